@@ -1,0 +1,35 @@
+# Every target builds .venv/ first if it is missing. `make CONDA= ...` uses venv and pip even where conda exists.
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint lab setup
+
+demo: $(READY)
+	$(BIN)/benchlib demo
+
+test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(READY)
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab notebooks
+
+setup: $(READY)
+
+$(READY): environment.yml pyproject.toml
+	@set -e; \
+	if [ -z "$(CONDA)" ] || [ -f .venv/pyvenv.cfg ]; then \
+		[ -x $(BIN)/python ] || $(PYTHON) -m venv .venv; \
+	elif [ -d .venv/conda-meta ]; then \
+		CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$(CONDA)" env update -q -p "$(CURDIR)/.venv" -f environment.yml; \
+	else \
+		"$(CONDA)" env create -q -y -p "$(CURDIR)/.venv" -f environment.yml; \
+	fi
+	$(BIN)/python -m pip install -q -e ".[local,render,cluster,test]"
+	@touch $@

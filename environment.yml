@@ -1,0 +1,46 @@
+# `make` builds .venv/ from this file, then installs benchlib into it with pip.
+name: benchlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - click
+  - datasets
+  - filelock
+  - ipykernel
+  - ipywidgets
+  - jupyterlab
+  - mistune
+  - openai
+  - pandas
+  - papermill
+  - pillow
+  - platformdirs
+  - pooch
+  - psutil
+  - pygments
+  - pylint=3.3.4
+  - pyyaml
+  - scikit-image
+  - scipy
+  - seaborn
+  - tqdm
+  # `local:` models. The solver picks a CUDA build of pytorch where there is a GPU.
+  - accelerate
+  - num2words
+  - pytorch
+  - timm
+  - torchvision
+  - transformers>=5,<6
+  # Sweeps on a cluster.
+  - distributed
+  # Tests and checks; the last two are for `transformers serve`.
+  - hypothesis
+  - mypy
+  - pytest
+  - pytest-xdist
+  - ruff
+  - fastapi
+  - uvicorn
