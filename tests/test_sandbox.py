@@ -1,0 +1,244 @@
+"""The sandbox itself: its levels, its failures, its cache and what it leaves behind."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from benchlib import coding, sandbox
+from benchlib.core import BenchlibError, Status
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's system calls")
+HARNESS = "import os, signal, time\ndef main(code):\n    exec(code, names := dict(globals()))\n"
+HARNESS += "    return names.get('value')\n"
+PRELUDE = """
+import os, sys
+from benchlib import coding, sandbox
+def status(code, seconds=2):
+    return str(coding.execute(seconds, code=code)[0])
+"""
+WITHOUT = """
+import errno, seccompy
+calls = seccompy.Filter()
+calls.errno({call!r}, errno.{error})
+calls.load()
+"""
+
+
+@pytest.fixture
+def temp(tmp_path, monkeypatch):
+    """The folder for temporary files, which must be empty at the end."""
+    folder = tmp_path / "temp"
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    yield folder
+    assert not list(folder.iterdir())
+
+
+@pytest.fixture
+def box(tmp_path, temp):
+    (tmp_path / "harness.py").write_text(HARNESS)
+    made = sandbox.Sandbox(tmp_path / "harness.py")
+    yield made
+    made.close()
+
+
+def python(code, **variables):
+    variables = {**os.environ, "PYTHONPATH": str(Path(sandbox.__file__).parents[2]), **variables}
+    return subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, text=True)
+
+
+def ends(pid):
+    """Whether the process is gone, or soon is."""
+    try:
+        for _ in range(100):
+            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+                return True
+            psutil.wait_procs([psutil.Process(pid)], timeout=0.05)
+    except psutil.NoSuchProcess:
+        return True
+    return False
+
+
+def test_a_repeated_job_comes_from_the_cache(box):
+    job = {"code": "value = os.urandom(8).hex(); print('said')"}
+    first = box.run(job, 2)
+    assert first.output == "said\n" and box.run(job, 3).value != first.value
+    box.close()
+    assert box.run(job, 2) == first and not box.idle
+    box.harness.write_text(HARNESS + "# changed\n")
+    changed = sandbox.Sandbox(box.harness)
+    assert changed.run(job, 2).value != first.value
+    changed.close()
+
+
+def test_a_crash_is_not_cached(box):
+    assert box.run({"code": "os._exit(3)"}, 2).failure == Status.CRASH
+    assert not list(Path(os.environ["BENCHLIB_CACHE"]).rglob("*.json"))
+
+
+def test_threads_get_their_own_answers(box):
+    with ThreadPoolExecutor(8) as pool:
+        values = list(pool.map(lambda n: box.run({"code": f"value = {n}"}, 2).value, range(40)))
+    assert values == list(range(40)) and len(box.idle) <= sandbox.WORKERS
+
+
+def test_output_files_and_results_are_capped(box):
+    printed = box.run({"code": "for _ in range(200_000): print('x' * 999)"}, 2)
+    assert printed.failure is None and len(printed.output) == 10_000
+    assert "too large" in box.run({"code": "open('big', 'wb').truncate(65 << 20)"}, 2).detail
+    assert box.run({"code": "value = 'x' * (65 << 20)"}, 5).failure == Status.CRASH
+
+
+def test_a_result_needs_the_seal(box):
+    code = (
+        "for fd in range(20):\n try: os.write(fd, b'{\"failure\": null}')\n except OSError: pass\nos._exit(0)"
+    )
+    assert box.run({"code": code}, 2).failure == Status.CRASH
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGSTOP"])
+def test_the_grader_survives_code_that_signals_its_parent(box, monkeypatch, tmp_path, name):
+    attack = f"os.kill(os.getppid(), signal.{name})"
+    if sandbox.isolation() == "landlock+seccomp":
+        assert "PermissionError" in box.run({"code": attack}, 2).detail
+    monkeypatch.setenv("BENCHLIB_SANDBOX", "process")
+    pids = tmp_path / "pids"
+    note = f"with open({str(pids)!r}, 'a') as f: print(os.getpid(), os.getppid(), file=f)"
+    assert box.run({"code": f"{note}\n{attack}\ntime.sleep(30)"}, 2).failure == Status.CRASH
+    assert all(ends(int(pid)) for pid in pids.read_text().split())
+    assert box.run({"code": "value = 1"}, 2).value == 1
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "os.fork()",
+        "os.wait()",
+        "os.setpgid(0, 0)",
+        "import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))",
+        "import landlockpy._syscall as calls; calls.set_no_new_privs()",
+    ],
+)
+def test_a_fork_gives_up_the_worker_s_own_calls(box, call):
+    if sandbox.isolation() != "landlock+seccomp":
+        pytest.skip("needs seccomp")
+    assert re.search("not (permitted|allowed)", box.run({"code": call}, 2).detail)
+
+
+@pytest.mark.parametrize("setting", ["auto", "process"])
+def test_each_job_starts_in_an_empty_folder_of_its_own(box, monkeypatch, setting):
+    monkeypatch.setenv("BENCHLIB_SANDBOX", setting)
+    look = "value = [os.listdir(), os.getcwd() == os.environ['TMPDIR']]; open('x', 'w'); os.remove('x')\n"
+    for last in ["pass", "open('left', 'w')", "os.mkdir('left')", "os.chdir('/')", "value = value"]:
+        assert box.run({"code": look + last}, 2).value == [[], True]
+    assert not list(Path(box.idle[0].folder).rglob("left"))
+
+
+def test_a_worker_that_died_while_idle_is_replaced(box):
+    box.check()
+    box.idle[0].process.kill()
+    assert box.run({"code": "value = 1"}, 2).value == 1
+
+
+def test_very_deep_folders_are_removed(box):
+    assert box.run({"code": "for _ in range(1500): os.mkdir('d'); os.chdir('d')"}, 5).failure is None
+
+
+def test_a_sandbox_that_cannot_start_names_the_cause(box, monkeypatch):
+    box.harness.write_text("import no_such_library")
+    with pytest.raises(BenchlibError, match=r"cannot start.*no_such_library"):
+        box.check()
+    monkeypatch.setattr(coding, "RUNNER", sandbox.Sandbox(coding.RUNNER.harness))
+    monkeypatch.setattr(sys, "executable", "/no/such/python")
+    with pytest.raises(BenchlibError, match=r"cannot start.*/no/such/python"):
+        coding.grade(coding.Reply("def solution(): return 1"), "solution", "", 2)
+    monkeypatch.setenv("BENCHLIB_SANDBOX", "strikt")
+    with pytest.raises(BenchlibError, match="Did you mean 'strict'"):
+        box.check()
+
+
+@linux
+@pytest.mark.parametrize("error", ["ENOSYS", "EPERM"])
+def test_without_landlock_it_warns_and_still_limits_or_refuses(temp, error):
+    start = WITHOUT.format(call="landlock_create_ruleset", error=error) + PRELUDE
+    jobs = "status('pass'), status('while True: pass', 0.2), status('bytearray(3 << 30)')"
+    done = python(start + f"print(sandbox.isolation(), {jobs}, sep=',')")
+    assert done.stdout == "process,correct,timeout,out of memory\n", done.stderr
+    assert done.stderr.count("no kernel isolation") == 1
+    refused = python(start + "print(status('pass'))", BENCHLIB_SANDBOX="strict")
+    assert not refused.stdout and "BenchlibError: No kernel isolation" in refused.stderr
+
+
+@linux
+def test_confinement_that_fails_is_an_error(temp):
+    if sandbox.isolation() == "process":
+        pytest.skip("needs kernel isolation")
+    done = python(WITHOUT.format(call="landlock_restrict_self", error="EPERM") + PRELUDE + "status('pass')")
+    assert "The sandbox cannot start: OSError: Landlock" in done.stderr
+
+
+@linux
+def test_it_needs_no_root():
+    code = """
+sandbox.isolation()
+if os.getuid() == 0:
+    os.setgroups([]); os.setgid(65534); os.setuid(65534)
+    open(os.__file__).close()
+locked = "import os; os.mkdir('d', 0o300); open('d/f', 'w').close()"
+print(sandbox.isolation(), status(locked), os.getuid() > 0)
+"""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        done = python(PRELUDE + code, TMPDIR=folder, BENCHLIB_CACHE=f"{folder}/cache")
+        if "Permission denied" in done.stderr and os.getuid() == 0:
+            pytest.skip("only root can read this Python")
+        assert done.stdout == f"{sandbox.isolation()} correct True\n", done.stderr
+        assert os.listdir(folder) == ["cache"]
+
+
+@pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
+def test_no_worker_or_folder_outlives_the_grader(temp, ending):
+    done = python(PRELUDE + f"status('pass'); print(coding.RUNNER.idle[0].process.pid, flush=True); {ending}")
+    assert ends(int(done.stdout))
+
+
+def test_a_forked_grader_leaves_its_parents_workers_alone(temp):
+    code = """
+status("1")
+worker = coding.RUNNER.idle[0]
+if not os.fork():
+    sys.exit(status("2") != "correct")
+print(os.wait()[1], status("3"), coding.RUNNER.idle == [worker])
+"""
+    assert python(PRELUDE + code).stdout == "0 correct True\n"
+
+
+def test_the_linter_agrees_with_the_pylint_command(tmp_path):
+    programs = [
+        "def f():\n    pass\ndef f():\n    return 'é'\n",
+        "def f(x):\n    if x:\n        y = 1\n    return y + z\n",
+        "import math, heapq, no_such_library\nmath.nope(heapq.heappush([], 1))\n",
+        "from collections import deque\nfrom itertools import nope\ndeque().push(1)\nlen(1)[0]\n",
+        "def f(:\n",
+        "from fractions import Fraction\ndef f(a): return a\nf(Fraction(1).top, 2)\nreturn 1\n",
+    ]
+    names = [f"p{n}.py" for n in range(len(programs))]
+    for name, program in zip(names, programs, strict=True):
+        (tmp_path / name).write_text(program, encoding="utf-8")
+    options = ["--errors-only", "--disable=function-redefined", "--output-format=json", "--persistent=n"]
+    done = subprocess.run([sys.executable, "-m", "pylint", *options, *names], capture_output=True)
+    messages = json.loads(done.stdout)
+    assert len(messages) >= 8
+    for name, program in zip(names, programs, strict=True):
+        expected = [f"{m['symbol']}: {m['message']}" for m in messages if m["path"] == name]
+        expected = [text.replace(f"({name[:-3]},", "(program,") for text in expected]
+        assert coding.LINTER.run({"code": program}, 60).value == expected
