@@ -1,0 +1,125 @@
+"""Users' files, as people and their programs save them. Every error names the file, the place and the cause."""
+
+import codecs
+import json
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from benchlib.core import BenchlibError
+
+MAX_BYTES = 1 << 30
+MAX_DEPTH = 100
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BenchlibError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise BenchlibError(f"{path}: {error.strerror}.") from error
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 or UTF-16, with or without a byte-order mark, with any line ending."""
+    data = read_bytes(path)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif 0 in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    else:
+        encoding = "utf-8-sig"
+    try:
+        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BenchlibError(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+
+
+def shallow(value: Any) -> Any:
+    """The value. Beyond MAX_DEPTH levels it fails as parsers do, whose own limits vary with Python."""
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        if not (groups := {id(item): item for item in level if isinstance(item, list | dict)}):
+            return value
+        level = [item for one in groups.values() for item in (one.values() if isinstance(one, dict) else one)]
+    raise RecursionError("nested too deeply")
+
+
+def read_json(path: Path) -> list[tuple[int, Any]]:
+    """The values of a JSON or JSON Lines file, each with the line on which it starts."""
+    text, decoder, token = read_text(path), json.JSONDecoder(), re.compile(r"\S")
+    values, line, counted, end = [], 1, 0, 0
+    while start := token.search(text, end):
+        line += text.count("\n", counted, start.start())
+        counted = start.start()
+        try:
+            value, end = decoder.raw_decode(text, counted)
+            shallow(value)
+        except (ValueError, RecursionError) as error:
+            cause = "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
+            place = getattr(error, "lineno", line)
+            raise BenchlibError(f"{path}, line {place}: not valid JSON ({cause}).") from error
+        values.append((line, value))
+    if not values:
+        raise BenchlibError(f"{path}: the file is empty.")
+    return values
+
+
+def read_records(path: Path) -> list["Record"]:
+    """The objects of a JSON list or a JSON Lines file."""
+    values = read_json(path)
+    if len(values) == 1 and isinstance(values[0][1], list):
+        return [Record(value, f"{path}, entry {number}") for number, value in enumerate(values[0][1], 1)]
+    return [Record(value, f"{path}, line {line}") for line, value in values]
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    """A TOML, YAML or JSON file that holds names and values."""
+    import yaml
+
+    text = read_text(path)
+    parse: Any = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower(), yaml.safe_load)
+    try:
+        value = shallow(parse(text))
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        raise BenchlibError(f"{path}: {' '.join(str(error).split())}") from error
+    if not isinstance(value, dict):
+        raise BenchlibError(f"{path}: expected names with their values.")
+    return value
+
+
+def fold(name: object) -> str:
+    """A name without its letter case, spacing or hyphens."""
+    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+
+
+class Record:
+    """One object of a user's file. It finds fields in any letter case and knows where it stands."""
+
+    def __init__(self, values: Any, place: str) -> None:
+        self.place = place
+        if not isinstance(values, Mapping):
+            raise self.error(f"expected an object with named fields, not {str(values)[:40]!r}")
+        self.values = {fold(name): value for name, value in values.items()}
+
+    def error(self, cause: str) -> BenchlibError:
+        return BenchlibError(f"{self.place}: {cause}.")
+
+    def get(self, *names: str) -> Any:
+        """The first of these fields that has a value, or None."""
+        return next((value for name in names if (value := self.values.get(fold(name))) is not None), None)
+
+    def text(self, *names: str, default: str | None = None) -> str:
+        """A text field, which is required unless it has a default."""
+        value = self.get(*names)
+        if isinstance(value, list | dict):
+            raise self.error(f"{names[0]!r} must be text")
+        if value is not None and str(value).strip():
+            return str(value)
+        if default is None:
+            raise self.error(f"{names[0]!r} is missing or empty")
+        return default

@@ -1,0 +1,254 @@
+import contextlib
+import functools
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from loopback import Response, prompt_of
+from tiny import contents, direct, go, match, picture, right, tiny
+
+import benchlib as bl
+from benchlib import frames, progress, runner
+from benchlib.asking import Session
+
+
+def refine(task, ask):
+    grade = yield ask(task.fields["question"])
+    while grade.status != "correct":
+        grade = yield ask(f"Not {grade.extracted}")
+
+
+def two_stages(coder):
+    def experiment(task, ask):
+        return ask("Code " + ask(task.fields["question"]).text, model=coder, temperature=0)
+
+    return experiment
+
+
+def test_a_run_folder_explains_itself(server):
+    server.answer = right
+    bench = tiny(2, [picture()], prompts={"ask": "Say"}, prepare=lambda: {"isolation": "none"})
+    frame = go(bench=bench, samples=2, temperature=0.5, out="runs/é one")
+    about = frames.manifest("runs/é one")
+    assert (about["benchlib_format"], about["complete"], about["isolation"]) == (1, True, "none")
+    assert about["options"] == {"temperature": 0.5} and "openai" in about["versions"]
+    assert list(frame) == frames.COLUMNS
+    assert frames.tasks("runs/é one") == bench.tasks
+    calls = bl.calls("runs").set_index("key")
+    assert [calls.reply[keys[0]] for keys in frame.calls] == frame.reply.tolist()
+    shutil.move("runs", "moved")
+    shutil.rmtree("cache")
+    pd.testing.assert_frame_equal(bl.results("moved", "moved/é one").drop(columns="run"), frame.iloc[:, :-1])
+    go(bench=bench, samples=2, temperature=0.5, out="moved/é one")
+    assert len(server.requests) == 4
+
+
+def test_the_manual_names_every_column_and_manifest_field(server):
+    go(out="run")
+    manual = (Path(__file__).parents[1] / "docs/runs.md").read_text()
+    names = [*frames.COLUMNS, *frames.manifest("run"), *bl.calls("run")]
+    assert not [name for name in names if f"`{name}`" not in manual]
+
+
+def test_running_again_changes_nothing(server):
+    go(count=3, out="run")
+    before = contents(Path("run"))
+    go(count=3, out="run", concurrency=2)
+    assert contents(Path("run")) == before and len(server.requests) == 3
+
+
+def test_raising_samples_pays_for_the_new_ones(server):
+    server.answer = lambda body: f"reply {len(server.requests)}"
+    few = go(count=2, samples=2, out="run", concurrency=1)
+    more = go(count=2, samples=5, out="run")
+    assert len(more) == len(server.requests) == 10
+    assert more[more["sample"] < 2].reply.tolist() == few.reply.tolist()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"model": "openai:other"},
+        {"temperature": 1},
+        {"samples": 1},
+        {"rounds": 2},
+        {"bench": tiny(4)},
+        {"bench": tiny(images=[picture()])},
+        {"bench": tiny(rules={"protocol": "upstream"})},
+        {"bench": tiny(prompts={"ask": "Other"})},
+        {"experiment": direct},
+        {"experiment": two_stages("openai:other")},
+        {"experiment": two_stages(bl.Model("openai:coder", max_tokens=5))},
+    ],
+)
+def test_a_folder_with_a_different_run_is_refused_and_untouched(change, server):
+    same = {"experiment": two_stages(bl.Model("openai:coder")), "bench": tiny(), "model": "openai:m"}
+    same |= {"samples": 2, "out": "run", "name": "same"}
+    bl.run(**same)
+    before, paid = contents(Path("run")), len(server.requests)
+    with pytest.raises(bl.BenchlibError, match="holds a different run"):
+        bl.run(**same | change)
+    assert contents(Path("run")) == before and len(server.requests) == paid
+
+
+def test_functions_that_differ_only_in_their_arguments_are_different_runs():
+    def say(prompt, images, text):
+        return text
+
+    def saying(text):
+        return lambda prompt, images: text
+
+    for out, make in {"a": saying, "b": lambda text: functools.partial(say, text=text)}.items():
+        go(make("0"), out=out)
+        with pytest.raises(bl.BenchlibError, match="holds a different run"):
+            go(make("1"), out=out)
+
+
+def test_a_counter_in_a_function_does_not_make_a_different_run():
+    count = 0
+
+    def model(prompt, images):
+        nonlocal count
+        count += 1
+        return "0"
+
+    assert go(model, out="run").equals(go(model, out="run")) and count == 1
+
+
+def test_files_that_are_not_a_runs_are_not_overwritten(server):
+    Path("manifest.json").write_text("{}")
+    with pytest.raises(bl.BenchlibError, match="not a run's"):
+        go(out=".")
+    with pytest.raises(bl.BenchlibError, match="Cannot write"):
+        go(out="manifest.json")
+    assert Path("manifest.json").read_text() == "{}" and not server.requests
+
+
+@pytest.mark.parametrize("status", [400, 404])
+def test_a_mistyped_model_does_not_spoil_the_folder(status, server):
+    server.answer = lambda body: right(body) if body["model"] == "m" else Response({}, status)
+    with pytest.raises(bl.BenchlibError):
+        go("openai:typo", count=3, out="run")
+    assert go(out="run").score.tolist() == [1]
+    assert bl.calls("run").model.tolist() == ["openai:m"]
+
+
+def test_rounds_are_sent_their_grade_and_carry_the_last_answer(server):
+    server.answer = lambda body: "0" if "Say" in prompt_of(body) else str(int(right(body)) + 1)
+    frame = bl.run(refine, tiny(4), "openai:m", rounds=3)
+    table = frame.pivot(index="task_id", columns="round", values="score")
+    assert table.values.tolist() == [[1, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 0]]
+    assert frame.carried.sum() == 3 and frame[frame.carried].output_tokens.isna().all()
+
+
+def test_rounds_after_a_failure_are_not_measured_until_it_is_retried(server):
+    server.answer = lambda body: "9" if "Say" in prompt_of(body) else Response({}, 400)
+    frame = bl.run(refine, tiny(1), "openai:m", rounds=3)
+    assert frame.status.tolist() == ["wrong", "not measured", "not measured"]
+    server.answer = lambda body: "0"
+    assert bl.run(refine, tiny(1), "openai:m", rounds=3).score.tolist() == [0, 1, 1]
+
+
+def test_a_last_round_may_be_returned(server):
+    def experiment(task, ask):
+        yield "9"
+        return "0"
+
+    assert bl.run(experiment, tiny(1), "openai:m", rounds=3).score.tolist() == [0, 1, 1]
+
+
+def test_vary_becomes_columns(server):
+    server.answer = right
+    vary = {"shift": [0, 1], "color": ["red", "#00f"]}
+    frame = bl.run(lambda task, ask, shift, color: ask(f"{shift} {color}"), tiny(1), "openai:m", vary=vary)
+    assert len(frame) == 4 and set(frame.color) == {"red", "#00f"}
+    assert frame.groupby("shift").score.mean().to_dict() == {0: 1, 1: 0}
+
+
+def test_descriptions_are_reused_across_coders(server):
+    server.answer = right
+    for coder in ("openai:a", "openai:b"):
+        frame = bl.run(two_stages(coder), tiny(), bl.Model("openai:eyes", effort="low"), max_tokens=9)
+        assert frame.score.eq(1).all() and frame.input_tokens.eq(22).all()
+    assert sorted(body["model"] for body in server.requests) == [*"aaabbb", *["eyes"] * 3]
+    assert all(("effort" in b) == (b["model"] == "eyes") and b["max_tokens"] == 9 for b in server.requests)
+
+
+def test_a_second_stage_never_runs_on_an_error(server):
+    server.answer = lambda body: Response({}, 400) if right(body) == "1" else right(body)
+    frame = bl.run(two_stages("openai:coder"), tiny(2), "openai:m")
+    assert frame.status.tolist() == ["correct", "not measured"] and len(server.requests) == 3
+
+
+def test_an_experiment_cannot_swallow_the_end_of_the_run(server):
+    def careless(task, ask):
+        with contextlib.suppress(Exception):
+            return direct(task, ask)
+        return ""
+
+    server.answer = lambda body: Response({}, 402)
+    with pytest.raises(bl.BenchlibError, match="spent"):
+        bl.run(careless, tiny(20), "openai:m", out="run")
+    assert not frames.manifest("run")["complete"] and bl.results("run").score.isna().all()
+
+
+@pytest.mark.parametrize("bug", [ZeroDivisionError, StopIteration])
+def test_a_bug_in_a_grader_is_raised_and_loses_no_reply(bug, server):
+    def broken(task, reply, ask):
+        raise bug
+
+    with pytest.raises((bug, RuntimeError)):
+        go(bench=tiny(1, grader=broken), out="run")
+    assert go(out="run").reply[0] == "No idea." and len(server.requests) == 1
+
+
+def test_a_judge_is_recorded_and_its_failure_erases_nothing(server):
+    def judged(task, reply, ask):
+        verdict = ask("Judge", model="openai:judge")
+        extra = {"rendered": np.True_, "figure": picture()}
+        return bl.Grade(bl.Status.JUDGED, score=np.float32(verdict.text or 0.5), extra=extra)
+
+    for verdict, status in [
+        (Response({}, 400), "not measured"),
+        ("", "judged"),
+        (Response({}, 400), "judged"),
+    ]:
+        server.answer = lambda body, verdict=verdict: verdict if body["model"] == "judge" else "Drawn"
+        row = go(bench=tiny(1, grader=judged), out="run").iloc[0]
+        assert (row.status, row.reply, row.input_tokens) == (status, "Drawn", 11)
+    assert row.score == 0.5 and row.rendered == np.True_ and frames.image("run", row.figure) == picture()
+    assert bl.calls("run").role.tolist() == ["answer", "grade", "grade", "grade"]
+
+
+def test_a_label_cannot_replace_a_result(server):
+    task = replace(tiny()[0], labels={"score": 1, "task_id": "x", "level": "easy"})
+    row = go(bench=bl.Benchmark("own", [task], match)).iloc[0]
+    assert (row.score, row.task_id, row.level) == (0, "t0", "easy")
+
+
+def test_imported_replies_need_no_model():
+    bench = tiny()
+    for _ in range(2):
+        about = runner.describe(bench, "imported", "theirs", 1, 1, [{}])
+        cells = [(task, {}, 0) for task in bench.tasks[:2]]
+        runner.execute(lambda task, ask: "1", Session(bench, 2), cells, about, Path("run"))
+        assert bl.results("run").score.tolist() == [0, 1]
+
+
+def test_results_refuses_what_it_cannot_read(server):
+    with pytest.raises(bl.BenchlibError, match="No run in"):
+        bl.results(".")
+    go(out="run")
+    Path("run/manifest.json").write_text(json.dumps({"benchlib_format": 2}))
+    with pytest.raises(bl.BenchlibError, match="upgrade"):
+        bl.results(".")
+
+
+def test_progress_and_notes_reach_the_relay(server, monkeypatch):
+    monkeypatch.setenv(progress.RELAY, "relay")
+    go(count=2, samples=2)
+    assert "4/4" in Path("relay").read_text() and "identical" in Path("relay").read_text()
