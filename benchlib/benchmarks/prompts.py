@@ -1,0 +1,55 @@
+"""Prompt templates: ours, the authors', or a user's. Every kind of file is read as data, never executed."""
+
+import ast
+import string
+from collections.abc import Mapping
+from pathlib import Path
+
+from benchlib import files, readers
+from benchlib.core import BenchlibError, unknown
+
+
+def kit(benchmark: str) -> dict[str, str]:
+    return readers.read_mapping(files.shipped("data", benchmark, "prompts.toml"))
+
+
+def read(source: files.PathLike) -> dict[str, str]:
+    """The templates in a TOML, YAML or JSON file, or the string constants of a Python file."""
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise BenchlibError(f"prompts must be 'kit', 'upstream' or a file, and {path} is not a file.")
+    if path.suffix.lower() != ".py":
+        return readers.read_mapping(path)
+    try:
+        tree = ast.parse(readers.read_text(path))
+    except SyntaxError as error:
+        raise BenchlibError(f"{path}, line {error.lineno}: {error.msg}.") from error
+    return {
+        ast.unparse(node.targets[0]): node.value.value
+        for node in tree.body
+        if isinstance(node, ast.Assign)
+        and isinstance(node.value, ast.Constant)
+        and isinstance(node.value.value, str)
+    }
+
+
+def override(ours: Mapping[str, str], theirs: Mapping[str, str], origin: object) -> dict[str, str]:
+    """Our templates with some replaced. Each replacement must have the placeholders of the one it replaces."""
+    if not theirs:
+        raise BenchlibError(f"{origin}: holds no prompt.")
+    for name, text in theirs.items():
+        if name not in ours:
+            raise BenchlibError(f"{origin}: {unknown('prompt', name, ours)}")
+        wanted = _placeholders(ours[name])
+        try:
+            fits = _placeholders(text) == wanted
+        except (ValueError, TypeError):
+            fits = False
+        if not fits:
+            listed = ", ".join(f"{{{field}}}" for field in sorted(wanted or ())) or "no placeholder"
+            raise BenchlibError(f"{origin}: {name!r} must be text with {listed}. Double any other brace.")
+    return {**ours, **theirs}
+
+
+def _placeholders(template: str) -> set[str]:
+    return {field for _, field, _, _ in string.Formatter().parse(template) if field is not None}

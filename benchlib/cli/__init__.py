@@ -1,0 +1,152 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from benchlib import __version__
+from benchlib.core import BenchlibError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """When a multimodal model fails, did it fail to see, or fail to reason and code?"""
+
+
+@cli.command()
+@click.argument("notebook")
+@click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set one of its parameters.")
+@click.option(
+    "--out", metavar="DIR", help="The run folder. Default: one under runs/, named by the parameters."
+)
+def run(notebook: str, pairs: tuple[tuple[str, str], ...], out: str | None) -> None:
+    """Run a NOTEBOOK: a path, or a shipped name such as v2c. The same command again resumes it."""
+    from benchlib.cli import printing
+    from benchlib.notebook import execute
+
+    if len(given := dict(pairs)) < len(set(pairs)):
+        raise BenchlibError("A parameter is given twice. Write a list as one value with commas.")
+    report = execute.execute(execute.plan(notebook, given, out))
+    printing.runs(report.parent)
+    click.echo(f"Report: {report}")
+
+
+@cli.command()
+@click.argument("file", metavar="FILE.yaml")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+@click.option("--dry-run", is_flag=True, help="Check the grid and count the requests still to be made.")
+@click.option(
+    "-p",
+    "pairs",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUE",
+    help="Replace a parameter wherever the file sets it. Repeat it for several values.",
+)
+@click.option("--out", metavar="DIR", help="The sweep's folder, instead of the file's `out`.")
+def sweep(
+    file: str, scheduler: str | None, dry_run: bool, pairs: tuple[tuple[str, str], ...], out: str | None
+) -> None:
+    """Run a grid of notebooks, models and parameters, and compare the runs. The same command resumes it."""
+    import signal
+
+    from benchlib.sweep import driver, grid
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system ends a job
+    if not driver.sweep(grid.read(file, pairs, out), scheduler, dry_run):
+        sys.exit(3)
+
+
+@cli.command()
+@click.argument("benchmark")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option(
+    "--data", metavar="SOURCE", help="starter, hub or a path. Default: the tasks that the replies are to."
+)
+@click.option(
+    "--protocol", type=click.Choice(["kit", "upstream"]), help="Default: a run's own, and else kit."
+)
+@click.option("--judge", metavar="MODEL", help="A model for what rules cannot grade.")
+@click.option("--out", metavar="DIR", help="Keep the grades as a run folder with a report.")
+@click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+def grade(
+    benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: str | None
+) -> None:
+    """Score stored replies: the authors' prediction files, or run folders."""
+    from benchlib import grading
+    from benchlib.cli import printing
+
+    frame = grading.grade(benchmark, *paths, out=out, **options)
+    manifests = frame.attrs.pop("manifests")
+    (printing.as_json if as_json else printing.scores)(frame, manifests)
+    if out:
+        click.echo(f"Report: {printing.report(frame, Path(out).expanduser())}", err=as_json)
+
+
+@cli.command()
+@click.argument("folder", metavar="RUN")
+@click.option("--format", "form", required=True, type=click.Choice(["upstream", "evalai", "csv", "latex"]))
+@click.option("--out", required=True, metavar="PATH", help="A file; for upstream, a folder.")
+def export(folder: str, form: str, out: str) -> None:
+    """Write the runs in a folder as the authors' files, every row as CSV, or the scores as LaTeX."""
+    from benchlib.cli import exporting
+
+    for path in exporting.export(folder, form, Path(out).expanduser()):
+        click.echo(path)
+
+
+@cli.command()
+@click.option("--model", default="local:HuggingFaceTB/SmolVLM-256M-Instruct", show_default=True)
+@click.option("--out", default="runs/demo", metavar="DIR", show_default=True)
+def demo(model: str, out: str) -> None:
+    """Run a few starter tasks on a small local model. Needs no key."""
+    from benchlib.cli import showcase
+
+    showcase.demo(model, Path(out).expanduser())
+
+
+@cli.command()
+def doctor() -> None:
+    """Say what is installed, which isolation is in force, and how to get what is missing."""
+    from benchlib.cli import checkup
+
+    checkup.doctor()
+
+
+@cli.command()
+@click.argument("folder", metavar="DIR")
+def init(folder: str) -> None:
+    """Copy the notebooks into DIR for editing. Files that are already there are kept."""
+    from benchlib import files, lessons
+
+    top = files.shipped("notebooks")
+    for source in sorted(top.rglob("*.*")):
+        name = source.relative_to(top)
+        if any(part.startswith(".") or part == "runs" for part in name.parts):
+            continue
+        copies = {name: (data := source.read_bytes())}
+        if name.parent.name == "lessons" and name.suffix == ".ipynb":
+            copies = {name: lessons.student(data), name.parent / "solutions" / name.name: data}
+        for place, content in copies.items():
+            if (target := Path(folder).expanduser() / place).exists():
+                click.echo(f"kept   {target}")
+            else:
+                files.write(target, content)
+                click.echo(f"copied {target}")
+
+
+def main() -> None:
+    """A user's mistake is one line on stderr, never a traceback."""
+    try:
+        cli(prog_name="benchlib", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("Interrupted. Finished replies are kept: run the same command to resume.", err=True)
+        sys.exit(130)
+    except (BenchlibError, click.ClickException, OSError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        click.echo(f"Error: {' '.join(message.split())}", err=True)
+        sys.exit(getattr(error, "exit_code", 1))

@@ -1,0 +1,1 @@
+"""Parameterized notebooks: their parameters, their execution through papermill, and their reports."""
