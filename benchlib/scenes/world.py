@@ -1,0 +1,126 @@
+"""A small ray tracer: balls and blocks on a tiled floor. It knows the depth and the paint at every pixel."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image, ImageFilter
+
+WIDTH, HEIGHT, FOCAL = 512, 384, 560
+FLOOR, SKY = -1, -2  # what a ray hits when it hits no solid
+AMBIENT = 0.25
+Array = NDArray[np.float32]  # vectors are its columns
+
+
+def column(*values: float) -> Array:
+    return np.array(values, dtype=np.float32)[:, None]
+
+
+def unit(vectors: Array) -> Array:
+    return (vectors / np.sqrt((vectors * vectors).sum(0))).astype(np.float32, copy=False)
+
+
+@dataclass(frozen=True)
+class Solid:
+    kind: str  # "ball" or "block"
+    color: str
+    paint: Array  # the share of red, green and blue light that it reflects
+    centre: Array
+    half: Array  # half of its extent along each axis
+
+    @property
+    def name(self) -> str:
+        return f"{self.color} {self.kind}"
+
+    def distance(self, origin: Array, direction: Array) -> Array:
+        """How far each ray goes before it enters the solid; inf if it never does."""
+        offset = self.centre - origin
+        with np.errstate(all="ignore"):
+            if self.kind == "ball":
+                along = (offset * direction).sum(0)
+                enter = along - np.sqrt(along**2 - (offset**2).sum(0) + self.half[0] ** 2)
+                return np.where(enter > 0, enter, np.inf)
+            middle, span = offset / direction, self.half / np.abs(direction)
+            enter, leave = (middle - span).max(0), (middle + span).min(0)
+            return np.where((enter > 0) & (enter <= leave), enter, np.inf)
+
+    def normal(self, position: Array) -> Array:
+        outward = (position - self.centre) / self.half
+        if self.kind == "block":
+            outward = np.where(np.abs(outward) == np.abs(outward).max(0), outward, 0)
+        return unit(outward)
+
+
+class Camera:
+    """It stands `height` above the floor, turned by `angle` about the middle of the scene, and looks at it."""
+
+    def __init__(self, angle: float, height: float) -> None:
+        self.origin = column(10 * np.sin(angle), height, -10 * np.cos(angle))
+        forward = unit(column(0, 0.7, 0) - self.origin)[:, 0]
+        right = np.array([np.cos(angle), 0, np.sin(angle)], dtype=np.float32)
+        self.axes = np.stack([right, np.cross(right, forward), forward], axis=1)  # right, down, forward
+
+    def rays(self, x: ArrayLike, y: ArrayLike) -> Array:
+        across, down = np.ravel(x) - WIDTH / 2, np.ravel(y) - HEIGHT / 2
+        return unit(self.axes @ np.array([across, down, np.full(len(down), FOCAL)], dtype=np.float32))
+
+    def project(self, position: Array) -> Array:
+        """The x, y and depth at which it sees each position."""
+        across, down, depth = self.axes.T @ (position - self.origin)
+        return np.array([WIDTH / 2 + FOCAL * across / depth, HEIGHT / 2 + FOCAL * down / depth, depth])
+
+
+@dataclass(frozen=True)
+class Scene:
+    solids: Sequence[Solid]
+    sun: Array
+
+    def trace(self, camera: Camera, x: ArrayLike, y: ArrayLike) -> tuple[NDArray[np.int8], Array]:
+        """What is seen at each pixel (a solid's number, FLOOR or SKY), and where in space."""
+        rays = camera.rays(x, y)
+        nearest = camera.origin[1] / np.maximum(-rays[1], 1e-3)
+        seen = np.where(rays[1] < -1e-3, FLOOR, SKY).astype(np.int8)
+        for number, solid in enumerate(self.solids):
+            distance = solid.distance(camera.origin, rays)
+            seen[distance < nearest] = number
+            nearest = np.minimum(nearest, distance)
+        return seen, camera.origin + nearest * rays
+
+    def shade(self, seen: NDArray[np.int8], position: Array) -> Array:
+        """The light that comes from each traced pixel."""
+        x, _, z = position
+        haze = 1 / (1 + ((x * x + z * z) / 500) ** 2)
+        paint = column(0.52, 0.5, 0.46) + 0.08 * haze**4 * np.sign(np.sin(np.pi * x) * np.sin(np.pi * z))
+        light = np.full(len(seen), self.sun[1, 0])
+        for number, solid in enumerate(self.solids):
+            here = np.flatnonzero(seen == number)
+            paint[:, here] = solid.paint
+            light[here] = (solid.normal(position[:, here]) * self.sun).sum(0).clip(0)
+        for number, solid in enumerate(self.solids):
+            light[np.isfinite(solid.distance(position, self.sun)) & (seen != number)] = 0
+        return paint * (AMBIENT + (1 - AMBIENT) * light) * haze + column(0.62, 0.72, 0.85) * (1 - haze)
+
+    def render(self, camera: Camera) -> Image.Image:
+        y, x = np.mgrid[:HEIGHT, :WIDTH]
+        light = self.shade(*self.trace(camera, x, y)).T.reshape(HEIGHT, WIDTH, 3)
+        pixels = (255 * light.clip(0, 1) ** (1 / 2.2)).astype(np.uint8, order="C")
+        return Image.fromarray(pixels).filter(ImageFilter.SMOOTH)
+
+
+def arrange(
+    rng: np.random.Generator, things: Sequence[tuple[str, str, Iterable[float]]], size: float, tall: float = 1
+) -> Scene:
+    """Solids of these kinds, colours and paints, standing apart. Blocks are up to `tall` times as high as wide."""
+    solids: list[Solid] = []
+    for kind, color, paint in things:
+        while True:
+            half, (x, z) = size * rng.uniform(0.55, 1.15), rng.uniform(-3.2, 3.2, 2)
+            high = half * (rng.uniform(1, tall) if kind == "block" else 1)
+            centre = column(x, high, z)
+            if all(np.abs(centre - s.centre)[::2].max() > half + s.half[0, 0] + 0.15 for s in solids):
+                break
+        solids.append(Solid(kind, color, column(*paint), centre, column(half, high, half)))
+    return Scene(
+        solids, unit(column(rng.choice([-1, 1]) * rng.uniform(0.6, 1.2), 1, rng.uniform(-0.9, -0.3)))
+    )
