@@ -1,0 +1,64 @@
+"""Figure reconstruction: Webpage, Matplotlib, SVG and TikZ."""
+
+from typing import Any
+
+from benchlib.benchmarks.blinkcode.extract import figure_code
+from benchlib.benchmarks.blinkcode.judging import Judge, figure_score
+from benchlib.benchmarks.blinkcode.tasks import FIGURES
+from benchlib.core import Grade, NotMeasured, Reply, Status, Task
+
+# These renderers are programs, which can be present and still not work.
+TRIALS = {
+    "Webpage": "<p>A</p>",
+    "TikZ": r"\documentclass[tikz]{standalone}\begin{document}\tikz\draw (0,0) -- (1,1);\end{document}",
+}
+
+
+def missing_renderer(kind: str) -> str | None:
+    """What to tell the user if figures of this type cannot be drawn on this machine."""
+    if kind not in FIGURES:
+        return None
+    from benchlib import render
+
+    command = render.missing(kind)
+    return command and f"{kind} tasks are not measured, since their renderer is missing: {command}"
+
+
+def require_renderer(task: Task) -> None:
+    """Call before asking, so that a task whose answer could not be drawn costs no request."""
+    if message := missing_renderer(task.category):
+        raise NotMeasured(message)
+    if task.category in TRIALS:
+        from benchlib import render
+
+        render.draw(task.category, TRIALS[task.category])
+
+
+def grade(task: Task, reply: Reply, protocol: str, judge: Judge | None) -> Grade:
+    from benchlib import render
+
+    require_renderer(task)
+    code = figure_code(task.category, reply.raw if protocol == "upstream" else reply.text, protocol)
+    # With no judge only failures get a score, and their mean is no score of the type.
+    extra: dict[str, Any] = {"rendered": False, "similarity": None, "rendering": None, "one_sided": not judge}
+    if code is None:
+        return Grade(reply.failure, detail="The reply holds no complete code.", extra=extra)
+    drawn = render.draw(task.category, code)
+    extra["feedback"] = drawn.error
+    if drawn.image is None:
+        cut = reply.finish == "length" and reply.text.count("```") % 2
+        status = Status.TRUNCATED if cut else drawn.status or Status.RUNTIME_ERROR
+        return Grade(status, code, drawn.error, extra=extra)
+    extra |= {
+        "rendered": True,
+        "rendering": drawn.image,
+        "similarity": render.similarity(task.images[0], drawn.image),
+    }
+    if judge is None:
+        return Grade(Status.NOT_MEASURED, code, "It drew, and there is no judge to score it.", extra=extra)
+    try:
+        marks, words = judge.figure(task, drawn.image)
+    except NotMeasured as failure:  # the picture stands, so the rounds go on
+        return Grade(Status.NOT_MEASURED, code, str(failure), extra=extra)
+    extra["marks"] = " ".join(map(str, marks))
+    return Grade(Status.JUDGED, code, words, figure_score(marks) / 4, extra)

@@ -1,0 +1,78 @@
+"""The judge: three marks for a figure, or a verdict on a visual program's answer."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from benchlib.benchmarks.blinkcode.wording import fill
+from benchlib.core import Ask, Model, NotMeasured, Task
+
+ATTEMPTS = 3
+DEFAULTS = {"temperature": 0, "max_tokens": 4096}
+ASPECTS = {
+    "Webpage": "layout; colour; text",
+    "Matplotlib": "text and layout; colour; data points",
+    "SVG": "shapes; colour; layout",
+    "TikZ": "layout; colour; shapes and text",
+}
+MARK = r"(?:[a-z][a-z &/]{0,40}[:=] ?){0,2}([0-3])(?: ?/ ?3)?"
+MARKS = re.compile("[ ,;|]+".join([MARK] * 3) + r"\.?")
+TRUTH = re.compile(r"(?:[12][.)] ?)?(?:[\w ]{1,40}: ?)?(true|false)(?:$|[.,;:]| [-–(])")
+Verdict = TypeVar("Verdict")
+
+
+def figure_score(marks: Sequence[int]) -> int:
+    """The authors' score from 0 to 4 for three marks from 0 to 3. Their `4 4 4` stands for no picture."""
+    low, middle, high = sorted(marks)
+    if high > 3:
+        return 0
+    if low >= 2:
+        return 4 if middle == 3 else 3
+    return 2 if middle >= 2 and low >= 1 else 1 if middle >= 1 else 0
+
+
+def _lines(text: str) -> list[str]:
+    plain = (" ".join(re.sub(r"```\w*|[*_`#\[\]]", "", line).split()) for line in text.lower().splitlines())
+    return [line for line in plain if line]
+
+
+def read_marks(text: str) -> tuple[int, ...] | None:
+    """The three marks on a verdict's first line, or None if it holds anything else."""
+    found = MARKS.fullmatch("".join(_lines(text)[:1]))
+    return tuple(map(int, found.groups())) if found else None
+
+
+def read_truth(text: str) -> bool | None:
+    """Whether either of a verdict's first two lines says True, or None unless both say True or False."""
+    found = [said[1] for line in _lines(text)[:2] if (said := TRUTH.match(line))]
+    return "true" in found if len(found) == 2 else None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Each method returns the verdict and the judge's own words, or raises NotMeasured."""
+
+    model: Model
+    prompts: Mapping[str, str]
+    ask: Ask
+
+    def figure(self, task: Task, rendering: bytes) -> tuple[tuple[int, ...], str]:
+        prompt = fill(self.prompts, task, "judge", aspects=ASPECTS[task.category])
+        return self._verdict(prompt, [task.images[0], rendering], read_marks)
+
+    def answer(self, task: Task, answer: str) -> tuple[bool, str]:
+        prompt = fill(self.prompts, task, "judge", reference=task.reference, answer=answer)
+        return self._verdict(prompt, task.images, read_truth)
+
+    def _verdict(
+        self, prompt: str, pictures: Sequence[bytes], read: Callable[[str], Verdict | None]
+    ) -> tuple[Verdict, str]:
+        options = {name: value for name, value in DEFAULTS.items() if name not in self.model.options}
+        for attempt in range(1, ATTEMPTS + 1):
+            # The same request again would be answered from the cache.
+            again = "\n\n" + self.prompts["judge_again"].format(attempt=attempt) if attempt > 1 else ""
+            text = self.ask(prompt + again, *pictures, model=self.model, **options).text
+            if (verdict := read(text)) is not None:
+                return verdict, text
+        raise NotMeasured(f"The judge gave no readable verdict in {ATTEMPTS} tries. The last: {text[:200]!r}")

@@ -1,0 +1,56 @@
+"""Visual programs: the program runs in the sandbox, and the models behind its tools run out here."""
+
+import base64
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchlib import images
+from benchlib.core import Status
+from benchlib.programs.tools import BadCall, Tools
+from benchlib.sandbox import Sandbox
+
+__all__ = ["ENTRY", "SANDBOX", "Result", "Tools", "run"]
+
+ENTRY = "execute_command"
+SANDBOX = Sandbox(Path(__file__).with_name("patch.py"))
+FAILURES = (Status.SYNTAX_ERROR, Status.RUNTIME_ERROR, Status.OUT_OF_MEMORY)
+
+
+@dataclass(frozen=True)
+class Result:
+    calls: list[dict[str, Any]]  # each different tool call: its tool, boxes, texts and answer
+    answer: str | None = None
+    failure: Status | None = None
+    error: str = ""
+
+
+def run(code: str, tools: Tools, seconds: float = 10) -> Result:
+    """Run `execute_command(image)`, once more for each new tool call. Raises NotMeasured if a tool fails.
+
+    Whatever comes back from the sandbox may be forged by the program, so it is checked like any other input.
+    """
+    picture = base64.b64encode(images.prepare(tools.image).data).decode()
+    answers: dict[str, Any] = {}
+    calls: list[dict[str, Any]] = []
+    while True:
+        outcome = SANDBOX.run({"code": code, "picture": picture, "answers": answers}, seconds)
+        if outcome.failure:
+            return Result(calls, failure=outcome.failure, error=outcome.detail)
+        match outcome.value:
+            case {"answer": str(answer)}:
+                return Result(calls, answer[:2000])
+            case {"failure": failure, "error": str(error)} if failure in FAILURES:
+                return Result(calls, failure=Status(failure), error=error[:4000])
+            case {"call": {"tool": str(tool), "boxes": list(boxes), "texts": list(texts)}}:
+                call = {"tool": tool, "boxes": boxes, "texts": texts}
+            case _:
+                return Result(calls, failure=Status.CRASH, error="The program broke its harness.")
+        try:
+            if len(calls) >= tools.limit:
+                raise BadCall(f"The program made more than {tools.limit} different tool calls.")
+            answers[json.dumps(call, sort_keys=True)] = found = tools.answer(tool, boxes, texts)
+        except BadCall as refusal:
+            return Result(calls, failure=Status.RUNTIME_ERROR, error=str(refusal))
+        calls.append({**call, "answer": found})

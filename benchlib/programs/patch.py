@@ -1,0 +1,181 @@
+"""Inside the sandbox: the `ImagePatch` interface (after ViperGPT), and the harness that runs a program on it.
+
+A tool call is looked up among the answers so far. At the first that has none, the program is left standing
+and the call goes to the parent, which answers it and runs the program again.
+"""
+
+import base64
+import io
+import json
+import math
+import queue
+import re
+import threading
+import traceback
+import typing
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+Image.preinit()  # once in the worker, not in every fork
+
+CODE, ENTRY = "<code>", "execute_command"
+MAX_TEXT = 2000
+Box = tuple[int, int, int, int]  # left, lower, right and upper in the whole picture
+_answers: dict[str, Any] = {}
+_ended: queue.Queue[dict[str, Any]] = queue.Queue()
+
+
+def _call(tool: str, patches: Iterable["ImagePatch"], *texts: object) -> Any:
+    boxes = [list(patch.cropped_image.box or ()) for patch in patches]
+    call = {"tool": tool, "boxes": boxes, "texts": [str(text) for text in texts]}
+    if (key := json.dumps(call, sort_keys=True)) not in _answers:
+        _ended.put({"call": call})
+        threading.Event().wait()  # an exception could be caught by the program
+    return _answers[key]
+
+
+class Pixels(np.ndarray):
+    """Channels, rows from the top, and columns, from 0 to 255. It knows where in the picture it lies."""
+
+    box: Box | None = None
+
+
+class ImagePatch:
+    """A part of the picture. Its edges count from the bottom left corner of the whole picture."""
+
+    def __init__(
+        self,
+        image: "Pixels | ImagePatch",
+        left: float | None = None,
+        lower: float | None = None,
+        right: float | None = None,
+        upper: float | None = None,
+    ) -> None:
+        image = image.cropped_image if isinstance(image, ImagePatch) else image
+        if not isinstance(image, Pixels) or image.box is None:
+            raise TypeError(
+                "ImagePatch takes `image` or a patch's `cropped_image`. Cut parts out with crop()."
+            )
+        _, height, width = image.shape
+        x0, y0 = max(0, int(left or 0)), max(0, int(lower or 0))
+        x1 = width if right is None else min(width, int(right))
+        y1 = height if upper is None else min(height, int(upper))
+        if x0 >= x1 or y0 >= y1:
+            raise ValueError(f"The crop has no area inside its patch of {width} by {height} pixels.")
+        x, y = image.box[:2]
+        self.left, self.lower, self.right, self.upper = box = (x + x0, y + y0, x + x1, y + y1)
+        self.cropped_image: Pixels = typing.cast(Pixels, image[:, height - y1 : height - y0, x0:x1])
+        self.cropped_image.box = box
+        self.width, self.height = x1 - x0, y1 - y0
+        self.horizontal_center = (self.left + self.right) / 2
+        self.vertical_center = (self.lower + self.upper) / 2
+
+    def __repr__(self) -> str:
+        return f"ImagePatch({self.left}, {self.lower}, {self.right}, {self.upper})"
+
+    def crop(self, left: float, lower: float, right: float, upper: float) -> "ImagePatch":
+        """These edges count from this patch's own bottom left corner."""
+        return ImagePatch(self, left, lower, right, upper)
+
+    def overlaps_with(self, left: float, lower: float, right: float, upper: float) -> bool:
+        return self.left <= right and left <= self.right and self.lower <= upper and lower <= self.upper
+
+    def find(self, object_name: str) -> list["ImagePatch"]:
+        return [self.crop(*box) for box in _call("find", [self], object_name)]
+
+    def exists(self, object_name: str) -> bool:
+        return _call("exists", [self], object_name)
+
+    def verify_property(self, object_name: str, visual_property: str) -> bool:
+        return _call("verify_property", [self], object_name, visual_property)
+
+    def best_text_match(self, option_list: Iterable[str], prefix: str | None = None) -> str:
+        options = [option_list] if isinstance(option_list, str) else list(option_list)
+        if not options:
+            raise ValueError("best_text_match needs at least one option.")
+        return options[_call("best_text_match", [self], *(f"{prefix or ''} {o}".strip() for o in options))]
+
+    def simple_query(self, question: str | None = None) -> str:
+        return _call("simple_query", [self], question or "What is this?")
+
+    def compute_depth(self) -> float:
+        return _call("compute_depth", [self])
+
+    def OCR(self) -> str:
+        return _call("OCR", [self])
+
+    def llm_query(self, question: str, long_answer: bool = True) -> str:
+        return llm_query(question, long_answer)
+
+
+def llm_query(question: str, long_answer: bool = True) -> str:
+    return _call("llm_query", [], question, "long" if long_answer else "short")
+
+
+def best_image_match(
+    list_patches: Sequence[ImagePatch], content: str | Iterable[str], return_index: bool = False
+) -> ImagePatch | int | None:
+    if not list_patches:
+        return None
+    wanted = content if isinstance(content, str) else ", ".join(map(str, content))
+    index = _call("best_image_match", list_patches, wanted)
+    return index if return_index else list_patches[index]
+
+
+def distance(patch_a: ImagePatch, patch_b: ImagePatch) -> float:
+    """The gap between their edges, or minus their intersection over union."""
+    across = max(patch_a.left, patch_b.left) - min(patch_a.right, patch_b.right)
+    up = max(patch_a.lower, patch_b.lower) - min(patch_a.upper, patch_b.upper)
+    if across >= 0 or up >= 0:
+        return math.hypot(max(across, 0), max(up, 0))
+    return -across * up / (patch_a.width * patch_a.height + patch_b.width * patch_b.height - across * up)
+
+
+def bool_to_yesno(bool_answer: object) -> str:
+    return "yes" if bool_answer else "no"
+
+
+def coerce_to_numeric(string: object) -> float:
+    """The first number in a text, so the start of a range."""
+    text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))|[$€£]", "", str(string))
+    if not (found := re.search(r"(?:(?<!\w)-)?(?:\d+(?:\.\d+)?|(?<!\w)\.\d+)", text)):
+        raise ValueError(f"No number in {string!r}.")
+    return float(found[0])
+
+
+def _play(code: str, image: Pixels) -> None:
+    given = (ImagePatch, llm_query, best_image_match, distance, bool_to_yesno, coerce_to_numeric)
+    names: dict[str, Any] = {thing.__name__: thing for thing in given} | {"math": math, "__name__": "reply"}
+    names |= {name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")}
+    try:
+        exec(compile(code, CODE, "exec"), names)
+        if not callable(names.get(ENTRY)):
+            raise NameError(f"the code defines no function {ENTRY!r}")
+        value = names[ENTRY](image)
+        text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        _ended.put({"answer": "" if value is None else text[:MAX_TEXT]})
+    except MemoryError:
+        _ended.put({"failure": "out of memory", "error": "The program ran out of memory."})
+    except BaseException as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == CODE
+        ]
+        where = "".join(
+            f"\nLine {n}: " + "".join(code.split("\n")[n - 1 : n]).strip() for n in lines[-1:] if n
+        )
+        failure = "syntax error" if isinstance(error, SyntaxError) and not lines else "runtime error"
+        _ended.put({"failure": failure, "error": f"{type(error).__name__}: {error}"[:MAX_TEXT] + where})
+
+
+def main(code: str, picture: str, answers: dict[str, Any]) -> dict[str, Any]:
+    """The program's `answer`, its `failure` and `error`, or the `call` that it is waiting for."""
+    _answers.update(answers)
+    np.random.seed(0)  # every replay must take the same path
+    decoded = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")
+    image = np.array(decoded).transpose(2, 0, 1).view(Pixels)
+    image.box = (0, 0, *decoded.size)
+    threading.Thread(target=_play, args=(code, image), daemon=True).start()
+    return _ended.get()

@@ -1,0 +1,58 @@
+"""Inside the sandbox: draws an SVG document with resvg."""
+
+import base64
+import glob
+import importlib.util
+import os
+import re
+from xml.etree import ElementTree
+
+import resvg_py
+
+SVG, XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
+SIDE = 768  # pixels on the longer side: an icon and a poster are equally easy to see
+# resvg drops text without a word when it finds no font. Matplotlib's DejaVu is on every machine.
+_spec = importlib.util.find_spec("matplotlib")
+assert _spec and _spec.origin
+DEJAVU = os.path.join(os.path.dirname(_spec.origin), "mpl-data", "fonts", "ttf")
+
+
+def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, str]:
+    code = with_namespaces(code.strip())
+    try:
+        ElementTree.fromstring(code)
+    except ElementTree.ParseError as error:
+        line = dict(enumerate(code.split("\n"), 1)).get(error.position[0], "").strip()
+        return {"status": "syntax error", "error": f"The SVG is not well-formed XML: {error}\n{line[:300]}"}
+    # Liberation has the measures of Arial, Times and Courier, which is what most documents count on.
+    liberation = any(glob.glob(f"{top}/**/LiberationSans-Regular.ttf", recursive=True) for top in fonts)
+    sans, serif, mono = ("Liberation Sans", "Liberation Serif", "Liberation Mono")
+    if not liberation:
+        sans, serif, mono = ("DejaVu Sans", "DejaVu Serif", "DejaVu Sans Mono")
+    try:
+        png = resvg_py.svg_to_bytes(
+            svg_string=code,
+            width=min(SIDE, side),
+            height=min(SIDE, side),
+            dpi=96,
+            skip_system_fonts=True,
+            font_dirs=[DEJAVU, *fonts],
+            font_family=sans,
+            sans_serif_family=sans,
+            serif_family=serif,
+            monospace_family=mono,
+            cursive_family=serif,
+            fantasy_family=sans,
+        )
+    except ValueError as error:
+        return {"status": "runtime error", "error": f"The SVG cannot be drawn: {error}"}
+    return {"image": base64.b64encode(bytes(png)).decode()}
+
+
+def with_namespaces(code: str) -> str:
+    """Declare what an SVG inside a web page may leave out."""
+    if root := re.search(r"<svg\b([^>]*)", code):
+        for name, space in (("xmlns", SVG), ("xmlns:xlink", XLINK)):
+            if not re.search(rf"\b{name}\s*=", root[1]):
+                code = f'{code[: root.start(1)]} {name}="{space}"{code[root.start(1) :]}'
+    return code
