@@ -1,0 +1,42 @@
+"""From runs to findings. docs/compare.md is the manual."""
+
+from benchlib.compare.attribution import RULE, ladders, lost
+from benchlib.compare.board import Board, boards
+from benchlib.compare.charts import (
+    plot_categories,
+    plot_causes,
+    plot_differences,
+    plot_leaderboard,
+    plot_stages,
+)
+from benchlib.compare.differences import holm, paired
+from benchlib.compare.page import Page, printed
+from benchlib.compare.protocols import regrade
+from benchlib.compare.ranking import gains, leaderboard, order, pick
+from benchlib.compare.spending import cost, total
+from benchlib.compare.wording import methods
+
+__all__ = [
+    "RULE",
+    "Board",
+    "Page",
+    "boards",
+    "cost",
+    "gains",
+    "holm",
+    "ladders",
+    "leaderboard",
+    "lost",
+    "methods",
+    "order",
+    "paired",
+    "pick",
+    "plot_categories",
+    "plot_causes",
+    "plot_differences",
+    "plot_leaderboard",
+    "plot_stages",
+    "printed",
+    "regrade",
+    "total",
+]

@@ -1,0 +1,295 @@
+"""Every lesson is executed once: as solved, and then with each exercise blank and with a typical mistake."""
+
+import contextlib
+import os
+import re
+import sys
+from math import nan
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pandas as pd
+import papermill
+import pytest
+from commands import benchlib
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+import benchlib as bl
+from benchlib import files, frames, lessons
+
+LESSONS = {path.stem: path for path in sorted(files.shipped("notebooks", "lessons").glob("*.ipynb"))}
+RUNS = files.shipped("data", "runs")
+# For each exercise: a piece of its solution, what a learner might write in its place, and the advice for that.
+MISTAKES = {
+    "1_start_here": {
+        "be-the-model": ("value > values", "value >= values", "the two 4s"),
+        "capped": ('finish == "length"', 'status == "truncated"', "Use finish, not status"),
+        "fair": ("scores.mean()", "scores.fillna(0).mean()", "lost requests as wrong"),
+    },
+    "2_pass_at_k": {
+        "count": ("any(", "all(", "any, not all"),
+        "formula": ("comb(n - c, k) / comb(n, k)", "(1 - c / n) ** k", "with replacement"),
+        "bias": ("n + 1", "n", "range(n + 1)"),
+        "average": ("return", "return unbiased(*map(sum, zip(*counts)), k) or", "You pooled"),
+    },
+    "3_is_it_real": {
+        "disagree": (
+            "int((first > second).sum()), int((second > first).sum())",
+            "sum(first), sum(second)",
+            "both",
+        ),
+        "mcnemar": ("2 * tail", "tail", "one direction"),
+        "correct": ("min(1, p * len(ps))", "p * len(ps)", "at most 1"),
+    },
+    "4_seeing_or_coding": {
+        "cause": ("if from_diagram:", "if from_diagram and from_words:", "is solved, whatever"),
+        "unsteady": (" & (means < 1)", "", "always passes"),
+        "gain": ("v2t2c_gpt4o - table.v2t2c", "v2t2c - table.v2t2c_gpt4o", "other way round"),
+    },
+    "5_markers": {
+        "flips": ("!=", "==", "stayed the same"),
+        "favourite": ("normalize=True", "", "share"),
+        "steady": (".all(", ".any(", "every"),
+    },
+    "6_your_own": {
+        "rule": ("heights[:place]", "heights[max(0, place - 1) : place]", "still hides it"),
+        "inputs": ("[2, 2, 3], ", "", "ties are visible"),
+        "look-twice": ("**task.fields), *task.images)", "**task.fields))", "That is V2T2C"),
+    },
+}
+# What the prose and the answers rely on, as expressions in the finished lesson.
+CLAIMS = {
+    "1_start_here": [
+        "[bench.grade(task, reply).status for reply in replies.values()]"
+        " == ['correct', 'wrong', 'runtime error', 'syntax error', 'timeout', 'no answer']",
+        "list(frame.status) == ['correct', 'correct', 'wrong', 'truncated', 'truncated', 'wrong']",
+        "frame.reply[3].count('For example, if a = 3') > 3",
+    ],
+    "2_pass_at_k": [
+        "np.allclose(means[unbiased], truth) and (means[naive] < truth)[1:-1].all()",
+        "np.isclose(tasks['unbiased pass@3'].mean(), bl.score(frame, k=3).score.item())",
+        "(tasks['naive pass@3'] < tasks['unbiased pass@3']).any() and list(tasks.n) == [6] * 6",
+    ],
+    "3_is_it_real": [
+        "(len(board), board.score.min(), board.score.max()) == (6, 0, 0.5)",
+        "np.isclose(mcnemar(only_a, only_b), bl.compare.paired(pair, 'model', B).p.item())",
+        "np.mean([contest(253, 0.05)[0] < 0.05 for _ in range(1000)]) < 0.5",
+        "np.mean([min(ps) < 0.05 for ps in studies]) > 0.25",
+        "np.mean([min(bonferroni(ps)) < 0.05 for ps in studies]) < 0.05",
+    ],
+    "4_seeing_or_coding": [
+        "causes['w2'] == 'perception' and shaky",
+        "all(part in own.reply['v2c'] for part in ('a * b', '3.5')) and 'def ' not in own.reply['v2c']",
+        "published.v2t2c_gpt4o.max() < 100 / 3 and gains.max() < 10",
+        "bl.published('humaneval-v').query('experiment == \"v2t2c_gpt4o\"').score.max() < 0.5",
+    ],
+    "5_markers": [
+        "answers.shape == (8, 4) and (answers == '(A)').sum(axis=1).sum() == 29",
+        "[8 * flip_rate(answers.original, answers[name]) for name in ('gray marker', 'choices reversed')] == [1, 1]",
+        "list(measures['right (%)'][['no picture', 'original']]) == [0.5, 0.375]",
+        "strict_score(harmless) == 0.375 and round(best[:, 9].mean()) == 58",
+    ],
+    "6_your_own": [
+        "survivors([[1, 2, 3], [5, 4]]) == list(near_misses)",
+        "bench.grade(bench[0], sorting).status == 'wrong'",
+        "list(run(v2c, model).status) == ['correct']",
+    ],
+}
+
+
+def tagged(notebook, tag):
+    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", ())]
+
+
+def printed(cell):
+    return "".join(output.get("text", "") for output in cell.outputs)
+
+
+def execute(notebook, **parameters):
+    """The executed cells by id. papermill runs on past a cell tagged `raises-exception`, but raises at the end."""
+    with contextlib.suppress(papermill.PapermillExecutionError):
+        options = {"progress_bar": False, "request_save_on_cell_execute": False, "start_timeout": 300}
+        papermill.execute_notebook(notebook, "done.ipynb", parameters, **options)
+    cells = [cell for cell in nbformat.read("done.ipynb", 4).cells if cell.cell_type == "code"]
+    for cell in cells:
+        errors = [output.evalue for output in cell.outputs if output.output_type == "error"]
+        assert not errors or "raises-exception" in cell.metadata.tags, (cell.source, errors)
+        assert cell.execution_count
+    return {cell.id: cell for cell in cells}
+
+
+def shipped_files():
+    paths = [*RUNS.rglob("*"), *files.shipped("notebooks", "lessons").rglob("*")]
+    return {path: path.stat().st_mtime_ns for path in paths}
+
+
+@pytest.fixture(autouse=True)
+def own_python(monkeypatch):
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_lesson_runs_and_its_checks_advise(name):
+    lesson = nbformat.read(LESSONS[name], 4)
+    student = nbformat.reads(lessons.student(LESSONS[name].read_bytes()).decode(), 4)
+    exercises, checks = tagged(lesson, "exercise"), tagged(lesson, "check")
+    assert [cell.id for cell in exercises] == list(MISTAKES[name])
+    assert "**Goals.**" in lesson.cells[0].source
+    assert not any(re.search(r"SOLUTION|\*\*Answer", cell.source) for cell in student.cells)
+
+    claims = [*CLAIMS[name], "'torch' not in __import__('sys').modules"]
+    lesson.cells += [new_code_cell(f"assert {claim}") for claim in claims]
+    for exercise, blank, check in zip(exercises, tagged(student, "exercise"), checks, strict=True):
+        right, wrong, _ = MISTAKES[name][exercise.id]
+        for form, source in {"blank": blank.source, "wrong": exercise.source.replace(right, wrong)}.items():
+            failing = new_code_cell(
+                check.source, id=f"{exercise.id}-{form}", metadata={"tags": ["raises-exception"]}
+            )
+            lesson.cells += [new_code_cell(source), failing]
+        lesson.cells.append(new_code_cell(exercise.source))
+    before = shipped_files()
+    cells = execute(lesson)
+
+    for exercise, check in zip(exercises, checks, strict=True):
+        assert printed(cells[check.id]).count("✓") == check.source.count("check(") > 0
+        blank, wrong = (cells[f"{exercise.id}-{form}"].outputs[-1] for form in ("blank", "wrong"))
+        assert (blank.get("ename"), wrong.get("ename")) == ("NotYet", "NotYet"), exercise.id
+        assert blank.traceback[0].startswith("✗ Not solved yet") and blank.traceback[1].startswith("Hint: ")
+        assert "should give" in wrong.evalue and MISTAKES[name][exercise.id][2] in wrong.evalue
+    assert shipped_files() == before
+    assert set(os.listdir()) <= {"cache", "done.ipynb"}
+
+
+def test_init_gives_a_student_a_lesson_that_stops_at_the_first_exercise():
+    benchlib("init", "class")
+    for name, path in LESSONS.items():
+        assert Path("class/lessons", f"{name}.ipynb").read_bytes() == lessons.student(path.read_bytes())
+        assert Path("class/lessons/solutions", f"{name}.ipynb").read_bytes() == path.read_bytes()
+    done = benchlib("run", "class/lessons/2_pass_at_k.ipynb", fails=True)
+    assert "Not solved yet" in done.stderr and "Count the picks" in done.stderr
+
+
+def test_lesson_3_on_the_published_replies(shared):
+    lesson = nbformat.read(LESSONS["3_is_it_real"], 4)
+    lesson.cells.append(new_code_cell("print(len(board), len(scores), len(by_category))", id="sizes"))
+    cells = execute(lesson, replies=str(shared / "blink" / "eval" / "saved_outputs"))
+    assert printed(cells["sizes"]) == "19 1899 14\n"
+    assert printed(cells["board"]) == "A is GPT4o\nB is GPT4Turbo\n"
+    assert "of 14 categories" in printed(cells["categories"])
+
+
+def test_recorded_runs_are_small_whole_and_graded_as_today():
+    stored = [path for path in RUNS.rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in stored) < 1_500_000
+    for path in RUNS.rglob("*.json*"):
+        assert not re.search(r'["\s]/(tmp|home|root|work|Users)/', path.read_text()), path
+    for run in frames.find(RUNS):
+        assert sorted(os.listdir(run)) == [
+            "calls.jsonl",
+            "grades.jsonl",
+            "images",
+            "manifest.json",
+            "tasks.jsonl",
+        ]
+        frame = bl.results(run)
+        assert frame.score.notna().all() and frame.served.str.startswith("HuggingFaceTB/").all()
+        assert list(bl.grade(frame.benchmark[0], run).status) == list(frame.status)
+
+
+def message(function, *arguments, gives):
+    with pytest.raises(lessons.NotYet) as caught:
+        lessons.check(function, *arguments, gives=gives, hint="Look again.")
+    return str(caught.value)
+
+
+def test_a_check_takes_any_container_or_kind_of_number(capsys):
+    for got, wanted in [
+        (np.float32(2 / 3), 2 / 3),
+        (np.True_, True),
+        (nan, nan),
+        (np.array([1, 2]), (1, 2)),
+        (pd.Series(["b", "a"]), {"a", "b"}),
+        (pd.Series({"a": 0.1 + 0.2}), {"a": 0.3}),
+    ]:
+        lessons.check(lambda value: value, got, gives=wanted, hint="")
+    assert capsys.readouterr().out.count("✓") == 6
+
+
+@pytest.mark.parametrize(
+    ("got", "wanted"),
+    [
+        *(
+            (value, 0.5)
+            for value in (0.51, nan, "0.5", [0.5], np.array([0.5, 0.5]), pd.DataFrame({"a": [0.5]}))
+        ),
+        *((value, [1, 2]) for value in ([2, 1], [1], "12", 1, np.eye(2), np.array(1))),
+        (["a", "a"], {"a"}),
+        ({"a": 1, "b": 2}, {"a": 1}),
+        (pd.Series(["solved"]), "solved"),
+    ],
+)
+def test_a_check_refuses_other_values(got, wanted):
+    assert "but should give" in message(lambda: got, gives=wanted)
+
+
+def test_a_check_explains_slips_and_shields_the_table():
+    def forgetful(rows):
+        rows.drop(columns="score", inplace=True)
+
+    def misspelt(rows):
+        return rows["scroe"].mean()
+
+    table = pd.DataFrame({"score": [1]})
+    assert "Is a `return` missing?" in message(forgetful, table, gives=1)
+    assert "score" in table
+    assert message(misspelt, table, gives=1).split("\n") == [
+        "misspelt(<table of 1 rows>) raised KeyError: 'scroe'",
+        'At: return rows["scroe"].mean()',
+        "Hint: Look again.",
+    ]
+
+
+def test_the_student_version_keeps_no_solution_answer_or_output():
+    source = (
+        "def f(x):\n    y = 1\n    # BEGIN SOLUTION\n    z = 42\n\n    return (\n    z)\n    # END SOLUTION\n"
+    )
+    cells = [
+        new_code_cell(
+            source + "# BEGIN SOLUTION\na, b = 42, 42\n# END SOLUTION",
+            outputs=[new_output("stream", text="42")],
+        ),
+        new_markdown_cell("42", metadata={"tags": ["answer"]}),
+    ]
+    (cell,) = nbformat.reads(
+        lessons.student(nbformat.writes(new_notebook(cells=cells)).encode()).decode(), 4
+    ).cells
+    assert cell.source == "def f(x):\n    y = 1\n    return ...  # your code\n(a, b) = ...  # your code"
+    assert not cell.outputs
+
+
+@pytest.mark.parametrize("source", ["# BEGIN SOLUTION\nx = 1", "# BEGIN SOLUTION\nprint(1)\n# END SOLUTION"])
+def test_a_solution_that_cannot_be_blanked_is_refused(source):
+    notebook = new_notebook(cells=[new_code_cell(source, id="mine")])
+    with pytest.raises(bl.BenchlibError, match="Cell mine: a solution is"):
+        lessons.student(nbformat.writes(notebook).encode())
+
+
+def test_rivals_are_the_best_unless_chosen():
+    board = pd.DataFrame({"model": ["x", "y", "z"], "score": [0.1, 0.3, 0.2]})
+    assert lessons.rivals(board, None, None) == ["y", "z"]
+    assert lessons.rivals(board, None, "y") == ["z", "y"]
+    with pytest.raises(bl.BenchlibError, match="Unknown model 'w'"):
+        lessons.rivals(board, "w", None)
+    with pytest.raises(bl.BenchlibError, match="2 different models"):
+        lessons.rivals(board[:1], None, None)
+
+
+def test_the_grid_ticks_passes_and_keeps_text_as_text():
+    frame = pd.DataFrame(
+        {"task": ["<i>", "t", "u"], "run": "r", "score": [1, 0, nan], "status": ["<script>", "b", "c"]}
+    )
+    markup = lessons.grid(frame, "task", "run").markup
+    assert markup.count("✓") == 1 and "✓ &lt;script&gt;" in markup and "<i>" not in markup
+    with pytest.raises(bl.BenchlibError, match="Several results"):
+        lessons.grid(pd.concat([frame, frame]), "task", "run")

@@ -1,0 +1,166 @@
+"""`benchlib sweep` with real kernels, a loopback server and a real Dask cluster."""
+
+import json
+import signal
+import threading
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pytest
+from commands import benchlib
+from loopback import Response, prompt_of
+from sweeps import TWO_STAGES, cluster, notebook, start, until
+from tiny import contents, direct, right, tiny
+
+import benchlib as bl
+
+KEY = "sk-secret-0123456789"
+
+
+def write(*lines, report="none"):
+    notebook()
+    Path("s.yaml").write_text(
+        "\n".join([f"out: out\nreport: {report}\ngrid:\n  notebook: tiny.ipynb", *lines])
+    )
+
+
+def asked(server):
+    return Counter((body["model"], prompt_of(body)) for body in server.requests)
+
+
+def test_dry_run_budget_and_resume_pay_for_each_request_once(server):
+    server.answer = right
+    write("  coder: [null, openai:c]", "budget: {requests: 5}", "prices: {openai:m: {input: 1, output: 2.5}}")
+    dry = benchlib("sweep", "s.yaml", "--dry-run").stdout
+    assert "4 requests are still to be made" in dry  # the descriptions, which both cells share
+    assert "About 8 more come later" in dry
+    assert "Expect the budget to stop" in dry
+    assert "No price is given for openai:c" in dry
+    assert not server.requests
+    assert not Path("out").exists()
+    assert not contents(Path("cache"))
+
+    stopped = benchlib("sweep", "s.yaml", fails=True)
+    assert (stopped.returncode, len(server.requests)) == (3, 5)
+    assert "budget of 5 requests is spent" in stopped.stdout
+    assert set(bl.results("out").status) <= {"correct", "not measured"}
+
+    parameters = "runs: list[str] = []\nprices: dict | None = None\nout: str = ''"
+    notebook(
+        "mine.ipynb",
+        "import json\nprint(json.dumps([runs, prices]), file=open('got', 'w'))",
+        parameters=parameters,
+    )
+    text = Path("s.yaml").read_text()
+    Path("s.yaml").write_text(text.replace("requests: 5", "requests: 12").replace("none", "mine.ipynb"))
+    assert "12 of 12 requests and 216 tokens" in benchlib("sweep", "s.yaml").stdout
+    assert list(asked(server).values()) == [1] * 12
+    assert list(bl.results("out").score) == [1] * 8
+    assert json.loads(Path("got").read_text()) == [["out"], {"openai:m": {"input": 1, "output": 2.5}}]
+    assert Path("out/compare/report.html").exists()
+
+
+def test_a_failed_cell_stops_no_other_and_only_the_missing_is_done_again(server):
+    def faulty(body):
+        if body["model"] == "gone":
+            return Response({"error": "no such model"}, 404)
+        return Response({}, 400) if (body["model"], prompt_of(body)) == ("flaky", "Code 1") else right(body)
+
+    server.answer = faulty
+    write("  model: [openai:gone, openai:flaky, openai:m]")
+    first = benchlib("sweep", "s.yaml", fails=True)
+    assert "1 of 3 cells failed. tiny model=openai:gone" in first.stderr
+    assert "tiny model=openai:flaky (1 of 4 results not measured)" in first.stdout
+    whole = next(Path("out").glob("tiny-openai-m-*"))
+    before = contents(whole)
+
+    server.answer, server.requests = right, []
+    write("  model: [openai:flaky, openai:m]")
+    assert "tiny model=openai:m (finished)" in benchlib("sweep", "s.yaml").stdout
+    assert asked(server) == {("flaky", "Code 1"): 1}
+    assert contents(whole) == before
+
+
+def test_a_mistake_in_a_later_stage_of_the_last_cell_costs_nothing(server):
+    write("  coder: [null, baseline:nobody]")
+    done = benchlib("sweep", "s.yaml", fails=True)
+    assert "tiny coder=baseline:nobody: Unknown baseline" in done.stderr
+    assert not server.requests
+    assert not Path("out").exists()
+
+
+def test_a_dry_run_says_what_it_cannot_count(server):
+    write()
+    aside = """import tempfile, benchlib as bl
+with tempfile.TemporaryDirectory() as scratch:
+    bl.run(lambda task, ask: ask("?"), bl.load("humaneval-v", limit=1), "baseline:reference", out=scratch)"""
+    notebook(
+        "tiny.ipynb", aside, TWO_STAGES.replace('"Code " + description.text', "str(int(description.text))")
+    )
+    told = benchlib("sweep", "s.yaml", "--dry-run").stdout
+    assert "4 requests are still to be made" in told
+    assert "Not counted to the end: tiny: The method raised ValueError on a stand-in reply" in told
+
+
+def test_ctrl_c_keeps_the_replies_in_flight_and_leaves_no_kernel(server):
+    release = threading.Event()
+    server.answer = lambda body: release.wait(300) and right(body)
+    write("  model: [openai:a, openai:b]", "parallel: 1")
+    with start("s.yaml") as sweep:
+        try:
+            until(lambda: len(server.requests) == 2)
+            kernels = psutil.Process(sweep.pid).children()
+            sweep.send_signal(signal.SIGINT)
+            assert any("Waiting" in line for line in sweep.stdout)
+        finally:
+            release.set()
+        errors = sweep.stderr.read()
+    assert (sweep.returncode, errors.strip().count("\n")) == (130, 0), errors
+    assert kernels
+    assert not any(kernel.is_running() for kernel in kernels)
+    assert len(bl.calls("out").reply.dropna()) == len(server.requests) == 2
+    assert not list(Path("out").rglob("failed.ipynb"))
+
+
+def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
+    pytest.importorskip("distributed")
+    release = threading.Event()
+    server.answer = lambda body: (prompt_of(body) != "Say 3" or release.wait(300)) and right(body)
+    write("  coder: [openai:b, openai:c]", f"  model: openai:m@{server.url}#WORKERS_KEY", "  concurrency: 1")
+    with (
+        cluster(tmp_path / "dask", WORKERS_KEY=KEY) as (address, workers),
+        start("s.yaml", "--scheduler", address) as sweep,
+    ):
+        try:
+            until(lambda: asked(server)["m", "Say 3"] and len(list(Path("out").glob("*/manifest.json"))) == 2)
+            held = next(kernel for worker in workers if (kernel := holder(worker, server)))
+            held.parent().kill()
+        finally:
+            release.set()
+        _, errors = sweep.communicate(timeout=300)
+    assert (sweep.returncode, errors) == (0, "")
+    assert list(bl.results("out").score) == [1] * 8
+    assert len(asked(server)) == 12
+    assert len(server.requests) <= 13  # one was in flight
+    assert not held.is_running() or held.status() == psutil.STATUS_ZOMBIE
+    assert f"Bearer {KEY}" in {headers["Authorization"] for headers in server.headers}
+    assert not any(KEY.encode() in data for data in contents(tmp_path).values())
+
+
+def holder(worker, server):
+    """The worker's kernel, if it has a connection to the server."""
+    for kernel in psutil.Process(worker.pid).children():
+        if any(link.raddr and link.raddr.port == server.server_port for link in kernel.net_connections()):
+            return kernel
+
+
+def test_a_judge_that_refuses_its_key_is_asked_once_and_measures_nothing(server):
+    def judged(task, reply, ask):
+        return bl.Grade(bl.Status.CORRECT, ask(reply.text, model="openai:judge").text)
+
+    server.answer = lambda body: Response({}, 401) if body["model"] == "judge" else right(body)
+    frame = bl.run(direct, tiny(grader=judged), "openai:m", concurrency=1, out="run")
+    assert list(frame.status) == ["not measured"] * 3
+    assert all("HTTP 401" in detail for detail in frame.detail)
+    assert Counter(body["model"] for body in server.requests) == {"m": 3, "judge": 1}

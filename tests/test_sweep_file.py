@@ -1,0 +1,133 @@
+"""Sweep files: what they mean, and how their mistakes are told."""
+
+from pathlib import Path
+
+import pytest
+from sweeps import notebook
+
+from benchlib.core import BenchlibError
+from benchlib.sweep import grid
+from benchlib.sweep.ledger import Ledger
+
+HEAD = "report: none\ngrid:\n  notebook: tiny.ipynb\n"
+
+
+def read(text, *pairs, encoding="utf-8"):
+    notebook()
+    Path("s.yaml").write_text(text, encoding)
+    return grid.read("s.yaml", pairs)
+
+
+def values(sweep, name):
+    return [cell.job.values.get(name) for cell in sweep.cells]
+
+
+def test_values_are_read_by_their_parameters_types():
+    text = HEAD + '  label: [000000, no, 1.10, "null", 12:30]\nparameters:\n  colors: 000000\n  cot: no\n'
+    sweep = read(
+        (text + "  samples: 010  # not octal, nor #ff0000\n").replace("\n", "\r\n"), encoding="utf-16"
+    )
+    assert values(sweep, "label") == ["000000", "no", "1.10", "null", "12:30"]
+    first = sweep.cells[0].job.values
+    assert (first["colors"], first["cot"], first["samples"]) == (["000000"], False, 10)
+    assert values(read(HEAD + '  colors: [["#ff0000", gray], blue]'), "colors") == [
+        ["#ff0000", "gray"],
+        ["blue"],
+    ]
+
+
+def test_a_mapping_holds_parameters_unless_the_parameter_takes_one():
+    sweep = read(
+        HEAD + "  variant: [{}, {cot: true, limit: 2}, {cot: false}]\n"
+        "  options: {effort: no, top_k: 5, penalty: 1e-2, think: False}\nparameters: {limit: 4}"
+    )
+    assert [cell.label for cell in sweep.cells] == [
+        "tiny limit=4",
+        "tiny limit=2 cot=True",
+    ]  # the third is the first
+    assert values(sweep, "options")[0] == {"effort": "no", "top_k": 5, "penalty": 0.01, "think": False}
+
+
+def test_folders_stay_when_the_grid_grows_and_flags_replace_values():
+    small = read(HEAD + "  model: openai:a")
+    text = HEAD + "  model: [openai:a]\n  v: [{}, {coder: openai:c}]\n  samples: [1, 6]\n  concurrency: 9"
+    folders = [cell.job.out for cell in read(text).cells]
+    assert folders[0] == small.cells[0].job.out
+    assert len(set(folders)) == 4
+    changed = read(text, ("coder", "openai:x"), ("coder", "openai:y"), ("samples", "2"), ("limit", "1"))
+    assert values(changed, "coder") == [None, "openai:x", "openai:y"]
+    assert (values(changed, "samples"), values(changed, "limit")) == ([2] * 3, [1] * 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("  colors: #ff0000", 'line 4: YAML reads #ff0000 as a comment. Write "#ff0000"'),
+        ("  colors: [red,\n    #808080,\n    blue]", "line 5: YAML reads #808080"),
+        ("  colors: [red, #808080]", "line 4: YAML reads #808080"),
+        ("  limit:\n  cot: true", "line 4: a value is missing"),
+        ("  limit: 1\n  limit: 2", "line 5: limit is given twice"),
+        ("  limit: []", "line 4: limit has no values"),
+        ("  limit: [1, many]", "line 4: The parameter limit must be a whole number"),
+        ("  limit: 1\n  v: [{limit: 2}]", "line 5: two axes of the grid set limit"),
+        ("  sample: 6", "line 4: Unknown parameter of tiny 'sample'. Did you mean 'samples'"),
+        ("  model: [openai:a, opnai:b]", "line 4: Unknown kind of model"),
+        ("  out: [a, b]", "line 4: the sweep names each cell's folder"),
+        ("  limit: [1", "not valid YAML"),
+        ("  limit: &a [*a]", "it holds itself"),
+        ("  limit: " + "[" * 2000, "line 4: beyond the limit of 100 levels"),
+        (
+            "  limit: [&a0 [1], " + ", ".join(f"&a{n + 1} [*a{n}, *a{n}]" for n in range(40)) + "]",
+            "line 4: beyond the limit of 100,000 values",
+        ),
+        ("  options: {api_key: abc}", "line 4: keys belong in environment variables"),
+        ("  label: sk-secret-0123456789", "line 4: this holds a key"),
+        ("parameters: {model: [openai:a, openai:b]}", "line 4: The parameter model must be text"),
+        ("budgt: {requests: 5}", "line 4: Unknown entry of the sweep 'budgt'. Did you mean 'budget'"),
+        ("budget: 5", "line 4: budget must hold names"),
+        ("budget: {tokens: 1.5}", "line 4: tokens must be a whole number from 0 up"),
+        ("parallel: 0", "line 4: parallel must be a whole number from 1 up"),
+        ("prices:\n  openai:a: {input: 1}", "line 5: a price needs both"),
+        ("prices:\n  openai:a: {input: $1, output: 2}", "line 5: input must be a number"),
+    ],
+)
+def test_a_mistake_is_told_with_its_line(text, told, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-0123456789")
+    with pytest.raises(BenchlibError, match=r"^s\.yaml") as error:
+        read(HEAD + text)
+    assert told in str(error.value)
+    assert "sk-secret" not in str(error.value)
+
+
+@pytest.mark.parametrize(("name", "cells"), [("humaneval_v", 10), ("blink_ablations", 4)])
+def test_shipped_sweeps_fit_the_notebooks_and_name_no_hosted_model(name, cells):
+    sweep = grid.read(name)
+    assert len(sweep.cells) == cells
+    assert all(model.startswith("local:") for cell in sweep.cells for model in cell.job.models)
+    assert (sweep.report.path.stem, sweep.report.out) == ("compare", sweep.out / "compare")
+
+
+def test_the_ledger_frees_a_dead_workers_requests_and_remembers_their_cost():
+    ledger = Ledger(Path("spent.jsonl"), {"tokens": 10})
+
+    def tell(cell, action, key="k", **more):
+        sender = {"cell": cell, "attempt": cell, "worker": f"worker {cell}"}
+        return ledger.answer({**sender, "action": action, "key": key, "again": False, **more})
+
+    assert [tell(cell, action) for action in ("begin", "claim") for cell in "ab"] == [
+        "go",
+        "go",
+        "go",
+        "wait",
+    ]
+    ledger.keep(["worker b"])
+    assert (tell("a", "beat"), tell("b", "claim")) == ("gone", "go")
+    tell("b", "settle", tokens=18, uncounted=False, cached=True)
+    assert tell("b", "claim") == "made"
+    assert tell("b", "claim", "other") == "The sweep's budget of 10 tokens is spent."
+    assert Ledger(Path("spent.jsonl"), {}).spent == {"requests": 2, "tokens": 18}
+
+    ledger = Ledger(Path("other.jsonl"), {"tokens": 10})
+    tell("a", "begin")
+    tell("a", "settle", tokens=0, uncounted=True, cached=True, model="openai:m")
+    assert "openai:m reports no usage" in tell("a", "claim", "other")
