@@ -1,0 +1,169 @@
+"""Grading speed against human-eval, evalplus and unprotected exec, on HumanEval's 164 canonical solutions.
+
+pip install human-eval evalplus && python benchmarks/grading.py
+"""
+
+import copy
+import json
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import psutil
+from human_eval.data import read_problems
+
+from benchlib import coding, files
+from benchlib.core import Reply
+from benchlib.sandbox import WORKERS
+
+PROBLEMS = read_problems()
+TURNS = 3  # the graders take turns, so that a slow spell of the machine falls on all
+Sample = tuple[dict[str, Any], str]
+
+
+def samples(copies: int, turn: int = 0) -> list[Sample]:
+    """A comment makes each copy distinct, so that no cache helps."""
+    return [
+        (p, f"{p['canonical_solution']}\n    # sample {turn}.{n}\n")
+        for p in PROBLEMS.values()
+        for n in range(copies)
+    ]
+
+
+def tests(problem: dict[str, Any]) -> str:
+    return f"{problem['test']}\ncheck({problem['entry_point']})\n"
+
+
+def with_benchlib(sample: Sample) -> bool:
+    problem, body = sample
+    reply = Reply(f"```python\n{problem['prompt']}{body}```")
+    return coding.grade(reply, problem["entry_point"], tests(problem), 3).score == 1
+
+
+def with_human_eval(sample: Sample) -> bool:
+    from human_eval.execution import check_correctness
+
+    return check_correctness(*sample, 3.0)["passed"]
+
+
+def with_evalplus(sample: Sample) -> bool:
+    from evalplus.eval import untrusted_check
+
+    problem, body = sample
+    inputs, outputs = problem["cases"]
+    code, entry = problem["prompt"] + body, problem["entry_point"]
+    return (
+        untrusted_check("humaneval", code, inputs, entry, outputs, 1e-6, [0.1] * len(inputs), True)[0]
+        == "pass"
+    )
+
+
+def with_exec(sample: Sample) -> bool:
+    exec(sample[0]["prompt"] + sample[1] + tests(sample[0]), {})
+    return True
+
+
+def record_cases(problem: dict[str, Any]) -> None:
+    """evalplus takes inputs and outputs, not a script: give it the ones that the script uses."""
+    names: dict[str, Any] = {}
+    exec(problem["prompt"] + problem["canonical_solution"] + problem["test"], names)
+    inputs, outputs = problem["cases"] = [], []
+
+    def recorder(*arguments: Any) -> Any:
+        inputs.append(copy.deepcopy(list(arguments)))
+        outputs.append(names[problem["entry_point"]](*arguments))
+        return outputs[-1]
+
+    names["check"](recorder)
+
+
+def graders() -> None:
+    for problem in PROBLEMS.values():
+        record_cases(problem)
+    fork = {"mp_context": multiprocessing.get_context("fork")}
+    # Each with the kind of pool that its own command uses.
+    pools = {
+        "benchlib": (with_benchlib, lambda: ThreadPoolExecutor(2 * WORKERS)),  # WORKERS forks at a time
+        "unprotected exec": (with_exec, lambda: ProcessPoolExecutor(WORKERS, **fork)),
+        "human-eval": (with_human_eval, lambda: ThreadPoolExecutor(WORKERS)),
+        "evalplus": (with_evalplus, lambda: ProcessPoolExecutor(WORKERS, **fork)),
+    }
+    times, passes = dict.fromkeys(pools, 0.0), dict.fromkeys(pools, 0)
+    own = 0.0
+    for turn in range(TURNS):
+        work = samples(10, turn)
+        for name, (grade, make_pool) in pools.items():
+            start, cpu = time.perf_counter(), time.process_time()
+            with make_pool() as pool:
+                passes[name] += sum(pool.map(grade, work))
+            times[name] += time.perf_counter() - start
+            own += (time.process_time() - cpu) * (name == "benchlib")
+    for name, seconds in times.items():
+        print(f"{name}: {seconds / TURNS:.1f} s, {passes[name] / TURNS:g} of {len(work)} pass, ", end="")
+        print(f"{seconds / times['benchlib']:.2f}x benchlib's time")
+    workers = [psutil.Process(worker.process.pid).cpu_times() for worker in coding.RUNNER.idle]
+    shares = {
+        "extraction and cache": own,
+        "worker": sum(worker.user + worker.system for worker in workers),
+        "fork, in Python": sum(worker.children_user for worker in workers),
+        "fork, in the kernel": sum(worker.children_system for worker in workers),
+        "(unprotected exec)": times["unprotected exec"] * WORKERS,
+    }
+    for name, seconds in shares.items():
+        print(f"  {name}: {1000 * seconds / TURNS / len(work):.1f} ms of CPU a sample")
+
+
+def commands(folder: Path) -> None:
+    def renamed(problem: dict[str, Any], code: str) -> str:
+        return re.sub(rf"(?<![.\w]){problem['entry_point']}\b", "solution", code)
+
+    work, diagram = samples(5), str(files.shipped("data", "humaneval_v", "starter", "images", "s1.png"))
+    contents = {
+        "tasks.jsonl": [
+            {
+                "qid": p["task_id"],
+                "diagram": diagram,
+                "function_signature": renamed(p, p["prompt"]),
+                "test_script": f"{renamed(p, p['test'])}\ncheck(solution)",
+            }
+            for p in PROBLEMS.values()
+        ],
+        "ours.jsonl": [
+            {"qid": p["task_id"], "predictions": [f"```python\n{renamed(p, p['prompt'] + body)}```"]}
+            for p, body in work
+        ],
+        "theirs.jsonl": [{"task_id": p["task_id"], "completion": body} for p, body in work],
+    }
+    for name, records in contents.items():
+        (folder / name).write_bytes(b"".join(map(files.encode, records)))
+
+    def command(*words: str) -> tuple[float, Any]:
+        start = time.perf_counter()
+        done = subprocess.run([sys.executable, *words], cwd=folder, check=True, capture_output=True)
+        return time.perf_counter() - start, done
+
+    ours, done = command(
+        "-m", "benchlib", "grade", "humaneval-v", "ours.jsonl", "--data", "tasks.jsonl", "--json"
+    )
+    script = (
+        "from human_eval.evaluation import evaluate_functional_correctness as e; e('theirs.jsonl', [1], %d)"
+    )
+    theirs, _ = command("-c", script % WORKERS)
+    score = json.loads(done.stdout)[0]["score"]
+    print(f"Whole command, {len(work)} samples: benchlib {ours:.1f} s (score {score:.3f}), ", end="")
+    print(f"human-eval {theirs:.1f} s, {theirs / ours:.2f}x benchlib's time")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["BENCHLIB_CACHE"] = f"{scratch}/cache"
+        print(f"{WORKERS} workers, isolation: {coding.RUNNER.check()['isolation']}")
+        graders()
+        commands(Path(scratch))

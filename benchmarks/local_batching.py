@@ -1,0 +1,51 @@
+"""One `generate` call per request, against a batch, against a batch that shares its image prefill.
+
+python benchmarks/local_batching.py [MODEL]
+"""
+
+import sys
+import threading
+import time
+
+import benchlib as bl
+from benchlib import images
+from benchlib.models import Request, generation, local
+
+COUNT, TOKENS = 6, 48
+
+
+def request(task: bl.Task, prompt: str, sample: int) -> Request:
+    options = {"temperature": 0.8, "top_p": 0.95, "top_k": 20, "max_tokens": TOKENS}
+    options |= {"seed": sample, "image_splitting": False}
+    parts = (images.prepare(task.images[0]), prompt.format(**task.fields))
+    return Request(parts, options, frozenset(), task, sample, threading.Event())
+
+
+def main(name: str = "HuggingFaceTB/SmolVLM-256M-Instruct") -> None:
+    model, processor, _ = local.load(name, local.revision(name))
+    bench = bl.load("humaneval-v", limit=COUNT)
+    prompt = bench.prompts["describe"]
+    ways = {
+        "one at a time": lambda batch: [generation.generate(model, processor, [one])[0] for one in batch],
+        "batched": lambda batch: generation.generate(model, processor, batch, share=False),
+        "batched, shared prefill": lambda batch: generation.generate(model, processor, batch),
+    }
+    loads = {
+        f"{COUNT} tasks": ([request(task, prompt, 0) for task in bench], 2),
+        f"{COUNT} samples of one task": ([request(bench[0], prompt, sample) for sample in range(COUNT)], 3),
+    }
+    generation.generate(model, processor, [request(bench[0], "Hello", 0)])  # warm up
+    for title, (batch, count) in loads.items():
+        results = []
+        for way, function in list(ways.items())[:count]:
+            start = time.perf_counter()
+            results.append((function(batch), time.perf_counter() - start))
+            (plain, slow), (replies, seconds) = results[0], results[-1]
+            same = sum(ours == theirs for ours, theirs in zip(replies, plain, strict=True))
+            print(
+                f"{title}, {way}: {seconds:.1f} s, {slow / seconds:.2f}x, {same} of {COUNT} replies the same"
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

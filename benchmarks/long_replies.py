@@ -1,0 +1,69 @@
+"""How each extractor's and reader's time grows from a 100 kB text to a 1 MB one, on its worst of many patterns.
+
+python benchmarks/long_replies.py
+"""
+
+import contextlib
+import functools
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from benchlib import BenchlibError, Reply, readers, render
+from benchlib.benchmarks.blink import extract as choices
+from benchlib.benchmarks.blinkcode.extract import figure_code
+from benchlib.benchmarks.humaneval_v import upstream
+from benchlib.coding import extract
+
+PATTERNS = [
+    " ",
+    "\n",
+    "a",
+    "`",
+    "(",
+    "```python\n",
+    "```python\nx = 1\n```\n",
+    "def solution(x):\n",
+    "    return 1\n",
+]
+PATTERNS += [
+    "<think>",
+    "a</think>",
+    "The answer is ",
+    "(A) or ",
+    "<svg ",
+    "<html>",
+    "\\documentclass",
+    '{"a": 1}\n',
+]
+
+
+def records(text: str) -> None:
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(BenchlibError):
+        (path := Path(folder, "file")).write_text(text)
+        readers.read_records(path)
+
+
+def seconds(function: Callable[[str], object], pattern: str, size: int) -> float:
+    text, start = pattern * (size // len(pattern)), time.process_time()
+    function(text)
+    return time.process_time() - start
+
+
+if __name__ == "__main__":
+    subjects = {
+        "reasoning": Reply,
+        "Python, kit": lambda text: extract(text, "solution", "def solution(x):\n"),
+        "Python, upstream": upstream.block,
+        "choices": lambda text: choices.extract(text, ["the second image", "the third image"]),
+        **{kind: functools.partial(figure_code, kind) for kind in render.KINDS},
+        "records": records,
+    }
+    for name, function in subjects.items():
+        pattern = max(PATTERNS, key=functools.partial(seconds, function, size=10**6))
+        long, short = (min(seconds(function, pattern, size) for _ in range(3)) for size in (10**6, 10**5))
+        print(
+            f"{name}: {long:.2f} s for 1 MB of {pattern!r}, {long / short:.1f}x the time for 100 kB",
+            flush=True,
+        )

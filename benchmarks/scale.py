@@ -1,0 +1,125 @@
+"""A repeated run, growth to the paper's 253 x 200 samples, and the explorer on 100,000 rows.
+
+python benchmarks/scale.py [repeat] [growth]
+
+The 253 tasks are copies of the starter tasks. A loopback server gives each request a distinct, correct reply
+of about 2 kB, so every sample is really executed.
+"""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+
+import benchlib as bl
+from benchlib import files
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from loopback import Loopback, prompt_of
+
+STARTER = files.shipped("data", "humaneval_v", "starter")
+ROWS = [json.loads(line) for line in (STARTER / "tasks.jsonl").read_text().splitlines()]
+NUMBERS = itertools.count()
+
+
+def write_tasks() -> None:
+    tasks = [
+        row
+        | {
+            "qid": f"t{n}",
+            "diagram": str(STARTER / row["diagram"]),
+            "function_signature": f"# task {n}\n{row['function_signature']}",
+        }
+        for n, row in zip(range(253), itertools.cycle(ROWS))
+    ]
+    Path("tasks.jsonl").write_bytes(b"".join(map(files.encode, tasks)))
+
+
+def answer(body: dict) -> str:
+    row = ROWS[int(prompt_of(body).partition("# task ")[2].split()[0]) % len(ROWS)]
+    return (
+        f"{'Some analysis. ' * 100}\n```python\n{row['ground_truth_solution']}\nSAMPLE = {next(NUMBERS)}\n```"
+    )
+
+
+def measure(*words: str) -> tuple[float, float]:
+    """A command's wall time, and the peak memory in MB of its largest process."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, "-m", *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, words
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def v2c(samples: int, out: str) -> tuple[float, float]:
+    os.environ["BENCHLIB_CACHE"] = os.path.abspath(f"cache-{out}")
+    values = {"model": "openai:m", "data": "tasks.jsonl", "samples": str(samples), "out": out}
+    return measure("benchlib", "run", "v2c", *(word for pair in values.items() for word in ("-p", *pair)))
+
+
+def repeat(server: Loopback) -> None:
+    def executed() -> dict[Path, int]:
+        return {path: path.stat().st_mtime_ns for path in Path("cache-repeat").glob("*/outcomes/*/*")}
+
+    cell = nbformat.v4.new_code_cell("import pandas, seaborn")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), "empty.ipynb")
+    v2c(6, "repeat")
+    before, server.requests[:] = executed(), []
+    pairs = [
+        (
+            measure("papermill", "empty.ipynb", "done.ipynb", "-k", "python3", "-l", "python")[0],
+            v2c(6, "repeat")[0],
+        )
+        for _ in range(3)
+    ]
+    empty, again = map(min, zip(*pairs, strict=True))
+    print(
+        f"Repeated 253 x 6: {len(server.requests)} requests, {len(executed().items() - before.items())} executions, ",
+        end="",
+    )
+    print(f"{again:.1f} s, {again / empty:.2f}x an empty notebook ({empty:.1f} s)")
+
+
+def growth(server: Loopback) -> None:
+    server.requests = server.headers = type("Forgetful", (), {"append": lambda self, item: None})()
+    (small, _), (large, peak) = v2c(20, "small"), v2c(200, "large")
+    print(
+        f"5,060 samples: {small:.0f} s. 50,600: {large:.0f} s, {large / small:.1f}x, peak {peak:.0f} MB, ",
+        end="",
+    )
+    print(f"{len(list(Path('large/images').iterdir()))} image files for {len(ROWS)} distinct diagrams")
+
+    os.symlink("large", "twin")
+    frame = bl.results("large")
+    frame = pd.concat([frame, frame.assign(model="twin", run="twin")])
+    times = [time.perf_counter()]
+    explorer = bl.explore.Explorer(frame)
+    for action in (lambda: None, lambda: explorer.step(1), lambda: setattr(explorer.disagree, "value", True)):
+        action()
+        times.append(time.perf_counter())
+    opening, step, narrowing = (end - start for start, end in itertools.pairwise(times))
+    print(
+        f"Explorer, {len(frame):,} rows: opens in {opening:.1f} s, steps in {step:.2f} s, filters in {narrowing:.2f} s"
+    )
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, Loopback(answer) as running:
+        os.chdir(scratch)
+        os.environ |= {
+            "OPENAI_BASE_URL": running.url,
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        }
+        write_tasks()
+        for part in (repeat, growth):
+            if part.__name__ in sys.argv or len(sys.argv) == 1:
+                part(running)
