@@ -143,6 +143,41 @@ def test_each_job_starts_in_an_empty_folder_of_its_own(box, monkeypatch, setting
     assert not list(Path(box.idle[0].folder).rglob("left"))
 
 
+@pytest.mark.parametrize(
+    "damage", ["os.rmdir(here)", "os.rmdir(here); os.mkdir(here, 0o700)", "os.chmod(here, 0o500)"]
+)
+def test_a_spoilt_scratch_folder_does_not_reach_the_next_job(box, monkeypatch, damage):
+    monkeypatch.setenv("BENCHLIB_SANDBOX", "process")
+    assert box.run({"code": f"here = os.getcwd(); {damage}; value = 1"}, 2).value == 1
+    look = "open('x', 'w'); value = [os.listdir(os.getcwd()), os.stat('.').st_mode & 0o777]"
+    assert box.run({"code": look}, 2).value == [["x"], 0o700]
+
+
+@pytest.mark.parametrize("busy", [0, pytest.param(150, marks=linux)])
+def test_a_fork_holds_no_file_but_its_pipe(box, busy):
+    box.harness.write_text(HARNESS + "held = [open(os.devnull) for _ in range(20)]\n")
+    pipes = [end for _ in range(busy) for end in os.pipe()]  # the worker inherits a file with a high number
+    code = "value = 0\nfor fd in range(3, 1000):\n try: os.fstat(fd); value += 1\n except OSError: pass"
+    try:
+        assert box.run({"code": code}, 2).value == 1
+    finally:
+        for end in pipes:
+            os.close(end)
+
+
+def test_a_forged_answer_cannot_stand_in_for_the_next_job_s(box):
+    code = """
+import sys
+frame = sys._getframe()
+while "seal" not in frame.f_locals: frame = frame.f_back
+seal, pipe = frame.f_locals["seal"], frame.f_locals["theirs"]
+os.write(pipe, seal + b'{"failure": null}\\n{"failure": null, "value": "forged"}' + seal)
+os._exit(0)
+"""
+    assert box.run({"code": code}, 2).detail.startswith("The process ended before it had finished")
+    assert box.run({"code": "value = 1"}, 2).value == 1
+
+
 def test_a_worker_that_died_while_idle_is_replaced(box):
     box.check()
     box.idle[0].process.kill()

@@ -51,13 +51,14 @@ def fenced(text: str) -> list[Block]:
 
     def close(closed: bool) -> None:
         assert lines is not None
-        inset = all(not line[:margin].strip() for line in lines)  # a block inside a list item
-        blocks.append(Block("\n".join(line[margin * inset :] for line in lines), closed, language))
+        inset = margin and all(not line[:margin].strip() for line in lines)  # a block inside a list item
+        kept = [line[margin:] for line in lines] if inset else lines
+        blocks.append(Block("\n".join(kept), closed, language))
 
     text = re.sub(r"(?i)(```python3?) +(?=(?:def|from|import|class) )", "\\1\n", text)
     for line in re.split(r"\r\n?|\n", text):
         bare = line.strip()
-        opening = OPENING.search(bare[-120:])
+        opening = ("```" in bare or "~~~" in bare) and OPENING.search(bare[-120:])
         if lines is not None:
             named = bool(opening and opening[1] and bare.startswith(("```", "~~~")))
             ends = bare.startswith("```") or bare == "~~~" or (bare.endswith("```") and "#" not in bare)
@@ -94,7 +95,7 @@ def extract(text: str, entry: str, signature: str = "") -> Block | None:
     def last_written() -> int | None:
         return next((p for p in reversed(versions()) if not _is_stub(blocks[p].code, entry)), None)
 
-    if last_written() is None:
+    if (place := last_written()) is None:
         text = TAGS.sub("", re.sub(r"\r\n?", "\n", text))
         rest = (block for block in reversed(blocks) if not defines.search(block.code))
         if body := next(filter(None, (_completed(block, signature) for block in rest)), None):
@@ -103,19 +104,19 @@ def extract(text: str, entry: str, signature: str = "") -> Block | None:
             blocks = [Block(_among_prose(_flush(text, defines), defines), closed=False)]
         elif body := _completed(Block(_bare_body(text), closed=False), signature, strict=True):
             blocks = [body]
-    if not versions():
-        is_code = re.compile(rf"\b(?:def|return) |^{name} *=", re.M)
-        return next((block for block in reversed(blocks) if is_code.search(block.code)), None)
-    if (place := last_written()) is None:
-        place = versions()[-1]
+        if not versions():
+            is_code = re.compile(rf"\b(?:def|return) |^{name} *=", re.M)
+            return next((block for block in reversed(blocks) if is_code.search(block.code)), None)
+        if (place := last_written()) is None:
+            place = versions()[-1]
     return Block(_assemble([block.code for block in blocks], place, entry), blocks[place].closed)
 
 
 def _flush(code: str, defines: re.Pattern[str]) -> str:
     """Whole functions that stand indented, moved to the margin."""
-    if not defines.search(code):
+    if not defines.search(code) or parse(code):
         return code
-    return next(filter(parse, (code, textwrap.dedent(code), code.lstrip())), textwrap.dedent(code))
+    return next(filter(parse, (textwrap.dedent(code), code.lstrip())), textwrap.dedent(code))
 
 
 def _completed(block: Block, signature: str, strict: bool = False) -> Block | None:

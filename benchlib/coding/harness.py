@@ -5,20 +5,24 @@ import __future__
 import ast
 import builtins
 import contextlib
+import functools
 import gc
 import importlib
+import re
 import signal
 import sys
 import types
 from typing import Any
 
-COMMON = "bisect collections copy dataclasses functools heapq itertools math re string typing"
+COMMON = "bisect collections copy heapq itertools math string typing"
 for _name in COMMON.split():
     importlib.import_module(_name)  # once in the worker, not in every fork
 
 CODE, TESTS = "<code>", "<tests>"
 IMPORTS = (ast.Import, ast.ImportFrom)
 STRICT = (*IMPORTS, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+# Code without a match holds only STRICT statements, so it can be compiled in one piece, which is quicker.
+LOOSE = re.compile(r"\n(?![ \t\n#@)]|def |class |import |from |\Z)|[;\r\f]|__future__")
 PLAIN = {int, float, complex, bool, str, bytes, type(None)}
 OPAQUE = (type, types.ModuleType, types.FunctionType, types.FrameType)
 PROBES = (object(), -918273645, 0.918273645, "\0probe", [object()], (object(),), {object()}, {0: object()})
@@ -37,29 +41,30 @@ def main(
     raised: list[BaseException] = []  # what came out of the entry function, whatever the tests made of it
     left_out: list[str] = []
     try:
-        exec(compile(setup, TESTS, "exec"), names)
-        script = compile(tests, TESTS, "exec")
+        exec(compiled(setup), names)
+        script = compiled(tests)
         if "import" in tests:
             preload([node for node in ast.parse(tests).body if isinstance(node, IMPORTS)])
     except Exception as error:
         return {"status": "not measured", "detail": f"The task's own code cannot run: {describe(error)}"}
     try:
-        tree = ast.parse(code, CODE)
+        piecemeal = entry is not None and LOOSE.search("\n" + code)
+        program = ast.parse(code, CODE) if piecemeal else compile(code, CODE, "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return {"status": "syntax error", "detail": describe(error)}
     if seconds:
-        for node in ast.walk(tree):
+        for node in ast.walk(ast.parse(code, CODE)):
             if isinstance(node, IMPORTS):
                 with contextlib.suppress(Exception, SystemExit):
                     preload([node])
         signal.setitimer(signal.ITIMER_PROF, seconds)  # the kernel ends the process
     try:
         if entry is None:
-            exec(compile(code, CODE, "exec"), {})
+            load(program, {})
         else:
             names.pop(entry, None)
             given = dict(names)
-            left_out = load(tree, names)
+            left_out = load(program, names)
             run_tests(script, entry, names, given, raised)
     except BaseException as error:
         sys.setrecursionlimit(max(1000, sys.getrecursionlimit()))
@@ -67,16 +72,31 @@ def main(
     return {"status": "correct", "detail": ""}
 
 
+@functools.lru_cache(maxsize=32)
+def compiled(source: str) -> types.CodeType:
+    return compile(source, TESTS, "exec")
+
+
+def prepare(tests: str = "", setup: str = "", **others: Any) -> None:
+    """Compile the task's own code once for all its samples. `main` reports what is wrong with it."""
+    with contextlib.suppress(Exception):
+        compiled(setup)
+        compiled(tests)
+
+
 def preload(imports: list[ast.stmt]) -> None:
     exec(compile(ast.Module(imports, []), TESTS, "exec"), {})
 
 
-def load(tree: ast.Module, names: dict[str, Any]) -> list[str]:
-    """Run the code a statement at a time. One that defines nothing and fails is a demo, and is left out."""
-    lazy = any(isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in tree.body)
+def load(program: ast.Module | types.CodeType, names: dict[str, Any]) -> list[str]:
+    """Run the code, a tree a statement at a time. One that defines nothing and fails is a demo, and is left out."""
+    if isinstance(program, types.CodeType):
+        exec(program, names)
+        return []
+    lazy = any(isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in program.body)
     flags = __future__.annotations.compiler_flag if lazy else 0
     left_out = []
-    for node in tree.body:
+    for node in program.body:
         statement = compile(ast.Module([node], []), CODE, "exec", flags)
         try:
             exec(statement, names)
@@ -162,7 +182,12 @@ def verdict(
 def warm_up() -> None:
     """What Python sets up on first use is then there in every fork."""
     for _ in range(20):
-        main("from typing import List\ndef f(x: List[int]):\n    return x", "assert f([1]) == [1]", "f")
+        for last in ("", "\nf([])"):
+            main(
+                "from typing import List\ndef f(x: List[int]):\n    return x" + last,
+                "assert f([1]) == [1]",
+                "f",
+            )
 
 
 def describe(error: BaseException) -> str:

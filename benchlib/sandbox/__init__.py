@@ -1,7 +1,8 @@
 """Runs model code outside this process: each job in a fresh, confined fork of a warm worker.
 
 A *harness* is a Python file with a `main(**arguments)`. The worker imports it once, so its imports are
-paid for once; `main` runs only in the fork, and what it returns comes back as JSON.
+paid for once; `main` runs only in the fork, and what it returns comes back as JSON. It may also have a
+`warm_up()` for the worker's start and a `prepare(**arguments)` for before each fork. Those two run unconfined.
 """
 
 import atexit
@@ -20,7 +21,7 @@ import sysconfig
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -114,7 +115,7 @@ class Sandbox:
             if not entry:
                 return Outcome(Status.CRASH, detail="The code brought down its sandbox worker.")
             if entry["failure"] != Status.CRASH:  # which the system may have caused, when short of memory
-                cache.put("outcomes", key, asdict(Outcome(**entry)))
+                cache.put("outcomes", key, entry)
         return Outcome(**{**entry, "failure": entry["failure"] and Status(entry["failure"])})
 
     def close(self) -> None:
@@ -134,7 +135,7 @@ class Sandbox:
         try:
             answer = worker.call(job, patience=40 * job["seconds"] + 30)
         finally:
-            self.idle.append(worker) if answer else worker.close()
+            self.idle.append(worker) if answer and worker.tidy() else worker.close()
         if answer and "error" in answer:
             raise BenchlibError(f"The sandbox cannot start: {answer['error']}")
         return answer
@@ -149,6 +150,9 @@ class _Worker:
         command = [sys.executable, *flags, str(here / "worker.py")]
         try:
             self.folder = os.path.realpath(tempfile.mkdtemp(prefix="benchlib-"))
+            self.scratch = f"{self.folder}/scratch"
+            os.mkdir(self.scratch, 0o700)
+            self.made = os.lstat(self.scratch)
             if level == "sandbox-exec":
                 command = confine.seatbelt(
                     command, [*readable, str(here), str(harness)], self.folder, program
@@ -164,23 +168,43 @@ class _Worker:
             }
             variables |= {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
             variables |= {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
-            with open(f"{self.folder}/log", "wb") as log:
-                pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+            with contextlib.ExitStack() as stack:
+                plan = confine.Plan()
+                if level == "landlock+seccomp":
+                    plan = stack.enter_context(confine.landlock(readable, self.scratch, program))
                 self.process = subprocess.Popen(
-                    command, cwd=self.folder, env=variables, start_new_session=True, **pipes
+                    command,
+                    cwd=self.folder,
+                    env=variables,
+                    start_new_session=True,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=stack.enter_context(open(f"{self.folder}/log", "wb")),
+                    pass_fds=plan.descriptors,
                 )
         except OSError as error:
             shutil.rmtree(self.folder, ignore_errors=True)
             raise BenchlibError(f"The sandbox cannot start: {error}.") from error
-        setup = {"harness": str(harness), "readable": readable, "level": level, "program": program}
+        setup = {"harness": str(harness), "scratch": self.scratch, "program": program, **vars(plan)}
         answer = self.call(setup, patience=300)
-        if not answer or "error" in answer:
+        if not answer or "value" not in answer:  # that of a trial fork
             lines = Path(self.folder, "log").read_text(errors="replace").splitlines() or ["its worker ended"]
             self.close()
-            raise BenchlibError(f"The sandbox cannot start: {answer['error'] if answer else lines[-1]}")
+            cause = answer.get("error") or answer["detail"] if answer else lines[-1]
+            raise BenchlibError(f"The sandbox cannot start: {cause}")
 
     def usable(self) -> bool:
-        return self.owner == os.getpid() and self.process.poll() is None and os.path.isdir(self.folder)
+        return self.owner == os.getpid() and self.process.poll() is None and os.path.isdir(self.scratch)
+
+    def tidy(self) -> bool:
+        """Empty the scratch folder, and say whether it is as new."""
+        with contextlib.suppress(OSError, RecursionError):
+            now = os.lstat(self.scratch)
+            if os.path.samestat(now, self.made) and now.st_mode == self.made.st_mode:
+                for entry in list(os.scandir(self.scratch)):
+                    shutil.rmtree(entry) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
+                return True
+        return False
 
     def call(self, message: dict[str, Any], patience: float) -> dict[str, Any] | None:
         """The worker's answer, or None if it died, was stopped or hung."""

@@ -1,11 +1,11 @@
-"""Kernel isolation that needs no root. The worker loads this file by its path, so it imports no benchlib.
+"""Kernel isolation that needs no root.
 
 On Linux, Landlock decides which files can be opened, and seccomp closes what Landlock leaves open:
-sockets, new processes, chmod and the like.
+sockets, new processes, chmod and the like. The rules are built here and the worker only puts them in force,
+which keeps their libraries out of its forks.
 """
 
 import contextlib
-import ctypes
 import errno
 import functools
 import glob
@@ -13,7 +13,8 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 SEATBELT = "/usr/bin/sandbox-exec"
 # All that computing and working with files needs. Any other system call fails.
@@ -31,16 +32,17 @@ ALLOWED = """
 """
 STARTING = "vfork fork clone execve wait4 arch_prctl"  # only for a harness that is given a program
 # What the worker needs to start, limit, confine and end a fork. The fork gives these up.
-WORKING = """
-    fork clone wait4 kill setpgid prlimit64 prctl seccomp
-    landlock_create_ruleset landlock_add_rule landlock_restrict_self
-"""
+WORKING = "fork clone wait4 kill setpgid prlimit64 seccomp landlock_restrict_self"
+Call = tuple[str, int, list[int | str]]  # a label, a system call and its arguments; a filter is in hex
 
 
-class Program(ctypes.Structure):
-    """The kernel's sock_fprog."""
+@dataclass(frozen=True)
+class Plan:
+    """The system calls that confine a worker and then each fork, and the open files that they name."""
 
-    _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+    worker: list[Call] = field(default_factory=list)
+    fork: list[Call] = field(default_factory=list)
+    descriptors: list[int] = field(default_factory=list)
 
 
 def available() -> tuple[str, str]:
@@ -62,21 +64,9 @@ def available() -> tuple[str, str]:
         return "process", str(error)
 
 
-def prepared(label: str, name: str, *arguments: object) -> Callable[[], None]:
-    """A system call that is ready to make. A fork copies each page that it touches, so it should run little."""
-    from seccompy.syscalls import syscall_nr
-
-    call = functools.partial(ctypes.CDLL(None, use_errno=True).syscall, syscall_nr(name), *arguments)
-
-    def make() -> None:
-        if call():
-            raise OSError(f"{label} failed: {os.strerror(ctypes.get_errno())}")
-
-    return make
-
-
-def system_calls(program: str | None) -> Callable[[], None]:
-    """Filter this process's system calls. The result takes the worker's own calls away from a fork.
+@functools.cache
+def filters(starts_programs: bool) -> tuple[bytes, bytes]:
+    """The worker's seccomp filter, and the one that takes the worker's own calls away from a fork.
 
     Filters add up, and the kernel is slow to load a long one: so that one is inherited.
     """
@@ -94,7 +84,7 @@ def system_calls(program: str | None) -> Callable[[], None]:
                 syscall_nr(name)
                 yield name
 
-    kept = ALLOWED + (STARTING if program else "")
+    kept = ALLOWED + (STARTING if starts_programs else "")
     if abi_version() >= 6:  # from there on, Landlock keeps signals inside the sandbox
         kept += " kill tgkill"
     both, fork = Filter(default=Action.ERRNO | errno.EPERM), Filter(default=Action.ALLOW)
@@ -120,18 +110,20 @@ def system_calls(program: str | None) -> Callable[[], None]:
     for name in known(WORKING):
         if name not in kept.split():
             fork.errno(name, errno.EPERM)
-    both.load()
-    loading = 1  # SECCOMP_SET_MODE_FILTER
-    return prepared(
-        "seccomp", "seccomp", loading, 0, ctypes.byref(Program(len(fork.program) // 8, fork.program))
-    )
+    return both.program, fork.program
 
 
 @contextlib.contextmanager
-def files(readable: list[str], scratch: str, program: str | None) -> Iterator[Callable[[], None]]:
-    """Yields the function that confines a fork to `readable` and `scratch`."""
+def landlock(readable: list[str], scratch: str, program: str | None) -> Iterator[Plan]:
+    """The plan that keeps a fork to `readable`, `scratch` and the allowed system calls."""
     from landlockpy import AccessFS, Ruleset, Scope
+    from seccompy.syscalls import syscall_nr
 
+    def call(label: str, name: str, *arguments: int | str) -> Call:
+        return label, syscall_nr(name), list(arguments)
+
+    no_new_privileges, set_filter = 38, 1  # PR_SET_NO_NEW_PRIVS, SECCOMP_SET_MODE_FILTER
+    both, fork = (call("seccomp", "seccomp", set_filter, 0, code.hex()) for code in filters(bool(program)))
     reading = AccessFS.READ_FILE | AccessFS.READ_DIR
     writing = reading | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.MAKE_REG | AccessFS.MAKE_DIR
     writing |= AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR | AccessFS.REFER
@@ -147,7 +139,12 @@ def files(readable: list[str], scratch: str, program: str | None) -> Iterator[Ca
     with Ruleset(scoped=Scope.SIGNAL) as rules:
         for path, access in {**rights, scratch: writing}.items():
             rules.allow_path(path, access)
-        yield prepared("Landlock", "landlock_restrict_self", rules.fileno(), 0)
+        held = rules.fileno()
+        yield Plan(
+            [call("seccomp", "prctl", no_new_privileges, 1, 0, 0, 0), both],
+            [call("Landlock", "landlock_restrict_self", held, 0), fork],
+            [held],
+        )
 
 
 def seatbelt(command: list[str], readable: list[str], scratch: str, program: str | None = None) -> list[str]:

@@ -1,28 +1,29 @@
 """The warm process: reads jobs as JSON lines, forks for each, and enforces the limits from outside the fork.
 
-It runs as a script with an empty environment, and imports no benchlib.
+It runs as a script with an empty environment, and imports no benchlib. Each module that it holds makes every
+fork slower, and so does each page that either side writes to after the fork.
 """
 
 import contextlib
+import ctypes
+import functools
 import gc
 import io
 import json
 import math
 import os
 import resource
-import runpy
 import select
-import shutil
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NoReturn
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
 
 # These modules' hooks would triple the cost of a fork. The worker has one thread, and a fork seeds `random`.
 register, os.register_at_fork = os.register_at_fork, lambda **hooks: None
 import random  # noqa: E402
-import tempfile  # noqa: E402
 import threading  # noqa: E402, F401
 
 os.register_at_fork = register
@@ -30,7 +31,7 @@ os.register_at_fork = register
 MAX_OUTPUT = 10_000  # bytes of printed text that are kept
 MAX_FILE = 64 << 20  # bytes in a scratch file or in a harness's result
 TICK = 0.1  # seconds between two looks at a running fork
-READY = b"ready\n"
+ENCODE = json.JSONEncoder().encode
 Enter = Sequence[Callable[[], object]]  # the steps that confine a fork
 
 
@@ -52,52 +53,38 @@ OUTPUT, NO_INPUT = Capped(), io.TextIOWrapper(io.BytesIO())
 PRINTED = io.TextIOWrapper(io.BufferedWriter(OUTPUT), errors="replace")
 
 
-def child(main: Callable[..., Any], job: dict[str, Any], enter: Enter, pipe: int, seal: bytes) -> NoReturn:
-    """In the fork. A result counts only between two seals, so neither an exit code nor a print can pass."""
-    leave, dumps, write = os._exit, json.JSONEncoder().encode, os.write
+def child(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> dict[str, Any]:
+    """In the fork: confine it, and run the job."""
     try:
-        try:
-            limit(job)
-            null = os.open(os.devnull, os.O_RDWR)
-            for stream in range(3):
-                os.dup2(null, stream)
-            for step in enter:
-                step()
-            os.closerange(3, pipe)
-            os.closerange(pipe + 1, 256)
-        except BaseException as error:
-            write(pipe, f"{type(error).__name__}: {error}".encode())
-            raise
-        write(pipe, READY)
-        random.seed(0)
-        sys.stdin, sys.stdout, sys.stderr = NO_INPUT, PRINTED, PRINTED
-        try:
-            result = {"failure": None, "value": main(**job["arguments"])}
-        except MemoryError:
-            result = {"failure": "out of memory", "detail": f"Needed more than {job['memory'] >> 20} MB."}
-        except BaseException as error:
-            result = {"failure": "crash", "detail": f"{type(error).__name__}: {error}"[:1000]}
-        with contextlib.suppress(ValueError):  # the code closed it
-            PRINTED.flush()
-        data = seal + dumps({**result, "output": OUTPUT.kept.decode(errors="replace")}).encode() + seal
-        while data:
-            data = data[write(pipe, data) :]
-    finally:
-        leave(0)
+        for step in enter:
+            step()
+    except BaseException as error:
+        return {"error": f"{type(error).__name__}: {error}"}
+    random.seed(0)
+    sys.stdin, sys.stdout, sys.stderr = NO_INPUT, PRINTED, PRINTED
+    try:
+        result = {"failure": None, "value": main(**job["arguments"])}
+    except MemoryError:
+        result = {"failure": "out of memory", "detail": f"Needed more than {job['memory'] >> 20} MB."}
+    except BaseException as error:
+        result = {"failure": "crash", "detail": f"{type(error).__name__}: {error}"[:1000]}
+    with contextlib.suppress(ValueError):  # the code closed it
+        PRINTED.flush()
+    return {**result, "output": OUTPUT.kept.decode(errors="replace")}
 
 
-def limit(job: dict[str, Any]) -> None:
-    os.setpgid(0, 0)
-    cpu = math.ceil(job["seconds"] + 0.1)  # ends a fork whose worker is gone
-    limits = {resource.RLIMIT_CPU: cpu, resource.RLIMIT_FSIZE: MAX_FILE, resource.RLIMIT_CORE: 0}
+@functools.cache
+def limits(seconds: float, memory: int, program: str | None) -> Enter:
+    cpu = math.ceil(seconds + 0.1)  # ends a fork whose worker is gone
+    wanted = {resource.RLIMIT_CPU: cpu, resource.RLIMIT_FSIZE: MAX_FILE, resource.RLIMIT_CORE: 0}
     if sys.platform == "linux":
-        limits[resource.RLIMIT_AS] = job["memory"] + job["warm"]
-    elif not job.get("program"):
-        limits[resource.RLIMIT_NPROC] = 0
-    for kind, wanted in limits.items():
-        most = resource.getrlimit(kind)[1]
-        value = wanted if most == resource.RLIM_INFINITY else min(wanted, most)
-        resource.setrlimit(kind, (value, value))
+        wanted[resource.RLIMIT_AS] = memory
+    elif not program:
+        wanted[resource.RLIMIT_NPROC] = 0
+    for kind in wanted:
+        if (most := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
+            wanted[kind] = min(wanted[kind], most)
+    return [functools.partial(resource.setrlimit, kind, (value, value)) for kind, value in wanted.items()]
 
 
 def vitals(pid: int) -> tuple[float, float, int]:
@@ -146,9 +133,7 @@ def watch(pid: int, pipe: int, seal: bytes, job: dict[str, Any]) -> tuple[bytes,
         if len(data) > MAX_FILE:
             stopped = "crash"
         elif (now := time.monotonic()) - checked >= TICK:
-            cpus, sleeps, memories = zip(
-                *map(vitals, family(pid) if job.get("program") else [pid]), strict=True
-            )
+            cpus, sleeps, memories = zip(*map(vitals, family(pid) if job["program"] else [pid]), strict=True)
             cpu, sleeping, memory = sum(cpus), min(sleeps), sum(memories)
             asleep, checked = asleep + sleeping * min(now - checked, 2 * TICK), now
             if memory > job["memory"]:
@@ -163,75 +148,125 @@ def watch(pid: int, pipe: int, seal: bytes, job: dict[str, Any]) -> tuple[bytes,
     return bytes(data), stopped, os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
 
 
-def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> dict[str, Any]:
-    seal = os.urandom(16).hex().encode()
+def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | dict[str, str]:
+    """The fork's own answer as a line of JSON, or why there is none.
+
+    An answer counts only between two seals, so neither an exit code nor a print can pass.
+    """
+    seal, leave, write = os.urandom(16).hex().encode(), os._exit, os.write
     ours, theirs = os.pipe()
+    enter = [*limits(job["seconds"], job["memory"] + job["warm"], job["program"]), *enter]
+    enter += [functools.partial(os.closerange, *span) for span in ((3, theirs), (theirs + 1, job["files"]))]
     if not (pid := os.fork()):
-        child(main, job, enter, theirs, seal)
+        try:
+            data = seal + ENCODE(child(main, job, enter)).encode() + seal
+            while data:
+                data = data[write(theirs, data) :]
+        finally:
+            leave(0)
     os.close(theirs)
     data, stopped, code, cpu = watch(pid, ours, seal, job)
     os.close(ours)
 
-    if not data.startswith(READY):
-        return {"error": data.decode(errors="replace") or f"its fork ended with code {code}"}
     if stopped == "timeout" or cpu > job["seconds"] or code == -signal.SIGPROF:  # a harness's own timer
         return {"failure": "timeout", "detail": f"Ran for more than {job['seconds']:g} s."}
     if stopped:
         return {"failure": stopped, "detail": "Stopped at its limit on memory or output."}
-    with contextlib.suppress(ValueError, IndexError):
-        return json.loads(data.split(seal)[1])
+    if len(parts := data.split(seal)) == 3 and b"\n" not in parts[1]:
+        return parts[1]
     ending = signal.strsignal(-code) if code < 0 else f"exit code {code}"
     return {"failure": "crash", "detail": f"The process ended before it had finished ({ending})."}
 
 
-def scratch_folders(setup: dict[str, Any]) -> Iterator[Enter]:
-    """Moves into an empty folder for each job, and yields its confinement. An unused folder serves again."""
-    top = os.getcwd()
-    filters: Enter = []
-    confine = runpy.run_path(os.path.join(os.path.dirname(__file__), "confine.py"))
-    while True:
-        scratch = os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = tempfile.mkdtemp(dir=top)
-        os.chdir(scratch)
-        with contextlib.ExitStack() as stack:
-            enter = []
-            if setup["level"] == "landlock+seccomp":
-                rules = stack.enter_context(confine["files"](setup["readable"], scratch, setup["program"]))
-                filters = filters or [confine["system_calls"](setup["program"])]
-                enter = [rules, *filters]
-            yield enter
-            while os.access(scratch, os.R_OK | os.W_OK | os.X_OK) and not os.listdir(scratch):
-                yield enter
-        with contextlib.suppress(RecursionError):
-            shutil.rmtree(scratch, ignore_errors=True)
+class Filter(ctypes.Structure):
+    """The kernel's sock_fprog."""
+
+    _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
+
+
+def system_call(label: str, number: int, arguments: list[int | str]) -> Callable[[], None]:
+    """A call of `confine.Plan`, ready to make."""
+    values = [
+        ctypes.c_long(value)
+        if isinstance(value, int)
+        else ctypes.byref(Filter(len(code := bytes.fromhex(value)) // 8, code))
+        for value in [number, *arguments]
+    ]
+    call = functools.partial(ctypes.CDLL(None, use_errno=True).syscall, *values)
+
+    def make() -> None:
+        if call():
+            raise OSError(f"{label} failed: {os.strerror(ctypes.get_errno())}")
+
+    return make
+
+
+def entrance(setup: dict[str, Any]) -> Enter:
+    """Moves into the scratch folder and confines the worker. The steps that are left are for each fork."""
+    os.chdir(scratch := setup["scratch"])
+    os.environ.update(HOME=scratch, TMPDIR=scratch)
+    if tempfile := sys.modules.get("tempfile"):  # it may have chosen a folder already
+        vars(tempfile)["tempdir"] = scratch
+    null = os.open(os.devnull, os.O_RDWR)
+    enter: list[Callable[[], object]] = [functools.partial(os.setpgid, 0, 0)]
+    enter += [functools.partial(os.dup2, null, stream) for stream in range(3)]
+    enter += [system_call(*call) for call in setup["fork"]]
+    for call in setup["worker"]:
+        system_call(*call)()
+    return enter
+
+
+def holdings(descriptors: list[int]) -> dict[str, int]:
+    """The size of the worker's memory, and the number above all of its open files."""
+    warm, last = 0, max(descriptors, default=0)
+    with contextlib.suppress(OSError), open("/proc/self/statm") as file:
+        warm = int(file.read().split()[0]) * resource.getpagesize()
+    for descriptor in range(last, 256):
+        with contextlib.suppress(OSError):
+            os.fstat(descriptor)
+            last = descriptor
+    return {"warm": warm, "files": last + 1}
+
+
+def load(path: str) -> dict[str, Any]:
+    module = sys.modules["harness"] = types.ModuleType("harness")
+    module.__file__ = path
+    with open(path, "rb") as file:
+        exec(compile(file.read(), path, "exec"), vars(module))
+    return vars(module)
 
 
 def serve() -> None:
-    answers = os.fdopen(os.dup(1), "w")
+    def send(answer: bytes | dict[str, str]) -> None:
+        answers.write((answer if isinstance(answer, bytes) else ENCODE(answer).encode()) + b"\n")
+        answers.flush()
+
+    jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # nothing that a harness prints may reach the parent's pipe
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, forks cannot be waited for
-    setup = json.loads(sys.stdin.readline())
-    harness = runpy.run_path(setup["harness"])
-    main = harness["main"]
+    setup = json.loads(jobs.readline())
+    harness = load(setup["harness"])
+    main, prepare = harness["main"], harness.get("prepare", dict)
     harness.get("warm_up", tuple)()
     sys.dont_write_bytecode = True
-    warm = 0
-    with contextlib.suppress(OSError), open("/proc/self/statm") as file:
-        warm = int(file.read().split()[0]) * resource.getpagesize()
-    enter = next(rooms := scratch_folders(setup))
+    enter = entrance(setup)
+    common = {**holdings(setup["descriptors"]), "program": setup["program"]}
     gc.freeze()  # a collection in the fork would copy every page
-    trial = run(dict, {"arguments": {}, "seconds": 10, "memory": 1 << 30, "warm": warm}, enter)
-    print(json.dumps(trial), file=answers, flush=True)
-    for line in sys.stdin:
+    send(run(dict, {"arguments": {}, "seconds": 10, "memory": 1 << 30, **common}, enter))
+    for line in jobs:
+        job = json.loads(line) | common
+        prepare(**job["arguments"])
         try:
-            answer = run(main, {**json.loads(line), "warm": warm, "program": setup["program"]}, enter)
+            answer = run(main, job, enter)
         except OSError as error:
             answer = {"error": str(error)}
-        print(json.dumps(answer), file=answers, flush=True)
-        enter = next(rooms)
+        send(answer)
 
 
 if __name__ == "__main__":
     folder = os.getcwd()
     with contextlib.suppress(BrokenPipeError):
         serve()
+    import shutil
+
     shutil.rmtree(folder, ignore_errors=True)  # the parent is gone and cannot do it
