@@ -4,6 +4,7 @@ pip install human-eval evalplus && python benchmarks/grading.py
 """
 
 import copy
+import functools
 import json
 import multiprocessing
 import os
@@ -12,7 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,16 @@ from benchlib.sandbox import WORKERS
 
 PROBLEMS = read_problems()
 TURNS = 3  # the graders take turns, so that a slow spell of the machine falls on all
+BARE_FORK = """
+import gc, json, os, sys, typing
+programs = json.load(sys.stdin)
+gc.freeze()
+for program in programs:
+    if not os.fork():
+        exec(program, {})
+        os._exit(0)
+    print(os.wait()[1])
+"""
 Sample = tuple[dict[str, Any], str]
 
 
@@ -65,9 +77,35 @@ def with_evalplus(sample: Sample) -> bool:
     )
 
 
+def program(sample: Sample) -> str:
+    return sample[0]["prompt"] + sample[1] + tests(sample[0])
+
+
 def with_exec(sample: Sample) -> bool:
-    exec(sample[0]["prompt"] + sample[1] + tests(sample[0]), {})
+    exec(program(sample), {})
     return True
+
+
+def with_bare_forks(work: list[Sample]) -> int:
+    """The least that a process for each sample can cost: no isolation, limits, extraction or cache."""
+
+    def share(first: int) -> int:
+        programs = json.dumps([program(sample) for sample in work[first::WORKERS]])
+        statuses = subprocess.check_output([sys.executable, "-c", BARE_FORK], input=programs, text=True)
+        return statuses.split().count("0")
+
+    with ThreadPoolExecutor(WORKERS) as pool:
+        return sum(pool.map(share, range(WORKERS)))
+
+
+def pooled(
+    grade: Callable[[Sample], bool], kind: Callable[[int], Executor], size: int = WORKERS
+) -> Callable[[list[Sample]], int]:
+    def passes(work: list[Sample]) -> int:
+        with kind(size) as pool:
+            return sum(pool.map(grade, work))
+
+    return passes
 
 
 def record_cases(problem: dict[str, Any]) -> None:
@@ -87,22 +125,22 @@ def record_cases(problem: dict[str, Any]) -> None:
 def graders() -> None:
     for problem in PROBLEMS.values():
         record_cases(problem)
-    fork = {"mp_context": multiprocessing.get_context("fork")}
+    processes = functools.partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("fork"))
     # Each with the kind of pool that its own command uses.
     pools = {
-        "benchlib": (with_benchlib, lambda: ThreadPoolExecutor(2 * WORKERS)),  # WORKERS forks at a time
-        "unprotected exec": (with_exec, lambda: ProcessPoolExecutor(WORKERS, **fork)),
-        "human-eval": (with_human_eval, lambda: ThreadPoolExecutor(WORKERS)),
-        "evalplus": (with_evalplus, lambda: ProcessPoolExecutor(WORKERS, **fork)),
+        "benchlib": pooled(with_benchlib, ThreadPoolExecutor, 2 * WORKERS),  # WORKERS forks at a time
+        "unprotected exec": pooled(with_exec, processes),
+        "exec in a bare fork": with_bare_forks,
+        "human-eval": pooled(with_human_eval, ThreadPoolExecutor),
+        "evalplus": pooled(with_evalplus, processes),
     }
     times, passes = dict.fromkeys(pools, 0.0), dict.fromkeys(pools, 0)
     own = 0.0
     for turn in range(TURNS):
         work = samples(10, turn)
-        for name, (grade, make_pool) in pools.items():
+        for name, grade in pools.items():
             start, cpu = time.perf_counter(), time.process_time()
-            with make_pool() as pool:
-                passes[name] += sum(pool.map(grade, work))
+            passes[name] += grade(work)
             times[name] += time.perf_counter() - start
             own += (time.process_time() - cpu) * (name == "benchlib")
     for name, seconds in times.items():
