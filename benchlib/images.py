@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
@@ -55,6 +56,20 @@ def read(path: Path) -> bytes:
     data = readers.read_bytes(path)
     _decode(data, path)
     return data
+
+
+def from_record(record: readers.Record, value: object, folder: Path) -> bytes:
+    """An image that a record gives as bytes, as a path from `folder`, or as the Hub's pair of the two."""
+    if isinstance(value, Mapping):
+        value = value.get("bytes") or value.get("path")
+    if isinstance(value, bytes):
+        return value
+    if not isinstance(value, str):
+        raise record.error("each diagram or image must be given by its path")
+    try:
+        return read(folder / value.strip().replace("\\", "/"))
+    except BenchlibError as error:
+        raise record.error(str(error).rstrip(".")) from error
 
 
 def to_bytes(image: bytes | Image.Image | os.PathLike[str]) -> bytes:

@@ -1,6 +1,6 @@
 """Reads BLINK questions from any of their sources."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +102,8 @@ def _task(record: Record, folder: Path) -> Task:
     official = OFFICIAL_ID.fullmatch(idx)
     category = official[2] if official else record.text("sub_task", "category", default="Uncategorized")
     listed = record.get("images", "image") or [record.get(f"image_{number}") for number in range(1, 5)]
-    found = [_image(record, v, folder) for v in (listed if isinstance(listed, list) else [listed]) if v]
+    listed = listed if isinstance(listed, list) else [listed]
+    found = [images.from_record(record, value, folder) for value in listed if value]
     if not found:
         raise record.error("'image_1' is missing")
     prompt = record.text("prompt", default="")
@@ -115,16 +116,3 @@ def _task(record: Record, folder: Path) -> Task:
         found,
         fields={"prompt": prompt} if prompt else {},
     )
-
-
-def _image(record: Record, value: Any, folder: Path) -> bytes:
-    if isinstance(value, Mapping):
-        value = value.get("bytes") or value.get("path")
-    if isinstance(value, bytes):
-        return value
-    if not isinstance(value, str):
-        raise record.error("each image must be given by its path")
-    try:
-        return images.read(folder / value.strip().replace("\\", "/"))
-    except BenchlibError as error:
-        raise record.error(str(error).rstrip(".")) from error

@@ -73,7 +73,7 @@ def _task(record: Record, folder: Path) -> Task:
         id=qid,
         category=record.text("task_type", "category", default="Uncategorized").strip(),
         fields={SIGNATURE: signature, DESCRIPTION: record.text(DESCRIPTION, "description", default="")},
-        images=[_diagram(record, folder)],
+        images=[images.from_record(record, record.get("diagram", "image", "file_name"), folder)],
         reference=record.text("ground_truth_solution", "solution", default="") or None,
         cluster=record.text("cluster", default=qid.partition("-")[0] if OFFICIAL_ID.fullmatch(qid) else qid),
         labels={"aspect": [str(name) for name in aspects] if isinstance(aspects, list) else [str(aspects)]},
@@ -93,17 +93,3 @@ def _check_code(record: Record, signature: str, tests: str) -> None:
         raise record.error(
             "test_script must test `solution` when it is run: end it with a call such as test()"
         )
-
-
-def _diagram(record: Record, folder: Path) -> bytes:
-    value = record.get("diagram", "image", "file_name")
-    if isinstance(value, Mapping):
-        value = value.get("bytes") or value.get("path")
-    if isinstance(value, bytes):
-        return value
-    if not isinstance(value, str):
-        raise record.error("'diagram' must be the path of an image")
-    try:
-        return images.read(folder / value.strip().replace("\\", "/"))
-    except BenchlibError as error:
-        raise record.error(str(error).rstrip(".")) from error
