@@ -3,14 +3,18 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test lint lab setup
+.PHONY: demo quick test lint lab setup
 
 demo: $(READY)
 	$(BIN)/benchlib demo
 
+quick: $(READY)
+	$(PYTEST) -m "not slow"
+
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 lint: $(READY)
 	$(BIN)/ruff check .

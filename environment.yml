@@ -11,7 +11,9 @@ dependencies:
   - filelock
   - ipykernel
   - ipywidgets
+  - jinja2
   - jupyterlab
+  - lazy-loader
   - mistune
   - openai
   - pandas

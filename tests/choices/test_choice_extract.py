@@ -212,7 +212,7 @@ def test_a_judge_that_fails_costs_no_score(server, verdict, status):
 
 
 def test_agreement_with_the_published_letters(shared):
-    script = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "blink_extractor.py"))
+    script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "blink_extractor.py"))
     figures = script["agreement"](script["compare"](shared / "blink/eval/saved_outputs"))
     assert figures["with a letter"] + figures["(Z)"] == 36_119
     assert figures["same %"] >= 97.5
