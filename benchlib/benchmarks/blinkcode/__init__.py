@@ -21,6 +21,7 @@ from benchlib.progress import say
 
 __all__ = [
     "EXPORTS",
+    "RULES",
     "build",
     "feedback",
     "fill",
@@ -31,6 +32,7 @@ __all__ = [
     "says_keep",
 ]
 DETECTOR, DEPTH = "facebook/detr-resnet-50", "depth-anything/Depth-Anything-V2-Small-hf"
+RULES = ("protocol", "judge", "vision", "detector", "depth", "max_tool_calls", "timeout")
 
 
 class Feedback(NamedTuple):

@@ -14,7 +14,8 @@ from benchlib.benchmarks.humaneval_v.exchange import EXPORTS, read_replies
 from benchlib.benchmarks.humaneval_v.tasks import DESCRIPTION, SIGNATURE, SIZE, read_tasks
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Reply, Task, unknown
 
-__all__ = ["EXPORTS", "build", "load", "published", "read_replies"]
+__all__ = ["EXPORTS", "RULES", "build", "load", "published", "read_replies"]
+RULES = ("protocol", "timeout")
 
 
 def load(
