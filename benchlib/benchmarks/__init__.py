@@ -1,7 +1,9 @@
-"""The benchmarks. Each is a package with the same five names:
+"""Finds a shipped benchmark by its name. Each is a package here, with the same names in it:
 
-`load(data, ...)` reads tasks and returns `build(tasks, source, **rules)`, the Benchmark; `published()` gives
-the authors' figures; `read_replies(paths, data, **rules)` and `EXPORTS` read and write the authors' files.
+- `load(data, ...)` reads tasks, and returns `build(tasks, source, prompts, **rules)`, the Benchmark.
+- `RULES` names the rules that `build` takes.
+- `ABOUT` holds its title, paper and caveats, and `published()` gives the authors' figures.
+- `read_replies(paths, data, **rules)` and `EXPORTS` read and write the authors' files.
 """
 
 import inspect
@@ -10,41 +12,91 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from benchlib import files
+from benchlib.benchmarks.about import About
+from benchlib.benchmarks.datafiles import PROTOCOLS as PROTOCOLS
+from benchlib.benchmarks.datafiles import STARTER_NOTE as STARTER_NOTE
 from benchlib.core import Benchmark, unknown
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # pandas is slow to import
     import pandas as pd
 
 NAMES = ["humaneval-v", "blink", "blinkcode"]
-PROTOCOLS = ["kit", "upstream"]
-STARTER_NOTE = "These are benchlib's starter tasks: scores on them are not comparable with published scores."
 
 
 def module(name: str) -> ModuleType:
+    """A benchmark's package. It is imported on demand, so that one benchmark does not load the others."""
     if name.lower() not in NAMES:
         raise unknown("benchmark", name, NAMES)
-    return import_module(f"benchlib.benchmarks.{name.lower().replace('-', '_')}")
+    package = name.lower().replace("-", "_")
+    return import_module(f"benchlib.benchmarks.{package}")
 
 
 def load(name: str, data: files.PathLike = "starter", **options: Any) -> Benchmark:
-    """A benchmark's tasks from `data`: "starter" (bundled), "hub" (the real ones, downloaded) or a path.
+    """Load a benchmark: its tasks, its prompts and its grader.
 
-    Every benchmark takes `categories`, `ids`, `limit`, `protocol` and `prompts`. None means the default.
+    Args:
+        name: "humaneval-v", "blink" or "blinkcode".
+        data: "starter" (tasks that come with benchlib), "hub" (the real ones, downloaded once), or the
+            path of a file or folder.
+        **options: An option that is None keeps its default. Every benchmark takes these:
+
+            - `categories`, `ids`: only these, as a list or as one text with commas.
+            - `limit`: at most this many tasks, taken from the categories in turn.
+            - `protocol`: grade by benchlib's rules ("kit") or by the authors' ("upstream").
+            - `prompts`: "kit", "upstream", or a file of templates.
+
+            The `load` of each benchmark's package describes its further options, such as `judge`.
+
+    Returns:
+        The Benchmark, to give to `bl.run`. Index it by position or by id for a task.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("humaneval-v", limit=2)
+        >>> len(bench)
+        2
+        >>> bench.rules["protocol"]
+        'kit'
     """
     loader = module(name).load
     known = list(inspect.signature(loader).parameters)
-    for option in set(options) - set(known):
-        raise unknown(f"option of {name}", option, known)
-    return loader(data, **{option: value for option, value in options.items() if value is not None})
-
-
-def remarks(frame: "pd.DataFrame") -> list[str]:
-    """What each benchmark has to say about its results, if it defines `remarks` too."""
-    groups = frame.groupby("benchmark", sort=False)
-    tell = [(getattr(module(name), "remarks", None), rows) for name, rows in groups if name in NAMES]
-    return [line for function, rows in tell if function for line in function(rows)]
+    for option in options:
+        if option not in known:
+            raise unknown(f"option of {name}", option, known)
+    given = {option: value for option, value in options.items() if value is not None}
+    return loader(data, **given)
 
 
 def published(name: str) -> "pd.DataFrame":
-    """The figures that the benchmark's authors published, with `score` from 0 to 1."""
+    """The scores that a benchmark's authors published.
+
+    Args:
+        name: "humaneval-v", "blink" or "blinkcode".
+
+    Returns:
+        A row for each figure, with `model`, `score` (from 0 to 1), and the columns by which that
+        benchmark's authors report, such as `category`.
+
+    Example:
+        >>> import benchlib as bl
+        >>> table = bl.published("blink")
+        >>> humans = table.query("model == 'Human' and split == 'val' and category == 'Jigsaw'")
+        >>> humans.score.item()
+        0.99
+    """
     return module(name).published()
+
+
+def about(name: str) -> About:
+    """A benchmark's title, paper and caveats. A user's own benchmark has only its name, as its title."""
+    if name not in NAMES:
+        return About(title=name)
+    return getattr(module(name), "ABOUT", About(title=name))
+
+
+def remarks(frame: "pd.DataFrame") -> list[str]:
+    """What the benchmarks in a frame of results have to say about those results."""
+    lines = []
+    for name, rows in frame.groupby("benchmark", sort=False):
+        lines += about(str(name)).remarks(rows)
+    return lines

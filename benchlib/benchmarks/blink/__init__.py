@@ -9,6 +9,7 @@ import pandas as pd
 from benchlib import files, models
 from benchlib.benchmarks import PROTOCOLS, STARTER_NOTE, selection
 from benchlib.benchmarks import prompts as templates
+from benchlib.benchmarks.about import About
 from benchlib.benchmarks.blink import grader
 from benchlib.benchmarks.blink.checks import averages, consistency, remarks, shortcuts
 from benchlib.benchmarks.blink.exchange import download_replies, read_replies
@@ -41,6 +42,15 @@ __all__ = [
     "shortcuts",
     "side_by_side",
 ]
+
+ABOUT = About(
+    title="BLINK",
+    paper="Fu et al., arXiv 2404.12390",
+    remarks=remarks,
+    prompt_note=", around each question's own prompt from the data",
+    versioned_keys={REFLECTANCE: "reflectance_key"},
+)
+RULES = ("protocol", "judge", "rotate")
 
 
 def load(

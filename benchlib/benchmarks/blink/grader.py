@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from benchlib.benchmarks.blink.extract import Choice, extract
 from benchlib.benchmarks.blink.questions import LETTERS, index_of, label, listing, rotated
+from benchlib.choices.extract import Choice, extract
 from benchlib.core import Ask, Grade, NotMeasured, Reply, Status, Task
 from benchlib.models import ModelLike
 

@@ -1,0 +1,139 @@
+"""A multiple-choice question as a Task, and the other forms in which it can be asked.
+
+The task's `reference` is the right letter, such as `(B)`, and `hidden["choices"]` holds the choices' texts.
+"""
+
+import re
+import string
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from PIL import Image
+
+from benchlib.core import BenchlibError, Task
+from benchlib.images import to_bytes, to_pil
+
+LETTERS = string.ascii_uppercase[:8]
+
+
+def label(index: int) -> str:
+    """`(B)` for 1."""
+    return f"({LETTERS[index]})"
+
+
+def index_of(text: object) -> int | None:
+    """1 for `(B)`, `B` or `b`; None for anything that is not just a choice's letter."""
+    found = re.fullmatch(rf"\(?([{LETTERS}])\)?", str(text).strip().upper())
+    return LETTERS.index(found[1]) if found else None
+
+
+def listing(choices: Sequence[str]) -> str:
+    """The choices as a prompt lists them, with a line such as `(B) no` for each."""
+    return "\n".join(f"{label(index)} {choice}".strip() for index, choice in enumerate(choices))
+
+
+def question(
+    id: str,
+    category: str,
+    question: str,
+    choices: Sequence[str],
+    answer_index: int | None,
+    images: Sequence[bytes],
+    **task_fields: Any,
+) -> Task:
+    """Make a multiple-choice task.
+
+    Args:
+        id: A name that no other task of the benchmark has.
+        category: The kind of question.
+        question: Its text, without the choices.
+        choices: The texts of 2 to 8 choices.
+        answer_index: The right choice, counted from 0. None if the answer is hidden.
+        images: The contents of its image files.
+        **task_fields: Task's other fields. `fields` and `hidden` add to those that are made here.
+
+    Returns:
+        A Task whose `fields["prompt"]` holds the question, the lettered choices and how to answer.
+
+    Example:
+        >>> from benchlib.choices.questions import question
+        >>> task = question("q1", "Colour", "Is it red?", ["yes", "no"], 1, images=[])
+        >>> print(task.fields["prompt"])
+        Is it red?
+        (A) yes
+        (B) no
+        Answer with the letter of one choice.
+        >>> task.reference
+        '(B)'
+    """
+    if not 2 <= len(choices) <= len(LETTERS):
+        raise BenchlibError(f"{id}: a question needs 2 to {len(LETTERS)} choices, not {len(choices)}.")
+    if answer_index is not None and not 0 <= answer_index < len(choices):
+        raise BenchlibError(f"{id}: the answer is not one of its {len(choices)} choices.")
+    prompt = f"{question}\n{listing(choices)}\nAnswer with the letter of one choice."
+    more_fields = task_fields.pop("fields", {})
+    more_hidden = task_fields.pop("hidden", {})
+    return Task(
+        id,
+        category,
+        fields={"prompt": prompt, "question": question, **more_fields},
+        images=list(images),
+        reference=None if answer_index is None else label(answer_index),
+        hidden={"choices": [str(choice) for choice in choices], **more_hidden},
+        **task_fields,
+    )
+
+
+def rotated(task: Task) -> Task:
+    """The same question with every choice under the next letter. A rotated task stays as it is."""
+    if task.hidden.get("rotated"):
+        return task
+    choices = task.hidden["choices"]
+    moved = [choices[-1], *choices[:-1]]
+    prompt = task.fields["prompt"]
+    for index in reversed(range(len(choices))):
+        # Everything up to the last place where this letter stands before this choice.
+        found = re.match(rf"(?is)(.*{re.escape(label(index))}\s*){re.escape(choices[index])}", prompt)
+        if not found:
+            raise BenchlibError(f"{task.id}: cannot rotate choices that its prompt does not list.")
+        prompt = found[1] + moved[index] + prompt[found.end() :]
+    answer = index_of(task.reference)
+    return replace(
+        task,
+        fields={**task.fields, "prompt": prompt},
+        reference=None if answer is None else label((answer + 1) % len(choices)),
+        hidden={**task.hidden, "choices": moved, "rotated": True},
+    )
+
+
+def side_by_side(images: Sequence[bytes], gap: int = 10) -> list[bytes]:
+    """Join images from left to right, centred on black, for a model that takes only one.
+
+    Args:
+        images: The contents of image files.
+        gap: The pixels between two images.
+
+    Returns:
+        A list with the one joined image. Fewer than two images are returned as they are.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from PIL import Image
+        >>> from benchlib.choices.questions import side_by_side
+        >>> square = bl.images.to_bytes(Image.new("RGB", (20, 20), "red"))
+        >>> [joined] = side_by_side([square, square])
+        >>> bl.images.to_pil(joined).size
+        (50, 20)
+    """
+    if len(images) < 2:
+        return list(images)
+    parts = [to_pil(image) for image in images]
+    width = sum(part.width for part in parts) + gap * (len(parts) - 1)
+    height = max(part.height for part in parts)
+    sheet = Image.new("RGB", (width, height))
+    left = 0
+    for part in parts:
+        sheet.paste(part, (left, (height - part.height) // 2))
+        left += part.width + gap
+    return [to_bytes(sheet)]
