@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw
 
 import benchlib as bl
 from benchlib import images, markers
-from benchlib.markers import recovery
+from benchlib.overlay import recovery
 
 SETTINGS = [("cyan", 5), ("red", 5), ("gray", 10), ("red", 15)]
 SIDE, ACROSS, DOWN = 72, 3, 14

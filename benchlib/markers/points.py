@@ -10,8 +10,8 @@ from typing import Any
 from benchlib import images, readers
 from benchlib.benchmarks import blink
 from benchlib.core import BenchlibError, Task, unknown
-from benchlib.markers import wording
-from benchlib.markers.drawing import Point, point
+from benchlib.overlay import wording
+from benchlib.overlay.drawing import Point, point
 from benchlib.readers import Record, fold
 
 TABLES, SUFFIXES = (".csv", ".tsv", ".txt"), (".csv", ".tsv", ".jsonl", ".json")

@@ -10,8 +10,9 @@ from PIL import Image, ImageColor
 from benchlib import files, images
 from benchlib.benchmarks import blink, hub, selection
 from benchlib.core import BenchlibError, Benchmark, Task
-from benchlib.markers import drawing, points, recovery
+from benchlib.markers import points
 from benchlib.models import ModelLike
+from benchlib.overlay import drawing, recovery
 from benchlib.readers import fold
 
 DEPTH = "Relative_Depth"

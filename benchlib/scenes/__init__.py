@@ -14,7 +14,7 @@ import numpy as np
 from benchlib import images
 from benchlib.benchmarks import blink
 from benchlib.core import Task
-from benchlib.markers.drawing import draw
+from benchlib.overlay.drawing import draw
 from benchlib.scenes import photos, questions
 
 CREDIT = (

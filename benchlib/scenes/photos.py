@@ -12,8 +12,8 @@ from PIL import Image
 from scipy import ndimage
 from skimage import data
 
-from benchlib.markers import wording
-from benchlib.markers.drawing import point
+from benchlib.overlay import wording
+from benchlib.overlay.drawing import point
 from benchlib.scenes.questions import NEARER, Draft, labelled, spread
 from benchlib.scenes.world import HEIGHT, WIDTH
 

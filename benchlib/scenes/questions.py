@@ -13,8 +13,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from benchlib.markers import drawing, wording
-from benchlib.markers.drawing import Box, Point, point
+from benchlib.overlay import drawing, wording
+from benchlib.overlay.drawing import Box, Point, point
 from benchlib.scenes.world import HEIGHT, WIDTH, Camera, Scene, arrange
 
 PAINTS = {

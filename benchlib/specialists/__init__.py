@@ -3,56 +3,59 @@
 They see the images as they were sent. A question of another kind is not measured.
 """
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 
 from benchlib import images
 from benchlib.core import Baseline, NotMeasured, Reply, Task
 from benchlib.readers import fold
+from benchlib.specialists.checkpoints import MODELS, weights
+
+__all__ = ["BASELINES", "MODELS", "PIECES", "Specialist", "weights"]
 
 PIECES = ("the second image", "the third image")
-MODELS = {  # for each method that has one: the variable that overrides its model, and the default
-    "likeness": ("BENCHLIB_FEATURE_MODEL", "facebook/dinov2-small"),
-    "nearness": ("BENCHLIB_DEPTH_MODEL", "depth-anything/Depth-Anything-V2-Small-hf"),
-}
-
-
-def weights(method: str) -> str:
-    variable, default = MODELS[method]
-    return os.environ.get(variable) or default
+LISTED_CHOICE = re.compile(r"^(\([A-Z]\)) (.+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Specialist:
-    function: str  # in `methods`; it gives a number for each choice, and the highest wins
+    """A baseline that measures each of two choices, and answers with the one that measures higher."""
+
+    function: str  # the name of its method in `methods.METHODS`
     categories: Sequence[str]
-    pictures: int
+    pictures: int  # how many images a question has
     choices: Sequence[str]
 
     @property
     def weights(self) -> str | None:
-        """The model behind it, which makes a run a different run."""
+        """The name of its pretrained model, if it has one. A run folder refuses to mix two."""
         return weights(self.function) if self.function in MODELS else None
 
     def __call__(self, task: Task, prompt: str, sent: Sequence[bytes]) -> Reply:
+        from benchlib.specialists.methods import METHODS  # it loads SciPy, which loading BLINK does not need
+
         if task.category not in self.categories:
             raise NotMeasured(f"This specialist does only {' and '.join(self.categories)}.")
         if len(sent) != self.pictures:
             raise NotMeasured(
                 f"This specialist needs {self.pictures} separate image(s), and got {len(sent)}."
             )
-        # The prompt decides the letters, since an experiment may have reordered the choices.
-        letters = {fold(text): letter for letter, text in re.findall(r"^(\([A-Z]\)) (.+)$", prompt, re.M)}
+        letters = self._letters(prompt)
+        measure = METHODS[self.function]
+        (first, second), served = measure(task, [images.to_pil(data) for data in sent])
+        if first > second:
+            return Reply(letters[0], served=served)
+        if second > first:
+            return Reply(letters[1], served=served)
+        return Reply("Cannot tell: the two measure the same.", served=served)
+
+    def _letters(self, prompt: str) -> list[str]:
+        """Each choice's letter, read from the prompt, since an experiment may have reordered the choices."""
+        letters = {fold(text): letter for letter, text in LISTED_CHOICE.findall(prompt)}
         if not all(fold(choice) in letters for choice in self.choices):
             raise NotMeasured(f"This specialist needs the choices {' and '.join(map(repr, self.choices))}.")
-        method = getattr(import_module("benchlib.specialists.methods"), self.function)
-        (first, second), served = method(task, [images.to_pil(data) for data in sent])
-        if not (first > second or second > first):
-            return Reply("Cannot tell: the two measure the same.", served=served)
-        return Reply(letters[fold(self.choices[int(second > first)])], served=served)
+        return [letters[fold(choice)] for choice in self.choices]
 
 
 BASELINES: dict[str, Baseline] = {

@@ -16,8 +16,8 @@ from skimage import data
 
 import benchlib as bl
 from benchlib import images, markers
-from benchlib.markers import drawing, recovery
-from benchlib.markers.drawing import point
+from benchlib.overlay import drawing, recovery
+from benchlib.overlay.drawing import point
 
 
 def pixels(png):
