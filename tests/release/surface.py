@@ -13,6 +13,7 @@ import click
 import benchlib as bl
 from benchlib.cli import cli
 from benchlib.notebook import execute
+from benchlib.notebook.parameters import declared as read_parameters
 
 # Names
 
@@ -152,7 +153,9 @@ def commands():
 
 def parameters(notebook):
     """A shipped notebook's parameters: the default, and each type that it takes."""
-    declared = execute.declared(execute.find(notebook), required=False)
+    cells = json.loads(execute.find(notebook).read_bytes())["cells"]  # nbformat takes seconds to import
+    tagged = ["".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", ())]
+    declared = read_parameters("\n".join(tagged))
     return {name: [f"default {one.default!r}", *one.kinds] for name, one in declared.items()}
 
 
