@@ -126,6 +126,7 @@ def main(checkout, release):
     (target / "notebooks").mkdir(parents=True)
     for name in [*PARAMETERS, *ANALYSES]:
         shutil.copyfile(checkout / "notebooks" / f"{name}.ipynb", target / "notebooks" / f"{name}.ipynb")
+    shutil.copytree(checkout / "notebooks" / "lessons", target / "notebooks" / "lessons")
     with tempfile.TemporaryDirectory() as scratch, Loopback(scripted_reply) as server:
         work = Path(scratch)
         write_inputs(work / "inputs")

@@ -210,3 +210,13 @@ def test_the_releases_analyses_run_on_its_runs(release, name, requests, play):
     opened = {Path(run) for frame in frames for run in frame.run}
     assert opened == {path.parent for path in Path("runs").rglob("manifest.json")}
     assert requests == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "lesson",
+    sorted(STORED.glob("*/notebooks/lessons/*.ipynb")),
+    ids=lambda path: f"{path.parents[2].name}-{path.stem}",
+)
+def test_the_releases_lesson_runs(lesson, play):
+    play(execute.plan(str(lesson), {}))
