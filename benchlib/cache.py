@@ -1,10 +1,12 @@
 """The persistent cache: one JSON file per key, so that processes and machines share it without a lock."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from benchlib import files
+from benchlib.records import Entry
 
 FORMAT = 1
 
@@ -22,5 +24,11 @@ def get(kind: str, key: str) -> dict[str, Any] | None:
     return entry if isinstance(entry, dict) else None
 
 
-def put(kind: str, key: str, entry: dict[str, Any]) -> None:
+def get_reply(key: str) -> Entry | None:
+    """The cached request with this key, if it holds a reply."""
+    entry = get("replies", key)
+    return cast(Entry, entry) if entry and "reply" in entry else None
+
+
+def put(kind: str, key: str, entry: Mapping[str, Any]) -> None:
     files.write(_path(kind, key), files.encode(entry))

@@ -1,33 +1,24 @@
-"""The vocabulary: Task, Benchmark, Model, Reply and Grade. Imports nothing from benchlib."""
+"""The vocabulary: Task, Reply, Grade, Model, Ask and Benchmark, and the errors of `errors`."""
 
-import base64
-import difflib
-import html
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Protocol
 
-
-class BenchlibError(Exception):
-    """A problem that the user can fix, told in one line. It stops a run."""
-
-
-class NotMeasured(BenchlibError):
-    """An infrastructure failure that concerns one sample. The run goes on, and the sample has no score."""
-
-
-def unknown(what: str, value: object, known: Iterable[str]) -> BenchlibError:
-    """The error for a name that is not among the known ones."""
-    names = list(known)
-    close = difflib.get_close_matches(str(value), names, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
-    return BenchlibError(f"Unknown {what} {value!r}.{hint} Choose from: {listed}.")
+from benchlib.errors import ERROR_NAMES as ERROR_NAMES
+from benchlib.errors import BenchlibError as BenchlibError
+from benchlib.errors import DifferentRun as DifferentRun
+from benchlib.errors import FolderBusy as FolderBusy
+from benchlib.errors import NotMeasured as NotMeasured
+from benchlib.errors import counted as counted
+from benchlib.errors import first_few as first_few
+from benchlib.errors import unknown as unknown
 
 
 class Status(StrEnum):
+    """How a sample ended. It compares equal to its text, as in `frame.status == "timeout"`."""
+
     CORRECT = "correct"
     WRONG = "wrong"
     NO_ANSWER = "no answer"
@@ -44,58 +35,74 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Task:
+    """One problem of a benchmark.
+
+    Args:
+        id: Unique within the benchmark.
+        category: The group that it is scored under.
+        fields: Text for the prompts, by name.
+        images: The content of the original image files.
+        reference: The right answer; None where it is hidden.
+        cluster: Tasks that share one are not independent, and intervals allow for that.
+        labels: Further columns of the results.
+        hidden: What only the grader needs.
+
+    Example:
+        >>> import benchlib as bl
+        >>> task = bl.Task("t1", "sums", {"question": "What is 2 + 2?"}, reference="4")
+        >>> "{question} Answer with a number.".format(**task.fields)
+        'What is 2 + 2? Answer with a number.'
+    """
+
     id: str
     category: str
-    fields: Mapping[str, str]  # text for the prompts
-    images: Sequence[bytes] = field(default=(), repr=False)  # the original files
-    reference: str | None = None  # the right answer; None where it is hidden
-    cluster: str | None = None  # tasks that share one are not independent
-    labels: Mapping[str, Any] = field(default_factory=dict)  # further columns of the results
-    hidden: Mapping[str, Any] = field(default_factory=dict, repr=False)  # what only the grader needs
+    fields: Mapping[str, str]
+    images: Sequence[bytes] = field(default=(), repr=False)
+    reference: str | None = None
+    cluster: str | None = None
+    labels: Mapping[str, Any] = field(default_factory=dict)
+    hidden: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def _repr_html_(self) -> str:
-        pictures = "".join(
-            f'<img alt="task image" style="max-width:min(100%,560px);max-height:420px;margin-right:8px" '
-            f'src="data:image/png;base64,{base64.b64encode(image).decode()}">'
-            for image in self.images
-        )
-        texts = "".join(
-            f"<details{' open' * (place == 0)}><summary>{html.escape(name)}</summary>"
-            f'<pre style="white-space:pre-wrap;font-family:monospace">{html.escape(text)}</pre></details>'
-            for place, (name, text) in enumerate(self.fields.items())
-            if text
-        )
-        return f"<p><b>{html.escape(self.id)}</b> · {html.escape(self.category)}</p>{pictures}{texts}"
+        from benchlib import markup  # it loads Jinja and Pillow, which only a display needs
+
+        return markup.render("task.html", task=self)
 
 
 @dataclass(frozen=True)
 class Reply:
-    """What a model said. Inline `<think>` sections move from `text` to `reasoning`."""
+    """What a model said. Inline `<think>` sections move from `text` to `reasoning`.
+
+    Args:
+        text: The answer, which is what gets graded.
+        reasoning: What the model thought before it answered.
+        finish: "stop", "length" (the token cap), "refusal", or the server's own word.
+        input_tokens: The size of the request, if known.
+        output_tokens: The size of the reply, if known.
+        served: The model that really answered.
+        raw: The text as it was received.
+
+    Example:
+        >>> import benchlib as bl
+        >>> reply = bl.Reply("<think>Two and two.</think>4")
+        >>> reply.text, reply.reasoning
+        ('4', 'Two and two.')
+    """
 
     text: str = ""
     reasoning: str = ""
-    finish: str | None = None  # "stop", "length" (the token cap), "refusal", or the server's own word
+    finish: str | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
-    served: str | None = None  # the model that really answered
-    raw: str = field(default="", repr=False)  # the text as received
+    served: str | None = None
+    raw: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
         received = self.text or ""
-        said: list[str] = []
-        thought: list[str] = []
-        thinking = False
-        for piece in re.split("(</?think>)", received):
-            if piece not in ("<think>", "</think>"):
-                (thought if thinking else said).append(piece)
-                continue
-            if piece == "</think>" and not thinking:  # the chat template opened the section
-                thought += said
-                said = []
-            thinking = piece == "<think>"
+        said, thought = _split_reasoning(received)
         object.__setattr__(self, "raw", self.raw or received)
-        object.__setattr__(self, "text", "".join(said))
-        object.__setattr__(self, "reasoning", self.reasoning or "".join(thought).strip())
+        object.__setattr__(self, "text", said)
+        object.__setattr__(self, "reasoning", self.reasoning or thought)
 
     @property
     def failure(self) -> Status:
@@ -104,27 +111,75 @@ class Reply:
         return reasons.get(self.finish or "", Status.NO_ANSWER)
 
 
+def _split_reasoning(text: str) -> tuple[str, str]:
+    """What stands outside the `<think>` sections, and what stands inside them."""
+    said: list[str] = []
+    thought: list[str] = []
+    thinking = False
+    for piece in re.split("(</?think>)", text):
+        if piece == "<think>":
+            thinking = True
+        elif piece == "</think>":
+            if not thinking:  # the chat template opened the section
+                thought += said
+                said = []
+            thinking = False
+        elif thinking:
+            thought.append(piece)
+        else:
+            said.append(piece)
+    return "".join(said), "".join(thought).strip()
+
+
 @dataclass(frozen=True)
 class Grade:
-    """A verdict. `score` follows from `status` unless it is given: 1 if correct, None if not measured."""
+    """A verdict on one reply.
+
+    Args:
+        status: How the sample ended.
+        extracted: The part of the reply that was taken as its answer.
+        detail: Why it failed.
+        score: From 0 to 1. By default 1 if correct, None if not measured, and else 0.
+        extra: Further columns of the results. Bytes are stored as images.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bl.Grade(bl.Status.WRONG, extracted="5", detail="The answer is 4.").score
+        0.0
+    """
 
     status: Status
     extracted: str | None = None
     detail: str = ""
     score: float | None = None
-    extra: Mapping[str, Any] = field(default_factory=dict)  # further columns; bytes are stored as images
+    extra: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.score is None and self.status != Status.NOT_MEASURED:
-            object.__setattr__(self, "score", float(self.status == Status.CORRECT))
+            object.__setattr__(self, "score", 1.0 if self.status == Status.CORRECT else 0.0)
+
+
+NAME_WITH_SERVER = re.compile(r"(?P<name>.+?)@(?P<url>https?://[^#]+)(?:#(?P<key_env>.*))?")
 
 
 @dataclass(frozen=True, init=False)
 class Model:
-    """Whom to ask, as in `Model("openai:NAME", temperature=0.2)`. Options left at None are not set.
+    """Whom to ask, and with which options.
 
-    A name may carry its server and the *name* of its key variable: `openai:NAME@https://host/v1#MY_KEY`.
-    With `function`, the name is the user's own and stands for that function in the cache.
+    Args:
+        name: `KIND:NAME`. It may carry its server and the *name* of its key's variable, as in
+            `openai:NAME@https://host/v1#MY_KEY`. With `function`, any name of your own.
+        base_url: The server's address.
+        key_env: The environment variable that holds the key.
+        function: Answers in place of a server, as `function(prompt, images)`. Its replies are cached
+            under `name`.
+        **options: Sent with each request to this model. One that is None is not set.
+
+    Example:
+        >>> import benchlib as bl
+        >>> model = bl.Model("openai:my-model@http://localhost:8000/v1", temperature=0.2)
+        >>> model.kind, model.id, model.base_url, model.options
+        ('openai', 'my-model', 'http://localhost:8000/v1', {'temperature': 0.2})
     """
 
     name: str
@@ -141,52 +196,135 @@ class Model:
         function: Callable[..., "str | Reply"] | None = None,
         **options: Any,
     ) -> None:
-        if found := re.fullmatch(r"(.+?)@(https?://[^#]+)(?:#(.*))?", name.strip()):
-            name, base_url, key_env = found[1], base_url or found[2], key_env or found[3]
+        found = NAME_WITH_SERVER.fullmatch(name.strip())
+        if found:
+            name = found["name"]
+            base_url = base_url or found["url"]
+            key_env = key_env or found["key_env"]
         if base_url and re.search(r"//[^/]*@|\?", base_url):
             raise BenchlibError(
                 "A model's address must hold no password or query: it is stored with the run."
             )
         if key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key_env):
             raise BenchlibError("Give the name of the key's variable, such as MY_KEY, never the key itself.")
-        options = {option: value for option, value in options.items() if value is not None}
-        vars(self).update(
-            name=name.strip(), base_url=base_url, key_env=key_env, function=function, options=options
+        vars(self).update(  # a frozen dataclass takes no plain assignment
+            name=name.strip(), base_url=base_url, key_env=key_env, function=function, options=given(options)
         )
+
+    @staticmethod
+    def of(model: "ModelLike") -> "Model":
+        """The Model that a user's name or function stands for."""
+        if isinstance(model, Model):
+            return model
+        if callable(model):
+            return Model(f"python:{getattr(model, '__name__', type(model).__name__)}", function=model)
+        return Model(str(model))
+
+    @property
+    def kind(self) -> str:
+        """The part of the name before the colon, such as `openai`."""
+        return self.name.partition(":")[0]
+
+    @property
+    def id(self) -> str:
+        """The part of the name after the colon: what the model is called where it runs."""
+        return self.name.partition(":")[2]
+
+    @property
+    def address(self) -> str:
+        """The text that names this model again, with its server."""
+        if not self.base_url:
+            return self.name
+        if not self.key_env:
+            return f"{self.name}@{self.base_url}"
+        return f"{self.name}@{self.base_url}#{self.key_env}"
 
     def __str__(self) -> str:
         return self.name
 
 
-Ask = Callable[..., Reply]
-Baseline = Callable[[Task, str, Sequence[bytes]], "str | Reply"]  # given the task, the prompt and the images
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are set. None stands for the default."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+ModelLike = str | Model | Callable[..., str | Reply]
+Baseline = Callable[[Task, str, Sequence[bytes]], str | Reply]  # given the task, the prompt and the images
+
+
+class Ask(Protocol):
+    """What an experiment is handed to make its requests with."""
+
+    def __call__(self, *parts: Any, model: ModelLike | None = None, **options: Any) -> Reply:
+        """Send text and images as one message, and wait for the reply.
+
+        Args:
+            *parts: Text, and images as bytes, paths or PIL images.
+            model: Another model than the run's.
+            **options: Request options. They override the user's, and a server may refuse them.
+
+        Returns:
+            The reply. If none can be had, NotMeasured is raised, and the runner records that.
+        """
 
 
 @dataclass(frozen=True, repr=False)
 class Benchmark:
+    """Tasks, and the function that grades a reply to one. It can be indexed and iterated over.
+
+    Args:
+        name: Runs are compared only with runs of the same name.
+        tasks: The tasks, each with an id of its own.
+        grader: `grader(task, reply, ask)` returns a Grade. `ask` is there for graders that need a judge.
+        prompts: Templates by name, for the experiment to fill in.
+        average: "tasks", or "categories" for the mean of the categories' means.
+        source: Where the tasks came from: `data`, `revision`, `official`, and the selection.
+        rules: The protocol, and whatever else decides a verdict. Runs with other rules are kept apart.
+        notes: What a reader of the scores must be told.
+        defaults: Gives the default request options for a number of samples.
+        images_first: Whether images are sent before the text.
+        baselines: Rules that answer as `baseline:NAME`.
+        prepare: Runs before the first request. It raises if grading cannot work, and else returns facts
+            for the manifest.
+        judges: The models that the grader may ask. Their keys are checked before the first request.
+
+    Example:
+        >>> import benchlib as bl
+        >>> def exact(task, reply, ask):
+        ...     return bl.Grade(bl.Status.CORRECT if reply.text == task.reference else bl.Status.WRONG)
+        >>> sums = bl.Benchmark("sums", [bl.Task("t1", "easy", {"question": "2 + 2"}, reference="4")], exact)
+        >>> sums.grade(sums["t1"], "4").score
+        1.0
+    """
+
     name: str
     tasks: Sequence[Task]
-    grader: Callable[[Task, Reply, Ask | None], Grade]  # `ask` is there for graders that need a judge
+    grader: Callable[[Task, Reply, Ask | None], Grade]
     prompts: Mapping[str, str] = field(default_factory=dict)
-    average: str = "tasks"  # or "categories": the mean of the categories' means
-    source: Mapping[str, Any] = field(default_factory=dict)  # data, revision, official, selection
-    rules: Mapping[str, Any] = field(default_factory=dict)  # protocol, and whatever else decides a verdict
-    notes: Sequence[str] = ()  # what a reader of the scores must be told
-    defaults: Callable[[int], Mapping[str, Any]] = lambda samples: {}  # sampling options, by sample count
+    average: str = "tasks"
+    source: Mapping[str, Any] = field(default_factory=dict)
+    rules: Mapping[str, Any] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    defaults: Callable[[int], Mapping[str, Any]] = lambda samples: {}
     images_first: bool = False
     baselines: Mapping[str, Baseline] = field(default_factory=dict)
-    # Runs before the first request. Raises if grading cannot work; else returns facts for the manifest.
     prepare: Callable[[], Mapping[str, Any]] = dict
+    judges: Sequence[Model] = ()
 
     def grade(self, task: Task, reply: Reply | str | None, ask: Ask | None = None) -> Grade:
-        return self.grader(task, reply if isinstance(reply, Reply) else Reply(reply or ""), ask)
+        """The verdict on a reply, or on plain text, to one of the tasks."""
+        grade = self.grader(task, reply if isinstance(reply, Reply) else Reply(reply or ""), ask)
+        if not isinstance(grade, Grade):
+            raise BenchlibError(f"The grader of {self.name} must return a bl.Grade, not {grade!r:.40}.")
+        return grade
 
     def require(self, name: str) -> None:
         """Refuse, before anything is paid for, unless every task has this text field."""
-        if lacking := [task.id for task in self.tasks if not task.fields.get(name, "").strip()]:
+        lacking = [task.id for task in self.tasks if not task.fields.get(name, "").strip()]
+        if lacking:
             raise BenchlibError(
-                f"{len(lacking)} of {len(self)} tasks have no {name} ({', '.join(lacking[:5])}"
-                f"{', ...' * (len(lacking) > 5)}), which this experiment needs."
+                f"{len(lacking)} of {len(self)} tasks have no {name} ({first_few(lacking)}), "
+                "which this experiment needs."
             )
 
     def __len__(self) -> int:
@@ -206,4 +344,5 @@ class Benchmark:
 
     def __repr__(self) -> str:
         categories = len({task.category for task in self.tasks})
-        return f"{self.name}: {len(self)} tasks in {categories} categories, from {self.source.get('data')}"
+        origin = f", from {self.source['data']}" if "data" in self.source else ""
+        return f"{self.name}: {len(self)} tasks in {categories} categories{origin}"

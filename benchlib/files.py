@@ -11,7 +11,7 @@ from typing import Any
 
 import platformdirs
 
-from benchlib.core import BenchlibError
+from benchlib.errors import BenchlibError
 
 PathLike = str | os.PathLike[str]
 
@@ -19,7 +19,9 @@ PathLike = str | os.PathLike[str]
 def shipped(*parts: str) -> Path:
     """A path under `notebooks/` or `data/`: inside the installed wheel, or else in the checkout."""
     package = Path(__file__).parent
-    return (package / "_shipped" if (package / "_shipped").is_dir() else package.parent).joinpath(*parts)
+    in_wheel = package / "_shipped"
+    top = in_wheel if in_wheel.is_dir() else package.parent
+    return top.joinpath(*parts)
 
 
 def cache_folder() -> Path:
@@ -70,17 +72,18 @@ def append(path: Path, record: Any) -> int:
     """Add a line to a journal, after ending a torn one, and return its offset."""
     try:
         with path.open("a+b") as file:
-            if end := file.tell():
+            offset = file.tell()
+            if offset > 0:
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":
-                    end += file.write(b"\n")
+                    offset += file.write(b"\n")
             file.write(encode(record))
-        return end
+        return offset
     except OSError as error:
         raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, dict[str, Any]]]:
+def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
     """A journal's records with their offsets. Torn lines are passed over."""
     if not path.exists():
         return
@@ -98,7 +101,7 @@ def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, dict[str, Any]]]
 
 def download(url: str, sha256: str | None, name: str) -> Path:
     """A file fetched once into the cache, and checked against its hash."""
-    import pooch
+    import pooch  # slow to load, and most runs download nothing
 
     target = cache_folder() / "downloads" / name
     pooch.get_logger().setLevel("WARNING")

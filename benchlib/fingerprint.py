@@ -1,46 +1,74 @@
-"""What tells one version of an experiment's function from another, so that a run folder never mixes two."""
+"""What tells one version of an experiment's function from another, so that a run folder never mixes two.
+
+Stored runs hold these fingerprints. If one changes for the same function, its runs no longer resume.
+"""
 
 import contextlib
 import dis
 import functools
 import inspect
 import re
+from collections.abc import Callable
 from typing import Any
 
 from benchlib import files
 from benchlib.core import Model
 
+SECRET_NAME = re.compile("(key|token|secret)$")
+
 
 def fingerprint(function: Any) -> dict[str, Any]:
-    """A function's source, and the simple values around it that it reads, such as `cot`."""
-    values: dict[str, Any] = {}
-    while isinstance(function, functools.partial):
-        values |= {f"#{place}": value for place, value in enumerate(function.args)} | function.keywords
-        function = function.func
+    """The hash of a function's source, and the simple values around it that it reads, such as `cot`."""
+    function, values = _unwrapped(function)
     if inspect.isfunction(function):
-        with contextlib.suppress(ValueError):  # it reads a variable that is not set yet
-            around = inspect.getclosurevars(function)
-            defaults = {name: p.default for name, p in inspect.signature(function).parameters.items()}
-            values = {**around.globals, **around.nonlocals, **defaults, **values}
-        for step in dis.get_instructions(function):
-            if step.opname in ("STORE_GLOBAL", "STORE_DEREF"):  # state, such as a counter
-                values.pop(step.argval, None)
+        values = {**_surroundings(function), **values}
+        for name in _assigned_names(function):  # state, such as a counter, is no part of the method
+            values.pop(name, None)
     kept: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, int | float | None):
             kept[name] = value
-        elif isinstance(value, str) and not re.search("(key|token|secret)$", name.lower()):
-            kept[name] = files.digest(value)[:16]  # it could still be a key, so only its hash is kept
+        elif isinstance(value, str) and not SECRET_NAME.search(name.lower()):
+            kept[name] = _short_hash(value)  # it could still be a key, so only its hash is kept
         elif isinstance(value, Model):
-            kept[name] = files.digest([value.name, value.base_url, value.options])[:16]
+            kept[name] = _short_hash([value.name, value.base_url, value.options])
         elif inspect.isfunction(value):
-            kept[name] = _source(value)
-    return {"source": _source(function), "values": kept}
+            kept[name] = _source_hash(value)
+    return {"source": _source_hash(function), "values": kept}
 
 
-def _source(function: Any) -> str | None:
+def _unwrapped(function: Any) -> tuple[Any, dict[str, Any]]:
+    """The function inside any `functools.partial`, and the arguments that were bound to it."""
+    bound: dict[str, Any] = {}
+    while isinstance(function, functools.partial):
+        bound.update({f"#{position}": value for position, value in enumerate(function.args)})
+        bound.update(function.keywords)
+        function = function.func
+    return function, bound
+
+
+def _surroundings(function: Callable[..., Any]) -> dict[str, Any]:
+    """The variables that the function reads from outside, and the defaults of its arguments."""
+    with contextlib.suppress(ValueError):  # it reads a variable that is not set yet
+        around = inspect.getclosurevars(function)
+        parameters = inspect.signature(function).parameters
+        defaults = {name: parameter.default for name, parameter in parameters.items()}
+        return {**around.globals, **around.nonlocals, **defaults}
+    return {}
+
+
+def _assigned_names(function: Callable[..., Any]) -> list[str]:
+    steps = dis.get_instructions(function)
+    return [step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")]
+
+
+def _source_hash(function: Any) -> str | None:
     try:
         source = inspect.getsource(function if inspect.isroutine(function) else type(function))
     except (TypeError, OSError):
         return None
-    return files.digest(source)[:16]
+    return _short_hash(source)
+
+
+def _short_hash(value: Any) -> str:
+    return files.digest(value)[:16]

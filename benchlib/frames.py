@@ -1,8 +1,9 @@
-"""Reads run folders into DataFrames."""
+"""Reads run folders: into DataFrames for analysis, or record by record."""
 
 import functools
 import itertools
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,111 +11,242 @@ import pandas as pd
 
 from benchlib import files, store
 from benchlib.core import BenchlibError, Status, Task
+from benchlib.records import Call, Manifest, Row, StoredTask, row_key
 
 COLUMNS = [
-    *("benchmark", "experiment", "model", "task_id", "category", "sample", "round", "reply", "extracted"),
-    *("status", "score", "detail", "setting", "reasoning", "finish", "served"),
-    *("input_tokens", "output_tokens", "cut_short", "carried", "calls"),
-    *("cluster", "protocol", "data", "average", "run"),
+    "benchmark",
+    "experiment",
+    "model",
+    "task_id",
+    "category",
+    "sample",
+    "round",
+    "reply",
+    "extracted",
+    "status",
+    "score",
+    "detail",
+    "setting",
+    "reasoning",
+    "finish",
+    "served",
+    "input_tokens",
+    "output_tokens",
+    "cut_short",
+    "carried",
+    "calls",
+    "cluster",
+    "protocol",
+    "data",
+    "average",
+    "run",
 ]
 
 
+def results(*folders: files.PathLike) -> pd.DataFrame:
+    """The results of every run at or below the folders.
+
+    Args:
+        *folders: Run folders, or folders that hold some. By default `runs`.
+
+    Returns:
+        A row for each run, task, setting, sample and round. docs/runs.md lists the columns.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("humaneval-v", limit=2)
+        >>> _ = bl.run(lambda task, ask: ask(task.id), bench, lambda prompt, images: "?", out="mine/first")
+        >>> bl.results("mine").status.tolist()
+        ['no answer', 'no answer']
+    """
+    return pd.concat([read(run) for run in find(*(folders or ["runs"]))], ignore_index=True)
+
+
+def calls(*folders: files.PathLike) -> pd.DataFrame:
+    """Every request of the runs, failed ones too.
+
+    Args:
+        *folders: Run folders, or folders that hold some. By default `runs`.
+
+    Returns:
+        A row for each request. A result's `calls` are values of the column `key`.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("humaneval-v", limit=1)
+        >>> _ = bl.run(lambda task, ask: ask("Hello"), bench, lambda prompt, images: "Hi", out="greeting")
+        >>> bl.calls("greeting")[["prompt", "reply"]].values.tolist()
+        [['Hello', 'Hi']]
+    """
+    runs = find(*(folders or ["runs"]))
+    return pd.DataFrame([_call_columns(call, run) for run in runs for call in stored_calls(run)])
+
+
+def _call_columns(call: Call, run: Path) -> dict[str, Any]:
+    reply = dict(call.get("reply", {}))
+    raw = reply.pop("raw", None)
+    return {
+        "error": None,
+        **{name: value for name, value in call.items() if name not in ("content", "reply", "received")},
+        "prompt": "\n".join(part["text"] for part in call["content"] if "text" in part),
+        "images": [part["image"] for part in call["content"] if "image" in part],
+        "reply": raw or reply.get("text"),
+        **reply,
+        "run": str(run),
+    }
+
+
+def read(run: Path) -> pd.DataFrame:
+    """One run's results."""
+    about = manifest(run)
+    tasks_by_id = {task["id"]: task for task in stored_tasks(run)}
+    rows: dict[Any, dict[str, Any]] = {row_key(row): dict(row) for row in stored_rows(run)}
+    if not about["complete"] or len(rows) < about.get("rows", 0):
+        samples, rounds = range(about["samples"]), range(about["rounds"])
+        for key in itertools.product(tasks_by_id, about["settings"], samples, rounds):
+            if key not in rows:
+                rows[key] = _pending_row(*key)
+    for row in rows.values():
+        _add_task_columns(row, tasks_by_id[row["task_id"]])
+        row.update(about["settings"][row["setting"]])
+    frame = pd.DataFrame(list(rows.values())).assign(
+        benchmark=about["benchmark"],
+        experiment=about["experiment"],
+        model=about["model"],
+        average=about["average"],
+        protocol=about["rules"].get("protocol"),
+        data=about["source"].get("data"),
+        run=str(run),
+    )
+    further = [name for name in frame if name not in COLUMNS]
+    frame = frame.reindex(columns=[*COLUMNS, *further])
+    return frame.astype({"score": float, "input_tokens": "Int64", "output_tokens": "Int64"})
+
+
+def _pending_row(task_id: str, setting: str, sample: int, number: int) -> dict[str, Any]:
+    return {
+        "task_id": task_id,
+        "setting": setting,
+        "sample": sample,
+        "round": number,
+        "status": str(Status.NOT_MEASURED),
+        "detail": "The run is incomplete.",
+        "calls": [],
+        "carried": False,
+        "cut_short": False,
+    }
+
+
+def _add_task_columns(row: dict[str, Any], task: StoredTask) -> None:
+    row["category"] = task["category"]
+    row["cluster"] = task["cluster"] or task["id"]
+    for name, label in task["labels"].items():
+        if name not in COLUMNS:  # a label never replaces a result
+            row.setdefault(name, label)
+
+
 def find(*folders: files.PathLike, required: bool = True) -> list[Path]:
-    """Every run at or below the folders, once."""
+    """Every run at or below the folders, once. If `required`, each folder must hold one."""
     runs: dict[Path, Path] = {}
-    for given in folders:
-        top, before = Path(given).expanduser(), len(runs)
-        for folder, below, names in os.walk(top):
-            is_run = "manifest.json" in names and store.read_manifest(Path(folder))
-            below[:] = sorted(name for name in below if name[0] != "." and not (is_run and name == "images"))
-            if is_run:
-                runs.setdefault(Path(folder).resolve(), Path(folder))
-        if required and len(runs) == before and not any(run.is_relative_to(top.resolve()) for run in runs):
+    for folder in folders:
+        top = Path(folder).expanduser()
+        found = list(_runs_below(top))
+        if required and not found:
             raise BenchlibError(f"No run in {top}." if top.is_dir() else f"{top} is not a folder.")
+        for run in found:
+            runs.setdefault(run.resolve(), run)
     return list(runs.values())
 
 
-def results(*folders: files.PathLike) -> pd.DataFrame:
-    """All runs below the folders (default: `runs`): a row for each task, sample, round and setting."""
-    return pd.concat([read(run) for run in find(*folders or ["runs"])], ignore_index=True)
+def _runs_below(top: Path) -> Iterator[Path]:
+    for folder, below, names in os.walk(top):
+        below[:] = sorted(name for name in below if not name.startswith("."))
+        if store.MANIFEST in names and is_run(folder):
+            yield Path(folder)
+            if store.IMAGES in below:
+                below.remove(store.IMAGES)
 
 
-def manifest(run: files.PathLike) -> dict[str, Any]:
+def is_run(folder: files.PathLike) -> bool:
+    return store.read_manifest(Path(folder)) is not None
+
+
+def manifest(run: files.PathLike) -> Manifest:
+    """What the run says of itself. docs/runs.md lists the fields."""
     found = store.read_manifest(Path(run))
     if found is None:
         raise BenchlibError(f"{run} is not a run folder.")
     return found
 
 
-def read(run: Path) -> pd.DataFrame:
-    about = manifest(run)
-    known = {task["id"]: task for _, task in files.journal(run / "tasks.jsonl")}
-    rows = {store.row_key(row): row for _, row in files.journal(run / "grades.jsonl")}
-    if not about["complete"] or len(rows) < about.get("rows", 0):
-        pending: store.Row = {
-            "status": str(Status.NOT_MEASURED),
-            "detail": "The run is incomplete.",
-            "calls": [],
-        }
-        pending |= dict.fromkeys(["carried", "cut_short"], False)
-        for key in itertools.product(
-            known, about["settings"], range(about["samples"]), range(about["rounds"])
-        ):
-            rows.setdefault(
-                key, dict(zip(("task_id", "setting", "sample", "round"), key, strict=True)) | pending
-            )
-    for row in rows.values():
-        task = known[row["task_id"]]
-        row |= {"category": task["category"], "cluster": task["cluster"] or task["id"]}
-        row |= {name: label for name, label in task["labels"].items() if name not in {*COLUMNS, *row}}
-        row |= about["settings"][row["setting"]]
-    frame = pd.DataFrame(list(rows.values())).assign(
-        **{name: about[name] for name in ("benchmark", "experiment", "model", "average")},
-        protocol=about["rules"].get("protocol"),
-        data=about["source"].get("data"),
-        run=str(run),
-    )
-    frame = frame.reindex(columns=[*COLUMNS, *(name for name in frame if name not in COLUMNS)])
-    return frame.astype({"score": float, "input_tokens": "Int64", "output_tokens": "Int64"})
-
-
 def tasks(run: files.PathLike) -> list[Task]:
-    """The tasks as the run stored them."""
-    records = [record for _, record in files.journal(Path(run, "tasks.jsonl"))]
-    return [
-        Task(**{**record, "images": [image(run, name) for name in record["images"]]}) for record in records
-    ]
-
-
-def lookup(run: files.PathLike, kind: str, key: str) -> dict[str, Any] | None:
-    """One of a run's "calls" by its key, or of its "tasks" by its id, without reading the rest again."""
-    path = Path(run, f"{kind}.jsonl").absolute()
-    offset = _offsets(path, path.stat().st_mtime_ns, path.stat().st_size).get(key) if path.exists() else None
-    return None if offset is None else next(files.journal(path, offset))[1]
-
-
-@functools.lru_cache(maxsize=128)
-def _offsets(path: Path, *state: int) -> dict[str, int]:
-    return {record.get("key") or record["id"]: offset for offset, record in files.journal(path)}
+    """The tasks as the run stored them, with their images."""
+    found = []
+    for record in stored_tasks(run):
+        fields: dict[str, Any] = {**record, "images": [image(run, name) for name in record["images"]]}
+        found.append(Task(**fields))
+    return found
 
 
 def image(run: files.PathLike, name: str) -> bytes:
-    path = Path(run, "images", Path(name).name)
+    """The content of one of the run's images."""
+    path = Path(run, store.IMAGES, Path(name).name)
     try:
         return path.read_bytes()
     except OSError as error:
         raise BenchlibError(f"{path}: {error.strerror}.") from error
 
 
-def calls(*folders: files.PathLike) -> pd.DataFrame:
-    """Every request of the runs, failed ones too. A result's `calls` are values of the column `key`."""
-    rows = []
-    for run in find(*folders or ["runs"]):
-        for _, call in files.journal(run / "calls.jsonl"):
-            content, reply = call.pop("content"), call.pop("reply", {})
-            call.pop("received", None)
-            call["prompt"] = "\n".join(part["text"] for part in content if "text" in part)
-            call["images"] = [part["image"] for part in content if "image" in part]
-            call["reply"] = reply.pop("raw", None) or reply.get("text")
-            rows.append({"error": None, **call, **reply, "run": str(run)})
-    return pd.DataFrame(rows)
+def stored_tasks(run: files.PathLike) -> list[StoredTask]:
+    return [task for _, task in files.journal(Path(run, store.TASKS))]
+
+
+def stored_calls(run: files.PathLike) -> Iterator[Call]:
+    return (call for _, call in files.journal(Path(run, store.CALLS)))
+
+
+def stored_rows(run: files.PathLike) -> Iterator[Row]:
+    """Every line of results. An unfinished run may hold a result twice, and then the later line counts."""
+    return (row for _, row in files.journal(Path(run, store.GRADES)))
+
+
+def stored_task(run: files.PathLike, task_id: str) -> StoredTask | None:
+    return lookup(run, "tasks", task_id)
+
+
+def stored_call(run: files.PathLike, key: str) -> Call | None:
+    return lookup(run, "calls", key)
+
+
+def lookup(run: files.PathLike, kind: str, key: str) -> Any:
+    """One of a run's "calls" by its key, or of its "tasks" by its id, without reading the rest again."""
+    path = Path(run, f"{kind}.jsonl").absolute()
+    if not path.exists():
+        return None
+    offsets = _offsets(path, path.stat().st_mtime_ns, path.stat().st_size)
+    if key not in offsets:
+        return None
+    _, record = next(files.journal(path, offsets[key]))
+    return record
+
+
+@functools.lru_cache(maxsize=128)
+def _offsets(path: Path, changed: int, size: int) -> dict[str, int]:
+    """Where each record starts. The time and the size are arguments so that a changed file is read again."""
+    return {record.get("key") or record["id"]: offset for offset, record in files.journal(path)}
+
+
+def graded_runs(folder: files.PathLike) -> list[Path]:
+    """The runs at or below the folder that have any results."""
+    return [path.parent for path in sorted(Path(folder).rglob(store.GRADES))]
+
+
+def graded_at(run: files.PathLike) -> int:
+    """When the run's results last changed, in nanoseconds."""
+    return Path(run, store.GRADES).stat().st_mtime_ns
+
+
+def same_grades(one: files.PathLike, other: files.PathLike) -> bool:
+    """Whether both runs have results, and the same ones."""
+    ours, theirs = Path(one, store.GRADES), Path(other, store.GRADES)
+    return ours.exists() and theirs.exists() and ours.read_bytes() == theirs.read_bytes()

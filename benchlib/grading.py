@@ -1,182 +1,261 @@
 """Grades replies that already exist: a run folder again, or the files of a benchmark's authors."""
 
+import collections
 import contextlib
-import inspect
-import shutil
 import tempfile
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, cast
 
 import pandas as pd
 
-from benchlib import benchmarks, files, frames, runner, store
-from benchlib.asking import Ask, Session
-from benchlib.core import BenchlibError, Benchmark, NotMeasured, Reply, Task, unknown
+from benchlib import files, frames, runner, store
+from benchlib.asking import Ask
+from benchlib.core import BenchlibError, Benchmark, NotMeasured, Reply, Task, first_few, given, unknown
+from benchlib.records import Manifest, row_key, sample_key
+from benchlib.replies import Replies, match
+from benchlib.session import Session
+from benchlib.watching import Watcher
 
-
-@dataclass(frozen=True)
-class Replies:
-    """One model's stored replies in one experiment."""
-
-    bench: Benchmark
-    model: str
-    experiment: str
-    origin: Path
-    # A task, a setting, a sample, and its reply in each round: None where the request had failed.
-    cells: Sequence[tuple[Task, Mapping[str, Any], int, Sequence[Reply | None]]]
-    missing: int = 0  # tasks of the benchmark that have no reply
-    unknown: Sequence[str] = ()  # ids that are not in the benchmark
-    manifest: Mapping[str, Any] = field(default_factory=dict)  # what is known of how they were made
-    calls: Mapping[tuple[str, str, int, int], Sequence[str]] = field(default_factory=dict)
-
-
-def match(origin: Path, tasks: Sequence[Task], ids: Collection[str], data: files.PathLike) -> list[Task]:
-    """The tasks that have replies."""
-    if present := [task for task in tasks if task.id in ids]:
-        return present
-    raise BenchlibError(f"{origin}: none of its tasks ({next(iter(ids))}, ...) is in the data '{data}'.")
+__all__ = ["Replies", "grade", "match"]
+CONCURRENCY = 8  # a judge's requests in flight
+INHERITED = ("endpoint", "options", "prompts", "rounds")  # what a run passes on to its new grades
 
 
 def grade(
-    benchmark: str,
+    benchmark: str | Benchmark,
     *paths: files.PathLike,
     data: files.PathLike | None = None,
     out: files.PathLike | None = None,
+    watcher: Watcher | None = None,
     **rules: Any,
 ) -> pd.DataFrame:
-    """Grade run folders and prediction files under `rules` (`protocol`, ...), and return the results.
+    """Grade stored replies. Only a judge is ever asked, and the sources are left as they are.
 
-    The sources are left as they are. With `out`, the results are kept there as a run, or a run for each
-    source. `frame.attrs["manifests"]` maps each value of the column `run` to its manifest.
+    Args:
+        benchmark: The name of a shipped benchmark, or a Benchmark, whose tasks and grader are then used.
+        *paths: Run folders, folders that hold some, or, with a name, the authors' prediction files.
+        data: With a name: the tasks to grade against. By default those that the replies are to.
+        out: Keeps the results as a run folder, or as one for each source.
+        watcher: Called around each grading and each request to a judge.
+        **rules: With a name: rules such as `protocol` and `judge`. By default a run's own.
+
+    Returns:
+        The results. `frame.attrs["manifests"]` maps each value of the column `run` to its manifest.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("humaneval-v", limit=1)
+        >>> _ = bl.run(lambda task, ask: ask("Solve it."), bench, "baseline:reference", out="solved")
+        >>> bl.grade("humaneval-v", "solved", timeout=5).status.tolist()
+        ['correct']
     """
-    module = benchmarks.module(benchmark)
-    rules = {name: value for name, value in rules.items() if value is not None}
-    known = list(inspect.signature(module.build).parameters)[3:]
-    for name in set(rules) - set(known):
-        raise unknown(f"rule of {benchmark}", name, known)
-    sources: list[Replies] = []
-    others = []
-    for path in dict.fromkeys(Path(path).expanduser() for path in paths):
-        if not path.exists():
-            raise BenchlibError(f"{path} does not exist.")
-        if any(store.read_manifest(found.parent) for found in path.rglob("manifest.json")):
-            sources += [_stored(run, benchmark, data, rules) for run in frames.find(path)]
-        else:
-            others.append(path)
-    sources += module.read_replies(others, data, **rules) if others else []
+    runs, others = _sort_paths(paths)
+    if isinstance(benchmark, Benchmark):
+        _check_only_runs(others, given({"data": data, **rules}))
+        sources = [_for_benchmark(run, benchmark) for run in runs]
+    else:
+        sources = _for_name(benchmark, runs, others, data, given(rules))
     if not sources:
         raise BenchlibError("Name at least one file or folder to grade.")
 
     graded, manifests = [], {}
     with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as top:
-        for replies, name in zip(sources, _names(sources), strict=True):
-            folder = Path(top, name if len(sources) > 1 else "").expanduser()
-            _replay(replies, folder)
-            run = str(folder if out else replies.origin)
-            manifests[run] = frames.manifest(folder)
-            graded.append(frames.read(folder).assign(run=run))
+        for replies, folder in zip(sources, _folders(sources, Path(top).expanduser()), strict=True):
+            _replay(replies, folder, watcher)
+            shown_as = str(folder if out else replies.origin)
+            manifests[shown_as] = frames.manifest(folder)
+            graded.append(frames.read(folder).assign(run=shown_as))
     frame = pd.concat(graded, ignore_index=True)
     frame.attrs["manifests"] = manifests
     return frame
 
 
-def _names(sources: Sequence[Replies]) -> Iterator[str]:
-    seen: list[str] = []
-    for replies in sources:
-        seen.append(name := f"{files.slug(replies.experiment)}-{files.slug(replies.model)}")
-        yield name if seen.count(name) == 1 else f"{name}-{seen.count(name)}"
+def _sort_paths(paths: Sequence[files.PathLike]) -> tuple[list[Path], list[Path]]:
+    """The runs at or below the paths, and the paths that hold no run."""
+    runs, others = [], []
+    for path in dict.fromkeys(Path(path).expanduser() for path in paths):
+        if not path.exists():
+            raise BenchlibError(f"{path} does not exist.")
+        found = frames.find(path, required=False)
+        if found:
+            runs += found
+        else:
+            others.append(path)
+    return runs, others
 
 
-def _stored(run: Path, benchmark: str, data: files.PathLike | None, rules: Mapping[str, Any]) -> Replies:
+def _check_only_runs(others: Sequence[Path], settings: Mapping[str, Any]) -> None:
+    if others:
+        raise BenchlibError(
+            f"{others[0]} holds no run. To grade the authors' files, give the benchmark's name."
+        )
+    if settings:
+        raise BenchlibError(f"A Benchmark brings its own tasks and rules: leave out {', '.join(settings)}.")
+
+
+def _for_benchmark(run: Path, bench: Benchmark) -> Replies:
+    """A run's replies, to be graded against the tasks of `bench`."""
+    about = _manifest_of(run, bench.name)
+    asked = {task.id: task for task in frames.tasks(run)}
+    tasks = match(run, bench.tasks, asked, bench.name)
+    changed = [str(task.id) for task in tasks if not _same_question(task, asked[task.id])]
+    if changed:
+        raise BenchlibError(
+            f"{run} answers other questions: the text or images of {first_few(changed)} differ. Run them again."
+        )
+    return _stored(run, replace(bench, tasks=_with_labels(tasks, asked)), [*bench.notes, *about["notes"]])
+
+
+def _same_question(task: Task, asked: Task) -> bool:
+    """Compares as much as the run stored: replies can be imported without their text or images."""
+    same_text = all(task.fields.get(name, text) == text for name, text in asked.fields.items())
+    return same_text and (not asked.images or list(task.images) == list(asked.images))
+
+
+def _for_name(
+    name: str,
+    runs: Sequence[Path],
+    others: Sequence[Path],
+    data: files.PathLike | None,
+    rules: Mapping[str, Any],
+) -> list[Replies]:
+    # The door: a name leads to the benchmark's package. Nothing else in the core knows of one.
+    package = import_module("benchlib.benchmarks").module(name)
+    for rule in rules:
+        if rule not in package.RULES:
+            raise unknown(f"rule of {name}", rule, package.RULES)
+    sources = [_rebuilt(run, _manifest_of(run, name.lower()), package, data, rules) for run in runs]
+    if others:
+        sources += package.read_replies(others, data, **rules)
+    return sources
+
+
+def _rebuilt(
+    run: Path, about: Manifest, package: ModuleType, data: files.PathLike | None, rules: Mapping[str, Any]
+) -> Replies:
     """A run's replies, with its own tasks and rules unless others are given."""
-    about, module = frames.manifest(run), benchmarks.module(benchmark)
-    if about["benchmark"] != benchmark.lower():
-        raise BenchlibError(f"{run} is a run of {about['benchmark']}, not of {benchmark}.")
-    rows = frames.read(run).sort_values("round", kind="stable")
     tasks, source = frames.tasks(run), about["source"]
     if data is not None:
-        fresh = module.load(data, **{name: source[name] for name in ["split"] if source.get(name)})
-        labels, source = {task.id: task.labels for task in tasks}, fresh.source
-        tasks = [
-            replace(t, labels={**labels[t.id], **t.labels}) for t in match(run, fresh.tasks, labels, data)
-        ]
-    by_id = {task.id: task for task in tasks}
-    cells: dict[tuple[str, str, int], list[Reply | None]] = {}
+        split = {"split": source["split"]} if source.get("split") else {}
+        fresh = package.load(data, **split)
+        asked = {task.id: task for task in tasks}
+        tasks, source = _with_labels(match(run, fresh.tasks, asked, data), asked), fresh.source
+    bench = package.build(tasks, source, **{**about["rules"], **rules})
+    notes = list(bench.notes)
+    if data is None:  # keep what the run noted of itself, but not what its old rules had to say
+        outdated = package.build(tasks, source, **about["rules"]).notes
+        notes += [note for note in about["notes"] if note not in outdated]
+    return _stored(run, bench, notes)
+
+
+def _manifest_of(run: Path, benchmark: str) -> Manifest:
+    about = frames.manifest(run)
+    if about["benchmark"] != benchmark:
+        raise BenchlibError(f"{run} is a run of {about['benchmark']}, not of {benchmark}.")
+    return about
+
+
+def _with_labels(tasks: Sequence[Task], asked: Mapping[str, Task]) -> list[Task]:
+    return [replace(task, labels={**asked[task.id].labels, **task.labels}) for task in tasks]
+
+
+def _stored(run: Path, bench: Benchmark, notes: Sequence[str]) -> Replies:
+    """The run's replies to the tasks of `bench`."""
+    about = frames.manifest(run)
+    tasks = {task.id: task for task in bench}
+    frame = frames.read(run).sort_values("round", kind="stable")
+    by_sample: dict[tuple[str, str, int], list[Reply | None]] = {}
     calls = {}
-    for row in rows.astype(object).where(rows.notna(), None).to_dict("records"):
-        if row["task_id"] in by_id and not row["carried"]:
-            rest = [row[name] for name in ("finish", "input_tokens", "output_tokens", "served")]
-            reply = None if row["reply"] is None else Reply(row["reply"], row["reasoning"] or "", *rest)
-            cells.setdefault(store.row_key(row)[:3], []).append(reply)
-            calls[store.row_key(row)] = row["calls"]
-    bench = module.build(tasks, source, **{**about["rules"], **rules})
-    outdated = [
-        *module.build(tasks, about["source"], **about["rules"]).notes,
-        *([] if data is None else about["notes"]),
-    ]
-    notes = [*bench.notes, *(note for note in about["notes"] if note not in outdated)]
-    kept = {name: about.get(name) for name in ("endpoint", "options", "prompts", "rounds", "missing_tasks")}
+    for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
+        if row["task_id"] in tasks and not row["carried"]:
+            by_sample.setdefault(sample_key(row), []).append(_reply_in(row))
+            calls[row_key(row)] = row["calls"]
     return Replies(
         bench,
         about["model"],
         about["experiment"],
         run,
         [
-            (by_id[task], about["settings"][setting], sample, replies)
-            for (task, setting, sample), replies in cells.items()
+            (tasks[task_id], about["settings"][setting], number, replies)
+            for (task_id, setting, number), replies in by_sample.items()
         ],
-        missing=kept.pop("missing_tasks") or 0,
-        unknown=sorted(set(rows.task_id) - set(by_id)),
-        manifest=kept | {"notes": notes},
+        missing=about.get("missing_tasks") or 0,
+        unknown=sorted(set(frame.task_id) - set(tasks)),
+        manifest={**{name: about.get(name) for name in INHERITED}, "notes": list(notes)},
         calls=calls,
     )
 
 
-def _replay(replies: Replies, folder: Path) -> None:
-    """Run an experiment that asks nothing, and yields the stored replies."""
-    stored = {
-        (task.id, runner.label(setting), sample): rounds for task, setting, sample, rounds in replies.cells
-    }
+def _reply_in(row: Mapping[str, Any]) -> Reply | None:
+    if row["reply"] is None:
+        return None
+    return Reply(
+        row["reply"],
+        reasoning=row["reasoning"] or "",
+        finish=row["finish"],
+        input_tokens=row["input_tokens"],
+        output_tokens=row["output_tokens"],
+        served=row["served"],
+    )
 
-    def replay(ask: Ask) -> Iterator[Reply]:
-        for reply in stored[store.row_key(ask.place)[:3]]:
-            ask.calls += [(key, reply or Reply()) for key in replies.calls.get(store.row_key(ask.place), ())]
+
+def _folders(sources: Sequence[Replies], top: Path) -> Iterator[Path]:
+    """Where each source's grades go: `top` itself, or a folder in it if there are several."""
+    if len(sources) == 1:
+        yield top
+        return
+    uses: collections.Counter[str] = collections.Counter()
+    for replies in sources:
+        name = f"{files.slug(replies.experiment)}-{files.slug(replies.model)}"
+        uses[name] += 1
+        yield top / (name if uses[name] == 1 else f"{name}-{uses[name]}")
+
+
+def _replay(replies: Replies, folder: Path, watcher: Watcher | None) -> None:
+    """Run an experiment that asks nothing, and gives the stored replies."""
+    by_sample = {
+        (task.id, runner.label(setting), number): rounds for task, setting, number, rounds in replies.cells
+    }
+    manifest = _describe(replies, files.digest(list(by_sample.items())))
+
+    def stored_rounds(ask: Ask) -> Iterator[Reply]:
+        for reply in by_sample[sample_key(ask.place)]:
+            for key in replies.calls.get(row_key(ask.place), ()):
+                ask.calls.append((key, reply or Reply()))
             if reply is None:
                 raise NotMeasured("No reply was stored.")
             yield reply
 
     def experiment(task: Task, ask: Ask, **setting: Any) -> Reply | Iterator[Reply]:
-        return replay(ask) if manifest["rounds"] > 1 else next(replay(ask))
+        return stored_rounds(ask) if manifest["rounds"] > 1 else next(stored_rounds(ask))
 
-    cells = [cell[:3] for cell in replies.cells]
-    samples, rounds = 1 + max(cell[2] for cell in cells), max(map(len, stored.values()))
-    manifest = runner.describe(
-        replies.bench, replies.experiment, replies.model, samples, rounds, [c[1] for c in cells]
-    )
-    manifest |= {
-        **replies.manifest,
-        "graded_from": str(replies.origin),
-        "method": {"replies": files.digest(list(stored.items()))},
-    }
-    manifest |= {"missing_tasks": replies.missing, "unknown_tasks": replies.unknown}
+    samples = [(task, setting, number) for task, setting, number, _ in replies.cells]
+    is_new = not frames.is_run(folder)
+    runner.execute(experiment, Session(replies.bench, CONCURRENCY, watcher), samples, manifest, folder)
+    if is_new:
+        store.copy_calls(replies.origin, folder)
+
+
+def _describe(replies: Replies, digest: str) -> Manifest:
+    settings = [setting for _, setting, _, _ in replies.cells]
+    samples = 1 + max(number for _, _, number, _ in replies.cells)
+    rounds = max(len(answers) for _, _, _, answers in replies.cells)
+    common = runner.describe(replies.bench, replies.experiment, replies.model, samples, rounds, settings)
+    manifest = cast(Manifest, {**common, **replies.manifest})
+    manifest["graded_from"] = str(replies.origin)
+    manifest["method"] = {"replies": digest}
+    manifest["missing_tasks"] = replies.missing
+    manifest["unknown_tasks"] = list(replies.unknown)
+    notes = list(manifest["notes"])
     if replies.missing:
         total = len(replies.bench) + replies.missing
-        manifest["notes"].append(
-            f"{replies.missing} of {total} tasks are missing; the score is over the rest."
-        )
+        notes.append(f"{replies.missing} of {total} tasks are missing; the score is over the rest.")
     if replies.unknown:
-        listed = ", ".join(replies.unknown[:5])
-        manifest["notes"].append(
-            f"{len(replies.unknown)} tasks are not in the data and were not graded ({listed})."
-        )
-    manifest["notes"] = list(dict.fromkeys(manifest["notes"]))
-    fresh = not (folder / "manifest.json").exists()
-    runner.execute(experiment, Session(replies.bench, 8), cells, manifest, folder)
-    if fresh and (replies.origin / "calls.jsonl").exists():
-        for _, call in files.journal(replies.origin / "calls.jsonl"):
-            files.append(folder / "calls.jsonl", call)
-        for image in (replies.origin / "images").glob("*"):
-            if not (folder / "images" / image.name).exists():
-                shutil.copy(image, folder / "images")
+        listed = ", ".join(map(str, replies.unknown[:5]))
+        notes.append(f"{len(replies.unknown)} tasks are not in the data and were not graded ({listed}).")
+    manifest["notes"] = list(dict.fromkeys(notes))
+    return manifest

@@ -11,11 +11,12 @@ from typing import cast
 from PIL import ExifTags, Image, ImageOps
 
 from benchlib import files, readers
-from benchlib.core import BenchlibError
+from benchlib.errors import BenchlibError
 
 MAX_PIXELS = 80_000_000
 KINDS = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "WEBP": "webp", "GIF": "gif"}  # what servers take
 MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
+OPAQUE = (255, 255)  # the lowest and highest alpha of an image that hides nothing
 
 
 @dataclass(frozen=True)
@@ -86,20 +87,42 @@ def to_bytes(image: bytes | Image.Image | os.PathLike[str]) -> bytes:
 
 
 def to_pil(data: bytes) -> Image.Image:
-    """The picture as a person sees it: upright, 8-bit RGB, on white."""
+    """The picture as a person sees it.
+
+    Args:
+        data: The content of an image file.
+
+    Returns:
+        A PIL image: upright, 8-bit RGB, with any transparency on white.
+
+    Example:
+        >>> import benchlib as bl
+        >>> task = bl.load("humaneval-v", limit=1)[0]
+        >>> bl.images.to_pil(task.images[0]).mode
+        'RGB'
+    """
     image = ImageOps.exif_transpose(_decode(data))
     if image.mode.startswith(("I", "F")):
-        deep = image.mode.startswith("I;16")
-        image = image.convert("F")
-        top = cast(float, image.getextrema()[1])  # 32-bit files do not say which value is white
-        white = 65535 if deep or top > 255 else 255 if top > 1 else 1
-        image = image.point(lambda value: value * (255 / white) + 0.5).convert("L")
+        image = _to_8_bits(image)
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     plain = image.convert("RGB")
     if image.mode not in ("P", "RGB", "RGBA"):
         plain.info.pop("icc_profile", None)  # it describes other channels
     return plain
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    """A deep greyscale image. A 32-bit file does not say which value is white, so its brightest decides."""
+    values = image.convert("F")
+    brightest = cast(float, values.getextrema()[1])
+    if image.mode.startswith("I;16") or brightest > 255:
+        white = 65535
+    elif brightest > 1:
+        white = 255
+    else:
+        white = 1
+    return values.point(lambda value: value * (255 / white) + 0.5).convert("L")
 
 
 def file_name(data: bytes) -> str:
@@ -112,25 +135,47 @@ def file_name(data: bytes) -> str:
 def prepare(data: bytes, limits: tuple[int, int] | None = None) -> Picture:
     """The image as a server can take it. `limits` are the most bytes and the longest side."""
     image = _open(data)
-    needs = {
-        f"{image.format} to PNG": image.format not in KINDS,
-        f"{image.mode} to 8-bit RGB": image.mode not in MODES,
-        "first frame only": image.format != "MPO" and getattr(image, "is_animated", False),
-        # Asking a PNG for its EXIF would decode all of it.
-        "turned upright": (image.format != "PNG" or b"eXIf" in data)
-        and image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9),
-        "transparency on white": image.has_transparency_data
-        and _decode(data).convert("RGBA").getchannel("A").getextrema() != (255, 255),
-    }
-    changes = [change for change, needed in needs.items() if needed]
+    changes = _needed_changes(image, data)
     sent = to_bytes(to_pil(data)) if changes else data
-    if limits and (len(sent) > limits[0] or max(image.size) > limits[1]):
-        small, side = to_pil(data), min(limits[1], max(image.size))
-        small.thumbnail((side, side))
-        while len(sent := to_bytes(small)) > limits[0]:
-            side = int(side * min(0.95, (limits[0] / len(sent)) ** 0.5))
-            small.thumbnail((side, side))
-        changes.append(f"fitted to the server's limits at {small.width}x{small.height}")
+    if limits:
+        most_bytes, longest_side = limits
+        if len(sent) > most_bytes or max(image.size) > longest_side:
+            sent = _fitted(to_pil(data), most_bytes, longest_side)
+            width, height = _open(sent).size
+            changes.append(f"fitted to the server's limits at {width}x{height}")
     name = file_name(sent)
-    original = files.digest(data)[:32] if changes else name[:32]
-    return Picture(sent, name.partition(".")[2], name, original, tuple(changes))
+    digest, _, kind = name.partition(".")
+    original = files.digest(data)[:32] if changes else digest
+    return Picture(sent, kind, name, original, tuple(changes))
+
+
+def _needed_changes(image: Image.Image, data: bytes) -> list[str]:
+    changes = []
+    if image.format not in KINDS:
+        changes.append(f"{image.format} to PNG")
+    if image.mode not in MODES:
+        changes.append(f"{image.mode} to 8-bit RGB")
+    if image.format != "MPO" and getattr(image, "is_animated", False):
+        changes.append("first frame only")
+    if _is_turned(image, data):
+        changes.append("turned upright")
+    if image.has_transparency_data and _decode(data).convert("RGBA").getchannel("A").getextrema() != OPAQUE:
+        changes.append("transparency on white")
+    return changes
+
+
+def _is_turned(image: Image.Image, data: bytes) -> bool:
+    if image.format == "PNG" and b"eXIf" not in data:  # asking a PNG for its EXIF would decode all of it
+        return False
+    return image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
+
+
+def _fitted(image: Image.Image, most_bytes: int, longest_side: int) -> bytes:
+    """The image as a PNG, shrunk until it is within both limits."""
+    side = min(longest_side, max(image.size))
+    while True:
+        image.thumbnail((side, side))
+        data = to_bytes(image)
+        if len(data) <= most_bytes:
+            return data
+        side = int(side * min(0.95, (most_bytes / len(data)) ** 0.5))

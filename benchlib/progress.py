@@ -20,11 +20,16 @@ def say(text: str) -> None:
 
 def bar(total: int, label: str) -> tqdm:
     style: dict[str, Any] = {"total": total, "desc": label, "unit": "sample", "smoothing": 0}
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if RELAY in os.environ or hasattr(shell, "kernel"):
-        file = _Relay() if RELAY in os.environ else _Cell()
-        return tqdm(**style, file=file, ncols=100, mininterval=0.5, miniters=1, ascii=False)
+    without_terminal: dict[str, Any] = {"ncols": 100, "mininterval": 0.5, "miniters": 1, "ascii": False}
+    if RELAY in os.environ:
+        return tqdm(**style, **without_terminal, file=_Relay())
+    if _in_kernel():
+        return tqdm(**style, **without_terminal, file=_CellOutput())
     return tqdm(**style, disable=None)
+
+
+def _in_kernel() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
 class _Relay(io.TextIOBase):
@@ -36,7 +41,7 @@ class _Relay(io.TextIOBase):
             return 0  # progress is not worth a run
 
 
-class _Cell(io.TextIOBase):
+class _CellOutput(io.TextIOBase):
     """One cell output that is updated in place, so that a notebook stores only the last state."""
 
     def __init__(self) -> None:

@@ -8,10 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from benchlib.core import BenchlibError
+import yaml
+
+from benchlib.errors import BenchlibError
 
 MAX_BYTES = 1 << 30
 MAX_DEPTH = 100
+NOT_SPACE = re.compile(r"\S")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -40,30 +43,37 @@ def read_text(path: Path) -> str:
 
 
 def shallow(value: Any) -> Any:
-    """The value. Beyond MAX_DEPTH levels it fails as parsers do, whose own limits vary with Python."""
+    """The value itself. Raises RecursionError beyond MAX_DEPTH levels, since parsers' own limits vary."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        if not (groups := {id(item): item for item in level if isinstance(item, list | dict)}):
+        # By identity, since YAML's aliases can put one list in very many places.
+        containers = {id(item): item for item in level if isinstance(item, list | dict)}
+        if not containers:
             return value
-        level = [item for one in groups.values() for item in (one.values() if isinstance(one, dict) else one)]
+        level = []
+        for container in containers.values():
+            level += container.values() if isinstance(container, dict) else container
     raise RecursionError("nested too deeply")
 
 
 def read_json(path: Path) -> list[tuple[int, Any]]:
     """The values of a JSON or JSON Lines file, each with the line on which it starts."""
-    text, decoder, token = read_text(path), json.JSONDecoder(), re.compile(r"\S")
-    values, line, counted, end = [], 1, 0, 0
-    while start := token.search(text, end):
-        line += text.count("\n", counted, start.start())
-        counted = start.start()
+    text = read_text(path)
+    decoder = json.JSONDecoder()
+    values = []
+    line, start, end = 1, 0, 0
+    while found := NOT_SPACE.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
         try:
-            value, end = decoder.raw_decode(text, counted)
-            shallow(value)
-        except (ValueError, RecursionError) as error:
-            cause = "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
-            place = getattr(error, "lineno", line)
-            raise BenchlibError(f"{path}, line {place}: not valid JSON ({cause}).") from error
-        values.append((line, value))
+            value, end = decoder.raw_decode(text, start)
+            values.append((line, shallow(value)))
+        except json.JSONDecodeError as error:
+            raise BenchlibError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
+        except RecursionError as error:
+            raise BenchlibError(f"{path}, line {line}: not valid JSON (nested too deeply).") from error
+        except ValueError as error:
+            raise BenchlibError(f"{path}, line {line}: not valid JSON ({error}).") from error
     if not values:
         raise BenchlibError(f"{path}: the file is empty.")
     return values
@@ -72,15 +82,14 @@ def read_json(path: Path) -> list[tuple[int, Any]]:
 def read_records(path: Path) -> list["Record"]:
     """The objects of a JSON list or a JSON Lines file."""
     values = read_json(path)
-    if len(values) == 1 and isinstance(values[0][1], list):
-        return [Record(value, f"{path}, entry {number}") for number, value in enumerate(values[0][1], 1)]
+    _, first = values[0]
+    if len(values) == 1 and isinstance(first, list):
+        return [Record(value, f"{path}, entry {number}") for number, value in enumerate(first, 1)]
     return [Record(value, f"{path}, line {line}") for line, value in values]
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
     """A TOML, YAML or JSON file that holds names and values."""
-    import yaml
-
     text = read_text(path)
     parse: Any = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower(), yaml.safe_load)
     try:
@@ -111,7 +120,11 @@ class Record:
 
     def get(self, *names: str) -> Any:
         """The first of these fields that has a value, or None."""
-        return next((value for name in names if (value := self.values.get(fold(name))) is not None), None)
+        for name in names:
+            value = self.values.get(fold(name))
+            if value is not None:
+                return value
+        return None
 
     def text(self, *names: str, default: str | None = None) -> str:
         """A text field, which is required unless it has a default."""

@@ -8,8 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, grading, stats
-from benchlib.asking import Overseer, Session
+from benchlib import files, grading, stats, watching
+from benchlib.asking import Overseer
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
 from benchlib.core import BenchlibError, NotMeasured
@@ -34,11 +34,12 @@ class _Refusal(Overseer):
 
 @contextlib.contextmanager
 def _no_requests() -> Iterator[None]:
-    before, Session.overseer = Session.overseer, _Refusal()
+    before = watching.default()
+    watching.set_default(_Refusal())
     try:
         yield
     finally:
-        Session.overseer = before
+        watching.set_default(before)
 
 
 def _graded(run: str, benchmark: str, protocol: str, stored: pd.DataFrame, spare_judge: bool) -> pd.DataFrame:

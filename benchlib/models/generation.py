@@ -7,7 +7,7 @@ import torch
 
 from benchlib import files, images
 from benchlib.core import Reply
-from benchlib.models import Request
+from benchlib.models.base import Request
 
 # Architectures that are known to go on correctly from a copied prefill. Others keep state of their own.
 SHARES_PREFILL = ("idefics3", "smolvlm")
@@ -20,64 +20,82 @@ def generate(
 
     Their options are complete, and agree in `image_splitting` and `repetition_penalty`.
     """
-    first, tokenizer = requests[0], getattr(processor, "tokenizer", processor)
-    share &= len(requests) > 1 and model.config.model_type in SHARES_PREFILL
-    share &= all(request.parts == first.parts for request in requests)
-    inputs = _inputs(processor, requests[:1] if share else requests).to(model.device)
-    width = inputs["input_ids"].shape[1]
-    ends = model.generation_config.eos_token_id
-    ends = ends if isinstance(ends, list) else [ends]
-    generators = [torch.Generator().manual_seed(_seed(request)) for request in requests]
-    stopped = [False] * len(requests)
-
-    def choose(ids: Any, scores: Any) -> Any:
-        return torch.stack(
-            [_sample(*row) for row in zip(scores, (r.options for r in requests), generators, strict=True)]
-        )
-
-    def finished(ids: Any, *_: Any, **__: Any) -> Any:
-        full = [ids.shape[1] - width >= request.options["max_tokens"] for request in requests]
-        for row, request in enumerate(requests):
-            if request.stop.is_set() and not full[row] and not set(ids[row, width:].tolist()) & set(ends):
-                stopped[row] = True
-        return torch.tensor(full, device=ids.device) | torch.tensor(stopped, device=ids.device)
-
+    first = requests[0]
+    one_prompt = len(requests) > 1 and all(request.parts == first.parts for request in requests)
+    share = share and one_prompt and model.config.model_type in SHARES_PREFILL
+    inputs = _inputs(processor, [first] if share else requests).to(model.device)
+    batch = _Batch(requests, inputs["input_ids"].shape[1], model.generation_config.eos_token_id)
+    penalty = {name: value for name, value in first.options.items() if name == "repetition_penalty"}
     with torch.inference_mode():
         if share:
             inputs = _prefilled(model, inputs, len(requests))
         output = model.generate(
             **inputs,
-            do_sample=False,
+            do_sample=False,  # `batch.choose` does the sampling
             num_beams=1,
             max_new_tokens=max(request.options["max_tokens"] for request in requests),
-            logits_processor=[choose],
-            stopping_criteria=[finished],
-            pad_token_id=tokenizer.pad_token_id,
-            **{name: first.options[name] for name in ["repetition_penalty"] if name in first.options},
+            logits_processor=[batch.choose],
+            stopping_criteria=[batch.finished],
+            pad_token_id=_tokenizer(processor).pad_token_id,
+            **penalty,
         )
     replies: list[Reply | None] = []
-    for row, request in enumerate(requests):
-        tokens = output[row, width:].tolist()[: request.options["max_tokens"]]
-        end = next((place + 1 for place, token in enumerate(tokens) if token in ends), None)
-        text = processor.decode(tokens[:end], skip_special_tokens=True)
-        used = int(inputs["attention_mask"][row].sum()), len(tokens[:end])
-        replies.append(None if stopped[row] else Reply(text, "", "stop" if end else "length", *used))
+    for row in range(len(requests)):
+        tokens, finish = batch.answer(output, row)
+        reply = Reply(
+            processor.decode(tokens, skip_special_tokens=True),
+            finish=finish,
+            input_tokens=int(inputs["attention_mask"][row].sum()),
+            output_tokens=len(tokens),
+        )
+        replies.append(None if batch.abandoned[row] else reply)
     return replies
 
 
+class _Batch:
+    """Gives each row of a batch its own sampling options, random generator and token cap."""
+
+    def __init__(self, requests: Sequence[Request], prompt_width: int, ends: int | list[int]) -> None:
+        self.requests = requests
+        self.prompt_width = prompt_width
+        self.ends = set(ends) if isinstance(ends, list) else {ends}  # the tokens that end a reply
+        self.generators = [torch.Generator().manual_seed(_seed(request)) for request in requests]
+        self.abandoned = [False] * len(requests)  # cut off because the run stopped
+
+    def choose(self, ids: Any, scores: Any) -> Any:
+        rows = zip(scores, self.requests, self.generators, strict=True)
+        return torch.stack([_sample(row, request.options, generator) for row, request, generator in rows])
+
+    def finished(self, ids: Any, *_: Any, **__: Any) -> Any:
+        done = []
+        for row, request in enumerate(self.requests):
+            at_cap = ids.shape[1] - self.prompt_width >= request.options["max_tokens"]
+            if request.stop.is_set() and not at_cap and self.answer(ids, row)[1] != "stop":
+                self.abandoned[row] = True
+            done.append(at_cap or self.abandoned[row])
+        return torch.tensor(done, device=ids.device)
+
+    def answer(self, ids: Any, row: int) -> tuple[list[int], str]:
+        """A row's new tokens, and why they ended."""
+        tokens = ids[row, self.prompt_width :].tolist()[: self.requests[row].options["max_tokens"]]
+        for count, token in enumerate(tokens, 1):
+            if token in self.ends:
+                return tokens[:count], "stop"
+        return tokens, "length"
+
+
+def _tokenizer(processor: Any) -> Any:
+    """A text-only model's processor is its tokenizer."""
+    return getattr(processor, "tokenizer", processor)
+
+
 def _inputs(processor: Any, requests: Sequence[Request]) -> Any:
-    tokenizer = getattr(processor, "tokenizer", processor)
+    tokenizer = _tokenizer(processor)
     tokenizer.padding_side = "left"
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    texts = []
-    for request in requests:
-        parts = [
-            {"type": "text", "text": p} if isinstance(p, str) else {"type": "image"} for p in request.parts
-        ]
-        message = {"role": "user", "content": request.prompt if tokenizer is processor else parts}
-        texts.append(processor.apply_chat_template([message], add_generation_prompt=True, tokenize=False))
-    start = tokenizer.bos_token
-    settings: dict[str, Any] = {"add_special_tokens": not (start and texts[0].startswith(start))}
+    texts = [_chat_text(processor, request) for request in requests]
+    has_start = bool(tokenizer.bos_token) and texts[0].startswith(tokenizer.bos_token)
+    settings: dict[str, Any] = {"add_special_tokens": not has_start}
     if requests[0].pictures:
         settings["images"] = [
             [images.to_pil(picture.data) for picture in request.pictures] for request in requests
@@ -87,33 +105,43 @@ def _inputs(processor: Any, requests: Sequence[Request]) -> Any:
     return processor(text=texts, return_tensors="pt", padding=True, **settings)
 
 
+def _chat_text(processor: Any, request: Request) -> str:
+    """The request as the model's chat template writes it."""
+    content: Any = request.prompt
+    if processor is not _tokenizer(processor):
+        content = [
+            {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
+            for part in request.parts
+        ]
+    messages = [{"role": "user", "content": content}]
+    return processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+
+
 def _prefilled(model: Any, inputs: Any, count: int) -> dict[str, Any]:
     """Read the images and all but the last token once, and copy the result for each sample."""
     text = {name: inputs[name] for name in ("input_ids", "attention_mask")}
-    past = model(
-        **{**inputs, **{name: value[:, :-1] for name, value in text.items()}}, use_cache=True
-    ).past_key_values
+    without_last = {name: value[:, :-1] for name, value in text.items()}
+    past = model(**{**inputs, **without_last}, use_cache=True).past_key_values
     past.batch_repeat_interleave(count)
-    return {name: value.repeat(count, 1) for name, value in text.items()} | {"past_key_values": past}
+    repeated = {name: value.repeat(count, 1) for name, value in text.items()}
+    return {**repeated, "past_key_values": past}
 
 
 def _seed(request: Request) -> int:
-    return int(
-        files.digest([request.options["seed"], request.prompt, [p.name for p in request.pictures]])[:12], 16
-    )
+    names = [picture.name for picture in request.pictures]
+    return int(files.digest([request.options["seed"], request.prompt, names])[:12], 16)
 
 
 def _sample(scores: Any, options: Mapping[str, Any], generator: Any) -> Any:
-    """Scores whose highest is a sample. Each request has its own generator, so its batch does not matter."""
+    """Draw the next token, and return scores in which only that one can be picked."""
     if not options.get("temperature"):
         return scores
-    chances, tokens = torch.softmax(scores.float().cpu() / options["temperature"], 0).sort(
-        descending=True, stable=True
-    )
-    chances = chances[: options["top_k"]] if options.get("top_k", 0) > 0 else chances
-    chances = chances[: 1 + int((chances.cumsum(0) < options.get("top_p", 1) * chances.sum()).sum())]
-    totals = chances.cumsum(0)
-    drawn = torch.searchsorted(totals, torch.rand((), generator=generator) * totals[-1]).clamp(
-        max=len(totals) - 1
-    )
+    chances = torch.softmax(scores.float().cpu() / options["temperature"], 0)
+    chances, tokens = chances.sort(descending=True, stable=True)
+    if options.get("top_k", 0) > 0:
+        chances = chances[: options["top_k"]]
+    below_top_p = chances.cumsum(0) < options.get("top_p", 1) * chances.sum()
+    totals = chances[: 1 + int(below_top_p.sum())].cumsum(0)
+    draw = torch.rand((), generator=generator) * totals[-1]
+    drawn = torch.searchsorted(totals, draw).clamp(max=len(totals) - 1)
     return torch.full_like(scores, -torch.inf).index_fill(0, tokens[drawn].to(scores.device), 0)

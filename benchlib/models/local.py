@@ -1,4 +1,7 @@
-"""`local:` models, in this process. The one module that imports `transformers`."""
+"""`local:` models, in this process. The one module that imports `transformers`.
+
+It and torch are optional and slow to load, so they are imported where they are used.
+"""
 
 import functools
 import importlib.util
@@ -12,10 +15,11 @@ from typing import Any
 
 from benchlib import files
 from benchlib.core import BenchlibError, NotMeasured, Reply, unknown
-from benchlib.models import Backend, Exchange, Request, Stopped
+from benchlib.models.base import Backend, Exchange, Request, Stopped
 
 INSTALL = 'pip install ".[local]" in the benchlib checkout'
 OPTIONS = ("temperature", "top_p", "top_k", "max_tokens", "seed", "repetition_penalty", "image_splitting")
+Waiting = tuple[Request, Future[Reply]]
 _turn = threading.Lock()  # one batch at a time: it takes every core
 
 
@@ -24,7 +28,11 @@ def device() -> str:
         raise BenchlibError(f"Local models need torch and transformers: {INSTALL}.")
     import torch
 
-    return "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if torch.cuda.is_available():
+        return "cuda"
+    if torch.backends.mps.is_available():
+        return "mps"
+    return "cpu"
 
 
 def revision(name: str) -> str:
@@ -43,13 +51,23 @@ def revision(name: str) -> str:
         ) from error
 
 
+def _transformers() -> Any:
+    """The library, with its logging and progress bars turned off."""
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    return transformers
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:300]
+
+
 @functools.lru_cache(maxsize=2)  # a model and its coder
 def load(name: str, version: str) -> tuple[Any, Any, bool]:
     """The model, its processor, and whether it sees images."""
-    import transformers as hf
-
-    hf.logging.set_verbosity_error()
-    hf.logging.disable_progress_bar()
+    hf = _transformers()
     name = os.path.expanduser(name)
     try:
         sees = type(hf.AutoConfig.from_pretrained(name)) in hf.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
@@ -60,7 +78,7 @@ def load(name: str, version: str) -> tuple[Any, Any, bool]:
             device_map="auto" if device() == "cuda" else device(),
         )
     except Exception as error:
-        raise BenchlibError(f"Cannot load local:{name}: {' '.join(str(error).split())[:300]}") from error
+        raise BenchlibError(f"Cannot load local:{name}: {_brief(error)}") from error
     if not processor.chat_template:
         raise BenchlibError(f"local:{name} has no chat template. Use an instruction-tuned model.")
     return model.eval(), processor, sees
@@ -75,33 +93,33 @@ def pipeline(task: str, name: str) -> Any:
 @functools.lru_cache(maxsize=4)
 def _pipeline(task: str, name: str) -> Any:
     where = device()
-    import transformers as hf
-
-    hf.logging.set_verbosity_error()
-    hf.logging.disable_progress_bar()
+    hf = _transformers()
     try:
         return hf.pipeline(task, model=name, device=where, dtype="float32")
     except Exception as error:
-        raise BenchlibError(f"Cannot load {name} for {task}: {' '.join(str(error).split())[:300]}") from error
+        raise BenchlibError(f"Cannot load {name} for {task}: {_brief(error)}") from error
 
 
 class Local(Backend):
     """Requests that wait together are generated together, so `concurrency` is the size of a batch."""
 
     def __init__(self, name: str) -> None:
-        self.device, self.name, self.version = device(), name, revision(name)
+        self.device = device()
+        self.name = name
+        self.version = revision(name)
         self.endpoint = f"transformers/{self.device}/{self.version}"
-        self.waiting: list[tuple[Request, Future[Reply]]] = []
+        self.waiting: list[Waiting] = []
 
     def send(self, request: Request) -> Exchange:
-        for name in request.required - set(OPTIONS):
-            raise unknown("option of a local model", name, OPTIONS)
+        strange = sorted(request.required - set(OPTIONS))
+        if strange:
+            raise unknown("option of a local model", strange[0], OPTIONS)
         # Tiling one image into many takes a CPU up to 16 times as long.
         options = {"max_tokens": 2048, "image_splitting": self.device != "cpu", "seed": request.sample}
         options |= {name: value for name, value in request.options.items() if name in OPTIONS}
         request, answer = replace(request, options=options), Future[Reply]()
         self.waiting.append((request, answer))
-        while not answer.done():
+        while not answer.done():  # whichever thread gets the turn generates for those that wait with it
             if _turn.acquire(timeout=0.05):
                 try:
                     if not answer.done():
@@ -110,24 +128,18 @@ class Local(Backend):
                     _turn.release()
         return Exchange(replace(answer.result(), served=f"{self.name}@{self.version[:12]}"), options)
 
-    def take(self, leader: Request) -> list[tuple[Request, Future[Reply]]]:
+    def take(self, leader: Request) -> list[Waiting]:
         """The waiting requests that can share a batch with this one."""
-
-        def kind(request: Request) -> tuple[Any, ...]:
-            return bool(request.pictures), *map(
-                request.options.get, ("image_splitting", "repetition_penalty")
-            )
-
         count = 0
         while count < len(self.waiting):  # let the threads of the last batch come back
             count = len(self.waiting)
             time.sleep(0.1)
-        batch = [item for item in self.waiting[:] if kind(item[0]) == kind(leader)]
+        batch = [item for item in self.waiting[:] if _batch_kind(item[0]) == _batch_kind(leader)]
         for item in batch:
             self.waiting.remove(item)
         return batch
 
-    def serve(self, batch: list[tuple[Request, Future[Reply]]]) -> None:
+    def serve(self, batch: list[Waiting]) -> None:
         """Settle every request of the batch, with its reply or with an error."""
         from benchlib.models.generation import generate
 
@@ -139,7 +151,10 @@ class Local(Backend):
             if requests[0].pictures and not sees:
                 raise BenchlibError(f"local:{self.name} reads only text, and this request has an image.")
             for (_, answer), reply in zip(batch, generate(model, processor, requests), strict=True):
-                answer.set_result(reply) if reply else answer.set_exception(Stopped())
+                if reply is None:
+                    answer.set_exception(Stopped())
+                else:
+                    answer.set_result(reply)
             return
         except (RuntimeError, ValueError, IndexError) as error:
             failure: BaseException = NotMeasured(f"local:{self.name} raised {type(error).__name__}: {error}")
@@ -151,3 +166,9 @@ class Local(Backend):
         else:
             for _, answer in batch:
                 answer.set_exception(failure)
+
+
+def _batch_kind(request: Request) -> tuple[Any, ...]:
+    """What the requests of one batch must agree in."""
+    options = request.options
+    return bool(request.pictures), options.get("image_splitting"), options.get("repetition_penalty")

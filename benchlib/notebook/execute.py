@@ -13,7 +13,7 @@ from typing import Any
 
 from benchlib import files, models, progress, readers, store
 from benchlib.asking import without_keys
-from benchlib.core import BenchlibError, Model, unknown
+from benchlib.core import ERROR_NAMES, BenchlibError, Model, unknown
 from benchlib.notebook import parameters, report
 
 MODELS = ("model", "coder", "judge", "reader", "vision")  # the parameters that name one
@@ -174,7 +174,7 @@ def play(job: Job, kernel: Kernel | None = None) -> Any:
                 start_timeout=300,
             )
         except papermill.PapermillExecutionError as error:
-            if error.ename in ("BenchlibError", "NotMeasured"):
+            if error.ename in ERROR_NAMES:
                 raise BenchlibError(error.evalue) from None
             if error.ename == "KeyboardInterrupt":
                 raise KeyboardInterrupt from None

@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from benchlib import cache, store
+from benchlib import cache, store, watching
 from benchlib.asking import Overseer, Session
 from benchlib.core import BenchlibError, NotMeasured
 from benchlib.models import Backend, Stopped
@@ -173,7 +173,8 @@ def _leave() -> NoReturn:
 
 def main() -> None:
     settings = json.loads(sys.argv.pop(1))
-    Session.overseer = link = (Rehearsing if "copy" in settings else Paying)(**settings)
+    link = (Rehearsing if "copy" in settings else Paying)(**settings)
+    watching.set_default(link)
     threading.Thread(target=link.watch, daemon=True).start()
     from ipykernel import kernelapp
 

@@ -1,0 +1,18 @@
+"""What benchlib needs to know of the machine and the process that it runs in."""
+
+import os
+import re
+
+# The cores that this process may use, which in a container or a batch job are fewer than the machine has.
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+SHORTEST_SECRET = 8  # a shorter value, such as "EMPTY", is a stand-in and could be part of any text
+
+
+def without_keys(error: object) -> str:
+    """The error's text with every key of the environment blanked out, since an error may quote one."""
+    text = str(error)
+    for name, value in os.environ.items():
+        if SECRET_NAME.search(name) and len(value.strip()) >= SHORTEST_SECRET:
+            text = text.replace(value.strip(), "[key]")
+    return text

@@ -1,0 +1,82 @@
+"""The chat-completions format: a request as its body, and a response's body as a reply."""
+
+import base64
+from collections.abc import Mapping
+from typing import Any
+
+from benchlib.core import Reply
+from benchlib.images import Picture
+from benchlib.models.base import Request
+from benchlib.models.failures import QUOTA, Failure
+
+# Servers' words for why a reply ended, and ours.
+FINISHES = {
+    **dict.fromkeys(["length", "max_tokens", "model_length"], "length"),
+    **dict.fromkeys(["refusal", "content_filter", "safety", "prohibited_content", "recitation"], "refusal"),
+    **dict.fromkeys(["error", "abort", "insufficient_system_resource"], "error"),
+}
+
+
+def request_body(model: str, request: Request, options: Mapping[str, Any]) -> dict[str, Any]:
+    fields = dict(options)
+    detail = fields.pop("detail", None)  # it belongs to each image
+    content = [_part(part, detail) for part in request.parts] if request.pictures else request.prompt
+    return {**fields, "model": model, "messages": [{"role": "user", "content": content}]}
+
+
+def _part(part: str | Picture, detail: str | None) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    image = {"url": f"data:image/{part.kind};base64,{base64.b64encode(part.data).decode()}"}
+    if detail is not None:
+        image["detail"] = detail
+    return {"type": "image_url", "image_url": image}
+
+
+def read_reply(body: Any) -> Reply:
+    """The reply in the body of a 200. Raises Failure if that is an error or a web page instead."""
+    try:
+        return _reply_in(body)
+    except (TypeError, LookupError, AttributeError):
+        raise _not_a_reply(body) from None
+
+
+def _reply_in(body: Any) -> Reply:
+    choice = body["choices"][0]
+    finish = choice.get("finish_reason")
+    finish = FINISHES.get(str(finish).lower().partition(":")[0], finish)
+    may_be_empty = finish in ("refusal", "length")
+    message = (choice.get("message") or {}) if may_be_empty else choice["message"]
+    text, refusal = _text_in(message), message.get("refusal")
+    if finish == "error" or choice.get("error") or not isinstance(text, str):
+        raise Failure(None, choice.get("error") or "the server broke off its reply")
+    if not (finish or refusal or text.strip()):
+        raise Failure(None, "neither text nor a finish reason")
+    usage = body.get("usage") or {}
+    return Reply(
+        text=text or str(refusal or ""),
+        reasoning=str(message.get("reasoning") or message.get("reasoning_content") or ""),
+        finish="refusal" if refusal else finish,
+        input_tokens=usage.get("prompt_tokens"),
+        output_tokens=usage.get("completion_tokens"),
+        served=body.get("model"),
+    )
+
+
+def _text_in(message: Mapping[str, Any]) -> Any:
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")
+    return content
+
+
+def _not_a_reply(body: Any) -> Failure:
+    """The failure, with the status that the server should have sent."""
+    failure = Failure(None, body)
+    code = str(failure.fields.get("code"))
+    if code.isdigit() and 400 <= int(code) < 600:
+        failure.status = int(code)
+    elif QUOTA.search(failure.codes):
+        failure.status = 402
+    failure.message = f"not a reply: {failure.message}"
+    return failure

@@ -1,0 +1,145 @@
+"""The stored format: what a run folder holds, as types. docs/runs.md explains each field.
+
+`store` writes these records, and `frames` reads them. A release's records open in every later release,
+so a field is never renamed or given a new meaning.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NotRequired, TypedDict
+
+FORMAT = 1
+# The manifest's fields that make a run the same run. `samples` is not among them, since it may grow.
+IDENTITY = (
+    "benchmark",
+    "tasks_hash",
+    "prompts",
+    "rules",
+    "experiment",
+    "method",
+    "settings",
+    "rounds",
+    "model",
+    "endpoint",
+    "options",
+)
+
+
+class Manifest(TypedDict):
+    """What was run. A benchmark adds facts of its own, such as `isolation`."""
+
+    benchmark: str
+    experiment: str
+    model: str
+    method: dict[str, Any] | None  # the experiment's fingerprint
+    endpoint: str | None  # None for imported replies
+    options: dict[str, Any]
+    samples: int
+    rounds: int
+    settings: dict[str, dict[str, Any]]  # the values of the varied arguments, by the setting's label
+    average: str
+    source: dict[str, Any]
+    tasks: int
+    tasks_hash: str
+    answer_key: str
+    prompts: dict[str, str]  # the hash of each template
+    rules: dict[str, Any]
+    notes: list[str]
+    # The store adds these.
+    benchlib_format: NotRequired[int]
+    complete: NotRequired[bool]
+    created: NotRequired[str]
+    versions: NotRequired[dict[str, str]]
+    rows: NotRequired[int]
+    # Only in a run that asked a model.
+    user_options: NotRequired[list[str]]
+    # Only in a run that graded stored replies.
+    graded_from: NotRequired[str]
+    missing_tasks: NotRequired[int]
+    unknown_tasks: NotRequired[list[str]]
+
+
+class StoredTask(TypedDict):
+    """A Task, with the file names of its images in place of their content."""
+
+    id: str
+    category: str
+    fields: Mapping[str, str]
+    images: list[str]
+    reference: str | None
+    cluster: str | None
+    labels: Mapping[str, Any]
+    hidden: Mapping[str, Any]
+
+
+class Place(TypedDict):
+    """Where in a run a result or a request belongs."""
+
+    task_id: str
+    setting: str
+    sample: int
+    round: int
+
+
+class Row(Place):
+    """One result. A grader adds columns of its own."""
+
+    reply: str | None  # as received; None if the request failed
+    extracted: str | None
+    status: str
+    score: float | None
+    detail: str
+    reasoning: str | None
+    finish: str | None
+    served: str | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cut_short: bool
+    carried: bool
+    calls: list[str]  # the keys of this round's requests
+
+
+class Part(TypedDict, total=False):
+    """A piece of a message: `text`, or the file name of an `image` with the `changes` made to send it."""
+
+    text: str
+    image: str
+    changes: list[str]
+
+
+class Entry(TypedDict):
+    """A request with its reply or its error. This much of a call is what the cache holds."""
+
+    model: str
+    endpoint: str
+    content: list[Part]
+    options: Mapping[str, Any]  # as they were really sent
+    reusable: bool
+    dropped: NotRequired[list[str]]  # defaults that the server refused
+    reply: NotRequired[dict[str, Any]]  # the fields of a Reply
+    received: NotRequired[Any]  # the server's whole response
+    seconds: NotRequired[float]
+    error: NotRequired[str]
+
+
+class Slip(Place):
+    """What a request is for. It is known before the request is sent."""
+
+    key: str
+    model: str
+    role: str  # "answer", or "grade" for a judge's request
+
+
+class Call(Entry, Slip):
+    """One request of a run."""
+
+    cached: bool
+
+
+def sample_key(place: Place) -> tuple[str, str, int]:
+    """What the rounds of one sample have in common."""
+    return place["task_id"], place["setting"], place["sample"]
+
+
+def row_key(place: Place) -> tuple[str, str, int, int]:
+    """What tells one result of a run from the others."""
+    return place["task_id"], place["setting"], place["sample"], place["round"]

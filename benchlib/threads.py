@@ -1,0 +1,61 @@
+"""Works through a list on threads, with a progress bar, in a way that Ctrl-C can end."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from benchlib import progress
+from benchlib.models import Stopped
+from benchlib.session import Session
+
+Item = TypeVar("Item")
+GRACE = 10  # seconds that the replies in flight get after an interrupt
+
+
+def work_through(
+    work: Callable[[Item], None], items: Sequence[Item], count: int, session: Session, title: str
+) -> None:
+    """Call `work` on each item, on `count` threads. The first error stops them all, and is raised here."""
+    pending = iter(items)
+    done: list[Item] = []
+
+    def loop(ended: threading.Event) -> None:
+        try:
+            for item in pending:
+                if session.stop.is_set():
+                    break
+                work(item)
+                done.append(item)
+        except Stopped:
+            pass
+        except BaseException as error:
+            session.fail(error)
+        finally:
+            ended.set()
+
+    # Daemon threads, since a pool's would hold up Ctrl-C until the slowest request had ended.
+    # Events, since an interrupted `Thread.join` marks a running thread as ended before Python 3.13.
+    ends: list[threading.Event] = []
+    with progress.bar(len(items), title) as bar:
+        try:
+            for _ in range(min(count, len(items))):
+                ends.append(threading.Event())
+                threading.Thread(target=loop, args=(ends[-1],), daemon=True).start()
+            for ended in ends:
+                while not ended.wait(0.2):
+                    bar.update(len(done) - bar.n)
+            bar.update(len(done) - bar.n)
+        except BaseException:
+            session.stop.set()
+            _wait_for_replies(ends)
+            raise
+    if session.errors:
+        raise session.errors[0]
+
+
+def _wait_for_replies(ends: Sequence[threading.Event]) -> None:
+    progress.say(f"Interrupted. Waiting up to {GRACE} s for the replies in flight; run again to resume.")
+    deadline = time.monotonic() + GRACE
+    for ended in ends:
+        ended.wait(max(0, deadline - time.monotonic()))
