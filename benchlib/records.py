@@ -129,9 +129,11 @@ class Slip(Place):
     role: str  # "answer", or "grade" for a judge's request
 
 
-class Call(Entry, Slip):
-    """One request of a run."""
+class Call(Entry, Place):
+    """One request of a run: its entry and its slip."""
 
+    key: str
+    role: str
     cached: bool
 
 

@@ -13,10 +13,86 @@ from benchlib.core import BenchlibError, unknown
 
 Z = NormalDist().inv_cdf(0.975)
 NAMES = ["benchmark", "experiment", "model"]
+SCORE_COLUMNS = ["k", "score", "low", "high", "tasks", "samples", "not_measured", "left_out"]
+
+
+def score(
+    frame: pd.DataFrame,
+    by: str | Sequence[str] = (),
+    k: int | Sequence[int] = 1,
+    average: str | None = None,
+    column: str = "score",
+) -> pd.DataFrame:
+    """pass@k with its 95% interval. For k = 1 that is the mean score.
+
+    Args:
+        frame: The results.
+        by: Columns to split by. A column of lists, such as `aspect`, counts a task under each of its values.
+        k: One k or several.
+        average: "tasks" (micro) or "categories" (macro). By default the benchmark's own.
+        column: The column to score.
+
+    Returns:
+        A row for each run, setting, round, value of `by` and k. `score`, `low` and `high` are from 0 to 1.
+        Samples that were `not_measured` are counted apart, never as wrong, and `left_out` is the number of
+        tasks with fewer than k measured samples.
+
+    Example:
+        >>> import pandas as pd
+        >>> import benchlib as bl
+        >>> frame = pd.DataFrame({"task_id": ["a", "b", "c"], "score": [1, 0, None]})
+        >>> bl.score(frame)[["score", "low", "high", "not_measured"]].round(2).values.tolist()
+        [[0.5, 0.09, 0.91, 1.0]]
+    """
+    by = [by] if isinstance(by, str) else list(by)
+    ks = [k] if isinstance(k, int | np.integer) else list(k)
+    _check_arguments(frame, [*by, column], ks, average)
+    groups = list(dict.fromkeys([*keys(frame), *by]))
+    needed = dict.fromkeys([*groups, "task_id", "cluster", "category", "average", column])
+    frame = explode(scorable(frame)[[name for name in needed if name in frame]], by)
+    parts = frame.groupby(groups, dropna=False, sort=False) if groups else [((), frame)]
+    rows = []
+    for values, part in parts:
+        own_average = part.average.iloc[0] if "average" in part else "tasks"
+        macro = (average or own_average) == "categories"
+        tasks = per_task(part, column)
+        names = dict(zip(groups, values, strict=True))
+        counts = {"samples": int(tasks.n.sum()), "not_measured": int(part[column].isna().sum())}
+        for size in ks:
+            rows.append({**names, **_estimate(tasks, size, macro), **counts})
+    return pd.DataFrame(rows, columns=[*groups, *SCORE_COLUMNS])
+
+
+def _check_arguments(
+    frame: pd.DataFrame, columns: Sequence[str], ks: Sequence[int], average: str | None
+) -> None:
+    for name in columns:
+        if name not in frame:
+            raise unknown("column", name, frame.columns)
+    if average not in (None, "tasks", "categories"):
+        raise unknown("average", average, ["tasks", "categories"])
+    if frame.empty:
+        raise BenchlibError("There are no rows to score.")
+    if min(ks) < 1:
+        raise BenchlibError("k must be 1 or more.")
 
 
 def pass_at_k(samples: int, correct: int, k: int) -> float:
-    """The unbiased estimate that one of k samples passes (Chen et al., arXiv 2107.03374); NaN if k > samples."""
+    """The unbiased estimate that one of k samples passes (Chen et al., arXiv 2107.03374).
+
+    Args:
+        samples: How many were drawn for the task.
+        correct: How many of them passed.
+        k: How many tries are allowed.
+
+    Returns:
+        The chance, or NaN with a warning if k is more than `samples`.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bl.pass_at_k(samples=6, correct=1, k=3)
+        0.5
+    """
     if k < 1 or not 0 <= correct <= samples:
         raise BenchlibError(f"pass@{k} makes no sense for {correct} correct samples of {samples}.")
     if k > samples:
@@ -28,90 +104,68 @@ def pass_at_k(samples: int, correct: int, k: int) -> float:
 def interval(values: Any, clusters: Any, strata: Any = None) -> tuple[float, float, float]:
     """The mean of task scores and its 95% interval: Wilson's, at the sample size that the clusters are worth.
 
-    With `strata`, it is the mean of their means. Independent pass/fail tasks get exactly Wilson's interval.
+    Args:
+        values: Each task's score, from 0 to 1.
+        clusters: Each task's cluster. Independent pass/fail tasks get exactly Wilson's interval.
+        strata: Each task's category, for the mean of the categories' means.
+
+    Returns:
+        The mean, and the interval's two ends.
+
+    Example:
+        >>> from benchlib import stats
+        >>> [round(float(end), 2) for end in stats.interval([1, 1, 0, 0], clusters=["a", "b", "c", "d"])]
+        [0.5, 0.15, 0.85]
     """
     values = np.asarray(values, dtype=float)
     cluster = pd.factorize(np.asarray(clusters))[0]
     stratum = np.zeros(len(values), dtype=int) if strata is None else pd.factorize(np.asarray(strata))[0]
     sizes = np.bincount(stratum)
+    means = np.bincount(stratum, values) / sizes
+    mean = min(1.0, float(np.mean(means)))
     weights = 1 / (len(sizes) * sizes[stratum])
-    mean = min(1.0, float(np.mean(means := np.bincount(stratum, values) / sizes)))
     residuals = values - means[stratum]
-    if (
-        len(sizes) > 1
-    ):  # each stratum's mean uses up one of its tasks, and a lone task has only the overall mean
+    if len(sizes) > 1:
+        # Each stratum's mean uses up one of its tasks, and a lone task has only the overall mean.
         count = sizes[stratum]
         residuals = np.where(count > 1, residuals * np.sqrt(count / np.maximum(count - 1, 1)), values - mean)
+    return mean, *_wilson(mean, _effective_size(mean, residuals, weights, cluster))
+
+
+def _effective_size(mean: float, residuals: np.ndarray, weights: np.ndarray, cluster: np.ndarray) -> float:
+    """The number of independent pass/fail tasks that would give the mean the same variance.
+
+    The cautious case is that each cluster passes or fails as a whole. Few clusters say little about their
+    variance, so the estimate is drawn towards that case, and rests on it alone at 0 and 100%.
+    """
+    cautious_size = 1 / np.sum(np.bincount(cluster, weights) ** 2)
+    spread = mean * (1 - mean)
+    if spread <= 1e-12:
+        return cautious_size
     variance = np.sum(np.bincount(cluster, weights * residuals) ** 2)
-    # The size if each cluster passed or failed as a whole. Few clusters say little about their variance,
-    # so the estimate is drawn towards that cautious case, and rests on it alone at 0 and 100%.
-    size = 1 / np.sum(np.bincount(cluster, weights) ** 2)
-    if (spread := mean * (1 - mean)) > 1e-12:
-        caution = Z**2 / (size + Z**2)
-        size = spread / ((1 - caution) * variance + caution * spread / size)
+    caution = Z**2 / (cautious_size + Z**2)
+    return spread / ((1 - caution) * variance + caution * spread / cautious_size)
+
+
+def _wilson(mean: float, size: float) -> tuple[float, float]:
     centre = (mean + Z**2 / (2 * size)) / (1 + Z**2 / size)
-    half = Z * math.sqrt(spread / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
-    return mean, max(0.0, min(mean, centre - half)), min(1.0, max(mean, centre + half))
+    half = Z * math.sqrt(mean * (1 - mean) / size + Z**2 / (4 * size**2)) / (1 + Z**2 / size)
+    return max(0.0, min(mean, centre - half)), min(1.0, max(mean, centre + half))
 
 
 def keys(frame: pd.DataFrame) -> list[str]:
     """The columns that keep different things apart, so that no score mixes them."""
     found = [name for name in NAMES if name in frame]
-    found += [
-        name
-        for name in ("setting", "round", "protocol", "data")
-        if name in frame and frame[name].nunique() > 1
-    ]
+    for name in ("setting", "round", "protocol", "data"):
+        if name in frame and frame[name].nunique() > 1:
+            found.append(name)
     if "run" in frame and len(frame[[*found, "run"]].drop_duplicates()) > len(frame[found].drop_duplicates()):
-        found.append("run")
+        found.append("run")  # two runs agree in all the rest
     return found
 
 
-def score(
-    frame: pd.DataFrame,
-    by: str | Sequence[str] = (),
-    k: int | Sequence[int] = 1,
-    average: str | None = None,
-    column: str = "score",
-) -> pd.DataFrame:
-    """pass@k (for k = 1, the mean score) from 0 to 1, with its 95% interval from `low` to `high`.
-
-    There is a row for each run, setting, round, value of `by` and k. A column of lists, such as `aspect`,
-    counts a task under each of its values. Samples that were not measured are counted apart, never as wrong;
-    `left_out` is the number of tasks with fewer than k measured samples. `average` overrides the benchmark's
-    own: "tasks" (micro) or "categories" (macro).
-    """
-    by, ks = [by] if isinstance(by, str) else list(by), [k] if isinstance(k, int | np.integer) else list(k)
-    for name in [*by, column]:
-        if name not in frame:
-            raise unknown("column", name, frame.columns)
-    if average not in (None, "tasks", "categories"):
-        raise unknown("average", average, ["tasks", "categories"])
-    if frame.empty or min(ks) < 1:
-        raise BenchlibError("There are no rows to score." if frame.empty else "k must be 1 or more.")
-    frame, groups = scorable(frame), list(dict.fromkeys([*keys(frame), *by]))
-    frame = frame[
-        [
-            name
-            for name in dict.fromkeys([*groups, "task_id", "cluster", "category", "average", column])
-            if name in frame
-        ]
-    ]
-    frame = explode(frame, by)
-    rows = []
-    for values, group in frame.groupby(groups, dropna=False, sort=False) if groups else [((), frame)]:
-        macro = (average or group.get("average", pd.Series(["tasks"])).iloc[0]) == "categories"
-        tasks = per_task(group, column)
-        counts = {"samples": int(tasks.n.sum()), "not_measured": int(group[column].isna().sum())}
-        rows += [
-            dict(zip(groups, values, strict=True)) | _estimate(tasks, size, macro) | counts for size in ks
-        ]
-    names = [*groups, "k", "score", "low", "high", "tasks", "samples", "not_measured", "left_out"]
-    return pd.DataFrame(rows, columns=names)
-
-
 def scorable(frame: pd.DataFrame) -> pd.DataFrame:
-    """Takes the score from `one_sided` rows: where only failures can be scored, their mean says nothing."""
+    """The frame with no score in `one_sided` rows: where only failures can be scored, a mean says nothing."""
     if "one_sided" in frame and "score" in frame:
         return frame.assign(score=frame.score.mask(frame.one_sided.isin([True])))
     return frame
@@ -145,7 +199,9 @@ def _estimate(tasks: pd.DataFrame, k: int, macro: bool) -> dict[str, Any]:
         return row | dict.fromkeys(("score", "low", "high"), math.nan)
     if k > 1 and (enough.total % 1).any():
         raise BenchlibError(f"pass@{k} needs scores of 0 or 1, and these are graded.")
-    pairs = zip(enough.n, enough.total, strict=True)
-    values = enough.total / enough.n if k == 1 else [pass_at_k(n, int(total), k) for n, total in pairs]
+    if k == 1:
+        values = enough.total / enough.n
+    else:
+        values = [pass_at_k(n, int(total), k) for n, total in zip(enough.n, enough.total, strict=True)]
     estimate = interval(values, enough.cluster, enough.category if macro else None)
     return row | dict(zip(("score", "low", "high"), estimate, strict=True))

@@ -1,4 +1,4 @@
-"""Tables and charts as files. Text stays text: nothing in a cell becomes a formula, a tag or a command."""
+"""Tables and charts as files. Text stays text: no value becomes a formula, a tag or a command."""
 
 import io
 import re
@@ -18,7 +18,7 @@ LATEX |= {"·": r"\textperiodcentered{}", "–": r"\textendash{}", "—": r"\tex
 LATEX |= {"−": "$-$", "×": r"$\times$", "±": r"$\pm$", "→": r"$\to$", "ß": r"\ss{}", "ø": r"\o{}"}
 LATEX |= {"`": r"\textasciigrave{}", '"': r"\texttt{\char34}", "‘": "{`}", "’": "'", "“": "{``}", "”": "''"}
 ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-LONGEST = 200  # characters of a LaTeX cell: TeX cannot set a row that is metres wide
+LONGEST = 200  # characters of a value in LaTeX: TeX cannot set a row that is metres wide
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -40,20 +40,30 @@ def csv(table: pd.DataFrame) -> str:
     return table.astype(object).map(inert).rename(columns=inert).to_csv(index=False, lineterminator="\r\n")
 
 
-def cells(table: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]]:
+def as_text(table: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]]:
     """The header and the rows as text. The numbers of a column get the same number of decimals."""
 
-    def text(value: Any, form: str) -> str:
+    def text(value: Any, number_format: str) -> str:
         if pd.api.types.is_scalar(value) and pd.isna(value):
             return ""
-        return escape(format(value, form) if isinstance(value, float) else " ".join(str(value).split()))
+        if isinstance(value, float):
+            return escape(format(value, number_format))
+        return escape(" ".join(str(value).split()))
 
-    def form(column: pd.Series) -> str:
-        numbers = [value for value in column if isinstance(value, float) and value == value]
-        return next((f".{n}f" for n in range(5) if all(round(value, n) == value for value in numbers)), ".4g")
+    formats = [_number_format(column) for _, column in table.items()]
+    return [list(map(text, row, formats)) for row in [table.columns, *table.itertuples(index=False)]]
 
-    forms = [form(column) for _, column in table.items()]
-    return [list(map(text, row, forms)) for row in [table.columns, *table.itertuples(index=False)]]
+
+cells = as_text
+
+
+def _number_format(column: pd.Series) -> str:
+    """The fewest decimals that show every number exactly, or else four significant digits."""
+    numbers = [value for value in column.dropna() if isinstance(value, float)]
+    for decimals in range(5):
+        if all(round(number, decimals) == number for number in numbers):
+            return f".{decimals}f"
+    return ".4g"
 
 
 def markdown_text(text: str) -> str:
@@ -62,36 +72,58 @@ def markdown_text(text: str) -> str:
 
 def latex_text(text: str) -> str:
     """Plain ASCII for pdflatex. A character that it has no way to set is written as its code, such as U+4E2D."""
+    escaped = "".join(_latex_character(character) for character in unicodedata.normalize("NFC", text))
+    return re.sub("-(?=-)", "-{}", escaped)  # two hyphens would become a dash
 
-    def character(one: str) -> str:
-        letter, accent = (parts := unicodedata.normalize("NFD", one))[0], parts[1:]
-        if letter.isascii() and letter.isalpha() and accent in ACCENTS:
-            return f"\\{ACCENTS[accent]}{{{letter}}}"
-        return LATEX.get(one, one if " " <= one <= "~" else f"(U+{ord(one):04X})")
 
-    return re.sub("-(?=-)", "-{}", "".join(map(character, unicodedata.normalize("NFC", text))))
+def _latex_character(character: str) -> str:
+    parts = unicodedata.normalize("NFD", character)
+    letter, accent = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and accent in ACCENTS:
+        return f"\\{ACCENTS[accent]}{{{letter}}}"
+    if character in LATEX:
+        return LATEX[character]
+    if character.isascii() and character.isprintable():
+        return character
+    return f"(U+{ord(character):04X})"
 
 
 def markdown(table: pd.DataFrame) -> str:
-    header, *rows = cells(flat(table), markdown_text)
+    header, *rows = as_text(flat(table), markdown_text)
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
 def latex(table: pd.DataFrame) -> str:
     """A `tabular` for the booktabs package."""
     table = flat(table)
-    shortened = cells(table, lambda text: latex_text(text[:LONGEST] + " ..." * (len(text) > LONGEST)))
-    header, *rows = [" & ".join(row) + r" \\" for row in shortened]
+    header, *rows = [" & ".join(row) + r" \\" for row in as_text(table, _short_latex)]
     sides = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes)
     lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
-def saver(where: pd.DataFrame | files.PathLike) -> Callable[[str, Any], Any]:
-    """`save(name, table_or_axes)`, which writes into a folder (given results, their run's) for a paper.
+def _short_latex(text: str) -> str:
+    return latex_text(text if len(text) <= LONGEST else f"{text[:LONGEST]} ...")
 
-    Tables go to `tables/` as CSV, Markdown and LaTeX, and are returned for display.
-    Charts go to `charts/` as PNG, SVG and PDF.
+
+def saver(where: pd.DataFrame | files.PathLike) -> Callable[[str, Any], Any]:
+    """A function that keeps tables and charts as files for a paper.
+
+    Args:
+        where: A folder, or a run's results, which stand for its folder.
+
+    Returns:
+        `save(name, table_or_axes)`. A table goes to `tables/` as CSV, Markdown and LaTeX, and is returned
+        for display. A chart goes to `charts/` as PNG, SVG and PDF.
+
+    Example:
+        >>> import os
+        >>> import pandas as pd
+        >>> import benchlib as bl
+        >>> save = bl.saver("paper")
+        >>> _ = save("scores", pd.DataFrame({"model": ["a"], "score": [50.0]}))
+        >>> sorted(os.listdir("paper/tables"))
+        ['scores.csv', 'scores.md', 'scores.tex']
     """
     folder = Path(where["run"].iloc[0] if isinstance(where, pd.DataFrame) else where).expanduser()
 
@@ -102,7 +134,8 @@ def saver(where: pd.DataFrame | files.PathLike) -> Callable[[str, Any], Any]:
                 files.write(folder / "tables" / f"{name}.{suffix}", form(thing).encode(errors="replace"))
             return thing
         for suffix in ("png", "svg", "pdf"):
-            thing.figure.savefig(buffer := io.BytesIO(), format=suffix, dpi=150, bbox_inches="tight")
+            buffer = io.BytesIO()
+            thing.figure.savefig(buffer, format=suffix, dpi=150, bbox_inches="tight")
             files.write(folder / "charts" / f"{name}.{suffix}", buffer.getvalue())
         return None
 

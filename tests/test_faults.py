@@ -66,6 +66,7 @@ def finish(count, out="run"):
     assert len(Path(out, "grades.jsonl").read_bytes().splitlines()) == len(stored(out)) == count
 
 
+@pytest.mark.slow
 def test_kill_at_20_random_moments(server):
     warm = multiprocessing.get_context("forkserver")  # saves importing everything twenty times
     warm.set_forkserver_preload(["benchlib.runner", "openai"])
@@ -94,6 +95,7 @@ def test_kill_at_20_random_moments(server):
     assert len(server.requests) <= count + 20 * SLOTS
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_replies_in_flight_and_cancels_the_rest(server, start):
     release = hold(server)
     process = start(40)
@@ -108,6 +110,7 @@ def test_ctrl_c_keeps_the_replies_in_flight_and_cancels_the_rest(server, start):
     assert len(server.requests) == 40
 
 
+@pytest.mark.slow
 def test_a_kernel_interrupt(server):
     release, shown = hold(server), []
     manager, kernel = start_new_kernel(kernel_name="python3")
@@ -133,6 +136,7 @@ def test_a_kernel_interrupt(server):
     assert len(server.requests) == 40
 
 
+@pytest.mark.slow
 def test_a_full_disk_under_the_run_folder(server, start):
     server.answer = right
     process = start(60, before="import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (15000, 15000))")
@@ -173,6 +177,7 @@ def test_a_torn_last_line(cut, server, monkeypatch):
         assert len(server.requests) == 5 + (cut > 1)
 
 
+@pytest.mark.slow
 def test_two_processes_on_one_cache(server, start):
     release = hold(server)
     processes = [start(60, out) for out in "ab"]
@@ -185,6 +190,7 @@ def test_two_processes_on_one_cache(server, start):
     assert len(server.requests) == paid
 
 
+@pytest.mark.slow
 def test_two_processes_on_one_run_folder(server, start):
     release = hold(server)
     process = start(20)
@@ -199,6 +205,7 @@ def test_two_processes_on_one_run_folder(server, start):
     assert len(server.requests) == 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retries", [0, 20])
 def test_three_replies_in_ten_are_faults(retries, server, monkeypatch):
     monkeypatch.setenv("BENCHLIB_TIMEOUT", "1")

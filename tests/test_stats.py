@@ -67,6 +67,7 @@ DESIGNS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DESIGNS)
 def test_intervals_cover_the_truth_and_tests_keep_their_level(name):
     design = SIMULATION["DESIGNS"][name]

@@ -15,6 +15,7 @@ from tiny import go, picture, tiny
 import benchlib as bl
 
 NAME = "HuggingFaceTB/SmolVLM-256M-Instruct"
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -1,0 +1,82 @@
+"""A user's own Benchmark is run, graded again and shown as a shipped one is."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from tiny import contents, direct, go, match, picture, tiny
+
+import benchlib as bl
+
+
+def lenient(task, reply, ask):
+    return bl.Grade(bl.Status.CORRECT if task.reference in reply.text else bl.Status.WRONG)
+
+
+def wordy(prompt, images):
+    return f"It is {prompt[-1]}."
+
+
+def test_the_example_in_the_manual():
+    manual = (Path(__file__).parents[1] / "docs/usage.md").read_text()
+    code = re.search(r"## Your own benchmark.*?```python\n(.*?)```", manual, re.S)[1]
+    assert len([line for line in code.splitlines() if line]) <= 20
+    names = {}
+    exec(code, names)
+    assert names["frame"].score.tolist() == [0, 0, 1, 0]
+    assert names["again"].score.tolist() == [0, 0, 1, 0]
+    assert "as sent" in bl.show.failures(names["frame"]).markup
+    [board] = bl.compare.boards("runs")
+    assert bl.compare.leaderboard(board).score.tolist() == [0.25]
+    assert bl.explore.Explorer(names["frame"]).tasks == list(names["frame"].task_id)
+
+
+def test_replies_are_graded_again_by_another_grader():
+    assert go(wordy, bench=tiny(images=[picture()]), out="run").score.sum() == 0
+    before = contents(Path("run"))
+    frame = bl.grade(tiny(images=[picture()], grader=lenient), "run", out="again")
+    assert frame.score.tolist() == [1, 1, 1]
+    assert contents(Path("run")) == before
+    assert bl.calls("again").reply.tolist() == bl.calls("run").reply.tolist()
+    assert "100.0" in bl.show.summary(frame).markup
+
+
+def test_replies_to_tasks_that_are_gone_are_counted():
+    go(wordy, count=3, out="run")
+    frame = bl.grade(tiny(2, grader=lenient), "run")
+    assert frame.task_id.tolist() == ["t0", "t1"]
+    assert frame.attrs["manifests"]["run"]["unknown_tasks"] == ["t2"]
+
+
+@pytest.mark.parametrize("change", [{"fields": {"question": "Another"}}, {"images": [picture(color="blue")]}])
+def test_replies_are_not_graded_against_other_questions(change):
+    bench = tiny(images=[picture()])
+    go(wordy, bench=bench, out="run")
+    with pytest.raises(bl.BenchlibError, match="answers other questions"):
+        bl.grade(replace(bench, tasks=[replace(task, **change) for task in bench]), "run")
+
+
+def test_mistakes_in_grading_are_named():
+    go(wordy, out="run")
+    Path("replies.json").write_text("[]")
+    with pytest.raises(bl.BenchlibError, match="is a run of tiny, not of other"):
+        bl.grade(replace(tiny(), name="other"), "run")
+    with pytest.raises(bl.BenchlibError, match="leave out protocol"):
+        bl.grade(tiny(), "run", protocol="upstream")
+    with pytest.raises(bl.BenchlibError, match="holds no run"):
+        bl.grade(tiny(), "replies.json")
+
+
+@pytest.mark.parametrize(
+    ("tasks", "told"), [([], "has no task"), ([tiny()[0], tiny()[0]], "id of its own, and own repeats t0")]
+)
+def test_faulty_tasks_cost_nothing(tasks, told, server):
+    with pytest.raises(bl.BenchlibError, match=told):
+        bl.run(direct, bl.Benchmark("own", tasks, match), "openai:m")
+    assert not server.requests
+
+
+def test_a_grader_must_return_a_grade():
+    with pytest.raises(bl.BenchlibError, match=r"must return a bl\.Grade, not True"):
+        go(wordy, bench=tiny(grader=lambda task, reply, ask: True))
