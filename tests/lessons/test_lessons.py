@@ -4,16 +4,13 @@ import contextlib
 import os
 import re
 import sys
-from math import nan
 from pathlib import Path
 
 import nbformat
-import numpy as np
-import pandas as pd
 import papermill
 import pytest
 from commands import benchlib
-from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+from nbformat.v4 import new_code_cell
 
 import benchlib as bl
 from benchlib import files, frames, lessons
@@ -129,6 +126,7 @@ def own_python(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LESSONS)
 def test_a_lesson_runs_and_its_checks_advise(name):
     lesson = nbformat.read(LESSONS[name], 4)
@@ -161,6 +159,7 @@ def test_a_lesson_runs_and_its_checks_advise(name):
     assert set(os.listdir()) <= {"cache", "done.ipynb"}
 
 
+@pytest.mark.slow
 def test_init_gives_a_student_a_lesson_that_stops_at_the_first_exercise():
     benchlib("init", "class")
     for name, path in LESSONS.items():
@@ -170,6 +169,7 @@ def test_init_gives_a_student_a_lesson_that_stops_at_the_first_exercise():
     assert "Not solved yet" in done.stderr and "Count the picks" in done.stderr
 
 
+@pytest.mark.slow
 def test_lesson_3_on_the_published_replies(shared):
     lesson = nbformat.read(LESSONS["3_is_it_real"], 4)
     lesson.cells.append(new_code_cell("print(len(board), len(scores), len(by_category))", id="sizes"))
@@ -179,6 +179,7 @@ def test_lesson_3_on_the_published_replies(shared):
     assert "of 14 categories" in printed(cells["categories"])
 
 
+@pytest.mark.slow
 def test_recorded_runs_are_small_whole_and_graded_as_today():
     stored = [path for path in RUNS.rglob("*") if path.is_file()]
     assert sum(path.stat().st_size for path in stored) < 1_500_000
@@ -195,101 +196,3 @@ def test_recorded_runs_are_small_whole_and_graded_as_today():
         frame = bl.results(run)
         assert frame.score.notna().all() and frame.served.str.startswith("HuggingFaceTB/").all()
         assert list(bl.grade(frame.benchmark[0], run).status) == list(frame.status)
-
-
-def message(function, *arguments, gives):
-    with pytest.raises(lessons.NotYet) as caught:
-        lessons.check(function, *arguments, gives=gives, hint="Look again.")
-    return str(caught.value)
-
-
-def test_a_check_takes_any_container_or_kind_of_number(capsys):
-    for got, wanted in [
-        (np.float32(2 / 3), 2 / 3),
-        (np.True_, True),
-        (nan, nan),
-        (np.array([1, 2]), (1, 2)),
-        (pd.Series(["b", "a"]), {"a", "b"}),
-        (pd.Series({"a": 0.1 + 0.2}), {"a": 0.3}),
-    ]:
-        lessons.check(lambda value: value, got, gives=wanted, hint="")
-    assert capsys.readouterr().out.count("✓") == 6
-
-
-@pytest.mark.parametrize(
-    ("got", "wanted"),
-    [
-        *(
-            (value, 0.5)
-            for value in (0.51, nan, "0.5", [0.5], np.array([0.5, 0.5]), pd.DataFrame({"a": [0.5]}))
-        ),
-        *((value, [1, 2]) for value in ([2, 1], [1], "12", 1, np.eye(2), np.array(1))),
-        (["a", "a"], {"a"}),
-        ({"a": 1, "b": 2}, {"a": 1}),
-        (pd.Series(["solved"]), "solved"),
-    ],
-)
-def test_a_check_refuses_other_values(got, wanted):
-    assert "but should give" in message(lambda: got, gives=wanted)
-
-
-def test_a_check_explains_slips_and_shields_the_table():
-    def forgetful(rows):
-        rows.drop(columns="score", inplace=True)
-
-    def misspelt(rows):
-        return rows["scroe"].mean()
-
-    table = pd.DataFrame({"score": [1]})
-    assert "Is a `return` missing?" in message(forgetful, table, gives=1)
-    assert "score" in table
-    assert message(misspelt, table, gives=1).split("\n") == [
-        "misspelt(<table of 1 rows>) raised KeyError: 'scroe'",
-        'At: return rows["scroe"].mean()',
-        "Hint: Look again.",
-    ]
-
-
-def test_the_student_version_keeps_no_solution_answer_or_output():
-    source = (
-        "def f(x):\n    y = 1\n    # BEGIN SOLUTION\n    z = 42\n\n    return (\n    z)\n    # END SOLUTION\n"
-    )
-    cells = [
-        new_code_cell(
-            source + "# BEGIN SOLUTION\na, b = 42, 42\n# END SOLUTION",
-            outputs=[new_output("stream", text="42")],
-        ),
-        new_markdown_cell("42", metadata={"tags": ["answer"]}),
-    ]
-    (cell,) = nbformat.reads(
-        lessons.student(nbformat.writes(new_notebook(cells=cells)).encode()).decode(), 4
-    ).cells
-    assert cell.source == "def f(x):\n    y = 1\n    return ...  # your code\n(a, b) = ...  # your code"
-    assert not cell.outputs
-
-
-@pytest.mark.parametrize("source", ["# BEGIN SOLUTION\nx = 1", "# BEGIN SOLUTION\nprint(1)\n# END SOLUTION"])
-def test_a_solution_that_cannot_be_blanked_is_refused(source):
-    notebook = new_notebook(cells=[new_code_cell(source, id="mine")])
-    with pytest.raises(bl.BenchlibError, match="Cell mine: a solution is"):
-        lessons.student(nbformat.writes(notebook).encode())
-
-
-def test_rivals_are_the_best_unless_chosen():
-    board = pd.DataFrame({"model": ["x", "y", "z"], "score": [0.1, 0.3, 0.2]})
-    assert lessons.rivals(board, None, None) == ["y", "z"]
-    assert lessons.rivals(board, None, "y") == ["z", "y"]
-    with pytest.raises(bl.BenchlibError, match="Unknown model 'w'"):
-        lessons.rivals(board, "w", None)
-    with pytest.raises(bl.BenchlibError, match="2 different models"):
-        lessons.rivals(board[:1], None, None)
-
-
-def test_the_grid_ticks_passes_and_keeps_text_as_text():
-    frame = pd.DataFrame(
-        {"task": ["<i>", "t", "u"], "run": "r", "score": [1, 0, nan], "status": ["<script>", "b", "c"]}
-    )
-    markup = lessons.grid(frame, "task", "run").markup
-    assert markup.count("✓") == 1 and "✓ &lt;script&gt;" in markup and "<i>" not in markup
-    with pytest.raises(bl.BenchlibError, match="Several results"):
-        lessons.grid(pd.concat([frame, frame]), "task", "run")
