@@ -4,6 +4,7 @@ Usage: python benchmarks/marker_recovery.py DATA FOLDER, where DATA is "hub" or 
 Each marker is shown as released, painted out, and redrawn in cyan.
 """
 
+import itertools
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -14,9 +15,11 @@ from PIL import Image, ImageDraw
 import benchlib as bl
 from benchlib import images, markers
 from benchlib.overlay import recovery
+from benchlib.overlay.drawing import Point
 
 SETTINGS = [("cyan", 5), ("red", 5), ("gray", 10), ("red", 15)]
-SIDE, ACROSS, DOWN = 72, 3, 14
+SIDE = 72  # of a close-up, in pixels
+ACROSS, DOWN = 3, 14  # strips on a sheet
 
 
 def main(data: str, folder: Path) -> None:
@@ -24,32 +27,50 @@ def main(data: str, folder: Path) -> None:
     strips, unsure, untouched = [], [], 0
     for task in bench:
         released = images.to_pil(task.images[0])
-        if not (found := recovery.find(released)):
+        found = recovery.find(released)
+        if not found:
             unsure.append(task.id)
             continue
-        erased, points = recovery.erase(released, found), [marker.point for marker in found]
+        erased = recovery.erase(released, found)
+        points = [marker.point for marker in found]
         clean = replace(task, images=[images.to_bytes(erased)], hidden={"points": points})
-        drawn = [images.to_pil(markers.draw(clean, *setting)[0]) for setting in SETTINGS]
-        y, x = np.ogrid[: released.height, : released.width]
-        away = np.all([np.maximum(abs(x - p["x"]), abs(y - p["y"])) > 32 for p in points], axis=0)
-        untouched += all((np.asarray(image) == np.asarray(released))[away].all() for image in drawn)
+        drawn = [images.to_pil(markers.draw(clean, color, radius)[0]) for color, radius in SETTINGS]
+        if all(equal_away_from(points, image, released) for image in drawn):
+            untouched += 1
+        strips.append(close_ups(task.id, points, [released, erased, drawn[0]]))
 
-        strip = Image.new("RGB", (6 * SIDE + 8, SIDE + 12), "white")
-        ImageDraw.Draw(strip).text((0, 0), task.id, "black")
-        for place, (at, image) in enumerate((p, i) for p in points for i in (released, erased, drawn[0])):
-            left, top = at["x"] - SIDE // 2, at["y"] - SIDE // 2
-            strip.paste(image.crop((left, top, left + SIDE - 1, top + SIDE)), (place * SIDE, 12))
-        strips.append(strip)
-
-    folder.mkdir(parents=True, exist_ok=True)
-    for start in range(0, len(strips), ACROSS * DOWN):
-        wide, high = strips[0].size
-        sheet = Image.new("RGB", (ACROSS * wide, DOWN * high), "white")
-        for place, strip in enumerate(strips[start : start + ACROSS * DOWN]):
-            sheet.paste(strip, (place % ACROSS * wide, place // ACROSS * high))
-        sheet.save(folder / f"sheet-{start // (ACROSS * DOWN) + 1}.png")
+    save_sheets(strips, folder)
     print(f"Found and redrawn: {len(strips)} of {len(bench)}. Unsure: {', '.join(unsure) or 'none'}.")
     print(f"Equal to the release beyond 32 px of a point, in all {len(SETTINGS)} settings: {untouched}.")
+
+
+def equal_away_from(points: list[Point], one: Image.Image, other: Image.Image) -> bool:
+    """Whether two images differ only within 32 pixels of the points."""
+    y, x = np.ogrid[: one.height, : one.width]
+    away = np.all([np.maximum(abs(x - at["x"]), abs(y - at["y"])) > 32 for at in points], axis=0)
+    return np.array_equal(np.asarray(one)[away], np.asarray(other)[away])
+
+
+def close_ups(title: str, points: list[Point], versions: list[Image.Image]) -> Image.Image:
+    """A strip that shows each point in each version of the image."""
+    strip = Image.new("RGB", (len(points) * len(versions) * SIDE + 8, SIDE + 12), "white")
+    ImageDraw.Draw(strip).text((0, 0), title, "black")
+    for place, (at, image) in enumerate(itertools.product(points, versions)):
+        left, top = at["x"] - SIDE // 2, at["y"] - SIDE // 2
+        strip.paste(image.crop((left, top, left + SIDE - 1, top + SIDE)), (place * SIDE, 12))
+    return strip
+
+
+def save_sheets(strips: list[Image.Image], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    per_sheet = ACROSS * DOWN
+    for number, start in enumerate(range(0, len(strips), per_sheet), 1):
+        width, height = strips[0].size
+        sheet = Image.new("RGB", (ACROSS * width, DOWN * height), "white")
+        for place, strip in enumerate(strips[start : start + per_sheet]):
+            row, column = divmod(place, ACROSS)
+            sheet.paste(strip, (column * width, row * height))
+        sheet.save(folder / f"sheet-{number}.png")
 
 
 if __name__ == "__main__":

@@ -12,10 +12,12 @@ from pathlib import Path
 import benchlib as bl
 from benchlib import images
 from benchlib.benchmarks import blink
+from benchlib.choices.questions import question
+from benchlib.core import Ask
 from benchlib.specialists import BASELINES, PIECES
 
 
-def direct(task, ask):
+def direct(task: bl.Task, ask: Ask) -> bl.Reply:
     return ask(task.fields["prompt"], *task.images)
 
 
@@ -29,17 +31,24 @@ def measure(name: str, bench: bl.Benchmark) -> str:
     )
 
 
+def halves(data: bytes) -> tuple[bytes, bytes]:
+    """The left and the right half of a photo."""
+    photo = images.to_pil(data)
+    half = photo.width // 2
+    left = photo.crop((0, 0, half, photo.height))
+    right = photo.crop((half, 0, 2 * half, photo.height))
+    return images.to_bytes(left), images.to_bytes(right)
+
+
 def same_photo(data: str, count: int = 40) -> bl.Benchmark:
     """The left half of a photo, with its own right half and that of the next photo."""
-    photos = [images.to_pil(t.images[0]) for t in bl.load("blink", data, categories="Relative_Depth")]
-    halves = [
-        [images.to_bytes(p.crop((x, 0, x + p.width // 2, p.height))) for x in (0, p.width // 2)]
-        for p in photos[: count + 1]
-    ]
+    depth_tasks = bl.load("blink", data, categories="Relative_Depth").tasks[: count + 1]
+    photos = [halves(task.images[0]) for task in depth_tasks]
     tasks = []
-    for number, ((left, own), (_, other)) in enumerate(itertools.pairwise(halves)):
-        pictures = [left, other, own] if number % 2 else [left, own, other]
-        tasks.append(blink.question(str(number), "Visual_Similarity", "Which?", PIECES, number % 2, pictures))
+    for number, ((left, own), (_, other)) in enumerate(itertools.pairwise(photos)):
+        answer = number % 2
+        pictures = [left, own, other] if answer == 0 else [left, other, own]
+        tasks.append(question(str(number), "Visual_Similarity", "Which?", PIECES, answer, pictures))
     return blink.build(tasks, {"data": "halves", "official": False})
 
 

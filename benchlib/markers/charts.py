@@ -1,45 +1,79 @@
 """What the marker notebooks show: the images as sent, and accuracy by setting beside the authors' figures."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from benchlib import files, frames, images, plot
+from benchlib.core import counted
+from benchlib.overlay.drawing import Point
 
 AXES = {"color": "Marker colour", "radius": "Marker radius (px)"}
 
 
 def published(between: str) -> pd.DataFrame:
-    """The authors' accuracies by "color" or by "radius", with `score` from 0 to 1."""
+    """The accuracies that BLINK's authors report for their marker ablations.
+
+    Args:
+        between: "color" or "radius".
+
+    Returns:
+        A row for each category and setting, with `score` from 0 to 1.
+
+    Example:
+        >>> from benchlib.markers import charts
+        >>> list(charts.published("color").columns)
+        ['category', 'color', 'score']
+    """
     table = pd.read_csv(files.shipped("data", "markers", "published.csv"), dtype={"value": str})
     table = table[table.varied == between].rename(columns={"value": between})
     return table.assign(score=table.accuracy / 100)[["category", between, "score"]].reset_index(drop=True)
 
 
 def strip(frame: pd.DataFrame, between: str) -> Axes:
-    """One question of each category under every setting, read back from the run folder, with one marker enlarged.
+    """Show one question of each category as it was sent under every setting, with one marker enlarged.
 
-    Returns the first of its Axes.
+    Args:
+        frame: The results of one run, whose folder holds the images.
+        between: The setting that the run varied.
+
+    Returns:
+        The first of the figure's Axes.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib import markers
+        >>> from benchlib.markers import charts
+        >>> def colored(task, ask, color):
+        ...     return ask(task.fields["prompt"], *markers.draw(task, color))
+        >>> bench = markers.load(limit=1)
+        >>> frame = bl.run(colored, bench, "baseline:random", vary={"color": ["red", "gray"]})
+        >>> charts.strip(frame, "color").get_title()
+        'color = red'
     """
     run = frame.run.iloc[0]
     values = [setting[between] for setting in frames.manifest(run)["settings"].values()]
     sent = frames.calls(run).query("role == 'answer'").drop_duplicates("key").set_index("key").images
-    shown = {task.category: task for task in reversed(frames.tasks(run))}
-    reach = 34 + (max(0, max(values) - 15) if between == "radius" else 0)
-    size = (3.6 * len(values), 2.15 * len(shown) + 0.3)
-    figure = plt.figure(figsize=size, layout="constrained")
-    grid = figure.subplots(len(shown), 2 * len(values), squeeze=False, width_ratios=[3, 1] * len(values))
-    for row, (category, task) in zip(grid, sorted(shown.items()), strict=True):
-        at = task.hidden["points"][-1]
-        for whole, near, value in zip(row[::2], row[1::2], values, strict=True):
-            keys = frame[(frame.task_id == task.id) & (frame[between] == value)].calls.explode()
-            for key in keys[keys.isin(sent.index)].iloc[:1]:
-                image = images.to_pil(frames.image(run, sent[key][-1]))
-                whole.imshow(image)
-                near.imshow(image.crop((at["x"] - reach, at["y"] - reach, at["x"] + reach, at["y"] + reach)))
+    first_of_category = {task.category: task for task in reversed(frames.tasks(run))}
+    reach = 34  # pixels around the enlarged marker, which is enough for a radius of 15
+    if between == "radius":
+        reach += max(0, max(values) - 15)
+
+    grid = _pairs_of_axes(rows=len(first_of_category), pairs=len(values))
+    for row, (category, task) in zip(grid, sorted(first_of_category.items()), strict=True):
         row[0].set_ylabel(_name(category), fontsize=9)
+        for whole, close_up, value in zip(row[::2], row[1::2], values, strict=True):
+            keys = frame[(frame.task_id == task.id) & (frame[between] == value)].calls.explode()
+            keys = keys[keys.isin(sent.index)]
+            if not keys.empty:
+                last_image = frames.image(run, sent[keys.iloc[0]][-1])
+                _show_image(whole, close_up, last_image, task.hidden["points"][-1], reach)
     for ax in grid.flat:
         ax.set(xticks=[], yticks=[], frame_on=False, anchor="N")
     for ax, value in zip(grid[0, ::2], values, strict=True):
@@ -47,44 +81,91 @@ def strip(frame: pd.DataFrame, between: str) -> Axes:
     return grid[0, 0]
 
 
-def accuracy(table: pd.DataFrame, between: str, ax: Axes | None = None) -> Axes:
-    """A group of bars for each category, from `score(by=[between, "category"])` or, in gray, from `published`.
+def _pairs_of_axes(rows: int, pairs: int) -> NDArray[Any]:
+    """A grid in which wide and narrow Axes alternate."""
+    figure = plt.figure(figsize=(3.6 * pairs, 2.15 * rows + 0.3), layout="constrained")
+    return figure.subplots(rows, 2 * pairs, squeeze=False, width_ratios=[3, 1] * pairs)
 
-    The settings stand in the order of the table's rows.
+
+def _show_image(whole: Axes, close_up: Axes, data: bytes, at: Point, reach: int) -> None:
+    image = images.to_pil(data)
+    whole.imshow(image)
+    close_up.imshow(image.crop((at["x"] - reach, at["y"] - reach, at["x"] + reach, at["y"] + reach)))
+
+
+def accuracy(table: pd.DataFrame, between: str, ax: Axes | None = None) -> Axes:
+    """Draw a group of bars for each category, with a bar for each setting in the order of the table's rows.
+
+    Args:
+        table: From `bl.score(frame, by=[between, "category"])`, or from `published`, which is drawn in gray.
+        between: The column of the setting.
+        ax: Where to draw. By default, a new figure.
+
+    Returns:
+        The Axes.
+
+    Example:
+        >>> from benchlib.markers import charts
+        >>> charts.accuracy(charts.published("color"), "color").get_xlabel()
+        "Marker colour · as published by BLINK's authors"
     """
-    groups, order, ours = table.groupby("category"), list(table[between].unique()), "low" in table
-    each = 0.25 + 0.07 * max(4, *(len(_name(value)) for value in order))
-    ax = ax or plt.subplots(figsize=(0.8 + len(groups) * max(2, each * (len(order) + 1)), 3))[1]
+    measured = "low" in table  # published figures have no intervals
+    groups = table.groupby("category")
+    settings = list(table[between].unique())
+    names = [_name(setting) for setting in settings]
+    ax = ax or _new_axes(len(groups), names)
+    draw_group = _measured_bars if measured else _published_bars
     ticks: list[int] = []
     for number, (category, rows) in enumerate(groups):
-        rows = rows.set_index(between).reindex(order)
-        places, value = number * (len(order) + 1) + np.arange(len(order)), 100 * rows.score.to_numpy(float)
-        ax.bar(places, np.nan_to_num(value), 0.75, color=plot.COLORS[0] if ours else plot.GRAY)
-        heading = _name(category)
-        if ours:
-            spans = [value - 100 * rows.low, 100 * rows.high - value]
-            ax.errorbar(places, value, spans, fmt="none", ecolor="#222222", elinewidth=1, capsize=2.5)
-            lost, asked = int(rows.not_measured.sum()), int(rows.tasks.max())
-            heading += f"\n{asked} question{'s' * (asked != 1)}" + f"\n{lost} not measured" * bool(lost)
-        for place, height in zip(places.tolist(), value, strict=True):
-            ax.text(
-                place,
-                102,
-                "n/a" if np.isnan(height) else f"{height:.1f}" if ours else f"{height:.0f}",
-                ha="center",
-                fontsize=9,
-            )
-        ax.text(places.mean(), 111, heading, ha="center", fontsize=9)
+        places = number * (len(settings) + 1) + np.arange(len(settings))
+        draw_group(ax, places, rows.set_index(between).reindex(settings), _name(category))
         ticks += list(places)
-    ax.set_xticks(ticks, [_name(value) for value in order] * len(groups), fontsize=9)
-    source = plot.literal(table.model.iloc[0]) if ours else "as published by BLINK's authors"
+
+    source = plot.literal(table.model.iloc[0]) if measured else "as published by BLINK's authors"
+    ax.set_xticks(ticks, names * len(groups), fontsize=9)
     ax.set(xlim=(-1, ticks[-1] + 1), ylim=(0, 100), xlabel=f"{AXES.get(between, between)} · {source}")
-    ax.set_ylabel("Accuracy (%)" + ", with 95% interval" * ours)
+    ax.set_ylabel("Accuracy (%), with 95% interval" if measured else "Accuracy (%)")
     ax.grid(axis="y", color="#e6e6e6")
     ax.set_axisbelow(True)
     sns.despine(ax=ax)
     return ax
 
 
+def _new_axes(groups: int, names: Sequence[str]) -> Axes:
+    """Axes that are wide enough for these names under every group."""
+    longest = max(4, *map(len, names))
+    bar_width = 0.25 + 0.07 * longest
+    group_width = max(2, bar_width * (len(names) + 1))
+    _, ax = plt.subplots(figsize=(0.8 + groups * group_width, 3))
+    return ax
+
+
+def _measured_bars(ax: Axes, places: NDArray, rows: pd.DataFrame, title: str) -> None:
+    percents = 100 * rows.score.to_numpy(float)
+    ax.bar(places, np.nan_to_num(percents), 0.75, color=plot.COLORS[0])
+    spans = [percents - 100 * rows.low, 100 * rows.high - percents]
+    ax.errorbar(places, percents, spans, fmt="none", ecolor="#222222", elinewidth=1, capsize=2.5)
+    heading = f"{title}\n{counted(int(rows.tasks.max()), 'question')}"
+    not_measured = int(rows.not_measured.sum())
+    if not_measured:
+        heading += f"\n{not_measured} not measured"
+    _write_above(ax, places, percents, heading, decimals=1)
+
+
+def _published_bars(ax: Axes, places: NDArray, rows: pd.DataFrame, title: str) -> None:
+    percents = 100 * rows.score.to_numpy(float)
+    ax.bar(places, np.nan_to_num(percents), 0.75, color=plot.GRAY)
+    _write_above(ax, places, percents, title, decimals=0)
+
+
+def _write_above(ax: Axes, places: NDArray, percents: NDArray, heading: str, decimals: int) -> None:
+    """Each bar's value above the plot, and the group's heading above those."""
+    for place, percent in zip(places.tolist(), percents, strict=True):
+        text = "n/a" if np.isnan(percent) else f"{percent:.{decimals}f}"
+        ax.text(place, 102, text, ha="center", fontsize=9)
+    ax.text(places.mean(), 111, heading, ha="center", fontsize=9)
+
+
 def _name(value: object) -> str:
+    """A setting or a category as a chart shows it."""
     return plot.literal(f"{value:g}" if isinstance(value, float) else str(value).replace("_", " "))

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageColor
 
-from benchlib import files, images
+from benchlib import files, images, scenes
 from benchlib.benchmarks import blink, hub, selection
-from benchlib.core import BenchlibError, Benchmark, Task
+from benchlib.core import BenchlibError, Benchmark, ModelLike, Task, counted
 from benchlib.markers import points
-from benchlib.models import ModelLike
-from benchlib.overlay import drawing, recovery
+from benchlib.overlay import recovery
+from benchlib.overlay.drawing import Point, point
 from benchlib.readers import fold
 
 DEPTH = "Relative_Depth"
@@ -25,6 +26,7 @@ NAMES_A_COLOR = re.compile(
     rf"\b(({_COLOR}) (circle|ring|dot|marker|mark|point|square|cross)(e?s)?|(circled|marked) in ({_COLOR}))\b",
     re.IGNORECASE,
 )
+SCENES_PER_PHOTO = 3  # generated scenes for each question on the stereo photo
 Found = tuple[list[Task], Mapping[str, Any], list[str]]  # the tasks, their source, and notes on it
 
 
@@ -39,30 +41,41 @@ def load(
     protocol: str = "kit",
     judge: ModelLike | None = None,
 ) -> Benchmark:
-    """BLINK questions with unmarked images, shrunk to at most `side` pixels, ready for `draw`.
+    """Load BLINK questions whose images are unmarked, ready for `markers.draw`.
 
-    `data` is "starter" (`count` scenes of each category from `seed`, and a third as many stereo questions),
-    "hub" or a copy of BLINK (its Relative_Depth), or a points file or its folder. A `shape` other than a ring
-    takes the circles out of BLINK's own prompt.
+    Args:
+        data: "starter" for generated questions; "hub" or a copy of BLINK for its Relative_Depth photos,
+            with their markers painted out; or a points file of your own, or its folder.
+        categories: Any of "depth", "reflectance" and "correspondence". By default, all that the data has.
+        limit: The most questions to take, from the categories in turn.
+        count: How many scenes "starter" generates for each category. Depth and correspondence get
+            a third as many stereo questions besides.
+        seed: Which scenes it generates.
+        side: Larger images are shrunk to this longest side, in pixels.
+        shape: The shape that will be drawn. Any but "ring" takes the circles out of BLINK's own prompt.
+        protocol: Whose rules read a reply, "kit" or "upstream".
+        judge: A model that reads the replies that the rules cannot.
+
+    Returns:
+        A benchmark whose tasks have their points in `hidden["points"]`.
+
+    Example:
+        >>> from benchlib import markers
+        >>> bench = markers.load(categories="depth", limit=2)
+        >>> [task.reference for task in bench]
+        ['(A)', '(B)']
+        >>> [point["label"] for point in bench[0].hidden["points"]]
+        ['A', 'B']
     """
-    for name, value, least in [("count", count, 1), ("seed", seed, 0), ("side", side, 64)]:
-        if not isinstance(value, int) or value < least:
-            raise BenchlibError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    if isinstance(categories, str):
-        categories = [name for name in categories.split(",") if name.strip()]
-    categories = [points.CATEGORIES.get(fold(name), name) for name in categories or ()] or None
+    _check_whole("count", count, least=1)
+    _check_whole("seed", seed, least=0)
+    _check_whole("side", side, least=64)
+    categories = _full_names(categories)
+    points_file = None if data in ("starter", "hub") else points.locate(hub.local_path(data))
     if data == "starter":
         tasks, source, notes = _generated(categories, limit, count, seed)
-    elif data != "hub" and (path := points.locate(hub.local_path(data))):
-        tasks = selection.select(points.read(path), categories, limit=limit)
-        source, notes = {"data": str(data), "official": False}, []
-        if (photos := len({task.cluster for task in tasks})) < len(tasks):
-            notes.append(
-                f"These {len(tasks)} questions share {photos} image{'s' * (photos > 1)}. Intervals and tests "
-                "treat the questions on one image as a cluster, so more images narrow them most."
-            )
-        if named := [found[0] for task in tasks if (found := NAMES_A_COLOR.search(task.fields["prompt"]))]:
-            notes.append(f"A question says {named[0]!r}, which is untrue under any other colour.")
+    elif points_file:
+        tasks, source, notes = _own(data, points_file, categories, limit)
     else:
         tasks, source, notes = _recovered(data, categories, limit, fold(shape))
     source = {**source, "categories": categories, "limit": limit, "side": side}
@@ -70,63 +83,120 @@ def load(
     return replace(bench, notes=[*bench.notes, *notes])
 
 
+def _check_whole(name: str, value: object, least: int) -> None:
+    if not isinstance(value, int) or value < least:
+        raise BenchlibError(f"{name} must be a whole number from {least} up, not {value!r}.")
+
+
+def _full_names(categories: selection.Names) -> list[str] | None:
+    """BLINK's names for the categories, such as Relative_Depth for "depth"; None if none is given."""
+    if isinstance(categories, str):
+        categories = [name for name in categories.split(",") if name.strip()]
+    if not categories:
+        return None
+    return [points.CATEGORIES.get(fold(name), name) for name in categories]
+
+
 def _generated(categories: selection.Names, limit: int | None, count: int, seed: int) -> Found:
     """`limit` takes from the categories in turn and in order, which keeps the answers balanced."""
-    from benchlib import scenes
-
-    wanted = selection.names(categories, list(dict.fromkeys(k.category for k in scenes.MARKED)), "category")
-    if limit is not None and (not isinstance(limit, int) or limit < 1):
-        raise BenchlibError(f"limit must be a whole number from 1 up, not {limit!r}.")
-    plan = [
-        (number if kind.origin == "scene" else 3 * number + 2.5, kind, number)
-        for kind in scenes.MARKED
-        if kind.category in wanted
-        for number in range(count if kind.origin == "scene" else count // 3)
-    ]
-    chosen = sorted(plan, key=lambda step: step[0])[:limit]
-    tasks = [kind.task(number, seed) for _, kind, number in chosen]
-    notes = [scenes.CREDIT] if any(kind.origin == "photo" for _, kind, _ in chosen) else []
+    known = list(dict.fromkeys(kind.category for kind in scenes.MARKED))
+    wanted = selection.names(categories, known, "category")
+    if limit is not None:
+        _check_whole("limit", limit, least=1)
+    kinds = [kind for kind in scenes.MARKED if kind.category in wanted]
+    chosen = _in_turn(kinds, count)[:limit]
+    tasks = [kind.task(number, seed) for kind, number in chosen]
+    notes = [scenes.CREDIT] if any(kind.origin == "photo" for kind, _ in chosen) else []
     return tasks, {"data": "starter", "official": False, "count": count, "seed": seed}, notes
+
+
+def _in_turn(kinds: Sequence[scenes.Kind], count: int) -> list[tuple[scenes.Kind, int]]:
+    """The kind and number of each question: one of each scene in every round, and photos after every third."""
+    order = []
+    for number in range(count):
+        order += [(kind, number) for kind in kinds if kind.origin == "scene"]
+        if (number + 1) % SCENES_PER_PHOTO == 0:
+            order += [(kind, number // SCENES_PER_PHOTO) for kind in kinds if kind.origin == "photo"]
+    return order
+
+
+def _own(data: files.PathLike, points_file: Path, categories: selection.Names, limit: int | None) -> Found:
+    """A user's questions, with notes on what could mislead."""
+    tasks = selection.select(points.read(points_file), categories, limit=limit)
+    notes = []
+    photos = len({task.cluster for task in tasks})
+    if photos < len(tasks):
+        notes.append(
+            f"These {len(tasks)} questions share {counted(photos, 'image')}. Intervals and tests "
+            "treat the questions on one image as a cluster, so more images narrow them most."
+        )
+    for task in tasks:
+        named = NAMES_A_COLOR.search(task.fields["prompt"])
+        if named:
+            notes.append(f"A question says {named[0]!r}, which is untrue under any other colour.")
+            break
+    return tasks, {"data": str(data), "official": False}, notes
 
 
 def _recovered(
     data: files.PathLike, categories: Sequence[str] | None, limit: int | None, shape: str
 ) -> Found:
-    if set(categories or ()) - {DEPTH}:
+    """BLINK's depth questions, except those whose markers were not found for sure."""
+    if categories and set(categories) != {DEPTH}:
         raise BenchlibError(f"Of BLINK's own images, only those of {DEPTH} can have their markers redrawn.")
     released = blink.load(data, [DEPTH], limit=limit)
     tasks, unsure = [], []
     for task in released:
-        image = images.to_pil(task.images[0])
-        if not (found := recovery.find(image)):
+        clean = _unmarked(task)
+        if clean is None:
             unsure.append(task.id)
-            continue
-        fields = task.fields
-        if shape != "ring":
-            fields = {
-                k: v.replace("circled", "marked").replace("circle", "marker") for k, v in fields.items()
-            }
-        clean = images.to_bytes(recovery.erase(image, found))
-        hidden = {**task.hidden, "points": [marker.point for marker in found]}
-        tasks.append(replace(task, fields=fields, images=[clean], hidden=hidden))
+        elif shape == "ring":
+            tasks.append(clean)
+        else:
+            tasks.append(_without_circles(clean))
     if not tasks:
         raise BenchlibError(f"{data}: BLINK's markers were found in none of {len(released)} {DEPTH} images.")
-    note = APPROXIMATION.format(len(unsure), len(released), f" ({', '.join(unsure)})" * bool(unsure))
+    listed = f" ({', '.join(unsure)})" if unsure else ""
+    note = APPROXIMATION.format(len(unsure), len(released), listed)
     # Not official: redrawn images must never stand beside published scores as the same benchmark.
     return tasks, {**released.source, "official": False, "redrawn": True, "left_out": unsure}, [note]
 
 
+def _unmarked(task: Task) -> Task | None:
+    """The task with its markers painted out and kept as points; None unless they are found for sure."""
+    image = images.to_pil(task.images[0])
+    found = recovery.find(image)
+    if not found:
+        return None
+    clean = images.to_bytes(recovery.erase(image, found))
+    hidden = {**task.hidden, "points": [marker.point for marker in found]}
+    return replace(task, images=[clean], hidden=hidden)
+
+
+def _without_circles(task: Task) -> Task:
+    fields = {
+        name: text.replace("circled", "marked").replace("circle", "marker")
+        for name, text in task.fields.items()
+    }
+    return replace(task, fields=fields)
+
+
 def _shrunk(task: Task, side: int) -> Task:
-    """Resize first and draw second, so that a radius is in the pixels that are sent."""
-    pictures, moved = list(task.images), list(task.hidden["points"])
+    """The task with no image larger than `side`. Markers are drawn afterwards, in the pixels that are sent."""
+    pictures = list(task.images)
+    marked = list(task.hidden["points"])
     for number, data in enumerate(task.images):
         image = images.to_pil(data)
-        width, height = image.size
-        if max(width, height) > side:
+        full_size = image.size
+        if max(full_size) > side:
             image.thumbnail((side, side), Image.Resampling.LANCZOS)
             pictures[number] = images.to_bytes(image)
-            for place, at in enumerate(moved):
-                if at["image"] == number:
-                    x, y = (at["x"] + 0.5) * image.width / width, (at["y"] + 0.5) * image.height / height
-                    moved[place] = drawing.point(at["label"], x - 0.5, y - 0.5, number)
-    return replace(task, images=pictures, hidden={**task.hidden, "points": moved})
+            marked = [_scaled(at, full_size, image.size) if at["image"] == number else at for at in marked]
+    return replace(task, images=pictures, hidden={**task.hidden, "points": marked})
+
+
+def _scaled(at: Point, old_size: tuple[int, int], new_size: tuple[int, int]) -> Point:
+    """Where the middle of the point's pixel lies in the resized image."""
+    x = (at["x"] + 0.5) * new_size[0] / old_size[0]
+    y = (at["y"] + 0.5) * new_size[1] / old_size[1]
+    return point(at["label"], x - 0.5, y - 0.5, at["image"])

@@ -1,5 +1,6 @@
 """Draws markers and their labels. Pixels that neither covers stay exactly as they were."""
 
+import difflib
 import functools
 import math
 import re
@@ -32,61 +33,107 @@ class Point(TypedDict):
 
 
 def point(label: str, x: float, y: float, image: int = 0) -> Point:
+    """The point at the nearest whole pixel."""
     return {"label": label, "image": image, "x": round(float(x)), "y": round(float(y))}
 
 
 def rgb(color: str) -> tuple[int, ...]:
-    """A CSS colour name, or hex digits with or without the #."""
+    """The red, green and blue of a CSS colour name, or of hex digits with or without the #."""
     name = re.sub(r"[\s_-]", "", str(color)).lower()
     if re.fullmatch(r"#?[0-9a-f]{6}|#[0-9a-f]{3}", name):
-        name = "#" + name.lstrip("#")
-    elif name not in ImageColor.colormap:
-        hint = str(unknown("colour", color, ImageColor.colormap)).partition(" Choose")[0]
-        raise BenchlibError(f"{hint} Give a CSS name such as red, or hex digits such as '#ff8800'.")
-    return ImageColor.getrgb(name)
+        return ImageColor.getrgb("#" + name.lstrip("#"))
+    if name in ImageColor.colormap:
+        return ImageColor.getrgb(name)
+    close = difflib.get_close_matches(str(color), ImageColor.colormap, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise BenchlibError(
+        f"Unknown colour {color!r}.{hint} Give a CSS name such as red, or hex digits such as '#ff8800'."
+    )
 
 
 def check(
     colors: Sequence[str], radii: Sequence[float], shape: str = "ring", width: float = 3, detail: str = "low"
 ) -> None:
-    """Refuse settings that cannot be drawn, or that would draw the same picture twice."""
+    """Refuse settings that cannot be drawn, or that would draw the same picture twice.
+
+    Args:
+        colors: CSS names or hex digits, all different.
+        radii: In pixels, all different.
+        shape: "ring", "dot", "square" or "cross".
+        width: The line's width in pixels.
+        detail: How finely the server is to look at an image: "low", "high" or "auto".
+
+    Returns:
+        Nothing. A bad setting raises a BenchlibError that names it.
+
+    Example:
+        >>> from benchlib import markers
+        >>> markers.check(["red", "gray"], [5, 10])
+        >>> markers.check(["red", "ff0000"], [5])
+        Traceback (most recent call last):
+        benchlib...BenchlibError: Give a list of different colours, not ['red', 'ff0000'].
+    """
     if detail not in DETAILS:
         raise unknown("detail", detail, DETAILS)
     if fold(shape) not in SHAPES:
         raise unknown("shape", shape, SHAPES)
     if isinstance(colors, str) or not isinstance(radii, Sequence):
         raise BenchlibError('Give the colours and the radii as lists, such as ["red", "gray"] and [5, 10].')
-    for what, size in [("line width", width), *(("radius", radius) for radius in radii)]:
-        if not isinstance(size, int | float) or not 1 <= size <= LARGEST:
-            raise BenchlibError(f"A marker's {what} must be from 1 to {LARGEST} pixels, not {size!r}.")
-    for what, given, drawn in [("colours", colors, map(rgb, colors)), ("radii", radii, radii)]:
-        if not given or len(set(drawn)) < len(given):
-            raise BenchlibError(f"Give a list of different {what}, not {given!r}.")
+    _check_size("line width", width)
+    for radius in radii:
+        _check_size("radius", radius)
+    different_colors = {rgb(color) for color in colors}
+    if not colors or len(different_colors) < len(colors):
+        raise BenchlibError(f"Give a list of different colours, not {colors!r}.")
+    if not radii or len(set(radii)) < len(radii):
+        raise BenchlibError(f"Give a list of different radii, not {radii!r}.")
+
+
+def _check_size(what: str, size: object) -> None:
+    if not isinstance(size, int | float) or not 1 <= size <= LARGEST:
+        raise BenchlibError(f"A marker's {what} must be from 1 to {LARGEST} pixels, not {size!r}.")
 
 
 def draw(
     task: Task, color: str = "red", radius: float = 5, shape: str = "ring", width: float = 3
 ) -> list[bytes]:
-    """The task's images as PNG, with a marker and a label at each point. The defaults are BLINK's markers.
+    """Draw a marker and a label at each of a task's points. The defaults are BLINK's markers.
 
-    `radius` runs from the point to the middle of the line, which is `width` pixels wide.
+    Args:
+        task: A question from `markers.load`, which has its points in `hidden["points"]`.
+        color: A CSS name or hex digits.
+        radius: Pixels from the point to the middle of the line.
+        shape: "ring", "dot", "square" or "cross".
+        width: The line's width in pixels.
+
+    Returns:
+        The task's images, marked, as PNG.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib import markers
+        >>> task = markers.load(limit=1)[0]
+        >>> [marked] = markers.draw(task, color="blue", shape="dot")
+        >>> first = task.hidden["points"][0]
+        >>> bl.images.to_pil(marked).getpixel((first["x"], first["y"]))
+        (0, 0, 255)
     """
     check([color], [radius], shape, width)
+    reach = math.ceil(radius + width / 2)  # from a point to the outer edge of its marker
+    stamp = _stamp(fold(shape), radius, width, reach)
     drawn = []
     for number, data in enumerate(task.images):
         image = images.to_pil(data)
-        points = [point for point in task.hidden["points"] if point["image"] == number]
-        stamp = _stamp(fold(shape), radius, width)
-        for point in points:
-            corner = (point["x"] - stamp.width // 2, point["y"] - stamp.height // 2)
-            image.paste(rgb(color), corner, stamp)
-        _label(image, points, math.ceil(radius + width / 2))
+        points = [at for at in task.hidden["points"] if at["image"] == number]
+        for at in points:
+            image.paste(rgb(color), (at["x"] - reach, at["y"] - reach), stamp)
+        _add_labels(image, points, gap=max(GAP, reach))
         drawn.append(images.to_bytes(image))
     return drawn
 
 
 def tag(image: Image.Image, text: str, left: int, top: int) -> None:
-    """White text on a black tag."""
+    """Put white text on a black tag onto the image."""
     image.paste(_tag(text), (left, top))
 
 
@@ -98,46 +145,52 @@ def _tag(text: str) -> Image.Image:
     return image
 
 
-def _stamp(shape: str, radius: float, width: float) -> Image.Image:
-    """How much of each pixel the marker covers."""
-    reach = math.ceil(radius + width / 2)
+def _stamp(shape: str, radius: float, width: float, reach: int) -> Image.Image:
+    """A mask that tells how much of each pixel the marker covers."""
     y, x = np.abs(np.mgrid[-reach : reach + 1, -reach : reach + 1])
-    from_line = {
+    distance_from_line = {
         "ring": np.abs(np.hypot(x, y) - radius),
         "dot": np.hypot(x, y) - radius,
         "square": np.abs(np.maximum(x, y) - radius),
         "cross": np.maximum(np.minimum(x, y), np.maximum(x, y) - radius),
     }[shape]
-    return Image.fromarray((255 * np.clip(width / 2 + 0.5 - from_line, 0, 1)).round().astype(np.uint8))
+    covered = np.clip(width / 2 + 0.5 - distance_from_line, 0, 1)
+    return Image.fromarray((255 * covered).round().astype(np.uint8))
 
 
-def _label(image: Image.Image, points: Sequence[Point], reach: int) -> None:
-    """Each tag goes above its marker, or else where it is in the picture and covers the least."""
-    gap = max(GAP, reach)
+def _add_labels(image: Image.Image, points: Sequence[Point], gap: int) -> None:
+    """Each tag goes where it covers the least of the markers and of other tags: above its marker, if it can."""
     near = gap - 1
-    taken = [(p["x"] - near, p["y"] - near, p["x"] + near, p["y"] + near) for p in points]
-    for point in points:
-        x, y, (wide, high) = point["x"], point["y"], _tag(point["label"]).size
-        corners = [
-            (x - wide // 2 + 1, y - gap - high + 1),
-            (x - wide // 2 + 1, y + gap),
-            (x + gap, y - high // 2),
-            (x - gap - wide + 1, y - high // 2),
-        ]
-        inside = [
-            (max(0, min(left, image.width - wide)), max(0, min(top, image.height - high)))
-            for left, top in corners
-        ]
-        boxes = [(left, top, left + wide - 1, top + high - 1) for left, top in inside]
-        box = min(boxes, key=lambda box: overlap(box, taken))
-        taken.append(box)
-        tag(image, point["label"], *box[:2])
+    taken = [(at["x"] - near, at["y"] - near, at["x"] + near, at["y"] + near) for at in points]
+    for at in points:
+        best = min(_places_for_tag(image, at, gap), key=lambda box: overlap(box, taken))
+        taken.append(best)
+        tag(image, at["label"], best[0], best[1])
+
+
+def _places_for_tag(image: Image.Image, at: Point, gap: int) -> list[Box]:
+    """A box on each side of a point, pushed into the picture where it would stick out."""
+    x, y = at["x"], at["y"]
+    width, height = _tag(at["label"]).size
+    above = (x - width // 2 + 1, y - gap - height + 1)
+    below = (x - width // 2 + 1, y + gap)
+    to_the_right = (x + gap, y - height // 2)
+    to_the_left = (x - gap - width + 1, y - height // 2)
+    boxes = []
+    for left, top in (above, below, to_the_right, to_the_left):
+        left = max(0, min(left, image.width - width))
+        top = max(0, min(top, image.height - height))
+        boxes.append((left, top, left + width - 1, top + height - 1))
+    return boxes
 
 
 def overlap(box: Box, others: Iterable[Box]) -> int:
     """The number of pixels that a box shares with others."""
-    return sum(
-        max(0, min(box[2], right) - max(box[0], left) + 1)
-        * max(0, min(box[3], bottom) - max(box[1], top) + 1)
-        for left, top, right, bottom in others
-    )
+    left, top, right, bottom = box
+    shared = 0
+    for other_left, other_top, other_right, other_bottom in others:
+        width = min(right, other_right) - max(left, other_left) + 1
+        height = min(bottom, other_bottom) - max(top, other_top) + 1
+        if width > 0 and height > 0:
+            shared += width * height
+    return shared

@@ -19,7 +19,8 @@ MISFIT = 0.3  # the largest share of a ring, tag or letter that may look otherwi
 ABOVE, BELOW = -31, 16  # from the centre of a ring to the top of its tag
 TOP = 24  # only a ring this near the top edge may have its tag below
 HALO = 10.5  # how far from its centre JPEG has spread a ring's red
-PAD = 32
+PAD = 32  # pixels around the picture, so that a tag can be looked for beyond its edge
+SAME_PLACE = 3  # tags that are at most this many pixels apart are one tag
 
 
 def _tag(width: int, *strokes: list[tuple[int, int]]) -> NDArray[np.bool_]:
@@ -36,50 +37,90 @@ TAGS = {
         15, [(3, 3), (3, 13), (8, 13), (10, 11), (9, 8), (4, 8)], [(4, 13), (4, 3), (8, 3), (10, 5), (9, 8)]
     ),
 }
-RING = np.abs(np.hypot(*np.mgrid[-6:7, -6:7]) - 4.95) < 1.25
+RING = np.abs(np.hypot(*np.mgrid[-6:7, -6:7]) - 4.95) < 1.25  # which pixels of a square the ring covers
 
 
 @dataclass(frozen=True)
 class Marker:
+    """A ring's centre, and the upper left corner of its tag."""
+
     point: Point
-    left: int  # of its tag
+    left: int
     top: int
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """Places that look like a ring. Each array has one entry for each place."""
+
+    x: NDArray
+    y: NDArray
+    left: NDArray  # where its tag would be
+    top: NDArray
+    misfit: NDArray  # the share of the ring that is not red
 
 
 def find(image: Image.Image) -> list[Marker] | None:
     """The markers A and B, or None unless each is there exactly once."""
-    luma, _, chroma = np.moveaxis(np.asarray(image.convert("YCbCr"), dtype=np.float32), 2, 0)
-    # JPEG keeps brightness sharp and smears colour, so brightness places the ring. Pure red has 76.
-    unlike = np.maximum(np.abs(luma - 76) / 50, (175 - chroma) / 40).clip(0, 1)
-    # A centre can lie one pixel beyond the right or the lower edge.
-    total, count = (
-        ndimage.correlate(np.pad(values, (0, 1)), RING, mode="constant")
-        for values in (unlike, np.ones_like(unlike))
-    )
-    y, x = np.nonzero(total < MISFIT * count)
-    high = y < TOP
-    x, y, top = np.r_[x, x[high]], np.r_[y, y[high]], np.r_[y + ABOVE, y[high] + BELOW]
-    left, ring = np.clip(x - 6, -1, image.width - 12), total[y, x] / count[y, x]
-    padded, found = np.pad(luma, PAD, constant_values=np.nan), []
+    luma, _, redness = np.moveaxis(np.asarray(image.convert("YCbCr"), dtype=np.float32), 2, 0)
+    rings = _rings(luma, redness)
+    padded = np.pad(luma, PAD, constant_values=np.nan)
+    found = []
     for label, letter in TAGS.items():
-        black = _misfit(padded, ~letter, 0, left, top)
-        white = _misfit(padded, letter, 255, left, top)
-        fits = np.flatnonzero((black < MISFIT) & (white < MISFIT))
-        if not len(fits) or max(np.ptp(left[fits]), np.ptp(top[fits]), np.ptp(y[fits])) > 3:
+        best = _ring_with_letter(rings, padded, letter)
+        if best is None:
             return None
-        best = fits[(ring + black + white)[fits].argmin()]
-        centre = point(label, min(x[best], image.width - 1), min(y[best], image.height - 1))
-        found.append(Marker(centre, int(left[best]), int(top[best])))
-    a, b = found
-    return found if max(abs(a.left - b.left), abs(a.top - b.top)) > 3 else None
+        x = min(rings.x[best], image.width - 1)
+        y = min(rings.y[best], image.height - 1)
+        found.append(Marker(point(label, x, y), int(rings.left[best]), int(rings.top[best])))
+    first, second = found
+    if max(abs(first.left - second.left), abs(first.top - second.top)) <= SAME_PLACE:
+        return None  # one tag was read as both letters
+    return found
 
 
-def _misfit(padded: NDArray, pixels: NDArray, level: int, left: NDArray, top: NDArray) -> NDArray:
-    """For a tag at each corner, the share of these pixels that lack this brightness; 1 if too few can be seen."""
-    wrong, seen = np.zeros(len(left)), np.zeros(len(left))
+def _rings(luma: NDArray, redness: NDArray) -> _Candidates:
+    """Every place where a red ring fits. One near the top edge is listed twice: with its tag above, and below."""
+    # JPEG keeps brightness sharp and smears colour, so brightness places the ring. Pure red has 76.
+    unlike_red = np.maximum(np.abs(luma - 76) / 50, (175 - redness) / 40).clip(0, 1)
+    wrong = _sum_over_ring(unlike_red)
+    seen = _sum_over_ring(np.ones_like(unlike_red))
+    y, x = np.nonzero(wrong < MISFIT * seen)
+    near_top = y < TOP
+    top = np.concatenate([y + ABOVE, y[near_top] + BELOW])
+    x = np.concatenate([x, x[near_top]])
+    y = np.concatenate([y, y[near_top]])
+    left = np.clip(x - 6, -1, luma.shape[1] - 12)
+    return _Candidates(x, y, left, top, wrong[y, x] / seen[y, x])
+
+
+def _sum_over_ring(values: NDArray) -> NDArray:
+    """The sum for a ring at each centre, which can lie one pixel beyond the right or the lower edge."""
+    return ndimage.correlate(np.pad(values, (0, 1)), RING, mode="constant")
+
+
+def _ring_with_letter(rings: _Candidates, padded: NDArray, letter: NDArray) -> int | None:
+    """The index of the candidate whose tag shows this letter best; None unless it is in exactly one place."""
+    background_misfit = _misfit(rings, padded, ~letter, brightness=0)
+    letter_misfit = _misfit(rings, padded, letter, brightness=255)
+    fitting = np.flatnonzero((background_misfit < MISFIT) & (letter_misfit < MISFIT))
+    if len(fitting) == 0:
+        return None
+    scatter = max(np.ptp(rings.left[fitting]), np.ptp(rings.top[fitting]), np.ptp(rings.y[fitting]))
+    if scatter > SAME_PLACE:
+        return None
+    misfit = rings.misfit + background_misfit + letter_misfit
+    return int(fitting[misfit[fitting].argmin()])
+
+
+def _misfit(rings: _Candidates, padded: NDArray, pixels: NDArray, brightness: int) -> NDArray:
+    """For each candidate's tag, the share of these pixels that lack this brightness; 1 if too few can be seen."""
+    wrong = np.zeros(len(rings.x))
+    seen = np.zeros(len(rings.x))
     for down, across in np.argwhere(pixels):
-        off = np.abs(padded[top + PAD + down, left + PAD + across] - level)
-        wrong, seen = wrong + np.nan_to_num(off / 100).clip(0, 1), seen + np.isfinite(off)
+        error = np.abs(padded[rings.top + PAD + down, rings.left + PAD + across] - brightness)
+        wrong += np.nan_to_num(error / 100).clip(0, 1)
+        seen[np.isfinite(error)] += 1
     return np.where(seen >= 6, wrong / np.maximum(seen, 1), 1)
 
 
@@ -89,20 +130,23 @@ def erase(image: Image.Image, markers: Sequence[Marker]) -> Image.Image:
     Within and around a ring only the colour is filled in, so the texture at the point itself is the photo's.
     """
     y, x = np.ogrid[: image.height, : image.width]
-    line, halo = np.zeros((2, image.height, image.width), dtype=bool)
+    covered = np.zeros((image.height, image.width), dtype=bool)  # by a ring's line or a tag
+    tinted = np.zeros_like(covered)
     for marker in markers:
         distance = np.hypot(x - marker.point["x"], y - marker.point["y"])
-        line |= (distance > 2.9) & (distance < 7.3)
-        halo |= distance < HALO
-        high, wide = TAGS[marker.point["label"]].shape
-        line[max(0, marker.top) : marker.top + high, max(0, marker.left) : marker.left + wide] = True
-    halo |= line
+        covered |= (distance > 2.9) & (distance < 7.3)
+        tinted |= distance < HALO
+        height, width = TAGS[marker.point["label"]].shape
+        covered[max(0, marker.top) : marker.top + height, max(0, marker.left) : marker.left + width] = True
+    tinted |= covered
     luma, blue, red = (np.asarray(band) for band in image.convert("YCbCr").split())
-    filled = Image.merge("YCbCr", [_fill(luma, line), _fill(blue, halo), _fill(red, halo)])
-    return Image.composite(filled.convert("RGB"), image, Image.fromarray(halo))
+    filled = Image.merge("YCbCr", [_fill(luma, covered), _fill(blue, tinted), _fill(red, tinted)])
+    return Image.composite(filled.convert("RGB"), image, Image.fromarray(tinted))
 
 
 def _fill(band: NDArray, hole: NDArray) -> Image.Image:
     """Each pixel of the hole becomes a mean of the known pixels, in which the nearest weigh most."""
-    total, weight = (ndimage.gaussian_filter(values * ~hole, 1.5, radius=24) for values in (band / 1, 1.0))
-    return Image.fromarray(np.where(hole, total / np.maximum(weight, 1e-300), band).round().astype(np.uint8))
+    total = ndimage.gaussian_filter(np.where(hole, 0.0, band.astype(float)), 1.5, radius=24)
+    weight = ndimage.gaussian_filter(np.where(hole, 0.0, 1.0), 1.5, radius=24)
+    mean = total / np.maximum(weight, 1e-300)
+    return Image.fromarray(np.where(hole, mean, band).round().astype(np.uint8))

@@ -1,7 +1,8 @@
 """Questions in the manner of BLINK, made from a seed, with exact answers.
 
 A question depends only on its kind, its number and the seed, so a larger count adds to a smaller.
-The answers take the letters in turn, and every second round of them defeats the kind's usual shortcut.
+The answers take the letters in turn. In every second round of the letters, the questions are tricky:
+the kind's usual shortcut, such as "lower is nearer", gives the wrong answer.
 """
 
 import functools
@@ -12,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from benchlib import images
-from benchlib.benchmarks import blink
+from benchlib.choices.questions import question
 from benchlib.core import Task
 from benchlib.overlay.drawing import draw
 from benchlib.scenes import photos, questions
@@ -24,24 +25,28 @@ CREDIT = (
 
 @dataclass(frozen=True)
 class Kind:
+    """One way to make questions of a category."""
+
     category: str
     origin: str  # "scene" or "photo"
-    make: Callable[[np.random.Generator, int, bool], questions.Draft]
-    choices: int
+    make: Callable[[np.random.Generator, int, bool], questions.Draft]  # given the answer, and whether tricky
+    choices: int  # how many a question has
     starter: int  # how many of it the starter set has
 
     def id(self, number: int, seed: int = 0) -> str:
-        return f"starter_{self.category}_{self.origin}{f'_seed{seed}' if seed else ''}_{number + 1}"
+        """The question's id, which also seeds its random numbers."""
+        seed_part = f"_seed{seed}" if seed else ""
+        return f"starter_{self.category}_{self.origin}{seed_part}_{number + 1}"
 
     def task(self, number: int, seed: int = 0) -> Task:
         """The question, with its points in `hidden["points"]` and not yet drawn."""
-        rng = np.random.default_rng(zlib.crc32(self.id(number, seed).encode()))
-        turn, answer = divmod(number, self.choices)
-        draft = self.make(rng, answer, turn % 2 == 1)
+        task_id = self.id(number, seed)
+        rng = np.random.default_rng(zlib.crc32(task_id.encode()))
+        round_of_letters, answer = divmod(number, self.choices)
+        tricky = round_of_letters % 2 == 1
+        draft = self.make(rng, answer, tricky)
         pictures = [images.to_bytes(image) for image in draft.images]
-        task = blink.question(
-            self.id(number, seed), self.category, draft.text, draft.choices, answer, pictures
-        )
+        task = question(task_id, self.category, draft.text, draft.choices, answer, pictures)
         return replace(task, hidden={**task.hidden, "points": draft.points})
 
 

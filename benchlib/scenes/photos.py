@@ -19,26 +19,31 @@ from benchlib.scenes.world import HEIGHT, WIDTH
 
 OFFSET = 31.086  # between the two principal points: depth is proportional to 1 / (disparity + OFFSET)
 PHOTOS = ["astronaut", "coffee", "chelsea", "rocket"]  # all public domain or CC0
+HOLE = (1, 1)  # the row and column of a jigsaw's missing tile, in a grid of three by three
+OUTSIDE = [(0, 2), (1, 2), (2, 0), (2, 1), (2, 2)]  # the tiles that the puzzle does not show
 
 
 @functools.cache
 def stereo() -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """Both views; the disparity d, by which `left[y, x]` is `right[y, x - d]`; and the (x, y) fit to ask about.
+    """The left view, the right view, the disparity, and the (x, y) of the left view's usable pixels.
 
-    Those are away from edges in depth and from missing values (inf), and are seen in both views.
+    What is at `left[y, x]` is at `right[y, x - disparity[y, x]]`. A usable pixel is seen in both views,
+    and is away from edges in depth and from missing values (inf).
     """
     left, right, disparity = data.stereo_motorcycle()
     known = np.where(np.isfinite(disparity), disparity, -99)
     smooth = ndimage.maximum_filter(known, 9) - ndimage.minimum_filter(known, 9) < 2
-    lands = np.arange(known.shape[1]) - known
+    right_x = np.arange(known.shape[1]) - known
     # A pixel is hidden in the right view if one further to its right lands on it or to its left.
-    leftmost = np.minimum.accumulate(lands[:, ::-1], axis=1)[:, ::-1]
-    usable = smooth & (known > 0) & (lands >= 0) & (lands <= leftmost)
+    leftmost = np.minimum.accumulate(right_x[:, ::-1], axis=1)[:, ::-1]
+    usable = smooth & (known > 0) & (right_x >= 0) & (right_x <= leftmost)
     return left, right, disparity, np.argwhere(usable)[:, ::-1]
 
 
 def _window(rng: Generator, view: NDArray) -> tuple[int, int]:
-    return int(rng.integers(view.shape[1] - WIDTH + 1)), int(rng.integers(view.shape[0] - HEIGHT + 1))
+    """The left and top of a random crop."""
+    height, width = view.shape[:2]
+    return int(rng.integers(width - WIDTH + 1)), int(rng.integers(height - HEIGHT + 1))
 
 
 def _crop(view: NDArray, left: int, top: int) -> Image.Image:
@@ -46,40 +51,56 @@ def _crop(view: NDArray, left: int, top: int) -> Image.Image:
 
 
 def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
+    """Which point is closer?"""
     view, _, disparity, usable = stereo()
+    near, far = answer, 1 - answer
     while True:
-        (left, top), (x, y) = _window(rng, view), usable[rng.integers(len(usable), size=2)].T
+        left, top = _window(rng, view)
+        x, y = usable[rng.integers(len(usable), size=2)].T
         nearness = disparity[y, x] + OFFSET
-        clear = nearness[answer] > NEARER * nearness[1 - answer] and spread(x - left, y - top)
-        if clear and (y[answer] < y[1 - answer]) == tricky:
+        clear = nearness[near] > NEARER * nearness[far] and spread(x - left, y - top)
+        shortcut_fails = y[near] < y[far]
+        if clear and shortcut_fails == tricky:
             return Draft(*wording.DEPTH, [_crop(view, left, top)], labelled(x - left, y - top))
 
 
 def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
-    """The views are cropped at different places, or the match would be the point in the same row."""
+    """Which point matches? The views are cropped at different places, or it would be the one in the same row."""
     first, second, disparity, usable = stereo()
     while True:
-        (left, top), (left_2, top_2) = _window(rng, first), _window(rng, second)
+        first_left, first_top = _window(rng, first)
+        second_left, second_top = _window(rng, second)
         x, y = usable[rng.integers(len(usable), size=4)].T
-        ref_x, ref_y = x[[answer]] - left, y[[answer]] - top
-        x_2, y_2 = (x - disparity[y, x]).round() - left_2, y - top_2
-        nearest = np.hypot(x_2 - ref_x, y_2 - ref_y).argmin()
-        if spread(ref_x, ref_y) and spread(x_2, y_2) and (nearest != answer) == tricky:
-            views = [_crop(first, left, top), _crop(second, left_2, top_2)]
-            points = [point("REF", *ref_x, *ref_y), *labelled(x_2, y_2, 1)]
+        ref_x = x[answer] - first_left
+        ref_y = y[answer] - first_top
+        second_x = (x - disparity[y, x]).round() - second_left
+        second_y = y - second_top
+        clear = spread(np.array([ref_x]), np.array([ref_y])) and spread(second_x, second_y)
+        moved_least = np.hypot(second_x - ref_x, second_y - ref_y).argmin()
+        shortcut_fails = moved_least != answer
+        if clear and shortcut_fails == tricky:
+            views = [_crop(first, first_left, first_top), _crop(second, second_left, second_top)]
+            points = [point("REF", ref_x, ref_y), *labelled(second_x, second_y, image=1)]
             return Draft(*wording.CORRESPONDENCE, views, points)
 
 
 def jigsaw(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Four tiles of a grid of nine, the last blacked out. The wrong piece is one of the other five."""
     photo = getattr(data, rng.choice(PHOTOS))()
-    high, wide = (np.array(photo.shape[:2]) * rng.uniform(0.27, 0.33)).astype(int)
-    photo = photo[rng.integers(len(photo) - 3 * high + 1) :, rng.integers(photo.shape[1] - 3 * wide + 1) :]
-    other = [(0, 2), (1, 2), (2, 0), (2, 1), (2, 2)][rng.integers(5)]
-    places = [other, (1, 1)] if answer else [(1, 1), other]
-    pieces = [photo[row * high :, column * wide :][:high, :wide] for row, column in places]
-    puzzle = photo[: 2 * high, : 2 * wide].copy()
-    puzzle[high:, wide:] = 0
+    tile_height, tile_width = (np.array(photo.shape[:2]) * rng.uniform(0.27, 0.33)).astype(int)
+    top = rng.integers(photo.shape[0] - 3 * tile_height + 1)
+    left = rng.integers(photo.shape[1] - 3 * tile_width + 1)
+    grid = photo[top:, left:]
+
+    def tile(row: int, column: int) -> NDArray:
+        """One of the nine."""
+        return grid[row * tile_height :, column * tile_width :][:tile_height, :tile_width]
+
+    true_piece = tile(*HOLE)
+    wrong_piece = tile(*OUTSIDE[rng.integers(len(OUTSIDE))])
+    pieces = [true_piece, wrong_piece] if answer == 0 else [wrong_piece, true_piece]
+    puzzle = grid[: 2 * tile_height, : 2 * tile_width].copy()
+    puzzle[tile_height:, tile_width:] = 0
     text = (
         "The lower right part of the first image is blacked out. Which of the other two images belongs there?"
     )

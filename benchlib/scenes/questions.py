@@ -2,9 +2,12 @@
 
 Where a shortcut exists (lower is nearer, a darker pixel is darker paint, the match has moved least),
 `tricky` asks for a question on which it fails.
+
+The order in which random numbers are drawn decides the pictures, and so must stay as it is.
 """
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +18,7 @@ from PIL import Image, ImageDraw
 
 from benchlib.overlay import drawing, wording
 from benchlib.overlay.drawing import Box, Point, point
-from benchlib.scenes.world import HEIGHT, WIDTH, Camera, Scene, arrange
+from benchlib.scenes.world import HEIGHT, WIDTH, Camera, Scene, Thing, arrange
 
 PAINTS = {
     "red": (0.8, 0.05, 0.04),
@@ -28,6 +31,7 @@ PAINTS = {
 KINDS = ["ball", "block"]
 MARGIN, APART = 36, 56  # pixels from a point to the edge, and to the next point
 NEARER = 1.25  # the least ratio of two depths that are asked about
+A_DARKER, B_DARKER, ABOUT_THE_SAME = range(3)  # the answers to a question on reflectance
 
 
 @dataclass(frozen=True)
@@ -43,86 +47,119 @@ class Draft:
 def spread(x: NDArray, y: NDArray) -> bool:
     """Whether the points are clear of the edges and of each other."""
     inside = (np.minimum(x, WIDTH - x) >= MARGIN) & (np.minimum(y, HEIGHT - y) >= MARGIN)
+    if not inside.all():
+        return False
     pairs = itertools.combinations(zip(x, y, strict=True), 2)
-    return bool(inside.all()) and all(np.hypot(*np.subtract(a, b)) >= APART for a, b in pairs)
+    return all(math.dist(one, other) >= APART for one, other in pairs)
 
 
 def labelled(x: NDArray, y: NDArray, image: int = 0) -> list[Point]:
+    """The points, called A, B and so on."""
     return [point(label, across, down, image) for label, across, down in zip("ABCD", x, y, strict=False)]
 
 
+def _random_camera(rng: Generator, height: float) -> Camera:
+    return Camera(rng.uniform(-0.6, 0.6), height)
+
+
+def _random_kind(rng: Generator) -> str:
+    return str(rng.choice(KINDS))
+
+
 def _colorful(rng: Generator, count: int, size: float, tall: float = 1) -> Scene:
+    """Solids that each have a colour of their own."""
     colors = rng.permutation(list(PAINTS))[:count]
-    return arrange(rng, [(str(rng.choice(KINDS)), str(c), PAINTS[c]) for c in colors], size, tall)
+    things = [(_random_kind(rng), str(color), PAINTS[color]) for color in colors]
+    return arrange(rng, things, size, tall)
 
 
 def _pale(rng: Generator, tall: float) -> Scene:
     """Six solids in pale colours, so that no usual marker colour vanishes on one."""
-    things = [(str(rng.choice(KINDS)), name, 0.3 + 0.65 * np.array(paint)) for name, paint in PAINTS.items()]
+    things = [(_random_kind(rng), name, 0.3 + 0.65 * np.array(paint)) for name, paint in PAINTS.items()]
     return arrange(rng, things, 0.7, tall)
 
 
 def _spots(rng: Generator, scene: Scene, camera: Camera) -> tuple[NDArray, NDArray]:
     """Random pixels that lie well inside a solid's outline."""
-    x, y = rng.integers(MARGIN, WIDTH - MARGIN, 300), rng.integers(MARGIN, HEIGHT - MARGIN, 300)
-    around = np.array([scene.trace(camera, x + dx, y + dy)[0] for dx in (-7, 0, 7) for dy in (-7, 0, 7)])
-    clear = (around == around[0]).all(0) & (around[0] >= 0)
-    return x[clear], y[clear]
+    x = rng.integers(MARGIN, WIDTH - MARGIN, 300)
+    y = rng.integers(MARGIN, HEIGHT - MARGIN, 300)
+    steps = itertools.product((-7, 0, 7), repeat=2)
+    seen_around = np.array([scene.trace(camera, x + across, y + down)[0] for across, down in steps])
+    on_one_solid = (seen_around == seen_around[0]).all(0) & (seen_around[0] >= 0)
+    return x[on_one_solid], y[on_one_solid]
 
 
 def _groups(rng: Generator, seen: NDArray, size: int) -> list[NDArray]:
-    """Some ways to pick spots that lie on different solids."""
-    groups = rng.integers(max(1, len(seen)), size=(40 if len(seen) else 0, size))
+    """Some ways to pick `size` spots that lie on different solids."""
+    if len(seen) == 0:
+        return []
+    groups = rng.integers(len(seen), size=(40, size))
     return [group for group in groups if len(set(seen[group])) == size]
 
 
 def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
+    """Which point is closer? It is so both along the view and in a straight line."""
     while True:
-        scene, camera = _pale(rng, tall=2.6), Camera(rng.uniform(-0.6, 0.6), rng.uniform(2, 3))
+        scene = _pale(rng, tall=2.6)
+        camera = Camera(rng.uniform(-0.6, 0.6), rng.uniform(2, 3))
         x, y = _spots(rng, scene, camera)
         seen, position = scene.trace(camera, x, y)
-        depths = np.array([camera.project(position)[2], np.linalg.norm(position - camera.origin, axis=0)])
+        along_view = camera.project(position)[2]
+        straight = np.linalg.norm(position - camera.origin, axis=0)
         for pair in _groups(rng, seen, 2):
             near, far = pair[answer], pair[1 - answer]
-            clear = (
-                depths[:, far] > NEARER * depths[:, near]
-            ).all()  # along the view, and in a straight line
-            if clear and (y[near] < y[far]) == tricky and spread(x[pair], y[pair]):
+            clear = along_view[far] > NEARER * along_view[near] and straight[far] > NEARER * straight[near]
+            shortcut_fails = y[near] < y[far]
+            if clear and shortcut_fails == tricky and spread(x[pair], y[pair]):
                 return Draft(*wording.DEPTH, [scene.render(camera)], labelled(x[pair], y[pair]))
 
 
 def reflectance(rng: Generator, answer: int, tricky: bool) -> Draft:
-    """All solids have one hue, at levels that are equal or differ by a factor of two or more."""
+    """Which paint is darker? All have one hue, at levels that are equal or differ by a factor of two or more."""
+    levels = np.array([0.22, 0.45, 0.95] * 2)
     while True:
-        hue, levels = rng.uniform(0.55, 1, 3), np.array([0.22, 0.45, 0.95] * 2)
-        scene = arrange(rng, [(str(rng.choice(KINDS)), "", hue * level) for level in levels], 0.75, 1.6)
-        camera = Camera(rng.uniform(-0.6, 0.6), 4)
+        hue = rng.uniform(0.55, 1, 3)
+        scene = arrange(rng, [(_random_kind(rng), "", hue * level) for level in levels], 0.75, 1.6)
+        camera = _random_camera(rng, height=4)
         x, y = _spots(rng, scene, camera)
         seen, position = scene.trace(camera, x, y)
-        bright = scene.shade(seen, position).sum(0)
+        brightness = scene.shade(seen, position).sum(0)
         for pair in _groups(rng, seen, 2):
-            (a, b), ratio = levels[seen[pair]], bright[pair[0]] / bright[pair[1]]
-            truth = 2 if a == b else int(b < a)
-            by_pixels = 2 if 1 / 1.25 < ratio < 1.25 else int(ratio > 1)
-            if truth == answer and (by_pixels != truth) == tricky and spread(x[pair], y[pair]):
+            by_paint = _darker(*levels[seen[pair]])
+            by_pixels = _darker(*brightness[pair])
+            shortcut_fails = by_pixels != by_paint
+            if by_paint == answer and shortcut_fails == tricky and spread(x[pair], y[pair]):
                 return Draft(*wording.REFLECTANCE, [scene.render(camera)], labelled(x[pair], y[pair]))
 
 
+def _darker(at_a: float, at_b: float) -> int:
+    ratio = at_a / at_b
+    if 1 / 1.25 < ratio < 1.25:
+        return ABOUT_THE_SAME
+    return B_DARKER if ratio > 1 else A_DARKER
+
+
 def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
+    """Which of four points in a second view is the place in space that is marked in the first?"""
     while True:
-        scene, angle = _pale(rng, tall=2), rng.uniform(-0.6, 0.6)
+        scene = _pale(rng, tall=2)
+        angle = rng.uniform(-0.6, 0.6)
         first = Camera(angle, rng.uniform(3, 5))
-        second = Camera(angle + rng.choice([-1, 1]) * rng.uniform(0.4, 0.9), rng.uniform(3, 5))
+        turn = rng.choice([-1, 1]) * rng.uniform(0.4, 0.9)
+        second = Camera(angle + turn, rng.uniform(3, 5))
         x, y = _spots(rng, scene, second)
         seen, position = scene.trace(second, x, y)
-        ref_x, ref_y, _ = first.project(position).round()
-        visible = np.linalg.norm(scene.trace(first, ref_x, ref_y)[1] - position, axis=0) < 0.02
+        first_x, first_y, _ = first.project(position).round()
+        _, seen_from_first = scene.trace(first, first_x, first_y)
+        in_both_views = np.linalg.norm(seen_from_first - position, axis=0) < 0.02
         for four in _groups(rng, seen, 4):
-            match = four[[answer]]
-            nearest = np.hypot(x[four] - ref_x[match], y[four] - ref_y[match]).argmin()
-            clear = visible[match].all() and spread(x[four], y[four]) and spread(ref_x[match], ref_y[match])
-            if clear and (nearest != answer) == tricky:
-                points = [point("REF", *ref_x[match], *ref_y[match]), *labelled(x[four], y[four], 1)]
+            match = four[answer]
+            ref_x, ref_y = first_x[match], first_y[match]
+            clear = spread(x[four], y[four]) and spread(np.array([ref_x]), np.array([ref_y]))
+            moved_least = np.hypot(x[four] - ref_x, y[four] - ref_y).argmin()
+            shortcut_fails = moved_least != answer
+            if in_both_views[match] and clear and shortcut_fails == tricky:
+                points = [point("REF", ref_x, ref_y), *labelled(x[four], y[four], image=1)]
                 return Draft(*wording.CORRESPONDENCE, [scene.render(first), scene.render(second)], points)
 
 
@@ -131,61 +168,101 @@ def _outlines(scene: Scene, camera: Camera, step: int = 4) -> list[Box] | None:
     y, x = (grid.ravel() for grid in np.mgrid[:HEIGHT:step, :WIDTH:step])
     rays = camera.rays(x, y)
     distances = np.array([solid.distance(camera.origin, rays) for solid in scene.solids])
+    nearest = distances.min(0)
     boxes = []
-    for own in distances:
-        whole = np.isfinite(own)
-        if not whole.any() or (own == distances.min(0))[whole].mean() < 0.85:
+    for distance in distances:
+        hit = np.isfinite(distance)
+        in_front = distance[hit] == nearest[hit]
+        if not hit.any() or in_front.mean() < 0.85:
             return None
-        boxes.append((int(x[whole].min()), int(y[whole].min()), int(x[whole].max()), int(y[whole].max())))
-    edges = np.array(boxes)
-    return boxes if edges.min() >= 20 and (edges[:, 2:] < (WIDTH - 20, HEIGHT - 20)).all() else None
+        left, top, right, bottom = int(x[hit].min()), int(y[hit].min()), int(x[hit].max()), int(y[hit].max())
+        if min(left, top) < 20 or right >= WIDTH - 20 or bottom >= HEIGHT - 20:
+            return None
+        boxes.append((left, top, right, bottom))
+    return boxes
 
 
 def counting(rng: Generator, answer: int, tricky: bool) -> Draft:
-    least, (kind, other) = int(rng.integers(1, 4)), rng.permutation(KINDS)
-    kinds = [kind] * (least + answer) + [other] * (8 - least - answer)  # the total gives nothing away
+    """How many of one kind are there? There are always eight solids, so the total gives nothing away."""
+    least = int(rng.integers(1, 4))
+    choices = [str(least + step) for step in range(4)]
+    asked, other = (str(kind) for kind in rng.permutation(KINDS))
+    count = least + answer
+    kinds = [asked] * count + [other] * (8 - count)
     while True:
-        things = [
-            (str(k), str(c), PAINTS[c]) for k, c in zip(kinds, rng.choice(list(PAINTS), 8), strict=True)
+        colors = rng.choice(list(PAINTS), 8)
+        things: list[Thing] = [
+            (kind, str(color), PAINTS[color]) for kind, color in zip(kinds, colors, strict=True)
         ]
-        scene, camera = arrange(rng, things, 0.42), Camera(rng.uniform(-0.4, 0.4), 7)
+        scene = arrange(rng, things, 0.42)
+        camera = Camera(rng.uniform(-0.4, 0.4), 7)
         if _outlines(scene, camera):
-            choices = [str(least + step) for step in range(4)]
-            return Draft(f"How many {kind}s are in the picture?", choices, [scene.render(camera)])
+            return Draft(f"How many {asked}s are in the picture?", choices, [scene.render(camera)])
 
 
 def spatial(rng: Generator, answer: int, tricky: bool) -> Draft:
-    side = int(rng.integers(2))
+    """Is one solid to the left, or to the right, of another?"""
+    choices = ["yes", "no"]
+    side = ["left", "right"][rng.integers(2)]
     while True:
-        scene, camera = _colorful(rng, 4, 0.65), Camera(rng.uniform(-0.6, 0.6), 5)
+        scene = _colorful(rng, 4, 0.65)
+        camera = _random_camera(rng, height=5)
         boxes = _outlines(scene, camera)
-        if boxes and boxes[0][2] + 10 < boxes[1][0]:
-            first, second = scene.solids[:2] if side == answer else scene.solids[1::-1]
-            text = (
-                f"In the picture, is the {first.name} to the {['left', 'right'][side]} of the {second.name}?"
-            )
-            return Draft(text, ["yes", "no"], [scene.render(camera)])
+        if boxes and boxes[0][2] + 10 < boxes[1][0]:  # the first solid ends well before the second begins
+            break
+    left, right = scene.solids[:2]
+    first, second = (left, right) if side == "left" else (right, left)
+    if choices[answer] == "no":
+        first, second = second, first
+    text = f"In the picture, is the {first.name} to the {side} of the {second.name}?"
+    return Draft(text, choices, [scene.render(camera)])
 
 
 def localization(rng: Generator, answer: int, tricky: bool) -> Draft:
-    """The wrong box is the right one moved and scaled; `tricky` makes it the smaller of the two."""
+    """Which box fits a solid? The wrong one is the true one moved and scaled; `tricky` makes it the smaller."""
     while True:
-        scene, camera = _colorful(rng, 4, 0.85, tall=1.5), Camera(rng.uniform(-0.6, 0.6), 5)
-        if not (_outlines(scene, camera) and (boxes := _outlines(scene, camera, step=1))):
+        scene = _colorful(rng, 4, 0.85, tall=1.5)
+        camera = _random_camera(rng, height=5)
+        if not _outlines(scene, camera):  # a coarse look first, which is 16 times cheaper
             continue
-        corners = np.reshape(boxes[0], (2, 2))
-        size = corners[1] - corners[0]
-        middle = corners.mean(0) + size * rng.choice([-1, 1], 2) * rng.uniform(0.22, 0.32, 2)
-        wrong = (middle + np.outer([-0.5, 0.5], size) * (0.8 if tricky else 1.25)).round().astype(int)
-        if size.min() < 50 or wrong.min() < drawing.TAG or (wrong[1] >= (WIDTH, HEIGHT)).any():
+        outlines = _outlines(scene, camera, step=1)
+        if not outlines:
             continue
-        image, pair = scene.render(camera), [wrong, corners] if answer else [corners, wrong]
-        for box in pair:
-            ImageDraw.Draw(image).rectangle(box.ravel().tolist(), outline="orange", width=2)
-        for label, box in zip("AB", pair, strict=True):  # on the side that is away from the other box
-            upper = box[0, 1] == min(corners[0, 1], wrong[0, 1])
-            drawing.tag(
-                image, label, int(box[0, 0]), int(box[0, 1] - drawing.TAG if upper else box[1, 1] + 1)
-            )
+        true_box = outlines[0]
+        wrong_box = _moved(rng, true_box, scale=0.8 if tricky else 1.25)
+        if not _is_large(true_box) or not _has_room_for_a_tag(wrong_box):
+            continue
+        image = scene.render(camera)
+        _draw_boxes(image, [true_box, wrong_box] if answer == 0 else [wrong_box, true_box])
         text = f"Two boxes are drawn, labelled A and B. Which one fits the {scene.solids[0].name} better?"
         return Draft(text, ["Box A", "Box B"], [image])
+
+
+def _moved(rng: Generator, box: Box, scale: float) -> Box:
+    """The box, moved diagonally by about a quarter of its size, and scaled."""
+    corners = np.reshape(box, (2, 2))
+    size = corners[1] - corners[0]
+    middle = corners.mean(0) + size * rng.choice([-1, 1], 2) * rng.uniform(0.22, 0.32, 2)
+    left, top = middle - size / 2 * scale
+    right, bottom = middle + size / 2 * scale
+    return round(left), round(top), round(right), round(bottom)
+
+
+def _is_large(box: Box) -> bool:
+    left, top, right, bottom = box
+    return min(right - left, bottom - top) >= 50
+
+
+def _has_room_for_a_tag(box: Box) -> bool:
+    left, top, right, bottom = box
+    return min(left, top) >= drawing.TAG and right < WIDTH and bottom < HEIGHT
+
+
+def _draw_boxes(image: Image.Image, boxes: Sequence[Box]) -> None:
+    """Draw boxes A and B, each with its tag on the side that is away from the other."""
+    for box in boxes:
+        ImageDraw.Draw(image).rectangle(box, outline="orange", width=2)
+    highest = min(top for _, top, _, _ in boxes)
+    for label, (left, top, _, bottom) in zip("AB", boxes, strict=True):
+        tag_top = top - drawing.TAG if top == highest else bottom + 1
+        drawing.tag(image, label, left, tag_top)

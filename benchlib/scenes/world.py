@@ -9,20 +9,25 @@ from PIL import Image, ImageFilter
 
 WIDTH, HEIGHT, FOCAL = 512, 384, 560
 FLOOR, SKY = -1, -2  # what a ray hits when it hits no solid
-AMBIENT = 0.25
+AMBIENT = 0.25  # the share of the light that also reaches a shadow
 Array = NDArray[np.float32]  # vectors are its columns
+Thing = tuple[str, str, Iterable[float]]  # the kind, colour and paint of a solid that has no place yet
 
 
 def column(*values: float) -> Array:
+    """One vector."""
     return np.array(values, dtype=np.float32)[:, None]
 
 
 def unit(vectors: Array) -> Array:
+    """The vectors, scaled to length 1."""
     return (vectors / np.sqrt((vectors * vectors).sum(0))).astype(np.float32, copy=False)
 
 
 @dataclass(frozen=True)
 class Solid:
+    """A ball or a block."""
+
     kind: str  # "ball" or "block"
     color: str
     paint: Array  # the share of red, green and blue light that it reflects
@@ -41,11 +46,15 @@ class Solid:
                 along = (offset * direction).sum(0)
                 enter = along - np.sqrt(along**2 - (offset**2).sum(0) + self.half[0] ** 2)
                 return np.where(enter > 0, enter, np.inf)
-            middle, span = offset / direction, self.half / np.abs(direction)
-            enter, leave = (middle - span).max(0), (middle + span).min(0)
+            # A ray is inside a block while it is between its two faces on all three axes.
+            middle = offset / direction
+            span = self.half / np.abs(direction)
+            enter = (middle - span).max(0)
+            leave = (middle + span).min(0)
             return np.where((enter > 0) & (enter <= leave), enter, np.inf)
 
     def normal(self, position: Array) -> Array:
+        """The direction in which its surface faces at each position."""
         outward = (position - self.centre) / self.half
         if self.kind == "block":
             outward = np.where(np.abs(outward) == np.abs(outward).max(0), outward, 0)
@@ -62,6 +71,7 @@ class Camera:
         self.axes = np.stack([right, np.cross(right, forward), forward], axis=1)  # right, down, forward
 
     def rays(self, x: ArrayLike, y: ArrayLike) -> Array:
+        """The direction in which it looks through each pixel."""
         across, down = np.ravel(x) - WIDTH / 2, np.ravel(y) - HEIGHT / 2
         return unit(self.axes @ np.array([across, down, np.full(len(down), FOCAL)], dtype=np.float32))
 
@@ -73,13 +83,15 @@ class Camera:
 
 @dataclass(frozen=True)
 class Scene:
+    """Solids on the floor, in sunlight."""
+
     solids: Sequence[Solid]
-    sun: Array
+    sun: Array  # the direction towards it
 
     def trace(self, camera: Camera, x: ArrayLike, y: ArrayLike) -> tuple[NDArray[np.int8], Array]:
         """What is seen at each pixel (a solid's number, FLOOR or SKY), and where in space."""
         rays = camera.rays(x, y)
-        nearest = camera.origin[1] / np.maximum(-rays[1], 1e-3)
+        nearest = camera.origin[1] / np.maximum(-rays[1], 1e-3)  # how far the floor is
         seen = np.where(rays[1] < -1e-3, FLOOR, SKY).astype(np.int8)
         for number, solid in enumerate(self.solids):
             distance = solid.distance(camera.origin, rays)
@@ -90,37 +102,53 @@ class Scene:
     def shade(self, seen: NDArray[np.int8], position: Array) -> Array:
         """The light that comes from each traced pixel."""
         x, _, z = position
-        haze = 1 / (1 + ((x * x + z * z) / 500) ** 2)
-        paint = column(0.52, 0.5, 0.46) + 0.08 * haze**4 * np.sign(np.sin(np.pi * x) * np.sin(np.pi * z))
+        clarity = 1 / (1 + ((x * x + z * z) / 500) ** 2)  # what is far away fades into the sky
+        tiles = np.sign(np.sin(np.pi * x) * np.sin(np.pi * z))
+        paint = column(0.52, 0.5, 0.46) + 0.08 * clarity**4 * tiles
         light = np.full(len(seen), self.sun[1, 0])
         for number, solid in enumerate(self.solids):
             here = np.flatnonzero(seen == number)
             paint[:, here] = solid.paint
             light[here] = (solid.normal(position[:, here]) * self.sun).sum(0).clip(0)
         for number, solid in enumerate(self.solids):
-            light[np.isfinite(solid.distance(position, self.sun)) & (seen != number)] = 0
-        return paint * (AMBIENT + (1 - AMBIENT) * light) * haze + column(0.62, 0.72, 0.85) * (1 - haze)
+            in_its_shadow = np.isfinite(solid.distance(position, self.sun)) & (seen != number)
+            light[in_its_shadow] = 0
+        reflected = paint * (AMBIENT + (1 - AMBIENT) * light)
+        sky = column(0.62, 0.72, 0.85)
+        return reflected * clarity + sky * (1 - clarity)
 
     def render(self, camera: Camera) -> Image.Image:
+        """The picture that the camera takes."""
         y, x = np.mgrid[:HEIGHT, :WIDTH]
         light = self.shade(*self.trace(camera, x, y)).T.reshape(HEIGHT, WIDTH, 3)
         pixels = (255 * light.clip(0, 1) ** (1 / 2.2)).astype(np.uint8, order="C")
         return Image.fromarray(pixels).filter(ImageFilter.SMOOTH)
 
 
-def arrange(
-    rng: np.random.Generator, things: Sequence[tuple[str, str, Iterable[float]]], size: float, tall: float = 1
-) -> Scene:
-    """Solids of these kinds, colours and paints, standing apart. Blocks are up to `tall` times as high as wide."""
+def arrange(rng: np.random.Generator, things: Sequence[Thing], size: float, tall: float = 1) -> Scene:
+    """The things as solids that stand apart. Blocks are up to `tall` times as high as wide."""
     solids: list[Solid] = []
-    for kind, color, paint in things:
-        while True:
-            half, (x, z) = size * rng.uniform(0.55, 1.15), rng.uniform(-3.2, 3.2, 2)
-            high = half * (rng.uniform(1, tall) if kind == "block" else 1)
-            centre = column(x, high, z)
-            if all(np.abs(centre - s.centre)[::2].max() > half + s.half[0, 0] + 0.15 for s in solids):
-                break
-        solids.append(Solid(kind, color, column(*paint), centre, column(half, high, half)))
-    return Scene(
-        solids, unit(column(rng.choice([-1, 1]) * rng.uniform(0.6, 1.2), 1, rng.uniform(-0.9, -0.3)))
-    )
+    for thing in things:
+        solids.append(_place(rng, thing, size, tall, solids))
+    sun_x = rng.choice([-1, 1]) * rng.uniform(0.6, 1.2)
+    sun_z = rng.uniform(-0.9, -0.3)
+    return Scene(solids, unit(column(sun_x, 1, sun_z)))
+
+
+def _place(
+    rng: np.random.Generator, thing: Thing, size: float, tall: float, others: Sequence[Solid]
+) -> Solid:
+    """Try random sizes and places until the thing stands clear of the others."""
+    kind, color, paint = thing
+    while True:
+        half_width = size * rng.uniform(0.55, 1.15)
+        x, z = rng.uniform(-3.2, 3.2, 2)
+        half_height = half_width * rng.uniform(1, tall) if kind == "block" else half_width
+        centre = column(x, half_height, z)
+        if all(_is_clear_of(other, centre, half_width) for other in others):
+            return Solid(kind, color, column(*paint), centre, column(half_width, half_height, half_width))
+
+
+def _is_clear_of(other: Solid, centre: Array, half_width: float) -> bool:
+    apart_x, _, apart_z = np.abs(centre - other.centre)[:, 0]
+    return bool(max(apart_x, apart_z) > half_width + other.half[0, 0] + 0.15)

@@ -13,6 +13,7 @@ from skimage import data
 import benchlib as bl
 from benchlib import images, markers
 from benchlib.benchmarks import blink
+from benchlib.choices.questions import question, side_by_side
 from benchlib.specialists import BASELINES, PIECES
 
 
@@ -21,10 +22,9 @@ def direct(task, ask):
 
 
 def test_listing_them_loads_nothing_heavy():
-    code = (
-        "import sys, benchlib.specialists; sys.exit(bool({'torch', 'scipy', 'skimage'} & set(sys.modules)))"
-    )
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    code = "import sys, benchlib.specialists; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert not loaded & {"torch", "scipy", "skimage", "benchlib.markers", "benchlib.scenes"}
 
 
 @pytest.mark.parametrize("rotate", [False, True])
@@ -46,11 +46,12 @@ def test_joined_images_are_not_measured_and_a_tie_is_no_answer():
     bench = bl.load("blink", categories="Jigsaw")
     task, edges = bench[0], BASELINES["edges"]
     with pytest.raises(bl.NotMeasured, match="3 separate"):
-        edges(task, task.fields["prompt"], blink.side_by_side(task.images))
+        edges(task, task.fields["prompt"], side_by_side(task.images))
     tie = edges(task, task.fields["prompt"], [*task.images[:2], task.images[1]])
     assert bench.grade(task, tie).status == "no answer"
 
 
+@pytest.mark.slow
 def test_dinov2_finds_the_same_subject():
     pytest.importorskip("transformers")
     cat, mirrored, cup = (
@@ -58,8 +59,8 @@ def test_dinov2_finds_the_same_subject():
         for photo in (data.chelsea(), data.chelsea()[:, ::-1], data.coffee())
     )
     tasks = [
-        blink.question("1", "Visual_Similarity", "Which?", PIECES, 0, [cat, mirrored, cup]),
-        blink.question("2", "Art_Style", "Which?", PIECES, 1, [cat, cup, mirrored]),
+        question("1", "Visual_Similarity", "Which?", PIECES, 0, [cat, mirrored, cup]),
+        question("2", "Art_Style", "Which?", PIECES, 1, [cat, cup, mirrored]),
     ]
     frame = bl.run(direct, blink.build(tasks, {"data": "test", "official": False}), "baseline:dinov2")
     assert frame.score.tolist() == [1, 1]
@@ -98,6 +99,7 @@ def depth_model(request, tmp_path, monkeypatch):
     return request.param, lambda data: estimate(images.to_pil(data))["predicted_depth"].numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth_model", ["relative", "metric"], indirect=True)
 def test_depth_is_read_at_the_points_in_the_model_s_own_direction(depth_model):
     kind, depth_map = depth_model
@@ -114,6 +116,7 @@ def test_depth_is_read_at_the_points_in_the_model_s_own_direction(depth_model):
         BASELINES["depth"](replace(bench[0], hidden={}), bench[0].fields["prompt"], [unmarked])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth_model", ["relative"], indirect=True)
 def test_depth_finds_the_real_markers(depth_model, shared):
     released = bl.load("blink", shared / "blink/hub", categories="Relative_Depth", limit=4)
@@ -123,6 +126,7 @@ def test_depth_finds_the_real_markers(depth_model, shared):
         assert frame.extracted[task.id] == ("(A)" if a > b else "(B)")
 
 
+@pytest.mark.slow
 def test_a_missing_depth_model_stops_the_run_with_one_line(tmp_path, monkeypatch):
     pytest.importorskip("transformers")
     monkeypatch.setenv("BENCHLIB_DEPTH_MODEL", str(tmp_path))
@@ -130,6 +134,7 @@ def test_a_missing_depth_model_stops_the_run_with_one_line(tmp_path, monkeypatch
         bl.run(direct, bl.load("blink", categories="Relative_Depth"), "baseline:depth")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("depth_model", ["relative"], indirect=True)
 def test_a_run_folder_refuses_other_weights(depth_model, tmp_path, monkeypatch):
     bench = bl.load("blink", categories="Relative_Depth", limit=1)
