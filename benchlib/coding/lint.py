@@ -8,6 +8,7 @@ from pylint.reporters import CollectingReporter
 
 
 def main(code: str) -> list[str]:
+    """Each error, as its name and its message."""
     Path("program.py").write_text(code, errors="replace")
     reporter = CollectingReporter()
     linter.set_reporter(reporter)

@@ -1,40 +1,82 @@
 """Draws a model's figure code with real renderers, each isolated and bounded. See docs/rendering.md."""
 
-import importlib
 from types import ModuleType
 
 from benchlib.core import NotMeasured, unknown
+from benchlib.render import plots, svg, tikz, web
 from benchlib.render.common import Rendering
 
 __all__ = ["KINDS", "Rendering", "draw", "missing", "similarity"]
 
-_MODULES = {"Matplotlib": "plots", "SVG": "svg", "Webpage": "web", "TikZ": "tikz"}
-KINDS = tuple(_MODULES)
+# Each has `missing()` and `draw(code)`. Their libraries load only in the confined processes.
+_RENDERERS = {"Matplotlib": plots, "SVG": svg, "Webpage": web, "TikZ": tikz}
+KINDS = tuple(_RENDERERS)
 
 
 def _renderer(kind: str) -> ModuleType:
     if kind not in KINDS:
         raise unknown("kind of figure", kind, KINDS)
-    return importlib.import_module(f"benchlib.render.{_MODULES[kind]}")
+    return _RENDERERS[kind]
 
 
 def missing(kind: str) -> str | None:
-    """What this machine lacks to draw `kind`, with the command that installs it. Starts no renderer."""
+    """Say what this machine lacks to draw a kind of figure. Starts no renderer.
+
+    Args:
+        kind: "Matplotlib", "SVG", "Webpage" or "TikZ".
+
+    Returns:
+        A message with the command that installs what is lacking, or None if nothing is.
+
+    Example:
+        >>> from benchlib import render
+        >>> print(render.missing("Matplotlib"))
+        None
+    """
     return _renderer(kind).missing()
 
 
 def draw(kind: str, code: str) -> Rendering:
-    """Render `code`, or take its rendering from the cache. Safe to call from many threads.
+    """Render a figure's code, or take its rendering from the cache. Safe to call from many threads.
 
-    Raises NotMeasured where the machine is at fault and not the code.
+    Args:
+        kind: "Matplotlib", "SVG", "Webpage" or "TikZ".
+        code: The whole script or document.
+
+    Returns:
+        A PNG in `image`, or else the `status` and `error` that say why there is none.
+
+    Raises:
+        NotMeasured: The machine is at fault, and not the code.
+
+    Example:
+        >>> from benchlib import render
+        >>> drawn = render.draw("SVG", '<svg viewBox="0 0 2 2"><circle cx="1" cy="1" r="1"/></svg>')
+        >>> drawn.image[1:4], drawn.error
+        (b'PNG', '')
     """
-    if lacking := missing(kind):
+    lacking = missing(kind)
+    if lacking:
         raise NotMeasured(lacking)
     return _renderer(kind).draw(code.encode(errors="replace").decode())  # JSON can hold half a character
 
 
 def similarity(original: bytes, rendering: bytes) -> float:
-    """How alike two pictures look, from 0 to 1, by a fixed formula. A blank picture scores 0."""
-    from benchlib.render import likeness
+    """Measure how alike two pictures look, by a fixed formula.
+
+    Args:
+        original: The bytes of an image file.
+        rendering: The bytes of another.
+
+    Returns:
+        A number from 0 to 1. A blank picture scores 0.
+
+    Example:
+        >>> from benchlib import files, render
+        >>> picture = files.shipped("data", "humaneval_v", "starter", "images", "s1.png").read_bytes()
+        >>> render.similarity(picture, picture)
+        1.0
+    """
+    from benchlib.render import likeness  # it loads NumPy
 
     return likeness.compare(likeness.features(original), likeness.features(rendering))

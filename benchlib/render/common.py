@@ -6,13 +6,11 @@ import io
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from benchlib import files, images
 from benchlib.core import NotMeasured, Status
-
-if TYPE_CHECKING:
-    from benchlib.sandbox import Outcome, Sandbox
+from benchlib.sandbox import Outcome, Sandbox
 
 SECONDS = 20  # of CPU time, for one figure
 MEMORY_MB = 2048
@@ -24,12 +22,15 @@ FONTS = ["/usr/share/fonts", "/usr/local/share/fonts", "/System/Library/Fonts", 
 
 @dataclass(frozen=True)
 class Rendering:
+    """A figure's picture, or why it has none."""
+
     image: bytes | None = field(repr=False)  # a PNG on white
     status: Status | None = None  # why there is no image
     error: str = ""  # fit to show the model; TikZ can have one beside an image
 
 
 def lacks_package(kind: str, module: str, package: str) -> str | None:
+    """How to install the package, unless its module is there."""
     if importlib.util.find_spec(module):
         return None
     return f"{kind} figures need {package}. Install it with: pip install {package}"
@@ -46,12 +47,14 @@ def font_files() -> list[str]:
     )
 
 
-def run(sandbox: "Sandbox", **arguments: Any) -> Rendering:
-    arguments |= {"side": MAX_SIDE, "installed": files.digest([arguments.get("installed"), font_files()])}
-    return rendering(sandbox.run(arguments, SECONDS, MEMORY_MB))
+def run(sandbox: Sandbox, **arguments: Any) -> Rendering:
+    """Call a harness. Its argument `installed` is there only for the cache key, and gains the fonts."""
+    installed = files.digest([arguments.get("installed"), font_files()])
+    outcome = sandbox.run({**arguments, "side": MAX_SIDE, "installed": installed}, SECONDS, MEMORY_MB)
+    return rendering(outcome)
 
 
-def rendering(outcome: "Outcome") -> Rendering:
+def rendering(outcome: Outcome) -> Rendering:
     """Read a harness's answer: `image` in base 64 or a `status`, with an `error`; or what is `missing`."""
     if outcome.failure:
         return Rendering(None, outcome.failure, outcome.detail)
@@ -61,7 +64,8 @@ def rendering(outcome: "Outcome") -> Rendering:
     error = answer.get("error", "")[:MAX_ERROR]
     if "image" not in answer:
         return Rendering(None, Status(answer["status"]), error)
-    picture, png = images.to_pil(base64.b64decode(answer["image"])), io.BytesIO()
+    picture = images.to_pil(base64.b64decode(answer["image"]))
     picture.thumbnail((MAX_SIDE, MAX_SIDE))
+    png = io.BytesIO()
     picture.save(png, "PNG")
     return Rendering(png.getvalue(), None, error)

@@ -10,7 +10,7 @@ from PIL import Image
 from benchlib import images
 
 SIDE = 256  # both pictures are stretched to this square
-GRIDS = (4, 8, 16)  # coarse cells forgive a shift, and fine ones reward precision
+GRIDS = (4, 8, 16)  # squares a side; coarse grids forgive a shift, and fine ones reward precision
 DIRECTIONS = 4
 LEVELS = 6  # of each colour channel
 FAINT = 8  # a smaller difference from the background, of 255, is not ink
@@ -18,15 +18,19 @@ Features = tuple[list[np.ndarray], np.ndarray] | None  # edges and palette; None
 
 
 def features(data: bytes) -> Features:
+    """What `compare` needs to know of a picture."""
     pixels = content(data)
     return None if pixels is None else (edges(pixels), palette(pixels))
 
 
 def compare(first: Features, second: Features) -> float:
+    """The similarity of the edges, of which up to half is lost where the colours differ."""
     if first is None or second is None:
         return 0.0
-    structure = np.mean([correlation(*pair) for pair in zip(first[0], second[0], strict=True)])
-    colour = np.sqrt(first[1] * second[1]).sum()
+    first_edges, first_palette = first
+    second_edges, second_palette = second
+    structure = np.mean([correlation(*pair) for pair in zip(first_edges, second_edges, strict=True)])
+    colour = np.sqrt(first_palette * second_palette).sum()
     return round(float(structure * (1 + colour) / 2), 6)
 
 
@@ -37,8 +41,11 @@ def content(data: bytes) -> np.ndarray | None:
     pixels = np.asarray(picture)
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     background = tuple(int(level) for level in np.median(border, axis=0))
-    ink = picture.point([255 * (abs(level - base) > FAINT) for base in background for level in range(256)])
-    if not (box := ink.getbbox()):
+    ink = picture.point(
+        [255 if abs(level - base) > FAINT else 0 for base in background for level in range(256)]
+    )
+    box = ink.getbbox()
+    if not box:
         return None
     picture = picture.crop(box)
     # A thin margin goes back on, or a filled shape would lose its outline.
@@ -48,22 +55,32 @@ def content(data: bytes) -> np.ndarray | None:
 
 
 def edges(pixels: np.ndarray) -> list[np.ndarray]:
-    """For each grid, how much edge of each direction lies in each cell."""
-    down, across = np.gradient(pixels, axis=(0, 1))
-    strongest = np.hypot(down, across).argmax(axis=2)[..., None]
-    down, across = (np.take_along_axis(slope, strongest, axis=2) for slope in (down, across))
-    turn = np.arctan2(down, across) / np.pi * DIRECTIONS - np.arange(DIRECTIONS)
-    distance = np.abs((turn + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2)
-    strength = np.moveaxis(np.hypot(down, across) * np.clip(1 - distance, 0, 1), 2, 0).copy()
+    """For each grid, how much edge of each direction lies in each of its squares."""
+    strength = _edge_strength(pixels)
     maps = []
     for grid in GRIDS:
-        cell = SIDE // grid
-        # Cells overlap, so that an edge does not jump from one to the next.
-        share = np.clip(1 - np.abs((np.arange(SIDE) + 0.5) / cell - 0.5 - np.arange(grid)[:, None]), 0, 1)
-        share /= share.sum(axis=1, keepdims=True)
-        cells = np.sqrt(share @ strength @ share.T)
-        maps.append(cells - cells.mean())
+        share = _shares(grid)
+        squares = np.sqrt(share @ strength @ share.T)
+        maps.append(squares - squares.mean())
     return maps
+
+
+def _edge_strength(pixels: np.ndarray) -> np.ndarray:
+    """For each direction, how strong an edge of about that direction is at each pixel."""
+    down, across = np.gradient(pixels, axis=(0, 1))
+    strongest = np.hypot(down, across).argmax(axis=2)[..., None]  # of the three colour channels
+    down = np.take_along_axis(down, strongest, axis=2)
+    across = np.take_along_axis(across, strongest, axis=2)
+    turn = np.arctan2(down, across) / np.pi * DIRECTIONS - np.arange(DIRECTIONS)
+    distance = np.abs((turn + DIRECTIONS / 2) % DIRECTIONS - DIRECTIONS / 2)
+    return np.moveaxis(np.hypot(down, across) * np.clip(1 - distance, 0, 1), 2, 0).copy()
+
+
+def _shares(grid: int) -> np.ndarray:
+    """Each pixel's weight in each row of a grid. Rows overlap, so that an edge does not jump to the next."""
+    position = (np.arange(SIDE) + 0.5) / (SIDE // grid) - 0.5  # of each pixel, counted in rows
+    share = np.clip(1 - np.abs(position - np.arange(grid)[:, None]), 0, 1)
+    return share / share.sum(axis=1, keepdims=True)
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> float:

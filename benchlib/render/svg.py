@@ -7,8 +7,10 @@ SANDBOX = Sandbox(common.HARNESSES / "svg.py", common.FONTS)
 
 
 def missing() -> str | None:
+    """What this machine lacks to draw an SVG document, if anything."""
     return common.lacks_package("SVG", "resvg_py", "resvg-py")
 
 
 def draw(code: str) -> common.Rendering:
+    """The document's picture."""
     return common.run(SANDBOX, code=code, fonts=common.FONTS)

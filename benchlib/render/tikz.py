@@ -17,9 +17,11 @@ INSTALL = (
     "texlive-fonts-recommended lmodern cm-super"
 )
 TREES = ("TEXMFDIST", "TEXMFMAIN", "TEXMFDEBIAN", "TEXMFLOCAL", "TEXMFSYSVAR", "TEXMFSYSCONFIG")
+_found: dict[tuple[str, ...], str] = {}  # the answers of kpsewhich
 
 
 def missing() -> str | None:
+    """What this machine lacks to draw a TikZ figure, if anything."""
     program = shutil.which("pdflatex")
     if not program or not _kpsewhich(program, "tikz.sty"):
         return f"TikZ figures need pdflatex and TikZ. Install them with: {INSTALL}"
@@ -27,6 +29,7 @@ def missing() -> str | None:
 
 
 def draw(code: str) -> common.Rendering:
+    """The first page of the document that is not empty."""
     program = os.path.abspath(shutil.which("pdflatex") or "")
     sandbox = _sandbox(program)
     # TeX rewrites these lists of its files whenever a package is installed.
@@ -35,12 +38,10 @@ def draw(code: str) -> common.Rendering:
     return common.run(sandbox, code=code, program=program, install=INSTALL, installed=installed)
 
 
-_found: dict[tuple[str, ...], str] = {}
-
-
 def _kpsewhich(program: str, *arguments: str) -> str:
     """What TeX says of its own installation, without the user's settings. Only an answer is remembered."""
-    if not _found.get(key := (program, *arguments)):
+    key = (program, *arguments)
+    if not _found.get(key):
         command = [str(Path(program).resolve().with_name("kpsewhich")), *arguments]
         try:
             _found[key] = subprocess.run(command, capture_output=True, text=True, env={}, cwd="/").stdout
@@ -51,6 +52,7 @@ def _kpsewhich(program: str, *arguments: str) -> str:
 
 @functools.cache
 def _sandbox(program: str) -> Sandbox:
+    """A sandbox that may start this pdflatex and read its installation."""
     trees = [_kpsewhich(program, f"-var-value={name}") for name in TREES]
     trees += _kpsewhich(program, "-all", "texmf.cnf").splitlines()
     readable = [tree for tree in trees if os.path.isabs(tree) and tree != "/"]

@@ -1,7 +1,8 @@
 """The warm process: reads jobs as JSON lines, forks for each, and enforces the limits from outside the fork.
 
 It runs as a script with an empty environment, and imports no benchlib. Each module that it holds makes every
-fork slower, and so does each page that either side writes to after the fork.
+fork slower, and so does each page that either side writes to after the fork. So it is one file, and imports
+psutil and shutil only where it needs them.
 """
 
 import contextlib
@@ -22,7 +23,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 # These modules' hooks would triple the cost of a fork. The worker has one thread, and a fork seeds `random`.
-register, os.register_at_fork = os.register_at_fork, lambda **hooks: None
+register = os.register_at_fork
+os.register_at_fork = lambda **hooks: None
 import random  # noqa: E402
 import threading  # noqa: E402, F401
 
@@ -49,7 +51,8 @@ class Capped(io.RawIOBase):
 
 
 # Only forks use these, each its own copy.
-OUTPUT, NO_INPUT = Capped(), io.TextIOWrapper(io.BytesIO())
+OUTPUT = Capped()
+NO_INPUT = io.TextIOWrapper(io.BytesIO())
 PRINTED = io.TextIOWrapper(io.BufferedWriter(OUTPUT), errors="replace")
 
 
@@ -75,6 +78,7 @@ def child(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> dict[s
 
 @functools.cache
 def limits(seconds: float, memory: int, program: str | None) -> Enter:
+    """The steps that set a fork's resource limits."""
     cpu = math.ceil(seconds + 0.1)  # ends a fork whose worker is gone
     wanted = {resource.RLIMIT_CPU: cpu, resource.RLIMIT_FSIZE: MAX_FILE, resource.RLIMIT_CORE: 0}
     if sys.platform == "linux":
@@ -82,23 +86,20 @@ def limits(seconds: float, memory: int, program: str | None) -> Enter:
     elif not program:
         wanted[resource.RLIMIT_NPROC] = 0
     for kind in wanted:
-        if (most := resource.getrlimit(kind)[1]) != resource.RLIM_INFINITY:
+        _, most = resource.getrlimit(kind)
+        if most != resource.RLIM_INFINITY:
             wanted[kind] = min(wanted[kind], most)
     return [functools.partial(resource.setrlimit, kind, (value, value)) for kind, value in wanted.items()]
 
 
 def vitals(pid: int) -> tuple[float, float, int]:
     """A running fork's CPU time, how far it counts as asleep (0 to 1), and memory that no rlimit bounds."""
-
-    def stat(path: str) -> list[bytes]:
-        with open(f"/proc/{pid}/{path}", "rb") as file:
-            return file.read().rpartition(b")")[2].split()
-
     if sys.platform == "linux":
         with contextlib.suppress(OSError, IndexError):  # a thread has just ended
-            cpu = sum(map(int, stat("stat")[11:13])) / os.sysconf("SC_CLK_TCK")
-            states = (stat(f"task/{thread}/stat")[0] for thread in os.listdir(f"/proc/{pid}/task"))
-            return cpu, float(all(state not in (b"R", b"D") for state in states)), 0
+            ticks = sum(map(int, _stat(f"{pid}")[11:13]))  # in user mode and in the kernel
+            states = (_stat(f"{pid}/task/{thread}")[0] for thread in os.listdir(f"/proc/{pid}/task"))
+            awake = any(state in (b"R", b"D") for state in states)  # running, or waiting for the disk
+            return ticks / os.sysconf("SC_CLK_TCK"), 0.0 if awake else 1.0, 0
     else:
         import psutil
 
@@ -107,6 +108,12 @@ def vitals(pid: int) -> tuple[float, float, int]:
             # Sleeping cannot be told from waiting for a CPU here, so a small share of all time counts.
             return sum(process.cpu_times()[:2]), 0.1, process.memory_info().rss
     return 0, 0, 0
+
+
+def _stat(folder: str) -> list[bytes]:
+    """The fields that follow the name in the status file of a process or thread."""
+    with open(f"/proc/{folder}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()
 
 
 def family(pid: int) -> list[int]:
@@ -123,23 +130,25 @@ def watch(pid: int, pipe: int, seal: bytes, job: dict[str, Any]) -> tuple[bytes,
 
     Time spent waiting for a busy CPU is not held against it.
     """
-    data, stopped, asleep, seconds = bytearray(), None, 0.0, job["seconds"]
+    data = bytearray()
+    stopped = None
+    asleep = 0.0
     start = checked = time.monotonic()
     while not stopped and not data.endswith(seal):
         if select.select([pipe], [], [], TICK)[0]:
-            if not (chunk := os.read(pipe, 1 << 20)):
+            chunk = os.read(pipe, 1 << 20)
+            if not chunk:
                 break
             data += chunk
+        now = time.monotonic()
         if len(data) > MAX_FILE:
             stopped = "crash"
-        elif (now := time.monotonic()) - checked >= TICK:
-            cpus, sleeps, memories = zip(*map(vitals, family(pid) if job["program"] else [pid]), strict=True)
-            cpu, sleeping, memory = sum(cpus), min(sleeps), sum(memories)
-            asleep, checked = asleep + sleeping * min(now - checked, 2 * TICK), now
-            if memory > job["memory"]:
-                stopped = "out of memory"
-            elif cpu > seconds or asleep > seconds + 1 or now - start > 30 * seconds + 10:
-                stopped = "timeout"
+        elif now - checked >= TICK:
+            pids = family(pid) if job["program"] else [pid]
+            cpus, sleeps, memories = zip(*map(vitals, pids), strict=True)
+            asleep += min(sleeps) * min(now - checked, 2 * TICK)
+            checked = now
+            stopped = _limit_passed(job, sum(memories), sum(cpus), asleep, now - start)
     # The pipe closes as the process ends, so this changes no exit code. It ends whatever is left.
     for kill in (os.killpg, os.kill):
         with contextlib.suppress(OSError):
@@ -148,20 +157,37 @@ def watch(pid: int, pipe: int, seal: bytes, job: dict[str, Any]) -> tuple[bytes,
     return bytes(data), stopped, os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
 
 
+def _limit_passed(job: dict[str, Any], memory: int, cpu: float, asleep: float, wall: float) -> str | None:
+    """The failure of a fork that has used this much memory and time, if any."""
+    seconds = job["seconds"]
+    if memory > job["memory"]:
+        return "out of memory"
+    if cpu > seconds or asleep > seconds + 1 or wall > 30 * seconds + 10:
+        return "timeout"
+    return None
+
+
 def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | dict[str, str]:
     """The fork's own answer as a line of JSON, or why there is none.
 
-    An answer counts only between two seals, so neither an exit code nor a print can pass.
+    An answer counts only between two copies of a random seal, so neither an exit code nor a print can pass.
     """
-    seal, leave, write = os.urandom(16).hex().encode(), os._exit, os.write
+    seal = os.urandom(16).hex().encode()
+    leave, write = os._exit, os.write  # the code may replace those in `os`
     ours, theirs = os.pipe()
-    enter = [*limits(job["seconds"], job["memory"] + job["warm"], job["program"]), *enter]
-    enter += [functools.partial(os.closerange, *span) for span in ((3, theirs), (theirs + 1, job["files"]))]
-    if not (pid := os.fork()):
+    enter = [
+        *limits(job["seconds"], job["memory"] + job["warm"], job["program"]),
+        *enter,
+        functools.partial(os.closerange, 3, theirs),
+        functools.partial(os.closerange, theirs + 1, job["files"]),
+    ]
+    pid = os.fork()
+    if pid == 0:
         try:
             data = seal + ENCODE(child(main, job, enter)).encode() + seal
             while data:
-                data = data[write(theirs, data) :]
+                written = write(theirs, data)
+                data = data[written:]
         finally:
             leave(0)
     os.close(theirs)
@@ -172,7 +198,8 @@ def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | 
         return {"failure": "timeout", "detail": f"Ran for more than {job['seconds']:g} s."}
     if stopped:
         return {"failure": stopped, "detail": "Stopped at its limit on memory or output."}
-    if len(parts := data.split(seal)) == 3 and b"\n" not in parts[1]:
+    parts = data.split(seal)
+    if len(parts) == 3 and b"\n" not in parts[1]:
         return parts[1]
     ending = signal.strsignal(-code) if code < 0 else f"exit code {code}"
     return {"failure": "crash", "detail": f"The process ended before it had finished ({ending})."}
@@ -185,13 +212,8 @@ class Filter(ctypes.Structure):
 
 
 def system_call(label: str, number: int, arguments: list[int | str]) -> Callable[[], None]:
-    """A call of `confine.Plan`, ready to make."""
-    values = [
-        ctypes.c_long(value)
-        if isinstance(value, int)
-        else ctypes.byref(Filter(len(code := bytes.fromhex(value)) // 8, code))
-        for value in [number, *arguments]
-    ]
+    """A call of `linux.Plan`, ready to make."""
+    values = [_c_value(value) for value in [number, *arguments]]
     call = functools.partial(ctypes.CDLL(None, use_errno=True).syscall, *values)
 
     def make() -> None:
@@ -201,12 +223,21 @@ def system_call(label: str, number: int, arguments: list[int | str]) -> Callable
     return make
 
 
+def _c_value(value: int | str) -> Any:
+    """An argument of a system call: a number, or a pointer to the filter that is given in hex."""
+    if isinstance(value, int):
+        return ctypes.c_long(value)
+    instructions = bytes.fromhex(value)
+    return ctypes.byref(Filter(len(instructions) // 8, instructions))  # each has 8 bytes
+
+
 def entrance(setup: dict[str, Any]) -> Enter:
     """Moves into the scratch folder and confines the worker. The steps that are left are for each fork."""
-    os.chdir(scratch := setup["scratch"])
+    scratch = setup["scratch"]
+    os.chdir(scratch)
     os.environ.update(HOME=scratch, TMPDIR=scratch)
-    if tempfile := sys.modules.get("tempfile"):  # it may have chosen a folder already
-        vars(tempfile)["tempdir"] = scratch
+    if "tempfile" in sys.modules:  # it may have chosen a folder already
+        vars(sys.modules["tempfile"])["tempdir"] = scratch
     null = os.open(os.devnull, os.O_RDWR)
     enter: list[Callable[[], object]] = [functools.partial(os.setpgid, 0, 0)]
     enter += [functools.partial(os.dup2, null, stream) for stream in range(3)]
@@ -229,6 +260,7 @@ def holdings(descriptors: list[int]) -> dict[str, int]:
 
 
 def load(path: str) -> dict[str, Any]:
+    """Run a harness's file as a module, and return its names."""
     module = sys.modules["harness"] = types.ModuleType("harness")
     module.__file__ = path
     with open(path, "rb") as file:
@@ -237,8 +269,11 @@ def load(path: str) -> dict[str, Any]:
 
 
 def serve() -> None:
+    """Read the setup and answer with a trial fork. Then answer each job, until the input ends."""
+
     def send(answer: bytes | dict[str, str]) -> None:
-        answers.write((answer if isinstance(answer, bytes) else ENCODE(answer).encode()) + b"\n")
+        line = answer if isinstance(answer, bytes) else ENCODE(answer).encode()
+        answers.write(line + b"\n")
         answers.flush()
 
     jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
@@ -246,16 +281,19 @@ def serve() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, forks cannot be waited for
     setup = json.loads(jobs.readline())
     harness = load(setup["harness"])
-    main, prepare = harness["main"], harness.get("prepare", dict)
-    harness.get("warm_up", tuple)()
+    main, prepare = harness["main"], harness.get("prepare")
+    if "warm_up" in harness:
+        harness["warm_up"]()
     sys.dont_write_bytecode = True
     enter = entrance(setup)
     common = {**holdings(setup["descriptors"]), "program": setup["program"]}
     gc.freeze()  # a collection in the fork would copy every page
-    send(run(dict, {"arguments": {}, "seconds": 10, "memory": 1 << 30, **common}, enter))
+    trial = {"arguments": {}, "seconds": 10, "memory": 1 << 30, **common}
+    send(run(lambda: {}, trial, enter))
     for line in jobs:
         job = json.loads(line) | common
-        prepare(**job["arguments"])
+        if prepare:
+            prepare(**job["arguments"])
         try:
             answer = run(main, job, enter)
         except OSError as error:

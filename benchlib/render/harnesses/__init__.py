@@ -1,1 +1,1 @@
-"""Scripts that run in the confined processes. They are loaded by path, and import no benchlib."""
+"""Scripts that run in the confined processes. Each is loaded by its path, and imports no benchlib."""

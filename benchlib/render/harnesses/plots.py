@@ -9,6 +9,7 @@ import os
 import sys
 import traceback
 import types
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib
@@ -44,28 +45,11 @@ plt.style.library.update({name.replace("-v0_8", ""): style for name, style in pl
 
 
 def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, str]:
+    """Run the script. `installed` is there only for the cache key."""
     readable = (*fonts, matplotlib.get_data_path())
     fontManager.ttflist = [font for font in fontManager.ttflist if font.fname.startswith(readable)]
     pictures: list[bytes] = []
-
-    def keep(*figures: Figure) -> None:
-        for figure in [figure for figure in figures if len(figure.get_children()) > 1][-1:]:
-            pictures[:] = [picture(figure, side)]
-
-    def show(*args: Any, **kwargs: Any) -> None:
-        keep(*map(plt.figure, plt.get_fignums()))
-
-    def save(figure: Figure, fname: Any, **options: Any) -> None:
-        keep(figure)
-        if not isinstance(fname, str | os.PathLike):  # a buffer, which the script may read
-            SAVE(figure, fname, **options)
-        elif pictures and not os.path.dirname(fname):  # as it may a file in its scratch folder
-            with open(fname, "wb") as file:
-                file.write(pictures[0])
-
-    plt.show = show
-    Figure.savefig = save  # type: ignore[method-assign, assignment]
-    Figure.show = lambda figure, warn=True: keep(figure)  # type: ignore[method-assign, assignment]
+    show = _intercept_figures(pictures, side)
     Text.set_usetex = lambda text, usetex: SET_USETEX(text, False)  # type: ignore[method-assign, assignment]
     np.random.seed(0)
     sys.argv = ["figure.py"]
@@ -87,9 +71,35 @@ def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, st
     return {"image": base64.b64encode(pictures[0]).decode()}
 
 
+def _intercept_figures(pictures: list[bytes], side: int) -> Callable[[], None]:
+    """Make showing or saving a figure put its picture in `pictures`, alone. Returns the new `plt.show`."""
+
+    def keep(*figures: Figure) -> None:
+        drawn_on = [figure for figure in figures if len(figure.get_children()) > 1]  # one is the background
+        if drawn_on:
+            pictures[:] = [picture(drawn_on[-1], side)]
+
+    def show(*args: Any, **kwargs: Any) -> None:
+        keep(*map(plt.figure, plt.get_fignums()))
+
+    def save(figure: Figure, fname: Any, **options: Any) -> None:
+        keep(figure)
+        if not isinstance(fname, str | os.PathLike):  # a buffer, which the script may read
+            SAVE(figure, fname, **options)
+        elif pictures and not os.path.dirname(fname):  # a file in its scratch folder, which it may read too
+            with open(fname, "wb") as file:
+                file.write(pictures[0])
+
+    plt.show = show
+    Figure.savefig = save  # type: ignore[method-assign, assignment]
+    Figure.show = lambda figure, warn=True: keep(figure)  # type: ignore[method-assign, assignment]
+    return show
+
+
 def picture(figure: Figure, side: int) -> bytes:
     """The figure with whatever hangs over its edge, such as a legend, unless that is far away."""
-    if (inches := figure.get_size_inches()).max() > 60:  # at a lower dpi, letters would have no pixels
+    inches = figure.get_size_inches()
+    if inches.max() > 60:  # at a lower dpi, letters would have no pixels
         figure.set_size_inches(*inches * 60 / inches.max())
     dpi = min(100, side / max(figure.get_size_inches()))
     figure.set_dpi(dpi)  # measuring takes a canvas of the full size
@@ -103,10 +113,13 @@ def picture(figure: Figure, side: int) -> bytes:
 
 
 def failure(error: BaseException, code: str) -> dict[str, str]:
-    if isinstance(error, ModuleNotFoundError) and (package := COMMON.get(error.name or "")):
+    """The answer for a script that raised: a package that the machine lacks, or the script's own error."""
+    if isinstance(error, ModuleNotFoundError) and error.name in COMMON:
+        package = COMMON[error.name]
         return {"missing": f"The plot needs {package}. Install it with: pip install {package}"}
     lines = dict(enumerate(code.split("\n"), 1))
-    places = [at for frame, at in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == CODE]
+    trace = traceback.walk_tb(error.__traceback__)
+    places = [number for frame, number in trace if frame.f_code.co_filename == CODE]
     where = f"\nLine {places[-1]}: {lines.get(places[-1], '').strip()}" if places else ""
     unparsed = isinstance(error, SyntaxError) and not places and error.filename in (CODE, None)
     return {

@@ -18,17 +18,14 @@ DEJAVU = os.path.join(os.path.dirname(_spec.origin), "mpl-data", "fonts", "ttf")
 
 
 def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, str]:
+    """Draw the document. `installed` is there only for the cache key."""
     code = with_namespaces(code.strip())
     try:
         ElementTree.fromstring(code)
     except ElementTree.ParseError as error:
         line = dict(enumerate(code.split("\n"), 1)).get(error.position[0], "").strip()
         return {"status": "syntax error", "error": f"The SVG is not well-formed XML: {error}\n{line[:300]}"}
-    # Liberation has the measures of Arial, Times and Courier, which is what most documents count on.
-    liberation = any(glob.glob(f"{top}/**/LiberationSans-Regular.ttf", recursive=True) for top in fonts)
-    sans, serif, mono = ("Liberation Sans", "Liberation Serif", "Liberation Mono")
-    if not liberation:
-        sans, serif, mono = ("DejaVu Sans", "DejaVu Serif", "DejaVu Sans Mono")
+    sans, serif, mono = _font_families(fonts)
     try:
         png = resvg_py.svg_to_bytes(
             svg_string=code,
@@ -49,10 +46,21 @@ def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, st
     return {"image": base64.b64encode(bytes(png)).decode()}
 
 
+def _font_families(folders: list[str]) -> tuple[str, str, str]:
+    """The fonts for sans-serif, serif and monospace text."""
+    # Liberation has the measures of Arial, Times and Courier, which is what most documents count on.
+    if any(glob.glob(f"{folder}/**/LiberationSans-Regular.ttf", recursive=True) for folder in folders):
+        return "Liberation Sans", "Liberation Serif", "Liberation Mono"
+    return "DejaVu Sans", "DejaVu Serif", "DejaVu Sans Mono"
+
+
 def with_namespaces(code: str) -> str:
     """Declare what an SVG inside a web page may leave out."""
-    if root := re.search(r"<svg\b([^>]*)", code):
-        for name, space in (("xmlns", SVG), ("xmlns:xlink", XLINK)):
-            if not re.search(rf"\b{name}\s*=", root[1]):
-                code = f'{code[: root.start(1)]} {name}="{space}"{code[root.start(1) :]}'
+    root = re.search(r"<svg\b([^>]*)", code)
+    if not root:
+        return code
+    attributes, start = root[1], root.start(1)
+    for name, space in (("xmlns", SVG), ("xmlns:xlink", XLINK)):
+        if not re.search(rf"\b{name}\s*=", attributes):
+            code = f'{code[:start]} {name}="{space}"{code[start:]}'
     return code

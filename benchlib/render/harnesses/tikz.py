@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 
 SIDE = 1024  # pixels on the longer side of the drawing
 MAX_PAGES = 5  # that are searched for a drawing
+MAX_ERRORS = 5  # that are reported
 OPTIONS = ["-no-shell-escape", "-interaction=nonstopmode", "-no-parse-first-line", "-jobname=figure"]
 OPTIONS += ["-no-mktex=tex", "-no-mktex=tfm", "-no-mktex=pk"]
 # A page number would keep the figure from being cut out of its page.
@@ -31,33 +32,45 @@ Image.init()
 
 
 def main(code: str, program: str, install: str, side: int, installed: str) -> dict[str, str]:
+    """Draw the document. `install` is the command that installs TeX; `installed` is only for the cache key."""
     Path("figure.tex").write_text(code)
-    for _ in range(2):
-        with open("output", "wb") as output:
-            try:
-                ending = subprocess.call(
-                    [program, *OPTIONS, START], stdout=output, stderr=output, env=os.environ | SETTINGS
-                )
-            except OSError as error:
-                return {"missing": f"pdflatex cannot start: {error}"}
-        log = Path("output").read_text(errors="replace")
-        if ending or "remember picture" not in code:  # which takes its positions from a first run
-            break
+    try:
+        ending = _pdflatex(program)
+        if ending == 0 and "remember picture" in code:  # which takes its positions from a first run
+            ending = _pdflatex(program)
+    except OSError as error:
+        return {"missing": f"pdflatex cannot start: {error}"}
     if ending in (-signal.SIGKILL, -signal.SIGXCPU, -signal.SIGXFSZ):
         raise RuntimeError("pdflatex was stopped at a limit.")
+    log = Path("output").read_text(errors="replace")
     if not os.path.exists("figure.log"):
         return {"missing": f"pdflatex cannot start: {log.strip()[-300:]} Install TeX with: {install}"}
-    if absent := ABSENT.search(log):
-        name = next(filter(None, absent.groups()))
+    absent = ABSENT.search(log)
+    if absent:
+        name = next(group for group in absent.groups() if group)
         return {"missing": f"TeX lacks {name}. Install it with: {install} (or texlive-full)"}
-    errors = "\n".join(list(dict.fromkeys(messages(log)))[:5])
+    different_errors = list(dict.fromkeys(messages(log)))
+    return _first_drawing(side, errors="\n".join(different_errors[:MAX_ERRORS]))
+
+
+def _pdflatex(program: str) -> int:
+    """Compile figure.tex, with what TeX prints in the file `output`. Returns the exit code."""
+    with open("output", "wb") as output:
+        return subprocess.call(
+            [program, *OPTIONS, START], stdout=output, stderr=output, env=os.environ | SETTINGS
+        )
+
+
+def _first_drawing(side: int, errors: str) -> dict[str, str]:
+    """The answer for figure.pdf, with TeX's errors beside its picture or in its place."""
     try:
         document = pypdfium2.PdfDocument("figure.pdf")
     except (OSError, pypdfium2.PdfiumError):
         status = "syntax error" if errors else "runtime error"
         return {"status": status, "error": errors or "The document has no pages."}
     for number in range(min(len(document), MAX_PAGES)):
-        if picture := drawing(document[number], min(SIDE, side)):
+        picture = drawing(document[number], min(SIDE, side))
+        if picture:
             png = io.BytesIO()
             picture.save(png, "PNG")
             return {"image": base64.b64encode(png.getvalue()).decode(), "error": errors}
@@ -68,8 +81,11 @@ def messages(log: str) -> list[str]:
     """TeX's errors, each with the line at which it arose."""
     found = []
     for part in re.split(r"^!", log, flags=re.MULTILINE)[1:]:
+        message = part.partition("\n")[0].strip()
         place = re.search(r"^l\.(\d+) (.*)", part, re.MULTILINE)
-        found.append(part.partition("\n")[0].strip() + (f"\nLine {place[1]}: {place[2]}" if place else ""))
+        if place:
+            message += f"\nLine {place[1]}: {place[2]}"
+        found.append(message)
     return found
 
 
@@ -77,10 +93,13 @@ def drawing(page: pypdfium2.PdfPage, side: int) -> Image.Image | None:
     """What is on the page, with a small margin in place of the paper around it."""
     width, height = page.get_size()
     scale = side / max(width, height)
-    if not (box := ImageOps.invert(page.render(scale=scale).to_pil().convert("RGB")).getbbox()):
+    box = ImageOps.invert(page.render(scale=scale).to_pil().convert("RGB")).getbbox()
+    if not box:
         return None
     left, top, right, bottom = (edge / scale for edge in box)
-    margin, slack = side // 50, 1 / scale
+    margin = side // 50
+    slack = 1 / scale  # one pixel, in the page's units
     crop = [max(0, edge - slack) for edge in (left, height - bottom, width - right, top)]
-    scale = (side - 2 * margin - 2) / max(width - crop[0] - crop[2], height - crop[1] - crop[3])
+    cut_left, cut_bottom, cut_right, cut_top = crop
+    scale = (side - 2 * margin - 2) / max(width - cut_left - cut_right, height - cut_bottom - cut_top)
     return ImageOps.expand(page.render(scale=scale, crop=crop).to_pil().convert("RGB"), margin, "white")

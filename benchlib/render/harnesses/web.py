@@ -1,8 +1,11 @@
-"""The browser's worker: confines itself, starts Chromium, and answers each JSON line with a screenshot."""
+"""The browser's worker: confines itself, starts Chromium, and answers each JSON line with a screenshot.
+
+Its one argument is the file with this system's kernel rules, `sandbox/linux.py` or `sandbox/macos.py`.
+"""
 
 import base64
 import contextlib
-import ctypes
+import functools
 import json
 import os
 import queue
@@ -39,6 +42,7 @@ FRESH = """{
 
 
 def screenshot(page: Page, code: str, side: int) -> dict[str, str]:
+    """Load the code as a page that can fetch nothing, take its picture, and leave the browser as it was."""
     address = f"http://{uuid.uuid4().hex}.page.invalid/"  # a new origin, so no storage is shared
     unserved = [code]
 
@@ -68,15 +72,27 @@ def screenshot(page: Page, code: str, side: int) -> dict[str, str]:
     return {"image": base64.b64encode(png).decode()}
 
 
+@functools.cache
+def _kernel() -> dict[str, Any]:
+    """The names in the file of kernel rules."""
+    return runpy.run_path(sys.argv[1])
+
+
+def _readable(setup: dict[str, Any]) -> list[str]:
+    """What benchlib allows, the browser's own files, and Playwright with its Node.js."""
+    folder = os.path.dirname(setup["program"])
+    # Only a folder that is the browser's own: the user may have put its program among their files.
+    is_own_folder = any(name.endswith(".pak") for name in os.listdir(folder))
+    browser = folder if is_own_folder else setup["program"]
+    node = os.path.join(sys.prefix, "bin", "node")
+    return [*setup["readable"], browser, os.path.dirname(playwright.__file__), node]
+
+
 def work(jobs: "queue.Queue[dict[str, Any]]") -> None:
+    """Read the setup, enter the jail and start the browser. Then draw a trial page, and each job's page."""
     setup = jobs.get()
     if setup["level"] != "process":
-        home = os.path.dirname(setup["program"])
-        # Only a folder that is the browser's own: the user may have put its program among their files.
-        own = [home] if any(name.endswith(".pak") for name in os.listdir(home)) else [setup["program"]]
-        node = [os.path.dirname(playwright.__file__), os.path.join(sys.prefix, "bin", "node")]
-        jail = runpy.run_path(os.path.join(os.path.dirname(__file__), "jail.py"))
-        jail["enter"]([*setup["readable"], *own, *node], os.getcwd())
+        _kernel()["enter_jail"](_readable(setup), os.getcwd())
     browser = (
         sync_playwright().start().chromium.launch(executable_path=setup["program"], args=FLAGS, timeout=0)
     )
@@ -84,16 +100,20 @@ def work(jobs: "queue.Queue[dict[str, Any]]") -> None:
     context.set_default_timeout(0)  # the parent keeps the time
     context.add_init_script(FRESH)
     page = context.new_page()
-    job = {"code": "<p>A browser that cannot draw this is at fault, and no page is.", "side": WIDTH}
+    job: dict[str, Any] = {
+        "code": "<p>A browser that cannot draw this is at fault, and no page is.",
+        "side": WIDTH,
+    }
     while True:
-        print(json.dumps(screenshot(page, **job)), flush=True)  # type: ignore[arg-type]
+        print(json.dumps(screenshot(page, **job)), flush=True)
         job = jobs.get()
 
 
 def leave() -> NoReturn:
     """End every process that the browser has started, and then this one."""
     for _ in range(20):
-        if not (family := psutil.Process().children(recursive=True)):
+        family = psutil.Process().children(recursive=True)
+        if not family:
             break
         for process in family:
             with contextlib.suppress(psutil.Error):
@@ -104,27 +124,33 @@ def leave() -> NoReturn:
 
 
 def listen(jobs: "queue.Queue[dict[str, Any]]") -> None:
-    """The input ends when the parent does, however it does, and even while a page hangs."""
+    """Queue each line of input. The input ends with the parent, and this ends the worker even if a page hangs."""
     with contextlib.suppress(OSError, ValueError):
         for line in sys.stdin:
             jobs.put(json.loads(line))
     leave()
 
 
+def _cause(error: Exception) -> str:
+    """The error's first line, and the last thing that Chromium wrote to its standard error."""
+    lines = str(error).splitlines() or [""]
+    cause = f"{type(error).__name__}: {lines[0]}"
+    from_chromium = [line for line in lines if "[err]" in line]
+    if isinstance(error, Error) and from_chromium:
+        cause += f" {from_chromium[-1]}"
+    return cause
+
+
 if __name__ == "__main__":
     FOLDER = os.getcwd()
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(
-            36, 1, 0, 0, 0
-        )  # PR_SET_CHILD_SUBREAPER: helpers that detach stay our children
+        _kernel()["adopt_orphans"]()
     waiting: "queue.Queue[dict[str, Any]]" = queue.Queue()
     listener = threading.Thread(target=listen, args=[waiting])
     listener.start()
     try:
         work(waiting)
     except Exception as error:
-        lines = str(error).splitlines() or [""]
-        causes = [line for line in lines if isinstance(error, Error) and "[err]" in line]
-        print(f"{type(error).__name__}: {lines[0]}", *causes[-1:], file=sys.stderr, flush=True)
+        print(_cause(error), file=sys.stderr, flush=True)
     os.close(1)  # the parent reads this as a crash, and ends the input
     listener.join()

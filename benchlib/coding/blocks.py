@@ -1,0 +1,106 @@
+"""Splits a reply into its fenced blocks, and parses code without running it."""
+
+import ast
+import functools
+import re
+import threading
+import warnings
+from dataclasses import dataclass, field
+
+FENCES = ("```", "~~~")
+PYTHON = re.compile(r"(i?python|py)[\d.]*|")  # the labels of a block of Python, which include no label
+OPENING = re.compile(r"(?:```|~~~)[ \t]{0,4}([\w+#.-]{0,30})(?:[ :{][^`]{0,80})?$")
+CODE_AFTER_FENCE = re.compile(r"(?i)(```python3?) +(?=(?:def|from|import|class) )")
+INLINE_CODE = re.compile("```[^`]+```")
+_parsing = threading.Lock()  # CPython's parser keeps its recursion depth per interpreter, not per thread
+warnings.filterwarnings("ignore", module="<reply>")
+
+
+@dataclass(frozen=True)
+class Block:
+    """A piece of code from a reply."""
+
+    code: str
+    closed: bool = True  # whether its fence was closed
+    language: str = ""
+
+
+@functools.lru_cache(maxsize=4)
+def parse(code: str) -> ast.Module | None:
+    """The code's tree, or None if it does not parse. Callers share the tree and must not change it."""
+    try:
+        with _parsing:
+            return ast.parse(code, "<reply>")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def indentation(line: str) -> str:
+    """The white space at the start of a line."""
+    return line[: len(line) - len(line.lstrip())]
+
+
+def fenced(text: str) -> list[Block]:
+    """The fenced blocks of a reply. The last may be unclosed."""
+    blocks = []
+    current: _OpenBlock | None = None
+    for line in re.split(r"\r\n?|\n", CODE_AFTER_FENCE.sub("\\1\n", text)):
+        if current is None:
+            current = _opened_by(line)
+        elif not current.ends_at(line):
+            current.add(line)
+        else:
+            starts_with_fence = line.lstrip().startswith(FENCES)
+            if not starts_with_fence:  # the fence follows the last line of code
+                current.add(line.rstrip().rstrip("`"))
+            blocks.append(current.finish(closed=True))
+            current = None
+            # A draft that was left open ends where the next block of Python starts.
+            label = _label(line)
+            if starts_with_fence and label and PYTHON.fullmatch(label):
+                current = _opened_by(line)
+    if current is not None:
+        blocks.append(current.finish(closed=False))
+    return [block for block in blocks if block.code.strip()]
+
+
+@dataclass
+class _OpenBlock:
+    """A block whose lines are still being read."""
+
+    language: str
+    margin: int  # how far its opening fence is indented
+    lines: list[str] = field(default_factory=list)
+    in_docstring: bool = False
+
+    def add(self, line: str) -> None:
+        self.lines.append(line)
+        if line.count('"""') % 2 == 1:
+            self.in_docstring = not self.in_docstring
+
+    def ends_at(self, line: str) -> bool:
+        bare = line.strip()
+        if self.in_docstring and line[: self.margin + 1].isspace() and '"""' not in bare:
+            return False  # a fence here is part of the docstring
+        return bare.startswith("```") or bare == "~~~" or (bare.endswith("```") and "#" not in bare)
+
+    def finish(self, closed: bool) -> Block:
+        lines = self.lines
+        if self.margin and not any(line[: self.margin].strip() for line in lines):  # inside a list item
+            lines = [line[self.margin :] for line in lines]
+        return Block("\n".join(lines), closed, self.language)
+
+
+def _label(line: str) -> str | None:
+    """The language after the fence that ends this line: "" for a plain fence, None without a fence."""
+    if "```" not in line and "~~~" not in line:
+        return None
+    opening = OPENING.search(line.strip()[-120:])  # only the end, so that a long line costs no more
+    return opening[1].lower() if opening else None
+
+
+def _opened_by(line: str) -> _OpenBlock | None:
+    language = _label(line)
+    if language is None or INLINE_CODE.search(line.strip()[-400:]):
+        return None
+    return _OpenBlock(language, margin=len(indentation(line)))

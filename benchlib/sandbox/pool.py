@@ -1,0 +1,122 @@
+"""Hands each job to an idle worker, and caches its outcome."""
+
+import atexit
+import functools
+import os
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchlib import cache, files
+from benchlib.core import BenchlibError, Status
+from benchlib.sandbox.confine import isolation
+from benchlib.sandbox.process import Worker, package_folders
+
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_cores = threading.Semaphore(WORKERS)  # each running job holds one
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a job ended."""
+
+    failure: Status | None  # timeout, crash or out of memory; None if the harness returned
+    value: Any = None
+    detail: str = ""
+    output: str = ""  # the start of what was printed
+
+    @classmethod
+    def from_json(cls, entry: Mapping[str, Any]) -> "Outcome":
+        """The outcome in a worker's answer or in a cache entry."""
+        failure = Status(entry["failure"]) if entry["failure"] else None
+        return cls(**{**entry, "failure": failure})
+
+
+class Sandbox:
+    """A pool of workers for one harness. Safe to call from many threads.
+
+    Args:
+        harness: A Python file with a `main(**arguments)`.
+        readable: Paths that it may read, besides Python's own files.
+        program: The one program that it may start, which is confined and limited as the harness is.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from benchlib.sandbox import Sandbox
+        >>> harness = Path("double.py").resolve()
+        >>> _ = harness.write_text("def main(x): return 2 * x")
+        >>> Sandbox(harness).run({"x": 21}, seconds=2).value
+        42
+    """
+
+    def __init__(self, harness: Path, readable: Sequence[str] = (), program: str | None = None) -> None:
+        self.harness = harness
+        self.readable = list(readable)
+        self.program = program
+        self.idle: list[Worker] = []
+        atexit.register(self.close)
+
+    @functools.cached_property
+    def version(self) -> str:
+        """Changes with the harness, the sandbox's code and Python, and when a package is installed."""
+        sources = [self.harness, *sorted(Path(__file__).parent.glob("*.py"))]
+        code = [files.digest(path.read_bytes()) for path in sources]
+        installed = [os.stat(folder).st_mtime_ns for folder in package_folders()]
+        return files.digest([code, sys.version, installed])
+
+    def check(self) -> dict[str, str]:
+        """Start a worker, so that a sandbox that cannot work says so before any request is made."""
+        self.idle.append(self._take())
+        return {"isolation": isolation()}
+
+    def run(self, arguments: Mapping[str, Any], seconds: float, memory_mb: int = 2048) -> Outcome:
+        """Call the harness within `seconds` of CPU time. Outcomes are cached, all but crashes."""
+        job = {"arguments": arguments, "seconds": float(seconds), "memory": memory_mb << 20}
+        key = files.digest([self.version, isolation(), job])
+        cached = cache.get("outcomes", key)
+        if cached:
+            return Outcome.from_json(cached)
+        with _cores:
+            # A worker that dies once may have been hit from outside; twice, it is the code's doing.
+            answer = self._attempt(job) or self._attempt(job)
+        if not answer:
+            return Outcome(Status.CRASH, detail="The code brought down its sandbox worker.")
+        if answer["failure"] != Status.CRASH:  # which the system may have caused, when short of memory
+            cache.put("outcomes", key, answer)
+        return Outcome.from_json(answer)
+
+    def close(self) -> None:
+        """End the idle workers. The next job starts another."""
+        while self.idle:
+            self.idle.pop().close()
+
+    def _take(self) -> Worker:
+        """An idle worker that is still fit for use, or else a new one."""
+        level = isolation()
+        while True:
+            try:
+                worker = self.idle.pop()  # not tested first, since another thread may take the last one
+            except IndexError:
+                break
+            if worker.level == level and worker.usable():
+                return worker
+            worker.close()
+        return Worker(self.harness, self.readable, level, self.program)
+
+    def _attempt(self, job: dict[str, Any]) -> dict[str, Any] | None:
+        """A worker's answer to the job, or None if the worker did not survive it."""
+        worker = self._take()
+        answer = None
+        try:
+            answer = worker.call(job, patience=40 * job["seconds"] + 30)
+        finally:
+            if answer and worker.tidy():
+                self.idle.append(worker)
+            else:
+                worker.close()
+        if answer and "error" in answer:
+            raise BenchlibError(f"The sandbox cannot start: {answer['error']}")
+        return answer
