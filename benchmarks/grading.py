@@ -43,9 +43,9 @@ Sample = tuple[dict[str, Any], str]
 def samples(copies: int, turn: int = 0) -> list[Sample]:
     """A comment makes each copy distinct, so that no cache helps."""
     return [
-        (p, f"{p['canonical_solution']}\n    # sample {turn}.{n}\n")
-        for p in PROBLEMS.values()
-        for n in range(copies)
+        (problem, f"{problem['canonical_solution']}\n    # sample {turn}.{number}\n")
+        for problem in PROBLEMS.values()
+        for number in range(copies)
     ]
 
 
@@ -71,14 +71,14 @@ def with_evalplus(sample: Sample) -> bool:
     problem, body = sample
     inputs, outputs = problem["cases"]
     code, entry = problem["prompt"] + body, problem["entry_point"]
-    return (
-        untrusted_check("humaneval", code, inputs, entry, outputs, 1e-6, [0.1] * len(inputs), True)[0]
-        == "pass"
-    )
+    limits = [0.1] * len(inputs)
+    status, _ = untrusted_check("humaneval", code, inputs, entry, outputs, 1e-6, limits, True)
+    return status == "pass"
 
 
 def program(sample: Sample) -> str:
-    return sample[0]["prompt"] + sample[1] + tests(sample[0])
+    problem, body = sample
+    return problem["prompt"] + body + tests(problem)
 
 
 def with_exec(sample: Sample) -> bool:
@@ -101,6 +101,8 @@ def with_bare_forks(work: list[Sample]) -> int:
 def pooled(
     grade: Callable[[Sample], bool], kind: Callable[[int], Executor], size: int = WORKERS
 ) -> Callable[[list[Sample]], int]:
+    """A function that grades samples in a new pool, and counts those that pass."""
+
     def passes(work: list[Sample]) -> int:
         with kind(size) as pool:
             return sum(pool.map(grade, work))
@@ -112,7 +114,7 @@ def record_cases(problem: dict[str, Any]) -> None:
     """evalplus takes inputs and outputs, not a script: give it the ones that the script uses."""
     names: dict[str, Any] = {}
     exec(problem["prompt"] + problem["canonical_solution"] + problem["test"], names)
-    inputs, outputs = problem["cases"] = [], []
+    inputs, outputs = [], []
 
     def recorder(*arguments: Any) -> Any:
         inputs.append(copy.deepcopy(list(arguments)))
@@ -120,9 +122,11 @@ def record_cases(problem: dict[str, Any]) -> None:
         return outputs[-1]
 
     names["check"](recorder)
+    problem["cases"] = inputs, outputs
 
 
 def graders() -> None:
+    """Time each grader on the same samples."""
     for problem in PROBLEMS.values():
         record_cases(problem)
     processes = functools.partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("fork"))
@@ -142,45 +146,59 @@ def graders() -> None:
             start, cpu = time.perf_counter(), time.process_time()
             passes[name] += grade(work)
             times[name] += time.perf_counter() - start
-            own += (time.process_time() - cpu) * (name == "benchlib")
+            if name == "benchlib":
+                own += time.process_time() - cpu
     for name, seconds in times.items():
         print(f"{name}: {seconds / TURNS:.1f} s, {passes[name] / TURNS:g} of {len(work)} pass, ", end="")
         print(f"{seconds / times['benchlib']:.2f}x benchlib's time")
+    print_cpu_shares(own, times["unprotected exec"] * WORKERS, count=TURNS * len(work))
+
+
+def print_cpu_shares(own: float, unprotected: float, count: int) -> None:
+    """Where benchlib's CPU time went for `count` samples. `own` is that of this process."""
     workers = [psutil.Process(worker.process.pid).cpu_times() for worker in coding.RUNNER.idle]
     shares = {
         "extraction and cache": own,
         "worker": sum(worker.user + worker.system for worker in workers),
         "fork, in Python": sum(worker.children_user for worker in workers),
         "fork, in the kernel": sum(worker.children_system for worker in workers),
-        "(unprotected exec)": times["unprotected exec"] * WORKERS,
+        "(unprotected exec)": unprotected,
     }
     for name, seconds in shares.items():
-        print(f"  {name}: {1000 * seconds / TURNS / len(work):.1f} ms of CPU a sample")
+        print(f"  {name}: {1000 * seconds / count:.1f} ms of CPU a sample")
+
+
+def renamed(problem: dict[str, Any], code: str) -> str:
+    """The code with the problem's function called `solution`, as in HumanEval-V."""
+    return re.sub(rf"(?<![.\w]){problem['entry_point']}\b", "solution", code)
+
+
+def write_inputs(folder: Path, work: list[Sample]) -> None:
+    """The problems as HumanEval-V tasks, and the samples in the format of each command."""
+    diagram = str(files.shipped("data", "humaneval_v", "starter", "images", "s1.png"))
+    tasks = [
+        {
+            "qid": problem["task_id"],
+            "diagram": diagram,
+            "function_signature": renamed(problem, problem["prompt"]),
+            "test_script": f"{renamed(problem, problem['test'])}\ncheck(solution)",
+        }
+        for problem in PROBLEMS.values()
+    ]
+    ours, theirs = [], []
+    for problem, body in work:
+        code = renamed(problem, problem["prompt"] + body)
+        ours.append({"qid": problem["task_id"], "predictions": [f"```python\n{code}```"]})
+        theirs.append({"task_id": problem["task_id"], "completion": body})
+    contents = {"tasks.jsonl": tasks, "ours.jsonl": ours, "theirs.jsonl": theirs}
+    for name, records in contents.items():
+        (folder / name).write_bytes(b"".join(map(files.encode, records)))
 
 
 def commands(folder: Path) -> None:
-    def renamed(problem: dict[str, Any], code: str) -> str:
-        return re.sub(rf"(?<![.\w]){problem['entry_point']}\b", "solution", code)
-
-    work, diagram = samples(5), str(files.shipped("data", "humaneval_v", "starter", "images", "s1.png"))
-    contents = {
-        "tasks.jsonl": [
-            {
-                "qid": p["task_id"],
-                "diagram": diagram,
-                "function_signature": renamed(p, p["prompt"]),
-                "test_script": f"{renamed(p, p['test'])}\ncheck(solution)",
-            }
-            for p in PROBLEMS.values()
-        ],
-        "ours.jsonl": [
-            {"qid": p["task_id"], "predictions": [f"```python\n{renamed(p, p['prompt'] + body)}```"]}
-            for p, body in work
-        ],
-        "theirs.jsonl": [{"task_id": p["task_id"], "completion": body} for p, body in work],
-    }
-    for name, records in contents.items():
-        (folder / name).write_bytes(b"".join(map(files.encode, records)))
+    """Time `benchlib grade` and human-eval's evaluator as whole commands, with their start-up."""
+    work = samples(5)
+    write_inputs(folder, work)
 
     def command(*words: str) -> tuple[float, Any]:
         start = time.perf_counter()

@@ -9,7 +9,9 @@ renderings. Times are those of drawing only with an empty BENCHLIB_CACHE.
 import json
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,33 +23,47 @@ from benchlib.core import NotMeasured, Status
 from benchlib.render import likeness
 
 
+def figure_replies(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each reply to a figure task, with who gave it. First rounds come first."""
+    paths = folder.glob("output/*/*/output_?.jsonl")
+    for path in sorted(paths, key=lambda path: path.parent.name != "first_round"):
+        for reply in map(json.loads, path.read_text().splitlines()):
+            if reply["type"] in render.KINDS:
+                source = f"Claude, {path.parent.name}" if "claude" in reply["model"] else "other models"
+                yield source, reply
+
+
+def timed_rendering(kind: str, code: str) -> dict[str, Any]:
+    """The fields of the code's rendering, and the seconds that it took."""
+    start = time.perf_counter()
+    try:
+        drawn = render.draw(kind, code)
+    except NotMeasured as error:
+        drawn = render.Rendering(None, Status.NOT_MEASURED, str(error))
+    return {**vars(drawn), "seconds": time.perf_counter() - start}
+
+
 def draw(folder: Path) -> pd.DataFrame:
     """A row for each different piece of figure code that a model gave for a task."""
     rows = {}
-    for path in sorted(
-        folder.glob("output/*/*/output_?.jsonl"), key=lambda path: path.parent.name != "first_round"
-    ):
-        for reply in map(json.loads, path.read_text().splitlines()):
-            kind = reply["type"]
-            if kind not in render.KINDS or not (code := figure_code(kind, reply["MLLM_answer"] or "")):
-                continue
-            start = time.perf_counter()
-            try:
-                drawn = render.draw(kind, code)
-            except NotMeasured as error:
-                drawn = render.Rendering(None, Status.NOT_MEASURED, str(error))
-            source = f"Claude, {path.parent.name}" if "claude" in reply["model"] else "other models"
-            row = {
-                "source": source,
-                "kind": kind,
-                "id": reply["id"],
-                "original": folder / "data" / reply["path"],
-            }
-            rows.setdefault(
-                (source, kind, reply["id"], code),
-                row | vars(drawn) | {"seconds": time.perf_counter() - start},
-            )
+    for source, reply in figure_replies(folder):
+        kind = reply["type"]
+        code = figure_code(kind, reply["MLLM_answer"] or "")
+        key = (source, kind, reply["id"], code)
+        if code and key not in rows:
+            task = {"kind": kind, "id": reply["id"], "original": folder / "data" / reply["path"]}
+            rows[key] = {"source": source, **task, **timed_rendering(kind, code)}
     return pd.DataFrame(rows.values())
+
+
+def control_features() -> dict[str, likeness.Features]:
+    """Three pictures that should resemble no original."""
+    blank = Image.new("RGB", (640, 480), "white")
+    word = blank.copy()
+    ImageDraw.Draw(word).text((8, 8), "Hello", "black", font_size=16)
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (480, 640, 3), dtype=np.uint8))
+    pictures = {"blank": blank, "word": word, "noise": noise}
+    return {name: likeness.features(images.to_bytes(picture)) for name, picture in pictures.items()}
 
 
 def rank(drawn: pd.DataFrame) -> pd.DataFrame:
@@ -57,18 +73,14 @@ def rank(drawn: pd.DataFrame) -> pd.DataFrame:
         for folder in {path.parent for path in drawn.original}
         for path in sorted(folder.iterdir())
     }
-    noise = np.random.default_rng(0).integers(0, 256, (480, 640, 3), dtype=np.uint8)
-    word = Image.new("RGB", (640, 480), "white")
-    ImageDraw.Draw(word).text((8, 8), "Hello", "black", font_size=16)
-    controls = {"blank": Image.new("RGB", (640, 480), "white"), "word": word, "noise": Image.fromarray(noise)}
-    controls = {name: likeness.features(images.to_bytes(picture)) for name, picture in controls.items()}
+    controls = control_features()
     rows = []
     for row in drawn.itertuples():
         mine = likeness.features(row.image)
-        scores = {
-            p: likeness.compare(f, mine) for p, f in originals.items() if p.parent == row.original.parent
-        }
-        own, others = scores.pop(row.original), np.array(list(scores.values()))
+        same_type = [path for path in originals if path.parent == row.original.parent]
+        scores = {path: likeness.compare(originals[path], mine) for path in same_type}
+        own = scores.pop(row.original)
+        others = np.array(list(scores.values()))
         beaten = own > others
         rows.append(
             {"above another": beaten.mean(), "above all": beaten.all(), "own": own, "other": others.mean()}
@@ -78,6 +90,7 @@ def rank(drawn: pd.DataFrame) -> pd.DataFrame:
 
 
 def gallery(drawn: pd.DataFrame, out: Path) -> None:
+    """Save sheets of 32 originals, each beside its rendering."""
     out.mkdir(parents=True, exist_ok=True)
     for first in range(0, len(drawn), 32):
         sheet = Image.new("RGB", (2000, 1600), "lightgrey")

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchlib.coding.extract import extract, parse
+from benchlib.coding.blocks import parse
+from benchlib.coding.extract import extract
 
 SIGNATURE = 'def solution(x):\n    """Double."""\n'
 CODE = "def solution(x):\n    return 2 * x"
@@ -74,6 +75,7 @@ PIECES += [CODE, BLOCK, "def solution(", "solution = ", "return x", "@f", "print
 quick = settings(max_examples=300, derandomize=True, deadline=None, database=None)
 
 
+@pytest.mark.slow
 @quick
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join))
 def test_it_never_crashes(text):

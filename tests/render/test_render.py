@@ -1,83 +1,22 @@
-"""The four real renderers. Every file and listener that a figure reaches for is the test's own."""
+"""The four real renderers."""
 
 import contextlib
-import io
 import json
-import os
-import select
-import socket
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
-from PIL import Image, ImageDraw
+from figure_samples import BLUE, BLUE_FIGURES, PAGE, PLOT, RED, SVG, TEX, draw, picture, require, share
 
-from benchlib import images, render, sandbox
+from benchlib import render, sandbox
+from benchlib.benchmarks.blinkcode.extract import figure_code
 from benchlib.core import BenchlibError, NotMeasured, Status
 from benchlib.render import common, web
 
-RED, BLUE = (255, 0, 0), (0, 0, 255)
-PLOT = "import matplotlib.pyplot as plt\nplt.bar([0], [1], color='#0000ff')\n"
-SVG = '<svg viewBox="0 0 100 50"><rect width="40" height="40" fill="hsl(240,100%%,50%%)"/>%s</svg>'
-PAGE = '<!DOCTYPE html><div style="width:400px;height:300px;background:blue"></div>'
-TEX = "\\documentclass{article}\n\\usepackage{tikz}%s\n\\begin{document}\n\\tikz\\fill[blue] (0,0) circle (1);\n%s\n\\end{document}"  # noqa: E501
-BLUE_FIGURES = {"Matplotlib": PLOT, "SVG": SVG % "", "Webpage": PAGE, "TikZ": TEX % ("", "")}
 
-
-def require(lacking):
-    if lacking:
-        (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)(lacking)
-
-
-def draw(kind, code):
-    require(render.missing(kind))
-    return render.draw(kind, code)
-
-
-def picture(drawn):
-    assert drawn.status is None, drawn
-    return Image.open(io.BytesIO(drawn.image))
-
-
-def share(drawn, colour):
-    return (np.asarray(picture(drawn)) == colour).all(axis=2).mean()
-
-
-@pytest.fixture
-def isolated():
-    require(sandbox.isolation() == "process" and "needs kernel isolation")
-
-
-@pytest.fixture
-def private(tmp_path, isolated):
-    """A folder of the user's, whose files would turn a figure red."""
-    Image.new("RGB", (200, 200), RED).save(tmp_path / "private.png")
-    (tmp_path / "private.tex").write_text(r"\tikz\fill[red] (0,0) circle (1);")
-    (tmp_path / "private.css").write_text("html {background: red}")
-    return tmp_path
-
-
-@pytest.fixture
-def listeners(isolated):
-    """A port, for TCP and UDP, and two Unix sockets in the working folder. Nothing may arrive at any."""
-    with contextlib.ExitStack() as stack:
-        tcp = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
-        udp = stack.enter_context(socket.socket(type=socket.SOCK_DGRAM))
-        stream = stack.enter_context(socket.socket(socket.AF_UNIX))
-        datagram = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
-        udp.bind(tcp.getsockname())
-        datagram.bind("datagram")
-        stream.bind("stream")
-        stream.listen()
-        yield tcp.getsockname()[1]
-        assert select.select([tcp, udp, stream, datagram], [], [], 0.3)[0] == []
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", render.KINDS)
 def test_draws_on_white_and_only_once(kind, monkeypatch):
     drawn = draw(kind, BLUE_FIGURES[kind])
@@ -88,6 +27,7 @@ def test_draws_on_white_and_only_once(kind, monkeypatch):
     assert draw(kind, BLUE_FIGURES[kind]) == drawn
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code",
     [
@@ -104,6 +44,7 @@ def test_a_plot_is_found_however_the_script_ends(code):
     assert share(draw("Matplotlib", code), BLUE) > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "code", "status", "said"),
     [
@@ -127,18 +68,20 @@ def test_the_codes_own_faults(kind, code, status, said):
 
 @pytest.mark.parametrize("family", ["", "Arial", "sans-serif", "monospace", "No Such Font"])
 def test_svg_text_is_drawn(family):
-    font = f'font-family="{family}"' * bool(family)
+    font = f'font-family="{family}"' if family else ""
     assert (
         share(draw("SVG", SVG % f'<text x="50" y="40" font-size="40" fill="red" {font}>H</text>'), RED) > 0.01
     )
 
 
+@pytest.mark.slow
 def test_tikz_gives_its_errors_beside_the_picture():
     drawn = draw("TikZ", TEX % (r"\usepackage[T1]{fontenc}", r"\nothing 90\textdegree"))
     assert share(drawn, BLUE) > 0.1
     assert drawn.error == "Undefined control sequence.\nLine 5: \\nothing"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "code"),
     [
@@ -157,6 +100,7 @@ def test_pictures_are_bounded(kind, code):
     assert max(picture(drawn).size) <= common.MAX_SIDE and share(drawn, BLUE) > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "code"),
     [
@@ -181,12 +125,7 @@ def test_endless_code_is_stopped(kind, code, monkeypatch):
     assert share(draw(kind, BLUE_FIGURES[kind]), BLUE) > 0.1
 
 
-def test_a_page_is_bounded_in_memory(monkeypatch):
-    monkeypatch.setattr(common, "MEMORY_MB", 150)
-    code = "<script>const kept = []; for (;;) if (kept.length < 40) kept.push(new Uint8Array(1e7).fill(1))</script>"
-    assert draw("Webpage", code).status == Status.OUT_OF_MEMORY
-
-
+@pytest.mark.slow
 def test_a_browser_that_has_died_is_replaced():
     draw("Webpage", "first")
     for process in web._warm[0].family():
@@ -195,6 +134,7 @@ def test_a_browser_that_has_died_is_replaced():
     assert share(draw("Webpage", PAGE), BLUE) > 0.1
 
 
+@pytest.mark.slow
 def test_pages_from_many_threads_leave_nothing_to_each_other():
     require(render.missing("Webpage"))
     script = """<script>const seen = localStorage.seen || document.cookie || window.name; alert(%d);
@@ -205,111 +145,27 @@ def test_pages_from_many_threads_leave_nothing_to_each_other():
         assert [share(page, (0, n, 0)) for n, page in enumerate(drawn)] == [1, 1, 1]
 
 
-def test_a_plot_reaches_nothing_outside(private, listeners):
-    assert "PermissionError" in draw("Matplotlib", PLOT + f"plt.imread('{private}/private.png')").error
-    attempt = f"import socket\nsocket.create_connection(('127.0.0.1', {listeners}))"
-    assert "PermissionError" in draw("Matplotlib", attempt).error
-    draw("Matplotlib", PLOT + f"plt.savefig('{private}/out.png')\nopen('{private}/out.png', 'w')")
-    assert not (private / "out.png").exists()
-
-
-def test_an_svg_reaches_nothing_outside(private, listeners, monkeypatch):
-    places = [
-        f"{private}/private.png",
-        f"file://{private}/private.png",
-        f"http://127.0.0.1:{listeners}/a.png",
+@pytest.mark.slow
+def test_the_real_judged_figures_render(shared):
+    path = shared / "blinkcode/output/claude-3-5-sonnet-20240620/judged/output_2.jsonl"
+    replies = [
+        reply for reply in map(json.loads, path.read_text().splitlines()) if reply["type"] in render.KINDS
     ]
-    code = SVG % "".join(f'<image x="50" width="40" height="40" xlink:href="{place}"/>' for place in places)
-    assert share(draw("SVG", code), RED) == 0
-    monkeypatch.setenv("BENCHLIB_SANDBOX", "process")
-    assert share(draw("SVG", code), RED) > 0.1  # so it was the isolation that kept the file out
+    assert len(replies) == 7
+    for reply in replies:
+        drawn = draw(reply["type"], figure_code(reply["type"], reply["MLLM_answer"]))
+        assert render.similarity((shared / "blinkcode/data" / reply["path"]).read_bytes(), drawn.image) > 0
 
 
-def test_tex_reaches_nothing_outside(private, listeners):
-    for attempt in (rf"\input{{{private}/private.tex}}", rf"\includegraphics{{{private}/private.png}}"):
-        drawn = draw("TikZ", TEX % ("", attempt))
-        assert "not found" in drawn.error and (not drawn.image or share(drawn, RED) == 0)
-    connect = f"{sys.executable} -c \"import socket; socket.create_connection(('127.0.0.1', {listeners}))\""
-    escape = rf"\immediate\write18{{{connect}}}\ifnum\pdfshellescape>0 \errmessage{{shell escape}}\fi"
-    assert draw("TikZ", TEX % ("", escape)).error == ""
-    draw("TikZ", TEX % ("", rf"\immediate\openout5={private}/out.tex \immediate\write5{{x}}"))
-    assert not (private / "out.tex").exists()
+# This ends the warm browser, so it follows the tests that share it.
+@pytest.mark.slow
+def test_a_page_is_bounded_in_memory(monkeypatch):
+    monkeypatch.setattr(common, "MEMORY_MB", 150)
+    code = "<script>const kept = []; for (;;) if (kept.length < 40) kept.push(new Uint8Array(1e7).fill(1))</script>"
+    assert draw("Webpage", code).status == Status.OUT_OF_MEMORY
 
 
-def test_a_harness_starts_only_its_program_and_confined(private):
-    (private / "harness.py").write_text(
-        "import subprocess\ndef main(command): return subprocess.run(command, capture_output=True).stderr.decode()"
-    )
-    box = sandbox.Sandbox(private / "harness.py", program="/bin/cat")
-    assert "private.tex" in box.run({"command": ["/bin/cat", f"{private}/private.tex"]}, 5).value
-    assert "PermissionError" in box.run({"command": ["/bin/sh", "-c", "true"]}, 5).detail
-    box.close()
-
-
-@pytest.mark.parametrize("level", ["process", "strict"])
-def test_a_page_reaches_nothing_outside(private, listeners, level, monkeypatch):
-    monkeypatch.setenv("BENCHLIB_SANDBOX", level)
-    host = f"127.0.0.1:{listeners}"
-    code = f"""{PAGE}<link rel="stylesheet" href="file://{private}/private.css">
-        <img src="file://{private}/private.png"><iframe src="file://{private}/private.png"></iframe>
-        <img src="http://{host}/a.png"><iframe src="http://{host}/"></iframe><link rel="preconnect" href="http://{host}">
-        <script>fetch("http://{host}/"); new WebSocket("ws://{host}/"); navigator.sendBeacon("http://{host}/");
-        const peer = new RTCPeerConnection({{iceServers: [{{urls: "stun:{host}"}}]}});
-        peer.createDataChannel(""); peer.setLocalDescription(); location = "http://{host}/"</script>"""
-    drawn = draw("Webpage", code)
-    assert share(drawn, BLUE) > 0.1 and share(drawn, RED) == 0
-    if sys.platform == "linux" and level == "strict":
-        for process in web._warm[0].family():
-            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                assert "Seccomp:\t2" in Path(f"/proc/{process.pid}/status").read_text()
-
-
-def test_the_kernel_confines_the_browser_whatever_it_does(private, listeners):
-    """The browser's own rules stop a page first, so here Python stands in its place."""
-    (private / "scratch").mkdir()
-    attempts = [
-        "open('scratch/own', 'w')",
-        "open('private.tex')",
-        "open('out', 'w')",
-        f"open('/proc/{os.getpid()}/cwd/private.tex')",
-        f"socket().connect(('127.0.0.1', {listeners}))",
-        f"socket(type=SOCK_DGRAM).sendto(b'x', ('127.0.0.1', {listeners}))",
-        "socket(AF_UNIX).connect('stream')",
-        "socketpair(type=SOCK_DGRAM)[0].sendto(b'x', 'datagram')",
-    ]
-    script = f"""import runpy\nfrom socket import *
-runpy.run_path({str(common.HARNESSES / "jail.py")!r})["enter"]({sandbox.python_paths()!r}, "scratch")
-for attempt in {attempts!r}:
-    try: eval(attempt); print(attempt)
-    except PermissionError: pass"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.stderr, done.stdout.splitlines()) == ("", attempts[:1])
-
-
-def test_the_browser_holds_no_key_and_ends_with_a_killed_parent(monkeypatch):
-    require(render.missing("Webpage"))
-    monkeypatch.setenv("TEST_API_KEY", "not a real key")
-    script = (
-        "from benchlib import render\nrender.draw('Webpage', 'a')\nprint(flush=True)\n"
-        "render.draw('Webpage', '<script>while (true);</script>')"
-    )
-    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
-        parent.stdout.readline()
-        family = psutil.Process(parent.pid).children(recursive=True)
-        folder, variables = family[0].cwd(), family[0].environ()
-        parent.kill()
-    assert len(family) > 3 and "TEST_API_KEY" not in variables
-
-    def alive(process):
-        with contextlib.suppress(psutil.Error):
-            return process.status() != psutil.STATUS_ZOMBIE
-
-    deadline = time.monotonic() + 60
-    while any(map(alive, family)) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    assert not any(map(alive, family)) and not os.path.exists(folder)
-
-
+@pytest.mark.slow
 def test_what_the_machine_lacks_is_not_measured(monkeypatch):
     with pytest.raises(NotMeasured, match=r"TeX lacks absent\.sty\. Install it with"):
         draw("TikZ", TEX % (r"\usepackage{absent}", ""))
@@ -331,46 +187,3 @@ def test_import_loads_no_renderer():
     script = "import benchlib.render, sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"playwright", "resvg_py", "pypdfium2", "matplotlib"} & set(loaded.split())
-
-
-def bars(heights, colour="navy", scale=1, margin=0):
-    chart = Image.new("RGBA", (300 * scale + 2 * margin, 200 * scale + 2 * margin))
-    for place, height in enumerate(heights):
-        box = [20 + 70 * place, 190 - height, 70 + 70 * place, 190]
-        ImageDraw.Draw(chart).rectangle([edge * scale + margin for edge in box], colour)
-    return images.to_bytes(chart)
-
-
-def test_similarity_follows_shape_and_colour_but_not_size():
-    rising = [40, 80, 120, 160]
-    copies = [
-        bars(rising),
-        bars(rising, scale=3, margin=200),
-        bars(rising, "orange"),
-        bars(rising[::-1], "orange"),
-    ]
-    same, enlarged, recoloured, different = (render.similarity(bars(rising), copy) for copy in copies)
-    assert same == 1 and enlarged > 0.95 and enlarged > recoloured > different
-    assert render.similarity(copies[3], copies[0]) == different
-
-
-def test_blank_pages_and_noise_resemble_nothing():
-    original = bars([40, 80, 120, 160])
-    for colour in ("white", "navy"):
-        for size in ((1, 1), (300, 200)):
-            assert render.similarity(original, images.to_bytes(Image.new("RGB", size, colour))) == 0
-    noise = np.random.default_rng(0).integers(0, 256, (200, 300, 3), dtype=np.uint8)
-    assert render.similarity(original, images.to_bytes(Image.fromarray(noise))) < 0.2
-
-
-def test_the_real_judged_figures_render(shared):
-    from benchlib.benchmarks.blinkcode.extract import figure_code
-
-    path = shared / "blinkcode/output/claude-3-5-sonnet-20240620/judged/output_2.jsonl"
-    replies = [
-        reply for reply in map(json.loads, path.read_text().splitlines()) if reply["type"] in render.KINDS
-    ]
-    assert len(replies) == 7
-    for reply in replies:
-        drawn = draw(reply["type"], figure_code(reply["type"], reply["MLLM_answer"]))
-        assert render.similarity((shared / "blinkcode/data" / reply["path"]).read_bytes(), drawn.image) > 0

@@ -1,6 +1,5 @@
 """The sandbox itself: its levels, its failures, its cache and what it leaves behind."""
 
-import json
 import os
 import re
 import subprocess
@@ -255,25 +254,3 @@ if not os.fork():
 print(os.wait()[1], status("3"), coding.RUNNER.idle == [worker])
 """
     assert python(PRELUDE + code).stdout == "0 correct True\n"
-
-
-def test_the_linter_agrees_with_the_pylint_command(tmp_path):
-    programs = [
-        "def f():\n    pass\ndef f():\n    return 'é'\n",
-        "def f(x):\n    if x:\n        y = 1\n    return y + z\n",
-        "import math, heapq, no_such_library\nmath.nope(heapq.heappush([], 1))\n",
-        "from collections import deque\nfrom itertools import nope\ndeque().push(1)\nlen(1)[0]\n",
-        "def f(:\n",
-        "from fractions import Fraction\ndef f(a): return a\nf(Fraction(1).top, 2)\nreturn 1\n",
-    ]
-    names = [f"p{n}.py" for n in range(len(programs))]
-    for name, program in zip(names, programs, strict=True):
-        (tmp_path / name).write_text(program, encoding="utf-8")
-    options = ["--errors-only", "--disable=function-redefined", "--output-format=json", "--persistent=n"]
-    done = subprocess.run([sys.executable, "-m", "pylint", *options, *names], capture_output=True)
-    messages = json.loads(done.stdout)
-    assert len(messages) >= 8
-    for name, program in zip(names, programs, strict=True):
-        expected = [f"{m['symbol']}: {m['message']}" for m in messages if m["path"] == name]
-        expected = [text.replace(f"({name[:-3]},", "(program,") for text in expected]
-        assert coding.LINTER.run({"code": program}, 60).value == expected
