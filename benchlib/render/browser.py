@@ -55,7 +55,7 @@ class Browser:
             self.process = subprocess.Popen(
                 [*python_command(SCRIPT), str(JAIL)],
                 cwd=self.folder,
-                env=bare_environment(self.folder) | SETTINGS,
+                env={**bare_environment(self.folder), **SETTINGS},
                 start_new_session=True,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -121,7 +121,7 @@ class Worker:
             self.process = subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env=bare_environment(self.folder) | SETTINGS,
+                env={**bare_environment(self.folder), **SETTINGS},
                 start_new_session=True,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
