@@ -8,8 +8,11 @@ In reading order: `pool` hands out jobs and caches their outcomes, `process` sta
 `worker` is the script that it runs, and `confine` chooses between the rules of `linux` and `macos`.
 """
 
+from benchlib.machine import CORES
 from benchlib.sandbox.confine import isolation
-from benchlib.sandbox.pool import WORKERS, Outcome, Sandbox
+from benchlib.sandbox.pool import Outcome, Sandbox
 from benchlib.sandbox.process import python_paths
 
 __all__ = ["WORKERS", "Outcome", "Sandbox", "isolation", "python_paths"]
+
+WORKERS = CORES  # the most jobs that run at once

@@ -12,11 +12,11 @@ from typing import Any
 
 from benchlib import cache, files
 from benchlib.core import BenchlibError, Status
+from benchlib.machine import CORES
 from benchlib.sandbox.confine import isolation
 from benchlib.sandbox.process import Worker, package_folders
 
-WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_cores = threading.Semaphore(WORKERS)  # each running job holds one
+_cores = threading.Semaphore(CORES)  # each running job holds one
 
 
 @dataclass(frozen=True)
