@@ -20,6 +20,8 @@ FAILURES = (Status.SYNTAX_ERROR, Status.RUNTIME_ERROR, Status.OUT_OF_MEMORY)
 
 @dataclass(frozen=True)
 class Result:
+    """How a program ended: with an `answer`, or with a `failure` and its `error`."""
+
     calls: list[dict[str, Any]]  # each different tool call: its tool, boxes, texts and answer
     answer: str | None = None
     failure: Status | None = None
@@ -47,10 +49,12 @@ def run(code: str, tools: Tools, seconds: float = 10) -> Result:
                 call = {"tool": tool, "boxes": boxes, "texts": texts}
             case _:
                 return Result(calls, failure=Status.CRASH, error="The program broke its harness.")
+        if len(calls) >= tools.limit:
+            too_many = f"The program made more than {tools.limit} different tool calls."
+            return Result(calls, failure=Status.RUNTIME_ERROR, error=too_many)
         try:
-            if len(calls) >= tools.limit:
-                raise BadCall(f"The program made more than {tools.limit} different tool calls.")
-            answers[json.dumps(call, sort_keys=True)] = found = tools.answer(tool, boxes, texts)
+            tool_answer = tools.answer(tool, boxes, texts)
         except BadCall as refusal:
             return Result(calls, failure=Status.RUNTIME_ERROR, error=str(refusal))
-        calls.append({**call, "answer": found})
+        answers[json.dumps(call, sort_keys=True)] = tool_answer
+        calls.append({**call, "answer": tool_answer})

@@ -1,7 +1,7 @@
 """Inside the sandbox: the `ImagePatch` interface (after ViperGPT), and the harness that runs a program on it.
 
-A tool call is looked up among the answers so far. At the first that has none, the program is left standing
-and the call goes to the parent, which answers it and runs the program again.
+A tool call is looked up among the answers so far. At the first that has none, the program is paused for
+good and the call goes to the parent, which answers it and runs the program again from its start.
 """
 
 import base64
@@ -24,14 +24,16 @@ Image.preinit()  # once in the worker, not in every fork
 CODE, ENTRY = "<code>", "execute_command"
 MAX_TEXT = 2000
 Box = tuple[int, int, int, int]  # left, lower, right and upper in the whole picture
-_answers: dict[str, Any] = {}
-_ended: queue.Queue[dict[str, Any]] = queue.Queue()
+_answers: dict[str, Any] = {}  # to the tool calls so far
+_ended: queue.Queue[dict[str, Any]] = queue.Queue()  # the program's thread puts here why it stopped
 
 
 def _call(tool: str, patches: Iterable["ImagePatch"], *texts: object) -> Any:
+    """The answer to a tool call. If there is none yet, report the call and never return."""
     boxes = [list(patch.cropped_image.box or ()) for patch in patches]
     call = {"tool": tool, "boxes": boxes, "texts": [str(text) for text in texts]}
-    if (key := json.dumps(call, sort_keys=True)) not in _answers:
+    key = json.dumps(call, sort_keys=True)
+    if key not in _answers:
         _ended.put({"call": call})
         threading.Event().wait()  # an exception could be caught by the program
     return _answers[key]
@@ -54,22 +56,27 @@ class ImagePatch:
         right: float | None = None,
         upper: float | None = None,
     ) -> None:
-        image = image.cropped_image if isinstance(image, ImagePatch) else image
+        if isinstance(image, ImagePatch):
+            image = image.cropped_image
         if not isinstance(image, Pixels) or image.box is None:
             raise TypeError(
                 "ImagePatch takes `image` or a patch's `cropped_image`. Cut parts out with crop()."
             )
         _, height, width = image.shape
-        x0, y0 = max(0, int(left or 0)), max(0, int(lower or 0))
-        x1 = width if right is None else min(width, int(right))
-        y1 = height if upper is None else min(height, int(upper))
-        if x0 >= x1 or y0 >= y1:
+        left = max(0, int(left or 0))
+        lower = max(0, int(lower or 0))
+        right = width if right is None else min(width, int(right))
+        upper = height if upper is None else min(height, int(upper))
+        if left >= right or lower >= upper:
             raise ValueError(f"The crop has no area inside its patch of {width} by {height} pixels.")
-        x, y = image.box[:2]
-        self.left, self.lower, self.right, self.upper = box = (x + x0, y + y0, x + x1, y + y1)
-        self.cropped_image: Pixels = typing.cast(Pixels, image[:, height - y1 : height - y0, x0:x1])
-        self.cropped_image.box = box
-        self.width, self.height = x1 - x0, y1 - y0
+        outer_left, outer_lower = image.box[:2]
+        self.left, self.lower = outer_left + left, outer_lower + lower
+        self.right, self.upper = outer_left + right, outer_lower + upper
+        self.cropped_image: Pixels = typing.cast(
+            Pixels, image[:, height - upper : height - lower, left:right]
+        )
+        self.cropped_image.box = (self.left, self.lower, self.right, self.upper)
+        self.width, self.height = right - left, upper - lower
         self.horizontal_center = (self.left + self.right) / 2
         self.vertical_center = (self.lower + self.upper) / 2
 
@@ -96,7 +103,8 @@ class ImagePatch:
         options = [option_list] if isinstance(option_list, str) else list(option_list)
         if not options:
             raise ValueError("best_text_match needs at least one option.")
-        return options[_call("best_text_match", [self], *(f"{prefix or ''} {o}".strip() for o in options))]
+        texts = [f"{prefix or ''} {option}".strip() for option in options]
+        return options[_call("best_text_match", [self], *texts)]
 
     def simple_query(self, question: str | None = None) -> str:
         return _call("simple_query", [self], question or "What is this?")
@@ -131,7 +139,9 @@ def distance(patch_a: ImagePatch, patch_b: ImagePatch) -> float:
     up = max(patch_a.lower, patch_b.lower) - min(patch_a.upper, patch_b.upper)
     if across >= 0 or up >= 0:
         return math.hypot(max(across, 0), max(up, 0))
-    return -across * up / (patch_a.width * patch_a.height + patch_b.width * patch_b.height - across * up)
+    intersection = across * up
+    union = patch_a.width * patch_a.height + patch_b.width * patch_b.height - intersection
+    return -intersection / union
 
 
 def bool_to_yesno(bool_answer: object) -> str:
@@ -139,35 +149,56 @@ def bool_to_yesno(bool_answer: object) -> str:
 
 
 def coerce_to_numeric(string: object) -> float:
-    """The first number in a text, so the start of a range."""
+    """The first number in a text. Of a range such as 10-15, that is its start."""
     text = re.sub(r"(?<=\d),(?=\d{3}(?!\d))|[$€£]", "", str(string))
-    if not (found := re.search(r"(?:(?<!\w)-)?(?:\d+(?:\.\d+)?|(?<!\w)\.\d+)", text)):
+    found = re.search(r"(?:(?<!\w)-)?(?:\d+(?:\.\d+)?|(?<!\w)\.\d+)", text)
+    if not found:
         raise ValueError(f"No number in {string!r}.")
     return float(found[0])
 
 
-def _play(code: str, image: Pixels) -> None:
-    given = (ImagePatch, llm_query, best_image_match, distance, bool_to_yesno, coerce_to_numeric)
-    names: dict[str, Any] = {thing.__name__: thing for thing in given} | {"math": math, "__name__": "reply"}
+def _program_globals() -> dict[str, Any]:
+    """The names that a program may use without importing them."""
+    interface = (ImagePatch, llm_query, best_image_match, distance, bool_to_yesno, coerce_to_numeric)
+    names: dict[str, Any] = {thing.__name__: thing for thing in interface}
+    names |= {"math": math, "__name__": "reply"}
     names |= {name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")}
+    return names
+
+
+def _as_answer(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))[:MAX_TEXT]
+    return str(value)[:MAX_TEXT]
+
+
+def _failure(error: BaseException, code: str) -> dict[str, str]:
+    """The kind of failure, and its message with the program's line that raised it."""
+    own_frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == CODE]
+    message = f"{type(error).__name__}: {error}"[:MAX_TEXT]
+    if own_frames and own_frames[-1].lineno:
+        number = own_frames[-1].lineno
+        lines = code.split("\n")
+        line = lines[number - 1] if number <= len(lines) else ""
+        message += f"\nLine {number}: {line.strip()}"
+    never_started = isinstance(error, SyntaxError) and not own_frames
+    return {"failure": "syntax error" if never_started else "runtime error", "error": message}
+
+
+def _play(code: str, image: Pixels) -> None:
+    """Run the program, and report its answer or its failure."""
+    names = _program_globals()
     try:
         exec(compile(code, CODE, "exec"), names)
         if not callable(names.get(ENTRY)):
             raise NameError(f"the code defines no function {ENTRY!r}")
-        value = names[ENTRY](image)
-        text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-        _ended.put({"answer": "" if value is None else text[:MAX_TEXT]})
+        _ended.put({"answer": _as_answer(names[ENTRY](image))})
     except MemoryError:
         _ended.put({"failure": "out of memory", "error": "The program ran out of memory."})
     except BaseException as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == CODE
-        ]
-        where = "".join(
-            f"\nLine {n}: " + "".join(code.split("\n")[n - 1 : n]).strip() for n in lines[-1:] if n
-        )
-        failure = "syntax error" if isinstance(error, SyntaxError) and not lines else "runtime error"
-        _ended.put({"failure": failure, "error": f"{type(error).__name__}: {error}"[:MAX_TEXT] + where})
+        _ended.put(_failure(error, code))
 
 
 def main(code: str, picture: str, answers: dict[str, Any]) -> dict[str, Any]:

@@ -34,13 +34,13 @@ ALIASES = {
     "cat": "kitten",
     "dog": "puppy",
 }
-_turn = threading.Lock()  # a model takes every core
+_one_at_a_time = threading.Lock()  # a model takes every core
 
 
 @functools.cache
 def _about(name: str) -> tuple[str, dict[str, Any]]:
     """A model's version and configuration."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download  # slow to import
 
     folder = Path(name).expanduser()
     try:
@@ -52,69 +52,89 @@ def _about(name: str) -> tuple[str, dict[str, Any]]:
 
 
 def _cached(name: str, question: list[Any], compute: Callable[[], Any]) -> Any:
-    key = files.digest([_about(name)[0], name, question])
-    with _turn:
-        if not (entry := cache.get("tools", key)):
+    """What the model `name` answers to `question`: from the cache, or else from `compute`."""
+    version, _ = _about(name)
+    key = files.digest([version, name, question])
+    with _one_at_a_time:
+        entry = cache.get("tools", key)
+        if not entry:
             try:
                 entry = {"value": compute()}
             except Exception as error:
-                raise NotMeasured(
-                    f"The tool model {name} failed: {' '.join(str(error).split())[:300]}"
-                ) from error
+                reason = " ".join(str(error).split())[:300]
+                raise NotMeasured(f"The tool model {name} failed: {reason}") from error
             cache.put("tools", key, entry)
     return entry["value"]
 
 
 def _is_open(detector: str) -> bool:
-    return "text_config" in _about(detector)[1]
+    """Whether a detector takes any name. A closed one has a fixed list of classes."""
+    _, config = _about(detector)
+    return "text_config" in config
 
 
 def _classes(detector: str, name: str) -> set[str]:
     """The classes of a closed detector that a name means: `red cars on the left` means `car`."""
-    labels = {str(label) for label in _about(detector)[1].get("id2label", {}).values()} - {"N/A"}
+    _, config = _about(detector)
+    labels = {str(label) for label in config.get("id2label", {}).values()} - {"N/A"}
     plain = " ".join(re.findall(r"\w+", name.lower().replace("_", " ")))
-    head = re.split(r" (?:in|on|at|with|near|under|behind|wearing|holding|that) ", plain)[0]
-    if head in ANYTHING:
+    subject = re.split(r" (?:in|on|at|with|near|under|behind|wearing|holding|that) ", plain)[0]
+    if subject in ANYTHING:
         return labels
-    fits = [
-        (len(word), label)
-        for label in labels
-        for word in [label.lower().replace("_", " "), *ALIASES.get(label, "").split()]
-        if re.search(rf"\b{re.escape(word)}(e?s)?$", head)
-    ]
-    return {max(fits)[1]} if fits else set()
+    matches = []
+    for label in labels:
+        for word in [label.lower().replace("_", " "), *ALIASES.get(label, "").split()]:
+            if re.search(rf"\b{re.escape(word)}(e?s)?$", subject):
+                matches.append((len(word), label))
+    if not matches:
+        return set()
+    _, label = max(matches)  # the longest word wins: "hot dog" over "dog"
+    return {label}
 
 
 def knows(detector: str, name: str) -> bool:
+    """Whether the detector can look for things with this name."""
     return _is_open(detector) or bool(_classes(detector, name))
 
 
 def detect(detector: str, picture: Image.Image, name: str) -> list[list[int]]:
     """The boxes of the things with this name (left, top, right, bottom), the surest first."""
-    task = "zero-shot-object-detection" if _is_open(detector) else "object-detection"
-    options: dict[str, Any] = {"threshold": CONFIDENCE[task]}
-    options |= {"candidate_labels": [name]} if _is_open(detector) else {}
+    is_open = _is_open(detector)
     if min(picture.size) < 4:  # image processors take such a side for the channels
         return []
+    task = "zero-shot-object-detection" if is_open else "object-detection"
+    options: dict[str, Any] = {"threshold": CONFIDENCE[task]}
+    if is_open:
+        options["candidate_labels"] = [name]
     question = [files.digest(picture.tobytes()), picture.size, options]
-    found = _cached(detector, question, lambda: local.pipeline(task, detector)(picture, **options))
-    wanted = None if _is_open(detector) else _classes(detector, name)
+    things = _cached(detector, question, lambda: local.pipeline(task, detector)(picture, **options))
+    if not is_open:
+        wanted = _classes(detector, name)
+        things = [thing for thing in things if thing["label"] in wanted]
     boxes: list[list[int]] = []
-    for thing in sorted(found, key=lambda thing: -thing["score"]):
-        edges = [thing["box"][edge] for edge in ("xmin", "ymin", "xmax", "ymax")]
-        box = [min(max(int(edge), 0), most) for edge, most in zip(edges, 2 * picture.size, strict=True)]
-        new = _area(box) and all(_overlap(box, other) < 0.7 for other in boxes)
-        if new and (wanted is None or thing["label"] in wanted):
+    for thing in sorted(things, key=lambda thing: -thing["score"]):
+        box = _clipped(thing["box"], picture)
+        if _area(box) > 0 and all(_overlap(box, other) < 0.7 for other in boxes):
             boxes.append(box)
     return boxes
 
 
+def _clipped(edges: dict[str, float], picture: Image.Image) -> list[int]:
+    """A detector's box, cut to the picture."""
+    limits = {"xmin": picture.width, "ymin": picture.height, "xmax": picture.width, "ymax": picture.height}
+    return [min(max(int(edges[edge]), 0), limit) for edge, limit in limits.items()]
+
+
 def _area(box: list[int]) -> int:
-    return max(0, box[2] - box[0]) * max(0, box[3] - box[1])
+    left, top, right, bottom = box
+    return max(0, right - left) * max(0, bottom - top)
 
 
 def _overlap(one: list[int], other: list[int]) -> float:
-    common = _area([*map(max, one[:2], other[:2]), *map(min, one[2:], other[2:])])
+    """Intersection over union."""
+    left, top = max(one[0], other[0]), max(one[1], other[1])
+    right, bottom = min(one[2], other[2]), min(one[3], other[3])
+    common = _area([left, top, right, bottom])
     return common / (_area(one) + _area(other) - common)
 
 
@@ -133,6 +153,7 @@ def depth(model: str, image: bytes, area: tuple[int, int, int, int]) -> float:
 
 @functools.lru_cache(maxsize=2)
 def _depth_map(model: str, version: str, image: bytes) -> np.ndarray:
+    """The model's value at each pixel. `version` is only there to be part of the cache's key."""
     picture = images.to_pil(image)
     predicted = local.pipeline("depth-estimation", model)(picture)["predicted_depth"]
     return np.asarray(Image.fromarray(predicted.squeeze().float().cpu().numpy()).resize(picture.size))

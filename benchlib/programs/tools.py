@@ -13,16 +13,20 @@ from benchlib.core import Ask, Model, NotMeasured
 from benchlib.programs import perception
 
 MAX_ITEMS, MAX_TEXT = 50, 20_000  # patches or options in one call, and characters in all its texts
-ONE, SEVERAL = range(1, 2), range(1, MAX_ITEMS + 1)
-# How many boxes and texts each tool takes.
+NONE, ONE, TWO, SEVERAL = range(1), range(1, 2), range(2, 3), range(1, MAX_ITEMS + 1)
+# How many boxes and how many texts each tool takes.
 SHAPES = {
-    **dict.fromkeys(["find", "exists", "simple_query"], (ONE, ONE)),
-    **dict.fromkeys(["compute_depth", "OCR"], (ONE, range(1))),
-    "verify_property": (ONE, range(2, 3)),
+    "find": (ONE, ONE),
+    "exists": (ONE, ONE),
+    "simple_query": (ONE, ONE),
+    "compute_depth": (ONE, NONE),
+    "OCR": (ONE, NONE),
+    "verify_property": (ONE, TWO),
     "best_text_match": (ONE, SEVERAL),
     "best_image_match": (SEVERAL, ONE),
-    "llm_query": (range(1), range(2, 3)),
+    "llm_query": (NONE, TWO),
 }
+Area = tuple[int, int, int, int]  # left, top, right and bottom, as PIL counts them
 DEFAULTS = {"temperature": 0, "max_tokens": 2048}
 READ = "Write out all the text in this picture, line by line from the top, and nothing else."
 
@@ -49,89 +53,125 @@ class Tools:
         return images.to_pil(self.image)
 
     def answer(self, tool: str, boxes: Sequence[Any], texts: Sequence[Any]) -> Any:
+        """The result of one tool call. Raises BadCall if it is ill-formed, and NotMeasured if the tool fails."""
         self._check(tool, boxes, texts)
         height = self.picture.height
         areas = [(left, height - upper, right, height - lower) for left, lower, right, upper in boxes]
-        crops = (self.picture.crop(area) for area in areas)
         match tool:
             case "find":
-                return self._find(next(crops), texts[0])
-            case "exists" if self.vision and not perception.knows(self.detector, texts[0]):
-                return self._yes(f"Does this picture show any {texts[0]}?", next(crops))
+                return self._find(areas[0], texts[0])
             case "exists":
-                return bool(self._find(next(crops), texts[0]))
+                return self._exists(areas[0], texts[0])
             case "compute_depth":
                 return perception.depth(self.depth, self.image, areas[0])
-            case "OCR" if self.text and areas[0] == (0, 0, *self.picture.size):
-                return self.text  # the program was written against this very text
             case "OCR":
-                return self._say(READ, *crops)
+                return self._read(areas[0])
             case "simple_query":
-                return self._say(f"{texts[0]}\nAnswer in as few words as you can.", *crops)
+                return self._say(f"{texts[0]}\nAnswer in as few words as you can.", self._crop(areas[0]))
             case "llm_query":
-                return self._say(texts[0] + "\nAnswer in one or two words." * (texts[1] == "short"))
+                question, length = texts
+                if length == "short":
+                    question += "\nAnswer in one or two words."
+                return self._say(question)
             case "verify_property":
-                return self._yes(f"Is the {texts[0]} in this picture {texts[1]}?", next(crops))
+                return self._yes(f"Is the {texts[0]} in this picture {texts[1]}?", self._crop(areas[0]))
             case "best_text_match":
-                listed = "".join(f"\n{number}. {text}" for number, text in enumerate(texts, 1))
-                return self._pick(f"Which of these fits the picture best?{listed}", texts, *crops)
-            case _:
-                question = f"The pictures count from 1 to {len(areas)}. Which shows this best: {texts[0]}?"
-                if len(areas) > 1:  # so that one call cannot ask for gigabytes
-                    crops = (_small(crop) for crop in crops)
-                return self._pick(question, [f"picture {n + 1}" for n in range(len(areas))], *crops)
+                return self._best_text(areas[0], texts)
+            case "best_image_match":
+                return self._best_area(areas, texts[0])
 
     def _check(self, tool: str, boxes: Sequence[Any], texts: Sequence[Any]) -> None:
         if tool not in SHAPES:
             raise BadCall(f"There is no tool {tool[:40]!r}.")
-        if len(boxes) not in SHAPES[tool][0] or len(texts) not in SHAPES[tool][1]:
+        box_counts, text_counts = SHAPES[tool]
+        if len(boxes) not in box_counts or len(texts) not in text_counts:
             raise BadCall(f"{tool} got the wrong number of arguments. The most in a list is {MAX_ITEMS}.")
         if not all(isinstance(text, str) for text in texts) or sum(map(len, texts)) > MAX_TEXT:
             raise BadCall(f"{tool} takes at most {MAX_TEXT:,} characters of text.")
         if re.search("[\ud800-\udfff]", "".join(texts)):
             raise BadCall(f"{tool} got text that is not valid Unicode.")
-        width, height = self.picture.size
-        for box in boxes:
-            whole = isinstance(box, list) and len(box) == 4 and all(type(edge) is int for edge in box)
-            if not (whole and 0 <= box[0] < box[2] <= width and 0 <= box[1] < box[3] <= height):
-                raise BadCall(f"{tool} got a patch that is not inside the picture.")
+        if not all(self._is_inside(box) for box in boxes):
+            raise BadCall(f"{tool} got a patch that is not inside the picture.")
 
-    def _find(self, crop: Image.Image, name: str) -> list[list[int]]:
-        """Boxes that count from the crop's bottom left corner."""
+    def _is_inside(self, box: object) -> bool:
+        """Whether `box` is four whole numbers that enclose a part of the picture."""
+        if not isinstance(box, list) or len(box) != 4 or any(type(edge) is not int for edge in box):
+            return False
+        left, lower, right, upper = box
+        return 0 <= left < right <= self.picture.width and 0 <= lower < upper <= self.picture.height
+
+    def _crop(self, area: Area) -> Image.Image:
+        return self.picture.crop(area)
+
+    def _find(self, area: Area, name: str) -> list[list[int]]:
+        """Boxes that count from the area's bottom left corner."""
         if not perception.knows(self.detector, name):
             self.remarks.append(f"{self.detector} has no class for {name[:60]!r}, so it found none.")
             return []
+        crop = self._crop(area)
         found = perception.detect(self.detector, crop, name)
         return [[left, crop.height - bottom, right, crop.height - top] for left, top, right, bottom in found]
 
+    def _exists(self, area: Area, name: str) -> bool:
+        if self.vision and not perception.knows(self.detector, name):
+            return self._yes(f"Does this picture show any {name}?", self._crop(area))
+        return bool(self._find(area, name))
+
+    def _read(self, area: Area) -> str:
+        if self.text and area == (0, 0, *self.picture.size):
+            return self.text  # the program was written against this very text
+        return self._say(READ, self._crop(area))
+
+    def _best_text(self, area: Area, texts: Sequence[str]) -> int:
+        if len(texts) == 1:
+            return 0
+        listed = "".join(f"\n{number}. {text}" for number, text in enumerate(texts, 1))
+        return self._pick(f"Which of these fits the picture best?{listed}", texts, self._crop(area))
+
+    def _best_area(self, areas: Sequence[Area], content: str) -> int:
+        if len(areas) == 1:
+            return 0
+        question = f"The pictures count from 1 to {len(areas)}. Which shows this best: {content}?"
+        names = [f"picture {number}" for number in range(1, len(areas) + 1)]
+        crops = [_small(self._crop(area)) for area in areas]  # so that one call cannot ask for gigabytes
+        return self._pick(question, names, *crops)
+
     def _say(self, prompt: str, *crops: Image.Image) -> str:
+        """The vision model's answer."""
         if self.vision is None or self.ask is None:
             raise NotMeasured("The program asks a vision model, and there is none: set `vision` or `judge`.")
         options = {name: value for name, value in DEFAULTS.items() if name not in self.vision.options}
         pictures = [self.image if crop.size == self.picture.size else crop for crop in crops]
         reply = self.ask(prompt, *pictures, model=self.vision, **options)
-        if not reply.text.strip() and (reply.finish in ("length", "refusal") or prompt != READ):
+        said = reply.text.strip()
+        may_be_empty = prompt == READ and reply.finish not in ("length", "refusal")  # there may be no text
+        if not said and not may_be_empty:
             raise NotMeasured(f"The vision model gave a tool no answer ({reply.failure}).")
-        return reply.text.strip()
+        return said
 
     def _yes(self, question: str, crop: Image.Image) -> bool:
+        """Whether the vision model answers yes."""
         said = self._say(f"{question} Answer yes or no.", crop)
-        if not (found := re.search(r"(?i)\b(yes|no)\b", said)):
+        found = re.search(r"(?i)\b(yes|no)\b", said)
+        if not found:
             raise NotMeasured(f"The vision model answered a tool with neither yes nor no: {said[:100]!r}")
         return found[1].lower() == "yes"
 
     def _pick(self, question: str, options: Sequence[str], *crops: Image.Image) -> int:
-        if len(options) == 1:
-            return 0
+        """The index of the one option that the vision model names, by its number or else by its text."""
         said = self._say(f"{question}\nAnswer with its number alone.", *crops)
-        numbers = {int(n) - 1 for n in re.findall(r"\b\d{1,2}\b", said)} & set(range(len(options)))
-        named = {
-            n for n, text in enumerate(options) if re.search(rf"(?i)(?<!\w){re.escape(text)}(?!\w)", said)
-        }
-        for choices in (numbers, named):
-            if len(choices) == 1:
-                return choices.pop()
+        numbers = {int(number) for number in re.findall(r"\b\d{1,2}\b", said)}
+        by_number = [index for index in range(len(options)) if index + 1 in numbers]
+        if len(by_number) == 1:
+            return by_number[0]
+        by_text = [index for index, option in enumerate(options) if _mentions(said, option)]
+        if len(by_text) == 1:
+            return by_text[0]
         raise NotMeasured(f"The vision model chose none of a tool's options: {said[:100]!r}")
+
+
+def _mentions(text: str, words: str) -> bool:
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(words)}(?!\w)", text))
 
 
 def _small(crop: Image.Image) -> Image.Image:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+from dataclasses import dataclass
 
 from benchlib import coding
 from benchlib.benchmarks.blinkcode.extract import python_code
@@ -21,59 +22,102 @@ HELPERS = {
 }
 THOUSANDS = re.compile(r"(?m)(?<=candidate\(\) == )\d{1,3}(,\d{3})+$")  # Python reads 40,000 as 40
 QUOTED = re.compile(r"candidate\(\)(?= == '[\d.]+')")  # a number that is expected as text
+NO_ERROR = (Status.CORRECT, Status.WRONG, Status.NOT_MEASURED)
 
 
 def grade(task: Task, reply: Reply, protocol: str, seconds: float) -> Grade:
-    name, tests = entry(task), task.hidden["tests"]
-    signature = task.fields["function_name"] if "(" in task.fields["function_name"] else None
-    signature = signature or ("get_answer()" if name == "get_answer" else None)
-    found = python_code(reply, name, protocol, f"def {signature}:" if signature else "")
+    """Run the reply's function on the task's tests. The column `feedback` holds what the model may be told."""
+    found = python_code(reply, entry(task), protocol, _signature(task))
     if found is None:
         return Grade(reply.failure, detail="The reply holds no code.")
-    setup = ""
+    tests, setup = task.hidden["tests"], ""
     if protocol == "kit":
-        tests = THOUSANDS.sub(lambda number: number[0].replace(",", ""), tests)
-        tests = QUOTED.sub("str(candidate())", tests)
-        if task.category == "HumanEval-V":
-            used = (code for helper, code in HELPERS.items() if helper != name and f"{helper}(" in tests)
-            setup = SHOWN + "".join(used)
-
-    def run(tests: str) -> tuple[Status, str]:
-        if protocol == "upstream":
-            return coding.execute(seconds, code=f"{found.code}\n{tests}\ncheck({name})")
-        script = f"_candidate = {name}\n{tests}\ncheck(_candidate)"  # the function may be called `check` too
-        return coding.execute(seconds, code=found.code, tests=script, entry=name, setup=setup)
-
-    status, detail = run(tests)
-    feedback = ""
-    if status not in (Status.CORRECT, Status.WRONG, Status.NOT_MEASURED):
-        # The model is told of an error from a second run, which has no expected value to give away.
-        blind, message = run(calls_only(tests, name))
-        if blind not in (Status.CORRECT, Status.WRONG, Status.NOT_MEASURED):
-            feedback = message
-        elif protocol == "upstream" and hasattr(builtins, error := detail.partition(":")[0]):
-            feedback = f"{error}, when the function's result was used."
-    if status not in (Status.CORRECT, Status.NOT_MEASURED) and reply.finish == "length" and not found.closed:
+        tests = _repaired(tests)
+        setup = _shown_code(task, tests)
+    solution = _Solution(found.code, entry(task), setup, protocol, seconds)
+    status, detail = solution.run(tests)
+    feedback = "" if status in NO_ERROR else _feedback(solution, tests, detail)
+    cut_short = reply.finish == "length" and not found.closed
+    if cut_short and status not in (Status.CORRECT, Status.NOT_MEASURED):
         status, detail = Status.TRUNCATED, f"The token cap cut the code short.\n{detail}"
     return Grade(status, found.code, detail, extra={"feedback": feedback})
+
+
+@dataclass(frozen=True)
+class _Solution:
+    """A reply's code, ready to be run on tests."""
+
+    code: str
+    name: str  # of its function
+    setup: str
+    protocol: str
+    seconds: float
+
+    def run(self, tests: str) -> tuple[Status, str]:
+        if self.protocol == "upstream":
+            return coding.execute(self.seconds, code=f"{self.code}\n{tests}\ncheck({self.name})")
+        script = f"_candidate = {self.name}\n{tests}\ncheck(_candidate)"  # its name may be `check` too
+        return coding.execute(self.seconds, code=self.code, tests=script, entry=self.name, setup=self.setup)
+
+
+def _signature(task: Task) -> str:
+    """The `def` line that completes a bare body. It is empty if the task does not give the arguments."""
+    given = task.fields["function_name"]
+    if "(" in given:
+        return f"def {given}:"
+    if entry(task) == "get_answer":
+        return "def get_answer():"
+    return ""
+
+
+def _repaired(tests: str) -> str:
+    """The tests, without the two slips that make a right number fail."""
+    tests = THOUSANDS.sub(lambda number: number[0].replace(",", ""), tests)
+    return QUOTED.sub("str(candidate())", tests)
+
+
+def _shown_code(task: Task, tests: str) -> str:
+    """The imports and helpers that the task's picture shows above the function."""
+    if task.category != "HumanEval-V":
+        return ""
+    used = [code for helper, code in HELPERS.items() if helper != entry(task) and f"{helper}(" in tests]
+    return SHOWN + "".join(used)
+
+
+def _feedback(solution: _Solution, tests: str, detail: str) -> str:
+    """The error to tell the model. It comes from a second run, which has no expected value to give away."""
+    status, message = solution.run(calls_only(tests, solution.name))
+    if status not in NO_ERROR:
+        return message
+    error_name = detail.partition(":")[0]
+    if solution.protocol == "upstream" and hasattr(builtins, error_name):
+        return f"{error_name}, when the function's result was used."
+    return ""
 
 
 def calls_only(tests: str, name: str) -> str:
     """The tests with each assertion cut down to its calls of the function."""
     tree = ast.parse(tests)
-    checks = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == "check"]
-    names = {name, *(argument.arg for check in checks for argument in check.args.args[:1])}
+    names = {name}
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef) and node.name == "check" and node.args.args:
+            names.add(node.args.args[0].arg)  # what `check` calls the function
+    return ast.unparse(_AssertionsToCalls(names).visit(tree))
 
-    def calls(node: ast.AST) -> list[ast.expr]:
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in names:
+
+class _AssertionsToCalls(ast.NodeTransformer):
+    """Turns `assert f(1) == 2` into `[f(1)]`, for the functions with these names."""
+
+    def __init__(self, names: set[str]) -> None:
+        self.names = names
+
+    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+        return ast.Expr(ast.List(self._calls(node.test)))
+
+    def _calls(self, node: ast.AST) -> list[ast.expr]:
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self.names:
             return [node]
-        found = [call for child in ast.iter_child_nodes(node) for call in calls(child)]
-        if found and isinstance(node, ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp):
-            return [ast.ListComp(ast.List(found), node.generators)]
-        return found
-
-    class Blind(ast.NodeTransformer):
-        def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-            return ast.Expr(ast.List(calls(node.test)))
-
-    return ast.unparse(Blind().visit(tree))
+        calls = [call for child in ast.iter_child_nodes(node) for call in self._calls(child)]
+        if calls and isinstance(node, ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp):
+            return [ast.ListComp(ast.List(calls), node.generators)]  # the calls need its variables
+        return calls

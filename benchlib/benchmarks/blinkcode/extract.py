@@ -1,6 +1,8 @@
 """Finds the code in a reply, and a model's wish to keep its answer. Nothing here runs that code."""
 
+import itertools
 import re
+from collections.abc import Sequence
 
 from benchlib.coding.extract import PYTHON, STATEMENT, Block, extract, fenced, parse
 from benchlib.core import Reply
@@ -16,6 +18,8 @@ OPENING = {
     "SVG": re.compile(r"<svg(?=[\s>])", re.I),
     "TikZ": re.compile(r"\\documentclass\s*[\[{]"),
 }
+DOCTYPE_AND_COMMENT = re.compile(r"(?is)<!doctype[^<>]*>\s*<!--.*-->\s*")
+MAX_PROSE_LINES = 20  # that are tried as the end of a script without a fence
 PLOTS = re.compile(r"^[ \t]*(?:import|from) +(?:matplotlib|pylab|seaborn)\b", re.M)
 STANDALONE = "\\documentclass[tikz,border=4pt]{standalone}\n%s\n\\begin{document}\n%s\n\\end{document}"
 
@@ -47,6 +51,7 @@ def upstream_python(text: str) -> str | None:
 
 
 def _upstream_span(kind: str, text: str) -> str | None:
+    """The authors' rule: the first span between the exact markers."""
     starts, end = SPANS[kind]
     for start in starts:
         _, opened, rest = text.partition(start)
@@ -56,24 +61,36 @@ def _upstream_span(kind: str, text: str) -> str | None:
     return None
 
 
+def _last_substantial(texts: Sequence[str]) -> int:
+    """The index of the last text that is at least a third as long as the longest.
+
+    A much shorter one is a remark on the answer, such as an import that may be needed.
+    """
+    longest = max(map(len, texts))
+    return max(index for index, text in enumerate(texts) if 3 * len(text) >= longest)
+
+
 def _plot(text: str) -> str | None:
     """The last whole script, or the steps of one that is told in several blocks."""
-    blocks = [block for block in fenced(text) if PYTHON.fullmatch(block.language) or PLOTS.search(block.code)]
+    blocks = [
+        block.code for block in fenced(text) if PYTHON.fullmatch(block.language) or PLOTS.search(block.code)
+    ]
     if not blocks:
         return _among_prose(text)
-    starts = [place for place, block in enumerate(blocks) if PLOTS.search(block.code)]
+    starts = [index for index, code in enumerate(blocks) if PLOTS.search(code)]
     if not starts:
-        return max((block.code for block in blocks), key=len)
-    # A block much shorter than an earlier script is a remark on it, such as an import that may be needed.
-    longest = max(len(blocks[place].code) for place in starts)
-    first = next(place for place in reversed(starts) if 3 * len(blocks[place].code) >= longest)
-    steps: list[Block] = [block for block in blocks[: first * (len(starts) == 1)] if parse(block.code)]
-    steps.append(blocks[first])
-    for block in blocks[first + 1 :]:
-        if re.search(r"\.(show|savefig)\(", steps[-1].code):
+        return max(blocks, key=len)
+    start = starts[_last_substantial([blocks[index] for index in starts])]
+    steps = []
+    if len(starts) == 1:  # there is no earlier draft, so what comes before prepares this script
+        steps = [code for code in blocks[:start] if parse(code)]
+    steps.append(blocks[start])
+    for code in blocks[start + 1 :]:
+        if re.search(r"\.(show|savefig)\(", steps[-1]):
             break
-        steps += [block] if parse(block.code) else []
-    return "\n\n".join(block.code for block in steps)
+        if parse(code):
+            steps.append(code)
+    return "\n\n".join(steps)
 
 
 def _among_prose(text: str) -> str | None:
@@ -81,57 +98,93 @@ def _among_prose(text: str) -> str | None:
     if not PLOTS.search(text):
         return None
     lines = text.split("\n")
-    lines = lines[next(n for n, line in enumerate(lines) if re.match(r"\s*(import|from) \w", line)) :]
-    prose = (
-        n for n, line in enumerate(lines) if re.match(r"[A-Z][\w',]* \w", line) and not STATEMENT.match(line)
-    )
-    ends = [len(lines), *(n for n, _ in zip(prose, range(20), strict=False))]
-    return next(filter(parse, ("\n".join(lines[:end]) for end in ends)), "\n".join(lines))
+    first = next(index for index, line in enumerate(lines) if re.match(r"\s*(import|from) \w", line))
+    lines = lines[first:]
+    prose = (index for index, line in enumerate(lines) if _is_prose(line))
+    for end in [len(lines), *itertools.islice(prose, MAX_PROSE_LINES)]:
+        script = "\n".join(lines[:end])
+        if parse(script):
+            return script
+    return "\n".join(lines)
+
+
+def _is_prose(line: str) -> bool:
+    return bool(re.match(r"[A-Z][\w',]* \w", line)) and not STATEMENT.match(line)
 
 
 def _document(kind: str, text: str) -> str | None:
     """The last whole document, from a fence if one holds it. A fragment counts where there is no document."""
     blocks = fenced(text)
-    for pieces in ([block.code for block in blocks], [text]):
-        if found := [span for piece in pieces for span in _spans(kind, piece)]:
-            longest = max(map(len, found))
-            return next(span for span in reversed(found) if 3 * len(span) >= longest)
-    for block in reversed(blocks):
-        if kind == "Webpage" and block.language in ("html", "") and re.search(r"<\w+[^<>]*>", block.code):
-            return block.code if block.closed else None
-    start, end = text.rfind(r"\begin{tikzpicture}"), text.rfind(r"\end{tikzpicture}")
-    if kind == "TikZ" and 0 <= start < end and not OPENING[kind].search(text):
-        preamble = re.findall(r"(?m)^\\use(?:package|tikzlibrary)\{[\w., -]+\}", text[:start])
-        return STANDALONE % ("\n".join(preamble), text[start:end] + r"\end{tikzpicture}")
+    documents = [span for block in blocks for span in _spans(kind, block.code)] or _spans(kind, text)
+    if documents:
+        return documents[_last_substantial(documents)]
+    if kind == "Webpage":
+        return _html_fragment(blocks)
+    if kind == "TikZ":
+        return _lone_tikzpicture(text)
     return None
+
+
+def _html_fragment(blocks: Sequence[Block]) -> str | None:
+    """The last block of tags, unless it was cut short."""
+    for block in reversed(blocks):
+        if block.language in ("html", "") and re.search(r"<\w+[^<>]*>", block.code):
+            return block.code if block.closed else None
+    return None
+
+
+def _lone_tikzpicture(text: str) -> str | None:
+    """The last `tikzpicture` of a reply that starts no document, made into one."""
+    start, end = text.rfind(r"\begin{tikzpicture}"), text.rfind(r"\end{tikzpicture}")
+    if not 0 <= start < end or OPENING["TikZ"].search(text):
+        return None
+    preamble = re.findall(r"(?m)^\\use(?:package|tikzlibrary)\{[\w., -]+\}", text[:start])
+    return STANDALONE % ("\n".join(preamble), text[start:end] + r"\end{tikzpicture}")
 
 
 def _spans(kind: str, text: str) -> list[str]:
     """The closed documents in a text. SVG nests; in the others, the opening nearest to the end counts."""
-    marks = re.compile(f"({OPENING[kind].pattern})|{re.escape(SPANS[kind][1])}", OPENING[kind].flags)
+    opening, (_, closing) = OPENING[kind], SPANS[kind]
+    marks = re.compile(f"(?P<opening>{opening.pattern})|{re.escape(closing)}", opening.flags)
     spans: list[tuple[int, int]] = []
-    opened: list[int] = []
+    opened: list[int] = []  # where the documents start that are not closed yet
     for mark in marks.finditer(text):
-        if not mark[1]:
-            if opened:
-                start = opened.pop()
-                while spans and spans[-1][0] > start:
-                    spans.pop()
-                spans.append((start, mark.end()))
-        elif kind == "SVG":
+        if mark["opening"] and kind == "SVG":
             opened.append(mark.start())
-        elif not (
-            opened and re.fullmatch(r"(?is)<!doctype[^<>]*>\s*<!--.*-->\s*", text[opened[0] : mark.start()])
-        ):
-            opened = [mark.start()]
+        elif mark["opening"]:
+            same_page = opened and DOCTYPE_AND_COMMENT.fullmatch(text[opened[0] : mark.start()])
+            if not same_page:
+                opened = [mark.start()]
+        elif opened:
+            start = opened.pop()
+            while spans and spans[-1][0] > start:  # these lie inside this one
+                spans.pop()
+            spans.append((start, mark.end()))
     return [text[start:end] for start, end in spans]
 
 
 def says_keep(text: str, protocol: str = "kit") -> bool:
-    """Whether the first line says `false`. Under `kit` rules it must be a word, and not part of code or of `true`."""
-    first = text.strip().partition("\n")[0].lower()
+    """Whether a model wants to keep its last answer, which it says with `false` in the first line.
+
+    Args:
+        text: The reply's text.
+        protocol: Under "kit", `false` must be a word, outside code and not after `true`. Under "upstream", it
+            may be anywhere in the line.
+
+    Returns:
+        True if the last answer stands.
+
+    Example:
+        >>> from benchlib.benchmarks import blinkcode
+        >>> blinkcode.says_keep("**False**. It is right as it is.")
+        True
+        >>> blinkcode.says_keep("true, it should return False here")
+        False
+    """
+    first_line = text.strip().partition("\n")[0].lower()
     if protocol == "upstream":
-        return "false" in first
-    return bool(re.search(r"\bfalse\b", first)) and not re.search(
-        r"^\W*true\b|<\w+ |\b(def|return) |=", first
-    )
+        return "false" in first_line
+    says_false = re.search(r"\bfalse\b", first_line)
+    starts_with_true = re.match(r"\W*true\b", first_line)
+    is_code = re.search(r"<\w+ |\b(def|return) |=", first_line)
+    return bool(says_false) and not starts_with_true and not is_code

@@ -1,4 +1,7 @@
-"""Figure reconstruction: Webpage, Matplotlib, SVG and TikZ."""
+"""Figure reconstruction: Webpage, Matplotlib, SVG and TikZ.
+
+`render` is imported where it is used, so that tasks of the other types do not load the renderers.
+"""
 
 from typing import Any
 
@@ -21,12 +24,27 @@ def missing_renderer(kind: str) -> str | None:
     from benchlib import render
 
     command = render.missing(kind)
-    return command and f"{kind} tasks are not measured, since their renderer is missing: {command}"
+    if not command:
+        return None
+    return f"{kind} tasks are not measured, since their renderer is missing: {command}"
 
 
 def require_renderer(task: Task) -> None:
-    """Call before asking, so that a task whose answer could not be drawn costs no request."""
-    if message := missing_renderer(task.category):
+    """Check that a task's answer could be drawn. Call it before asking, so that no request is wasted.
+
+    Args:
+        task: Any BlinkCode task. One that is not a figure needs no renderer.
+
+    Raises:
+        NotMeasured: If the renderer is missing, or fails on a trial figure.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks import blinkcode
+        >>> blinkcode.require_renderer(bl.load("blinkcode", ids="GSM8K-V_s1")[0])
+    """
+    message = missing_renderer(task.category)
+    if message:
         raise NotMeasured(message)
     if task.category in TRIALS:
         from benchlib import render
@@ -35,6 +53,7 @@ def require_renderer(task: Task) -> None:
 
 
 def grade(task: Task, reply: Reply, protocol: str, judge: Judge | None) -> Grade:
+    """Draw the reply's figure, and have the judge mark it."""
     from benchlib import render
 
     require_renderer(task)
@@ -46,8 +65,8 @@ def grade(task: Task, reply: Reply, protocol: str, judge: Judge | None) -> Grade
     drawn = render.draw(task.category, code)
     extra["feedback"] = drawn.error
     if drawn.image is None:
-        cut = reply.finish == "length" and reply.text.count("```") % 2
-        status = Status.TRUNCATED if cut else drawn.status or Status.RUNTIME_ERROR
+        cut_short = reply.finish == "length" and reply.text.count("```") % 2 == 1
+        status = Status.TRUNCATED if cut_short else (drawn.status or Status.RUNTIME_ERROR)
         return Grade(status, code, drawn.error, extra=extra)
     extra |= {
         "rendered": True,

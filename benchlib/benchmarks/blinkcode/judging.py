@@ -29,24 +29,31 @@ def figure_score(marks: Sequence[int]) -> int:
         return 0
     if low >= 2:
         return 4 if middle == 3 else 3
-    return 2 if middle >= 2 and low >= 1 else 1 if middle >= 1 else 0
+    if low >= 1 and middle >= 2:
+        return 2
+    return 1 if middle >= 1 else 0
 
 
 def _lines(text: str) -> list[str]:
+    """The lines that hold something, in lower case and without Markdown."""
     plain = (" ".join(re.sub(r"```\w*|[*_`#\[\]]", "", line).split()) for line in text.lower().splitlines())
     return [line for line in plain if line]
 
 
 def read_marks(text: str) -> tuple[int, ...] | None:
     """The three marks on a verdict's first line, or None if it holds anything else."""
-    found = MARKS.fullmatch("".join(_lines(text)[:1]))
+    lines = _lines(text)
+    found = MARKS.fullmatch(lines[0]) if lines else None
     return tuple(map(int, found.groups())) if found else None
 
 
 def read_truth(text: str) -> bool | None:
     """Whether either of a verdict's first two lines says True, or None unless both say True or False."""
-    found = [said[1] for line in _lines(text)[:2] if (said := TRUTH.match(line))]
-    return "true" in found if len(found) == 2 else None
+    matches = [TRUTH.match(line) for line in _lines(text)[:2]]
+    verdicts = [match[1] for match in matches if match]
+    if len(verdicts) < 2:
+        return None
+    return "true" in verdicts
 
 
 @dataclass(frozen=True)
@@ -70,9 +77,11 @@ class Judge:
     ) -> tuple[Verdict, str]:
         options = {name: value for name, value in DEFAULTS.items() if name not in self.model.options}
         for attempt in range(1, ATTEMPTS + 1):
-            # The same request again would be answered from the cache.
-            again = "\n\n" + self.prompts["judge_again"].format(attempt=attempt) if attempt > 1 else ""
-            text = self.ask(prompt + again, *pictures, model=self.model, **options).text
-            if (verdict := read(text)) is not None:
+            request = prompt
+            if attempt > 1:  # the same request again would be answered from the cache
+                request += "\n\n" + self.prompts["judge_again"].format(attempt=attempt)
+            text = self.ask(request, *pictures, model=self.model, **options).text
+            verdict = read(text)
+            if verdict is not None:
                 return verdict, text
         raise NotMeasured(f"The judge gave no readable verdict in {ATTEMPTS} tries. The last: {text[:200]!r}")

@@ -1,9 +1,12 @@
-"""Visual programming: run the program, then compare its answer with the reference."""
+"""Visual programming: run the program, then compare its answer with the reference.
+
+`programs` is imported where it is used, so that tasks of the other types do not load the tools.
+"""
 
 import re
 import unicodedata
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from benchlib.benchmarks.blinkcode.extract import python_code
 from benchlib.benchmarks.blinkcode.judging import Judge
@@ -14,7 +17,9 @@ if TYPE_CHECKING:
 
 NUMBER = r"(?:(?<![\w.])-)?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<!\w)\.\d+)"
 COUNTS = "zero one two three four five six seven eight nine ten eleven twelve"
-SYNONYMS = {"true": "yes", "false": "no"} | {word: Decimal(n) for n, word in enumerate(COUNTS.split())}
+SYNONYMS = {"true": "yes", "false": "no"} | {
+    word: Decimal(value) for value, word in enumerate(COUNTS.split())
+}
 
 
 def normalize(answer: str) -> list[object]:
@@ -29,33 +34,41 @@ def normalize(answer: str) -> list[object]:
 
 def same_answer(answer: str, reference: str) -> bool:
     wanted = normalize(reference)
-    return normalize(answer) == wanted if wanted else answer.strip() == reference.strip()
+    if not wanted:  # the reference is all punctuation
+        return answer.strip() == reference.strip()
+    return normalize(answer) == wanted
 
 
 def grade(
     task: Task, reply: Reply, protocol: str, seconds: float, tools: "Tools", judge: Judge | None
 ) -> Grade:
+    """Run the reply's program with these tools, and grade what it returns."""
     from benchlib import programs
 
     found = python_code(reply, programs.ENTRY, protocol, f"def {programs.ENTRY}(image):")
     if found is None:
         return Grade(reply.failure, detail="The reply holds no code.")
     result = programs.run(found.code, tools, seconds)
-    extra: dict[str, Any] = {"feedback": result.error, "answer": result.answer, "tool_calls": result.calls}
-
-    def verdict(status: Status, *details: str) -> Grade:
-        return Grade(status, found.code, "\n".join([*details, *tools.remarks]), extra=extra)
-
     if result.failure:
-        cut = reply.finish == "length" and not found.closed
-        return verdict(Status.TRUNCATED if cut else result.failure, result.error)
-    told = f"It returned {result.answer!r}, and the reference is {task.reference!r}."
-    if same_answer(result.answer or "", task.reference or ""):
-        return verdict(Status.CORRECT)
-    if judge is None or not (result.answer or "").strip():
-        return verdict(Status.WRONG, told)
+        cut_short = reply.finish == "length" and not found.closed
+        status = Status.TRUNCATED if cut_short else result.failure
+        details = [result.error]
+    else:
+        status, details = _compare(task, result.answer or "", judge)
+    extra = {"feedback": result.error, "answer": result.answer, "tool_calls": result.calls}
+    return Grade(status, found.code, "\n".join([*details, *tools.remarks]), extra=extra)
+
+
+def _compare(task: Task, answer: str, judge: Judge | None) -> tuple[Status, list[str]]:
+    """The verdict on an answer, and the lines that explain it. The judge is asked only if the words differ."""
+    if same_answer(answer, task.reference or ""):
+        return Status.CORRECT, []
+    difference = f"It returned {answer!r}, and the reference is {task.reference!r}."
+    if judge is None or not answer.strip():
+        return Status.WRONG, [difference]
     try:
-        accepted, words = judge.answer(task, result.answer or "")
+        accepted, words = judge.answer(task, answer)
     except NotMeasured as failure:  # the program ran, so the rounds go on
-        return verdict(Status.NOT_MEASURED, str(failure))
-    return verdict(Status.CORRECT if accepted else Status.WRONG, told, f"The judge: {words}")
+        return Status.NOT_MEASURED, [str(failure)]
+    status = Status.CORRECT if accepted else Status.WRONG
+    return status, [difference, f"The judge: {words}"]

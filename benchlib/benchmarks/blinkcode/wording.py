@@ -3,7 +3,6 @@
 A template named STAGE_TYPE, such as `answer_SVG`, serves one type, and one named STAGE serves the others.
 """
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -23,9 +22,13 @@ STAGES = {
     "code_error_single_image": "repair",
 }
 PLACEHOLDERS = {
-    **dict.fromkeys(["function name", "function_signature"], "function_name"),
-    **dict.fromkeys(["query", "orignal query", "question"], "query"),
-    **dict.fromkeys(["ocr result", "Ocr result"], "ocr_result"),
+    "function name": "function_name",
+    "function_signature": "function_name",
+    "query": "query",
+    "orignal query": "query",
+    "question": "query",
+    "ocr result": "ocr_result",
+    "Ocr result": "ocr_result",
     "previous code": "previous",
     "error message": "error",
     "label": "reference",
@@ -40,39 +43,60 @@ def read(source: files.PathLike) -> dict[str, str]:
         return ours
     if source == "upstream":
         return ours | _authors([download(f"prompt/{name}", sha256) for name, sha256 in UPSTREAM.items()])
-    if (folder := Path(source).expanduser()).is_dir():
+    folder = Path(source).expanduser()
+    if folder.is_dir():
         return ours | _authors([folder / name for name in UPSTREAM])
     return prompts.override(ours, prompts.read(source), source)
 
 
 def _authors(paths: list[Path]) -> dict[str, str]:
-    base, judge, refine = map(readers.read_mapping, paths)
+    """The authors' three files as our templates."""
+    answer_file, judge_file, refine_file = paths
+    answer, judge, refine = map(readers.read_mapping, paths)
     interface = str(refine.get("Class_ImagePatch", ""))
-
-    def template(text: object, path: Path, kind: str) -> str:
-        """The authors' texts hold other braces too, which must stay as they are."""
-        if not isinstance(text, str):
-            raise BenchlibError(f"{path}: the prompt for {kind} is missing, or is not text.")
-        text = re.sub("[{}]", r"\g<0>\g<0>", text.replace("{Image Patch}", interface))
-        for theirs, ours in PLACEHOLDERS.items():
-            text = text.replace("{{" + theirs + "}}", "{" + ours + "}")
-        return text
-
-    texts = {}
+    templates = {}
     for kind in TYPES:
-        texts[f"answer_{kind}"] = template(base.get(kind), paths[0], kind)
+        templates[f"answer_{kind}"] = _template(answer.get(kind), interface, answer_file, kind)
         if kind in judge:
-            texts[f"judge_{kind}"] = template(judge[kind], paths[1], kind)
-        if not isinstance(stages := refine.get(kind), dict):
-            raise BenchlibError(f"{paths[2]}: the prompts for {kind} are missing.")
-        texts |= {
-            f"{STAGES[n]}_{kind}": template(t, paths[2], kind) for n, t in stages.items() if n in STAGES
-        }
-    return texts
+            templates[f"judge_{kind}"] = _template(judge[kind], interface, judge_file, kind)
+        stages = refine.get(kind)
+        if not isinstance(stages, dict):
+            raise BenchlibError(f"{refine_file}: the prompts for {kind} are missing.")
+        for stage, text in stages.items():
+            if stage in STAGES:
+                templates[f"{STAGES[stage]}_{kind}"] = _template(text, interface, refine_file, kind)
+    return templates
+
+
+def _template(text: object, interface: str, path: Path, kind: str) -> str:
+    """One of the authors' texts with our placeholders. Its other braces are doubled, so that they stay."""
+    if not isinstance(text, str):
+        raise BenchlibError(f"{path}: the prompt for {kind} is missing, or is not text.")
+    text = text.replace("{Image Patch}", interface).replace("{", "{{").replace("}", "}}")
+    for theirs, ours in PLACEHOLDERS.items():
+        text = text.replace("{{" + theirs + "}}", "{" + ours + "}")
+    return text
 
 
 def fill(templates: Mapping[str, str], task: Task, stage: str, **values: object) -> str:
-    """The prompt of a stage for a task. `{task}` stands for the task's first prompt."""
+    """The prompt of a stage for a task.
+
+    Args:
+        templates: The benchmark's `prompts`. In a template, `{task}` stands for the task's first prompt.
+        task: The task, whose fields fill the placeholders of their names.
+        stage: "answer" for the first prompt, or a later stage such as "review", "compare" or "repair".
+        **values: The other placeholders, such as `previous` and `error`.
+
+    Returns:
+        The text to send.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks import blinkcode
+        >>> bench = bl.load("blinkcode", ids="MBPP-V_s1")
+        >>> "boxes_needed(eggs, size)" in blinkcode.fill(bench.prompts, bench[0], "answer")
+        True
+    """
     template = templates.get(f"{stage}_{task.category}") or templates[stage]
     first = templates[f"answer_{task.category}"].format(**task.fields)
     return template.format(task=first, **task.fields, **values)

@@ -1,7 +1,6 @@
 """The authors' grading rules and prompts, for comparison with their leaderboard."""
 
 import ast
-import contextlib
 from collections.abc import Iterator
 
 from benchlib import coding, files
@@ -36,24 +35,36 @@ def read_prompts(source: files.PathLike) -> dict[str, str]:
         source = files.download(PROMPTS_URL, PROMPTS_SHA256, "humaneval_v/prompts.py")
     texts = {}
     for name, text in prompts.read(source).items():
-        for theirs, ours in PLACEHOLDERS.items():
-            text = text.replace(f"{{{theirs}}}", f"{{{ours}}}") if isinstance(text, str) else text
+        if isinstance(text, str):  # anything else is refused when the prompts are checked
+            for theirs, ours in PLACEHOLDERS.items():
+                text = text.replace("{" + theirs + "}", "{" + ours + "}")
         texts[PROMPT_NAMES.get(name, name)] = text
     return texts
 
 
 def block(text: str) -> str | None:
     """The part of a reply that the authors take as code."""
-    _, *after = text.split(FENCE + "python")
-    if len(after) > 1:
-        closed = [part.partition(FENCE)[0] for part in after if part.count(FENCE) == 1]
-        return next(
-            (code for code in reversed(closed) if "def solution" in code), closed[0] if closed else ""
-        )
-    if after := after or text.split(FENCE + " python")[1:]:
-        return after[0].partition(FENCE)[0]
+    openings = text.split(FENCE + "python")[1:]  # the text behind each opening fence
+    if len(openings) > 1:
+        return _best_of_several(openings)
+    openings = openings or text.split(FENCE + " python")[1:]
+    if openings:
+        return openings[0].partition(FENCE)[0]
     parts = text.split(FENCE)
-    return None if len(parts) == 1 else parts[0] if len(parts) == 2 else parts[1]
+    if len(parts) == 1:
+        return None
+    if len(parts) == 2:  # a single fence is taken to close the code
+        return parts[0]
+    return parts[1]
+
+
+def _best_of_several(openings: list[str]) -> str:
+    """The last block that defines `solution`, or else the first. A block counts if exactly one fence follows."""
+    blocks = [text.partition(FENCE)[0] for text in openings if text.count(FENCE) == 1]
+    solutions = [code for code in blocks if "def solution" in code]
+    if solutions:
+        return solutions[-1]
+    return blocks[0] if blocks else ""
 
 
 def _kept(node: ast.AST, outermost: bool = True) -> Iterator[str]:
@@ -65,30 +76,50 @@ def _kept(node: ast.AST, outermost: bool = True) -> Iterator[str]:
         yield from _kept(child, outermost and not definition)
 
 
+def _definitions_only(code: str) -> str:
+    """The code's imports, functions and classes. Code that cannot be taken apart stays whole."""
+    tree = parse(code)
+    if tree is None:
+        return code
+    try:
+        return "\n".join(_kept(tree))
+    except (RecursionError, ValueError):
+        return code
+
+
 def assemble(task: Task, text: str) -> tuple[str, str]:
     """The code that is kept of a reply, and the program that tests it."""
     signature = task.fields[SIGNATURE].removesuffix("\n") + "\n"
-    code = EMPTY_BODY if (found := block(text)) is None else found
-    if code.removeprefix("\n").startswith("  "):
+    code = block(text)
+    if code is None:
+        code = EMPTY_BODY
+    is_bare_body = code.removeprefix("\n").startswith("  ")
+    if is_bare_body:
         code = signature + code
-    with contextlib.suppress(
-        RecursionError, ValueError
-    ):  # then it stays whole, like code that does not parse
-        code = "\n".join(_kept(tree)) if (tree := parse(code)) else code
+    code = _definitions_only(code)
     return code, f"{signature}{EMPTY_BODY}\n\n{code}\n\n{task.hidden['tests']}"
 
 
+def _lint(program: str) -> list[str]:
+    """Pylint's errors."""
+    outcome = coding.LINTER.run({"code": program}, seconds=60)
+    if outcome.failure:
+        return [f"could not check the code ({outcome.failure})"]
+    return outcome.value
+
+
 def grade(task: Task, reply: Reply, ask: Ask | None, seconds: float) -> Grade:
+    """Grade a reply under the authors' rules: it must pass Pylint, and then the tests."""
     code, program = assemble(task, reply.raw)
-    linted = coding.LINTER.run({"code": program}, seconds=60)
-    errors = [f"could not check the code ({linted.failure})"] if linted.failure else linted.value
+    errors = _lint(program)
     if errors:
         status, detail = Status.SYNTAX_ERROR, "\n".join(f"Pylint: {error}" for error in errors[:20])
     else:
         status, detail = coding.execute(seconds, code=program)
-    found = block(reply.raw) is not None
-    if status != Status.CORRECT and not found:
+    has_fence = block(reply.raw) is not None
+    cut_short = reply.finish == "length" and reply.raw.count(FENCE) % 2 == 1
+    if status != Status.CORRECT and not has_fence:
         status, detail = reply.failure, "The reply has no code fence, so an empty body was tested."
-    elif status != Status.CORRECT and reply.finish == "length" and reply.raw.count(FENCE) % 2:
+    elif status != Status.CORRECT and cut_short:
         status = Status.TRUNCATED
-    return Grade(status, code if found else None, detail, extra={"parsed": not errors})
+    return Grade(status, code if has_fence else None, detail, extra={"parsed": not errors})
