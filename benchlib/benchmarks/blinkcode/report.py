@@ -1,6 +1,6 @@
 """Tables, charts and the gallery of a BlinkCode run."""
 
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,50 +8,114 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from benchlib import files, frames, plot, show, stats
+from benchlib import frames, markup, plot, show, stats
 from benchlib.benchmarks.blinkcode.tasks import FIGURES, TYPES
+from benchlib.core import counted
 
 OVERALL = "Overall"
+MARKERS = "osD^v"  # one for each round
+SAMPLE_COLUMNS = ["run", "task_id", "setting", "sample"]  # together they name a sample
 
 
 def by_round(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table like `bl.score`'s, with a row for each type and round, and for the mean of the measured types."""
+    """The score of each type in each round, and the mean of the measured types.
+
+    Args:
+        frame: The results of a BlinkCode run.
+
+    Returns:
+        A table like `bl.score`'s, in the benchmark's order of types. The mean is the category "Overall".
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks.blinkcode import report
+        >>> def second_try(task, ask):
+        ...     yield from ["No idea.", task.reference]
+        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
+        >>> report.by_round(frame)[["category", "round", "score"]].values.tolist()
+        [['MBPP-V', 0, 0.0], ['MBPP-V', 1, 1.0], ['Overall', 0, 0.0], ['Overall', 1, 1.0]]
+    """
     overall = stats.score(frame, by="round").assign(category=OVERALL)
     table = pd.concat([stats.score(frame, by=["category", "round"]), overall], ignore_index=True)
-    order = table.category.map([*TYPES, OVERALL].index)
-    return (
-        table.assign(order=order).sort_values(["order", "round"]).drop(columns="order").reset_index(drop=True)
-    )
+    table["order"] = table.category.map([*TYPES, OVERALL].index)
+    return table.sort_values(["order", "round"]).drop(columns="order").reset_index(drop=True)
 
 
 def wide(table: pd.DataFrame) -> pd.DataFrame:
-    """A table from `by_round` with a column for each round, in percent."""
-    cells = [
-        ("n/a" if pd.isna(score) else f"{100 * score:.1f}") + f" ({lost} not measured)" * bool(lost)
-        for score, lost in zip(table.score, table.not_measured, strict=True)
-    ]
-    spread = table.assign(cell=cells).pivot(index="category", columns="round", values="cell")
+    """Scores as a paper prints them.
+
+    Args:
+        table: A table from `by_round`.
+
+    Returns:
+        A row for each type and a column for each round. The entries are text, in percent.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks.blinkcode import report
+        >>> def second_try(task, ask):
+        ...     yield from ["No idea.", task.reference]
+        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
+        >>> report.wide(report.by_round(frame))
+              type round 0 round 1
+        0   MBPP-V     0.0   100.0
+        1  Overall     0.0   100.0
+    """
+    entries = [_entry(score, lost) for score, lost in zip(table.score, table.not_measured, strict=True)]
+    spread = table.assign(entry=entries).pivot(index="category", columns="round", values="entry")
     spread = spread.loc[table.category.unique()].add_prefix("round ")
     return spread.rename_axis(index="type", columns=None).reset_index()
 
 
+def _entry(score: float, not_measured: int) -> str:
+    entry = "n/a" if pd.isna(score) else f"{100 * score:.1f}"
+    if not_measured:
+        entry += f" ({not_measured} not measured)"
+    return entry
+
+
 def plot_rounds(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """A table from `by_round`: the types sorted by their last score, with a mark and an interval a round."""
+    """Chart each type's score and interval in each round, sorted by the last round's score.
+
+    Args:
+        table: A table from `by_round`.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The Axes.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks.blinkcode import report
+        >>> def second_try(task, ask):
+        ...     yield from ["No idea.", task.reference]
+        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
+        >>> report.plot_rounds(report.by_round(frame)).get_xlabel()
+        'Score (%), with 95% interval'
+    """
     rounds = sorted(table["round"].unique())
     last = table[table["round"] == rounds[-1]].sort_values("score", ascending=False, kind="stable")
-    last = last.sort_values("category", key=lambda names: names != OVERALL, kind="stable")
+    last = pd.concat([last[last.category == OVERALL], last[last.category != OVERALL]])
     labels = [
-        f"{name} ({count} task{'s' * (count != 1)})" if count else f"{name} (not measured)"
+        f"{name} ({counted(count, 'task')})" if count else f"{name} (not measured)"
         for name, count in zip(last.category, last.tasks, strict=True)
     ]
     ax = plot.rows(labels, ax, height=0.2 + 0.1 * len(rounds))
     colors = sns.color_palette("viridis_r", len(rounds) + 1)[1:]
-    for place, number in enumerate(rounds):
+    for index, number in enumerate(rounds):
         rows = table[table["round"] == number].set_index("category").loc[last.category]
         value, low, high = (100 * rows[name].to_numpy(float) for name in ("score", "low", "high"))
-        heights = np.arange(len(rows)) + 0.7 * ((place + 0.5) / len(rounds) - 0.5)
-        style: dict[str, Any] = {"fmt": "osD^v"[place % 5], "color": colors[place], "markersize": 5}
-        ax.errorbar(value, heights, xerr=[value - low, high - value], lw=1, label=f"round {number}", **style)
+        offset = 0.7 * ((index + 0.5) / len(rounds) - 0.5)  # the rounds share their type's row
+        ax.errorbar(
+            value,
+            np.arange(len(rows)) + offset,
+            xerr=[value - low, high - value],
+            lw=1,
+            label=f"round {number}",
+            fmt=MARKERS[index % len(MARKERS)],
+            color=colors[index],
+            markersize=5,
+        )
     ax.set(xlim=(-2, 102), xlabel="Score (%), with 95% interval")
     ax.set_title(plot.literal(table.model.iloc[0]), loc="left", fontsize=11)
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
@@ -59,22 +123,55 @@ def plot_rounds(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def changes(frame: pd.DataFrame) -> pd.DataFrame:
-    """For each type, how the samples went from the first round to the last. A figure is fixed if it scores more."""
-    place = ["category", "run", "task_id", "setting", "sample"]
-    rounds = stats.scorable(frame).pivot(index=place, columns="round", values="score")
+    """Count how the samples went from the first round to the last. A figure is fixed if it scores more.
+
+    Args:
+        frame: The results of a BlinkCode run.
+
+    Returns:
+        For each type, the number of samples that were fixed, broken, unchanged and not measured.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks.blinkcode import report
+        >>> def second_try(task, ask):
+        ...     yield from ["No idea.", task.reference]
+        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
+        >>> report.changes(frame)
+             type  fixed  broken  unchanged  not measured
+        0  MBPP-V      1       0          0             0
+    """
+    rounds = stats.scorable(frame).pivot(index=["category", *SAMPLE_COLUMNS], columns="round", values="score")
     gain = rounds.iloc[:, -1] - rounds.iloc[:, 0]
-    kinds = {"fixed": gain > 0, "broken": gain < 0, "unchanged": gain == 0, "not measured": gain.isna()}
-    table = pd.DataFrame(kinds).groupby("category").sum()
+    outcomes = {"fixed": gain > 0, "broken": gain < 0, "unchanged": gain == 0, "not measured": gain.isna()}
+    table = pd.DataFrame(outcomes).groupby("category").sum()
     return table.loc[[kind for kind in TYPES if kind in table.index]].rename_axis("type").reset_index()
 
 
 def plot_changes(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """A table from `changes`, as bars to either side."""
+    """Chart the fixed samples as bars to the right, and the broken ones to the left.
+
+    Args:
+        table: A table from `changes`.
+        ax: Where to draw. By default, in a new figure.
+
+    Returns:
+        The Axes.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks.blinkcode import report
+        >>> def second_try(task, ask):
+        ...     yield from ["No idea.", task.reference]
+        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
+        >>> report.plot_changes(report.changes(frame)).get_xlabel()
+        'Samples, from the first round to the last'
+    """
     table = table.iloc[(table.broken - table.fixed).argsort(kind="stable")]
     measured = table.fixed + table.broken + table.unchanged
     labels = [
-        f"{kind} (of {n})" if n else f"{kind} (not measured)"
-        for kind, n in zip(table.type, measured, strict=True)
+        f"{kind} (of {count})" if count else f"{kind} (not measured)"
+        for kind, count in zip(table.type, measured, strict=True)
     ]
     ax = plot.rows(labels, ax)
     for name, sign, color in (("broken", -1, plot.COLORS[1]), ("fixed", 1, plot.COLORS[0])):
@@ -90,56 +187,97 @@ def plot_changes(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def drawings(frame: pd.DataFrame) -> pd.DataFrame:
-    """For each figure type and round: how many answers drew, and their similarity, with no picture as 0."""
+    """How the figures came out, which needs no judge.
+
+    Args:
+        frame: The results of a BlinkCode run.
+
+    Returns:
+        For each figure type and round: the number of `answers`, how many `drew`, and their mean
+        `similarity` to the original, with no picture as 0.
+
+    Example:
+        >>> import pandas as pd
+        >>> from benchlib.benchmarks.blinkcode import report
+        >>> columns = {"category": "SVG", "round": 0, "rendered": [True, False], "similarity": [0.9, None]}
+        >>> report.drawings(pd.DataFrame(columns))
+          type  round  answers  drew  similarity
+        0  SVG      0        2     1        0.45
+    """
     rows = frame.reindex(columns=["category", "round", "rendered", "similarity"])
-    rows = rows[rows.category.isin(FIGURES) & rows.rendered.notna()].astype(
-        {"rendered": int, "similarity": float}
-    )
-    table = rows.fillna({"similarity": 0}).groupby(["category", "round"])
-    summed = table.agg(
+    rows = rows[rows.category.isin(FIGURES) & rows.rendered.notna()]
+    rows = rows.astype({"rendered": int, "similarity": float}).fillna({"similarity": 0})
+    table = rows.groupby(["category", "round"]).agg(
         answers=("rendered", "size"), drew=("rendered", "sum"), similarity=("similarity", "mean")
     )
-    return summed.round(3).rename_axis(["type", "round"]).reset_index()
+    return table.round(3).rename_axis(["type", "round"]).reset_index()
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """One box of the gallery. It shows a picture, an error, or that the answer was kept."""
+
+    title: str
+    image: bytes | None = None
+    error: str = ""
+    kept: bool = False
 
 
 def gallery(frame: pd.DataFrame, count: int = 40) -> show.Html:
-    """Each original beside its rendering in each round, for up to `count` samples spread over the types."""
+    """Show each original figure beside its rendering in each round.
+
+    Args:
+        frame: The results of a BlinkCode run.
+        count: The most samples to show. They are spread over the types.
+
+    Returns:
+        HTML, which a notebook displays.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks.blinkcode import report
+        >>> def second_try(task, ask):
+        ...     yield from ["No idea.", task.reference]
+        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
+        >>> "There is no figure task" in report.gallery(frame).markup
+        True
+    """
     frame = frame[frame.category.isin(FIGURES)]
-    place = ["run", "task_id", "setting", "sample"]
-    samples = frame.drop_duplicates(place)
-    turns = samples.groupby(["sample", "category"]).cumcount() + len(samples) * samples["sample"]
-    chosen = samples.iloc[np.sort(turns.to_numpy().argsort(kind="stable")[:count])]
-    originals = {
-        (run, task["id"]): task["images"][0]
-        for run in chosen.run.unique()
-        for _, task in files.journal(Path(run, "tasks.jsonl"))
-    }
+    samples = frame.drop_duplicates(SAMPLE_COLUMNS)
+    chosen = _spread_over_types(samples, count)
+    groups = chosen[SAMPLE_COLUMNS].merge(frame).groupby(SAMPLE_COLUMNS, sort=False)
     strips = []
-    for _, group in chosen[place].merge(frame).groupby(place, sort=False):
+    for _, group in groups:
         rows = group.sort_values("round").to_dict("records")
-        run, task = rows[0]["run"], rows[0]["task_id"]
-        title = " · ".join(
-            filter(None, [task, rows[0]["setting"], f"sample {rows[0]['sample']}" * bool(rows[0]["sample"])])
-        )
-        cells = [_cell(title, show.picture(frames.image(run, originals[run, task]), 360)), *map(_round, rows)]
-        strips.append(f'<div style="display:flex;gap:12px;margin:14px 0">{"".join(cells)}</div>')
-    rest = f"<p>These are {len(chosen)} of {len(samples)} samples.</p>" * (len(chosen) < len(samples))
-    return show.Html("".join(strips) + rest or "<p>There is no figure task in these results.</p>")
+        strips.append([_original(rows[0]), *map(_round, rows)])
+    return show.Html(markup.render("blinkcode/gallery.html", strips=strips, total=len(samples)))
 
 
-def _round(row: dict[Any, Any]) -> str:
+def _spread_over_types(samples: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Take rows from the types in turn, every task's first sample before any second one. The order is kept."""
+    turn_in_type = samples.groupby(["sample", "category"]).cumcount()
+    priority = len(samples) * samples["sample"] + turn_in_type
+    positions = priority.to_numpy().argsort(kind="stable")[:count]
+    return samples.iloc[np.sort(positions)]
+
+
+def _original(row: dict[Any, Any]) -> _Panel:
+    title = row["task_id"]
+    if row["setting"]:
+        title += f" · {row['setting']}"
+    if row["sample"]:
+        title += f" · sample {row['sample']}"
+    task = frames.stored_task(row["run"], row["task_id"])
+    return _Panel(title, image=frames.image(row["run"], task["images"][0]))
+
+
+def _round(row: dict[Any, Any]) -> _Panel:
     title = f"round {row['round']}"
     if row["carried"] and isinstance(row["reply"], str):
-        return _cell(title, "<p>kept its answer</p>")
+        return _Panel(title, kept=True)
     if not isinstance(row.get("rendering"), str):
-        return _cell(f"{title} · {row['status']}", show.pre(str(row["detail"])[:300]))
-    title += "" if pd.isna(row["score"]) else f" · score {4 * row['score']:.0f} of 4"
-    picture = show.picture(frames.image(row["run"], row["rendering"]), 360)
-    return _cell(f"{title} · similarity {row['similarity']:.2f}", picture)
-
-
-def _cell(title: str, markup: str) -> str:
-    return (
-        '<div style="flex:1 1 0;min-width:0;max-width:360px;border:1px solid #ccc;padding:6px">'
-        f"<small>{show.text(title)}</small><br>{markup}</div>"
-    )
+        return _Panel(f"{title} · {row['status']}", error=str(row["detail"])[:300])
+    if pd.notna(row["score"]):
+        title += f" · score {4 * row['score']:.0f} of 4"
+    title += f" · similarity {row['similarity']:.2f}"
+    return _Panel(title, image=frames.image(row["run"], row["rendering"]))

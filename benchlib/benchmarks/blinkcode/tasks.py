@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import files, images, progress, readers
-from benchlib.benchmarks import hub
+from benchlib.benchmarks import datafiles
 from benchlib.coding.extract import parse
 from benchlib.core import BenchlibError, Task, unknown
 from benchlib.readers import Record
@@ -20,47 +20,61 @@ CODING = ("HumanEval-V", "MBPP-V", "GSM8K-V", "MATH-V")
 FIGURES = ("Webpage", "Matplotlib", "SVG", "TikZ")
 TYPES = (*CODING, *FIGURES, "VP")
 OFFICIAL_PATH = re.compile(r"[\w-]+/images/\d+\.\w+")
+FILE_NAMES = ("dataset.jsonl", "data/dataset.jsonl", "tasks.jsonl", "dataset.json", "tasks.json")
+LAYOUTS = "dataset.jsonl, data/dataset.jsonl or tasks.jsonl in this folder"
 Choose = Callable[[Sequence[Task]], Sequence[Task]]
 
 
 def read_tasks(data: files.PathLike, choose: Choose = list) -> tuple[list[Task], dict[str, Any]]:
     """The chosen tasks, and where they came from. Only their pictures are read or downloaded."""
-    if data == "hub":
-        path = download("data/dataset.jsonl")
-    else:
-        path = files.shipped("data", "blinkcode", "starter") if data == "starter" else hub.local_path(data)
-        path = _task_file(path)
-    tasks: dict[str, Task] = {}
-    records: dict[str, Record] = {}
-    for record in readers.read_records(path):
-        task = _task(record)
-        if tasks.setdefault(task.id, task) is not task:
-            raise record.error(f"the task {task.id} is there twice")
-        records[task.id] = record
-    if not tasks:
-        raise BenchlibError(f"{path}: holds no task.")
+    task_file = TaskFile(data)
+    return task_file.with_pictures(choose(task_file.tasks)), task_file.source()
 
-    def with_picture(task: Task) -> Task:
-        name = task.hidden["path"]
+
+class TaskFile:
+    """The file of tasks that `data` means. Its `tasks` have no pictures yet."""
+
+    def __init__(self, data: files.PathLike) -> None:
+        self.data = data
+        place = datafiles.locate(data, "blinkcode", lambda: download("data/dataset.jsonl"))
+        self.path = datafiles.task_file(place, LAYOUTS, FILE_NAMES)
+        records = readers.read_records(self.path)
+        read = ((record, _task(record)) for record in records)
+        self.tasks = datafiles.unique_tasks(read, "the task {id} is there twice")
+        if not self.tasks:
+            raise BenchlibError(f"{self.path}: holds no task.")
+        self._records = {task.id: record for task, record in zip(self.tasks, records, strict=True)}
+
+    def source(self) -> dict[str, Any]:
+        """Where the tasks came from, as a run stores it."""
+        official_paths = all(OFFICIAL_PATH.fullmatch(task.hidden["path"]) for task in self.tasks)
+        return {
+            "data": str(self.data),
+            "revision": REVISION if self.data == "hub" else None,
+            "official": self.path.name == "dataset.jsonl" and official_paths,
+        }
+
+    def with_pictures(self, tasks: Sequence[Task]) -> list[Task]:
+        """These tasks with their pictures, which are downloaded where that is needed."""
+        if self.data == "hub":
+            new = [task for task in tasks if not (self.path.parent / task.hidden["path"]).exists()]
+            if new:
+                progress.say(f"Downloading {len(new)} BlinkCode pictures.")
+        with ThreadPoolExecutor(8) as pool:
+            return list(pool.map(self._with_picture, tasks))
+
+    def _with_picture(self, task: Task) -> Task:
         try:
-            if data == "hub" and not OFFICIAL_PATH.fullmatch(name):
-                raise BenchlibError(f"{name!r} is not the path of one of the benchmark's pictures")
-            file = download(f"data/{name}") if data == "hub" else path.parent / name
-            return replace(task, images=[images.read(file)])
+            return replace(task, images=[images.read(self._picture_file(task.hidden["path"]))])
         except BenchlibError as error:
-            raise records[task.id].error(str(error).rstrip(".")) from error
+            raise self._records[task.id].error(str(error).rstrip(".")) from error
 
-    chosen = choose(list(tasks.values()))
-    if data == "hub" and (new := sum(not (path.parent / task.hidden["path"]).exists() for task in chosen)):
-        progress.say(f"Downloading {new} BlinkCode pictures.")
-    with ThreadPoolExecutor(8) as pool:
-        loaded = list(pool.map(with_picture, chosen))
-    laid_out = all(OFFICIAL_PATH.fullmatch(task.hidden["path"]) for task in tasks.values())
-    return loaded, {
-        "data": str(data),
-        "revision": REVISION if data == "hub" else None,
-        "official": path.name == "dataset.jsonl" and laid_out,
-    }
+    def _picture_file(self, name: str) -> Path:
+        if self.data != "hub":
+            return self.path.parent / name
+        if not OFFICIAL_PATH.fullmatch(name):
+            raise BenchlibError(f"{name!r} is not the path of one of the benchmark's pictures")
+        return download(f"data/{name}")
 
 
 def download(name: str, sha256: str | None = None) -> Path:
@@ -68,22 +82,13 @@ def download(name: str, sha256: str | None = None) -> Path:
     return files.download(f"{URL}/{name}", sha256, f"blinkcode/{REVISION[:12]}/{name}")
 
 
-def _task_file(path: Path) -> Path:
-    if path.is_file():
-        return path
-    for name in ("dataset.jsonl", "data/dataset.jsonl", "tasks.jsonl", "dataset.json", "tasks.json"):
-        if (path / name).is_file():
-            return path / name
-    raise BenchlibError(f"{path}: expected dataset.jsonl, data/dataset.jsonl or tasks.jsonl in this folder.")
-
-
 def identify(record: Record) -> tuple[str, str]:
     """A record's task id, such as SVG_12, and its type."""
     given = record.text("type", "category")
-    kind = next((kind for kind in TYPES if readers.fold(kind) == readers.fold(given)), None)
-    if kind is None:
-        raise record.error(str(unknown("type", given, TYPES)).rstrip("."))
-    return f"{kind}_{record.text('id').strip()}", kind
+    for kind in TYPES:
+        if readers.fold(kind) == readers.fold(given):
+            return f"{kind}_{record.text('id').strip()}", kind
+    raise record.error(str(unknown("type", given, TYPES)).rstrip("."))
 
 
 def entry(task: Task) -> str:
@@ -104,9 +109,14 @@ def _task(record: Record) -> Task:
     tests = record.text("evaluation_function")
     fields = {"function_name": record.text("function_name").strip()}
     task = Task(name, kind, fields, reference=solution, hidden={**hidden, "tests": tests})
-    # A faulty task would give every reply the same verdict, so it is refused before anything is paid for.
+    _check_code(record, task)
+    return task
+
+
+def _check_code(record: Record, task: Task) -> None:
+    """A faulty task would give every reply the same verdict, so it is refused before anything is paid for."""
     if not entry(task).isidentifier():
         raise record.error("function_name must be a name, with or without its arguments")
-    if not (parse(tests) and re.search(r"^def check\(\s*\w", tests, re.M)):
+    tests = task.hidden["tests"]
+    if not parse(tests) or not re.search(r"^def check\(\s*\w", tests, re.M):
         raise record.error("evaluation_function must be valid Python that defines check(candidate)")
-    return task

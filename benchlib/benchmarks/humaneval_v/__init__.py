@@ -1,21 +1,20 @@
 """HumanEval-V: write a function from a diagram. Zhang et al., arXiv 2410.12381."""
 
-import functools
-from collections.abc import Mapping, Sequence
-from typing import Any
-
 import pandas as pd
 
-from benchlib import coding, files
-from benchlib.benchmarks import PROTOCOLS, STARTER_NOTE, selection
+from benchlib import files
 from benchlib.benchmarks import prompts as templates
+from benchlib.benchmarks import selection
+from benchlib.benchmarks.about import About
 from benchlib.benchmarks.humaneval_v import upstream
+from benchlib.benchmarks.humaneval_v.building import RULES, build, grade, sampling
 from benchlib.benchmarks.humaneval_v.exchange import EXPORTS, read_replies
-from benchlib.benchmarks.humaneval_v.tasks import DESCRIPTION, SIGNATURE, SIZE, read_tasks
-from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Reply, Task, unknown
+from benchlib.benchmarks.humaneval_v.tasks import read_tasks
+from benchlib.core import Benchmark
 
-__all__ = ["EXPORTS", "RULES", "build", "load", "published", "read_replies"]
-RULES = ("protocol", "timeout")
+__all__ = ["ABOUT", "EXPORTS", "RULES", "build", "grade", "load", "published", "read_replies", "sampling"]
+
+ABOUT = About(title="HumanEval-V", paper="Zhang et al., arXiv 2410.12381")
 
 
 def load(
@@ -27,6 +26,26 @@ def load(
     prompts: files.PathLike = "kit",
     timeout: float = 2,
 ) -> Benchmark:
+    """Load HumanEval-V. This is what `bl.load("humaneval-v", ...)` calls.
+
+    Args:
+        data: "starter", "hub", or the path of a copy of the data set or of your own tasks.
+        categories: Only these types of task.
+        ids: Only these tasks.
+        limit: At most this many tasks, taken from the categories in turn.
+        protocol: Grade by benchlib's rules ("kit") or by the authors' ("upstream").
+        prompts: "kit", "upstream", or a file of templates.
+        timeout: The seconds of CPU time that a sample's tests may take.
+
+    Returns:
+        The Benchmark.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("humaneval-v", ids="w1", timeout=5)
+        >>> bench.rules
+        {'protocol': 'kit', 'timeout': 5.0}
+    """
     texts = templates.kit("humaneval_v")
     if prompts != "kit":
         texts = templates.override(texts, upstream.read_prompts(prompts), prompts)
@@ -35,57 +54,8 @@ def load(
     return build(selection.select(tasks, categories, ids, limit), source, texts, protocol, timeout)
 
 
-def build(
-    tasks: Sequence[Task],
-    source: Mapping[str, Any],
-    prompts: Mapping[str, str] = {},
-    protocol: str = "kit",
-    timeout: float = 2,
-) -> Benchmark:
-    if protocol not in PROTOCOLS:
-        raise unknown("protocol", protocol, PROTOCOLS)
-    if not 0 < timeout <= 3600:
-        raise BenchlibError(f"timeout must be above 0 and at most 3,600 seconds, not {timeout}.")
-
-    def prepare() -> dict[str, str]:
-        return (coding.LINTER.check() if protocol == "upstream" else {}) | coding.RUNNER.check()
-
-    def reference(task: Task, prompt: str, images: Sequence[bytes]) -> str:
-        """The stored description where one is asked for, and else the stored solution."""
-        if task.reference is None:
-            raise BenchlibError(f"baseline:reference needs a ground_truth_solution, and {task.id} has none.")
-        describing = "describe" in prompts and prompt == prompts["describe"].format(**task.fields)
-        return (describing and task.fields[DESCRIPTION]) or f"```python\n{task.reference}\n```"
-
-    notes = [STARTER_NOTE] if source["data"] == "starter" else []
-    if source["official"] and len(tasks) != SIZE:
-        notes.append(f"This is {len(tasks)} tasks, and published scores are over all {SIZE}.")
-    return Benchmark(
-        "humaneval-v",
-        tasks,
-        functools.partial(upstream.grade if protocol == "upstream" else grade, seconds=timeout),
-        prompts,
-        source=source,
-        rules={"protocol": protocol, "timeout": float(timeout)},
-        notes=notes,
-        defaults=sampling,
-        images_first=True,
-        baselines={"reference": reference},
-        prepare=prepare,
-    )
-
-
-def grade(task: Task, reply: Reply, ask: Ask | None, seconds: float) -> Grade:
-    return coding.grade(reply, "solution", task.hidden["tests"], seconds, task.fields[SIGNATURE])
-
-
-def sampling(samples: int) -> dict[str, Any]:
-    """The paper's settings: greedy for one sample."""
-    options = {"temperature": 0} if samples == 1 else {"temperature": 0.8, "top_p": 0.95, "top_k": 20}
-    return {**options, "max_tokens": 2048}
-
-
 def published() -> pd.DataFrame:
+    """The authors' leaderboard, with a row for each model, k and experiment."""
     table = pd.read_csv(files.shipped("data", "humaneval_v", "published.csv"))
     table = table.melt(["model", "k"], var_name="experiment", value_name="score").dropna()
     return table.assign(score=table.score / 100).reset_index(drop=True)
