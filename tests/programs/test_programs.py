@@ -122,6 +122,7 @@ def test_names_map_to_a_closed_detectors_classes(tmp_path):
     assert (result.answer, len(asked)) == ("[], True", 1)
 
 
+@pytest.mark.slow
 def test_the_real_detector_finds_a_cat_where_it_is(monkeypatch):
     pytest.importorskip("transformers")
     from skimage import data
@@ -135,6 +136,7 @@ def test_the_real_detector_finds_a_cat_where_it_is(monkeypatch):
     assert run(body, picture=picture, detector="facebook/detr-resnet-50")[0].answer == "True, True, False"
 
 
+@pytest.mark.slow
 def test_depth_and_open_vocabulary_models(tmp_path):
     """Tiny models with random weights: this shows that the pipelines fit, not that they see."""
     hf = pytest.importorskip("transformers")

@@ -19,8 +19,11 @@ DRAFT = '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><circle 
 
 
 def needs(*kinds):
-    if not os.environ.get("CI") and (lacking := next(filter(None, map(render.missing, kinds)), None)):
-        pytest.skip(lacking)
+    if os.environ.get("CI"):
+        return
+    for kind in kinds:
+        if render.missing(kind):
+            pytest.skip(render.missing(kind))
 
 
 def run(bench, model, rounds=3, out="run", show_rendering=True):
@@ -35,6 +38,7 @@ def by_task(frame, column="score"):
     return frame.groupby("task_id")[column].agg(list).to_dict()
 
 
+@pytest.mark.slow
 def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server):
     needs("SVG")
     bench = bl.load("blinkcode")
@@ -45,13 +49,9 @@ def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server
             if "program's answer" in prompt:
                 return "False\nFalse\nVERDICT"
             drawn = images.to_pil(base64.b64decode(images_of(body)[1].partition(",")[2]))
-            return (
-                "Let me think."
-                if "attempt 2" not in prompt
-                else "3 3 3"
-                if drawn.getpixel((0, 0))[0] > 200
-                else "1 1 0\nVERDICT"
-            )
+            if "attempt 2" not in prompt:
+                return "Let me think."
+            return "3 3 3" if drawn.getpixel((0, 0))[0] > 200 else "1 1 0\nVERDICT"
         later = "your last" in prompt.lower()
         if "SVG" in prompt:
             if "tomato" in prompt:
@@ -60,19 +60,13 @@ def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server
         if "boxes_needed" in prompt:
             if "NameError" in prompt:
                 return f"```python\n{bench['MBPP-V_s1'].reference}\n```"
-            return (
-                "false"
-                if "runs" in prompt
-                else "def boxes_needed(a, b):\n    return c"
-                if later
-                else "<script>"
-            )
+            if "runs" in prompt:
+                return "false"
+            return "def boxes_needed(a, b):\n    return c" if later else "<script>"
         if "execute_command" in prompt:
-            return (
-                "false"
-                if later
-                else "def execute_command(image):\n    return ImagePatch(image).simple_query()"
-            )
+            if later:
+                return "false"
+            return "def execute_command(image):\n    return ImagePatch(image).simple_query()"
         if "word problem" in prompt:
             return f"true\n```python\ndef get_answer():\n    return {1 if later else '29 * 30'}\n```"
         return "a menu"
@@ -116,6 +110,7 @@ def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server
     assert len(server.requests) == paid
 
 
+@pytest.mark.slow
 def test_the_reference_solves_every_starter_task():
     needs(*render.KINDS)
     frame = run(bl.load("blinkcode"), "baseline:reference", rounds=2)
@@ -159,6 +154,7 @@ def test_a_failing_judge_costs_the_score_and_not_the_rounds(server, verdict, tri
     )
 
 
+@pytest.mark.slow
 def test_a_browser_that_cannot_start_costs_no_request(server, monkeypatch):
     monkeypatch.setenv("BENCHLIB_CHROMIUM", "false")  # a program, but no browser
     with pytest.raises(bl.BenchlibError, match=r"cannot start|playwright"):

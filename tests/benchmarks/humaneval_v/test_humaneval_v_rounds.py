@@ -19,6 +19,7 @@ def task_of(body, tasks):
     return next(task for task in tasks if task.fields["function_signature"] in prompt_of(body))
 
 
+@pytest.mark.slow
 def test_refine_stops_when_solved_and_flags_pasted_cases(server):
     bench = bl.load("humaneval-v", ids=["s1", "w1", "w2"])
     wrong = "def solution(*args):\n    return None"
@@ -48,6 +49,7 @@ def test_refine_stops_when_solved_and_flags_pasted_cases(server):
     assert "reveals the tests" in Path("run/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_refine_with_a_coder_revises_the_description(server):
     task = bl.load("humaneval-v")["w1"]
 
@@ -65,6 +67,7 @@ def test_refine_with_a_coder_revises_the_description(server):
     assert not any(images_of(body) or "Expected output" in prompt_of(body) for body in to_coder)
 
 
+@pytest.mark.slow
 def test_more_samples_reuse_those_paid_for(server):
     bench = bl.load("humaneval-v", ids=["s1", "s2"])
     server.answer = lambda body: fence(bench["s1"].reference) if task_of(body, bench).id == "s1" else "No."

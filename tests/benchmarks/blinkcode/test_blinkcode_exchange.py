@@ -1,0 +1,47 @@
+"""Grading the files of BlinkCode's authors."""
+
+from blinkcode_files import lines, write
+from commands import benchlib
+
+import benchlib as bl
+from benchlib.benchmarks.blinkcode import judging, tasks
+
+
+def test_the_authors_files_are_grouped_by_model_and_kept_answers_carry_forward():
+    right = f"```python\n{bl.load('blinkcode')['GSM8K-V_s1'].reference}\n```"
+    rounds = {"a": [right, "False", "false"], "b": ["No.", right, right], "c": [right, None, right]}
+    for number in range(3):
+        records = [
+            {"ID": "s1", "Type": "gsm8k-v", "mllm_answer": texts[number], "Model": model}
+            for model, texts in rounds.items()
+            if texts[number]
+        ]
+        records.append({"id": "s2", "type": "GSM8K-V", "MLLM_answer": None, "model": "c"})
+        write(f"out/output_{number}.jsonl", records, "utf-8-sig")
+    frame = bl.grade("blinkcode", "out")
+    assert frame.groupby("model").status.agg(list).to_dict() == {
+        "a": ["correct"] * 3,
+        "b": ["no answer", "correct", "correct"],
+        "c": ["correct", "not measured", "not measured", *["no answer"] * 3],
+    }
+    assert frame.carried.tolist()[:6] == [False, True, True, False, False, True]
+    write("bad/output_0.jsonl", [{"id": "s1", "type": "SVG"}])
+    assert "line 1: 'MLLM_answer'" in benchlib("grade", "blinkcode", "bad", fails=True).stderr
+
+
+def test_stored_verdicts_and_marks_are_reproduced(shared):
+    stored = [
+        line for path in sorted(shared.glob("blinkcode/output/*/*/*_results.jsonl")) for line in lines(path)
+    ]
+    coded = [line for line in stored if line["type"] in tasks.CODING]
+    write("output_0.jsonl", [line["original"] | {"model": f"m{n}"} for n, line in enumerate(coded)])
+    for protocol in ("upstream", "kit"):
+        frame = bl.grade("blinkcode", "output_0.jsonl", data=shared / "blinkcode", protocol=protocol)
+        assert len(frame) == 28
+        assert frame.score.tolist() == [line["passed"] for line in coded]
+    judged = [line for line in stored if line["type"] in tasks.FIGURES]
+    assert len(judged) == 15
+    for line in judged:
+        marks = tuple(map(int, line["Score_for_each_item"].split()[1:]))
+        assert judging.figure_score(marks) == line["score"]
+        assert marks == (4, 4, 4) or judging.read_marks(line["MLLM_evaluate"]) == marks
