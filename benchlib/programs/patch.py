@@ -63,20 +63,19 @@ class ImagePatch:
                 "ImagePatch takes `image` or a patch's `cropped_image`. Cut parts out with crop()."
             )
         _, height, width = image.shape
-        left = max(0, int(left or 0))
-        lower = max(0, int(lower or 0))
-        right = width if right is None else min(width, int(right))
-        upper = height if upper is None else min(height, int(upper))
-        if left >= right or lower >= upper:
+        x_start = max(0, int(left or 0))
+        y_start = max(0, int(lower or 0))
+        x_end = width if right is None else min(width, int(right))
+        y_end = height if upper is None else min(height, int(upper))
+        if x_start >= x_end or y_start >= y_end:
             raise ValueError(f"The crop has no area inside its patch of {width} by {height} pixels.")
         outer_left, outer_lower = image.box[:2]
-        self.left, self.lower = outer_left + left, outer_lower + lower
-        self.right, self.upper = outer_left + right, outer_lower + upper
-        self.cropped_image: Pixels = typing.cast(
-            Pixels, image[:, height - upper : height - lower, left:right]
-        )
+        self.left, self.lower = outer_left + x_start, outer_lower + y_start
+        self.right, self.upper = outer_left + x_end, outer_lower + y_end
+        rows = slice(height - y_end, height - y_start)  # an array's rows count from the top
+        self.cropped_image: Pixels = typing.cast(Pixels, image[:, rows, x_start:x_end])
         self.cropped_image.box = (self.left, self.lower, self.right, self.upper)
-        self.width, self.height = right - left, upper - lower
+        self.width, self.height = x_end - x_start, y_end - y_start
         self.horizontal_center = (self.left + self.right) / 2
         self.vertical_center = (self.lower + self.upper) / 2
 

@@ -81,7 +81,7 @@ FORGE = "ImagePatch.crop.__globals__['_ended'].put(%r)"
         ("raise SystemExit", "runtime error", "SystemExit"),
         ("p.crop(200, 0, 300, 10)", "runtime error", "no area"),
         ("bytearray(1 << 40)", "out of memory", "memory"),
-        ("while True: pass", "timeout", "3 s"),
+        pytest.param("while True: pass", "timeout", "3 s", marks=pytest.mark.slow),
         (f"open({__file__!r})", "runtime error", "PermissionError"),
         ("p.simple_query('?' * 10**5)", "runtime error", "20,000 characters"),
         ("p.best_text_match(range(99))", "runtime error", "The most in a list is 50"),

@@ -1,7 +1,7 @@
 """Reads the authors' `output_N.jsonl` files. `exporting` writes them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,13 @@ from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep
 from benchlib.benchmarks.blinkcode.tasks import FIGURES, TaskFile, identify
 from benchlib.core import BenchlibError, Benchmark, Reply, Task
 from benchlib.readers import Record
-from benchlib.replies import Replies, match
+from benchlib.replies import Answered, Replies, match
 
 EXPORTS = {"upstream": export}
 NAME = re.compile(r"output_(\d+)", re.I)
 STARTER_ID = re.compile(r"_s\d+$")
 Rounds = dict[int, dict[tuple[str, int], Reply]]  # for each round, the reply to each task id and sample
 Runs = dict[tuple[Path, str], Rounds]  # by origin and model
-Sample = tuple[Task, Mapping[str, Any], int, list[Reply | None]]  # its task, setting, number and replies
 
 
 def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: Any) -> Iterator[Replies]:
@@ -114,10 +113,10 @@ def _renumbering_notes(rounds: Rounds) -> list[str]:
     return [f"The files' rounds ({', '.join(map(str, numbers))}) are counted from 0 here."]
 
 
-def _samples(rounds: Rounds, bench: Benchmark) -> list[Sample]:
+def _samples(rounds: Rounds, bench: Benchmark) -> list[Answered]:
     """Each sample of the benchmark's tasks, with its reply in each round."""
     tasks = {task.id: task for task in bench}
-    samples: list[Sample] = []
+    samples: list[Answered] = []
     for task_id, sample in sorted({key for replies in rounds.values() for key in replies}):
         if task_id in tasks:
             stored = [rounds[number].get((task_id, sample)) for number in sorted(rounds)]

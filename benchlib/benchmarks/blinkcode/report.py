@@ -30,7 +30,8 @@ def by_round(frame: pd.DataFrame) -> pd.DataFrame:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks.blinkcode import report
         >>> def second_try(task, ask):
-        ...     yield from ["No idea.", task.reference]
+        ...     yield "No idea."
+        ...     yield task.reference
         >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
         >>> report.by_round(frame)[["category", "round", "score"]].values.tolist()
         [['MBPP-V', 0, 0.0], ['MBPP-V', 1, 1.0], ['Overall', 0, 0.0], ['Overall', 1, 1.0]]
@@ -54,7 +55,8 @@ def wide(table: pd.DataFrame) -> pd.DataFrame:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks.blinkcode import report
         >>> def second_try(task, ask):
-        ...     yield from ["No idea.", task.reference]
+        ...     yield "No idea."
+        ...     yield task.reference
         >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
         >>> report.wide(report.by_round(frame))
               type round 0 round 1
@@ -88,7 +90,8 @@ def plot_rounds(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks.blinkcode import report
         >>> def second_try(task, ask):
-        ...     yield from ["No idea.", task.reference]
+        ...     yield "No idea."
+        ...     yield task.reference
         >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
         >>> report.plot_rounds(report.by_round(frame)).get_xlabel()
         'Score (%), with 95% interval'
@@ -135,7 +138,8 @@ def changes(frame: pd.DataFrame) -> pd.DataFrame:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks.blinkcode import report
         >>> def second_try(task, ask):
-        ...     yield from ["No idea.", task.reference]
+        ...     yield "No idea."
+        ...     yield task.reference
         >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
         >>> report.changes(frame)
              type  fixed  broken  unchanged  not measured
@@ -162,7 +166,8 @@ def plot_changes(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks.blinkcode import report
         >>> def second_try(task, ask):
-        ...     yield from ["No idea.", task.reference]
+        ...     yield "No idea."
+        ...     yield task.reference
         >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
         >>> report.plot_changes(report.changes(frame)).get_xlabel()
         'Samples, from the first round to the last'
@@ -237,7 +242,8 @@ def gallery(frame: pd.DataFrame, count: int = 40) -> show.Html:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks.blinkcode import report
         >>> def second_try(task, ask):
-        ...     yield from ["No idea.", task.reference]
+        ...     yield "No idea."
+        ...     yield task.reference
         >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
         >>> "There is no figure task" in report.gallery(frame).markup
         True
@@ -268,6 +274,7 @@ def _original(row: dict[Any, Any]) -> _Panel:
     if row["sample"]:
         title += f" · sample {row['sample']}"
     task = frames.stored_task(row["run"], row["task_id"])
+    assert task is not None  # a run stores every task that has a row
     return _Panel(title, image=frames.image(row["run"], task["images"][0]))
 
 

@@ -1,5 +1,6 @@
 """Grading the files of BlinkCode's authors."""
 
+import pytest
 from blinkcode_files import lines, write
 from commands import benchlib
 
@@ -29,6 +30,7 @@ def test_the_authors_files_are_grouped_by_model_and_kept_answers_carry_forward()
     assert "line 1: 'MLLM_answer'" in benchlib("grade", "blinkcode", "bad", fails=True).stderr
 
 
+@pytest.mark.slow
 def test_stored_verdicts_and_marks_are_reproduced(shared):
     stored = [
         line for path in sorted(shared.glob("blinkcode/output/*/*/*_results.jsonl")) for line in lines(path)

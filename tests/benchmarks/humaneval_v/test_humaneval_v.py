@@ -34,7 +34,7 @@ def dataset():
     return datasets.Dataset.from_list(rows).cast_column("diagram", datasets.Image())
 
 
-@pytest.mark.parametrize("protocol", ["kit", "upstream"])
+@pytest.mark.parametrize("protocol", ["kit", pytest.param("upstream", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("source", ["starter", "real"])
 def test_references_pass_and_empty_bodies_fail(source, protocol, request):
     data = "starter" if source == "starter" else request.getfixturevalue("shared") / "humaneval_v/hub"
