@@ -14,6 +14,37 @@ def no_remarks(frame: "pd.DataFrame") -> list[str]:
 
 
 @dataclass(frozen=True)
+class Stages:
+    """The experiments that tell seeing from coding. Each takes away part of the work.
+
+    Attributes:
+        titles: The title of each experiment, in the order in which they are shown.
+        direct: The experiments in which a model solves a task from its picture.
+        described: The one in which the model, or a coder, solves it from the model's own description.
+        reference: The one in which it solves it from the reference description.
+        published_with_coder: What the published figures call `described` when there is a coder.
+    """
+
+    titles: Mapping[str, str]
+    direct: tuple[str, ...]
+    described: str
+    reference: str
+    published_with_coder: str
+
+    def coded_by(self, coder: str) -> str:
+        """The title of the stage in which this coder is given the model's description."""
+        return f"{self.titles[self.described]}, coded by {coder}"
+
+    def kind(self, title: str) -> str | None:
+        """Whether the stage with this title is "direct", "described" or "reference". None for another title."""
+        if title in [self.titles[experiment] for experiment in self.direct]:
+            return "direct"
+        if title.startswith(self.titles[self.described]):
+            return "described"
+        return "reference" if title == self.titles[self.reference] else None
+
+
+@dataclass(frozen=True)
 class About:
     """A benchmark's description of itself. Each benchmark's package has one, as `ABOUT`.
 
@@ -25,6 +56,9 @@ class About:
             It brings its own leading comma, and has no full stop.
         versioned_keys: For each category whose answer key exists in several versions, the field of a run's
             `source` that holds the hash of that key.
+        published_names: For a model that has one name in the authors' files of replies and another in their
+            published table, the second name by the first.
+        stages: Its experiments that tell seeing from coding, if it has them.
     """
 
     title: str
@@ -32,3 +66,5 @@ class About:
     remarks: Callable[["pd.DataFrame"], list[str]] = no_remarks
     prompt_note: str = ""
     versioned_keys: Mapping[str, str] = field(default_factory=dict)
+    published_names: Mapping[str, str] = field(default_factory=dict)
+    stages: Stages | None = None

@@ -49,6 +49,7 @@ ABOUT = About(
     remarks=remarks,
     prompt_note=", around each question's own prompt from the data",
     versioned_keys={REFLECTANCE: "reflectance_key"},
+    published_names={"OPUS": "Claude 3 OPUS", "GeminiProVision": "Gemini Pro 1.0"},
 )
 RULES = ("protocol", "judge", "rotate")
 

@@ -5,7 +5,7 @@ import pandas as pd
 from benchlib import files
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks import selection
-from benchlib.benchmarks.about import About
+from benchlib.benchmarks.about import About, Stages
 from benchlib.benchmarks.humaneval_v import upstream
 from benchlib.benchmarks.humaneval_v.building import RULES, build, grade, sampling
 from benchlib.benchmarks.humaneval_v.exchange import EXPORTS, read_replies
@@ -14,7 +14,17 @@ from benchlib.core import Benchmark
 
 __all__ = ["ABOUT", "EXPORTS", "RULES", "build", "grade", "load", "published", "read_replies", "sampling"]
 
-ABOUT = About(title="HumanEval-V", paper="Zhang et al., arXiv 2410.12381")
+ABOUT = About(
+    title="HumanEval-V",
+    paper="Zhang et al., arXiv 2410.12381",
+    stages=Stages(
+        titles={"v2c": "V2C", "v2c_cot": "V2C with CoT", "v2t2c": "V2T2C", "gt_t2c": "GT-T2C"},
+        direct=("v2c", "v2c_cot"),
+        described="v2t2c",
+        reference="gt_t2c",
+        published_with_coder="v2t2c_gpt4o",
+    ),
+)
 
 
 def load(
