@@ -1,7 +1,12 @@
 """What the tests of the notebooks and the command line share."""
 
+import contextlib
+import io
 import subprocess
 import sys
+from unittest import mock
+
+from benchlib import cli
 
 
 def benchlib(*arguments, fails=False):
@@ -12,6 +17,23 @@ def benchlib(*arguments, fails=False):
     assert (done.returncode != 0) == fails, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def benchlib_here(*arguments, fails=False):
+    """Run the command in this process, which saves the second that Python takes to start."""
+    command = ["benchlib", *map(str, arguments)]
+    stdout, stderr, code = io.StringIO(), io.StringIO(), 0
+    with (
+        mock.patch.object(sys, "argv", command),
+        contextlib.redirect_stdout(stdout),
+        contextlib.redirect_stderr(stderr),
+    ):
+        try:
+            cli.main()
+        except SystemExit as exit:
+            code = exit.code
+    assert (code != 0) == fails, stderr.getvalue()
+    return subprocess.CompletedProcess(command, code, stdout.getvalue(), stderr.getvalue())
 
 
 def flags(**parameters):

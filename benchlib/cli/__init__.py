@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -7,6 +8,11 @@ import click
 
 from benchlib import __version__
 from benchlib.core import BenchlibError
+
+# Exit codes. A mistake in a command's arguments is click's 2.
+FAILED = 1
+BUDGET_SPENT = 3
+INTERRUPTED = 130
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -24,18 +30,19 @@ def cli() -> None:
 def run(notebook: str, pairs: tuple[tuple[str, str], ...], out: str | None) -> None:
     """Run a NOTEBOOK: a path, or a shipped name such as v2c. The same command again resumes it."""
     from benchlib.cli import printing
-    from benchlib.notebook import execute
+    from benchlib.notebook import execute, jobs
 
-    if len(given := dict(pairs)) < len(set(pairs)):
+    given = dict(pairs)
+    if len(given) < len(set(pairs)):
         raise BenchlibError("A parameter is given twice. Write a list as one value with commas.")
-    report = execute.execute(execute.plan(notebook, given, out))
+    report = execute.execute(jobs.plan(notebook, given, out))
     printing.runs(report.parent)
     click.echo(f"Report: {report}")
 
 
 @cli.command()
 @click.argument("file", metavar="FILE.yaml")
-@click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
 @click.option("--dry-run", is_flag=True, help="Check the grid and count the requests still to be made.")
 @click.option(
     "-p",
@@ -50,13 +57,12 @@ def sweep(
     file: str, scheduler: str | None, dry_run: bool, pairs: tuple[tuple[str, str], ...], out: str | None
 ) -> None:
     """Run a grid of notebooks, models and parameters, and compare the runs. The same command resumes it."""
-    import signal
-
     from benchlib.sweep import driver, grid
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a batch system ends a job
-    if not driver.sweep(grid.read(file, pairs, out), scheduler, dry_run):
-        sys.exit(3)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's SIGTERM acts as Ctrl-C
+    within_budget = driver.sweep(grid.read(file, pairs, out), scheduler, dry_run)
+    if not within_budget:
+        sys.exit(BUDGET_SPENT)
 
 
 @cli.command()
@@ -80,9 +86,13 @@ def grade(
 
     frame = grading.grade(benchmark, *paths, out=out, **options)
     manifests = frame.attrs.pop("manifests")
-    (printing.as_json if as_json else printing.scores)(frame, manifests)
+    if as_json:
+        printing.as_json(frame, manifests)
+    else:
+        printing.scores(frame, manifests)
     if out:
-        click.echo(f"Report: {printing.report(frame, Path(out).expanduser())}", err=as_json)
+        report = printing.report(frame, Path(out).expanduser())
+        click.echo(f"Report: {report}", err=as_json)  # stdout holds nothing but the JSON
 
 
 @cli.command()
@@ -119,34 +129,27 @@ def doctor() -> None:
 @click.argument("folder", metavar="DIR")
 def init(folder: str) -> None:
     """Copy the notebooks into DIR for editing. Files that are already there are kept."""
-    from benchlib import files, lessons
+    from benchlib.cli import copying
 
-    top = files.shipped("notebooks")
-    for source in sorted(top.rglob("*.*")):
-        name = source.relative_to(top)
-        if any(part.startswith(".") or part == "runs" for part in name.parts):
-            continue
-        copies = {name: (data := source.read_bytes())}
-        if name.parent.name == "lessons" and name.suffix == ".ipynb":
-            copies = {name: lessons.student(data), name.parent / "solutions" / name.name: data}
-        for place, content in copies.items():
-            if (target := Path(folder).expanduser() / place).exists():
-                click.echo(f"kept   {target}")
-            else:
-                files.write(target, content)
-                click.echo(f"copied {target}")
+    copying.init(Path(folder).expanduser())
 
 
 def main() -> None:
-    """A user's mistake is one line on stderr, never a traceback."""
+    """Run a command. A user's mistake is one line on stderr, never a traceback."""
     try:
         cli(prog_name="benchlib", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except (click.Abort, KeyboardInterrupt):
         click.echo("Interrupted. Finished replies are kept: run the same command to resume.", err=True)
-        sys.exit(130)
-    except (BenchlibError, click.ClickException, OSError) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        click.echo(f"Error: {' '.join(message.split())}", err=True)
-        sys.exit(getattr(error, "exit_code", 1))
+        sys.exit(INTERRUPTED)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except (BenchlibError, OSError) as error:
+        _fail(str(error), FAILED)
+
+
+def _fail(message: str, exit_code: int) -> None:
+    one_line = " ".join(message.split())
+    click.echo(f"Error: {one_line}", err=True)
+    sys.exit(exit_code)

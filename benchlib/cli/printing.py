@@ -9,79 +9,112 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, frames, show, stats, tables
+from benchlib import benchmarks, frames, markup, show, stats, tables
 from benchlib.notebook import report as page
+from benchlib.records import Manifest
 
-Manifests = Mapping[str, Mapping[str, Any]]
+Manifests = Mapping[str, Manifest]  # by the value of the column `run`
+CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all but the newline
 
 
 def headline(frame: pd.DataFrame) -> pd.DataFrame:
-    """The mean score and, where a run has the samples for it, pass@3."""
-    enough = frame.groupby("run")["sample"].transform("max").ge(2) & frame.groupby("run").score.transform(
-        lambda s: not (s.dropna() % 1).any()
-    ).astype(bool)
+    """The mean score and, for each run that has three samples and no partial credit, pass@3."""
     by = stats.keys(frame)
-    parts = [stats.score(rows, by=by, k=k) for rows, k in ((frame, 1), (frame[enough], 3)) if len(rows)]
+    parts = [stats.score(frame, by=by, k=1)]
+    suited = frame.groupby("run").filter(_has_pass_at_3)
+    if len(suited):
+        parts.append(stats.score(suited, by=by, k=3))
     return pd.concat(parts, ignore_index=True)
 
 
+def _has_pass_at_3(rows: pd.DataFrame) -> bool:
+    samples = rows["sample"].max() + 1
+    has_partial_credit = (rows.score.dropna() % 1 != 0).any()
+    return bool(samples >= 3 and not has_partial_credit)
+
+
 def _echo(text: str) -> None:
-    click.echo(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text))  # names from files hold no terminal codes
+    """Print text that may come from a file, without letting it steer the terminal."""
+    click.echo(CONTROL_CODES.sub(" ", text))
 
 
 def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
-    _echo(show.scores(headline(frame)).drop(columns="benchmark").to_string(index=False, na_rep="n/a"))
-    told: dict[str, list[str]] = {}
+    """Print the scores, how they came about, and what a reader must know of them."""
+    table = show.scores(headline(frame)).drop(columns="benchmark")
+    _echo(table.to_string(index=False, na_rep="n/a"))
+
+    runs_by_line: dict[str, list[str]] = {}
     for run, rows in frame.groupby("run", sort=False):
         manifest = manifests[str(run)]
         for line in [show.facts(rows, manifest), *manifest["notes"]]:
-            told.setdefault(line, []).append(Path(str(run)).name)
-    for line, names in told.items():
-        _echo(line if len(names) == len(manifests) else f"{', '.join(names)}: {line}")
+            runs_by_line.setdefault(line, []).append(Path(str(run)).name)
+    for line, names in runs_by_line.items():
+        holds_for_all = len(names) == len(manifests)
+        _echo(line if holds_for_all else f"{', '.join(names)}: {line}")
+
     for line in benchmarks.remarks(frame):
         _echo(line)
 
 
 def runs(folder: Path) -> None:
-    if found := frames.find(folder, required=False):  # a notebook may only read results
+    """Print the scores of the runs in a folder. A notebook that only reads results leaves none."""
+    found = frames.find(folder, required=False)
+    if found:
         scores(frames.results(*found), {str(run): frames.manifest(run) for run in found})
 
 
 def as_json(frame: pd.DataFrame, manifests: Manifests) -> None:
-    """A list with an object for each run, setting and round. Scores are from 0 to 1, and null if not measured."""
-    records = []
-    for (run, setting, number), rows in frame.groupby(["run", "setting", "round"], sort=False):
-        manifest, table = manifests[run], headline(rows)
-        record = json.loads(table.to_json(orient="records", double_precision=15))
-        categories = stats.score(rows, by="category").set_index("category").score
-        extra = {
-            name: manifest.get(name) for name in ("missing_tasks", "unknown_tasks", "answer_key", "notes")
-        }
-        extra["remarks"] = benchmarks.remarks(rows)
-        if manifest["average"] == "categories" and rows.score.notna().any():
-            extra["micro"] = stats.score(rows, average="tasks").score.item()
-        if "parsed" in rows:
-            extra["parse_success_rate"] = round(100 * rows.parsed.astype(float).mean(), 1)
-        records.append(
-            record[0]
-            | {"run": run, "setting": setting, "round": int(number), "protocol": rows.protocol.iloc[0]}
-            | {
-                "pass_at_k": {
-                    row["k"]: {name: row[name] for name in ("score", "low", "high")} for row in record
-                }
-            }
-            | {"categories": json.loads(categories.to_json(double_precision=15))}
-            | {"statuses": rows.status.value_counts().to_dict(), **extra}
-        )
-    click.echo(json.dumps(records, indent=2))
+    """Print a list with an object for each run, setting and round. Scores are from 0 to 1, or null."""
+    groups = frame.groupby(["run", "setting", "round"], sort=False)
+    summaries = [_summary(rows, manifests[run]) for (run, _, _), rows in groups]
+    click.echo(json.dumps(summaries, indent=2))
+
+
+def _summary(rows: pd.DataFrame, manifest: Manifest) -> dict[str, Any]:
+    """The JSON object for the rows of one run, setting and round."""
+    first = rows.iloc[0]
+    for_each_k = _json_values(headline(rows), orient="records")
+    categories = stats.score(rows, by="category").set_index("category").score
+    summary = {
+        **for_each_k[0],
+        "run": first["run"],
+        "setting": first["setting"],
+        "round": int(first["round"]),
+        "protocol": first["protocol"],
+        "pass_at_k": {row["k"]: {name: row[name] for name in ("score", "low", "high")} for row in for_each_k},
+        "categories": _json_values(categories, orient="index"),
+        "statuses": rows.status.value_counts().to_dict(),
+    }
+    for name in ("missing_tasks", "unknown_tasks", "answer_key", "notes"):
+        summary[name] = manifest.get(name)
+    summary["remarks"] = benchmarks.remarks(rows)
+    if manifest["average"] == "categories" and rows.score.notna().any():
+        summary["micro"] = stats.score(rows, average="tasks").score.item()
+    if "parsed" in rows:
+        summary["parse_success_rate"] = round(100 * rows.parsed.astype(float).mean(), 1)
+    return summary
+
+
+def _json_values(table: pd.DataFrame | pd.Series, orient: str) -> Any:
+    """A table as Python's own lists, dicts and numbers, with None for NaN."""
+    return json.loads(table.to_json(orient=orient, double_precision=15))
 
 
 def report(frame: pd.DataFrame, folder: Path) -> Path:
+    """Write the tables and the report of a grading, and return the report."""
+    table = headline(frame)
+    by_category = show.scores(stats.score(frame, by="category"))
     save = tables.saver(folder)
-    save("scores", show.scores(table := headline(frame)))
-    by_category = save("by_category", show.scores(stats.score(frame, by="category")))
+    save("scores", show.scores(table))
+    save("by_category", by_category)
+
     title = f"{frame.benchmark.iloc[0]}: graded replies"
-    parts = [f"<h1>{show.text(title)}</h1>", show.summary(frame, sorted(set(table.k))).markup]
-    parts.append(show.notes(benchmarks.remarks(frame)).markup)
-    parts += ["<h2>By category</h2>", by_category.to_html(index=False, border=0, na_rep="n/a")]
-    return page.write(folder, title, [*parts, "<h2>Some failures</h2>", show.failures(frame).markup])
+    body = markup.render(
+        "cli/graded.html",
+        title=title,
+        summary=show.summary(frame, sorted(set(table.k))),
+        remarks=show.notes(benchmarks.remarks(frame)),
+        by_category=show.Html(by_category.to_html(index=False, border=0, na_rep="n/a")),
+        failures=show.failures(frame),
+    )
+    return page.write(folder, title, [body])

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from benchlib.cli import printing
-from benchlib.notebook import execute
+from benchlib.notebook import execute, jobs
 
 CODING = {"ids": ["w1", "w2", "w3", "w4", "s1"], "max_tokens": 160}
 ABLATION = {"categories": "depth", "limit": 6, "colors": "red,gray", "max_tokens": 16}
@@ -19,8 +19,9 @@ NOTEBOOKS: dict[str, dict[str, Any]] = {
 
 
 def demo(model: str, out: Path) -> None:
-    jobs = [execute.plan(name, {"model": model, **values}, out / name) for name, values in NOTEBOOKS.items()]
-    reports = [execute.execute(job) for job in jobs]
+    """Check all the notebooks, then run them and print their scores."""
+    planned = [jobs.plan(name, {"model": model, **values}, out / name) for name, values in NOTEBOOKS.items()]
+    reports = [execute.execute(job) for job in planned]
     click.echo()
     printing.runs(out)
     for report in reports:

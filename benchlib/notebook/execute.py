@@ -1,4 +1,7 @@
-"""Runs a notebook through papermill, in a kernel of this environment, into a run folder."""
+"""Runs a job's notebook through papermill, in a kernel of this environment, into the job's folder.
+
+papermill and jupyter_client are slow to load, so the functions that need them import them.
+"""
 
 import contextlib
 import logging
@@ -11,28 +14,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, models, progress, readers, store
-from benchlib.asking import without_keys
-from benchlib.core import ERROR_NAMES, BenchlibError, Model, unknown
-from benchlib.notebook import parameters, report
+from benchlib import files, progress, store
+from benchlib.core import ERROR_NAMES, BenchlibError
+from benchlib.machine import without_keys
+from benchlib.notebook import report
+from benchlib.notebook.jobs import EXECUTED, MODELS, UNSEEN, Job, plan
+from benchlib.notebook.reading import declared, find, read
 
-MODELS = ("model", "coder", "judge", "reader", "vision")  # the parameters that name one
-UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are
+__all__ = [
+    "MODELS",
+    "UNSEEN",
+    "Job",
+    "Kernel",
+    "NotebookCrashed",
+    "declared",
+    "execute",
+    "find",
+    "plan",
+    "play",
+    "read",
+]
+
+FAILED = "failed.ipynb"  # the notebook up to the cell that raised, in the job's folder
 
 
-@dataclass(frozen=True)
-class Job:
-    """A notebook with parameters that have been checked."""
-
-    path: Path
-    values: Mapping[str, Any]
-    out: Path
-    models: tuple[str, ...] = ()
-
-    def check_keys(self) -> None:
-        for model in map(Model, self.models):
-            if models.parse(model)[0] in models.SERVERS:
-                models.connect(model, {})
+def _to_terminal(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)
@@ -42,77 +49,15 @@ class Kernel:
     launcher: Sequence[str] = ("-m", "ipykernel_launcher")  # Python's arguments
     variables: Mapping[str, str] = field(default_factory=dict)
     cwd: Path | None = None
-    echo: Callable[[str], object] = lambda text: print(text, end="", file=sys.stderr, flush=True)
+    echo: Callable[[str], object] = _to_terminal
 
 
 class NotebookCrashed(BenchlibError):
     """The notebook's code or its kernel failed, which is not a mistake in its parameters."""
 
-
-def find(name: str) -> Path:
-    """A notebook by its path, or a shipped one by its name."""
-    if (path := Path(name).expanduser()).is_file():
-        return path
-    top = files.shipped("notebooks")
-    names = {
-        path.relative_to(top).with_suffix("").as_posix(): path
-        for path in sorted(top.glob("**/[!.]*.ipynb"))
-        if ".ipynb_checkpoints" not in path.parts
-    }
-    if name not in names:
-        raise unknown("notebook", name, names)
-    return names[name]
-
-
-def read(path: Path) -> Any:
-    import nbformat
-
-    try:
-        return nbformat.reads(readers.read_text(path), as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise BenchlibError(f"{path} is not a notebook.") from error
-
-
-def declared(path: Path, required: bool = True) -> dict[str, parameters.Parameter]:
-    cells = [cell.source for cell in read(path).cells if "parameters" in cell.metadata.get("tags", ())]
-    if required and not cells:
-        raise BenchlibError(f"{path} has no cell tagged 'parameters'.")
-    try:
-        return parameters.declared(cells[0] if cells else "")
-    except SyntaxError as error:
-        raise BenchlibError(f"{path}, line {error.lineno} of the parameters cell: {error.msg}.") from error
-
-
-def plan(
-    notebook: str, given: Mapping[str, Any], out: files.PathLike | None = None, keys: bool = True
-) -> Job:
-    """Check names, types, models and keys. Nothing is paid for or written."""
-    path = find(notebook)
-    known = declared(path, required=bool(given))
-    values = parameters.convert(known, given)
-    settings = {name: parameter.default for name, parameter in known.items()} | values
-    named = tuple(settings[name] for name in MODELS if isinstance(settings.get(name), str))
-    for model in named:
-        models.parse(Model(model))
-    if out and values.get("out") and Path(out) != Path(values["out"]):
-        raise BenchlibError("--out and the parameter out name different folders.")
-    if not (out := out or settings.get("out")):
-        tag = files.digest({name: value for name, value in settings.items() if name not in UNSEEN})[:8]
-        model_name = [files.slug(Model(settings["model"]).name)] if settings.get("model") else []
-        out = Path("runs", "-".join([path.stem, *model_name, tag]))
-    folder = Path(out).expanduser()
-    if (earlier := folder / "notebook.ipynb").exists():
-        made_by = read(earlier).metadata.get("benchlib", {}).get("notebook")
-        if made_by != path.stem:
-            raise BenchlibError(
-                f"{folder} holds a different run, of {made_by or 'a notebook'}. Choose another `out`."
-            )
-    elif folder.exists() and not folder.is_dir():
-        raise BenchlibError(f"{folder} is a file, and `out` must be a folder.")
-    job = Job(path, values | ({"out": str(folder)} if "out" in known else {}), folder, named)
-    if keys:
-        job.check_keys()
-    return job
+    def __init__(self, cause: str, see: Path | None = None) -> None:
+        super().__init__(f"{cause} (see {see})" if see else cause)
+        self.cause = cause
 
 
 def execute(job: Job, kernel: Kernel | None = None) -> Path:
@@ -122,45 +67,22 @@ def execute(job: Job, kernel: Kernel | None = None) -> Path:
         notebook.metadata["benchlib"] = {"notebook": job.path.stem}
         for name in ("input_path", "output_path"):
             notebook.metadata.papermill.pop(name, None)
-        files.write(job.out / "notebook.ipynb", files.encode(notebook, indent=1))
-        (job.out / "failed.ipynb").unlink(missing_ok=True)
+        files.write(job.out / EXECUTED, files.encode(notebook, indent=1))
+        (job.out / FAILED).unlink(missing_ok=True)
         return report.write(job.out, job.path.stem, report.cells(notebook))
 
 
 def play(job: Job, kernel: Kernel | None = None) -> Any:
-    """The executed notebook."""
+    """Run the notebook, and return it with its outputs."""
     import papermill
-    from jupyter_client.kernelspec import KernelSpecManager
-    from jupyter_client.manager import AsyncKernelManager
 
-    how = kernel or Kernel()
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        _relay(Path(scratch, "relay"), how.echo) as relay,
-    ):
-        (log := Path(scratch, "stderr")).touch()
-
-        class OwnKernel(AsyncKernelManager):
-            """This Python, whichever kernels are installed, on sockets that only this user can reach."""
-
-            def __init__(self, **settings: Any) -> None:
-                super().__init__(**settings, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-                self.transport, self.ip = "ipc", f"{scratch}/kernel"
-                self.connection_file = f"{scratch}/kernel.json"
-
-            def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
-                return [sys.executable, *how.launcher, "-f", self.connection_file, *(extra_arguments or [])]
-
-            async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
-                variables = {**os.environ, **how.variables, progress.RELAY: relay}
-                with log.open("ab") as errors:  # what a cell prints is in the notebook already
-                    await super().start_kernel(
-                        **settings | {"env": variables, "cwd": how.cwd, "stderr": errors}
-                    )
-
-        # It misses parameters such as `int | None`, and its errors are raised as well as logged.
-        logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    kernel = kernel or Kernel()
+    # papermill warns wrongly of parameters such as `int | None`, and it logs the errors that it raises.
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    with tempfile.TemporaryDirectory() as scratch, _relay(Path(scratch, "relay"), kernel.echo) as relay:
         executed = Path(scratch, "notebook.ipynb")
+        log = Path(scratch, "stderr")
+        log.touch()
         try:
             papermill.execute_notebook(
                 str(job.path),
@@ -168,35 +90,69 @@ def play(job: Job, kernel: Kernel | None = None) -> Any:
                 dict(job.values),
                 kernel_name="python3",
                 language="python",
-                kernel_manager_class=OwnKernel,
+                kernel_manager_class=_kernel_manager(kernel, scratch, relay, log),
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 start_timeout=300,
             )
         except papermill.PapermillExecutionError as error:
-            if error.ename in ERROR_NAMES:
-                raise BenchlibError(error.evalue) from None
-            if error.ename == "KeyboardInterrupt":
-                raise KeyboardInterrupt from None
-            files.write(
-                failed := job.out / "failed.ipynb", without_keys(executed.read_text("utf-8")).encode()
-            )
-            raise NotebookCrashed(
-                f"Cell {error.exec_count} raised {error.ename}: {without_keys(error.evalue)} (see {failed})"
-            ) from None
+            raise _cell_failure(error, executed, job.out) from None
         except RuntimeError as error:
-            last = log.read_text("utf-8", "replace").strip().splitlines()[-1:]
-            cause = without_keys("; its last words: ".join([str(error), *last]))[:400]
-            raise NotebookCrashed(f"The notebook's kernel ended ({cause}). Run again to resume.") from None
+            raise _kernel_failure(error, log) from None
         notebook = read(executed)
-        if any(cell.metadata.papermill.status != "completed" for cell in notebook.cells):
-            raise KeyboardInterrupt  # papermill returns as if all were well
-        return notebook
+    if any(cell.metadata.papermill.status != "completed" for cell in notebook.cells):
+        raise KeyboardInterrupt  # after Ctrl-C, papermill returns as if all were well
+    return notebook
+
+
+def _kernel_manager(kernel: Kernel, scratch: str, relay: str, log: Path) -> type:
+    """The class with which papermill starts the kernel."""
+    from jupyter_client.kernelspec import KernelSpecManager
+    from jupyter_client.manager import AsyncKernelManager
+
+    class OwnKernel(AsyncKernelManager):
+        """This Python, whichever kernels are installed, on sockets that only this user can reach."""
+
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(**settings, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+            self.transport = "ipc"
+            self.ip = f"{scratch}/kernel"
+            self.connection_file = f"{scratch}/kernel.json"
+
+        def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
+            return [sys.executable, *kernel.launcher, "-f", self.connection_file, *(extra_arguments or [])]
+
+        async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
+            variables = {**os.environ, **kernel.variables, progress.RELAY: relay}
+            with log.open("ab") as errors:  # what a cell prints is in the notebook already
+                settings.update(env=variables, cwd=kernel.cwd, stderr=errors)
+                await super().start_kernel(**settings)
+
+    return OwnKernel
+
+
+def _cell_failure(error: Any, executed: Path, out: Path) -> BaseException:
+    """The exception to raise for a cell's. After a crash, the notebook is kept in `out` to be looked at."""
+    if error.ename in ERROR_NAMES:
+        return BenchlibError(error.evalue)
+    if error.ename == "KeyboardInterrupt":
+        return KeyboardInterrupt()
+    files.write(out / FAILED, without_keys(executed.read_text("utf-8")).encode())
+    cause = f"Cell {error.exec_count} raised {error.ename}: {without_keys(error.evalue)}"
+    return NotebookCrashed(cause, see=out / FAILED)
+
+
+def _kernel_failure(error: RuntimeError, log: Path) -> NotebookCrashed:
+    cause = str(error)
+    lines = log.read_text("utf-8", "replace").strip().splitlines()
+    if lines:
+        cause += f"; its last words: {lines[-1]}"
+    return NotebookCrashed(f"The notebook's kernel ended ({without_keys(cause)[:400]}). Run again to resume.")
 
 
 @contextlib.contextmanager
 def _relay(path: Path, echo: Callable[[str], object]) -> Iterator[str]:
-    """Passes on what the kernel writes to this file."""
+    """Passes on to `echo` what the kernel writes to this file."""
     done = threading.Event()
 
     def copy() -> None:

@@ -19,6 +19,7 @@ TRUTH = {
     "off": False,
     "0": False,
 }
+# The types that are checked, and what an error message calls them.
 WORDS = {
     "int": "a whole number",
     "float": "a number",
@@ -30,53 +31,81 @@ WORDS = {
 
 @dataclass(frozen=True)
 class Parameter:
+    """One line of a parameters cell."""
+
     name: str
     kinds: tuple[str, ...]  # the alternatives of its annotation, such as ("list[str]", "None")
     default: Any
 
+    def takes(self, container: str) -> bool:
+        """Whether its value may be a "list" or a "dict"."""
+        return any(kind.startswith(container) for kind in self.kinds)
+
     def convert(self, value: Any) -> Any:
         """The value as the notebook expects it, from the command line's text or from YAML."""
-        if "None" in self.kinds and (value is None or str(value).strip().lower() in ("none", "null", "")):
+        if "None" in self.kinds and str(value).strip().lower() in ("none", "null", ""):
             return None
-        for kind in self.kinds:
+        kinds = [kind for kind in self.kinds if kind != "None"]
+        for kind in kinds:
             try:
                 return _convert(kind, value)
-            except (ValueError, KeyError, TypeError, SyntaxError):
+            except (ValueError, TypeError):
                 continue
-        expected = " or ".join(_describe(kind) for kind in self.kinds if kind != "None")
+        expected = " or ".join(_describe(kind) for kind in kinds)
         raise BenchlibError(f"The parameter {self.name} must be {expected}, not {value!r}.")
 
 
+def _split(kind: str) -> tuple[str, str]:
+    """The outer and the inner type: "list[int]" gives "list" and "int"."""
+    outer, _, inner = kind.removesuffix("]").partition("[")
+    return outer, inner
+
+
 def _describe(kind: str) -> str:
-    return (
-        f"a comma list (each {_describe(kind[5:-1] or 'str')})"
-        if kind.startswith("list")
-        else WORDS.get(kind.partition("[")[0], kind)
-    )
+    outer, inner = _split(kind)
+    if outer == "list":
+        return f"a comma list (each {_describe(inner or 'str')})"
+    return WORDS.get(outer, kind)
 
 
 def _convert(kind: str, value: Any) -> Any:
-    outer, _, inner = kind.removesuffix("]").partition("[")
+    """The value as this type. Raises ValueError or TypeError if it is not one."""
+    outer, inner = _split(kind)
     if value is None or outer == "None":
         raise ValueError
     if outer == "list":
-        if isinstance(value, str):
-            items = value.strip().removeprefix("[").removesuffix("]") if value.strip()[:1] == "[" else value
-            value = [item.strip().strip("'\"") for item in items.split(",") if item.strip()]
-        return [
-            _convert(inner or "Any", item) for item in (value if isinstance(value, list | tuple) else [value])
-        ]
+        return [_convert(inner or "Any", item) for item in _items(value)]
     if outer == "dict":
-        return dict(**(json.loads(value) if isinstance(value, str) else value))
-    if outer not in WORDS:
-        return value
+        mapping = json.loads(value) if isinstance(value, str) else value
+        return dict(**mapping)
+    if outer in WORDS:
+        return _convert_single(outer, value)
+    return value
+
+
+def _items(value: Any) -> list[Any]:
+    """The items of a list, of text such as "a, b" or "['a', 'b']", or the one value itself."""
+    if isinstance(value, list | tuple):
+        return list(value)
+    if not isinstance(value, str):
+        return [value]
+    text = value.strip()
+    if text.startswith("["):
+        text = text.removeprefix("[").removesuffix("]")
+    return [item.strip().strip("'\"") for item in text.split(",") if item.strip()]
+
+
+def _convert_single(kind: str, value: Any) -> Any:
     if isinstance(value, list | dict):
         raise ValueError
-    if outer == "str":
+    if kind == "str":
         return str(value) if isinstance(value, int | float) else value  # a Path or a Model is welcome too
-    if outer == "bool":
-        return TRUTH[str(value).strip().lower()]
-    number = int(str(value)) if outer == "int" else float(str(value))
+    text = str(value).strip().lower()
+    if kind == "bool":
+        if text not in TRUTH:
+            raise ValueError
+        return TRUTH[text]
+    number = int(text) if kind == "int" else float(text)
     if not math.isfinite(number):
         raise ValueError
     return number
@@ -84,24 +113,41 @@ def _convert(kind: str, value: Any) -> Any:
 
 def declared(source: str) -> dict[str, Parameter]:
     """The parameters in a cell. One without an annotation has the type of its default."""
+    python = "\n".join(line for line in source.split("\n") if not line.startswith(("%", "!")))
     parameters = {}
-    for node in ast.parse(
-        "\n".join(line for line in source.split("\n") if line[:1] not in "%!" or not line)
-    ).body:
-        if isinstance(node, ast.AnnAssign | ast.Assign) and node.value:
-            name = ast.unparse(node.target if isinstance(node, ast.AnnAssign) else node.targets[0])
-            try:
-                default = ast.literal_eval(node.value)
-            except ValueError:
-                default = None
-            kind = "Any | None" if default is None else type(default).__name__
-            kind = f"list[{type(default[0]).__name__}]" if isinstance(default, list) and default else kind
-            kind = ast.unparse(node.annotation) if isinstance(node, ast.AnnAssign) else kind
-            parameters[name] = Parameter(name, tuple(kind.split(" | ")), default)
+    for node in ast.parse(python).body:
+        if isinstance(node, ast.AnnAssign) and node.value:
+            name = ast.unparse(node.target)
+            default = _literal(node.value)
+            annotation = ast.unparse(node.annotation)
+        elif isinstance(node, ast.Assign):
+            name = ast.unparse(node.targets[0])
+            default = _literal(node.value)
+            annotation = _annotation_for(default)
+        else:
+            continue
+        parameters[name] = Parameter(name, tuple(annotation.split(" | ")), default)
     return parameters
 
 
+def _literal(node: ast.expr) -> Any:
+    """The value of a literal, or None for an expression that would have to be run."""
+    try:
+        return ast.literal_eval(node)
+    except ValueError:
+        return None
+
+
+def _annotation_for(default: Any) -> str:
+    if default is None:
+        return "Any | None"
+    if isinstance(default, list) and default:
+        return f"list[{type(default[0]).__name__}]"
+    return type(default).__name__
+
+
 def convert(parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Each value as its parameter's type. An unknown name is an error."""
     for name in values:
         if name not in parameters:
             raise unknown("parameter", name, parameters)
@@ -109,14 +155,36 @@ def convert(parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> d
 
 
 def check_parameters(namespace: dict[str, Any]) -> None:
-    """Call with `globals()` after the parameters cell, so that plain papermill is checked like `benchlib run`.
+    """Check the parameters that papermill gave a notebook, and convert them to their declared types.
 
-    papermill only warns of a misspelt name, and passes `false` as a string that counts as true.
+    Write `bl.check_parameters(globals())` in a cell after the parameters cell, so that plain papermill is
+    checked as `benchlib run` is. By itself, papermill only warns of a misspelt name, and passes `false` as
+    text, which counts as true. In a notebook that is run by hand, the call does nothing.
+
+    Args:
+        namespace: The notebook's `globals()`. Its `In` holds the source of each cell that has run.
+
+    Returns:
+        None. The converted values replace the given ones in `namespace`.
+
+    Raises:
+        BenchlibError: If the parameters cell lacks a given name, or a value does not fit its type.
+
+    Example:
+        After `papermill v2c.ipynb done.ipynb -p cot false`, the notebook's globals hold:
+
+        >>> import benchlib as bl
+        >>> cells = ["cot: bool = True", "# Parameters\\ncot = 'false'"]
+        >>> namespace = {"In": cells, "cot": "false"}
+        >>> bl.check_parameters(namespace)
+        >>> namespace["cot"]
+        False
     """
     cells = namespace.get("In", [])
-    injected = [place for place, source in enumerate(cells) if source.startswith("# Parameters\n")]
-    if injected:
-        given = declared(cells[injected[-1]])
-        namespace.update(
-            convert(declared(cells[injected[-1] - 1]), {name: namespace[name] for name in given})
-        )
+    injected = [index for index, source in enumerate(cells) if source.startswith("# Parameters\n")]
+    if not injected:
+        return
+    index = injected[-1]  # papermill puts its cell right after the parameters cell
+    known = declared(cells[index - 1])
+    given = {name: namespace[name] for name in declared(cells[index])}
+    namespace.update(convert(known, given))

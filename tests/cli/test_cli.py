@@ -7,10 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from commands import benchlib, flags
+from commands import benchlib, benchlib_here, flags
 
 import benchlib as bl
-from benchlib.notebook import parameters
 
 
 def predictions(path, *entries):
@@ -27,7 +26,7 @@ def test_real_replies_get_the_authors_verdicts(protocol, shared):
     folder = shared / "humaneval_v"
     arguments = ["--data", folder / "hub", "--protocol", protocol, "--out", "graded", "--json"]
     [summary] = json.loads(
-        benchlib("grade", "humaneval-v", folder / "mimo-v2.5_V2C_sample_1.json", *arguments).stdout
+        benchlib_here("grade", "humaneval-v", folder / "mimo-v2.5_V2C_sample_1.json", *arguments).stdout
     )
     frame = bl.results("graded")
     verdicts = json.loads((folder / "mimo-v2.5_upstream_verdicts.json").read_text())
@@ -45,7 +44,7 @@ def test_a_partial_file_says_what_is_missing():
         ("w1", "no"),
         ("zz", ["x"]),
     )
-    text = benchlib("grade", "humaneval-v", path, "--data", "starter").stdout
+    text = benchlib_here("grade", "humaneval-v", path, "--data", "starter").stdout
     assert "28 of 30 tasks are missing" in text
     assert "1 tasks are not in the data and were not graded (zz)" in text
     table = bl.score(bl.grade("humaneval-v", path, data="starter"), k=[1, 3])
@@ -91,10 +90,10 @@ def test_export_and_grade_agree_with_the_run():
     with pytest.raises(bl.BenchlibError, match="different run"):
         bl.grade("humaneval-v", "run", out="run")
 
-    benchlib("export", "run", "--format", "csv", "--out", "rows.csv")
+    benchlib_here("export", "run", "--format", "csv", "--out", "rows.csv")
     with open("rows.csv", newline="") as file:
         assert [row["reply"] for row in csv.DictReader(file)][3] == "'=cmd()"
-    benchlib("export", "run", "--format", "latex", "--out", "scores.tex")
+    benchlib_here("export", "run", "--format", "latex", "--out", "scores.tex")
     assert r"score (\%)" in Path("scores.tex").read_text()
 
 
@@ -117,34 +116,15 @@ def test_export_and_grade_agree_with_the_run():
 )
 def test_a_mistake_is_one_line_and_costs_nothing(arguments, message, server):
     Path("broken.json").write_text('[{"qid": "w1",\n')
-    [line] = benchlib(*arguments, fails=True).stderr.splitlines()
+    [line] = benchlib_here(*arguments, fails=True).stderr.splitlines()
     assert message in line
     assert not server.requests
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize(
-    ("declaration", "given", "expected"),
-    [
-        ("x: bool = True", "false", False),
-        ("x: int | None = None", "3", 3),
-        ("x: int | None = 3", "None", None),
-        ("x: float | None = None", "0", 0.0),
-        ("x: str = '#ff0000'  # red", "000000", "000000"),
-        ("x: list[str] = ['#ff0000']", "#00ff00", ["#00ff00"]),
-        (
-            "x: list[str] | None = None",
-            "Direct Calculation, Validation",
-            ["Direct Calculation", "Validation"],
-        ),
-        ("x: list[int] = [5]", "[1,2]", [1, 2]),
-        ("x = [5]", 7, [7]),
-        ("x: dict | None = None", '{"top_k": 5}', {"top_k": 5}),
-    ],
-)
-def test_parameter_types(declaration, given, expected):
-    value = parameters.convert(parameters.declared(declaration), {"x": given})["x"]
-    assert (value, type(value)) == (expected, type(expected))
+def test_a_mistake_ends_the_real_process_with_its_exit_code():
+    assert benchlib("run", "v2x", fails=True).returncode == 1
+    assert benchlib("run", fails=True).returncode == 2
 
 
 def test_doctor_names_the_isolation_and_no_key(monkeypatch):
@@ -157,9 +137,9 @@ def test_doctor_names_the_isolation_and_no_key(monkeypatch):
 
 
 def test_init_keeps_edits():
-    benchlib("init", "mine")
+    benchlib_here("init", "mine")
     Path("mine/v2c.ipynb").write_text("edited")
-    benchlib("init", "mine")
+    benchlib_here("init", "mine")
     assert Path("mine/v2c.ipynb").read_text() == "edited"
     assert Path("mine/gt_t2c.ipynb").exists()
 
@@ -170,4 +150,4 @@ def test_help_imports_nothing_heavy():
     )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"pandas", "datasets", "openai", "torch", "matplotlib"}
+    assert not imported & {"pandas", "datasets", "openai", "torch", "matplotlib", "jinja2"}

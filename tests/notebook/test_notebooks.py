@@ -31,6 +31,7 @@ def solver(*solved):
     return answer
 
 
+@pytest.mark.slow
 def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-0123456789")
     server.answer = solver("s1", "s2")
@@ -72,6 +73,7 @@ def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
     assert kept == {path: path.read_bytes() for path in Path("é run").rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_v2t2c_reuses_descriptions_across_coders(server):
     server.answer = solver("s1")
     benchlib("run", "v2t2c", *flags(model="openai:m", ids="s1,s2"))
@@ -83,6 +85,7 @@ def test_v2t2c_reuses_descriptions_across_coders(server):
     assert dict(zip(table.setting, table.score, strict=True)) == {"": 0.5, "coder=openai:strong": 0.5}
 
 
+@pytest.mark.slow
 def test_gt_t2c_sends_no_image_and_counts_failures_apart(server):
     solve, unlucky = solver("s1"), bl.load("humaneval-v")["s3"].fields["function_signature"]
     server.answer = lambda body: Response("down", 500) if unlucky in prompt_of(body) else solve(body)
@@ -92,6 +95,7 @@ def test_gt_t2c_sends_no_image_and_counts_failures_apart(server):
     assert "parse_success_rate: 50.0%" in Path("run/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_gt_t2c_refuses_tasks_without_a_description(server, tmp_path):
     starter = files.shipped("data", "humaneval_v", "starter")
     row = json.loads((starter / "tasks.jsonl").read_text().splitlines()[0])
@@ -104,12 +108,14 @@ def test_gt_t2c_refuses_tasks_without_a_description(server, tmp_path):
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_real_data_is_drawn_beside_the_leaderboard(server, shared):
     benchlib("run", "v2c", *flags(model="openai:m", data=shared / "humaneval_v/hub", cot="true", out="run"))
     assert "Claude 3.5 Sonnet" in Path("run/charts/leaderboard.svg").read_text()
     assert set(bl.results("run").experiment) == {"v2c_cot"}
 
 
+@pytest.mark.slow
 def test_plain_papermill_is_checked_too(server):
     def papermill(**parameters):
         command = [sys.executable, "-m", "papermill", files.shipped("notebooks", "v2c.ipynb"), "done.ipynb"]

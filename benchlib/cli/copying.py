@@ -1,0 +1,34 @@
+"""`benchlib init`: copies of the shipped notebooks, for editing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from benchlib import files, lessons
+
+
+def init(folder: Path) -> None:
+    """Write each copy that the folder lacks."""
+    for name, content in _copies():
+        target = folder / name
+        if target.exists():
+            click.echo(f"kept   {target}")
+        else:
+            files.write(target, content)
+            click.echo(f"copied {target}")
+
+
+def _copies() -> Iterator[tuple[Path, bytes]]:
+    """Each file's name and content. A lesson comes twice: for the student, and with its solutions."""
+    top = files.shipped("notebooks")
+    for source in sorted(top.rglob("*.*")):
+        name = source.relative_to(top)
+        if any(part.startswith(".") or part == "runs" for part in name.parts):
+            continue
+        content = source.read_bytes()
+        if name.parent.name == "lessons" and name.suffix == ".ipynb":
+            yield name, lessons.student(content)
+            yield name.parent / "solutions" / name.name, content
+        else:
+            yield name, content

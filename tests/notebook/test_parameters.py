@@ -1,0 +1,29 @@
+"""A notebook's parameters cell, and values converted to its types."""
+
+import pytest
+
+from benchlib.notebook import parameters
+
+
+@pytest.mark.parametrize(
+    ("declaration", "given", "expected"),
+    [
+        ("x: bool = True", "false", False),
+        ("x: int | None = None", "3", 3),
+        ("x: int | None = 3", "None", None),
+        ("x: float | None = None", "0", 0.0),
+        ("x: str = '#ff0000'  # red", "000000", "000000"),
+        ("x: list[str] = ['#ff0000']", "#00ff00", ["#00ff00"]),
+        (
+            "x: list[str] | None = None",
+            "Direct Calculation, Validation",
+            ["Direct Calculation", "Validation"],
+        ),
+        ("x: list[int] = [5]", "[1,2]", [1, 2]),
+        ("x = [5]", 7, [7]),
+        ("x: dict | None = None", '{"top_k": 5}', {"top_k": 5}),
+    ],
+)
+def test_parameter_types(declaration, given, expected):
+    value = parameters.convert(parameters.declared(declaration), {"x": given})["x"]
+    assert (value, type(value)) == (expected, type(expected))
