@@ -8,9 +8,11 @@ scripted server, since results can only be compared if the replies repeat. Each 
 
 import json
 import os
+import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -23,6 +25,7 @@ from loopback import Loopback, prompt_of
 from sweeps import cluster, start, until
 
 LIMIT = 6
+UNDISTURBED = 30  # requests; the replies to later ones wait until a worker has been killed
 SWEEP = f"""
 parameters: {{limit: {LIMIT}, concurrency: 2}}
 grid:
@@ -47,11 +50,16 @@ def answer(body: dict) -> str:
     task = next(task for task in BENCH if task.fields["function_signature"] in prompt)
     if prompt == BENCH.prompts["describe"].format(**task.fields):
         return f"Description {tag[:8]}."
-    return f"```python\n{task.reference if tag < '8' else 'def solution(*_): return None'}\n```"
+    code = task.reference if tag < "8" else "def solution(*_): return None"
+    return f"```python\n{code}\n```"
 
 
-def sweep(name: str, server: Loopback, *flags: str, meanwhile=lambda: None) -> list[dict]:
-    os.environ["BENCHLIB_CACHE"], server.requests = str(Path(f"{name}-cache").absolute()), []
+def sweep(
+    name: str, server: Loopback, *flags: str, meanwhile: Callable[[], None] = lambda: None
+) -> list[dict]:
+    """Run the sweep from an empty cache, print its figures, and return its results."""
+    os.environ["BENCHLIB_CACHE"] = str(Path(f"{name}-cache").absolute())
+    server.requests = []
     began = time.monotonic()
     with start("sweep.yaml", "--out", name, *flags) as process:
         meanwhile()
@@ -73,6 +81,37 @@ def sweep(name: str, server: Loopback, *flags: str, meanwhile=lambda: None) -> l
     return json.loads(frame.assign(run=[Path(run).name for run in frame.run]).to_json(orient="records"))
 
 
+def kill_a_waiting_worker(workers: list[subprocess.Popen], server: Loopback) -> None:
+    """Kill one worker whose kernel is waiting for a reply."""
+    for worker in workers:
+        for kernel in psutil.Process(worker.pid).children():
+            ports = [link.raddr.port for link in kernel.net_connections() if link.raddr]
+            if server.server_port in ports:
+                worker.kill()
+                worker.wait()
+                return
+    raise AssertionError("No kernel is waiting for a reply.")
+
+
+def sweep_that_loses_a_worker(server: Loopback) -> list[dict]:
+    killed = threading.Event()
+
+    def held_answer(body: dict) -> str:
+        if len(server.requests) > UNDISTURBED:
+            killed.wait(60)
+        return answer(body)
+
+    server.answer = held_answer
+    with cluster(Path("dask").absolute()) as (address, workers):
+
+        def kill() -> None:
+            until(lambda: len(server.requests) > UNDISTURBED, 1800)
+            kill_a_waiting_worker(workers, server)
+            killed.set()
+
+        return sweep("cluster", server, "--scheduler", address, meanwhile=kill)
+
+
 def main(folder: Path) -> None:
     folder.mkdir(parents=True)
     os.chdir(folder)
@@ -81,25 +120,11 @@ def main(folder: Path) -> None:
         os.environ.pop("OPENAI_API_KEY", None)
         os.environ["OPENAI_BASE_URL"] = server.url
         local = sweep("local", server)
-        with cluster(Path("dask").absolute()) as (address, workers):
-            killed = threading.Event()
-
-            def kill() -> None:
-                until(lambda: len(server.requests) > 30, 1800)
-                for worker in workers:
-                    for kernel in psutil.Process(worker.pid).children():
-                        ports = [link.raddr.port for link in kernel.net_connections() if link.raddr]
-                        if server.server_port in ports and not killed.is_set():
-                            worker.kill()
-                            worker.wait()
-                            killed.set()
-                assert killed.is_set()
-
-            # From the 31st request on, replies wait until a worker that is waiting for one has been killed.
-            server.answer = lambda body: (len(server.requests) <= 30 or killed.wait(60)) and answer(body)
-            remote = sweep("cluster", server, "--scheduler", address, meanwhile=kill)
-    print("The results are", "equal." if local == remote else "DIFFERENT.")
-    sys.exit(local != remote)
+        remote = sweep_that_loses_a_worker(server)
+    if local != remote:
+        print("The results are DIFFERENT.")
+        sys.exit(1)
+    print("The results are equal.")
 
 
 if __name__ == "__main__":

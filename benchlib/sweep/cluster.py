@@ -1,9 +1,11 @@
-"""Cells on a Dask cluster. The one module that imports `distributed`.
+"""Jobs on a Dask cluster. The one module that imports `distributed`.
 
-Messages for the ledger pass through the scheduler's queues, so workers need no way to reach the sweep itself.
+Messages for the ledger pass through the scheduler's queues, so workers need no way to reach the sweep itself:
+the sweep has one inbox, and each attempt at a job has an outbox for its answers.
 """
 
 import contextlib
+import json
 import logging
 import threading
 import time
@@ -16,6 +18,7 @@ from benchlib import __version__, files, progress
 from benchlib.core import BenchlibError
 from benchlib.sweep import host
 from benchlib.sweep.ledger import Ledger
+from benchlib.sweep.messages import Answer, Message, Word
 
 try:
     import distributed
@@ -24,81 +27,107 @@ except ImportError as missing:
         '--scheduler needs Dask: pip install ".[cluster]" in the benchlib checkout.'
     ) from missing
 
-SILENCE = 30  # seconds without an answer from the sweep, after which a cell ends
+SILENCE = 30  # seconds without an answer from the sweep, after which a job ends
+TICK = "tick"  # what the sweep puts in its own inbox once a second
 
 
 @contextlib.contextmanager
 def connect(address: str, ledger: Ledger, shared: Sequence[Path]) -> Iterator[Callable[..., host.Outcome]]:
-    """A function that runs an order on some worker. Dask gives a dead worker's order to another."""
+    """A function that runs an order on some worker, which must see the `shared` folders."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = distributed.Client(address, timeout=20, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise BenchlibError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
-    name, done, lost = f"benchlib-{uuid.uuid4().hex}", threading.Event(), threading.Event()
-    probes = [next(p for p in [top, *top.parents] if p.is_dir()) / f".{name}" for top in shared]
-
-    def serve() -> None:
-        try:
-            _serve(client, name, ledger, done)
-        except Exception:
-            lost.set()
-
-    def run(order: host.Order) -> host.Outcome:
-        cell = order.job.out.name
-        try:
-            future = client.submit(_work, order, name, probes, __version__, key=f"{cell}-{uuid.uuid4().hex}")
-            while not future.done() and not lost.is_set():
-                if ledger.interrupted and cell not in ledger.attempts:
-                    future.cancel()
-                time.sleep(0.1)
-            if lost.is_set():
-                return host.Outcome("The connection to the Dask scheduler was lost.")
-            outcome: host.Outcome = future.result()
-            return outcome
-        except Exception as error:
-            return host.Outcome(f"Dask could not run the cell ({type(error).__name__}: {error}).")
-
-    server = threading.Thread(target=serve, daemon=True)
+    cluster = _Cluster(client, ledger, shared)
+    server = threading.Thread(target=cluster.serve, daemon=True)
     try:
-        for probe in probes:
+        for probe in cluster.probes:
             files.write(probe, b"")
         server.start()
-        yield run
+        yield cluster.run
     finally:
-        done.set()
-        for probe in probes:
+        cluster.done.set()
+        for probe in cluster.probes:
             probe.unlink(missing_ok=True)
         with contextlib.suppress(Exception):
             server.join(5)
             client.close(timeout=5)
 
 
-def _serve(client: Any, name: str, ledger: Ledger, done: threading.Event) -> None:
-    inbox, outboxes = distributed.Queue(name, client), {}
-    had_workers = True
+class _Cluster:
+    """The sweep's side: it submits orders, and answers the workers' messages."""
 
-    def tick() -> None:  # in place of a timeout on `get`, which the scheduler would log as an error
+    def __init__(self, client: Any, ledger: Ledger, shared: Sequence[Path]) -> None:
+        self.client = client
+        self.ledger = ledger
+        self.name = f"benchlib-{uuid.uuid4().hex}"  # of the inbox
+        # Empty files, by which a worker can tell that it shares these folders.
+        self.probes = [_nearest_folder(path) / f".{self.name}" for path in shared]
+        self.done = threading.Event()  # the sweep has ended
+        self.lost = threading.Event()  # the scheduler cannot be reached
+        self.had_workers = True
+
+    def run(self, order: host.Order) -> host.Outcome:
+        """Wait for the order's outcome. Dask gives a dead worker's order to another."""
+        job = order.job.name
+        try:
+            key = f"{job}-{uuid.uuid4().hex}"
+            future = self.client.submit(_work, order, self.name, self.probes, __version__, key=key)
+            while not future.done() and not self.lost.is_set():
+                if self.ledger.interrupted and job not in self.ledger.attempts:
+                    future.cancel()  # it has not begun
+                time.sleep(0.1)
+            if self.lost.is_set():
+                return host.Outcome("The connection to the Dask scheduler was lost.")
+            return future.result()
+        except Exception as error:
+            return host.Outcome(f"Dask could not run the cell ({type(error).__name__}: {error}).")
+
+    def serve(self) -> None:
+        try:
+            self.answer_messages()
+        except Exception:
+            self.lost.set()
+
+    def answer_messages(self) -> None:
+        inbox = distributed.Queue(self.name, self.client)
+        outboxes = {}
+        threading.Thread(target=self.tick, args=(inbox,), daemon=True).start()
+        while not self.done.is_set():
+            text = inbox.get()
+            if text == TICK:
+                self.check_workers()
+                continue
+            message = json.loads(text)
+            outbox = message["outbox"]
+            if outbox not in outboxes:
+                outboxes[outbox] = distributed.Queue(outbox, self.client)
+            outboxes[outbox].put(self.ledger.decide(message).to_json())
+
+    def tick(self, inbox: Any) -> None:
+        """Wake the inbox's reader. A timeout on its `get` would be logged by the scheduler as an error."""
         with contextlib.suppress(Exception):
-            inbox.put({})
-            while not done.wait(1):
-                inbox.put({})
-            inbox.put({})
+            inbox.put(TICK)
+            while not self.done.wait(1):
+                inbox.put(TICK)
+            inbox.put(TICK)
 
-    threading.Thread(target=tick, daemon=True).start()
-    while not done.is_set():
-        if not (message := inbox.get()):
-            ledger.keep(workers := client.nthreads())
-            if had_workers and not workers:
-                progress.say("The cluster has no worker. Waiting for one.")
-            had_workers = bool(workers)
-            continue
-        if message["outbox"] not in outboxes:
-            outboxes[message["outbox"]] = distributed.Queue(message["outbox"], client)
-        outboxes[message["outbox"]].put(ledger.answer(message))
+    def check_workers(self) -> None:
+        workers = self.client.nthreads()
+        self.ledger.keep(workers)
+        if self.had_workers and not workers:
+            progress.say("The cluster has no worker. Waiting for one.")
+        self.had_workers = bool(workers)
 
 
-def _work(order: host.Order, name: str, probes: Sequence[Path], version: str) -> host.Outcome:
+def _nearest_folder(path: Path) -> Path:
+    """The folder itself if it exists, or else the nearest one above it."""
+    return next(folder for folder in [path, *path.parents] if folder.is_dir())
+
+
+def _work(order: host.Order, inbox_name: str, probes: Sequence[Path], version: str) -> host.Outcome:
+    """The worker's side: check that it fits the sweep, and run the order."""
     worker = distributed.get_worker().address
     if version != __version__:
         return host.Outcome(f"The worker {worker} has benchlib {__version__}, and the sweep has {version}.")
@@ -108,13 +137,14 @@ def _work(order: host.Order, name: str, probes: Sequence[Path], version: str) ->
                 f"The worker {worker} does not share the folder {path.parent} with the sweep."
             )
     client = distributed.get_client()
-    inbox, outbox = distributed.Queue(name, client), distributed.Queue(f"{name}-{uuid.uuid4().hex}", client)
+    inbox = distributed.Queue(inbox_name, client)
+    outbox = distributed.Queue(f"{inbox_name}-{uuid.uuid4().hex}", client)
 
-    def tell(message: dict[str, Any]) -> str:
+    def tell(message: Message) -> Answer:
         try:
-            inbox.put({**message, "outbox": outbox.name})
-            return str(outbox.get(timeout=SILENCE))
+            inbox.put(json.dumps({**message, "outbox": outbox.name}))
+            return Answer.from_json(outbox.get(timeout=SILENCE))
         except Exception:
-            return "gone"
+            return Answer(Word.GONE)
 
     return host.work(order, tell, worker)

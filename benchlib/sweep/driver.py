@@ -1,196 +1,180 @@
-"""A sweep from start to end: rehearse every cell, run those that lack something, and compare."""
+"""A sweep from start to end: rehearse every job, run those that lack something, and compare."""
 
 import contextlib
-import re
+import functools
 import sys
 import threading
-from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from tqdm import tqdm
 
-from benchlib import files, sandbox, store
-from benchlib.core import BenchlibError, Model
+from benchlib import files, frames, machine, store
+from benchlib.core import BenchlibError
 from benchlib.notebook import execute
-from benchlib.sweep import host
-from benchlib.sweep.grid import Cell, Sweep
+from benchlib.notebook.jobs import Job
+from benchlib.sweep import host, telling
+from benchlib.sweep.grid import REPORT_FOLDER, Sweep
 from benchlib.sweep.host import Order, Outcome
 from benchlib.sweep.ledger import Ledger
+from benchlib.sweep.telling import Outcomes, say
+
+# How many jobs run at once, unless the file sets `parallel`.
+PARALLEL_HERE = max(2, min(4, machine.CORES))
+PARALLEL_ON_CLUSTER = 256
 
 
 def sweep(plan: Sweep, scheduler: str | None = None, dry_run: bool = False) -> bool:
-    """False if the budget stopped it. Raises BenchlibError if a cell failed, once the others have ended."""
-    cwd, cache = Path.cwd(), files.cache_folder().absolute()
+    """Run a sweep, and return False if the budget stopped it.
+
+    Raises BenchlibError if a job failed, once the others have ended.
+    """
     with contextlib.ExitStack() as stack:
         if not dry_run:
             stack.enter_context(store.locked(plan.out, "sweep"))
         ledger = Ledger(plan.out / "spent.jsonl", plan.budget)
         if scheduler:
-            from benchlib.sweep import cluster
+            from benchlib.sweep import cluster  # Dask is optional
 
-            run = stack.enter_context(cluster.connect(scheduler, ledger, [cwd / plan.out, cache]))
+            shared = [plan.out.absolute(), files.cache_folder().absolute()]
+            run_order = stack.enter_context(cluster.connect(scheduler, ledger, shared))
+            pool = _Pool(run_order, plan.parallel or PARALLEL_ON_CLUSTER, ledger)
         else:
-            for cell in plan.cells:
-                cell.job.check_keys()
+            for job in plan.jobs:
+                job.check_keys()
+            run_order = functools.partial(host.work, tell=ledger.decide)
+            pool = _Pool(run_order, plan.parallel or PARALLEL_HERE, ledger)
 
-        def work(cell: Cell, rehearse: bool) -> Outcome:
-            order = Order(cell.job, rehearse, cwd, cache)
-            try:
-                return run(order) if scheduler else host.work(order, ledger.answer)
-            finally:
-                ledger.end(cell.job.out.name)
-
-        width = plan.parallel or (256 if scheduler else max(2, min(4, sandbox.WORKERS)))
-        found = _each(plan.cells, lambda cell: work(cell, True), width, ledger, "checking")
-        if wrong := [cell for cell in plan.cells if found[cell.job.out].error]:
-            raise BenchlibError(f"{_failures(wrong, found)} Nothing was requested.")
-        _forecast(plan, found, ledger)
+        rehearsed = _rehearse_all(plan, pool)
+        telling.forecast(plan, rehearsed, ledger)
         if dry_run:
             return True
-        plan.out.mkdir(parents=True, exist_ok=True)
-        told: set[str] = set()
-
-        def run_cell(cell: Cell) -> Outcome:
-            if ledger.closed and found[cell.job.out].now:
-                _say(f"not started  {cell.label}")
-                return Outcome(refused=True)
-            outcome = work(cell, False)
-            if not ledger.interrupted:
-                _announce(cell, outcome, told)
-            return outcome
-
-        missing = [cell for cell in plan.cells if not found[cell.job.out].finished]
-        outcomes = _each(missing, run_cell, width, ledger, "running")
+        outcomes = _run_unfinished(plan, pool, rehearsed)
         return _conclude(plan, outcomes, ledger)
 
 
-def _say(text: str) -> None:
-    tqdm.write(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text))  # a server's words hold no terminal codes
-    sys.stdout.flush()
+@dataclass(frozen=True)
+class _Pool:
+    """Works on several jobs at once, on this machine or on a cluster."""
 
+    run_order: Callable[[Order], Outcome]
+    parallel: int
+    ledger: Ledger
 
-def _each(
-    cells: Sequence[Cell], work: Callable[[Cell], Outcome], width: int, ledger: Ledger, label: str
-) -> dict[Path, Outcome]:
-    """Daemon threads, so that a second Ctrl-C ends the sweep at once."""
-    pending, outcomes = iter(cells), {}
-
-    def loop(ended: threading.Event) -> None:
+    def run(self, job: Job, rehearse: bool) -> Outcome:
         try:
-            while not ledger.interrupted and (cell := next(pending, None)):
-                try:
-                    outcomes[cell.job.out] = work(cell)
-                except Exception as error:
-                    outcomes[cell.job.out] = Outcome(f"{type(error).__name__}: {error}")
+            return self.run_order(Order(job, rehearse, Path.cwd(), files.cache_folder().absolute()))
         finally:
-            ended.set()
+            self.ledger.end(job.name)
 
-    ends: list[threading.Event] = []
-    with tqdm(total=len(cells), desc=label, unit="cell", disable=None, leave=False) as bar:
-        try:
-            for _ in range(min(width, len(cells))):
-                ends.append(threading.Event())
-                threading.Thread(target=loop, args=(ends[-1],), daemon=True).start()
-            for ended in ends:
-                while not ended.wait(0.3):
-                    bar.update(len(outcomes) - bar.n)
-                    bar.set_postfix_str(_spent(ledger))
-        except KeyboardInterrupt:
-            ledger.interrupted = True
-            _say("Waiting up to 10 s for the replies in flight.")
-            for ended in ends:
-                ended.wait(20)
-            raise
-    return outcomes
+    def each(self, jobs: Sequence[Job], work: Callable[[Job], Outcome], title: str) -> Outcomes:
+        """Call `work` for each job, on daemon threads, so that a second Ctrl-C ends the sweep at once."""
+        pending = iter(jobs)
+        outcomes: dict[str, Outcome] = {}
 
+        def take_jobs(ended: threading.Event) -> None:
+            try:
+                for job in pending:
+                    if self.ledger.interrupted:
+                        break
+                    outcomes[job.name] = _never_raising(work, job)
+            finally:
+                ended.set()
 
-def _spent(ledger: Ledger) -> str:
-    return " and ".join(
-        f"{amount:,}{f' of {ledger.budget[unit]:,}' if unit in ledger.budget else ''} {unit}"
-        for unit, amount in ledger.spent.items()
-    )
-
-
-def _failures(cells: Sequence[Cell], outcomes: dict[Path, Outcome]) -> str:
-    """Each cause once, with the first cell that it hit."""
-    causes: dict[str, list[str]] = {}
-    for cell in cells:
-        causes.setdefault(outcomes[cell.job.out].error.rstrip("."), []).append(cell.label)
-    parts = [
-        f"{labels[0]}{f' (and {len(labels) - 1} more)' * (len(labels) > 1)}: {cause}."
-        for cause, labels in causes.items()
-    ]
-    return " ".join(parts[:3] + [f"There are {len(parts) - 3} other causes."] * (len(parts) > 3))
+        ends: list[threading.Event] = []
+        with tqdm(total=len(jobs), desc=title, unit="cell", disable=None, leave=False) as bar:
+            try:
+                for _ in range(min(self.parallel, len(jobs))):
+                    ends.append(threading.Event())
+                    threading.Thread(target=take_jobs, args=(ends[-1],), daemon=True).start()
+                for ended in ends:
+                    while not ended.wait(0.3):
+                        bar.update(len(outcomes) - bar.n)
+                        bar.set_postfix_str(telling.spent(self.ledger))
+            except KeyboardInterrupt:
+                self.ledger.interrupted = True
+                say("Waiting up to 10 s for the replies in flight.")
+                for ended in ends:
+                    ended.wait(20)
+                raise
+        return outcomes
 
 
-def _forecast(plan: Sweep, found: dict[Path, Outcome], ledger: Ledger) -> None:
-    """A request that several cells share is counted once, for the first."""
-    certain = {key for outcome in found.values() for key in outcome.now}
-    now: dict[str, str] = {}
-    later: dict[str, str] = {}
-    _say(f"{'requests':>9} {'later':>9}  cell")
-    for cell in plan.cells:
-        outcome, before = found[cell.job.out], (len(now), len(later))
-        now |= outcome.now
-        later |= {key: model for key, model in outcome.later.items() if key not in certain}
-        more = f"{len(later) - before[1]:,}{'+?' * bool(outcome.uncounted)}"
-        _say(f"{len(now) - before[0]:>9,} {more:>9}  {cell.label}{' (finished)' * outcome.finished}")
-    first, second = Counter(now.values()), Counter(later.values())
-    for model in first | second:
-        _say(f"{first[model]:>9,} {second[model]:>9,}  in all to {model}")
-    _say(f"{len(now):,} requests are still to be made.")
-    if later:
-        _say(
-            f"About {len(later):,} more come later, after replies that are not yet made. They were counted "
-            "with stand-in replies, so there may be more or fewer."
-        )
-    for cell in plan.cells:
-        if cause := found[cell.job.out].uncounted:
-            _say(f"Not counted to the end: {cell.label}: {cause}")
-    if plan.budget:
-        short = ledger.spent["requests"] + len(now) + len(later) > plan.budget.get("requests", float("inf"))
-        _say(f"Spent so far: {_spent(ledger)}.{' Expect the budget to stop the sweep.' * short}")
-    named = {Model(model).name for cell in plan.cells for model in cell.job.models}
-    if plan.prices and (unpriced := sorted(named - set(plan.prices))):
-        _say(f"No price is given for {', '.join(unpriced)}.")
+def _never_raising(work: Callable[[Job], Outcome], job: Job) -> Outcome:
+    try:
+        return work(job)
+    except Exception as error:
+        return Outcome(f"{type(error).__name__}: {error}")
 
 
-def _announce(cell: Cell, outcome: Outcome, told: set[str]) -> None:
-    if outcome.error and not outcome.refused:
-        _say(f"failed       {cell.label}: {outcome.error}")
-        return
-    scores = [row["score"] for path in cell.job.out.rglob("grades.jsonl") for _, row in files.journal(path)]
-    lacking = f" ({scores.count(None):,} of {len(scores):,} results not measured)" * (None in scores)
-    _say(f"{'stopped' if outcome.refused else 'done':<12} {cell.label}{lacking}")
-    for notice in outcome.notices:
-        if notice not in told and not outcome.refused:
-            told.add(notice)
-            _say(f"             {notice}")
+def _rehearse_all(plan: Sweep, pool: _Pool) -> Outcomes:
+    """What each job lacks. A mistake in any of them stops the sweep before its first request."""
+    rehearsed = pool.each(plan.jobs, lambda job: pool.run(job, rehearse=True), "checking")
+    wrong = [job for job in plan.jobs if rehearsed[job.name].error]
+    if wrong:
+        raise BenchlibError(f"{telling.failures(plan, wrong, rehearsed)} Nothing was requested.")
+    return rehearsed
 
 
-def _conclude(plan: Sweep, outcomes: dict[Path, Outcome], ledger: Ledger) -> bool:
-    _say(f"This sweep has spent {_spent(ledger)}.")
-    own = {cell.job.out.name for cell in plan.cells} | {"compare"}
-    graded = {path.relative_to(plan.out).parts[0] for path in plan.out.rglob("grades.jsonl")}
+def _run_unfinished(plan: Sweep, pool: _Pool, rehearsed: Outcomes) -> Outcomes:
+    plan.out.mkdir(parents=True, exist_ok=True)
+    told: set[str] = set()
+
+    def run_job(job: Job) -> Outcome:
+        if pool.ledger.closed and rehearsed[job.name].now:
+            telling.status("not started", plan.label(job))
+            return Outcome(refused=True)
+        outcome = pool.run(job, rehearse=False)
+        if not pool.ledger.interrupted:
+            telling.announce(plan.label(job), job.out, outcome, told)
+        return outcome
+
+    unfinished = [job for job in plan.jobs if not rehearsed[job.name].finished]
+    return pool.each(unfinished, run_job, "running")
+
+
+def _conclude(plan: Sweep, outcomes: Outcomes, ledger: Ledger) -> bool:
+    """Write the report, and tell what failed or is unfinished. False if the budget stopped a job."""
+    say(f"This sweep has spent {telling.spent(ledger)}.")
     problems = []
-    broken = {out for out, outcome in outcomes.items() if outcome.error and not outcome.refused}
-    if failed := [cell for cell in plan.cells if cell.job.out in broken]:
-        problems.append(f"{len(failed)} of {len(plan.cells)} cells failed. {_failures(failed, outcomes)}")
-    rows = (row for path in plan.out.rglob("grades.jsonl") for _, row in files.journal(path))
-    if plan.report and any(row["score"] is not None for row in rows):
-        if others := sorted(graded - own):
-            _say(f"The report also covers runs in {plan.out} that are not in this grid: {', '.join(others)}.")
-        kernel = None if sys.stderr.isatty() else execute.Kernel(echo=lambda text: None)  # no bars in a log
+    failed = [job for job in plan.jobs if job.name in outcomes and outcomes[job.name].failed]
+    if failed:
+        causes = telling.failures(plan, failed, outcomes)
+        problems.append(f"{len(failed)} of {len(plan.jobs)} cells failed. {causes}")
+
+    if plan.report and _has_scores(plan.out):
+        _name_other_runs(plan)
         try:
-            _say(f"Report: {execute.execute(plan.report, kernel)}")
+            say(f"Report: {_write_report(plan.report)}")
         except BenchlibError as error:
             problems.append(f"The report failed: {error}")
-    if stopped := sum(outcome.refused for outcome in outcomes.values()):
-        _say(
-            f"{ledger.closed} {stopped} of {len(plan.cells)} cells are unfinished. "
+
+    stopped = [outcome for outcome in outcomes.values() if outcome.refused]
+    if stopped:
+        say(
+            f"{ledger.closed} {len(stopped)} of {len(plan.jobs)} cells are unfinished. "
             "Every reply is kept: change `budget` and run again."
         )
     if problems:
         raise BenchlibError(" ".join(problems))
     return not stopped
+
+
+def _has_scores(folder: Path) -> bool:
+    rows = (row for run in frames.graded_runs(folder) for row in frames.stored_rows(run))
+    return any(row["score"] is not None for row in rows)
+
+
+def _name_other_runs(plan: Sweep) -> None:
+    own = {job.name for job in plan.jobs} | {REPORT_FOLDER}
+    graded = {run.relative_to(plan.out).parts[0] for run in frames.graded_runs(plan.out) if run != plan.out}
+    others = sorted(graded - own)
+    if others:
+        say(f"The report also covers runs in {plan.out} that are not in this grid: {', '.join(others)}.")
+
+
+def _write_report(report: Job) -> Path:
+    if sys.stderr.isatty():
+        return execute.execute(report)
+    return execute.execute(report, execute.Kernel(echo=lambda text: None))  # no progress bars in a log

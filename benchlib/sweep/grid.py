@@ -1,196 +1,234 @@
-"""From a sweep file to its cells, with every name and type checked."""
+"""From a sweep file to its jobs, with every name and type checked."""
 
 import functools
-import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, models
+from benchlib import files, frames, models
 from benchlib.core import BenchlibError, Model, unknown
-from benchlib.notebook import execute
-from benchlib.notebook.parameters import WORDS, Parameter
-from benchlib.sweep import document
+from benchlib.notebook import jobs, reading
+from benchlib.notebook.jobs import Job
+from benchlib.notebook.parameters import Parameter
+from benchlib.sweep import axes, document
+from benchlib.sweep.axes import Combination
+from benchlib.sweep.axes import Notebooks as Notebooks
 from benchlib.sweep.document import Value
+from benchlib.sweep.ledger import UNITS
 
 ENTRIES = ("out", "parameters", "grid", "parallel", "budget", "prices", "report")
-MAX_CELLS = 10_000
-Notebooks = Callable[[Value], tuple[Path, dict[str, Parameter]]]
+NO_REPORT = ("none", "null", "false", "no", "~")
+REPORT_FOLDER = "compare"
+FROM_TEXT = {"int", "float", "bool", "str", "None"}  # the types that a parameter can read from text by itself
+Prices = Mapping[str, Mapping[str, float]]  # by model: "input" and "output", each for a million tokens
 
 
 @dataclass(frozen=True)
-class Cell:
-    label: str  # the notebook, and what sets this cell apart from the others
-    job: execute.Job
+class LabelledJob:
+    label: str  # the notebook, and what sets this job apart from the others
+    job: Job
+
+
+# Names that outside scripts may use.
+Cell = LabelledJob
+MAX_CELLS = axes.MAX_JOBS
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """A sweep file, read and checked."""
+
     out: Path
-    cells: Sequence[Cell]
+    cells: Sequence[LabelledJob]  # benchlib reads them through `jobs` and `label`
     parallel: int | None
     budget: Mapping[str, int]  # of "requests" and "tokens"
-    prices: Mapping[str, Mapping[str, float]]
-    report: execute.Job | None
+    prices: Prices
+    report: Job | None
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [labelled.job for labelled in self.cells]
+
+    def label(self, job: Job) -> str:
+        """What the sweep calls a job when it prints."""
+        return self._labels[job.name]
+
+    @functools.cached_property
+    def _labels(self) -> dict[str, str]:
+        return {labelled.job.name: labelled.label for labelled in self.cells}
 
 
 def find(name: str) -> Path:
     """A sweep file by its path, or a shipped one by its name."""
-    shipped = {path.stem: path for path in sorted(files.shipped("notebooks", "sweeps").glob("*.yaml"))}
-    if (path := Path(name).expanduser()).is_file() or path.suffix:
+    path = Path(name).expanduser()
+    if path.is_file() or path.suffix:
         return path
+    shipped = {file.stem: file for file in sorted(files.shipped("notebooks", "sweeps").glob("*.yaml"))}
     if name not in shipped:
         raise unknown("sweep", name, shipped)
     return shipped[name]
 
 
 def read(name: str, pairs: Sequence[tuple[str, str]] = (), out: str | None = None) -> Sweep:
-    """`pairs` and `out` come from the command line, and replace what the file says."""
+    """Read and check a sweep file. `pairs` and `out` come from the command line, and replace what it says."""
     path = find(name)
     top = document.read(path).mapping("the sweep", ENTRIES)
-    folder = Path(out or (top["out"].text("out") if "out" in top else f"runs/{path.stem}")).expanduser()
-    if folder.exists() and not folder.is_dir():
-        raise BenchlibError(f"{folder} is a file, and `out` must be a folder.")
-    if (folder / "manifest.json").exists():
-        raise BenchlibError(f"{folder} holds a single run. Choose another `out` for the sweep.")
+    if not out:
+        out = top["out"].text("out") if "out" in top else f"runs/{path.stem}"
+    folder = Path(out).expanduser()
+    _check_folder(folder)
+    notebooks = _notebook_finder(path.parent)
 
-    @functools.cache
-    def notebook(given: str) -> tuple[Path, dict[str, Parameter]]:
-        found = beside if not Path(given).is_file() and (beside := path.parent / given).is_file() else None
-        found = found or execute.find(given)
-        if "out" not in (known := execute.declared(found)):
-            raise BenchlibError(f"{found} needs a parameter `out`, which the sweep sets.")
-        return found, known
-
-    def notebooks(value: Value) -> tuple[Path, dict[str, Parameter]]:
-        given = value.text("notebook")
-        try:
-            return notebook(given)
-        except BenchlibError as error:
-            raise value.error(error) from None
-
-    limits = top["budget"].mapping("budget", ("requests", "tokens")) if "budget" in top else {}
+    limits = top["budget"].mapping("budget", UNITS) if "budget" in top else {}
     prices = _prices(top["prices"]) if "prices" in top else {}
-    cells = _cells(_combinations(path, top, pairs, notebooks), folder, notebooks)
-    report = top.get("report", Value("compare", str(path)))
-    wanted = report.text("report").lower() not in ("none", "null", "false", "no", "~")
+    planned = _jobs(axes.combinations(path, top, pairs, notebooks), folder, notebooks)
     return Sweep(
         folder,
-        cells,
-        int(_number(top["parallel"], "parallel", least=1)) if "parallel" in top else None,
-        {unit: int(_number(value, unit)) for unit, value in limits.items()},
-        prices,
-        _report(*notebooks(report), folder, prices) if wanted else None,
+        _labelled(planned),
+        parallel=_whole_number(top["parallel"], "parallel", least=1) if "parallel" in top else None,
+        budget={unit: _whole_number(value, unit) for unit, value in limits.items()},
+        prices=prices,
+        report=_report(top.get("report", Value("compare", str(path))), notebooks, folder, prices),
     )
 
 
-def _number(value: Value, what: str, least: int = 0, whole: bool = True) -> float:
+def _check_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise BenchlibError(f"{folder} is a file, and `out` must be a folder.")
+    if frames.is_run(folder):
+        raise BenchlibError(f"{folder} holds a single run. Choose another `out` for the sweep.")
+
+
+def _notebook_finder(beside: Path) -> Notebooks:
+    """Finds a notebook from the working directory, then in the folder `beside`, then among the shipped."""
+
+    @functools.cache
+    def by_name(name: str) -> tuple[Path, dict[str, Parameter]]:
+        is_beside = not Path(name).is_file() and (beside / name).is_file()
+        path = beside / name if is_beside else reading.find(name)
+        known = reading.declared(path)
+        if "out" not in known:
+            raise BenchlibError(f"{path} needs a parameter `out`, which the sweep sets.")
+        return path, known
+
+    def by_value(value: Value) -> tuple[Path, dict[str, Parameter]]:
+        name = value.text("notebook")
+        try:
+            return by_name(name)
+        except BenchlibError as error:
+            raise value.error(error) from None
+
+    return by_value
+
+
+def _float_or_nan(text: str) -> float:
     try:
-        number = float(value.text(what))
+        return float(text)
     except ValueError:
-        number = math.nan
-    if not least <= number < math.inf or (whole and number % 1):
-        raise value.error(
-            f"{what} must be a {'whole ' * whole}number from {least} up, not {value.content!r}."
-        )
+        return math.nan
+
+
+def _whole_number(value: Value, what: str, least: int = 0) -> int:
+    number = _float_or_nan(value.text(what))
+    if not number.is_integer() or number < least:
+        raise value.error(f"{what} must be a whole number from {least} up, not {value.content!r}.")
+    return int(number)
+
+
+def _price(value: Value, side: str) -> float:
+    number = _float_or_nan(value.text(side))
+    if not math.isfinite(number) or number < 0:
+        raise value.error(f"{side} must be a number from 0 up, not {value.content!r}.")
     return number
 
 
-def _prices(given: Value) -> dict[str, dict[str, float]]:
+def _prices(given: Value) -> Prices:
     prices = {}
     for model, value in given.mapping("prices").items():
         sides = value.mapping("a price", ("input", "output"))
         if len(sides) < 2:
             raise value.error("a price needs both `input` and `output`, each for a million tokens.")
-        prices[Model(model).name] = {side: _number(n, side, whole=False) for side, n in sides.items()}
+        prices[Model(model).name] = {side: _price(amount, side) for side, amount in sides.items()}
     return prices
 
 
-def _report(path: Path, known: Mapping[str, Parameter], out: Path, prices: Mapping[str, Any]) -> execute.Job:
-    several = "runs" in known and any(kind.startswith("list") for kind in known["runs"].kinds)
-    given = {"runs": [str(out)] if several else str(out), **({"prices": prices} if prices else {})}
-    return execute.plan(str(path), given, out / "compare")
+def _report(notebook: Value, notebooks: Notebooks, out: Path, prices: Prices) -> Job | None:
+    """The job that compares the sweep's runs, unless the file wants none."""
+    if notebook.text("report").lower() in NO_REPORT:
+        return None
+    path, known = notebooks(notebook)
+    takes_list = "runs" in known and known["runs"].takes("list")
+    given: dict[str, Any] = {"runs": [str(out)] if takes_list else str(out)}
+    if prices:
+        given["prices"] = prices
+    return jobs.plan(str(path), given, out / REPORT_FOLDER)
 
 
-def _combinations(
-    path: Path, top: Mapping[str, Value], pairs: Sequence[tuple[str, str]], notebooks: Notebooks
-) -> list[dict[str, Value]]:
-    """The parameters of each cell, `notebook` among them."""
-    common = top["parameters"].mapping("parameters") if "parameters" in top else {}
-    axes = top["grid"].mapping("grid") if "grid" in top else {}
-    for name, axis in axes.items():
-        if not axis.items():
-            raise axis.error(f"{name} has no values.")
-    replaced: dict[str, list[Value]] = {}
-    for name, text in pairs:
-        replaced.setdefault(name, []).append(document.scalar(text, f"-p {name}"))
-    if (count := math.prod(len(axis.items()) for axis in axes.values())) > MAX_CELLS:
-        raise BenchlibError(f"{path}: the grid has {count:,} cells, and the limit is {MAX_CELLS:,}.")
-    combinations = []
-    for entries in itertools.product(*(axis.items() for axis in axes.values())):
-        chosen = dict(zip(axes, entries, strict=True))
-        named = [e.content.get("notebook") for e in entries if isinstance(e.content, dict)]
-        if not (
-            notebook := next(filter(None, [*named, chosen.get("notebook"), common.get("notebook")]), None)
-        ):
-            raise BenchlibError(f"{path}: a cell has no notebook. Add `notebook: [v2c]` to `grid`.")
-        known, own = notebooks(notebook)[1], {}
-        for axis_name, entry in chosen.items():
-            # A mapping holds parameters, unless the axis is itself a parameter that takes one: `options`.
-            takes_one = axis_name in known and any(k.startswith("dict") for k in known[axis_name].kinds)
-            is_bundle = isinstance(entry.content, dict) and not takes_one
-            for name, value in (entry.mapping(axis_name) if is_bundle else {axis_name: entry}).items():
-                if name in own:
-                    raise value.error(f"two axes of the grid set {name}.")
-                own[name] = value
-        combinations.append(common | own)
-    for name, values in replaced.items():
-        is_new = not any(name in given for given in combinations)
-        combinations = [
-            changed
-            for given in combinations
-            for changed in ([given | {name: v} for v in values] if is_new or name in given else [given])
-        ]
-    return combinations
+def _jobs(combinations: Sequence[Combination], out: Path, notebooks: Notebooks) -> list[Job]:
+    """A job for each combination. Equal combinations are one job."""
+    by_name: dict[str, Job] = {}
+    for given in combinations:
+        notebook = given.pop("notebook")
+        path, known = notebooks(notebook)
+        values = {name: _convert(name, value, path, known) for name, value in given.items()}
+        name = _folder_name(path, known, values)
+        if name not in by_name:
+            by_name[name] = jobs.plan(str(path), values, out / name, keys=False)
+        elif by_name[name].path.resolve() != path.resolve():
+            raise notebook.error(f"two notebooks are called {path.name}. Rename one.")
+    return list(by_name.values())
 
 
 def _convert(name: str, value: Value, notebook: Path, known: Mapping[str, Parameter]) -> Any:
+    """The value as its parameter's type. An error names its line."""
+    if name == "out":
+        raise value.error("the sweep names each cell's folder. Set `out` at the top of the file.")
+    if name not in known:
+        raise value.error(unknown(f"parameter of {notebook.stem}", name, known))
+    item_kinds = {kind.removeprefix("list[").rstrip("]") for kind in known[name].kinds}
+    reads_text = item_kinds.issubset(FROM_TEXT)
     try:
-        if name == "out":
-            raise BenchlibError("the sweep names each cell's folder. Set `out` at the top of the file.")
-        if name not in known:
-            raise unknown(f"parameter of {notebook.stem}", name, known)
-        kinds = {kind.removeprefix("list[").rstrip("]") for kind in known[name].kinds} - {"None"}
-        converted = known[name].convert(value.plain(typed=not kinds <= WORDS.keys() - {"dict"}))
-        if name in execute.MODELS and isinstance(converted, str):
+        converted = known[name].convert(value.plain(typed=not reads_text))
+        if name in jobs.MODELS and isinstance(converted, str):
             models.parse(Model(converted))
     except BenchlibError as error:
         raise value.error(error) from None
     return converted
 
 
-def _cells(combinations: Sequence[dict[str, Value]], out: Path, notebooks: Notebooks) -> list[Cell]:
-    """A cell's folder depends on its own parameters alone, so a grid can grow. Equal cells are one."""
-    jobs: dict[str, execute.Job] = {}
-    for given in combinations:
-        notebook = given.pop("notebook")
-        path, known = notebooks(notebook)
-        values = {name: _convert(name, value, path, known) for name, value in given.items()}
-        own = {n: v for n, v in sorted(values.items()) if v != known[n].default and n not in execute.UNSEEN}
-        model = values.get("model", known["model"].default) if "model" in known else None
-        words = [path.stem, Model(model).name if isinstance(model, str) else ""]
-        words += [n if v is True else f"{n}-{v}" for n, v in own.items() if isinstance(v, int | float)]
-        words += [name for name in execute.MODELS if name != "model" and name in own]
-        name = f"{files.slug('-'.join(filter(None, words)))}-{files.digest([path.stem, own])[:8]}"
-        if name not in jobs:
-            jobs[name] = execute.plan(str(path), values, out / name, keys=False)
-        elif jobs[name].path.resolve() != path.resolve():
-            raise notebook.error(f"two notebooks are called {path.name}. Rename one.")
-    first = next(iter(jobs.values())).values
-    same = {n for n in first if all(job.values.get(n) == first[n] for job in jobs.values())} | {"out"}
-    return [
-        Cell(" ".join([job.path.stem, *(f"{n}={v}" for n, v in job.values.items() if n not in same)]), job)
-        for job in jobs.values()
-    ]
+def _folder_name(notebook: Path, known: Mapping[str, Parameter], values: Mapping[str, Any]) -> str:
+    """A job's folder. It depends on the job's own parameters alone, so a grid can grow.
+
+    Stored sweeps resume by this name, so it must never change.
+    """
+    changed = {
+        name: value
+        for name, value in sorted(values.items())
+        if value != known[name].default and name not in jobs.UNSEEN
+    }
+    words = [notebook.stem]
+    model = values.get("model", known["model"].default) if "model" in known else None
+    if isinstance(model, str):
+        words.append(Model(model).name)
+    for name, value in changed.items():
+        if value is True:
+            words.append(name)
+        elif isinstance(value, int | float):
+            words.append(f"{name}-{value}")
+    words += [name for name in jobs.MODELS if name != "model" and name in changed]
+    return f"{files.slug('-'.join(words))}-{files.digest([notebook.stem, changed])[:8]}"
+
+
+def _labelled(planned: Sequence[Job]) -> list[LabelledJob]:
+    """Label each job with its notebook and with the parameters that not all jobs share."""
+    shared = {"out"}
+    for name, value in planned[0].values.items():
+        if all(job.values.get(name) == value for job in planned):
+            shared.add(name)
+    labelled = []
+    for job in planned:
+        own = [f"{name}={value}" for name, value in job.values.items() if name not in shared]
+        labelled.append(LabelledJob(" ".join([job.path.stem, *own]), job))
+    return labelled

@@ -1,4 +1,4 @@
-"""The sweep's one account of requests: it keeps the budget, and lets one cell at a time make a given request.
+"""The sweep's one account of requests: it keeps the budget, and lets one job at a time make a given request.
 
 It lives in the memory of the `benchlib sweep` process, which alone writes its journal.
 """
@@ -6,71 +6,61 @@ It lives in the memory of the `benchlib sweep` process, which alone writes its j
 import threading
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchlib import files
 from benchlib.core import BenchlibError
+from benchlib.sweep.messages import Action, Answer, Message, Word
+
+UNITS = ("requests", "tokens")  # what a budget can limit
+
+
+class Attempt(NamedTuple):
+    """One try at a job. When its worker dies, another attempt takes over."""
+
+    id: str
+    worker: str
 
 
 class Ledger:
     def __init__(self, journal: Path, budget: Mapping[str, int]) -> None:
-        self.journal, self.budget = journal, budget
+        self.journal = journal
+        self.budget = budget
         lines = [line for _, line in files.journal(journal)]
-        self.spent = {unit: sum(line.get(unit, 0) for line in lines) for unit in ("requests", "tokens")}
+        self.spent = {unit: sum(line.get(unit, 0) for line in lines) for unit in UNITS}
         self.closed = ""  # why no further request is allowed
         self.interrupted = False
-        self.attempts: dict[str, tuple[str, str]] = {}  # who works on each cell: an attempt, and its worker
-        self._claims: dict[str, str] = {}  # the requests in flight, each with its cell
-        self._made: set[str] = set()
+        self.attempts: dict[str, Attempt] = {}  # by job
+        self._claims: dict[str, str] = {}  # the keys of the requests in flight, each with its job
+        self._made: set[str] = set()  # the keys whose replies are in the cache
         self._lock = threading.RLock()
 
-    def answer(self, message: Mapping[str, Any]) -> str:
-        """One word, or for a refused request the reason. It never blocks."""
+    def decide(self, message: Message) -> Answer:
+        """Take note of a job's message, and say what the job should do. It never blocks."""
+        job, action = message["job"], message["action"]
         with self._lock:
-            cell, action = message["cell"], message["action"]
-            if action == "begin" and not self.interrupted:
-                self.end(cell)
-                self.attempts[cell] = (message["attempt"], message["worker"])
-            if action == "settle":
-                self._record(cell, tokens=message["tokens"])
-                if message["uncounted"] and "tokens" in self.budget:
-                    self.closed = f"{message['model']} reports no usage, so a token budget cannot be kept."
-            if self.attempts.get(cell, [None])[0] != message["attempt"]:
-                return "gone"
-            if action == "settle":
-                self._claims.pop(message["key"], None)
-                if message["cached"]:
-                    self._made.add(message["key"])
+            if action == Action.BEGIN and not self.interrupted:
+                self.end(job)
+                self.attempts[job] = Attempt(message["attempt"], message["worker"])
+            if action == Action.SETTLE:
+                self._count_tokens(message)  # they are spent even if the attempt is over
+            if job not in self.attempts or self.attempts[job].id != message["attempt"]:
+                return Answer(Word.GONE)
+            if action == Action.SETTLE:
+                self._release(message["key"], message["cached"])
             if self.interrupted:
-                return "interrupt"
-            return self._claim(cell, message["key"], message["again"]) if action == "claim" else "go"
+                return Answer(Word.INTERRUPT)
+            if action == Action.CLAIM:
+                return self._claim(job, message["key"], message["again"])
+            return Answer(Word.GO)
 
-    def _claim(self, cell: str, key: str, again: bool) -> str:
-        if key in self._claims:
-            return "wait"
-        if key in self._made and not again:
-            return "made"
-        for unit, limit in self.budget.items():
-            if self.spent[unit] >= limit:
-                self.closed = self.closed or f"The sweep's budget of {limit:,} {unit} is spent."
-        if self.closed or not self._record(cell, requests=1):
-            return self.closed
-        self._claims[key] = cell
-        return "go"
-
-    def _record(self, cell: str, **amounts: int) -> bool:
-        """A request is written down before it is sent, so that no kill hides it."""
-        try:
-            files.append(self.journal, {"cell": cell, **amounts})
-        except BenchlibError as error:
-            self.closed = str(error)
-            return False
-        for unit, amount in amounts.items():
-            self.spent[unit] += amount
-        return True
+    def answer(self, message: Mapping[str, Any]) -> str:
+        """`decide` for outside scripts: the job's key is "cell", and a refusal is just its reason."""
+        answer = self.decide({**message, "job": message["cell"]})
+        return answer.reason or answer.word.value
 
     def end(self, cell: str) -> None:
-        """The cell's attempt is over, and others may make the requests that it held."""
+        """The attempt at the job of this name is over, and others may make the requests that it held."""
         with self._lock:
             self.attempts.pop(cell, None)
             self._claims = {key: holder for key, holder in self._claims.items() if holder != cell}
@@ -78,6 +68,40 @@ class Ledger:
     def keep(self, workers: Collection[str]) -> None:
         """End the attempts of all other workers, which have died."""
         with self._lock:
-            for cell, (_, worker) in list(self.attempts.items()):
-                if worker not in workers:
-                    self.end(cell)
+            for job, attempt in list(self.attempts.items()):
+                if attempt.worker not in workers:
+                    self.end(job)
+
+    def _claim(self, job: str, key: str, again: bool) -> Answer:
+        if key in self._claims:
+            return Answer(Word.WAIT)
+        if key in self._made and not again:
+            return Answer(Word.MADE)
+        for unit, limit in self.budget.items():
+            if self.spent[unit] >= limit and not self.closed:
+                self.closed = f"The sweep's budget of {limit:,} {unit} is spent."
+        if not self.closed:
+            self._record(job, "requests", 1)  # before the request is sent, so that no kill hides it
+        if self.closed:
+            return Answer(Word.REFUSED, self.closed)
+        self._claims[key] = job
+        return Answer(Word.GO)
+
+    def _release(self, key: str, cached: bool) -> None:
+        self._claims.pop(key, None)
+        if cached:
+            self._made.add(key)
+
+    def _count_tokens(self, message: Message) -> None:
+        self._record(message["job"], "tokens", message["tokens"])
+        if message["uncounted"] and "tokens" in self.budget:
+            self.closed = f"{message['model']} reports no usage, so a token budget cannot be kept."
+
+    def _record(self, job: str, unit: str, amount: int) -> None:
+        """Add to the account. If the journal cannot be written, the ledger closes."""
+        try:
+            files.append(self.journal, {"cell": job, unit: amount})
+        except BenchlibError as error:
+            self.closed = str(error)
+        else:
+            self.spent[unit] += amount

@@ -29,11 +29,12 @@ def asked(server):
     return Counter((body["model"], prompt_of(body)) for body in server.requests)
 
 
+@pytest.mark.slow
 def test_dry_run_budget_and_resume_pay_for_each_request_once(server):
     server.answer = right
     write("  coder: [null, openai:c]", "budget: {requests: 5}", "prices: {openai:m: {input: 1, output: 2.5}}")
     dry = benchlib("sweep", "s.yaml", "--dry-run").stdout
-    assert "4 requests are still to be made" in dry  # the descriptions, which both cells share
+    assert "4 requests are still to be made" in dry  # the descriptions, which both jobs share
     assert "About 8 more come later" in dry
     assert "Expect the budget to stop" in dry
     assert "No price is given for openai:c" in dry
@@ -61,7 +62,8 @@ def test_dry_run_budget_and_resume_pay_for_each_request_once(server):
     assert Path("out/compare/report.html").exists()
 
 
-def test_a_failed_cell_stops_no_other_and_only_the_missing_is_done_again(server):
+@pytest.mark.slow
+def test_a_failed_job_stops_no_other_and_only_the_missing_is_done_again(server):
     def faulty(body):
         if body["model"] == "gone":
             return Response({"error": "no such model"}, 404)
@@ -82,7 +84,8 @@ def test_a_failed_cell_stops_no_other_and_only_the_missing_is_done_again(server)
     assert contents(whole) == before
 
 
-def test_a_mistake_in_a_later_stage_of_the_last_cell_costs_nothing(server):
+@pytest.mark.slow
+def test_a_mistake_in_a_later_stage_of_the_last_job_costs_nothing(server):
     write("  coder: [null, baseline:nobody]")
     done = benchlib("sweep", "s.yaml", fails=True)
     assert "tiny coder=baseline:nobody: Unknown baseline" in done.stderr
@@ -90,6 +93,7 @@ def test_a_mistake_in_a_later_stage_of_the_last_cell_costs_nothing(server):
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_a_dry_run_says_what_it_cannot_count(server):
     write()
     aside = """import tempfile, benchlib as bl
@@ -103,6 +107,7 @@ with tempfile.TemporaryDirectory() as scratch:
     assert "Not counted to the end: tiny: The method raised ValueError on a stand-in reply" in told
 
 
+@pytest.mark.slow
 def test_ctrl_c_keeps_the_replies_in_flight_and_leaves_no_kernel(server):
     release = threading.Event()
     server.answer = lambda body: release.wait(300) and right(body)
@@ -123,6 +128,7 @@ def test_ctrl_c_keeps_the_replies_in_flight_and_leaves_no_kernel(server):
     assert not list(Path("out").rglob("failed.ipynb"))
 
 
+@pytest.mark.slow
 def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
     pytest.importorskip("distributed")
     release = threading.Event()
@@ -134,7 +140,7 @@ def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
     ):
         try:
             until(lambda: asked(server)["m", "Say 3"] and len(list(Path("out").glob("*/manifest.json"))) == 2)
-            held = next(kernel for worker in workers if (kernel := holder(worker, server)))
+            held = kernel_waiting_for(server, workers)
             held.parent().kill()
         finally:
             release.set()
@@ -148,9 +154,10 @@ def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
     assert not any(KEY.encode() in data for data in contents(tmp_path).values())
 
 
-def holder(worker, server):
-    """The worker's kernel, if it has a connection to the server."""
-    for kernel in psutil.Process(worker.pid).children():
+def kernel_waiting_for(server, workers):
+    """A worker's kernel that has a connection to the server."""
+    kernels = [kernel for worker in workers for kernel in psutil.Process(worker.pid).children()]
+    for kernel in kernels:
         if any(link.raddr and link.raddr.port == server.server_port for link in kernel.net_connections()):
             return kernel
 

@@ -7,7 +7,6 @@ from sweeps import notebook
 
 from benchlib.core import BenchlibError
 from benchlib.sweep import grid
-from benchlib.sweep.ledger import Ledger
 
 HEAD = "report: none\ngrid:\n  notebook: tiny.ipynb\n"
 
@@ -19,7 +18,7 @@ def read(text, *pairs, encoding="utf-8"):
 
 
 def values(sweep, name):
-    return [cell.job.values.get(name) for cell in sweep.cells]
+    return [job.values.get(name) for job in sweep.jobs]
 
 
 def test_values_are_read_by_their_parameters_types():
@@ -28,7 +27,7 @@ def test_values_are_read_by_their_parameters_types():
         (text + "  samples: 010  # not octal, nor #ff0000\n").replace("\n", "\r\n"), encoding="utf-16"
     )
     assert values(sweep, "label") == ["000000", "no", "1.10", "null", "12:30"]
-    first = sweep.cells[0].job.values
+    first = sweep.jobs[0].values
     assert (first["colors"], first["cot"], first["samples"]) == (["000000"], False, 10)
     assert values(read(HEAD + '  colors: [["#ff0000", gray], blue]'), "colors") == [
         ["#ff0000", "gray"],
@@ -41,7 +40,7 @@ def test_a_mapping_holds_parameters_unless_the_parameter_takes_one():
         HEAD + "  variant: [{}, {cot: true, limit: 2}, {cot: false}]\n"
         "  options: {effort: no, top_k: 5, penalty: 1e-2, think: False}\nparameters: {limit: 4}"
     )
-    assert [cell.label for cell in sweep.cells] == [
+    assert [sweep.label(job) for job in sweep.jobs] == [
         "tiny limit=4",
         "tiny limit=2 cot=True",
     ]  # the third is the first
@@ -51,8 +50,8 @@ def test_a_mapping_holds_parameters_unless_the_parameter_takes_one():
 def test_folders_stay_when_the_grid_grows_and_flags_replace_values():
     small = read(HEAD + "  model: openai:a")
     text = HEAD + "  model: [openai:a]\n  v: [{}, {coder: openai:c}]\n  samples: [1, 6]\n  concurrency: 9"
-    folders = [cell.job.out for cell in read(text).cells]
-    assert folders[0] == small.cells[0].job.out
+    folders = [job.out for job in read(text).jobs]
+    assert folders[0] == small.jobs[0].out
     assert len(set(folders)) == 4
     changed = read(text, ("coder", "openai:x"), ("coder", "openai:y"), ("samples", "2"), ("limit", "1"))
     assert values(changed, "coder") == [None, "openai:x", "openai:y"]
@@ -99,35 +98,17 @@ def test_a_mistake_is_told_with_its_line(text, told, monkeypatch):
     assert "sk-secret" not in str(error.value)
 
 
-@pytest.mark.parametrize(("name", "cells"), [("humaneval_v", 10), ("blink_ablations", 4)])
-def test_shipped_sweeps_fit_the_notebooks_and_name_no_hosted_model(name, cells):
+@pytest.mark.parametrize(("name", "count"), [("humaneval_v", 10), ("blink_ablations", 4)])
+def test_shipped_sweeps_fit_the_notebooks_and_name_no_hosted_model(name, count):
     sweep = grid.read(name)
-    assert len(sweep.cells) == cells
-    assert all(model.startswith("local:") for cell in sweep.cells for model in cell.job.models)
+    assert len(sweep.jobs) == count
+    assert all(model.startswith("local:") for job in sweep.jobs for model in job.models)
     assert (sweep.report.path.stem, sweep.report.out) == ("compare", sweep.out / "compare")
 
 
-def test_the_ledger_frees_a_dead_workers_requests_and_remembers_their_cost():
-    ledger = Ledger(Path("spent.jsonl"), {"tokens": 10})
-
-    def tell(cell, action, key="k", **more):
-        sender = {"cell": cell, "attempt": cell, "worker": f"worker {cell}"}
-        return ledger.answer({**sender, "action": action, "key": key, "again": False, **more})
-
-    assert [tell(cell, action) for action in ("begin", "claim") for cell in "ab"] == [
-        "go",
-        "go",
-        "go",
-        "wait",
+def test_a_jobs_folder_has_the_name_that_stored_sweeps_have():
+    sweep = read(HEAD + "  v: [{}, {cot: true, limit: 2, coder: openai:c, label: x, concurrency: 9}]")
+    assert [job.name for job in sweep.jobs] == [
+        "tiny-openai-m-60421ca0",
+        "tiny-openai-m-cot-limit-2-coder-fb1844ed",
     ]
-    ledger.keep(["worker b"])
-    assert (tell("a", "beat"), tell("b", "claim")) == ("gone", "go")
-    tell("b", "settle", tokens=18, uncounted=False, cached=True)
-    assert tell("b", "claim") == "made"
-    assert tell("b", "claim", "other") == "The sweep's budget of 10 tokens is spent."
-    assert Ledger(Path("spent.jsonl"), {}).spent == {"requests": 2, "tokens": 18}
-
-    ledger = Ledger(Path("other.jsonl"), {"tokens": 10})
-    tell("a", "begin")
-    tell("a", "settle", tokens=0, uncounted=True, cached=True, model="openai:m")
-    assert "openai:m reports no usage" in tell("a", "claim", "other")

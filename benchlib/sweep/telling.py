@@ -1,0 +1,132 @@
+"""What a sweep prints. Scripts may match these lines, in which a job is called a cell of the grid."""
+
+import math
+import re
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+from benchlib import frames
+from benchlib.core import Model
+from benchlib.notebook.jobs import Job
+from benchlib.sweep.grid import Sweep
+from benchlib.sweep.host import Outcome
+from benchlib.sweep.ledger import Ledger
+
+Outcomes = Mapping[str, Outcome]  # by the job's name
+CONTROL_CODES = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+CAUSES_TOLD = 3
+
+
+def say(text: str) -> None:
+    """Print a line above the progress bar. It may quote a server, which must not steer the terminal."""
+    tqdm.write(CONTROL_CODES.sub(" ", text))
+    sys.stdout.flush()
+
+
+def spent(ledger: Ledger) -> str:
+    """Such as "5 of 12 requests and 90 tokens"."""
+    amounts = []
+    for unit, amount in ledger.spent.items():
+        if unit in ledger.budget:
+            amounts.append(f"{amount:,} of {ledger.budget[unit]:,} {unit}")
+        else:
+            amounts.append(f"{amount:,} {unit}")
+    return " and ".join(amounts)
+
+
+def failures(plan: Sweep, failed: Sequence[Job], outcomes: Outcomes) -> str:
+    """Each cause once, with the first job that it hit."""
+    labels_by_cause: dict[str, list[str]] = {}
+    for job in failed:
+        cause = outcomes[job.name].error.rstrip(".")
+        labels_by_cause.setdefault(cause, []).append(plan.label(job))
+    sentences = []
+    for cause, (first, *others) in labels_by_cause.items():
+        who = f"{first} (and {len(others)} more)" if others else first
+        sentences.append(f"{who}: {cause}.")
+    untold = len(sentences) - CAUSES_TOLD
+    if untold > 0:
+        sentences[CAUSES_TOLD:] = [f"There are {untold} other causes."]
+    return " ".join(sentences)
+
+
+def forecast(plan: Sweep, rehearsed: Outcomes, ledger: Ledger) -> None:
+    """Print the requests that are still to be made, and whether the budget and the prices cover them."""
+    now, later = _request_table(plan, rehearsed)
+    say(f"{now:,} requests are still to be made.")
+    if later:
+        say(
+            f"About {later:,} more come later, after replies that are not yet made. They were counted "
+            "with stand-in replies, so there may be more or fewer."
+        )
+    for job in plan.jobs:
+        cause = rehearsed[job.name].uncounted
+        if cause:
+            say(f"Not counted to the end: {plan.label(job)}: {cause}")
+
+    if plan.budget:
+        line = f"Spent so far: {spent(ledger)}."
+        if ledger.spent["requests"] + now + later > plan.budget.get("requests", math.inf):
+            line += " Expect the budget to stop the sweep."
+        say(line)
+    asked = {Model(model).name for job in plan.jobs for model in job.models}
+    unpriced = sorted(asked - set(plan.prices))
+    if plan.prices and unpriced:
+        say(f"No price is given for {', '.join(unpriced)}.")
+
+
+def _request_table(plan: Sweep, rehearsed: Outcomes) -> tuple[int, int]:
+    """Print a row for each job and each model, and return how many requests come now, and how many later.
+
+    A request that several jobs share is counted once, for the first.
+    """
+    certain = {key for outcome in rehearsed.values() for key in outcome.now}
+    now: dict[str, str] = {}
+    later: dict[str, str] = {}
+    _row("requests", "later", "cell")
+    for job in plan.jobs:
+        outcome = rehearsed[job.name]
+        new_now = {key: model for key, model in outcome.now.items() if key not in now}
+        new_later = {
+            key: model for key, model in outcome.later.items() if key not in later and key not in certain
+        }
+        now |= new_now
+        later |= new_later
+        doubt = "+?" if outcome.uncounted else ""
+        state = " (finished)" if outcome.finished else ""
+        _row(f"{len(new_now):,}", f"{len(new_later):,}{doubt}", f"{plan.label(job)}{state}")
+
+    now_by_model, later_by_model = Counter(now.values()), Counter(later.values())
+    for model in now_by_model | later_by_model:
+        _row(f"{now_by_model[model]:,}", f"{later_by_model[model]:,}", f"in all to {model}")
+    return len(now), len(later)
+
+
+def _row(now: str, later: str, label: str) -> None:
+    say(f"{now:>9} {later:>9}  {label}")
+
+
+def status(state: str, text: str) -> None:
+    say(f"{state:<12} {text}")
+
+
+def announce(label: str, out: Path, outcome: Outcome, told: set[str]) -> None:
+    """Print how a job ended, and those of its notices that are not among the ones already `told`."""
+    if outcome.failed:
+        status("failed", f"{label}: {outcome.error}")
+        return
+    scores = [row["score"] for run in frames.graded_runs(out) for row in frames.stored_rows(run)]
+    if None in scores:
+        label += f" ({scores.count(None):,} of {len(scores):,} results not measured)"
+    if outcome.refused:
+        status("stopped", label)
+        return
+    status("done", label)
+    for notice in outcome.notices:
+        if notice not in told:
+            told.add(notice)
+            status("", notice)
