@@ -1,13 +1,12 @@
-"""`report.html`: one file that loads nothing from elsewhere.
-
-What needs pandas or mistune is imported on use, so that a mistake in a command is told without waiting for them.
-"""
+"""`report.html`: one file that loads nothing from elsewhere."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, markup
+import mistune
+
+from benchlib import files, frames, markup
 from benchlib.notebook.reading import has_tag
 
 FILE = "report.html"
@@ -16,9 +15,9 @@ PAGE = "notebook/report.html"  # its template
 
 def write(folder: Path, title: str, parts: Iterable[str]) -> Path:
     """The rendered parts as a page, followed by the samples of the runs in the folder, if it has any."""
-    from benchlib import explore, frames, show
+    from benchlib import explore  # slow to load
 
-    fragments = [show.Html(part) for part in parts]
+    fragments = [markup.Html(part) for part in parts]
     runs = frames.find(folder, required=False)
     gallery = explore.gallery(frames.results(*runs)) if runs else None
     page = markup.render(PAGE, title=title, fragments=fragments, gallery=gallery)
@@ -40,9 +39,8 @@ def cells(notebook: Any) -> Iterator[str]:
 
 
 def _prose(markdown: str) -> str:
-    import mistune
-
-    return str(mistune.markdown(markdown, escape=True, plugins=["table"]))
+    to_html = mistune.create_markdown(escape=True, plugins=["table"])
+    return str(to_html(markdown))
 
 
 def _title(cell: Any) -> str:
@@ -65,4 +63,4 @@ def _output(output: Any) -> str:
             return markup.render("notebook/figure.html", kind=kind, encoded=forms[kind])
     if any("widget" in kind for kind in forms):
         return ""
-    return markup.render("notebook/text.html", text=forms.get("text/plain") or output.get("text"))
+    return markup.part("pre", forms.get("text/plain") or output.get("text"))

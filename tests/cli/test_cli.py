@@ -21,7 +21,7 @@ def right(qid):
     return f"```python\n{bl.load('humaneval-v')[qid].reference}\n```"
 
 
-@pytest.mark.parametrize("protocol", ["kit", "upstream"])
+@pytest.mark.parametrize("protocol", ["kit", pytest.param("upstream", marks=pytest.mark.slow)])
 def test_real_replies_get_the_authors_verdicts(protocol, shared):
     folder = shared / "humaneval_v"
     arguments = ["--data", folder / "hub", "--protocol", protocol, "--out", "graded", "--json"]
@@ -52,6 +52,7 @@ def test_a_partial_file_says_what_is_missing():
     assert set(table.experiment) == {"v2c_cot"}
 
 
+@pytest.mark.slow
 def test_export_and_grade_agree_with_the_run():
     bench = bl.load("humaneval-v", ids=["w1", "w2", "w3"])
 
@@ -122,8 +123,8 @@ def test_a_mistake_is_one_line_and_costs_nothing(arguments, message, server):
     assert not Path("runs").exists()
 
 
-def test_a_mistake_ends_the_real_process_with_its_exit_code():
-    assert benchlib("run", "v2x", fails=True).returncode == 1
+def test_a_mistake_and_wrong_usage_have_their_own_exit_codes():
+    assert benchlib_here("run", "v2x", fails=True).returncode == 1
     assert benchlib("run", fails=True).returncode == 2
 
 

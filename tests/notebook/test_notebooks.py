@@ -8,7 +8,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from commands import benchlib, flags
+from commands import benchlib, benchlib_here, flags
 from loopback import Response, images_of, prompt_of
 
 import benchlib as bl
@@ -65,10 +65,10 @@ def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
     assert not Path("é run/charts/leaderboard.png").exists()
     assert not any(b"sk-secret" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
 
-    benchlib(*arguments)
+    benchlib_here(*arguments)
     assert len(server.requests) == 12
     kept = {path: path.read_bytes() for path in Path("é run").rglob("*") if path.is_file()}
-    refused = benchlib("run", "v2c", *flags(model="openai:m", cot="true"), "--out", "é run", fails=True)
+    refused = benchlib_here("run", "v2c", *flags(model="openai:m", cot="true"), "--out", "é run", fails=True)
     assert "different run" in refused.stderr
     assert kept == {path: path.read_bytes() for path in Path("é run").rglob("*") if path.is_file()}
 
@@ -76,8 +76,8 @@ def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
 @pytest.mark.slow
 def test_v2t2c_reuses_descriptions_across_coders(server):
     server.answer = solver("s1")
-    benchlib("run", "v2t2c", *flags(model="openai:m", ids="s1,s2"))
-    benchlib("run", "v2t2c", *flags(model="openai:m", ids="s1,s2", coder="openai:strong"))
+    benchlib_here("run", "v2t2c", *flags(model="openai:m", ids="s1,s2"))
+    benchlib_here("run", "v2t2c", *flags(model="openai:m", ids="s1,s2", coder="openai:strong"))
     asked = sorted((body["model"], len(images_of(body))) for body in server.requests)
     assert asked == [("m", 0)] * 2 + [("m", 1)] * 2 + [("strong", 0)] * 2
     assert "It is the rule in the picture." in prompt_of(server.requests[-1])
@@ -89,7 +89,7 @@ def test_v2t2c_reuses_descriptions_across_coders(server):
 def test_gt_t2c_sends_no_image_and_counts_failures_apart(server):
     solve, unlucky = solver("s1"), bl.load("humaneval-v")["s3"].fields["function_signature"]
     server.answer = lambda body: Response("down", 500) if unlucky in prompt_of(body) else solve(body)
-    benchlib("run", "gt_t2c", *flags(model="openai:m", ids="s1,s2,s3", protocol="upstream", out="run"))
+    benchlib_here("run", "gt_t2c", *flags(model="openai:m", ids="s1,s2,s3", protocol="upstream", out="run"))
     assert not any(map(images_of, server.requests))
     assert bl.score(bl.results("run"))[["score", "not_measured"]].values.tolist() == [[0.5, 1]]
     assert "parse_success_rate: 50.0%" in Path("run/report.html").read_text()
@@ -101,7 +101,7 @@ def test_gt_t2c_refuses_tasks_without_a_description(server, tmp_path):
     row = json.loads((starter / "tasks.jsonl").read_text().splitlines()[0])
     row |= {"ground_truth_diagram_description": "", "diagram": str(starter / row["diagram"])}
     (tmp_path / "tasks.jsonl").write_text(json.dumps(row))
-    [line] = benchlib(
+    [line] = benchlib_here(
         "run", "gt_t2c", *flags(model="openai:m", data=tmp_path), fails=True
     ).stderr.splitlines()
     assert "1 of 1 tasks have no ground_truth_diagram_description" in line
@@ -110,7 +110,9 @@ def test_gt_t2c_refuses_tasks_without_a_description(server, tmp_path):
 
 @pytest.mark.slow
 def test_real_data_is_drawn_beside_the_leaderboard(server, shared):
-    benchlib("run", "v2c", *flags(model="openai:m", data=shared / "humaneval_v/hub", cot="true", out="run"))
+    benchlib_here(
+        "run", "v2c", *flags(model="openai:m", data=shared / "humaneval_v/hub", cot="true", out="run")
+    )
     assert "Claude 3.5 Sonnet" in Path("run/charts/leaderboard.svg").read_text()
     assert set(bl.results("run").experiment) == {"v2c_cot"}
 

@@ -89,6 +89,7 @@ def test_folders_stay_when_the_grid_grows_and_flags_replace_values():
         ("prices:\n  openai:a: {input: 1}", "line 5: a price needs both"),
         ("prices:\n  openai:a: {input: $1, output: 2}", "line 5: input must be a number"),
     ],
+    ids=lambda text: text.strip()[:30],
 )
 def test_a_mistake_is_told_with_its_line(text, told, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-0123456789")
