@@ -3,6 +3,7 @@
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -77,9 +78,7 @@ def sweep(
 @click.option("--judge", metavar="MODEL", help="A model for what rules cannot grade.")
 @click.option("--out", metavar="DIR", help="Keep the grades as a run folder with a report.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
-def grade(
-    benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: str | None
-) -> None:
+def grade(benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
     """Score stored replies: the authors' prediction files, or run folders."""
     from benchlib import grading
     from benchlib.cli import printing
