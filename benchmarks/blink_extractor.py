@@ -22,31 +22,41 @@ DEVELOPMENT = {
 
 
 def compare(folder: Path) -> pd.DataFrame:
+    """A row for each reply, with the published letter, ours, and the rule that gave ours."""
     rows = []
     for replies in blink.read_replies([folder], None):
-        for task, _, _, (reply,) in replies.cells:
+        for task, _setting, _sample, [reply] in replies.cells:
             grade = replies.bench.grade(task, reply)
-            rows.append((replies.model, task.labels[STORED][:3], grade.extracted, grade.extra["rule"]))
+            published = task.labels[STORED][:3]  # some go on after the letter
+            rows.append((replies.model, published, grade.extracted, grade.extra["rule"]))
     return pd.DataFrame(rows, columns=["model", "published", "ours", "rule"])
 
 
 def agreement(rows: pd.DataFrame) -> dict[str, float]:
-    lettered, blank = rows[rows.published != "(Z)"], rows[rows.published == "(Z)"]
-    same, none = lettered.ours == lettered.published, lettered.ours.isna()
+    """The figures of the table in docs/blink.md."""
+    lettered = rows[rows.published != "(Z)"]
+    blank = rows[rows.published == "(Z)"]
+    same = lettered.ours == lettered.published
+    unanswered = lettered.ours.isna()
     return {
         "with a letter": len(lettered),
         "same %": 100 * same.mean(),
-        "another %": 100 * (~same & ~none).mean(),
-        "no answer %": 100 * none.mean(),
+        "another %": 100 * (~same & ~unanswered).mean(),
+        "no answer %": 100 * unanswered.mean(),
         "(Z)": len(blank),
         "left unanswered %": 100 * blank.ours.isna().mean(),
     }
 
 
-if __name__ == "__main__":
-    rows = compare(Path(sys.argv[1]) if sys.argv[1:] else blink.download_replies())
+def main() -> None:
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else blink.download_replies()
+    rows = compare(folder)
     seen = rows.model.isin(DEVELOPMENT)
     parts = {"all": rows, "development": rows[seen], "held out": rows[~seen]}
     for groups in (parts.items(), rows.groupby("model"), rows.groupby("rule")):
         table = pd.DataFrame.from_dict({name: agreement(part) for name, part in groups}, orient="index")
         print(table.round(2).to_string(na_rep=""), end="\n\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchlib import BenchlibError, Reply, readers, render
-from benchlib.benchmarks.blink import extract as choices
 from benchlib.benchmarks.blinkcode.extract import figure_code
 from benchlib.benchmarks.humaneval_v import upstream
+from benchlib.choices import extract as choices
 from benchlib.coding import extract
 
 PATTERNS = [
@@ -26,8 +26,6 @@ PATTERNS = [
     "```python\nx = 1\n```\n",
     "def solution(x):\n",
     "    return 1\n",
-]
-PATTERNS += [
     "<think>",
     "a</think>",
     "The answer is ",
@@ -40,18 +38,22 @@ PATTERNS += [
 
 
 def records(text: str) -> None:
+    """Read the text as a file of records, whether or not it is one."""
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(BenchlibError):
-        (path := Path(folder, "file")).write_text(text)
+        path = Path(folder, "file")
+        path.write_text(text)
         readers.read_records(path)
 
 
 def seconds(function: Callable[[str], object], pattern: str, size: int) -> float:
-    text, start = pattern * (size // len(pattern)), time.process_time()
+    """The CPU time for a text of `size` characters that repeats the pattern."""
+    text = pattern * (size // len(pattern))
+    start = time.process_time()
     function(text)
     return time.process_time() - start
 
 
-if __name__ == "__main__":
+def main() -> None:
     subjects = {
         "reasoning": Reply,
         "Python, kit": lambda text: extract(text, "solution", "def solution(x):\n"),
@@ -62,8 +64,13 @@ if __name__ == "__main__":
     }
     for name, function in subjects.items():
         pattern = max(PATTERNS, key=functools.partial(seconds, function, size=10**6))
-        long, short = (min(seconds(function, pattern, size) for _ in range(3)) for size in (10**6, 10**5))
+        long = min(seconds(function, pattern, 10**6) for _ in range(3))
+        short = min(seconds(function, pattern, 10**5) for _ in range(3))
         print(
             f"{name}: {long:.2f} s for 1 MB of {pattern!r}, {long / short:.1f}x the time for 100 kB",
             flush=True,
         )
+
+
+if __name__ == "__main__":
+    main()

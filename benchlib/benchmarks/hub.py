@@ -1,6 +1,7 @@
 """Rows of a Hugging Face data set: from the Hub, a copy in the Hub's layout, or a `save_to_disk` folder.
 
 Rows come out as plain dictionaries, with each image as `{"bytes": ..., "path": ...}`, undecoded.
+The libraries that read them are slow to import, so each is imported where it is needed.
 """
 
 import os
@@ -13,6 +14,7 @@ from benchlib.core import BenchlibError
 
 
 def local_path(data: files.PathLike) -> Path:
+    """A user's own file or folder, which must exist."""
     path = Path(data).expanduser()
     if not path.exists():
         raise BenchlibError(f"data must be 'starter', 'hub' or a path, and {path} does not exist.")
@@ -24,38 +26,55 @@ def download(repository: str, revision: str, patterns: list[str]) -> Path:
     folder = files.cache_folder() / "hub" / files.slug(repository) / files.slug(revision)
     done = folder / f".complete-{files.digest(patterns)[:16]}"
     if not done.exists():
-        from huggingface_hub import HfApi
-
-        try:
-            api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
-            which: dict[str, Any] = {"repo_type": "dataset", "revision": revision}
-            for name in api.list_repo_files(repository, **which):
-                if any(fnmatch(name, pattern) for pattern in patterns):
-                    api.hf_hub_download(repository, name, local_dir=folder, **which)
-        except Exception as error:
-            raise BenchlibError(
-                f"Cannot download {repository} from the Hugging Face Hub ({type(error).__name__}). "
-                "With a local copy, give its path as data."
-            ) from error
+        _fetch(repository, revision, patterns, folder)
         files.write(done, b"")
     return folder
+
+
+def _fetch(repository: str, revision: str, patterns: list[str], folder: Path) -> None:
+    from huggingface_hub import HfApi
+
+    try:
+        api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
+        for name in api.list_repo_files(repository, repo_type="dataset", revision=revision):
+            if any(fnmatch(name, pattern) for pattern in patterns):
+                api.hf_hub_download(
+                    repository, name, repo_type="dataset", revision=revision, local_dir=folder
+                )
+    except Exception as error:
+        raise BenchlibError(
+            f"Cannot download {repository} from the Hugging Face Hub ({type(error).__name__}). "
+            "With a local copy, give its path as data."
+        ) from error
 
 
 def rows(path: Path, split: str) -> list[dict[str, Any]] | None:
     """The split's rows, or None if the path holds no data set."""
     try:
         if (path / "state.json").exists() or (path / "dataset_dict.json").exists():
-            from datasets import load_from_disk
-
-            saved = load_from_disk(str(path))
-            return (saved[split] if isinstance(saved, dict) else saved).with_format("arrow")[:].to_pylist()
-        parts = [path] if path.is_file() else sorted([*path.glob(f"{split}*"), *path.glob(f"*/{split}*")])
-        if parts := [part for part in parts if part.suffix.lower() == ".parquet"]:
-            import pyarrow.parquet
-
-            return [row for part in parts for row in pyarrow.parquet.ParquetFile(part).read().to_pylist()]
+            return _saved_rows(path, split)
+        return _parquet_rows(path, split)
     except (OSError, ValueError, KeyError) as error:
-        raise BenchlibError(
-            f"{path}: cannot read its {split} split ({' '.join(str(error).split())})."
-        ) from error
-    return None
+        cause = " ".join(str(error).split())
+        raise BenchlibError(f"{path}: cannot read its {split} split ({cause}).") from error
+
+
+def _saved_rows(folder: Path, split: str) -> list[dict[str, Any]]:
+    """The rows of a `save_to_disk` folder, which holds either all splits or just one."""
+    from datasets import load_from_disk
+
+    saved = load_from_disk(str(folder))
+    dataset = saved[split] if isinstance(saved, dict) else saved
+    table = dataset.with_format("arrow")[:]  # as an Arrow table, its images stay undecoded
+    return table.to_pylist()
+
+
+def _parquet_rows(path: Path, split: str) -> list[dict[str, Any]] | None:
+    """The rows of a Parquet file, or of the split's files in a folder and in the folders directly below it."""
+    candidates = [path] if path.is_file() else sorted([*path.glob(f"{split}*"), *path.glob(f"*/{split}*")])
+    parts = [file for file in candidates if file.suffix.lower() == ".parquet"]
+    if not parts:
+        return None
+    from pyarrow.parquet import ParquetFile
+
+    return [row for part in parts for row in ParquetFile(part).read().to_pylist()]

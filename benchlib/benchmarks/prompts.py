@@ -10,6 +10,7 @@ from benchlib.core import BenchlibError, unknown
 
 
 def kit(benchmark: str) -> dict[str, str]:
+    """benchlib's own templates for a benchmark, which is named as its package is."""
     return readers.read_mapping(files.shipped("data", benchmark, "prompts.toml"))
 
 
@@ -18,19 +19,23 @@ def read(source: files.PathLike) -> dict[str, str]:
     path = Path(source).expanduser()
     if not path.is_file():
         raise BenchlibError(f"prompts must be 'kit', 'upstream' or a file, and {path} is not a file.")
-    if path.suffix.lower() != ".py":
-        return readers.read_mapping(path)
+    if path.suffix.lower() == ".py":
+        return _string_constants(path)
+    return readers.read_mapping(path)
+
+
+def _string_constants(path: Path) -> dict[str, str]:
+    """Each `NAME = "text"` at the top level of a Python file."""
     try:
         tree = ast.parse(readers.read_text(path))
     except SyntaxError as error:
         raise BenchlibError(f"{path}, line {error.lineno}: {error.msg}.") from error
-    return {
-        ast.unparse(node.targets[0]): node.value.value
-        for node in tree.body
-        if isinstance(node, ast.Assign)
-        and isinstance(node.value, ast.Constant)
-        and isinstance(node.value.value, str)
-    }
+    constants = {}
+    for statement in tree.body:
+        match statement:
+            case ast.Assign(targets=[name, *_], value=ast.Constant(value=str() as text)):
+                constants[ast.unparse(name)] = text
+    return constants
 
 
 def override(ours: Mapping[str, str], theirs: Mapping[str, str], origin: object) -> dict[str, str]:
@@ -41,14 +46,17 @@ def override(ours: Mapping[str, str], theirs: Mapping[str, str], origin: object)
         if name not in ours:
             raise BenchlibError(f"{origin}: {unknown('prompt', name, ours)}")
         wanted = _placeholders(ours[name])
-        try:
-            fits = _placeholders(text) == wanted
-        except (ValueError, TypeError):
-            fits = False
-        if not fits:
-            listed = ", ".join(f"{{{field}}}" for field in sorted(wanted or ())) or "no placeholder"
+        if not _has_exactly(text, wanted):
+            listed = ", ".join("{" + field + "}" for field in sorted(wanted)) or "no placeholder"
             raise BenchlibError(f"{origin}: {name!r} must be text with {listed}. Double any other brace.")
     return {**ours, **theirs}
+
+
+def _has_exactly(template: str, placeholders: set[str]) -> bool:
+    try:
+        return _placeholders(template) == placeholders
+    except (ValueError, TypeError):  # a stray brace, or no text at all
+        return False
 
 
 def _placeholders(template: str) -> set[str]:

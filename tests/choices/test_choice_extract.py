@@ -1,37 +1,14 @@
-"""Which choice a reply makes: the rules, and the judge for what they leave."""
+"""Which choice a reply makes."""
 
 import runpy
 from pathlib import Path
 
 import pytest
+from choice_benches import BOXES, COUNTS, DEPTH, PIECES, POINTS, SIDES, YES, graded
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
-from loopback import Response, prompt_of
-from tiny import picture
 
-import benchlib as bl
-from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink.extract import extract
-from benchlib.benchmarks.blink.questions import CATEGORIES
-
-POINTS, PIECES, BOXES, DEPTH, YES, SIDES = (
-    CATEGORIES[name][1]
-    for name in (
-        *("Visual_Correspondence", "Jigsaw", "Object_Localization"),
-        *("Relative_Depth", "Spatial_Relation", "Multi-view_Reasoning"),
-    )
-)
-COUNTS = ["1", "3", "0", "13"]
-
-
-def bench_of(choices=POINTS, count=1, **rules):
-    tasks = [blink.question(f"q{n}", "Own", f"Which {n}?", choices, 1, [picture()]) for n in range(count)]
-    return blink.build(tasks, {"data": "own", "official": False}, **rules)
-
-
-def graded(reply, choices=POINTS, **rules):
-    bench = bench_of(choices, **rules)
-    return bench.grade(bench[0], reply)
+from benchlib.choices.extract import extract
 
 
 @pytest.mark.parametrize(
@@ -108,13 +85,6 @@ def test_these_are_no_answer(reply, choices):
     assert (grade.extracted, grade.status, grade.score) == (None, "no answer", 0)
 
 
-def test_a_reply_that_was_cut_off_counts_only_if_it_had_answered():
-    for text in ("<think>maybe (A)", "Let me see. Point B is more to the left, and"):
-        assert graded(bl.Reply(text, finish="length")).status == "truncated"
-    assert graded(bl.Reply("(B), because the", finish="length")).status == "correct"
-    assert graded(bl.Reply("I will not.", finish="refusal")).status == "refused"
-
-
 def test_the_rule_and_its_words_are_given():
     assert extract("Hm. The answer is (B). Bye.", POINTS) == (1, "stated", "answer is (B)")
     assert extract("Hm. I cannot tell.", POINTS) == (None, "declined", "I cannot tell.")
@@ -139,6 +109,7 @@ WORDS = [
 NOISE = st.lists(st.sampled_from(WORDS) | st.text(max_size=5), max_size=25).map(" ".join)
 
 
+@pytest.mark.slow
 @seed(3)
 @settings(max_examples=150, deadline=None, database=None)
 @given(
@@ -157,60 +128,7 @@ def test_a_reply_that_loops_is_read(piece):
     assert extract(piece * 10_000 + "\nNo more.", POINTS).place is None
 
 
-def test_the_authors_rule_comes_first_under_their_protocol():
-    reply = "I choose (B).\n\nNot (A) though"
-    assert graded(reply).extracted == "(B)"
-    assert graded(reply, protocol="upstream").extracted == "(A)"
-    assert graded("Answer: B", protocol="upstream").extra["rule"] == "stated"
-    assert "With no judge" in bench_of(protocol="upstream").notes[0]
-
-
-def run_judged(server, replies, verdict, **rules):
-    server.answer = lambda body: verdict if body["model"] == "judge" else replies[int(prompt_of(body)[6])]
-    bench = bench_of(count=len(replies), judge="openai:judge", **rules)
-    frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "openai:m", out="run")
-    return frame, [prompt_of(body) for body in server.requests if body["model"] == "judge"]
-
-
-def test_the_judge_takes_only_what_the_rules_leave(server):
-    frame, asked = run_judged(server, ["Answer: A", "The one on the {door}.", ""], "(B)")
-    assert frame[["status", "rule"]].values.tolist() == [
-        ["wrong", "stated"],
-        ["correct", "judge"],
-        ["no answer", "none"],
-    ]
-    [prompt] = asked
-    assert "The one on the {door}." in prompt
-    assert "(D) Point D" in prompt
-    assert list(bl.grade("blink", "run").status) == list(frame.status)
-
-
-def test_a_judge_is_recorded_with_its_server(server):
-    judge = bl.Model("openai:judge", base_url=server.url, key_env="MY_KEY")
-    assert bl.Model(bench_of(judge=judge).rules["judge"]) == judge
-
-
-def test_under_the_authors_protocol_the_judge_takes_all_that_their_rule_leaves(server):
-    frame, _ = run_judged(server, ["(A)", "Answer: A"], "B", protocol="upstream")
-    assert list(frame.rule) == ["upstream", "judge"]
-
-
-@pytest.mark.parametrize(
-    ("verdict", "status"),
-    [
-        ("(Z)", "no answer"),
-        ("(A) or (B)", "not measured"),
-        ("(G)", "not measured"),
-        ("", "not measured"),
-        (Response({"error": {"message": "bad key"}}, 401), "not measured"),
-    ],
-)
-def test_a_judge_that_fails_costs_no_score(server, verdict, status):
-    frame, _ = run_judged(server, ["B", "The one on the door."], verdict)
-    assert list(frame.status) == ["correct", status]
-    assert frame.reply[1] == "The one on the door."
-
-
+@pytest.mark.slow
 def test_agreement_with_the_published_letters(shared):
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "blink_extractor.py"))
     figures = script["agreement"](script["compare"](shared / "blink/eval/saved_outputs"))

@@ -1,44 +1,45 @@
-"""BLINK: multiple-choice questions in 14 perception tasks. Fu et al., ECCV 2024, arXiv 2404.12390."""
+"""BLINK: multiple-choice questions in 14 perception tasks. Fu et al., ECCV 2024, arXiv 2404.12390.
 
-import functools
-from collections.abc import Mapping, Sequence
-from typing import Any
+What is not particular to BLINK is in `benchlib.choices`. The parts of it that notebooks use are offered here too.
+"""
 
 import pandas as pd
 
-from benchlib import files, models
-from benchlib.benchmarks import PROTOCOLS, STARTER_NOTE, selection
+from benchlib import files
 from benchlib.benchmarks import prompts as templates
+from benchlib.benchmarks import selection
 from benchlib.benchmarks.about import About
-from benchlib.benchmarks.blink import grader
-from benchlib.benchmarks.blink.checks import averages, consistency, remarks, shortcuts
+from benchlib.benchmarks.blink.building import RULES, build
+from benchlib.benchmarks.blink.checks import averages, remarks
 from benchlib.benchmarks.blink.exchange import download_replies, read_replies
 from benchlib.benchmarks.blink.exports import EXPORTS
-from benchlib.benchmarks.blink.questions import (
-    CATEGORIES,
-    PUBLISHED_REFLECTANCE_KEY,
-    REFLECTANCE,
-    SIZES,
-    label,
-    question,
-    rotated,
-    side_by_side,
-)
+from benchlib.benchmarks.blink.questions import CATEGORIES, PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, SIZES
 from benchlib.benchmarks.blink.tasks import read_tasks
-from benchlib.core import Baseline, Benchmark, Task, unknown
-from benchlib.models import ModelLike
+from benchlib.choices.controls import consistency, guess, shortcuts
+from benchlib.choices.questions import label, question, rotated, side_by_side
+from benchlib.core import Benchmark, ModelLike
 
 __all__ = [
+    "ABOUT",
+    "CATEGORIES",
     "EXPORTS",
+    "PUBLISHED_REFLECTANCE_KEY",
+    "REFLECTANCE",
+    "RULES",
+    "SIZES",
     "averages",
     "build",
     "consistency",
     "download_replies",
+    "guess",
+    "label",
     "load",
     "published",
     "question",
     "read_replies",
+    "read_tasks",
     "remarks",
+    "rotated",
     "shortcuts",
     "side_by_side",
 ]
@@ -51,7 +52,6 @@ ABOUT = About(
     versioned_keys={REFLECTANCE: "reflectance_key"},
     published_names={"OPUS": "Claude 3 OPUS", "GeminiProVision": "Gemini Pro 1.0"},
 )
-RULES = ("protocol", "judge", "rotate")
 
 
 def load(
@@ -65,87 +65,42 @@ def load(
     judge: ModelLike | None = None,
     rotate: bool = False,
 ) -> Benchmark:
+    """Load BLINK. `bl.load("blink", ...)` calls this.
+
+    Args:
+        data: "starter" (generated questions), "hub" (the real ones), or the path of a copy or a tasks.jsonl.
+        categories: Only these of the 14 tasks.
+        ids: Only these questions.
+        limit: At most this many questions, taken from the tasks in turn.
+        split: "val", or "test", whose answers are hidden.
+        protocol: Read replies by benchlib's rules ("kit") or by the authors' ("upstream").
+        prompts: "kit", or a file that replaces templates. "upstream" equals "kit", since each question
+            always comes with the authors' prompt.
+        judge: A model that reads the replies that the rules leave.
+        rotate: Move every choice to the next letter.
+
+    Returns:
+        The Benchmark, to give to `bl.run`.
+
+    Example:
+        >>> import json, pathlib
+        >>> import benchlib as bl
+        >>> from PIL import Image
+        >>> Image.new("RGB", (8, 8), "red").save("red.png")
+        >>> own = {"idx": "q1", "question": "Red?", "choices": ["yes", "no"], "answer": "A", "image_1": "red.png"}
+        >>> _ = pathlib.Path("questions.jsonl").write_text(json.dumps(own))
+        >>> bl.load("blink", "questions.jsonl")["q1"].reference
+        '(A)'
+        >>> bl.load("blink", "questions.jsonl", rotate=True)["q1"].reference
+        '(B)'
+    """
     texts = templates.kit("blink")
-    if prompts not in ("kit", "upstream"):  # the authors' prompts are in their data, and always used
+    if prompts not in ("kit", "upstream"):
         texts = templates.override(texts, templates.read(prompts), prompts)
     tasks, source = read_tasks(data, split.lower(), categories)
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
-    return build(selection.select(tasks, categories, ids, limit), source, texts, protocol, judge, rotate)
-
-
-def build(
-    tasks: Sequence[Task],
-    source: Mapping[str, Any],
-    prompts: Mapping[str, str] = {},
-    protocol: str = "kit",
-    judge: ModelLike | None = None,
-    rotate: bool = False,
-) -> Benchmark:
-    """`judge` reads the replies that the rules leave. `rotate` moves every choice to the next letter."""
-    if protocol not in PROTOCOLS:
-        raise unknown("protocol", protocol, PROTOCOLS)
-
-    def prepare() -> dict[str, Any]:
-        if judge:
-            models.connect(models.as_model(judge), {})
-        return {}
-
-    return Benchmark(
-        "blink",
-        [rotated(task) for task in tasks] if rotate else tasks,
-        functools.partial(grader.grade, protocol=protocol, judge=judge, rotate=rotate),
-        prompts,
-        average="categories",
-        source=source,
-        rules={"protocol": protocol, "judge": _address(judge) if judge else None, "rotate": rotate},
-        notes=_notes(tasks, source, protocol == "upstream" and not judge),
-        defaults=lambda samples: {"temperature": 0 if samples == 1 else 1, "max_tokens": 1024},
-        baselines={"random": guess, **_specialists()},
-        prepare=prepare,
-    )
-
-
-def _address(judge: ModelLike) -> str:
-    """The judge's name with its server, so that grading a run again asks the same one."""
-    model = models.as_model(judge)
-    key = f"#{model.key_env}" if model.key_env else ""
-    return f"{model.name}@{model.base_url}{key}" if model.base_url else model.name
-
-
-def _notes(tasks: Sequence[Task], source: Mapping[str, Any], stand_in: bool) -> list[str]:
-    notes = [STARTER_NOTE] if source["data"] == "starter" else []
-    size, kinds = SIZES.get(source.get("split") or "val"), len({task.category for task in tasks})
-    if source["official"] and size and len(tasks) != size:
-        notes.append(
-            f"This is {len(tasks):,} questions in {kinds} of the {len(CATEGORIES)} tasks, "
-            f"and published overall scores are over all {size:,}."
-        )
-    if any(task.reference is None for task in tasks):
-        notes.append(
-            "Test answers are hidden. For their score, submit `benchlib export RUN --format evalai`."
-        )
-    if (key := source.get("reflectance_key")) and any(task.category == REFLECTANCE for task in tasks):
-        notes.append(
-            f"The {REFLECTANCE} key is that of the published scores, which the authors corrected on 2025-09-03."
-            if key == PUBLISHED_REFLECTANCE_KEY
-            else f"The {REFLECTANCE} key is not that of the published scores: compare them without that task."
-        )
-    if stand_in and any(grader.STORED not in task.labels for task in tasks):
-        notes.append(
-            "The authors gave GPT-3.5 what their rule leaves. With no judge, the kit's rules read it."
-        )
-    return notes
-
-
-def guess(task: Task, prompt: str, images: Sequence[bytes]) -> str:
-    """A letter drawn from the hash of the question, so that a run repeats."""
-    return label(int(files.digest(["random", task.id, prompt]), 16) % len(task.hidden["choices"]))
-
-
-def _specialists() -> Mapping[str, Baseline]:
-    from benchlib.specialists import BASELINES
-
-    return BASELINES
+    chosen = selection.select(tasks, categories, ids, limit)
+    return build(chosen, source, texts, protocol, judge, rotate)
 
 
 def published() -> pd.DataFrame:

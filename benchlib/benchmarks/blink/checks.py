@@ -1,106 +1,113 @@
-"""What belongs beside a BLINK score: other averages, shortcuts to it, and the answer key that it rests on."""
-
-from collections.abc import Iterator
+"""What belongs beside a BLINK score: its other averages, and the answer key that it rests on."""
 
 import pandas as pd
 
 from benchlib import files, stats
-from benchlib.benchmarks.blink.questions import CATEGORIES, PUBLISHED_REFLECTANCE_KEY, REFLECTANCE
-
-ONE_LETTER, FEWEST = 0.9, 10  # a model is flagged from this share of its answers, given this many
-
-
-def _groups(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """The rows of each score, named by what sets them apart."""
-    keys = stats.keys(frame)
-    named = [key for key in keys if key == "model" or frame[key].nunique() > 1]
-    for _, rows in frame.groupby(keys, sort=False, dropna=False):
-        yield " · ".join(filter(None, (str(rows[key].iloc[0]) for key in named))), rows
-
-
-def _macro(rows: pd.DataFrame, values: pd.Series) -> float:
-    return float(values.groupby([rows.category, rows.task_id]).mean().groupby(level=0).mean().mean())
+from benchlib.benchmarks.blink.questions import PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, REFLECTANCE_SIZE
+from benchlib.choices.controls import FEWEST as FEWEST
+from benchlib.choices.controls import ONE_LETTER as ONE_LETTER
+from benchlib.choices.controls import consistency as consistency
+from benchlib.choices.controls import macro_mean, named_groups, one_letter_remarks
+from benchlib.choices.controls import shortcuts as shortcuts
 
 
 def averages(frame: pd.DataFrame) -> pd.DataFrame:
-    """A table like `score`'s with the macro and micro scores, and the macro score without Relative_Reflectance."""
-    parts = {"macro: mean over tasks": (frame, "categories"), "micro: mean over questions": (frame, "tasks")}
-    if 0 < len(rest := frame[frame.category != REFLECTANCE]) < len(frame):
-        parts[f"macro without {REFLECTANCE}"] = (rest, "categories")
+    """Score the same results under each way of averaging.
+
+    Args:
+        frame: BLINK results, from `bl.run` or `bl.results`.
+
+    Returns:
+        A table like `bl.score`'s, whose column `mean` names the average: macro, micro, and, if
+        Relative_Reflectance is one of several tasks, macro without it.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks import blink
+        >>> kinds = [("Counting", 0), ("Counting", 0), ("Counting", 0), ("Jigsaw", 1)]
+        >>> tasks = [blink.question(f"q{n}", kind, "?", ["1", "2"], key, []) for n, (kind, key) in enumerate(kinds)]
+        >>> bench = blink.build(tasks, {"data": "own", "official": False})
+        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, lambda prompt, images: "A")
+        >>> blink.averages(frame)[["mean", "score"]]
+                                 mean  score
+        0      macro: mean over tasks   0.50
+        1  micro: mean over questions   0.75
+    """
+
+    def score(rows: pd.DataFrame, name: str, average: str) -> pd.DataFrame:
+        return stats.score(rows.assign(mean=name), by=[*stats.keys(frame), "mean"], average=average)
+
     tables = [
-        stats.score(rows.assign(mean=name), by=[*stats.keys(frame), "mean"], average=average)
-        for name, (rows, average) in parts.items()
+        score(frame, "macro: mean over tasks", "categories"),
+        score(frame, "micro: mean over questions", "tasks"),
     ]
+    rest = frame[frame.category != REFLECTANCE]
+    if 0 < len(rest) < len(frame):
+        tables.append(score(rest, f"macro without {REFLECTANCE}", "categories"))
     return pd.concat(tables, ignore_index=True)
 
 
-def shortcuts(frame: pd.DataFrame) -> pd.DataFrame:
-    """Each macro score beside what chance and the best single letter get on the same measured questions, in %."""
-    table = []
-    for name, rows in _groups(frame):
-        measured = rows.dropna(subset="score")
-        row: dict[str, object] = {"model": name}
-        if len(measured):
-            fixed = {a: _macro(measured, measured.answer == a) for a in sorted(set(measured.answer))}
-            best = max(fixed, key=fixed.__getitem__)
-            row |= {
-                "score (%)": 100 * _macro(measured, measured.score),
-                "chance (%)": 100 * _macro(measured, measured.chance),
-                "majority letter": best,
-                "its score (%)": 100 * fixed[best],
-            }
-        if len(given := rows.extracted.value_counts(normalize=True)):
-            row |= {"most given letter": given.index[0], "its share (%)": 100 * given.iloc[0]}
-        table.append(row)
-    return pd.DataFrame(table).round(1)
-
-
-def consistency(plain: pd.DataFrame, rotated: pd.DataFrame) -> pd.DataFrame:
-    """Of the samples answered in both runs, how many kept their choice when it moved, and how many their letter."""
-    both = plain.merge(rotated, on=["task_id", "sample"], suffixes=("", "_rotated"))
-    both = both.dropna(subset=["extracted", "extracted_rotated"])
-    steps = [
-        (ord(after[1]) - ord(before[1])) % round(1 / chance)
-        for before, after, chance in zip(both.extracted, both.extracted_rotated, both.chance, strict=True)
-    ]
-    counts = {"answered twice": len(steps), "same choice": steps.count(1), "same letter": steps.count(0)}
-    return pd.DataFrame([counts])
-
-
 def remarks(frame: pd.DataFrame) -> list[str]:
-    """What to tell a reader of these results, beyond each run's own notes."""
-    groups = list(_groups(frame))
-    micro = [
-        f"{name} {100 * rows.groupby('task_id').score.mean().mean():.1f}"
-        for name, rows in groups
-        if rows.score.notna().any() and rows.category.nunique() > 1
-    ]
-    lines = [f"Scores are means over tasks (macro). Over questions (micro): {', '.join(micro)}."] * bool(
-        micro
-    )
-    for name, rows in groups:
-        given = rows.extracted.value_counts()
-        if given.sum() >= FEWEST and (share := given.iloc[0] / given.sum()) >= ONE_LETTER:
-            lines.append(
-                f"{name} gives {given.index[0]} in {share:.0%} of its answers: "
-                "its score says more about that letter than about the images."
-            )
-    if warning := _key_warning(frame):
-        rest = [(name, rows[rows.category != REFLECTANCE].dropna(subset="score")) for name, rows in groups]
-        without = [f"{name} {100 * _macro(rows, rows.score):.1f}" for name, rows in rest if len(rows)]
-        lines.append(warning + f" Without that task: {', '.join(without)}." * bool(without))
-    return lines
+    """Say what a reader of these results should know, beyond each run's own notes.
+
+    Args:
+        frame: BLINK results, from `bl.run` or `bl.results`.
+
+    Returns:
+        Lines that give the micro scores, name models that nearly always give one letter, and warn if the
+        Relative_Reflectance key is not that of the published scores. Each is there only if it applies.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks import blink
+        >>> tasks = [blink.question(f"q{n}", "Own", f"Is {n} even?", ["yes", "no"], n % 2, []) for n in range(10)]
+        >>> bench = blink.build(tasks, {"data": "own", "official": False})
+        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, lambda prompt, images: "A")
+        >>> blink.remarks(frame)
+        ['... gives (A) in 100% of its answers: its score says more about that letter than about the images.']
+    """
+    return [*_micro_remarks(frame), *one_letter_remarks(frame), *_key_remarks(frame)]
+
+
+def _micro_remarks(frame: pd.DataFrame) -> list[str]:
+    scores = []
+    for name, rows in named_groups(frame):
+        if rows.score.notna().any() and rows.category.nunique() > 1:
+            micro = rows.groupby("task_id").score.mean().mean()
+            scores.append(f"{name} {100 * micro:.1f}")
+    if not scores:
+        return []
+    return [f"Scores are means over tasks (macro). Over questions (micro): {', '.join(scores)}."]
+
+
+def _key_remarks(frame: pd.DataFrame) -> list[str]:
+    """The warning about the Relative_Reflectance key, with each score without that task."""
+    warning = _key_warning(frame)
+    if warning is None:
+        return []
+    scores = []
+    for name, rows in named_groups(frame):
+        rest = rows[rows.category != REFLECTANCE].dropna(subset="score")
+        if not rest.empty:
+            scores.append(f"{name} {100 * macro_mean(rest, rest.score):.1f}")
+    if scores:
+        warning += f" Without that task: {', '.join(scores)}."
+    return [warning]
 
 
 def _key_warning(frame: pd.DataFrame) -> str | None:
-    rows = frame[frame.task_id.str.startswith(f"val_{REFLECTANCE}_")]
-    rows = rows[rows.rotated.isna()] if "rotated" in rows else rows  # their key moved with the choices
-    if "answer" not in rows or (rows := rows.dropna(subset="answer")).empty:
+    if "answer" not in frame:
         return None
-    if differing := (rows.groupby("task_id").answer.nunique() > 1).sum():
+    rows = frame[frame.task_id.str.startswith(f"val_{REFLECTANCE}_")].dropna(subset="answer")
+    if "rotated" in rows:
+        rows = rows[rows.rotated.isna()]  # a rotated question's key moved with its choices
+    if rows.empty:
+        return None
+    differing = (rows.groupby("task_id").answer.nunique() > 1).sum()
+    if differing:
         return f"These scores rest on different {REFLECTANCE} keys: {differing} answers differ."
     key = dict(zip(rows.task_id, rows.answer, strict=True))
     if files.digest(key) == PUBLISHED_REFLECTANCE_KEY:
         return None
-    differs = "differs" if len(key) == CATEGORIES[REFLECTANCE][0] else "may differ"
+    differs = "differs" if len(key) == REFLECTANCE_SIZE else "may differ"  # a part of a key has no known hash
     return f"This {REFLECTANCE} key {differs} from the one behind the published scores."

@@ -9,6 +9,7 @@ from benchlib.choices.questions import listing as listing
 from benchlib.choices.questions import question as question
 from benchlib.choices.questions import rotated as rotated
 from benchlib.choices.questions import side_by_side as side_by_side
+from benchlib.readers import fold
 
 REFLECTANCE = "Relative_Reflectance"
 _IMAGES = [f"the {place} image" for place in ("first", "second", "third", "fourth")]
@@ -30,10 +31,24 @@ CATEGORIES: dict[str, tuple[int, list[str]]] = {
     "Visual_Correspondence": (172, _POINTS),
     "Visual_Similarity": (135, _IMAGES[1:3]),
 }
+SPELLING = {fold(name): name for name in CATEGORIES}  # each name, under any spelling of it
+REFLECTANCE_SIZE = CATEGORIES[REFLECTANCE][0]
 SIZES = {"val": 1901, "test": 1906}
 # The other tasks have as many `test` questions as `val` questions.
 TEST_SIZES = {"Object_Localization": 125, "Semantic_Correspondence": 140, "Visual_Similarity": 136}
 # The hash of Relative_Reflectance's answers in the published scores, before the correction of 2025-09-03.
 PUBLISHED_REFLECTANCE_KEY = "fff44e0563eab7a9b2ddfec8158f30cc0dbcd20c8fabdf05a2defa5cdbf091bb"
-# As in val_Jigsaw_12. The groups are the split, the task and the number.
-OFFICIAL_ID = re.compile(rf"(val|test)_({'|'.join(CATEGORIES)})_([1-9]\d*)")
+# As in val_Jigsaw_12.
+OFFICIAL_ID = re.compile(rf"(?P<split>val|test)_(?P<category>{'|'.join(CATEGORIES)})_([1-9]\d*)")
+
+
+def split_of(idx: str) -> str | None:
+    """The split that an official id names, or None for any other id."""
+    official = OFFICIAL_ID.fullmatch(idx)
+    return official["split"] if official else None
+
+
+def category_of(idx: str) -> str | None:
+    """The task that an official id names, or None for any other id."""
+    official = OFFICIAL_ID.fullmatch(idx)
+    return official["category"] if official else None

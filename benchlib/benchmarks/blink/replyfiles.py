@@ -1,0 +1,140 @@
+"""Parses the authors' files: a model's replies in any of their forms, and the answer key."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchlib import readers
+from benchlib.benchmarks import datafiles
+from benchlib.benchmarks.blink.questions import OFFICIAL_ID, SIZES, SPELLING
+from benchlib.choices.questions import index_of, label
+from benchlib.core import BenchlibError
+from benchlib.progress import say
+from benchlib.readers import Record, fold
+
+KEY_FILE = "val_answers.json"
+FOLDED_ID = re.compile(r"(?P<split>val|test)_(?P<category>.+)_(?P<number>\d+)")  # val_art_style_4
+
+
+class Entry(NamedTuple):
+    """What a file stores about one question."""
+
+    reply: str
+    prediction: str | None  # None where the file stores no predictions at all
+    answer: str | None
+
+
+def read_entries(paths: Sequence[Path]) -> dict[Path, dict[str, Entry]]:
+    """Each model's entries, by id. A model is a folder of files named after tasks, or a file with another name."""
+    models: dict[Path, dict[str, Entry]] = {}
+    for file in _files(paths):
+        named_after_task = fold(file.stem) in SPELLING
+        must_hold_replies = named_after_task or file in paths
+        records = _records(file)
+        if records is None and not must_hold_replies:
+            say(f"{file} holds no BLINK replies, and is passed over.")
+            continue
+        if not records:
+            raise BenchlibError(
+                f'{file}: holds no replies. Expected {{"val": [{{"idx": ...}}]}} or {{ID: "(A)"}}.'
+            )
+        origin = file.parent if named_after_task else file
+        _add_entries(models.setdefault(origin, {}), records)
+    if not models:
+        listed = ", ".join(str(path) for path in paths)
+        raise BenchlibError(f"{listed}: holds no run and no file of BLINK replies.")
+    return models
+
+
+def read_key(path: Path) -> dict[str, str]:
+    """The answers of a key file by id, without the hidden ones."""
+    _, content = readers.read_json(path)[0]
+    if not isinstance(content, dict):
+        raise BenchlibError(f"{path}: expected an object of ids and answers.")
+    answers = {_id(idx): _answer(answer, f"{path}, {idx}") for idx, answer in content.items()}
+    return {idx: answer for idx, answer in answers.items() if answer}
+
+
+def _files(paths: Sequence[Path]) -> list[Path]:
+    """The files that are named, and those in the folders that are named, each once."""
+    found = []
+    for path in paths:
+        if not path.is_dir():
+            found.append(path)
+            continue
+        for file in datafiles.reply_files(path):
+            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
+            if not hidden and file.name.lower() != KEY_FILE:
+                found.append(file)
+    return list(dict.fromkeys(found))
+
+
+def _records(file: Path) -> list[Record] | None:
+    """The records of a file in any of its forms, or None if it is about something else."""
+    values = [value for _, value in readers.read_json(file)]
+    content = values[0] if len(values) == 1 else values
+    if isinstance(content, dict):
+        if any(fold(name) in SIZES for name in content):  # {"val": [{"idx": ...}], "test": [...]}
+            return _records_of_splits(file, content)
+        if any(OFFICIAL_ID.fullmatch(_id(idx)) for idx in content):  # {"val_Jigsaw_1": "(A)"}
+            return [
+                Record({"idx": idx, "prediction": said}, f"{file}, {idx}") for idx, said in content.items()
+            ]
+        content = [content]
+    if isinstance(content, list) and any(_has_idx(row) for row in content):  # [{"idx": ...}]
+        return [Record(row, f"{file}, entry {number}") for number, row in enumerate(content, 1)]
+    return None
+
+
+def _records_of_splits(file: Path, content: dict[str, Any]) -> list[Record]:
+    records = []
+    for split, rows in content.items():
+        if fold(split) not in SIZES:
+            continue
+        if not isinstance(rows, list):
+            rows = [rows]
+        records += [Record(row, f"{file}, {split} entry {number}") for number, row in enumerate(rows, 1)]
+    return records
+
+
+def _has_idx(row: object) -> bool:
+    return isinstance(row, dict) and any(fold(name) == "idx" for name in row)
+
+
+def _add_entries(entries: dict[str, Entry], records: Sequence[Record]) -> None:
+    """Add one file's records to the entries of its model."""
+    has_predictions = any("prediction" in record.values for record in records)
+    for record in records:
+        idx = _id(record.text("idx", "id"))
+        if idx in entries:
+            raise record.error(f"a second reply to {idx}")
+        has_reply = "full_prediction" in record.values
+        if not has_reply and "prediction" not in record.values:
+            raise record.error("neither 'full_prediction' nor 'prediction' is there")
+        prediction = record.text("prediction", default="")
+        entries[idx] = Entry(
+            reply=record.text("full_prediction", default="") if has_reply else prediction,
+            prediction=prediction if has_predictions else None,
+            answer=_answer(record.get("answer"), record.place),
+        )
+
+
+def _id(text: str) -> str:
+    """An official id in its own spelling; any other as it is."""
+    if OFFICIAL_ID.fullmatch(text):
+        return text
+    found = FOLDED_ID.fullmatch(fold(text))
+    if found and found["category"] in SPELLING:
+        return f"{found['split']}_{SPELLING[found['category']]}_{found['number']}"
+    return text.strip()
+
+
+def _answer(value: object, place: str) -> str | None:
+    """An answer as `(B)`, or None if it is hidden or not given."""
+    if value is None or fold(value) in ("hidden", ""):
+        return None
+    index = index_of(value)
+    if index is None:
+        raise BenchlibError(f"{place}: the answer must be a letter such as (B), not {str(value)[:40]!r}.")
+    return label(index)

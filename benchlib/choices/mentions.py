@@ -1,0 +1,136 @@
+"""Finds the places where a text names a choice: by its letter, as in `(B)` or `B`, or by its own words."""
+
+import functools
+import re
+from typing import NamedTuple
+
+from benchlib.choices.questions import LETTERS
+
+NUMBERS = [
+    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven"),
+    *("twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"),
+]
+NUMBER_WORDS = {str(number): word for number, word in enumerate(NUMBERS)}
+ORDINALS = ["first", "second", "third", "fourth"]
+
+# Pieces of the pattern for a mention.
+NEVER = "(?!)"  # matches nothing
+WORD_START, WORD_END = r"(?<!\w)", r"(?!\w)"
+BEFORE_MARKED = (
+    r"(?:[(\[]"  # (B), [B]
+    r"|(?i:option|choice) \(?"  # option B, choice (B)
+    r"|(?<!/)(?<!, )(?=.\)))"  # B), but not the end of "(A/B)" or "(A, B)"
+)
+AFTER_MARKED = r"(?:[)\]]|(?<![a-z])\b)"  # a small letter needs its bracket: "b)", but not "option a"
+# "A dog lies here" starts with an article, and "A is closer" with a choice.
+ARTICLE = r"(?<![\w,] )A (?!(?:is|and|or|was|has|would|appears|seems|looks|because)\b)[a-z]"
+AFTER_BARE = r"(?![\w-]|'[a-rt-z]|\.\w)"  # not "B-shaped", "D'Arcy" or "A.I.", but "B's"
+
+LISTS = re.compile(r"(?i)[ ,]{0,2}(?:(?:or|and|/|&) ?)?")  # what stands between "A, B" or "A or B"
+VERB = re.compile(r" (?:is|was|does|looks)\b")  # "B, A is too far" is no list
+
+
+class Choice(NamedTuple):
+    """What was read from a reply."""
+
+    place: int | None  # which choice, from 0; None for no answer
+    rule: str  # the rule that decided
+    words: str = ""  # the words that it read
+
+
+class Mention(NamedTuple):
+    """A stretch of text that names a choice."""
+
+    start: int
+    end: int
+    place: int  # which choice, from 0
+    form: str  # "marked" for (B) or B), "text" for the choice's own words, "bare" for B
+
+
+def mentions_in(text: str, choices: tuple[str, ...]) -> list[Mention]:
+    """All mentions, from left to right."""
+    return [_mention(found) for found in _pattern(choices).finditer(text)]
+
+
+def mention_at(text: str, start: int, choices: tuple[str, ...]) -> Mention | None:
+    """The mention that starts exactly here. A small letter counts too, if it ends the line."""
+    small_letters = LETTERS[: len(choices)].lower()
+    if re.match(rf"(?m)[{small_letters}]\.?$", text[start : start + 3]):
+        return Mention(start, start + 1, small_letters.index(text[start]), "bare")
+    found = _pattern(choices).match(text, start)
+    return _mention(found) if found else None
+
+
+def starts_list(text: str, first: Mention, choices: tuple[str, ...]) -> bool:
+    """Whether another choice follows this one at once, as in "A or B"."""
+    gap = LISTS.match(text, first.end)
+    if gap is None:
+        return False
+    second = mention_at(text, gap.end(), choices)
+    if second is None or second.place == first.place:
+        return False
+    if second.form == "text" and not gap[0].strip():  # "(B) A is closer"
+        return False
+    starts_clause = "," in gap[0] and VERB.match(text[second.end : second.end + 7])
+    return not starts_clause
+
+
+def _mention(found: re.Match[str]) -> Mention:
+    """The mention that `_pattern` found. The name of the group that matched tells its form."""
+    group = str(found.lastgroup)
+    if group.startswith("text"):
+        return Mention(found.start(), found.end(), int(group.removeprefix("text")), "text")
+    return Mention(found.start(), found.end(), LETTERS.index(found[group].upper()), group)
+
+
+@functools.lru_cache(maxsize=1024)
+def _pattern(choices: tuple[str, ...]) -> re.Pattern[str]:
+    """The pattern for any mention of these choices, with the groups `marked`, `bare`, `text0`, `text1`, ..."""
+    letter = f"[{LETTERS[: len(choices)]}]"
+    wordings = [_wording(choice) for choice in choices]
+
+    # A letter takes along the text that follows it: "(B) the third image" is one mention.
+    any_wording = "|".join(wordings)
+    echo = rf"(?:[ ,:]{{0,2}}(?:{any_wording}){WORD_END})?"
+    marked = f"{BEFORE_MARKED}(?P<marked>(?i:{letter})){AFTER_MARKED}{echo}"
+
+    longest_first = sorted(range(len(choices)), key=lambda place: -len(choices[place]))
+    texts = "|".join(f"(?P<text{place}>{wordings[place]})" for place in longest_first)
+
+    bare = f"(?!{ARTICLE})(?P<bare>{letter}){AFTER_BARE}"
+    return re.compile(f"{WORD_START}(?:{marked}|(?:{texts}){WORD_END}|{bare})", re.MULTILINE)
+
+
+def _wording(choice: str) -> str:
+    """A pattern for the ways in which a choice's text is written."""
+    words = choice.lower().removeprefix("the ").split()
+    if not words:
+        return NEVER
+    if len(words) == 2 and words[0] in ORDINALS:
+        return _ordinal_wording(*words)
+    if words in (["yes"], ["no"]):
+        return rf"(?i:{words[0]})(?! (?!it\b|the\b|because\b|or\b)\w)"  # "no it is not", but not "no cat"
+    if len(words) == 1 and words[0] in NUMBER_WORDS:
+        return _number_wording(words[0])
+    escaped = " ".join(re.escape(word) for word in words)
+    pattern = f"(?i:(?:the )?{escaped})"
+    if len(words) == 1:
+        pattern += r"(?! (?:answer|choice|option|image|side)\b)"  # "right", but not "the right answer"
+    return pattern
+
+
+def _ordinal_wording(ordinal: str, noun: str) -> str:
+    """For "the second image": also "the second one", "second or third" and "image 2"."""
+    noun = re.escape(noun)
+    number = ORDINALS.index(ordinal) + 1
+    with_noun = f" (?:{noun}s?|one)"
+    without_noun = r"(?=,| or | and |\.?$)"
+    return f"(?i:(?:the )?{ordinal}(?:{with_noun}|{without_noun})|{noun} {number})"
+
+
+def _number_wording(digits: str) -> str:
+    """For "1": also "one", but not "the one", "0.1", "1.5", "one of" or "one-sided"."""
+    spellings = f"{digits}|{NUMBER_WORDS[digits]}"
+    if digits == "0":
+        spellings += "|(?<=there are )no"
+    return rf"(?<!the )(?<!\d[.,])(?i:{spellings})(?![.,]\d| of\b|-)"

@@ -1,0 +1,41 @@
+"""What stands beside a BLINK score: remarks, shortcuts and the chart."""
+
+import pytest
+from blink_files import ask_plainly, hub_copy, row, write
+
+import benchlib as bl
+from benchlib import frames
+from benchlib.benchmarks import blink
+from benchlib.benchmarks.blink import chart
+from benchlib.benchmarks.blink.questions import REFLECTANCE
+
+
+def test_different_reflectance_keys_are_pointed_out():
+    for model, answer in [("old", "(A)"), ("new", "(B)")]:
+        rows = [row(f"val_{REFLECTANCE}_{n}", "A", answer=answer) for n in range(1, 135)]
+        write(f"models/{model}/{REFLECTANCE}.json", {"val": rows})
+        write(f"models/{model}/Jigsaw.json", {"val": [row("val_Jigsaw_1", "B")]})
+    frame = bl.grade("blink", "models")
+    new, old = frame.attrs["manifests"].values()
+    assert new["answer_key"] != old["answer_key"]
+    assert new["source"]["reflectance_key"] != old["source"]["reflectance_key"]
+    told = "\n".join(blink.remarks(frame))
+    assert "keys: 134 answers differ. Without that task: new 100.0, old 100.0." in told
+    assert "old gives (A) in 99%" in told
+    assert list(blink.averages(frame[frame.model == "new"]).score) == pytest.approx([0.5, 1 / 135, 1])
+    other = bl.grade("blink", "models/old", data=hub_copy("data", {REFLECTANCE: 134}), out="run")
+    assert other.score.mean() == 0.5
+    assert any("67 answers in the files differ" in note for note in frames.manifest("run")["notes"])
+
+
+def test_the_random_baseline_and_the_chart():
+    bench = bl.load("blink", hub_copy("data", {"Counting": 120, "Jigsaw": 100}))
+    frame = bl.run(ask_plainly, bench, "baseline:random", out="run")
+    assert frame.groupby("category").extracted.nunique().to_dict() == {"Counting": 4, "Jigsaw": 2}
+    assert blink.shortcuts(frame)[["chance (%)", "its score (%)"]].values.tolist() == [[37.5, 50]]
+    assert not any("gives" in line for line in blink.remarks(frame))
+    ax = chart.by_task(frame, bl.published("blink").query("split == 'val'"))
+    assert [text.get_text() for text in ax.get_yticklabels()] == ["Jigsaw (100)", "Counting (120)"]
+    marks = {dots.get_label(): dots.get_offsets().tolist() for dots in ax.collections}
+    assert marks["Chance"] == [[25, 1], [50, 0]]
+    assert marks["Humans"] == [[93.75, 1], [99, 0]]

@@ -1,0 +1,114 @@
+"""Reading and downloading the authors' files."""
+
+import json
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from blink_files import hub_copy, row, write
+from hub_server import hub_server
+
+import benchlib as bl
+from benchlib import frames
+from benchlib.benchmarks import blink
+from benchlib.benchmarks.blink import exchange
+
+
+def served(name):
+    return f"{os.environ['HF_ENDPOINT']}/datasets/a/b/resolve/c/{name}"
+
+
+def test_stored_predictions_decide_only_under_the_authors_protocol():
+    data = hub_copy("data", {"Art_Style": 4}, answers=["(B)"])
+    rows = [
+        row("val_Art_Style_1", "the third image"),
+        row("val_Art_Style_2", "No idea.", "(B)"),
+        row("val_Art_Style_3", "(B)", "(B) the third image"),
+        row("VAL_art style_4", "(B)", None, answer="b"),
+    ]
+    write("models/m 1/art style.json", {"val": rows, "test": []}, "utf-16")
+    write("models/config.json", {"other": 1})
+    kit = bl.grade("blink", "models", out="kit")
+    assert (set(kit.model), list(kit.score)) == ({"m 1"}, [1, 0, 1, 1])
+    assert frames.manifest("kit")["missing_tasks"] == 1897
+    for source, options in [("models", {}), ("kit", {}), ("kit", {"data": data})]:
+        theirs = bl.grade("blink", source, protocol="upstream", **options)
+        assert list(theirs.status) == ["wrong", "correct", "wrong", "no answer"]
+
+
+def test_counting_needs_its_choices_for_a_reply_without_a_letter():
+    replies = ["There are three.", "(B) 3", "(Z)"]
+    path = write(
+        "m/Counting.json", {"val": [row(f"val_Counting_{n}", text) for n, text in enumerate(replies, 1)]}
+    )
+    assert list(bl.grade("blink", path).status) == ["not measured", "correct", "no answer"]
+    assert bl.grade("blink", path, data=hub_copy("data", {"Counting": 3})).status[0] == "correct"
+
+
+def test_flat_predictions_find_their_key(monkeypatch):
+    flat = write("eval/saved/mine.json", {"val_Jigsaw_1": "B", "val_Jigsaw_2": "(Z)", "test_Jigsaw_1": "(A)"})
+    key = write("keys/val_answers.json", {"val_Jigsaw_1": "(B)", "val_Jigsaw_2": "(A)"})
+    expected = [["mine", "correct"], ["mine", "no answer"], ["mine", "not measured"]]
+    assert bl.grade("blink", flat, data=key)[["model", "status"]].values.tolist() == expected
+    with hub_server(monkeypatch, "a/b", "c", key.parent):
+        monkeypatch.setattr(exchange, "KEY_URL", served("missing.json"))
+        with pytest.raises(bl.BenchlibError, match="val_Jigsaw_1 has no answer, so give --data"):
+            bl.grade("blink", flat)
+        shutil.copy(key, "eval")
+        assert list(bl.grade("blink", "eval").score[:2]) == [1, 0]
+        Path("eval/val_answers.json").unlink()
+        monkeypatch.setattr(exchange, "KEY_URL", served(key.name))
+        assert list(bl.grade("blink", flat).score[:2]) == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"val": [', "line 1: not valid JSON"),
+        ({"val": []}, "holds no replies"),
+        ({"val": [3]}, "val entry 1: expected an object"),
+        ({"val": [{"idx": "val_Jigsaw_1"}]}, "val entry 1: neither"),
+        ([row("val_Jigsaw_1", "A")] * 2, "entry 2: a second reply"),
+        ([row("val_Jigsaw_1", "A", answer="left")], "entry 1: the answer must be a letter"),
+    ],
+)
+def test_a_faulty_file_is_named(content, message):
+    with pytest.raises(bl.BenchlibError, match=f"Jigsaw.json.*{message}"):
+        bl.grade("blink", write("m/Jigsaw.json", content).parent)
+
+
+def test_the_published_replies_are_downloaded_once(monkeypatch):
+    Path("site").mkdir()
+    content = json.dumps({"val": [row("val_Art_Style_1", "B")], "test": [row("test_Art_Style_1", "B")]})
+    with zipfile.ZipFile("site/a.zip", "w") as archive:
+        for model in ("GPT4V", "llava_v1.5_7b", "GPT4V* concatenate images", ".."):
+            archive.writestr(f"top/eval/saved_outputs/{model}/Art Style.json", content)
+    write("site/page.html", "<html>")
+    with hub_server(monkeypatch, "a/b", "c", Path("site")):
+        monkeypatch.setattr(exchange, "ARCHIVE_URL", served("page.html"))
+        with pytest.raises(bl.BenchlibError, match="did not give the authors' archive"):
+            blink.download_replies()
+        monkeypatch.setattr(exchange, "ARCHIVE_URL", served("a.zip"))
+        blink.download_replies()
+    frame = bl.grade("blink", blink.download_replies())
+    assert frame[["model", "score"]].values.tolist() == [["GPT4V", 1], ["llava_v1.5_7b", 1]]
+
+
+@pytest.mark.slow
+def test_the_published_table_comes_out(shared):
+    frame = bl.grade("blink", shared / "blink/eval/saved_outputs", protocol="upstream")
+    ours = pd.concat([bl.score(frame, by="category"), bl.score(frame).assign(category="overall")])
+    ours = ours.pivot(index="model", columns="category", values="score")
+    board = bl.published("blink").query("split == 'val' and model not in ['Human', 'Chance']")
+    board = board.pivot(index="model", columns="category", values="score")
+    assert ours.shape == board.shape == (19, 15)
+    # The folders and the table name the models differently, but no two have the same overall score.
+    assert (100 * ours.sort_values("overall")).round(2).values.tolist() == (
+        (100 * board.sort_values("overall")).round(2).values.tolist()
+    )
+    manifests = frame.attrs["manifests"].values()
+    assert len({manifest["answer_key"] for manifest in manifests}) == 1
+    assert {m["source"]["reflectance_key"] for m in manifests} == {blink.PUBLISHED_REFLECTANCE_KEY}

@@ -1,0 +1,66 @@
+"""BLINK's notebooks, run from the command line."""
+
+import base64
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from blink_files import BLUE, RED, hub_copy
+from commands import benchlib, flags
+from loopback import images_of, prompt_of
+
+import benchlib as bl
+
+
+@pytest.mark.slow
+def test_the_blink_notebook_with_its_controls(server):
+    server.answer = lambda body: "(A) <script>"
+    data = hub_copy("data", {"Jigsaw": 6, "Counting": 4})
+    parameters = flags(model="openai:m", data=data, no_image="true", rotate="true")
+    assert "gives (A) in 100%" in benchlib("run", "blink", *parameters, "--out", "run").stdout
+    assert len(server.requests) == 30
+    first = next(body for body in server.requests if prompt_of(body).startswith("Jigsaw 1?"))
+    assert prompt_of(first) == "Jigsaw 1? {x}\n(A) the second image\n(B) the third image\n"
+    assert first["messages"][0]["content"][0]["type"] == "text"
+    assert [base64.b64decode(url.partition(",")[2]) for url in images_of(first)] == [RED, BLUE]
+    assert sum(not images_of(body) for body in server.requests) == 10
+    table = bl.score(bl.results("run"))
+    assert dict(zip(table.experiment, table.score, strict=True)) == {
+        "blink": 0.5,
+        "blink_no_image": 0.5,
+        "blink_rotated": 0.25,
+    }
+    assert pd.read_csv("run/tables/rotation.csv").values.tolist() == [[10, 0, 10]]
+    assert list(pd.read_csv("run/tables/shortcuts.csv").model) == ["openai:m", "baseline:random"]
+    assert "19 published models" in Path("run/charts/by_task.svg").read_text()
+    assert "micro: mean over questions" in Path("run/report.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_test_split_becomes_a_submission(server):
+    server.answer = lambda body: "B" if "Jigsaw 1?" in prompt_of(body) else "Hm."
+    parameters = flags(
+        model="openai:m", data=hub_copy("data", {"Jigsaw": 2}, "test"), split="test", join="true"
+    )
+    assert "hidden" in benchlib("run", "blink", *parameters, "--out", "run").stdout
+    assert [len(images_of(body)) for body in server.requests] == [1, 1]
+    done = benchlib("export", "run", "--format", "evalai", "--out", "s.json")
+    assert "1,904 of the 1,906 test questions are missing" in done.stderr
+    assert json.loads(Path("s.json").read_text()) == {"test_Jigsaw_1": "(B)", "test_Jigsaw_2": "(Z)"}
+
+
+@pytest.mark.slow
+def test_captions_are_question_blind_and_the_reader_sees_no_image(server):
+    def answer(body):
+        return "A" if body["model"] == "text" else "B" if "Jigsaw" in prompt_of(body) else "A {flat} colour."
+
+    server.answer = answer
+    data = hub_copy("data", {"Jigsaw": 3}, answers=["(B)"])
+    benchlib(
+        "run", "caption_baseline", *flags(model="openai:m", reader="openai:text", data=data), "--out", "run"
+    )
+    asked = [(body["model"], "Jigsaw" in prompt_of(body), len(images_of(body))) for body in server.requests]
+    assert sorted(asked) == [("m", False, 1)] * 2 + [("m", True, 2)] * 3 + [("text", True, 0)] * 3
+    assert all("Image 2: A {flat} colour." in prompt_of(b) for b in server.requests if b["model"] == "text")
+    assert pd.read_csv("run/tables/difference.csv")[["difference", "tasks"]].values.tolist() == [[-1, 3]]

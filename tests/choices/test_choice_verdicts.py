@@ -1,0 +1,68 @@
+"""From a choice to a grade: cut-off replies, the two protocols, and the judge."""
+
+import pytest
+from choice_benches import bench_of, graded
+from loopback import Response, prompt_of
+
+import benchlib as bl
+
+
+def test_a_reply_that_was_cut_off_counts_only_if_it_had_answered():
+    for text in ("<think>maybe (A)", "Let me see. Point B is more to the left, and"):
+        assert graded(bl.Reply(text, finish="length")).status == "truncated"
+    assert graded(bl.Reply("(B), because the", finish="length")).status == "correct"
+    assert graded(bl.Reply("I will not.", finish="refusal")).status == "refused"
+
+
+def test_the_authors_rule_comes_first_under_their_protocol():
+    reply = "I choose (B).\n\nNot (A) though"
+    assert graded(reply).extracted == "(B)"
+    assert graded(reply, protocol="upstream").extracted == "(A)"
+    assert graded("Answer: B", protocol="upstream").extra["rule"] == "stated"
+    assert "With no judge" in bench_of(protocol="upstream").notes[0]
+
+
+def run_judged(server, replies, verdict, **rules):
+    server.answer = lambda body: verdict if body["model"] == "judge" else replies[int(prompt_of(body)[6])]
+    bench = bench_of(count=len(replies), judge="openai:judge", **rules)
+    frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "openai:m", out="run")
+    return frame, [prompt_of(body) for body in server.requests if body["model"] == "judge"]
+
+
+def test_the_judge_takes_only_what_the_rules_leave(server):
+    frame, asked = run_judged(server, ["Answer: A", "The one on the {door}.", ""], "(B)")
+    assert frame[["status", "rule"]].values.tolist() == [
+        ["wrong", "stated"],
+        ["correct", "judge"],
+        ["no answer", "none"],
+    ]
+    [prompt] = asked
+    assert "The one on the {door}." in prompt
+    assert "(D) Point D" in prompt
+    assert list(bl.grade("blink", "run").status) == list(frame.status)
+
+
+def test_a_judge_is_recorded_with_its_server(server):
+    judge = bl.Model("openai:judge", base_url=server.url, key_env="MY_KEY")
+    assert bl.Model(bench_of(judge=judge).rules["judge"]) == judge
+
+
+def test_under_the_authors_protocol_the_judge_takes_all_that_their_rule_leaves(server):
+    frame, _ = run_judged(server, ["(A)", "Answer: A"], "B", protocol="upstream")
+    assert list(frame.rule) == ["upstream", "judge"]
+
+
+@pytest.mark.parametrize(
+    ("verdict", "status"),
+    [
+        ("(Z)", "no answer"),
+        ("(A) or (B)", "not measured"),
+        ("(G)", "not measured"),
+        ("", "not measured"),
+        (Response({"error": {"message": "bad key"}}, 401), "not measured"),
+    ],
+)
+def test_a_judge_that_fails_costs_no_score(server, verdict, status):
+    frame, _ = run_judged(server, ["B", "The one on the door."], verdict)
+    assert list(frame.status) == ["correct", status]
+    assert frame.reply[1] == "The one on the door."
