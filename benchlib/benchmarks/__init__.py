@@ -91,7 +91,7 @@ def about(name: str) -> About:
     """A benchmark's title, paper and caveats. A user's own benchmark has only its name, as its title."""
     if name not in NAMES:
         return About(title=name)
-    return getattr(module(name), "ABOUT", About(title=name))
+    return module(name).ABOUT
 
 
 def remarks(frame: "pd.DataFrame") -> list[str]:
