@@ -7,8 +7,11 @@ import contextlib
 import dis
 import functools
 import inspect
+import json
 import re
 from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from benchlib import files
@@ -63,11 +66,26 @@ def _assigned_names(function: Callable[..., Any]) -> list[str]:
 
 
 def _source_hash(function: Any) -> str | None:
+    if inspect.isfunction(function) and str(function.__module__).startswith("benchlib."):
+        return _own_hash(function)
     try:
         source = inspect.getsource(function if inspect.isroutine(function) else type(function))
     except (TypeError, OSError):
         return None
     return _short_hash(source)
+
+
+def _own_hash(function: Callable[..., Any]) -> str:
+    """One of benchlib's functions counts by its name, so that an upgrade does not make a different run.
+
+    Stored runs hold a hash for the functions of the first release, and `fingerprints.json` lists those.
+    """
+    released = json.loads(Path(__file__).with_name("fingerprints.json").read_bytes())
+    for path, digest in released.items():
+        module, _, name = path.partition(":")
+        if name == function.__name__ and getattr(import_module(module), name, None) is function:
+            return digest
+    return function.__qualname__
 
 
 def _short_hash(value: Any) -> str:
