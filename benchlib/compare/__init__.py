@@ -2,14 +2,9 @@
 
 from benchlib.compare.attribution import RULE, ladders, lost
 from benchlib.compare.board import Board, boards
-from benchlib.compare.charts import (
-    plot_categories,
-    plot_causes,
-    plot_differences,
-    plot_leaderboard,
-    plot_stages,
-)
+from benchlib.compare.charts import plot_categories, plot_differences, plot_leaderboard
 from benchlib.compare.differences import holm, paired
+from benchlib.compare.ladder_charts import plot_causes, plot_stages
 from benchlib.compare.page import Page, printed
 from benchlib.compare.protocols import regrade
 from benchlib.compare.ranking import gains, leaderboard, order, pick

@@ -1,28 +1,37 @@
-"""Sorts runs into boards, and tells which of them are alike enough to share a leaderboard."""
+"""Boards: the runs of one benchmark on one kind of data, and the parts of them that can be ranked."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from benchlib import benchmarks, files, frames, stats
+from benchlib.compare import grouping
+from benchlib.compare.grouping import Version as Version
+from benchlib.compare.grouping import listed as listed
+from benchlib.records import Manifest as Manifest
 
-TITLES = {"humaneval-v": "HumanEval-V", "blink": "BLINK", "blinkcode": "BlinkCode"}
-REFLECTANCE = "Relative_Reflectance"  # BLINK has two answer keys for it
-Manifest = Mapping[str, Any]
-Version = dict[str, Any]  # what makes a task the same task; None where a run did not store it
+REFLECTANCE = "Relative_Reflectance"  # only for users' scripts; boards read `About.versioned_keys`
 
 
 @dataclass(frozen=True, repr=False)
 class Board:
-    """The runs of one benchmark on one kind of data.
+    """The runs of one benchmark on one kind of data. `boards` makes them.
 
     `frame` holds their results with three more columns: `entry` names a run and setting, `group` is a letter
     that runs share if their tasks, answer key, prompts and rules are the same, and `item` is a task's id,
     made different where runs disagree on what the task or its answer is.
+
+    Example:
+        >>> from benchlib import compare, files
+        >>> [board] = compare.boards(files.shipped("data", "runs", "256m"))
+        >>> list(board.runs().experiment)
+        ['gt_t2c', 'v2c']
+        >>> [view.title for view in board.views()]
+        ['HumanEval-V (starter tasks)']
     """
 
     title: str
@@ -37,12 +46,14 @@ class Board:
 
     @property
     def benchmark(self) -> str:
+        """The benchmark's name."""
         return str(self.frame.benchmark.iloc[0])
 
     @property
     def final(self) -> pd.DataFrame:
         """Each run's last round."""
-        return self.frame[self.frame["round"] == self.frame.groupby("run")["round"].transform("max")]
+        last_round = self.frame.groupby("run")["round"].transform("max")
+        return self.frame[self.frame["round"] == last_round]
 
     @property
     def scores(self) -> pd.DataFrame:
@@ -54,178 +65,183 @@ class Board:
         """A row for each run."""
         rows = []
         for run, results in self.frame.groupby("run", sort=False):
-            about = self.manifests[str(run)]
-            rows.append(
-                {"group": results.group.iloc[0]}
-                | {name: about[name] for name in ("model", "experiment", "tasks", "samples", "rounds")}
-                | {"not measured": int(results.score.isna().sum()), "finished": about["complete"]}
-                | {"rules": listed(about["rules"]), "options": listed(about["options"] or {})}
-                | {"answer key": about["answer_key"][:8], "data": about["source"].get("data"), "folder": run}
-            )
+            manifest = self.manifests[str(run)]
+            row = {
+                "group": results.group.iloc[0],
+                "model": manifest["model"],
+                "experiment": manifest["experiment"],
+                "tasks": manifest["tasks"],
+                "samples": manifest["samples"],
+                "rounds": manifest["rounds"],
+                "not measured": int(results.score.isna().sum()),
+                "finished": manifest["complete"],
+                "rules": listed(manifest["rules"]),
+                "options": listed(manifest["options"] or {}),
+                "answer key": manifest["answer_key"][:8],
+                "data": manifest["source"].get("data"),
+                "folder": run,
+            }
+            rows.append(row)
         return pd.DataFrame(rows)
 
     def cautions(self) -> list[str]:
-        """What a reader must know: how the groups differ, and what the runs say of themselves."""
+        """What a reader must know: how the groups differ, and what the benchmark and the runs have to say."""
         lines = [f"Group {group} differs from group A in {how}." for group, how in self.differences.items()]
-        told: dict[str, list[str]] = {}
+        lines += benchmarks.about(self.benchmark).remarks(self.final)
+        for note, entries in self._entries_by_note().items():
+            of_every_run = len(entries) == self.frame.run.nunique()
+            lines.append(note if of_every_run else f"{'; '.join(entries)}: {note}")
+        return lines
+
+    def _entries_by_note(self) -> dict[str, list[str]]:
+        """For each note of a run, the first entry of each run that has it."""
+        found: dict[str, list[str]] = {}
         for run, entry in self.frame.groupby("run", sort=False).entry.first().items():
-            about = self.manifests[str(run)]
-            unfinished = ["The run is unfinished: what it lacks is not measured."] * (not about["complete"])
-            for note in dict.fromkeys([*about["notes"], *unfinished]):
-                told.setdefault(note, []).append(entry)
-        lines += benchmarks.remarks(self.final) if self.benchmark in benchmarks.NAMES else []
-        everyone = self.frame.run.nunique()
-        return lines + [
-            note if len(who) == everyone else f"{'; '.join(who)}: {note}" for note, who in told.items()
-        ]
+            manifest = self.manifests[str(run)]
+            notes = list(manifest["notes"])
+            if not manifest["complete"]:
+                notes.append("The run is unfinished: what it lacks is not measured.")
+            for note in dict.fromkeys(notes):
+                found.setdefault(note, []).append(entry)
+        return found
 
     def views(self) -> Iterator["Board"]:
-        """What can be ranked: each group alone, then all entries on the ground that they have in common."""
+        """What can be ranked: each group alone, then all entries on the tasks that they have in common."""
         for group, rows in self.frame.groupby("group", sort=False):
-            yield replace(self, title=self.title + f", group {group}" * bool(self.differences), frame=rows)
-        mixed = ["This ranking mixes groups; how they differ is listed under Runs."] * bool(self.differences)
-        rest = self.frame
-        if len({about["source"].get("reflectance_key") for about in self.manifests.values()} - {None}) > 1:
-            rest = rest[rest.category != REFLECTANCE]
-            note = f"These runs have different answer keys for {REFLECTANCE}, so it is left out here."
-            if len(rest):
-                yield replace(
-                    self, title=f"{self.title}, without {REFLECTANCE}", frame=rest, notes=[note, *mixed]
-                )
-        measured = self.final[self.final.index.isin(rest.index)].dropna(subset="score")
-        counts = measured.groupby("item").entry.nunique()
-        common = counts.index[counts == measured.entry.nunique()]
-        if len(common) and (len(common) < len(counts) or (mixed and rest is self.frame)):
+            title = f"{self.title}, group {group}" if self.differences else self.title
+            yield replace(self, title=title, frame=rows)
+
+        mixed = []
+        if self.differences:
+            mixed.append("This ranking mixes groups; how they differ is listed under Runs.")
+
+        disputed = self._disputed_categories()
+        undisputed = self.frame[~self.frame.category.isin(disputed)]
+        if disputed and len(undisputed):
+            names = ", ".join(disputed)
+            note = f"These runs have different answer keys for {names}, so it is left out here."
+            yield replace(
+                self, title=f"{self.title}, without {names}", frame=undisputed, notes=[note, *mixed]
+            )
+
+        final = self.final
+        measured = final[~final.category.isin(disputed)].dropna(subset="score")
+        entries_by_item = measured.groupby("item").entry.nunique()
+        shared = entries_by_item.index[entries_by_item == measured.entry.nunique()]
+        some_are_not_shared = len(shared) < len(entries_by_item)
+        groups_have_not_met = bool(self.differences) and not disputed
+        if len(shared) and (some_are_not_shared or groups_have_not_met):
             yield replace(
                 self,
                 title=f"{self.title}, on shared tasks",
-                frame=self.frame[self.frame["item"].isin(common) & self.frame.entry.isin(measured.entry)],
-                notes=[f"Only the {len(common):,} tasks that every entry has measured count here.", *mixed],
+                frame=self.frame[self.frame["item"].isin(shared) & self.frame.entry.isin(measured.entry)],
+                notes=[f"Only the {len(shared):,} tasks that every entry has measured count here.", *mixed],
                 published=False,
             )
 
+    def _disputed_categories(self) -> list[str]:
+        """The categories for which the runs have different versions of the answer key."""
+        disputed = []
+        for category, field in benchmarks.about(self.benchmark).versioned_keys.items():
+            keys = {manifest["source"].get(field) for manifest in self.manifests.values()} - {None}
+            if len(keys) > 1:
+                disputed.append(category)
+        return disputed
+
     def at(self, k: int) -> pd.DataFrame:
-        """`scores` with a row for each entry and task, whose score is its pass@k. NaN with too few samples."""
+        """`scores` with a row for each entry and task, whose score is its pass@k. NaN with too few samples.
+
+        For k above 1, an entry is left out if it has no task with k samples, or a score between 0 and 1.
+        """
         scores = self.scores
         tasks = scores.groupby(["entry", "task_id"], sort=False).agg(
-            **{name: (name, "first") for name in ("cluster", "category", "average")},
+            cluster=("cluster", "first"),
+            category=("category", "first"),
+            average=("average", "first"),
             n=("score", "count"),
             total=("score", "sum"),
-            not_measured=("score", "size"),
+            samples=("score", "size"),
         )
-        tasks["not_measured"] -= tasks.n
+        tasks = tasks.assign(not_measured=tasks.samples - tasks.n).drop(columns="samples").reset_index()
         if k == 1:
-            return tasks.assign(score=tasks.total / tasks.n.where(tasks.n > 0)).reset_index()
-        graded = scores.entry[scores.score % 1 > 0]
-        values = [
-            stats.pass_at_k(n, int(c), k) if n >= k else None
-            for n, c in zip(tasks.n, tasks.total, strict=True)
+            return tasks.assign(score=tasks.total / tasks.n.where(tasks.n > 0))
+        tasks["score"] = [
+            stats.pass_at_k(samples, int(correct), k) if samples >= k else math.nan
+            for samples, correct in zip(tasks.n, tasks.total, strict=True)
         ]
-        tasks = tasks.assign(score=pd.Series(values, tasks.index, float)).reset_index()
-        return tasks[tasks.entry.isin(tasks.entry[tasks.n >= k]) & ~tasks.entry.isin(graded)]
-
-
-def listed(values: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={v}" for name, v in values.items() if v not in (None, "") and v is not False)
+        with_enough_samples = tasks.entry[tasks.n >= k]
+        with_partial_scores = scores.entry[scores.score % 1 > 0]
+        return tasks[tasks.entry.isin(with_enough_samples) & ~tasks.entry.isin(with_partial_scores)]
 
 
 def boards(*folders: files.PathLike) -> list[Board]:
-    """The runs below the folders: a board for each benchmark, with official, starter and own data apart."""
-    found: dict[str, dict[str, Manifest]] = {}
+    """Read runs, and sort them into boards.
+
+    Args:
+        folders: Folders with runs at or below them; by default `runs`.
+
+    Returns:
+        A board for each benchmark, with official, starter and own data apart, in the order of their titles.
+
+    Example:
+        >>> from benchlib import compare, files
+        >>> compare.boards(files.shipped("data", "runs", "256m"))
+        [HumanEval-V (starter tasks): 2 entries]
+    """
+    by_title: dict[str, dict[str, Manifest]] = {}
     for run in frames.find(*folders or ["runs"]):
-        about = frames.manifest(run)
-        source, name = about["source"], TITLES.get(about["benchmark"], about["benchmark"])
-        kind = "(starter tasks)" if source.get("data") == "starter" else "(own data)"
-        kind = source.get("split") or "" if source.get("official") else kind
-        found.setdefault(f"{name} {kind}".strip(), {})[str(run)] = about
-    return [_board(title, manifests) for title, manifests in sorted(found.items())]
+        manifest = frames.manifest(run)
+        by_title.setdefault(_title(manifest), {})[str(run)] = manifest
+    return [_board(title, manifests) for title, manifests in sorted(by_title.items())]
+
+
+def _title(manifest: Manifest) -> str:
+    """The title of the board that a run belongs on."""
+    source = manifest["source"]
+    if source.get("official"):
+        data = source.get("split") or ""
+    elif source.get("data") == "starter":
+        data = "(starter tasks)"
+    else:
+        data = "(own data)"
+    return f"{benchmarks.about(manifest['benchmark']).title} {data}".strip()
 
 
 def _board(title: str, manifests: Mapping[str, Manifest]) -> Board:
-    versions = {run: _versions(run, about) for run, about in manifests.items()}
-    groups: dict[str, list[str]] = {}
-    for run, about in manifests.items():
-        same = [
-            sorted(versions[run].items()),
-            sorted((about["prompts"] or {}).items()),
-            listed(about["rules"]),
-        ]
-        groups.setdefault(files.digest(same), []).append(run)
-    ordered = sorted(groups.values(), key=lambda runs: (-len(runs), -len(versions[runs[0]])))
-    seen: dict[str, list[Version]] = {}
-    parts, differences = [], {}
-    for place, runs in enumerate(ordered):
-        letter = chr(ord("A") + place % 26) + str(place // 26 or "")
-        items = {id: _item(id, version, seen) for id, version in versions[runs[0]].items()}
-        for run in runs:
+    """The board of these runs."""
+    groups = grouping.groups(manifests)
+    parts = []
+    for group in groups:
+        for run in group.runs:
             rows = stats.scorable(frames.read(Path(run)))
-            parts.append(rows.assign(group=letter, item=rows.task_id.map(items)))
-        if place:
-            first, this = ordered[0][0], runs[0]
-            differences[letter] = _how(manifests[first], manifests[this], versions[first], versions[this])
+            parts.append(rows.assign(group=group.letter, item=rows.task_id.map(group.items)))
     frame = pd.concat(parts, ignore_index=True)
-    official = all(about["source"].get("official") for about in manifests.values())
-    return Board(title, _named(frame, manifests), manifests, differences, published=official)
+    frame = frame.merge(_entries(frame, manifests), on=["run", "setting"])
+    differences = {group.letter: group.difference for group in groups[1:]}
+    official = all(manifest["source"].get("official") for manifest in manifests.values())
+    shipped = frame.benchmark.iloc[0] in benchmarks.NAMES
+    return Board(title, frame, manifests, differences, published=official and shipped)
 
 
-def _versions(run: str, about: Manifest) -> dict[str, Version]:
-    found = {}
-    for _, task in files.journal(Path(run, "tasks.jsonl")):
-        whole = bool(task["images"])  # replies can be imported without their tasks
-        key = about["source"].get("reflectance_key") if task["category"] == REFLECTANCE else None
-        found[task["id"]] = {
-            "reference": task["reference"],
-            "key": key,
-            "hidden": files.digest(sorted(task["hidden"].items())) if whole else None,
-            "content": files.digest([sorted(task["fields"].items()), task["images"]]) if whole else None,
-        }
-    return found
-
-
-def _clashes(one: Version, other: Version) -> set[str]:
-    return {name for name in one if None not in (one[name], other[name]) and one[name] != other[name]}
-
-
-def _item(id: str, version: Version, seen: dict[str, list[Version]]) -> str:
-    known = seen.setdefault(id, [])
-    place = next((place for place, other in enumerate(known) if not _clashes(version, other)), len(known))
-    if place == len(known):
-        known.append({})
-    known[place] = version | {name: value for name, value in known[place].items() if value is not None}
-    return f"{id} (version {place + 1})" if place else id
-
-
-def _how(first: Manifest, this: Manifest, theirs: Mapping[str, Version], ours: Mapping[str, Version]) -> str:
-    clashes = [_clashes(ours[id], theirs[id]) for id in ours if id in theirs]
-    found = []
-    if changed := sum("content" in clash for clash in clashes):
-        found.append(f"data (the text or images of {changed:,} of the shared tasks)")
-    if changed := sum(bool(clash - {"content"}) for clash in clashes):
-        found.append(f"answer key (for {changed:,} of the shared tasks)")
-    if ours.keys() != theirs.keys():
-        found.append(
-            f"task subset ({len(ours):,} tasks against {len(theirs):,}, with {len(clashes):,} ids in common)"
-        )
-    if (first["prompts"] or {}) != (this["prompts"] or {}):
-        found.append(
-            "prompts" + " (unknown for imported replies)" * (not (first["prompts"] and this["prompts"]))
-        )
-    if listed(first["rules"]) != listed(this["rules"]):
-        found.append(f"grading rules ({listed(this['rules'])} against {listed(first['rules'])})")
-    return " and ".join(found) or "data (one stores its tasks only in part)"
-
-
-def _named(frame: pd.DataFrame, manifests: Mapping[str, Manifest]) -> pd.DataFrame:
-    """Names each entry by its model, and by as much more as tells it from the others."""
+def _entries(frame: pd.DataFrame, manifests: Mapping[str, Manifest]) -> pd.DataFrame:
+    """The `entry` of each `run` and `setting`: its model, and as much more as tells it from the others."""
     table = frame[["run", "setting", "model", "experiment", "group"]].drop_duplicates(["run", "setting"])
-    parts = table[["model", "experiment", "setting"]].copy()
-    for name in ("samples", "rounds"):
-        counts = [manifests[run][name] for run in table.run]
-        parts[name] = [f"{count} {name}" if count > 1 else "" for count in counts]
-    parts["group"] = "group " + table.group
-    parts = parts[[name for name in parts if name == "model" or parts[name].nunique() > 1]]
-    names = pd.Series([" · ".join(filter(None, row)) for row in parts.to_numpy()], table.index)
-    for suffix in (table.run.map(lambda run: re.split(r"[\\/]", run)[-1]), table.run):
+    parts = table[["model", "experiment", "setting"]].assign(
+        samples=[_if_several(manifests[run]["samples"], "samples") for run in table.run],
+        rounds=[_if_several(manifests[run]["rounds"], "rounds") for run in table.run],
+        group="group " + table.group,
+    )
+    telling = [name for name in parts if name == "model" or parts[name].nunique() > 1]
+    names = pd.Series([" · ".join(filter(None, row)) for row in parts[telling].to_numpy()], table.index)
+    # Entries that still share a name get their folder's name or, if that is the same too, its path.
+    folder_names = table.run.map(lambda run: re.split(r"[\\/]", run)[-1])
+    for suffix in (folder_names, table.run):
         longer = names + " · " + suffix
-        names = names.where(~names.duplicated(keep=False) | longer.duplicated(keep=False), longer)
-    return frame.merge(table[["run", "setting"]].assign(entry=names), on=["run", "setting"])
+        helps = names.duplicated(keep=False) & ~longer.duplicated(keep=False)
+        names = names.mask(helps, longer)
+    return table[["run", "setting"]].assign(entry=names)
+
+
+def _if_several(count: int, nouns: str) -> str:
+    """`3 samples`, and nothing for one."""
+    return f"{count} {nouns}" if count > 1 else ""

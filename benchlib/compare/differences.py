@@ -12,78 +12,109 @@ from scipy.special import bdtr
 from benchlib import stats
 from benchlib.core import BenchlibError, unknown
 
-MCNEMAR, BOOTSTRAP = "exact McNemar", "clustered paired bootstrap"
+MCNEMAR = "exact McNemar"
+BOOTSTRAP = "clustered paired bootstrap"
 DRAWS = 19_999
 LEVEL = 0.05
 COLUMNS = ["difference", "low", "high", "p", "p_adjusted", "only", "only_baseline", "tasks", "test"]
+# Where the baseline has only one value of these columns, every other side is measured against that one.
+_ONE_FOR_ALL = ("setting", "round", "run")
 
 
 def holm(p: Any) -> np.ndarray:
-    """Holm's adjusted p-values. NaN is no test, and stays NaN."""
+    """Correct p-values for the number of tests, by Holm's method.
+
+    Args:
+        p: The p-values. NaN is no test.
+
+    Returns:
+        The adjusted p-values, in the same order. NaN stays NaN.
+
+    Example:
+        >>> from benchlib import compare
+        >>> compare.holm([0.04, 0.01, 0.03]).tolist()
+        [0.06, 0.03, 0.06]
+    """
     p = np.asarray(p, dtype=float)
-    order = np.argsort(p)[: np.isfinite(p).sum()]
+    tests = np.isfinite(p).sum()
+    smallest_first = np.argsort(p)[:tests]
+    scaled = p[smallest_first] * np.arange(tests, 0, -1)
     adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)))
+    adjusted[smallest_first] = np.minimum(1, np.maximum.accumulate(scaled))
     return adjusted
 
 
 def difference(gaps: Any, clusters: Any, strata: Any = None, draws: int = DRAWS) -> dict[str, Any]:
     """The mean of the tasks' score differences (with `strata`, of their means), its interval and its test."""
     gaps = np.asarray(gaps, dtype=float).round(12)
-    row: dict[str, Any] = {
-        "only": int((gaps > 0).sum()),
-        "only_baseline": int((gaps < 0).sum()),
-        "tasks": len(gaps),
-    }
+    wins, losses = int((gaps > 0).sum()), int((gaps < 0).sum())
+    row: dict[str, Any] = {"only": wins, "only_baseline": losses, "tasks": len(gaps)}
     if not len(gaps):
         return row | dict.fromkeys(("difference", "low", "high", "p"), math.nan) | {"test": "no shared task"}
+
     cluster = pd.factorize(np.asarray(clusters))[0]
     stratum = np.zeros(len(gaps), dtype=int) if strata is None else pd.factorize(np.asarray(strata))[0]
     sizes = np.bincount(stratum)
     weights = 1 / (len(sizes) * sizes[stratum])
-    parts, shares = np.bincount(cluster, weights * gaps), np.bincount(cluster, weights)
-    parts = parts.round(15)
-    mean = round(float(parts.sum()), 12) + 0.0
+    shares = np.bincount(cluster, weights)  # each cluster's weight
+    parts = np.bincount(cluster, weights * gaps).round(15)  # what each cluster adds to the mean
+    mean = round(float(parts.sum()), 12) + 0.0  # adding 0.0 turns -0.0 into 0.0
+    low, high = _interval(mean, parts, shares)
 
-    # Bonett and Price's interval: two more clusters, one differing in each direction by the usual amount.
+    differing = cluster[gaps != 0]
+    independent = len(set(differing)) == len(differing)
+    pass_or_fail = np.isin(gaps, (-1, 0, 1)).all()
+    similar_weights = sizes.max() <= 2 * sizes.min()
+    if independent and pass_or_fail and similar_weights:
+        p, test = _mcnemar(wins, losses), MCNEMAR
+    else:
+        p, test = _wild_bootstrap(np.sort(parts[parts != 0]), draws), BOOTSTRAP
+    return row | {"difference": mean, "low": low, "high": high, "p": p, "test": test}
+
+
+def _interval(mean: float, parts: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
+    """Bonett and Price's interval: two more clusters, one differing in each direction by the usual amount."""
     size = 1 / np.sum(shares**2)
     usual = np.mean((parts / shares)[parts != 0] ** 2) if parts.any() else 1.0
     centre = mean * size / (size + 2)
     squares = size**2 * np.sum((parts - shares * mean) ** 2) + (size * mean**2 - (size + 2) * centre**2)
     half = stats.Z * math.sqrt(squares + 2 * usual) / (size + 2)
-    row |= {"difference": mean, "low": max(-1.0, centre - half), "high": min(1.0, centre + half)}
-
-    differing = cluster[gaps != 0]
-    independent = len(set(differing)) == len(differing)
-    if independent and np.isin(gaps, (-1, 0, 1)).all() and sizes.max() <= 2 * sizes.min():
-        p = 2 * bdtr(min(row["only"], row["only_baseline"]), len(differing), 0.5)
-        return row | {"p": min(1.0, float(p)), "test": MCNEMAR}
-    return row | {"p": _wild(np.sort(parts[parts != 0]), draws), "test": BOOTSTRAP}
+    return max(-1.0, centre - half), min(1.0, centre + half)
 
 
-def _wild(parts: np.ndarray, draws: int) -> float:
+def _mcnemar(wins: int, losses: int) -> float:
+    """How often a fair coin splits the differing tasks at least this unevenly."""
+    one_tail = bdtr(min(wins, losses), wins + losses, 0.5)
+    return min(1.0, float(2 * one_tail))
+
+
+def _wild_bootstrap(parts: np.ndarray, draws: int) -> float:
     """How often a difference is this large when each cluster's two sides are swapped at random."""
     seen = abs(parts.sum()) - 1e-12
     if seen <= 0:
         return 1.0
     # Hoeffding's bound reaches the small values that the draws cannot, which a correction over many tests needs.
-    if (bound := 2 * math.exp(-(seen**2) / (2 * np.sum(parts**2)))) < 1 / (draws + 1):
+    bound = 2 * math.exp(-(seen**2) / (2 * np.sum(parts**2)))
+    if bound < 1 / (draws + 1):
         return bound
-    random, drawn, extreme = np.random.default_rng(0), 0, 0
+    random = np.random.default_rng(0)
+    drawn = extreme = 0
     while drawn < draws and extreme < 2000:  # by then, p is known to about 2% of itself
         swapped = random.integers(2, size=(min(1000, draws - drawn), len(parts)), dtype=bool)
-        extreme += int((np.abs(parts.sum() - 2 * (swapped @ parts)) >= seen).sum())
+        means = parts.sum() - 2 * (swapped @ parts)
+        extreme += int((np.abs(means) >= seen).sum())
         drawn += len(swapped)
     return (extreme + 1) / (drawn + 1)
 
 
 def contrast(other: pd.DataFrame, baseline: pd.DataFrame, column: str = "score") -> dict[str, Any]:
     """`difference` for two sets of results, on the tasks that both have measured."""
-    ours, theirs = (stats.per_task(side, column).query("n > 0") for side in (other, baseline))
+    ours = stats.per_task(other, column).query("n > 0")
+    theirs = stats.per_task(baseline, column).query("n > 0")
     ours = ours[ours.index.isin(theirs.index)]
     gaps = ours.total / ours.n - (theirs.total / theirs.n).reindex(ours.index)
-    macro = "average" in other and (other["average"] == "categories").any()
-    return difference(gaps, ours.cluster, ours.category if macro else None)
+    by_category = "average" in other and (other["average"] == "categories").any()
+    return difference(gaps, ours.cluster, ours.category if by_category else None)
 
 
 def paired(
@@ -93,13 +124,47 @@ def paired(
     by: str | Sequence[str] | None = None,
     column: str = "score",
 ) -> pd.DataFrame:
-    """Each other value of the column `between` minus `baseline`, on the tasks that both have measured.
+    """Measure each value of a column against one of them, on the tasks that both have measured.
 
-    There is a row for each such value and each value of `by`, and for whatever else `score` keeps apart.
-    `only` and `only_baseline` count the tasks on which that side scored higher. `p_adjusted` is Holm's
-    correction over all rows of the table.
+    Args:
+        frame: Results, as from `bl.results`.
+        between: The column whose values are compared, such as "model".
+        baseline: The value that is subtracted from each other one.
+        by: Columns to split by, such as "category".
+        column: The column that holds the scores.
+
+    Returns:
+        A row for each other value of `between` and each value of `by`, and for whatever else `score` keeps
+        apart. It has the `difference`, with its 95% interval from `low` to `high`, and the `p` of its `test`.
+        `p_adjusted` is Holm's correction over all rows. `only` and `only_baseline` count the tasks on which
+        that side scored higher.
+
+    Example:
+        >>> import pandas as pd
+        >>> from benchlib import compare
+        >>> frame = pd.DataFrame(
+        ...     {"model": list("aaaabbbb"), "task_id": [1, 2, 3, 4] * 2, "score": [1, 0, 0, 0, 1, 1, 1, 0]}
+        ... )
+        >>> compare.paired(frame, "model", baseline="a")[["model", "difference", "p", "only"]]
+          model  difference    p  only
+        0     b         0.5  0.5     2
     """
     by = [by] if isinstance(by, str) else list(by or [])
+    _check(frame, between, baseline, by, column)
+    frame = stats.explode(stats.scorable(frame[frame[between].notna()]), by)
+    if "setting" in frame and between != "setting":
+        frame = frame.assign(setting=_without_argument(frame.setting, between))
+    keys = _keys(frame, between, by)
+    rows = [
+        {**place, "baseline": baseline, **contrast(other, base, column)}
+        for place, other, base in _pairs(frame, between, baseline, keys, by)
+    ]
+    table = pd.DataFrame(rows, columns=[*keys, between, "baseline", *COLUMNS])
+    return table.assign(p_adjusted=holm(table.p))
+
+
+def _check(frame: pd.DataFrame, between: str, baseline: Any, by: list[str], column: str) -> None:
+    """Raises if the arguments of `paired` do not fit the frame."""
     for name in [between, *by, column]:
         if name not in frame:
             raise unknown("column", name, frame.columns)
@@ -107,38 +172,42 @@ def paired(
         raise BenchlibError(f"Cannot compare between values of {between!r} and also split by it.")
     if not (frame[between] == baseline).any():
         raise unknown(between, baseline, map(repr, frame[between].dropna().unique().tolist()))
-    frame = stats.explode(stats.scorable(frame[frame[between].notna()]), by)
-    if "setting" in frame and between != "setting":  # what remains of a setting is the other varied arguments
-        argument = rf"(^|, ){re.escape(between)}=.*?(?=, \w+=|$)"
-        frame = frame.assign(setting=frame.setting.str.replace(argument, "", regex=True).str.strip(", "))
+
+
+def _without_argument(settings: pd.Series, name: str) -> pd.Series:
+    """The settings without one argument: `color=red, radius=5` without `color` is `radius=5`."""
+    argument = rf"(^|, ){re.escape(name)}=.*?(?=, \w+=|$)"
+    return settings.str.replace(argument, "", regex=True).str.strip(", ")
+
+
+def _keys(frame: pd.DataFrame, between: str, by: list[str]) -> list[str]:
+    """The columns that keep the comparisons apart. `run` is one only if a side would mix runs."""
     keys = [name for name in dict.fromkeys([*stats.keys(frame), *by]) if name not in (between, "run")]
-    sides = frame.groupby([*keys, between], dropna=False, sort=False)
-    keys += ["run"] if "run" in frame and between != "run" and sides.run.nunique().max() > 1 else []
-    rows = [
-        place | {"baseline": baseline} | contrast(other, base, column)
-        for place, other, base in _pairs(frame, between, baseline, keys, by)
-    ]
-    table = pd.DataFrame(rows, columns=[*keys, between, "baseline", *COLUMNS])
-    return table.assign(p_adjusted=holm(table.p))
+    if "run" in frame and between != "run":
+        runs_of_a_side = frame.groupby([*keys, between], dropna=False, sort=False).run.nunique()
+        if runs_of_a_side.max() > 1:
+            keys.append("run")
+    return keys
 
 
 def _pairs(
     frame: pd.DataFrame, between: str, baseline: Any, keys: list[str], by: list[str]
 ) -> Iterator[tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]]:
-    """Each side, with the baseline's rows that it is measured against."""
-    reference = frame[frame[between] == baseline]
+    """Each side's values of the keys, its rows, and the baseline's rows that it is measured against."""
     # A model or experiment that just goes with the value of `between` need not be the baseline's too.
     loose = [
         name
         for name in ("experiment", "model")
-        if name in keys and frame.groupby(between)[name].nunique().max() == 1
+        if name in keys and name not in by and frame.groupby(between)[name].nunique().max() == 1
     ]
-    others = frame[frame[between] != baseline]
+    matched = [name for name in keys if name not in loose and name not in _ONE_FOR_ALL]
+    matched += [name for name in keys if name in _ONE_FOR_ALL]
+    baselines, others = frame[frame[between] == baseline], frame[frame[between] != baseline]
     for values, other in others.groupby([*keys, between], dropna=False, sort=False):
-        place, base = dict(zip([*keys, between], values, strict=True)), reference
-        for name in sorted(keys, key=lambda name: name in ("setting", "round", "run")):
-            shared = name in ("setting", "round", "run") and base[name].nunique() == 1  # one baseline for all
-            if name not in by and (shared or name in loose):
+        place = dict(zip([*keys, between], values, strict=True))
+        base = baselines
+        for name in matched:
+            if name in _ONE_FOR_ALL and name not in by and base[name].nunique() == 1:
                 continue
             same = base[name].isna() if pd.isna(place[name]) else base[name] == place[name]
             if name == "run" and len(base) and not same.any():

@@ -1,100 +1,165 @@
 """Shows a comparison's tables and charts in a notebook, in order, and keeps each as files."""
 
-import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
 import pandas as pd
 
 from benchlib import files, show, tables
+from benchlib.markup import part, render
 
 PERCENT = ["score", "low", "high", "published", "difference", "kit", "upstream"]
-HEADERS = {"score": "score (%)", "published": "published (%)", "difference": "difference (points)"}
-HEADERS |= {"kit": "kit (%)", "upstream": "upstream (%)", "low": "95% low", "high": "95% high"}
-HEADERS |= {"tied_with": "tied ranks", "p_next": "p against next", "p_adjusted": "p (Holm)"}
-ROWS, CHARACTERS = 200, 1500  # shown of a table and of a cell; the files have all
+HEADERS = {
+    "score": "score (%)",
+    "published": "published (%)",
+    "difference": "difference (points)",
+    "kit": "kit (%)",
+    "upstream": "upstream (%)",
+    "low": "95% low",
+    "high": "95% high",
+    "tied_with": "tied ranks",
+    "p_next": "p against next",
+    "p_adjusted": "p (Holm)",
+}
+ROWS = 200  # shown of a table; its files have all
+CHARACTERS = 1500  # shown of one value
+
+
+def printed(table: pd.DataFrame) -> pd.DataFrame:
+    """Format a table for a paper.
+
+    Args:
+        table: A table of this package, such as one from `leaderboard`, `paired` or `cost`.
+
+    Returns:
+        A copy in percent, rounded, with readable headers and without empty columns.
+
+    Example:
+        >>> import pandas as pd
+        >>> from benchlib import compare
+        >>> compare.printed(pd.DataFrame({"difference": [0.1234], "p_adjusted": [0.00002]}))
+           difference (points) p (Holm)
+        0                 12.3  <0.0001
+    """
+    table = table.copy()
+    for name in PERCENT:
+        if name in table:
+            table[name] = (100 * table[name]).round(1) + 0.0  # adding 0.0 turns -0.0 into 0.0
+    for name in ("p", "p_adjusted", "p_next"):
+        if name in table:
+            table[name] = [_p_value(p) for p in table[name]]
+    if "tied_with" in table:
+        ties = zip(table["rank"], table.tied_with, strict=True)
+        table["tied_with"] = [_spans(sorted([rank, *tied])) if pd.notna(rank) else "" for rank, tied in ties]
+    for name in ("published", "p_next", "unknown"):
+        if name in table and not any(table[name].dropna()):
+            del table[name]
+    return table.rename(columns=lambda name: HEADERS.get(name, name.replace("_", " ")))
+
+
+def _p_value(p: float) -> str:
+    """A p-value to four decimals."""
+    if pd.isna(p):
+        return ""
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
 def _spans(ranks: list[int]) -> str:
     """`2 to 4, 7` for [2, 3, 4, 7]."""
-    runs = [
-        [rank for _, rank in run] for _, run in itertools.groupby(enumerate(ranks), lambda p: p[1] - p[0])
-    ]
-    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs)
-
-
-def printed(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of this package as it is printed in a paper: in percent, rounded, and without empty columns."""
-    table = table.assign(**{name: (100 * table[name]).round(1) + 0.0 for name in PERCENT if name in table})
-    for name in {"p", "p_adjusted", "p_next"} & set(table):
-        table[name] = ["" if pd.isna(p) else "<0.0001" if p < 0.0001 else f"{p:.4f}" for p in table[name]]
-    if "tied_with" in table:
-        ties = zip(table["rank"], table.tied_with, strict=True)
-        table["tied_with"] = [_spans(sorted([rank, *tied])) if pd.notna(rank) else "" for rank, tied in ties]
-    empty = [
-        name
-        for name in ("published", "p_next", "unknown")
-        if name in table and not table[name].dropna().astype(bool).any()
-    ]
-    return table.drop(columns=empty).rename(columns=lambda name: HEADERS.get(name, name.replace("_", " ")))
+    stretches: list[list[int]] = []
+    for rank in ranks:
+        if stretches and stretches[-1][-1] == rank - 1:
+            stretches[-1].append(rank)
+        else:
+            stretches.append([rank])
+    words = []
+    for stretch in stretches:
+        if len(stretch) > 2:
+            words.append(f"{stretch[0]} to {stretch[-1]}")
+        else:
+            words += [str(rank) for rank in stretch]
+    return ", ".join(words)
 
 
 class Page:
-    """Writes under `out`: `tables/`, `charts/` and the methods paragraphs."""
+    """Shows things in a notebook, and keeps the tables, charts and paragraphs among them as files.
+
+    Args:
+        out: The folder for `tables/`, `charts/` and the paragraphs.
+
+    Example:
+        >>> from benchlib import compare
+        >>> page = compare.Page("report")
+        >>> page.table("Attribution rule", compare.RULE)
+        <...Html...>
+        >>> sorted(path.name for path in (page.folder / "tables").iterdir())
+        ['attribution-rule.csv', 'attribution-rule.md', 'attribution-rule.tex']
+    """
 
     def __init__(self, out: files.PathLike) -> None:
-        self.folder, self.save = Path(out).expanduser(), tables.saver(out)
+        self.folder = Path(out).expanduser()
+        self.save = tables.saver(out)
 
     def html(self, markup: str) -> None:
-        from IPython.display import display
-
+        """Show HTML as it is."""
         if markup:
-            display(show.Html(markup))
+            _display(show.Html(markup))
 
     def heading(self, text: str) -> None:
-        self.html(f"<h3>{show.text(text)}</h3>")
+        """Show a heading."""
+        self.html(render("compare/heading.html", text=text))
 
     def say(self, text: str) -> None:
-        self.html(f"<p>{show.text(text)}</p>")
+        """Show a paragraph."""
+        self.html(part("paragraph", text))
 
     def notes(self, lines: Iterable[str]) -> None:
+        """Show cautions, each once."""
         self.html(show.notes(lines).markup)
 
     def table(self, name: str, table: pd.DataFrame, folded: str = "") -> None:
-        """With `folded`, the table opens from a line with that text."""
-        self.save(_file(name), table)
+        """Show a table and keep it under `name`. With `folded`, it opens from a line with that text."""
+        self.save(_file_name(name), table)
         header, *rows = tables.cells(tables.flat(table).head(ROWS), _shortened)
-        brief = all(len(cell) < 80 for row in rows for cell in row)
-        style = "white-space:nowrap" if brief else "white-space:normal"
-        lines = ["".join(f"<th style='white-space:normal'>{cell}</th>" for cell in header)]
-        lines += ["".join(f"<td>{cell}</td>" for cell in row) for row in rows]
-        markup = f'<table style="{style}">' + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
-        if len(table) > ROWS:
-            markup += f"<p>These are {ROWS} of {len(table):,} rows. All are in tables/{_file(name)}.csv.</p>"
-        self.html(show.folded(folded, markup) if folded else markup)
+        markup = render(
+            "compare/table.html",
+            header=header,
+            rows=rows,
+            has_long_values=any(len(value) >= 80 for row in rows for value in row),
+            total=len(table),
+            file_name=_file_name(name),
+            folded=folded,
+        )
+        self.html(markup)
 
     def chart(self, name: str, ax: Any) -> None:
-        import matplotlib.pyplot as plt
-        from IPython.display import display
-
-        self.save(_file(name), ax)
-        display(ax.figure)
+        """Show a chart, keep it under `name`, and close its figure."""
+        self.save(_file_name(name), ax)
+        _display(ax.figure)
         plt.close(ax.figure)
 
     def paragraph(self, name: str, text: str) -> None:
-        for suffix, form in {
-            "txt": text,
-            "md": tables.markdown_text(text),
-            "tex": tables.latex_text(text),
-        }.items():
-            files.write(self.folder / f"{_file(name)}.{suffix}", f"{form}\n".encode(errors="replace"))
+        """Show a paragraph, and keep it under `name` as text, Markdown and LaTeX."""
+        forms = {"txt": text, "md": tables.markdown_text(text), "tex": tables.latex_text(text)}
+        for suffix, form in forms.items():
+            files.write(self.folder / f"{_file_name(name)}.{suffix}", f"{form}\n".encode(errors="replace"))
         self.say(text)
 
 
-def _file(name: str) -> str:
+def _display(thing: object) -> None:
+    """Puts something into the notebook's output."""
+    from IPython.display import display  # slow to import, and a script has no need of it
+
+    display(thing)
+
+
+def _file_name(name: str) -> str:
+    """The name of a thing's files, without a suffix."""
     return files.slug(name.lower())
 
 
 def _shortened(text: str) -> str:
-    return show.text(text if len(text) <= CHARACTERS else f"{text[:CHARACTERS]} [...]")
+    """A value of a table, cut if it is long."""
+    return text if len(text) <= CHARACTERS else f"{text[:CHARACTERS]} [...]"

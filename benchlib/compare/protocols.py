@@ -1,110 +1,137 @@
 """The same replies under the kit's rules and the authors'."""
 
-import contextlib
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 
-from benchlib import files, grading, stats, watching
-from benchlib.asking import Overseer
+from benchlib import frames, grading, stats
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
 from benchlib.core import BenchlibError, NotMeasured
+from benchlib.watching import Watcher
 
-KEY = ["task_id", "setting", "sample", "round"]
+SAMPLE = ["task_id", "setting", "sample"]
+KEY = [*SAMPLE, "round"]
 VERDICT = ["score", "status", "extracted", "detail"]
+OTHER_PROTOCOL = {"kit": "upstream", "upstream": "kit"}
 
 
 @dataclass(frozen=True)
 class Regraded:
-    scores: (
-        pd.DataFrame
-    )  # a row for each entry: its last round under both, on the replies that both can grade
+    """A board's replies under both protocols."""
+
+    scores: pd.DataFrame  # a row for each entry: its last round, on the replies that both can grade
     flips: pd.DataFrame  # a row for each reply, of any round, whose score differs
     notes: list[str]
 
 
-class _Refusal(Overseer):
-    def fetch(self, *request: Any, **more: Any) -> dict[str, Any]:
+class _NoRequests(Watcher):
+    """Refuses every request, so that a judge answers only from the cache."""
+
+    def fetch(self, *request: Any, **more: Any) -> NoReturn:
         raise NotMeasured("This needs a request, and ask_judge is off.")
 
 
-@contextlib.contextmanager
-def _no_requests() -> Iterator[None]:
-    before = watching.default()
-    watching.set_default(_Refusal())
-    try:
-        yield
-    finally:
-        watching.set_default(before)
-
-
-def _graded(run: str, benchmark: str, protocol: str, stored: pd.DataFrame, spare_judge: bool) -> pd.DataFrame:
-    try:
-        again = grading.grade(benchmark, run, protocol=protocol)
-    except BenchlibError:
-        if not spare_judge:
-            raise
-        # The judge's key may be absent. Without the judge, what it decided before would seem to flip.
-        again = grading.grade(benchmark, run, protocol=protocol, judge="")
-        judged = {
-            call["key"] for _, call in files.journal(Path(run, "calls.jsonl")) if call["role"] == "grade"
-        }
-        needed = stored[~stored["calls"].map(judged.isdisjoint)].set_index(KEY[:3]).index
-        again["score"] = again.score.mask(again.set_index(KEY[:3]).index.isin(needed))
-    again.attrs.clear()
-    return stats.scorable(again)
-
-
 def regrade(board: Board, ask_judge: bool = False) -> Regraded:
-    """Grade each run under the protocol that it did not use.
+    """Grade each run under the protocol that it did not use. A run that used neither is skipped.
 
-    Without `ask_judge` no request is sent: a reply that needs a verdict which is not cached is left out.
+    Args:
+        board: A board from `boards`.
+        ask_judge: Whether each run's own judge may be asked. Without it no request is sent, and a reply that
+            needs a verdict which is not cached is left out.
+
+    Returns:
+        Each entry's `scores` under both protocols, the `flips` of single replies, and `notes` for the reader.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("blink", limit=2)
+        >>> _ = bl.run(lambda task, ask: task.reference, bench, "baseline:random", out="runs/right")
+        >>> [board] = bl.compare.boards("runs/right")
+        >>> bl.compare.regrade(board).scores[["kit", "upstream", "replies"]]
+           kit  upstream  replies
+        0  1.0       1.0        2
     """
     scores, flips, notes = [], [], []
     for run, stored in board.frame.groupby("run", sort=False):
         rules, name = board.manifests[str(run)]["rules"], stored.entry.iloc[0]
-        if rules.get("protocol") not in ("kit", "upstream") or stored.score.isna().all():
+        own = rules.get("protocol")
+        if own not in ("kit", "upstream") or stored.score.isna().all():
             continue
-        own, other = ("kit", "upstream") if rules["protocol"] == "kit" else ("upstream", "kit")
+        other = OTHER_PROTOCOL[own]
+        judge_is_spared = bool(rules.get("judge")) and not ask_judge
         try:
-            with contextlib.nullcontext() if ask_judge else _no_requests():
-                again = _graded(
-                    str(run), board.benchmark, other, stored, bool(rules.get("judge")) and not ask_judge
-                )
+            again = _graded(stored, other, ask_judge, judge_is_spared)
         except BenchlibError as error:
             notes.append(f"{name} could not be graded under {other} rules: {error}")
             continue
-        if (stored.score.notna().sum() > again.score.notna().sum()) and rules.get("judge") and not ask_judge:
+        if judge_is_spared and again.score.count() < stored.score.count():
             notes.append(
                 f"{name}: its judge was not asked, so replies that need it are left out (see ask_judge)."
             )
         both = stored.merge(again[[*KEY, *VERDICT]], on=KEY, how="left", suffixes=(f"_{own}", f"_{other}"))
-        gradable = both.score_kit.notna() & both.score_upstream.notna()
-        flipped = gradable & (both.score_kit != both.score_upstream)
-        flips.append(both[flipped & ~both.carried.astype(bool)])
-        for entry, rows in both[both["round"] == both["round"].max()].groupby("entry", sort=False):
-            scores.append({"entry": entry} | _summary(rows[gradable[rows.index]], len(rows)))
+        flips.append(_flips(both))
+        last_round = both[both["round"] == both["round"].max()]
+        scores += [_summary(str(entry), rows) for entry, rows in last_round.groupby("entry", sort=False)]
     if not scores:
         return Regraded(pd.DataFrame(), pd.DataFrame(), notes)
     table = pd.DataFrame(scores).sort_values("kit", ascending=False, kind="stable", ignore_index=True)
     table.insert(table.columns.get_loc("p") + 1, "p_adjusted", holm(table.p))
-    verdicts = [f"{name}_{side}" for name in VERDICT for side in ("kit", "upstream")]
-    columns = ["entry", "task_id", "sample", "round", *verdicts, "reply"]
-    return Regraded(table, pd.concat(flips, ignore_index=True)[columns], notes)
+    return Regraded(table, pd.concat(flips, ignore_index=True), notes)
 
 
-def _summary(rows: pd.DataFrame, total: int) -> dict[str, object]:
+def _graded(stored: pd.DataFrame, protocol: str, ask_judge: bool, judge_is_spared: bool) -> pd.DataFrame:
+    """The results of one run, graded under this protocol."""
+    benchmark, run = stored.benchmark.iloc[0], stored.run.iloc[0]
+    watcher = None if ask_judge else _NoRequests()
+    try:
+        again = grading.grade(benchmark, run, protocol=protocol, watcher=watcher)
+    except BenchlibError:
+        if not judge_is_spared:
+            raise
+        # The judge's key may be absent. Without the judge, what it decided before would seem to flip.
+        again = grading.grade(benchmark, run, protocol=protocol, judge="", watcher=watcher)
+        was_judged = again.set_index(SAMPLE).index.isin(_judged_samples(run, stored))
+        again["score"] = again.score.mask(was_judged)
+    again.attrs.clear()
+    return stats.scorable(again)
+
+
+def _judged_samples(run: str, stored: pd.DataFrame) -> pd.Index:
+    """The samples of a run for which a judge was asked."""
+    verdicts = {call["key"] for call in frames.stored_calls(run) if call["role"] == "grade"}
+    judged = [any(key in verdicts for key in keys) for keys in stored["calls"]]
+    return stored[judged].set_index(SAMPLE).index
+
+
+def _gradable(both: pd.DataFrame) -> pd.DataFrame:
+    """The replies that have a score under both protocols."""
+    return both.dropna(subset=["score_kit", "score_upstream"])
+
+
+def _flips(both: pd.DataFrame) -> pd.DataFrame:
+    """The replies whose score depends on the protocol, with both verdicts."""
+    rows = _gradable(both)
+    flipped = (rows.score_kit != rows.score_upstream) & ~rows.carried.astype(bool)
+    verdicts = [f"{name}_{protocol}" for name in VERDICT for protocol in ("kit", "upstream")]
+    return rows.loc[flipped, ["entry", "task_id", "sample", "round", *verdicts, "reply"]]
+
+
+def _summary(entry: str, both: pd.DataFrame) -> dict[str, object]:
+    """An entry's score under each protocol, and their paired difference."""
+    rows = _gradable(both)
     tasks = rows[["task_id", "cluster", "category", "average"]]
-    sides = {side: tasks.assign(score=rows[f"score_{side}"]) for side in ("kit", "upstream")}
-    test = contrast(sides["kit"], sides["upstream"])
-    return (
-        {side: stats.score(part).score.item() if len(rows) else float("nan") for side, part in sides.items()}
-        | {name: test[name] for name in ("difference", "low", "high", "p")}
-        | {"only_kit": int((rows.score_kit > rows.score_upstream).sum())}
-        | {"only_upstream": int((rows.score_kit < rows.score_upstream).sum())}
-        | {"replies": len(rows), "left_out": total - len(rows)}
-    )
+    kit, upstream = tasks.assign(score=rows.score_kit), tasks.assign(score=rows.score_upstream)
+    test = contrast(kit, upstream)
+    return {
+        "entry": entry,
+        "kit": stats.score(kit).score.item() if len(rows) else math.nan,
+        "upstream": stats.score(upstream).score.item() if len(rows) else math.nan,
+        **{name: test[name] for name in ("difference", "low", "high", "p")},
+        "only_kit": int((rows.score_kit > rows.score_upstream).sum()),
+        "only_upstream": int((rows.score_kit < rows.score_upstream).sum()),
+        "replies": len(rows),
+        "left_out": len(both) - len(rows),
+    }

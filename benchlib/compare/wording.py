@@ -1,113 +1,173 @@
 """A methods paragraph, made only of what the runs recorded."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from benchlib.compare.board import Board, listed
+import pandas as pd
+
+from benchlib import benchmarks
+from benchlib.compare.board import Board
 from benchlib.compare.differences import DRAWS
+from benchlib.compare.grouping import listed
+from benchlib.core import counted
+from benchlib.records import Manifest
 
-PAPERS = {
-    "humaneval-v": "Zhang et al., arXiv 2410.12381",
-    "blink": "Fu et al., arXiv 2404.12390",
-    "blinkcode": "GitHub YJQuantumLeap/BlinkCode",
-}
 RULES = {"kit": "benchlib's rules", "upstream": "the benchmark authors' rules"}
+PROMPTS = {"kit": "benchlib's own", "upstream": "the benchmark authors'"}
+
+
+def methods(board: Board) -> str:
+    """Describe how a board's scores came about, for a paper.
+
+    Args:
+        board: A board from `boards`.
+
+    Returns:
+        One paragraph of plain text: the models, data, sampling, prompts, grading and statistics.
+
+    Example:
+        >>> from benchlib import compare, files
+        >>> [board] = compare.boards(files.shipped("data", "runs", "256m"))
+        >>> print(compare.methods(board))
+        We evaluated 1 model (local:...) on HumanEval-V (starter tasks) (Zhang et al., ...
+    """
+    sentences = [_opening(board)]
+    for group in board.frame.group.unique():
+        sentences += _group(board, group)
+    if board.differences:
+        sentences.append("Groups are ranked apart, and are compared only on tasks that are the same in both.")
+    return " ".join([*sentences, *_scoring(board.frame), *_statistics(board.frame)])
 
 
 def _joined(words: Iterable[object], last: str = "and") -> str:
+    """`a, b and c`, with each word once."""
     *others, final = [str(word) for word in dict.fromkeys(words)]
     return f"{', '.join(others)} {last} {final}" if others else final
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def methods(board: Board) -> str:
-    frame, manifests = board.frame, list(board.manifests.values())
-    names = sorted(frame.model.unique())
+def _opening(board: Board) -> str:
+    """Who was evaluated, on what and with what."""
+    names = sorted(board.frame.model.unique())
     baselines = [name for name in names if name.startswith("baseline:")]
     models = [name for name in names if name not in baselines]
-    kinds = {"model": models, "baseline": baselines}
-    who = [f"{_count(len(found), kind)} ({_joined(found)})" for kind, found in kinds.items() if found]
-    paper = f" ({PAPERS[board.benchmark]})" if board.benchmark in PAPERS else ""
-    versions = _joined(about["versions"]["benchlib"] for about in manifests)
-    lines = [f"We evaluated {_joined(who)} on {board.title}{paper} with benchlib {versions}."]
-    for group in frame.group.unique():
-        lines += _group(board, group)
-    if board.differences:
-        lines.append("Groups are ranked apart, and are compared only on tasks that are the same in both.")
-    macro = (frame.average == "categories").any()
-    lines.append(
-        f"A score is the mean over {'categories of the mean over their ' * int(macro)}tasks"
-        + (", after the last round." if frame["round"].max() else ".")
-    )
-    if frame["sample"].max():
-        lines.append(
+    who = []
+    if models:
+        who.append(f"{counted(len(models), 'model')} ({_joined(models)})")
+    if baselines:
+        who.append(f"{counted(len(baselines), 'baseline')} ({_joined(baselines)})")
+    paper = benchmarks.about(board.benchmark).paper
+    what = f"{board.title} ({paper})" if paper else board.title
+    versions = _joined(manifest["versions"]["benchlib"] for manifest in board.manifests.values())
+    return f"We evaluated {_joined(who)} on {what} with benchlib {versions}."
+
+
+def _group(board: Board, group: str) -> list[str]:
+    """How the runs of one group were asked and graded."""
+    frame = board.frame[board.frame.group == group]
+    manifests = [board.manifests[run] for run in frame.run.unique()]
+    first = manifests[0]
+    sentences = [f"{_subject(board, group)} has {_tasks(frame, manifests)}."]
+    if first["source"].get("data") == "starter":
+        sentences.append(
+            "These are benchlib's starter tasks, whose scores are not comparable with published ones."
+        )
+    sentences += _experiments(manifests)
+    if first["prompts"]:
+        whose = PROMPTS.get(first["source"].get("prompts", ""), "custom")
+        sentences.append(f"The prompt templates were {whose}{benchmarks.about(board.benchmark).prompt_note}.")
+    sentences.append(_grading(first["rules"]))
+    if "rule" in frame and (frame.rule == "stored").any():
+        sentences.append("Where a file of replies holds an extracted choice, that choice was scored.")
+    isolation = [manifest.get("isolation") for manifest in manifests if manifest.get("isolation")]
+    if isolation:
+        sentences.append(f"Code ran with the isolation level {_joined(isolation, 'or')}.")
+    return sentences
+
+
+def _subject(board: Board, group: str) -> str:
+    """A group, as the subject of a sentence."""
+    if not board.differences:
+        return "Every run"
+    if group in board.differences:
+        return f"Group {group}, which differs from group A in {board.differences[group]},"
+    return f"Group {group}"
+
+
+def _tasks(frame: pd.DataFrame, manifests: Sequence[Manifest]) -> str:
+    """How many tasks a group has, and what identifies them."""
+    identity = f"answer-key hash {manifests[0]['answer_key'][:8]}"
+    revisions = [manifest["source"].get("revision") for manifest in manifests]
+    if any(revisions):
+        identity = f"revision {_joined(filter(None, revisions))}, {identity}"
+    categories = counted(frame.category.nunique(), "category", "categories")
+    return f"{counted(manifests[0]['tasks'], 'task')} in {categories} ({identity})"
+
+
+def _experiments(manifests: Sequence[Manifest]) -> list[str]:
+    """A sentence for each way of sampling, with the experiments that used it."""
+    by_sampling: dict[str, list[str]] = {}
+    for manifest in manifests:
+        settings = "; ".join(filter(None, manifest["settings"]))
+        name = f"{manifest['experiment']} ({settings})" if settings else manifest["experiment"]
+        by_sampling.setdefault(_sampling(manifest), []).append(name)
+    sentences = []
+    for sampling, names in by_sampling.items():
+        noun = "experiments" if len(set(names)) > 1 else "experiment"
+        sentences.append(f"The {noun} {_joined(names)} used {sampling}.")
+    return sentences
+
+
+def _sampling(manifest: Manifest) -> str:
+    """A run's samples, rounds and options."""
+    words = f"{counted(manifest['samples'], 'sample')} a task"
+    if manifest["rounds"] > 1:
+        words += f" in {manifest['rounds']} rounds"
+    if manifest["options"]:
+        words += f" ({listed(manifest['options'])})"
+    if manifest.get("graded_from") and not manifest["endpoint"]:
+        return f"stored replies ({words}), whose prompts and sampling options are not recorded"
+    return words
+
+
+def _grading(rules: Mapping[str, Any]) -> str:
+    """By which rules replies were graded, and by which judge."""
+    sentence = f"Replies were graded by {RULES.get(rules.get('protocol', ''), 'custom rules')}"
+    details = listed({name: value for name, value in rules.items() if name not in ("protocol", "judge")})
+    if details:
+        sentence += f" ({details})"
+    if rules.get("judge"):
+        sentence += f", with {rules['judge']} as the judge"
+    return f"{sentence}."
+
+
+def _scoring(frame: pd.DataFrame) -> list[str]:
+    """What a score is the mean of."""
+    by_category = (frame.average == "categories").any()
+    units = "categories of the mean over their tasks" if by_category else "tasks"
+    when = ", after the last round" if frame["round"].max() > 0 else ""
+    sentences = [f"A score is the mean over {units}{when}."]
+    if frame["sample"].max() > 0:
+        sentences.append(
             "A task's samples are averaged, and pass@k is the unbiased estimate (Chen et al., arXiv 2107.03374)."
         )
-    if missing := int(frame.score.isna().sum()):
-        lines.append(
+    missing = int(frame.score.isna().sum())
+    if missing:
+        sentences.append(
             f"Of {len(frame):,} results, {missing:,} could not be measured; these are left out, not counted as wrong."
         )
+    return sentences
+
+
+def _statistics(frame: pd.DataFrame) -> list[str]:
+    """The intervals and, if there is something to compare, the tests."""
     clustered = frame.cluster.nunique() < frame.task_id.nunique()
-    lines.append(
-        "Intervals are 95% Wilson intervals at the effective sample size, with "
-        + ("the variants of one seed task as a cluster." if clustered else "the task as the unit.")
-    )
-    if frame.entry.nunique() > 1 or frame["round"].max():
-        lines.append(
+    unit = "the variants of one seed task as a cluster" if clustered else "the task as the unit"
+    sentences = [f"Intervals are 95% Wilson intervals at the effective sample size, with {unit}."]
+    if frame.entry.nunique() > 1 or frame["round"].max() > 0:
+        sentences.append(
             "Differences are paired on the tasks that both sides measured, with Bonett-Price intervals. They are "
             "tested two-sided, by the exact McNemar test for independent pass/fail tasks and otherwise by a wild "
             f"cluster bootstrap (up to {DRAWS:,} seeded draws), with Holm's correction within each table "
             "(for a leaderboard, over all its pairs)."
         )
-    return " ".join(lines)
-
-
-def _group(board: Board, group: str) -> list[str]:
-    frame = board.frame[board.frame.group == group]
-    manifests = [board.manifests[run] for run in frame.run.unique()]
-    first, source = manifests[0], manifests[0]["source"]
-    revisions = [about["source"]["revision"] for about in manifests if about["source"].get("revision")]
-    how = f", which differs from group A in {board.differences[group]}," if group in board.differences else ""
-    lines = [
-        f"{f'Group {group}{how}' if board.differences else 'Every run'} has {_count(first['tasks'], 'task')} in "
-        f"{_count(frame.category.nunique(), 'category').replace('ys', 'ies')} "
-        f"({f'revision {_joined(revisions)}, ' if revisions else ''}answer-key hash {first['answer_key'][:8]})."
-    ]
-    if source.get("data") == "starter":
-        lines.append(
-            "These are benchlib's starter tasks, whose scores are not comparable with published ones."
-        )
-    designs: dict[str, list[str]] = {}
-    for about in manifests:
-        design = f"{_count(about['samples'], 'sample')} a task" + f" in {about['rounds']} rounds" * (
-            about["rounds"] > 1
-        )
-        design += f" ({listed(about['options'])})" if about["options"] else ""
-        settings = "; ".join(filter(None, about["settings"]))
-        if about.get("graded_from") and not about["endpoint"]:
-            design = f"stored replies ({design}), whose prompts and sampling options are not recorded"
-        designs.setdefault(design, []).append(about["experiment"] + f" ({settings})" * bool(settings))
-    for design, names in designs.items():
-        kind = "experiment" + "s" * (len(set(names)) > 1)
-        lines.append(f"The {kind} {_joined(names)} used {design}.")
-    if first["prompts"]:
-        wording = {"kit": "benchlib's own", "upstream": "the benchmark authors'"}.get(
-            source.get("prompts"), "custom"
-        )
-        own = ", around each question's own prompt from the data" * (board.benchmark == "blink")
-        lines.append(f"The prompt templates were {wording}{own}.")
-    rules = dict(first["rules"])
-    protocol, judge = rules.pop("protocol", None), rules.pop("judge", None)
-    lines.append(
-        f"Replies were graded by {RULES.get(protocol, 'custom rules')}"
-        + f" ({listed(rules)})" * bool(listed(rules))
-        + f", with {judge} as the judge" * bool(judge)
-        + "."
-    )
-    if "rule" in frame and (frame.rule == "stored").any():
-        lines.append("Where a file of replies holds an extracted choice, that choice was scored.")
-    if isolation := [about["isolation"] for about in manifests if about.get("isolation")]:
-        lines.append(f"Code ran with the isolation level {_joined(isolation, 'or')}.")
-    return lines
+    return sentences

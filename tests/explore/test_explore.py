@@ -42,7 +42,8 @@ def frame():
 @pytest.fixture
 def page():
     """A browser tab that must end with no console error and no script of a reply's having run."""
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if not chromium:
         assert not os.environ.get("CI"), "Chromium is not installed"
         pytest.skip("needs Chromium")
     from playwright.sync_api import sync_playwright
@@ -79,6 +80,7 @@ def test_a_gallery_says_what_it_leaves_out(frame):
     assert markup.count('<details class="task') == 2
 
 
+@pytest.mark.slow
 def test_a_report_filters_with_no_script(frame, page):
     benchlib("run", "explore", *flags(runs="runs"), "--out", "report")
     page.goto(Path("report/report.html").resolve().as_uri())
@@ -123,6 +125,7 @@ def jupyter_lab(folder):
         lab.wait()
 
 
+@pytest.mark.slow
 def test_the_explorer_in_jupyterlab(frame, page, tmp_path):
     shutil.copy(files.shipped("notebooks", "explore.ipynb"), tmp_path)
     page.set_viewport_size({"width": 1400, "height": 2200})

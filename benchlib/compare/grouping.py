@@ -1,0 +1,125 @@
+"""Tells which runs are alike: the same tasks, answer key, prompts and grading rules."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from benchlib import benchmarks, files, frames
+from benchlib.records import Manifest
+
+Version = dict[str, Any]  # what makes a task the same task; a part is None where a run did not store it
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs that are alike."""
+
+    letter: str
+    runs: list[str]
+    items: dict[str, str]  # for each task's id, a name that is the same only where the task is
+    difference: str  # how it differs from group A, in words; empty for group A
+
+
+def listed(values: Mapping[str, Any]) -> str:
+    """`a=1, b=2`, without the values that are not set or are off."""
+    given = {name: value for name, value in values.items() if value not in (None, "") and value is not False}
+    return ", ".join(f"{name}={value}" for name, value in given.items())
+
+
+def groups(manifests: Mapping[str, Manifest]) -> list[Group]:
+    """The runs in groups. Group A has the most runs or, among equals, the most tasks."""
+    versions = {run: _versions(run, manifest) for run, manifest in manifests.items()}
+    alike: dict[str, list[str]] = {}
+    for run, manifest in manifests.items():
+        prompts = manifest["prompts"] or {}
+        identity = [sorted(versions[run].items()), sorted(prompts.items()), listed(manifest["rules"])]
+        alike.setdefault(files.digest(identity), []).append(run)
+    ordered = sorted(alike.values(), key=lambda runs: (-len(runs), -len(versions[runs[0]])))
+
+    first = ordered[0][0]
+    seen: dict[str, list[Version]] = {}
+    found = []
+    for place, runs in enumerate(ordered):
+        this = runs[0]
+        items = {id: _item(id, version, seen.setdefault(id, [])) for id, version in versions[this].items()}
+        difference = ""
+        if this != first:
+            ways = _task_differences(versions[first], versions[this])
+            ways += _method_differences(manifests[first], manifests[this])
+            difference = " and ".join(ways) or "data (one stores its tasks only in part)"
+        found.append(Group(_letter(place), runs, items, difference))
+    return found
+
+
+def _letter(place: int) -> str:
+    """A to Z, then A1 to Z1, and so on."""
+    lap, offset = divmod(place, 26)
+    letter = chr(ord("A") + offset)
+    return f"{letter}{lap}" if lap else letter
+
+
+def _versions(run: str, manifest: Manifest) -> dict[str, Version]:
+    """The version of each of a run's tasks, by id."""
+    versioned_keys = benchmarks.about(manifest["benchmark"]).versioned_keys
+    shipped = manifest["benchmark"] in benchmarks.NAMES
+    versions = {}
+    for task in frames.stored_tasks(run):
+        version: Version = {"reference": task["reference"], "key": None, "hidden": None, "content": None}
+        if task["category"] in versioned_keys:
+            version["key"] = manifest["source"].get(versioned_keys[task["category"]])
+        # A shipped benchmark's task lacks images only if replies were imported without their tasks.
+        if task["images"] or not shipped:
+            version["hidden"] = files.digest(sorted(task["hidden"].items()))
+            version["content"] = files.digest([sorted(task["fields"].items()), task["images"]])
+        versions[task["id"]] = version
+    return versions
+
+
+def _clashes(one: Version, other: Version) -> set[str]:
+    """The parts that both versions know, and that differ."""
+    known = [part for part in one if one[part] is not None and other[part] is not None]
+    return {part for part in known if one[part] != other[part]}
+
+
+def _item(id: str, version: Version, seen: list[Version]) -> str:
+    """The name of this version of a task. `seen` holds the task's versions so far, and learns this one."""
+    place = _remember(version, seen)
+    return f"{id} (version {place + 1})" if place else id
+
+
+def _remember(version: Version, seen: list[Version]) -> int:
+    """Merges the version into the first one that it agrees with, or else adds it. Returns its place."""
+    for place, earlier in enumerate(seen):
+        if not _clashes(version, earlier):
+            seen[place] = version | {part: value for part, value in earlier.items() if value is not None}
+            return place
+    seen.append(version)
+    return len(seen) - 1
+
+
+def _task_differences(theirs: Mapping[str, Version], ours: Mapping[str, Version]) -> list[str]:
+    """The ways in which our tasks differ from theirs, in words."""
+    clashes = [_clashes(ours[id], theirs[id]) for id in ours if id in theirs]
+    other_content = [parts for parts in clashes if "content" in parts]
+    other_answer = [parts for parts in clashes if parts - {"content"}]
+    ways = []
+    if other_content:
+        ways.append(f"data (the text or images of {len(other_content):,} of the shared tasks)")
+    if other_answer:
+        ways.append(f"answer key (for {len(other_answer):,} of the shared tasks)")
+    if ours.keys() != theirs.keys():
+        ways.append(
+            f"task subset ({len(ours):,} tasks against {len(theirs):,}, with {len(clashes):,} ids in common)"
+        )
+    return ways
+
+
+def _method_differences(theirs: Manifest, ours: Manifest) -> list[str]:
+    """The ways in which our prompts and rules differ from theirs, in words."""
+    ways = []
+    if (theirs["prompts"] or {}) != (ours["prompts"] or {}):
+        both_known = theirs["prompts"] and ours["prompts"]
+        ways.append("prompts" if both_known else "prompts (unknown for imported replies)")
+    if listed(theirs["rules"]) != listed(ours["rules"]):
+        ways.append(f"grading rules ({listed(ours['rules'])} against {listed(theirs['rules'])})")
+    return ways

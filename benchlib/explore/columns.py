@@ -1,0 +1,51 @@
+"""What the explorer and the gallery share: both show a task with a column of cards for each run."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from benchlib import show
+from benchlib.core import BenchlibError
+
+ALL = "all"  # a menu's option that filters nothing
+TOLERANCE = 1e-9  # runs disagree on a task if their mean scores differ by more
+
+
+@dataclass(frozen=True)
+class Column:
+    """The cards of one run on one task, for the template `explore/columns.html`."""
+
+    name: str | None  # the run's; None if it does not have the task
+    cards: list[show.Html]
+    left_out: int  # the number of its rows that have no card
+    css_class: str
+
+
+def named(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with a column `name` that tells its runs apart."""
+    if frame.empty:
+        raise BenchlibError("There are no rows to show.")
+    runs = frame.drop_duplicates("run").set_index("run", drop=False)
+    names = runs.model + " · " + runs.experiment
+    names = names.mask(names.duplicated(keep=False), names + " · " + runs.run)
+    return frame.assign(name=frame.run.map(names)).reset_index(drop=True)
+
+
+def final(rows: pd.DataFrame) -> pd.DataFrame:
+    """Each run's last round."""
+    last_round = rows.groupby("run")["round"].transform("max")
+    return rows[rows["round"] == last_round]
+
+
+def column(rows: pd.DataFrame, most: int, shown: set[str], css_class: str = "") -> Column:
+    """At most `most` cards for one run's rows of one task. They repeat no image that is named in `shown`."""
+    rows = rows[~rows.carried]
+    # One of each status first, so that a rare pass is not among those left out.
+    turns = rows.groupby("status").cumcount().sort_values(kind="stable")
+    picked = rows.loc[turns.index[:most].sort_values()]
+    return Column(
+        name=rows.name.iloc[0] if len(rows) else None,
+        cards=[show.Html(show.card(row, shown)) for row in picked.to_dict("records")],
+        left_out=len(rows) - len(picked),
+        css_class=css_class,
+    )

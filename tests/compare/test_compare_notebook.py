@@ -1,0 +1,67 @@
+"""The compare notebook, from the command line."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from commands import benchlib, flags
+from compared import HOSTILE, model, questions, rename, stage
+
+import benchlib as bl
+
+
+@pytest.mark.slow
+def test_the_notebook_on_a_mix_of_runs(server):
+    bench = bl.load("humaneval-v", limit=6)
+    stage(bench, "m", "v2c", {0}, samples=3)
+    stage(bench, "m", "v2t2c", {0, 4})
+    stage(bench, "m", "v2t2c", {0, 2, 4}, coder="strong")
+    stage(bench, "m", "gt_t2c", {0, 1, 4})
+    stage(bench, "strong", "gt_t2c", {0, 1, 2, 3, 4})
+    model(HOSTILE, range(2), out="hostile", tasks=questions(4), words=(f"(B) {HOSTILE}\nAnswer: A", "(B)"))
+    model("unfinished", range(4), tasks=questions(4), rounds=2)
+    model("empty", range(4), tasks=questions(4))
+    for name, lines in {"unfinished": 5, "empty": 0}.items():
+        grades = Path("runs", name, "grades.jsonl")
+        grades.write_text("".join(grades.read_text().splitlines(keepends=True)[:lines]))
+        rename(name, name, complete=False)
+    figures = bl.load("blinkcode", categories=["MBPP-V", "SVG"], limit=2)
+    bl.run(lambda task, ask: ask(task.id), figures, "openai:paid", out="runs/code", name="blinkcode")
+    asked, prices = len(server.requests), json.dumps({"openai:paid": {"input": 1e5, "output": 1e5}})
+
+    benchlib("run", "compare", *flags(runs="runs", prices=prices), "--out", "runs/compare")
+    out = Path("runs/compare")
+    report = (out / "report.html").read_text()
+    assert len(server.requests) == asked
+    assert "the total cost is 3.60" in report
+    assert "The run is unfinished" in report
+    assert "&lt;script&gt;alert(1)" in report
+    assert "<script>alert" not in report
+
+    causes = (
+        pd.read_csv(out / "tables/humaneval-v-starter-tasks-tasks-by-stage.csv").set_index("task_id").cause
+    )
+    assert [causes[task.id] for task in bench] == [
+        *("solved", "lost to perception", "lost to coding", "lost to both"),
+        *("lost only in one step", "lost to coding, sight untested"),
+    ]
+    flips = pd.read_csv(out / "tables/blink-own-data-flips.csv")
+    assert flips[["extracted_kit", "extracted_upstream"]].values.tolist() == [["(A)", "(B)"]] * 2
+    assert flips.entry[0].startswith("'=cmd()")
+    assert len(pd.read_csv(out / "tables/humaneval-v-starter-tasks-leaderboard-pass-at-3.csv")) == 1
+    for suffix in ("png", "svg", "pdf"):
+        assert (out / f"charts/humaneval-v-starter-tasks-stages.{suffix}").stat().st_size
+    assert not any("<script" in path.read_text().replace("\\<", "") for path in out.rglob("*.md"))
+    assert not any("<script" in path.read_text() for path in out.rglob("*.svg"))
+
+    if shutil.which("pdflatex"):
+        body = "\n\n".join(path.read_text() for path in out.rglob("*.tex"))
+        start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        Path("all.tex").write_text(start + body + r"\end{document}")
+        done = subprocess.run(
+            ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "all"], capture_output=True
+        )
+        assert done.returncode == 0, done.stdout[-800:]

@@ -1,0 +1,23 @@
+"""Grading again under the other protocol."""
+
+from compared import DEPTH, model, questions
+
+from benchlib import compare
+
+
+def test_regrading_asks_no_judge_unless_told_to(server, monkeypatch):
+    server.answer = lambda body: "(B)"
+    model("m", range(2), tasks=questions(4), words=("The answer is A.", "(B)"), judge="openai:judge")
+    [board] = compare.boards("runs")
+    assert not server.requests
+    again = compare.regrade(board)
+    assert not server.requests
+    assert (again.scores.left_out.item(), len(again.flips)) == (2, 0)
+    assert "judge was not asked" in again.notes[0]
+    again = compare.regrade(board, ask_judge=True)
+    assert len(server.requests) == 2
+    assert list(again.flips.task_id) == [f"val_{DEPTH}_1", f"val_{DEPTH}_2"]
+    assert again.scores[["kit", "upstream", "only_kit"]].values.tolist() == [[0.5, 0, 2]]
+    assert len(compare.regrade(board).flips) == 2  # from the cache
+    monkeypatch.delenv("OPENAI_BASE_URL")  # now the judge has no key
+    assert compare.regrade(board).scores.replies.item() == 4
