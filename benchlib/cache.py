@@ -1,11 +1,13 @@
 """The persistent cache: one JSON file per key, so that processes and machines share it without a lock."""
 
 import json
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, cast
 
 from benchlib import files
+from benchlib.errors import BenchlibError
 from benchlib.records import Entry
 
 FORMAT = 1
@@ -24,10 +26,22 @@ def get(kind: str, key: str) -> dict[str, Any] | None:
     return entry if isinstance(entry, dict) else None
 
 
-def get_reply(key: str) -> Entry | None:
-    """The cached request with this key, if it holds a reply."""
-    entry = get("replies", key)
-    return cast(Entry, entry) if entry and "reply" in entry else None
+def get_reply(key: str, trusts: Callable[[Entry], bool]) -> Entry | None:
+    """The cached request with this key, if it holds a reply that can be trusted."""
+    entry = cast(Entry | None, get("replies", key))
+    return entry if entry and "reply" in entry and trusts(entry) else None
+
+
+def check_writable(kind: str, key: str) -> None:
+    """Find out before a request is paid for that its reply could not be kept."""
+    folder = _path(kind, key).parent
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise BenchlibError(
+            f"Cannot write to the cache, {folder}: {error.strerror}. Set BENCHLIB_CACHE to a folder of your own."
+        ) from error
 
 
 def put(kind: str, key: str, entry: Mapping[str, Any]) -> None:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from benchlib import marks
 from benchlib.errors import ERROR_NAMES as ERROR_NAMES
 from benchlib.errors import BenchlibError as BenchlibError
 from benchlib.errors import DifferentRun as DifferentRun
@@ -69,9 +70,16 @@ class Task:
         return markup.render("task.html", task=self)
 
 
+class Turn(NamedTuple):
+    """One message of a conversation."""
+
+    role: str  # "system", "user" or "assistant"
+    parts: tuple[Any, ...]  # text and images
+
+
 @dataclass(frozen=True)
 class Reply:
-    """What a model said. Inline `<think>` sections move from `text` to `reasoning`.
+    """What a model said. Inline reasoning, such as a `<think>` section, moves from `text` to `reasoning`.
 
     Args:
         text: The answer, which is what gets graded.
@@ -81,6 +89,8 @@ class Reply:
         output_tokens: The size of the reply, if known.
         served: The model that really answered.
         raw: The text as it was received.
+        reasoning_tokens: How many of the output tokens went on reasoning, if known.
+        history: The turns that this reply answers. `ask` fills it in, for `ask(..., after=reply)`.
 
     Example:
         >>> import benchlib as bl
@@ -96,10 +106,12 @@ class Reply:
     output_tokens: int | None = None
     served: str | None = None
     raw: str = field(default="", repr=False)
+    reasoning_tokens: int | None = field(default=None, repr=False)
+    history: tuple[Turn, ...] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         received = self.text or ""
-        said, thought = _split_reasoning(received)
+        said, thought = marks.split(received)
         object.__setattr__(self, "raw", self.raw or received)
         object.__setattr__(self, "text", said)
         object.__setattr__(self, "reasoning", self.reasoning or thought)
@@ -109,26 +121,6 @@ class Reply:
         """The status of this reply if it holds no answer."""
         reasons = {"length": Status.TRUNCATED, "refusal": Status.REFUSED}
         return reasons.get(self.finish or "", Status.NO_ANSWER)
-
-
-def _split_reasoning(text: str) -> tuple[str, str]:
-    """What stands outside the `<think>` sections, and what stands inside them."""
-    said: list[str] = []
-    thought: list[str] = []
-    thinking = False
-    for piece in re.split("(</?think>)", text):
-        if piece == "<think>":
-            thinking = True
-        elif piece == "</think>":
-            if not thinking:  # the chat template opened the section
-                thought += said
-                said = []
-            thinking = False
-        elif thinking:
-            thought.append(piece)
-        else:
-            said.append(piece)
-    return "".join(said), "".join(thought).strip()
 
 
 @dataclass(frozen=True)
@@ -171,8 +163,8 @@ class Model:
             `openai:NAME@https://host/v1#MY_KEY`. With `function`, any name of your own.
         base_url: The server's address.
         key_env: The environment variable that holds the key.
-        function: Answers in place of a server, as `function(prompt, images)`. Its replies are cached
-            under `name`.
+        function: Answers in place of a server, as `function(prompt, images)` or `function(messages)`.
+            Its replies are cached under `name`.
         **options: Sent with each request to this model. One that is None is not set.
 
     Example:
@@ -255,12 +247,25 @@ Baseline = Callable[[Task, str, Sequence[bytes]], str | Reply]  # given the task
 class Ask(Protocol):
     """What an experiment is handed to make its requests with."""
 
-    def __call__(self, *parts: Any, model: ModelLike | None = None, **options: Any) -> Reply:
+    def __call__(
+        self,
+        *parts: Any,
+        model: ModelLike | None = None,
+        system: str | None = None,
+        after: Reply | None = None,
+        examples: Sequence[tuple[Any, str | Reply]] = (),
+        defaults: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> Reply:
         """Send text and images as one message, and wait for the reply.
 
         Args:
             *parts: Text, and images as bytes, paths or PIL images.
             model: Another model than the run's.
+            system: A system prompt in place of the run's. "" sends none.
+            after: An earlier reply. The message goes on from its conversation.
+            examples: Worked examples, sent as earlier turns: pairs of a message's parts and its answer.
+            defaults: Request options that give way to the user's, as the benchmark's do.
             **options: Request options. They override the user's, and a server may refuse them.
 
         Returns:

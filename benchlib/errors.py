@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 
 class BenchlibError(Exception):
@@ -18,6 +19,10 @@ class FolderBusy(BenchlibError):
 
 class DifferentRun(BenchlibError):
     """The folder holds a run that this one cannot resume."""
+
+    def __init__(self, message: str, folder: Path | None = None) -> None:
+        super().__init__(message)
+        self.folder = folder
 
 
 # papermill reports an error by the name of its class.

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +97,20 @@ def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
             if isinstance(record, dict):
                 yield offset, record
             offset += len(line)
+
+
+def record_at(path: Path, offset: int) -> Any:
+    """The first whole record of a journal from this offset on."""
+    _, record = next(journal(path, offset))
+    return record
+
+
+def lines_at(path: Path, offsets: Iterable[int]) -> Iterator[bytes]:
+    """The lines that start at these offsets, each with its line end."""
+    with path.open("rb") as file:
+        for offset in offsets:
+            file.seek(offset)
+            yield file.readline().rstrip(b"\n") + b"\n"
 
 
 def download(url: str, sha256: str | None, name: str) -> Path:

@@ -3,7 +3,7 @@
 import functools
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchlib import files, store
 from benchlib.core import BenchlibError, Status, Task
-from benchlib.records import Call, Manifest, Row, StoredTask, row_key
+from benchlib.records import Call, Manifest, Part, Row, StoredTask, row_key
 
 COLUMNS = [
     "benchmark",
@@ -32,6 +32,7 @@ COLUMNS = [
     "served",
     "input_tokens",
     "output_tokens",
+    "reasoning_tokens",
     "cut_short",
     "carried",
     "calls",
@@ -87,13 +88,31 @@ def _call_columns(call: Call, run: Path) -> dict[str, Any]:
     raw = reply.pop("raw", None)
     return {
         "error": None,
-        **{name: value for name, value in call.items() if name not in ("content", "reply", "received")},
-        "prompt": "\n".join(part["text"] for part in call["content"] if "text" in part),
-        "images": [part["image"] for part in call["content"] if "image" in part],
+        **{
+            name: value
+            for name, value in call.items()
+            if name not in ("content", "history", "reply", "received", "notes")
+        },
+        "prompt": _text(call["content"]),
+        "images": _images(call["content"]),
+        "history": [
+            {"role": turn["role"], "text": _text(turn["content"]), "images": _images(turn["content"])}
+            for turn in call.get("history", ())
+        ],
+        "reasoning_tokens": call.get("reasoning_tokens"),
+        "grown_from": call.get("grown_from"),
         "reply": raw or reply.get("text"),
         **reply,
         "run": str(run),
     }
+
+
+def _text(content: Sequence[Part]) -> str:
+    return "\n".join(part["text"] for part in content if "text" in part)
+
+
+def _images(content: Sequence[Part]) -> list[str]:
+    return [part["image"] for part in content if "image" in part]
 
 
 def read(run: Path) -> pd.DataFrame:
@@ -120,7 +139,9 @@ def read(run: Path) -> pd.DataFrame:
     )
     further = [name for name in frame if name not in COLUMNS]
     frame = frame.reindex(columns=[*COLUMNS, *further])
-    return frame.astype({"score": float, "input_tokens": "Int64", "output_tokens": "Int64"})
+    return frame.astype(
+        {"score": float, "input_tokens": "Int64", "output_tokens": "Int64", "reasoning_tokens": "Int64"}
+    )
 
 
 def _pending_row(task_id: str, setting: str, sample: int, number: int) -> dict[str, Any]:
@@ -159,7 +180,13 @@ def find(*folders: files.PathLike, required: bool = True) -> list[Path]:
 
 
 def _runs_below(top: Path) -> Iterator[Path]:
-    for folder, below, names in os.walk(top):
+    seen: set[Path] = set()  # a link may lead back to a folder above it
+    for folder, below, names in os.walk(top, followlinks=True):
+        real = Path(folder).resolve()
+        if real in seen or (real != top.resolve() and top.resolve().is_relative_to(real)):
+            below.clear()
+            continue
+        seen.add(real)
         below[:] = sorted(name for name in below if not name.startswith("."))
         if store.MANIFEST in names and is_run(folder):
             yield Path(folder)
@@ -226,8 +253,7 @@ def lookup(run: files.PathLike, kind: str, key: str) -> Any:
     offsets = _offsets(path, path.stat().st_mtime_ns, path.stat().st_size)
     if key not in offsets:
         return None
-    _, record = next(files.journal(path, offsets[key]))
-    return record
+    return files.record_at(path, offsets[key])
 
 
 @functools.lru_cache(maxsize=128)

@@ -22,7 +22,7 @@ from benchlib.watching import Watcher
 
 __all__ = ["Replies", "grade", "match"]
 CONCURRENCY = 8  # a judge's requests in flight
-INHERITED = ("endpoint", "options", "prompts", "rounds")  # what a run passes on to its new grades
+INHERITED = ("endpoint", "options", "prompts", "rounds", "system")  # what a run passes on to its new grades
 
 
 def grade(
@@ -185,7 +185,10 @@ def _stored(run: Path, bench: Benchmark, notes: Sequence[str]) -> Replies:
         ],
         missing=about.get("missing_tasks") or 0,
         unknown=sorted(set(frame.task_id) - set(tasks)),
-        manifest={**{name: about.get(name) for name in INHERITED}, "notes": list(notes)},
+        manifest={
+            **{name: value for name, value in about.items() if name in INHERITED},
+            "notes": list(notes),
+        },
         calls=calls,
     )
 
@@ -200,6 +203,7 @@ def _reply_in(row: Mapping[str, Any]) -> Reply | None:
         input_tokens=row["input_tokens"],
         output_tokens=row["output_tokens"],
         served=row["served"],
+        reasoning_tokens=row["reasoning_tokens"],
     )
 
 

@@ -7,6 +7,8 @@ so a field is never renamed or given a new meaning.
 from collections.abc import Mapping
 from typing import Any, NotRequired, TypedDict
 
+from benchlib.core import Reply
+
 FORMAT = 1
 # The manifest's fields that make a run the same run. `samples` is not among them, since it may grow.
 IDENTITY = (
@@ -52,6 +54,7 @@ class Manifest(TypedDict):
     rows: NotRequired[int]
     # Only in a run that asked a model.
     user_options: NotRequired[list[str]]
+    system: NotRequired[str]  # the system prompt, whose hash is among the `prompts`
     # Only in a run that graded stored replies.
     graded_from: NotRequired[str]
     missing_tasks: NotRequired[int]
@@ -93,6 +96,7 @@ class Row(Place):
     served: str | None
     input_tokens: int | None
     output_tokens: int | None
+    reasoning_tokens: NotRequired[int | None]
     cut_short: bool
     carried: bool
     calls: list[str]  # the keys of this round's requests
@@ -106,17 +110,28 @@ class Part(TypedDict, total=False):
     changes: list[str]
 
 
+class Message(TypedDict):
+    """An earlier turn of a conversation."""
+
+    role: str
+    content: list[Part]
+
+
 class Entry(TypedDict):
     """A request with its reply or its error. This much of a call is what the cache holds."""
 
     model: str
     endpoint: str
-    content: list[Part]
+    content: list[Part]  # the last message
+    history: NotRequired[list[Message]]  # the turns before it
     options: Mapping[str, Any]  # as they were really sent
     reusable: bool
     dropped: NotRequired[list[str]]  # defaults that the server refused
-    reply: NotRequired[dict[str, Any]]  # the fields of a Reply
-    received: NotRequired[Any]  # the server's whole response
+    grown_from: NotRequired[int]  # the default token cap that was too small
+    reply: NotRequired[dict[str, Any]]  # see `reply_fields`
+    reasoning_tokens: NotRequired[int]
+    notes: NotRequired[list[str]]  # what a user of this reply must be told
+    received: NotRequired[Any]  # the server's response
     seconds: NotRequired[float]
     error: NotRequired[str]
 
@@ -135,6 +150,23 @@ class Call(Entry, Place):
     key: str
     role: str
     cached: bool
+
+
+def reply_fields(reply: Reply) -> dict[str, Any]:
+    """A reply as an entry holds it. Every release can read these fields, so they may share a cache."""
+    return {
+        "text": reply.text,
+        "reasoning": reply.reasoning,
+        "finish": reply.finish,
+        "input_tokens": reply.input_tokens,
+        "output_tokens": reply.output_tokens,
+        "served": reply.served,
+        "raw": "" if reply.raw == reply.text else reply.raw,
+    }
+
+
+def reply_of(entry: Entry) -> Reply:
+    return Reply(**entry["reply"], reasoning_tokens=entry.get("reasoning_tokens"))
 
 
 def sample_key(place: Place) -> tuple[str, str, int]:

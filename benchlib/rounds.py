@@ -23,6 +23,7 @@ def play(experiment: Experiment, ask: Ask, setting: Mapping[str, Any], rounds: i
     answers = _answers(experiment, ask, setting)
     reply: Reply | None = None
     grade: Grade | None = None
+    keep_stored = False
     for number in range(rounds):
         ask.place["round"] = number
         ask.calls, ask_judge.calls = [], []
@@ -38,7 +39,12 @@ def play(experiment: Experiment, ask: Ask, setting: Mapping[str, Any], rounds: i
             answers.close()
         if grade is None:
             raise BenchlibError("The experiment yielded no reply.")
-        yield _row(ask, ask_judge, reply, grade, carried)
+        # A grader that fails on a second try does not erase what it measured of the same reply before.
+        if grade.score is None and reply and session.store.has_verdict(ask.place, reply):
+            keep_stored = True
+            answers.close()
+        if not (keep_stored and session.store.row(ask.place)):
+            yield _row(ask, ask_judge, reply, grade, carried)
     waits_for_a_grade = getattr(answers, "gi_yieldfrom", None) is not None
     if rounds == 1 and reply and waits_for_a_grade:
         session.store.note("The experiment yields rounds, but `rounds` is 1: only its first reply is graded.")
@@ -87,6 +93,7 @@ def _row(ask: Ask, ask_judge: Ask, reply: Reply | None, grade: Grade, carried: b
         "served": reply.served if reply else None,
         "input_tokens": _total(answer.input_tokens for answer in billed),
         "output_tokens": _total(answer.output_tokens for answer in billed),
+        "reasoning_tokens": _total(answer.reasoning_tokens for answer in billed),
         "cut_short": any(answer.finish == "length" for answer in billed),
         "carried": carried,
         "calls": [key for key, _ in ask.calls + ask_judge.calls],

@@ -3,16 +3,17 @@
 import collections
 import itertools
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
 
-from benchlib import files, frames, machine, models, store, threads
+from benchlib import files, frames, machine, models, progress, store, threads, trouble
 from benchlib.asking import Ask
-from benchlib.core import BenchlibError, Benchmark, Model, ModelLike, Task, first_few, given
+from benchlib.core import BenchlibError, Benchmark, DifferentRun, Model, ModelLike, Task, first_few, given
 from benchlib.fingerprint import fingerprint
+from benchlib.options import check_names
 from benchlib.records import IDENTITY, Manifest, Place, Row
 from benchlib.rounds import Experiment, play
 from benchlib.session import Session
@@ -21,6 +22,7 @@ from benchlib.watching import Watcher
 Setting = Mapping[str, Any]  # a value for each varied argument of the experiment
 Sample = tuple[Task, Setting, int]  # the last is the sample's number
 Cell = Sample
+ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "watcher")
 
 
 def run(
@@ -34,6 +36,7 @@ def run(
     concurrency: int = 8,
     out: files.PathLike | None = None,
     name: str | None = None,
+    system: str | None = None,
     watcher: Watcher | None = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -51,6 +54,7 @@ def run(
         concurrency: Requests in flight.
         out: The run folder. By default one under `runs/`, named after what is run.
         name: The experiment's name in the results. By default the function's.
+        system: A system prompt for the experiment's requests. A judge does not get it.
         watcher: Called around the run, its samples and its requests.
         **options: For the model, such as `temperature`. None leaves one at the benchmark's default.
 
@@ -68,7 +72,8 @@ def run(
     _check_counts(samples=samples, rounds=rounds, concurrency=concurrency)
     _check_tasks(bench)
     chosen = Model.of(model)
-    options = given(options)
+    check_names(options, ARGUMENTS)
+    options = given({**options, "system": system or None})
     of_user = {**options, **chosen.options}  # kept apart, since a Model's own do not pass to a second model
     models.check_options(of_user)
     session = Session(bench, concurrency, watcher)
@@ -79,15 +84,20 @@ def run(
     name = name or str(getattr(experiment, "__name__", "experiment"))
     manifest = describe(bench, name, chosen.name, samples, rounds, settings)
     manifest["endpoint"] = backend.endpoint
-    manifest["options"] = {**defaults, **of_user}
-    manifest["user_options"] = sorted(of_user)
+    _add_options(manifest, defaults, of_user)
     manifest["method"] = {**fingerprint(experiment), **backend.identity()}
     if isinstance(backend, models.Rule):
         manifest["notes"].append(f"{chosen} is a baseline, not a model.")
 
-    folder = _default_folder(manifest, backend) if out is None else Path(out).expanduser()
     planned = list(itertools.product(bench.tasks, settings, range(samples)))
-    execute(experiment, session, planned, manifest, folder, chosen, defaults, options)
+    for folder in _default_folders(manifest, backend) if out is None else [Path(out).expanduser()]:
+        try:
+            execute(experiment, session, planned, manifest, folder, chosen, defaults, options)
+            break
+        except DifferentRun as error:
+            if out is not None or error.folder != folder:
+                raise
+            session = Session(bench, concurrency, watcher)
     frame = frames.read(folder)
     if frame.score.isna().all() and frame.reply.isna().all():
         raise BenchlibError(f"No request succeeded. The first failure: {frame.detail.iloc[0]}")
@@ -134,16 +144,20 @@ def execute(
     for judge in bench.judges:
         models.connect(judge, {})
     manifest = cast(Manifest, {**manifest, **bench.prepare()})
+    first_rows = trouble.FirstRows()
 
     def play_sample(sample: Sample) -> None:
-        task, setting, number = sample
-        place: Place = {"task_id": task.id, "setting": label(setting), "sample": number, "round": 0}
-        ask = Ask(session, task, place, model, defaults, options)
-        with session.watcher.sample(place):
+        task, setting, _ = sample
+        ask = Ask(session, task, _place(sample), model, defaults, options)
+        with session.watcher.sample(ask.place):
             for row in play(experiment, ask, setting, manifest["rounds"]):
                 if session.errors:  # the experiment may have caught the error and made up a reply
                     return
-                session.store.add_row(row)
+                as_before = session.store.add_row(row)
+                ask.replaying = ask.replaying and as_before
+                warning = first_rows.warning(row)
+                if warning and sampled and len(cells) > trouble.SERIES:
+                    progress.say(warning)
 
     title = f"{manifest['experiment']} · {manifest['model'].rpartition('/')[2][:32]}"
     count = session.concurrency + machine.CORES  # the extra threads grade while every request slot is busy
@@ -151,12 +165,42 @@ def execute(
     with session.watcher.run(folder, asks=model is not None), store.locked(folder):
         session.store = store.Store(folder, manifest, bench.tasks)
         try:
-            threads.work_through(play_sample, cells, count, session, title)
+            threads.work_through(play_sample, _stored_first(cells, session.store), count, session, title)
             for warning in _warnings(list(session.store.rows.values()), sampled):
                 session.store.note(warning)
             session.store.finish(bench.tasks)
+        except DifferentRun:
+            session.store.restore_manifest()
+            raise
         finally:
             session.store.close()
+
+
+def _place(sample: Sample) -> Place:
+    task, setting, number = sample
+    return {"task_id": task.id, "setting": label(setting), "sample": number, "round": 0}
+
+
+def _stored_first(samples: Sequence[Sample], folder: store.Store) -> tuple[list[Sample], list[Sample]]:
+    """Those with a stored reply, and the rest. A changed method shows in the first, before anything is paid for."""
+    stored, new = [], []
+    for sample in samples:
+        row = folder.row(_place(sample))
+        if row and row["reply"] is not None:
+            stored.append(sample)
+        else:
+            new.append(sample)
+    return stored, new
+
+
+def _add_options(manifest: Manifest, defaults: Mapping[str, Any], of_user: Mapping[str, Any]) -> None:
+    """A system prompt counts as a prompt. Streaming changes no reply, so it does not make a different run."""
+    sampling = {name: value for name, value in of_user.items() if name not in ("system", "stream")}
+    manifest["options"] = {**defaults, **sampling}
+    manifest["user_options"] = sorted(sampling)
+    if of_user.get("system"):
+        manifest["system"] = of_user["system"]
+        manifest["prompts"]["system"] = files.digest(of_user["system"].encode())
 
 
 def _check_counts(**counts: object) -> None:
@@ -177,13 +221,19 @@ def _check_tasks(bench: Benchmark) -> None:
         )
 
 
-def _default_folder(manifest: Manifest, backend: models.Backend) -> Path:
-    """The same run always gets the same folder, except that a bare function always gets a new one."""
+def _default_folders(manifest: Manifest, backend: models.Backend) -> Iterator[Path]:
+    """The same run always gets the same folder, except that a bare function always gets a new one.
+
+    Numbered folders follow, for methods that look alike and turn out to ask different things.
+    """
     if backend.reuse == "run":
         tag = uuid.uuid4().hex
     else:
         tag = files.digest([manifest.get(name) for name in (*IDENTITY, "samples")])
-    return Path("runs", f"{files.slug(manifest['experiment'])}-{files.slug(manifest['model'])}-{tag[:8]}")
+    name = f"{files.slug(manifest['experiment'])}-{files.slug(manifest['model'])}-{tag[:8]}"
+    yield Path("runs", name)
+    for number in itertools.count(2):
+        yield Path("runs", f"{name}-{number}")
 
 
 def _warnings(rows: Sequence[Row], sampled: bool) -> list[str]:

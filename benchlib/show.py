@@ -1,6 +1,7 @@
 """Results as they are shown in notebooks and reports. Whatever a model or a user wrote is escaped."""
 
 import html
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from benchlib.markup import LONGEST as LONGEST
 from benchlib.markup import PRE as PRE
 from benchlib.markup import Html as Html
 from benchlib.markup import part, render, shorten
-from benchlib.records import Call
+from benchlib.records import Call, Part
 
 SHORTEST_CODE = 12  # characters; a shorter answer is a choice, which says little without its reply
 HEADERS = {
@@ -80,11 +81,14 @@ def facts(frame: pd.DataFrame, manifest: Mapping[str, Any]) -> str:
         "data": manifest["source"].get("data"),
         "protocol": manifest["rules"].get("protocol"),
         "options": ", ".join(f"{name}={value}" for name, value in manifest["options"].items()),
+        "system prompt": textwrap.shorten(manifest.get("system", ""), 200, placeholder=" ..."),
         "isolation": manifest.get("isolation"),
         "served by": ", ".join(frame.served.dropna().unique()),
     }
     if frame.output_tokens.notna().any():
         found["tokens"] = f"{frame.input_tokens.sum():,} in, {frame.output_tokens.sum():,} out"
+    if "reasoning_tokens" in frame and frame.reasoning_tokens.sum() > 0:
+        found["tokens"] = f"{found.get('tokens')}, of which {frame.reasoning_tokens.sum():,} reasoning"
     if "parsed" in frame and frame.parsed.notna().any():
         found["parse_success_rate"] = f"{100 * frame.parsed.astype(float).mean():.1f}%"
     return " · ".join(f"{name}: {value}" for name, value in found.items() if value)
@@ -172,7 +176,11 @@ def card(row: Mapping[str, Any], shown: set[str]) -> str:
 
 def _captions(row: Mapping[str, Any], calls: Sequence[Call], of_task: Sequence[str]) -> dict[str, str]:
     """The images to show, each with its caption: those that were sent, or else the task's own."""
-    parts = [part for call in calls if call["role"] == "answer" for part in call["content"]]
+    parts: list[Part] = []
+    for call in calls:
+        if call["role"] == "answer":
+            parts += [part for turn in call.get("history", ()) for part in turn["content"]]
+            parts += call["content"]
     captions = {part["image"]: "as sent" for part in parts if "image" in part}
     if not captions:
         captions = dict.fromkeys(of_task, "not sent" if calls else "task")

@@ -8,7 +8,7 @@ import platform
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, cast
@@ -16,9 +16,20 @@ from typing import Any, cast
 import filelock
 
 from benchlib import __version__, files, images
-from benchlib.core import BenchlibError, DifferentRun, FolderBusy, Status, Task
+from benchlib.core import BenchlibError, DifferentRun, FolderBusy, Reply, Task
 from benchlib.progress import say
-from benchlib.records import FORMAT, IDENTITY, Call, Manifest, Row, StoredTask, row_key
+from benchlib.records import (
+    FORMAT,
+    IDENTITY,
+    Call,
+    Entry,
+    Manifest,
+    Place,
+    Row,
+    StoredTask,
+    reply_of,
+    row_key,
+)
 
 MANIFEST, TASKS, CALLS, GRADES, IMAGES = (
     "manifest.json",
@@ -29,7 +40,10 @@ MANIFEST, TASKS, CALLS, GRADES, IMAGES = (
 )
 JOURNALS = (CALLS, GRADES)
 FILES = (MANIFEST, TASKS, *JOURNALS)
+MOST_CANDIDATES = 8  # replies of one key that are told apart; any further ones are copies for other tasks
 PACKAGES = ("datasets", "openai", "pandas", "papermill", "pillow", "pylint", "torch", "transformers")
+RowKey = tuple[str, str, int, int]
+_lock = threading.RLock()  # one for all, since an interrupted run may still write to the folder of the next
 
 
 class Store:
@@ -38,15 +52,17 @@ class Store:
     def __init__(self, folder: Path, manifest: Manifest, tasks: Sequence[Task]) -> None:
         manifest = json.loads(files.encode(manifest))  # as it will be read back, so that the two compare
         old = read_manifest(folder)
+        self.resumed = old is not None and _holds_replies(folder)
         if old is None:
             _check_unused(folder)
-        elif _holds_replies(folder):
+        elif self.resumed:
             _check_same_run(folder, old, manifest)
         else:  # no reply ever came, as after a mistyped model, so there is nothing to keep
             _empty_journals(folder)
 
+        self.old_manifest = old
         self.folder = folder
-        self.lock = threading.RLock()
+        self.lock = _lock
         self.closed = False
         self.manifest: Manifest = {
             "benchlib_format": FORMAT,
@@ -63,13 +79,17 @@ class Store:
                 self.add_image(image)
         files.write(folder / TASKS, (files.encode(task_record(task)) for task in tasks))
 
-        self.rows: dict[tuple[str, str, int, int], Row] = {
-            row_key(row): row for _, row in files.journal(folder / GRADES)
-        }
-        self.replies: dict[str, int] = {}  # where in the journal each reusable reply stands
+        # Replies can be very long, so they stay on disk. The rows here hold hashes in their place.
+        self.rows: dict[RowKey, Row] = {}
+        self._row_offsets: dict[RowKey, int] = {}
+        for offset, row in files.journal(folder / GRADES):
+            self._index_row(_light(row), offset)
+        self.replies: dict[str, list[int]] = {}  # where in the journal each key's reusable replies stand
         self.recorded: set[tuple[Any, ...]] = set()  # each reusable reply's key, with each row that used it
-        for offset, call in files.journal(folder / CALLS):
-            self._index(call, offset)
+        self.failed: set[str] = set()  # the keys of the requests that had failed
+        self._calls_read = 0  # how much of the journal is in this index
+        with self.lock:
+            self._catch_up()
 
     def save_manifest(self) -> None:
         files.write(self.folder / MANIFEST, files.encode(self.manifest, indent=2))
@@ -91,50 +111,110 @@ class Store:
         self.images.add(name)
         return name
 
-    def find_call(self, key: str) -> Call | None:
-        """This run's reusable reply to a request."""
-        if key not in self.replies:
-            return None
-        # It may not be the first line there: a late reply of an interrupted run may have slipped in before.
-        for _, call in files.journal(self.folder / CALLS, self.replies[key]):
-            if call["key"] == key and call["reusable"]:
-                return call
-        return None
+    def find_call(self, key: str, trusts: Callable[[Entry], bool] = lambda entry: True) -> Call | None:
+        """This run's reusable reply to a request. A reply that was graded is never replaced by a later one."""
+        with self.lock:
+            if key not in self.replies:
+                self._catch_up()
+            offsets = list(self.replies.get(key, ()))
+        found = None
+        for offset in offsets:
+            call: Call = files.record_at(self.folder / CALLS, offset)
+            if call["key"] == key and trusts(call):
+                if len(offsets) == 1 or self._was_graded(call):
+                    return call
+                found = found or call
+        return found
+
+    def _was_graded(self, call: Call) -> bool:
+        row = self.row(call)
+        return row is not None and row["reply"] == _hash(reply_of(call).raw)
 
     def add_call(self, call: Call) -> None:
+        path = self.folder / CALLS
         with self.lock:
             is_repeat = call["cached"] and (call["key"], *row_key(call)) in self.recorded
             if not is_repeat:
-                self._index(call, files.append(self.folder / CALLS, call))
+                self._catch_up()
+                self._index_call(call, files.append(path, call))
+                self._calls_read = path.stat().st_size
 
-    def _index(self, call: Call, offset: int) -> None:
+    def _catch_up(self) -> None:
+        """Index the lines that we did not write: an earlier run's, and the late replies of an interrupted one."""
+        path = self.folder / CALLS
+        if path.exists() and path.stat().st_size > self._calls_read:
+            for offset, call in files.journal(path, self._calls_read):
+                self._index_call(call, offset)
+            self._calls_read = path.stat().st_size
+
+    def _index_call(self, call: Call, offset: int) -> None:
+        if "error" in call:
+            self.failed.add(call["key"])
         if call["reusable"]:
-            self.replies[call["key"]] = offset
             self.recorded.add((call["key"], *row_key(call)))
+            offsets = self.replies.setdefault(call["key"], [])
+            if len(offsets) < MOST_CANDIDATES:
+                offsets.append(offset)
 
-    def add_row(self, row: Row) -> None:
+    def row(self, place: Place) -> Row | None:
+        return self.rows.get(row_key(place))
+
+    def has_verdict(self, place: Place, reply: Reply) -> bool:
+        """Whether this version of benchlib has scored this very reply here. An older one may have erred."""
+        row = self.row(place)
+        same_version = (
+            self.old_manifest is not None and self.old_manifest["versions"]["benchlib"] == __version__
+        )
+        return (
+            same_version and row is not None and row["score"] is not None and row["reply"] == _hash(reply.raw)
+        )
+
+    def add_row(self, row: Row) -> bool:
+        """Store a result. Returns whether it is what the folder already said."""
+        light = json.loads(files.encode(_light(row)))  # as it will be read back, so that the two compare
         with self.lock:
-            old = self.rows.get(row_key(row))
-            if self.closed or old == row:
-                return
-            if old and old["score"] is not None and row["status"] == Status.NOT_MEASURED:
-                return  # a failure on a second try does not erase what the first one measured
-            files.append(self.folder / GRADES, row)
-            self.rows[row_key(row)] = row
+            old = self.row(row)
+            if old != light and not self.closed:
+                self._index_row(light, files.append(self.folder / GRADES, row))
+        return old is not None and all(light.get(name) == value for name, value in old.items())
+
+    def _index_row(self, light: Row, offset: int) -> None:
+        self.rows[row_key(light)] = light
+        self._row_offsets[row_key(light)] = offset
 
     def finish(self, tasks: Sequence[Task]) -> None:
         """Leave each row once, in the order of the tasks, and mark the run as complete."""
         position = {task.id: number for number, task in enumerate(tasks)}
-        rows = sorted(self.rows.values(), key=lambda row: (position[row["task_id"]], row_key(row)))
-        files.write(self.folder / GRADES, (files.encode(row) for row in rows))
+        keys = sorted(self.rows, key=lambda key: (position[key[0]], key))
+        path = self.folder / GRADES
+        files.write(path, files.lines_at(path, [self._row_offsets[key] for key in keys]))
         self.manifest["complete"] = True
-        self.manifest["rows"] = len(rows)
+        self.manifest["rows"] = len(keys)
         self.save_manifest()
+
+    def refusal(self, difference: str) -> DifferentRun:
+        return _different_run(self.folder, [difference], self.manifest["model"].startswith("python:"))
+
+    def restore_manifest(self) -> None:
+        """Leave the folder as it was found, once it has turned out to hold a different run."""
+        with self.lock:
+            if self.old_manifest is not None:
+                self.manifest = self.old_manifest
+                self.save_manifest()
 
     def close(self) -> None:
         """A thread that outlives an interrupt may still add its reply, but no grade or note."""
         with self.lock:
             self.closed = True
+
+
+def _light(row: Row) -> Row:
+    return {**row, "reply": _hash(row["reply"]), "reasoning": _hash(row["reasoning"])}
+
+
+def _hash(text: str | None) -> str | None:
+    """Stands for a text. An empty or missing one stands for itself."""
+    return text and files.digest(text.encode(errors="replace"))[:24]
 
 
 def _check_unused(folder: Path) -> None:
@@ -158,10 +238,31 @@ def _check_same_run(folder: Path, old: Manifest, new: Manifest) -> None:
     if old["samples"] > new["samples"]:
         differences.append("samples")
     if differences:
-        raise DifferentRun(
-            f"{folder} holds a different run (it differs in {', '.join(differences)}). "
-            "Choose another `out`: cached replies are reused there."
+        raise _different_run(folder, differences, bare_function=new["model"].startswith("python:"))
+
+
+def _different_run(folder: Path, differences: Sequence[str], bare_function: bool = False) -> DifferentRun:
+    """The error, with what a new folder would really cost."""
+    if bare_function:
+        advice = (
+            "Choose another `out`. A bare function's replies are not cached, so it is asked everything again "
+            "there; name it, as bl.Model(NAME, function=f), to share them between folders."
         )
+    elif "endpoint" in differences:
+        advice = (
+            "If it is the same server at a new address, set BENCHLIB_MOVED to OLD_ADDRESS=NEW_ADDRESS. "
+            "Otherwise choose another `out`, where everything is asked again."
+        )
+    elif "options" in differences:
+        advice = (
+            "Choose another `out`. Requests with other options are new requests, and the default options "
+            "differ between one sample and several."
+        )
+    else:
+        advice = "Choose another `out`: a request that is exactly the same is answered from the cache there."
+    return DifferentRun(
+        f"{folder} holds a different run (it differs in {', '.join(differences)}). {advice}", folder
+    )
 
 
 def _link_or_write(path: Path, data: bytes) -> None:
@@ -172,7 +273,7 @@ def _link_or_write(path: Path, data: bytes) -> None:
             files.write(shared, data)
         path.parent.mkdir(exist_ok=True)
         os.link(shared, path)
-    except OSError:
+    except (OSError, BenchlibError):
         files.write(path, data)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from benchlib import progress
@@ -14,13 +14,15 @@ GRACE = 10  # seconds that the replies in flight get after an interrupt
 
 
 def work_through(
-    work: Callable[[Item], None], items: Sequence[Item], count: int, session: Session, title: str
+    work: Callable[[Item], None], stages: Sequence[Sequence[Item]], count: int, session: Session, title: str
 ) -> None:
-    """Call `work` on each item, on `count` threads. The first error stops them all, and is raised here."""
-    pending = iter(items)
+    """Call `work` on each item, on `count` threads, one stage after the other.
+
+    The first error stops them all, and is raised here.
+    """
     done: list[Item] = []
 
-    def loop(ended: threading.Event) -> None:
+    def loop(pending: Iterator[Item], ended: threading.Event) -> None:
         try:
             for item in pending:
                 if session.stop.is_set():
@@ -37,14 +39,16 @@ def work_through(
     # Daemon threads, since a pool's would hold up Ctrl-C until the slowest request had ended.
     # Events, since an interrupted `Thread.join` marks a running thread as ended before Python 3.13.
     ends: list[threading.Event] = []
-    with progress.bar(len(items), title) as bar:
+    with progress.bar(sum(map(len, stages)), title) as bar:
         try:
-            for _ in range(min(count, len(items))):
-                ends.append(threading.Event())
-                threading.Thread(target=loop, args=(ends[-1],), daemon=True).start()
-            for ended in ends:
-                while not ended.wait(0.2):
-                    bar.update(len(done) - bar.n)
+            for items in stages:
+                pending = iter(items)
+                for _ in range(min(count, len(items))):
+                    ends.append(threading.Event())
+                    threading.Thread(target=loop, args=(pending, ends[-1]), daemon=True).start()
+                for ended in ends:
+                    while not ended.wait(0.2):
+                        bar.update(len(done) - bar.n)
             bar.update(len(done) - bar.n)
         except BaseException:
             session.stop.set()

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from benchlib.core import Baseline, BenchlibError, Model, ModelLike, unknown
-from benchlib.models.base import Backend, Exchange, Request, Stopped
+from benchlib.models.base import Backend, Exchange, NoReply, Request, Stopped
 from benchlib.models.functions import Function, Rule
 from benchlib.models.local import Local
 from benchlib.models.providers import SERVERS
@@ -16,6 +16,7 @@ __all__ = [
     "Exchange",
     "Function",
     "ModelLike",
+    "NoReply",
     "Request",
     "Rule",
     "Stopped",
@@ -27,7 +28,7 @@ __all__ = [
 ]
 RANGES = {"temperature": (0, 2), "top_p": (0, 1), "max_tokens": (1, 10**7), "seed": (0, 2**63)}
 RESERVED = {
-    **dict.fromkeys(["n", "stream", "messages", "model"], "each sample is one plain request"),
+    **dict.fromkeys(["n", "messages", "model"], "each sample is one plain request"),
     "max_completion_tokens": "set max_tokens, which is sent under the name that the server wants",
     "extra_body": "give its fields as options",
 }
@@ -70,6 +71,10 @@ def check_options(options: Mapping[str, Any]) -> None:
     for name, value in options.items():
         if name in RESERVED:
             raise BenchlibError(f"The option {name!r} cannot be set: {RESERVED[name]}.")
+        if name == "stream" and not isinstance(value, bool):
+            raise BenchlibError(f"stream must be true or false, not {value!r}.")
+        if name == "system" and not isinstance(value, str):
+            raise BenchlibError(f"system must be text, not {type(value).__name__}.")
         if name in RANGES:
             low, high = RANGES[name]
             if not (isinstance(value, int | float) and low <= value <= high):

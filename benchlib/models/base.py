@@ -5,30 +5,50 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from benchlib.core import Reply, Task
+from benchlib.core import NotMeasured, Reply, Task, Turn
 from benchlib.images import Picture
+from benchlib.records import Entry
 
 
 class Stopped(BaseException):
     """The run is ending, so this request is not made. No `except Exception` in an experiment swallows it."""
 
 
+class NoReply(NotMeasured):
+    """A request that brought no usable reply, with what a backend knows beyond the message."""
+
+    def __init__(self, message: str, received: Any = None, alone: bool = False) -> None:
+        super().__init__(message)
+        self.received = received  # a response that was paid for is kept, even if it cannot be graded
+        self.alone = alone  # the fault is in this request, such as its length, and others may well succeed
+
+
 @dataclass(frozen=True)
 class Request:
-    parts: tuple[str | Picture, ...]  # one user message
+    parts: tuple[str | Picture, ...]  # the user's last message
     options: Mapping[str, Any]
     required: frozenset[str]  # the options that the user set; the others are our defaults
     task: Task
     sample: int
     stop: threading.Event
+    history: tuple[Turn, ...] = ()  # the turns before it, starting with any system prompt
+    fixed_cap: bool = False  # the user or the method set max_tokens
+    grown_from: int | None = None  # the default cap that was too small
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        """The whole conversation. Its parts are text and Pictures."""
+        return (*self.history, Turn("user", self.parts))
 
     @property
     def prompt(self) -> str:
+        """The text of the last message."""
         return "\n".join(part for part in self.parts if isinstance(part, str))
 
     @property
     def pictures(self) -> list[Picture]:
-        return [part for part in self.parts if isinstance(part, Picture)]
+        """The pictures of all turns, in order."""
+        return [part for turn in self.turns for part in turn.parts if isinstance(part, Picture)]
 
 
 @dataclass(frozen=True)
@@ -39,6 +59,7 @@ class Exchange:
     options: Mapping[str, Any] = field(default_factory=dict)  # as they were really sent
     dropped: tuple[str, ...] = ()  # defaults that the server refused
     received: Any = None  # the server's whole response
+    notes: tuple[str, ...] = ()  # told, and kept with the run, whenever this reply is used
 
 
 class Backend:
@@ -48,10 +69,16 @@ class Backend:
     # Where an earlier reply may come from: the cache, only the same run folder, or nowhere.
     reuse: Literal["cache", "run", "never"] = "cache"
     image_limits: tuple[int, int] | None = None  # the most bytes and the longest side
+    takes_cap = True  # whether max_tokens reaches the model
+    default_cap: int | None = None  # the cap that benchlib sets when a request has none
 
     def send(self, request: Request) -> Exchange:
         """Raises NotMeasured if this request failed, and BenchlibError if every other one would too."""
         raise NotImplementedError
+
+    def trusts(self, entry: Entry) -> bool:
+        """Whether a stored reply may be used. One that only recorded a failure is asked for again."""
+        return True
 
     def identity(self) -> dict[str, Any]:
         """What makes a run a different run, beyond the model's name and endpoint."""

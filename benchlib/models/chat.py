@@ -1,7 +1,7 @@
 """The chat-completions format: a request as its body, and a response's body as a reply."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchlib.core import Reply
@@ -20,8 +20,15 @@ FINISHES = {
 def request_body(model: str, request: Request, options: Mapping[str, Any]) -> dict[str, Any]:
     fields = dict(options)
     detail = fields.pop("detail", None)  # it belongs to each image
-    content = [_part(part, detail) for part in request.parts] if request.pictures else request.prompt
-    return {**fields, "model": model, "messages": [{"role": "user", "content": content}]}
+    messages = [{"role": turn.role, "content": _content(turn.parts, detail)} for turn in request.turns]
+    return {**fields, "model": model, "messages": messages}
+
+
+def _content(parts: Sequence[Any], detail: str | None) -> Any:
+    """Plain text where there is no picture, since text-only servers take nothing else."""
+    if all(isinstance(part, str) for part in parts):
+        return "\n".join(parts)
+    return [_part(part, detail) for part in parts]
 
 
 def _part(part: str | Picture, detail: str | None) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def generate(
     Their options are complete, and agree in `image_splitting` and `repetition_penalty`.
     """
     first = requests[0]
-    one_prompt = len(requests) > 1 and all(request.parts == first.parts for request in requests)
+    one_prompt = len(requests) > 1 and all(request.turns == first.turns for request in requests)
     share = share and one_prompt and model.config.model_type in SHARES_PREFILL
     inputs = _inputs(processor, [first] if share else requests).to(model.device)
     batch = _Batch(requests, inputs["input_ids"].shape[1], model.generation_config.eos_token_id)
@@ -107,14 +107,14 @@ def _inputs(processor: Any, requests: Sequence[Request]) -> Any:
 
 def _chat_text(processor: Any, request: Request) -> str:
     """The request as the model's chat template writes it."""
-    content: Any = request.prompt
-    if processor is not _tokenizer(processor):
-        content = [
-            {"type": "text", "text": part} if isinstance(part, str) else {"type": "image"}
-            for part in request.parts
-        ]
-    messages = [{"role": "user", "content": content}]
+    messages = [{"role": turn.role, "content": _content(processor, turn.parts)} for turn in request.turns]
     return processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+
+
+def _content(processor: Any, parts: Sequence[Any]) -> Any:
+    if processor is _tokenizer(processor):
+        return "\n".join(parts)
+    return [{"type": "text", "text": part} if isinstance(part, str) else {"type": "image"} for part in parts]
 
 
 def _prefilled(model: Any, inputs: Any, count: int) -> dict[str, Any]:

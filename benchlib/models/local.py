@@ -103,6 +103,8 @@ def _pipeline(task: str, name: str) -> Any:
 class Local(Backend):
     """Requests that wait together are generated together, so `concurrency` is the size of a batch."""
 
+    default_cap = 2048
+
     def __init__(self, name: str) -> None:
         self.device = device()
         self.name = name
@@ -111,11 +113,15 @@ class Local(Backend):
         self.waiting: list[Waiting] = []
 
     def send(self, request: Request) -> Exchange:
-        strange = sorted(request.required - set(OPTIONS))
+        strange = sorted(request.required - {*OPTIONS, "stream"})
         if strange:
             raise unknown("option of a local model", strange[0], OPTIONS)
         # Tiling one image into many takes a CPU up to 16 times as long.
-        options = {"max_tokens": 2048, "image_splitting": self.device != "cpu", "seed": request.sample}
+        options = {
+            "max_tokens": self.default_cap,
+            "image_splitting": self.device != "cpu",
+            "seed": request.sample,
+        }
         options |= {name: value for name, value in request.options.items() if name in OPTIONS}
         request, answer = replace(request, options=options), Future[Reply]()
         self.waiting.append((request, answer))

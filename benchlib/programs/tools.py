@@ -140,9 +140,8 @@ class Tools:
         """The vision model's answer."""
         if self.vision is None or self.ask is None:
             raise NotMeasured("The program asks a vision model, and there is none: set `vision` or `judge`.")
-        options = {name: value for name, value in DEFAULTS.items() if name not in self.vision.options}
         pictures = [self.image if crop.size == self.picture.size else crop for crop in crops]
-        reply = self.ask(prompt, *pictures, model=self.vision, **options)
+        reply = self.ask(prompt, *pictures, model=self.vision, defaults=DEFAULTS)
         said = reply.text.strip()
         may_be_empty = prompt == READ and reply.finish not in ("length", "refusal")  # there may be no text
         if not said and not may_be_empty:

@@ -82,7 +82,7 @@ class Paying(Link):
             return send()
         # A reply that is not cached cannot be shared, so its request gets a key that no other job has.
         key = call["key"] if backend.reuse == "cache" else uuid.uuid4().hex
-        shared = self._wait_for_turn(key, session)
+        shared = self._wait_for_turn(key, backend, session)
         if shared:
             session.store.add_call({**shared, **call, "cached": True})
             return shared
@@ -93,7 +93,7 @@ class Paying(Link):
             self._settle(key, call["model"], entry)
         return entry
 
-    def _wait_for_turn(self, key: str, session: Running) -> Entry | None:
+    def _wait_for_turn(self, key: str, backend: Backend, session: Running) -> Entry | None:
         """None once this job may make the request, or its record if another job makes it first."""
         unseen_for = 0.0  # seconds since another job made it
         while True:
@@ -106,7 +106,7 @@ class Paying(Link):
                 unseen_for += POLL
             if session.stop.wait(POLL):
                 raise Stopped
-            cached = cache.get_reply(key)
+            cached = cache.get_reply(key, backend.trusts)
             if cached:
                 return cached
 

@@ -75,12 +75,11 @@ class Judge:
     def _verdict(
         self, prompt: str, pictures: Sequence[bytes], read: Callable[[str], Verdict | None]
     ) -> tuple[Verdict, str]:
-        options = {name: value for name, value in DEFAULTS.items() if name not in self.model.options}
         for attempt in range(1, ATTEMPTS + 1):
             request = prompt
             if attempt > 1:  # the same request again would be answered from the cache
                 request += "\n\n" + self.prompts["judge_again"].format(attempt=attempt)
-            text = self.ask(request, *pictures, model=self.model, **options).text
+            text = self.ask(request, *pictures, model=self.model, defaults=DEFAULTS).text
             verdict = read(text)
             if verdict is not None:
                 return verdict, text
