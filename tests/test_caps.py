@@ -95,10 +95,11 @@ def test_a_users_cap_never_moves(whose, server):
         " ".join(map(str, range(900))),
         "<think>Hm.</think>" + "la " * 900,
     ],
+    ids=["loop", "thoughtful loop", "counting", "after reasoning"],
 )
 def test_a_model_that_only_rambles_gets_no_more(text, server):
     server.answer = lambda body: completion(text, "length")
-    assert go(bench=tiny(defaults=DEFAULTS)).status.eq("truncated").all()
+    assert go(bench=tiny(defaults=DEFAULTS)).finish.eq("length").all()
     assert caps_sent(server) == [2048] * 3
 
 
