@@ -14,6 +14,14 @@ class Response:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Stream:
+    """Server-sent events, each a chunk or a raw line. With `cut`, the connection breaks after the last."""
+
+    events: list
+    cut: bool = False
+
+
 RESET = object()  # close the connection without an answer
 
 
@@ -27,14 +35,39 @@ def completion(text, finish="stop", **message):
     return Response({"model": "served-model", "choices": [choice], "usage": usage})
 
 
+def delta(finish=None, **fields):
+    return {"model": "served-model", "choices": [{"index": 0, "delta": fields, "finish_reason": finish}]}
+
+
+def streamed(response, usage=True, size=3):
+    """A completion as a Stream, with `size` characters to a chunk."""
+    choice = response.body["choices"][0]
+    events = [delta(role="assistant")]
+    for name in ("reasoning", "reasoning_content", "refusal", "content"):
+        text = choice["message"].get(name) or ""
+        events += [delta(**{name: text[start : start + size]}) for start in range(0, len(text), size)]
+    events.append(delta(choice["finish_reason"]))
+    if usage and "usage" in response.body:
+        events.append({"choices": [], "usage": response.body["usage"]})
+    return Stream([*events, "data: [DONE]"])
+
+
+def _last_user_content(body):
+    return [message["content"] for message in body["messages"] if message["role"] == "user"][-1]
+
+
 def prompt_of(body):
-    content = body["messages"][0]["content"]
+    content = _last_user_content(body)
     return content if isinstance(content, str) else "\n".join(p["text"] for p in content if "text" in p)
 
 
 def images_of(body):
-    content = body["messages"][0]["content"]
+    content = _last_user_content(body)
     return [] if isinstance(content, str) else [p["image_url"]["url"] for p in content if "image_url" in p]
+
+
+def _is_completion(answer):
+    return isinstance(answer, Response) and isinstance(answer.body, dict) and answer.body.get("choices")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -49,7 +82,30 @@ class Handler(BaseHTTPRequestHandler):
         if answer is RESET:
             self.close_connection = True
             return
-        answer = answer if isinstance(answer, Response) else completion(answer)
+        if not isinstance(answer, Response | Stream):
+            answer = completion(answer)
+        if body.get("stream") and self.server.streams and _is_completion(answer):
+            answer = streamed(answer, usage="stream_options" in body)
+        if isinstance(answer, Stream):
+            self.send_stream(answer)
+        else:
+            self.send_plain(answer)
+
+    def send_stream(self, stream):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Transfer-Encoding", "chunked")
+        self.end_headers()
+        for event in stream.events:
+            line = event if isinstance(event, str) else f"data: {json.dumps(event)}"
+            data = f"{line}\n\n".encode()
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+        if stream.cut:
+            self.close_connection = True
+        else:
+            self.wfile.write(b"0\r\n\r\n")
+
+    def send_plain(self, answer):
         data = (answer.body if isinstance(answer.body, str) else json.dumps(answer.body)).encode()
         self.send_response(answer.status)
         for name, value in {"Content-Type": "application/json", **answer.headers}.items():
@@ -67,8 +123,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Loopback(ThreadingHTTPServer):
-    """Set `answer` to a function from the request's body to text, a Response or RESET."""
+    """Set `answer` to a function from the request's body to text, a Response, a Stream or RESET.
 
+    A completion is streamed where the request asks for that, unless `streams` is False.
+    """
+
+    streams = True
     request_queue_size = 256
     block_on_close = False
 

@@ -54,7 +54,7 @@ def _reply_in(body: Any) -> Reply:
     finish = FINISHES.get(str(finish).lower().partition(":")[0], finish)
     may_be_empty = finish in ("refusal", "length")
     message = (choice.get("message") or {}) if may_be_empty else choice["message"]
-    text, refusal = _text_in(message), message.get("refusal")
+    text, refusal = text_in(message), message.get("refusal")
     if finish == "error" or choice.get("error") or not isinstance(text, str):
         raise Failure(None, choice.get("error") or "the server broke off its reply")
     if not (finish or refusal or text.strip()):
@@ -62,19 +62,59 @@ def _reply_in(body: Any) -> Reply:
     usage = body.get("usage") or {}
     return Reply(
         text=text or str(refusal or ""),
-        reasoning=str(message.get("reasoning") or message.get("reasoning_content") or ""),
+        reasoning=reasoning_in(message),
         finish="refusal" if refusal else finish,
         input_tokens=usage.get("prompt_tokens"),
-        output_tokens=usage.get("completion_tokens"),
+        output_tokens=_output_tokens(usage),
+        reasoning_tokens=_reasoning_tokens(usage),
         served=body.get("model"),
     )
 
 
-def _text_in(message: Mapping[str, Any]) -> Any:
+def text_in(message: Mapping[str, Any]) -> Any:
     content = message.get("content") or ""
     if isinstance(content, list):
         return "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")
     return content
+
+
+def reasoning_in(message: Mapping[str, Any]) -> str:
+    """Servers put reasoning in a field of its own, in `reasoning_details`, or among the content's parts."""
+    for field in ("reasoning", "reasoning_content", "reasoning_details"):
+        if message.get(field):
+            return _words(message[field])
+    content = message.get("content")
+    if isinstance(content, list):
+        return _words([part for part in content if part.get("type") in ("thinking", "reasoning")])
+    return ""
+
+
+def _words(value: Any) -> str:
+    """The text within nested parts. Encrypted reasoning has none."""
+    if isinstance(value, list):
+        return "".join(map(_words, value))
+    if isinstance(value, dict):
+        return _words([value.get(name) for name in ("thinking", "text", "summary", "content")])
+    return value if isinstance(value, str) else ""
+
+
+def _output_tokens(usage: Mapping[str, Any]) -> int | None:
+    hidden = _uncounted_tokens(usage)
+    return (usage.get("completion_tokens") or 0) + hidden if hidden else usage.get("completion_tokens")
+
+
+def _reasoning_tokens(usage: Mapping[str, Any]) -> int | None:
+    details = usage.get("completion_tokens_details") or {}
+    told = details.get("reasoning_tokens", usage.get("reasoning_tokens"))
+    return told or _uncounted_tokens(usage) or told
+
+
+def _uncounted_tokens(usage: Mapping[str, Any]) -> int:
+    """Gemini and xAI bill thinking as output, but count it only in the total."""
+    total, prompt = usage.get("total_tokens"), usage.get("prompt_tokens")
+    if not (total and prompt):
+        return 0
+    return max(0, total - prompt - (usage.get("completion_tokens") or 0))
 
 
 def _not_a_reply(body: Any) -> Failure:

@@ -10,11 +10,12 @@ import random
 import re
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from benchlib.core import BenchlibError, Model, NotMeasured, Reply
+from benchlib.models import streams
 from benchlib.models.base import Backend, Exchange, Request, Stopped
 from benchlib.models.chat import FINISHES, read_reply, request_body
 from benchlib.models.failures import BAD_KEY, BAD_MODEL, POLICY, QUOTA, TOO_LONG, Failure
@@ -69,9 +70,15 @@ class Server(Backend):
         while True:
             kept = {name: value for name, value in request.options.items() if name not in dropped}
             sent = {cap if name == "max_tokens" else name: value for name, value in kept.items()}
-            omitted = tuple(sorted(dropped & set(request.options)))
+            omitted = tuple(sorted(dropped & set(request.options) - {"stream"}))
+            if not sent.get("stream"):
+                sent.pop("stream", None)
+            elif "stream_options" not in dropped:
+                sent.setdefault("stream_options", {"include_usage": True})
             try:
-                received = self.post(request, sent)
+                received, streamed = self.post(request, sent)
+                if not streamed:
+                    sent.pop("stream", None)
                 reply = read_reply(received)
             except Failure as failure:
                 if failure.is_refusal:
@@ -128,13 +135,17 @@ class Server(Backend):
         if request.stop.wait(pause):
             raise Stopped
 
-    def post(self, request: Request, options: Mapping[str, Any]) -> Any:
-        """One attempt: the body of the response, or a Failure."""
+    def post(self, request: Request, options: Mapping[str, Any]) -> tuple[Any, bool]:
+        """One attempt: the body of the response and whether it came as a stream, or a Failure."""
         import openai
 
         try:
             body = request_body(self.name, request, options)
-            text = self.client().post("/chat/completions", body=body, cast_to=str)
+            events = openai.Stream[object]
+            with self.client().post(
+                "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=events
+            ) as stream:
+                text, streamed = streams.read(_blocks(stream.response))
         except openai.APIStatusError as error:
             response = error.response
             told = self.decode(response.text, shortest=4)
@@ -142,7 +153,7 @@ class Server(Backend):
         except openai.APIConnectionError as error:
             cause = type(error.__cause__ or error).__name__
             raise Failure(None, f"no answer ({cause})", reached=not cause.startswith("Connect")) from None
-        return self.decode(text, shortest=16)
+        return self.decode(text, shortest=16), streamed
 
     def client(self) -> Any:
         with self._lock:
@@ -167,6 +178,13 @@ class Server(Backend):
             return _cleaned(json.loads(text), secret)
         except (ValueError, RecursionError):
             return _cleaned(text, secret)
+
+
+def _blocks(response: Any) -> Iterator[bytes]:
+    try:
+        yield from response.iter_bytes()
+    except Exception as error:  # of the HTTP library, which differs between versions of `openai`
+        raise Failure(None, f"the reply broke off ({type(error).__name__})") from None
 
 
 def _cleaned(value: Any, secret: str) -> Any:

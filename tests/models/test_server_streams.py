@@ -1,0 +1,86 @@
+import json
+from pathlib import Path
+
+import pytest
+from loopback import Response, Stream, completion, delta, streamed
+from tiny import go, right
+
+import benchlib as bl
+from benchlib.models import streams
+
+DONE = "data: [DONE]"
+
+
+def refusing(name):
+    refusal = Response({"error": {"message": f"Unsupported parameter: '{name}'."}}, 400)
+    return lambda body: refusal if name in body else right(body)
+
+
+def test_a_stream_gives_the_plain_reply_under_the_same_key(server):
+    server.answer = lambda body: completion("0", reasoning_content="Let me see.")
+    row = go(stream=True, out="a").iloc[0]
+    assert (row.score, row.reasoning, row.served) == (1, "Let me see.", "served-model")
+    assert (row.input_tokens, row.output_tokens) == (11, 7)
+    call = json.loads(Path("a/calls.jsonl").read_text())
+    assert call["options"] == {"stream": True, "stream_options": {"include_usage": True}}
+    message = {"role": "assistant", "content": "0", "reasoning_content": "Let me see."}
+    assert call["received"]["choices"] == [{"index": 0, "finish_reason": "stop", "message": message}]
+    assert go(out="b").score[0] == go(stream=False, out="c").score[0] == len(server.requests) == 1
+
+
+def test_a_server_that_ignores_stream(server):
+    server.answer, server.streams = right, False
+    assert go(stream=True, out="run").score[0] == 1
+    assert "stream" not in bl.calls("run").options[0]
+
+
+def test_a_server_that_streams_unasked(server):
+    server.answer = lambda body: streamed(completion("0"))
+    assert go().score[0] == 1
+
+
+def test_a_server_that_refuses_stream_options(server):
+    server.answer = refusing("stream_options")
+    assert go(count=3, stream=True, concurrency=1, out="run").score.eq(1).all()
+    assert len(server.requests) == 3 + 1 and bl.calls("run").options[2] == {"stream": True}
+
+
+def test_a_server_that_refuses_the_users_stream(server):
+    server.answer = refusing("stream")
+    with pytest.raises(bl.BenchlibError, match="refuses your stream "):
+        go(stream=True)
+
+
+BROKEN = {
+    "reset": Stream([delta(content="0")], cut=True),
+    "closed": Stream([delta(content="0")]),
+    "torn": Stream([delta(content="0"), 'data: {"choi', DONE]),
+    "error": Stream([delta(content="0"), {"error": {"message": "Busy", "code": 502}}, DONE]),
+    "named": Stream([delta(content="0"), 'event: error\ndata: {"message": "Busy"}', DONE]),
+    "field": Stream([delta(content="0"), 'error: {"message": "Busy"}', DONE]),
+    "finish": Stream([delta(content="0"), delta("error"), DONE]),
+    "empty": Stream([": waiting", DONE]),
+    "odd": Stream([{"choices": "0"}, DONE]),
+}
+
+
+@pytest.mark.parametrize("kind", BROKEN)
+def test_a_stream_that_breaks_off_is_no_reply(kind, server, monkeypatch):
+    monkeypatch.setenv("BENCHLIB_RETRIES", "1")
+    server.answer = lambda body: BROKEN[kind] if right(body) == "0" else right(body)
+    assert go(count=2, stream=True).status.tolist() == ["not measured", "correct"]
+    assert len(server.requests) == 2 + 1
+
+
+def test_a_finished_reply_is_kept_when_only_its_usage_is_lost(server):
+    server.answer = lambda body: Stream([": waiting", delta(content="0"), delta("stop")], cut=True)
+    assert go(stream=True).score[0] == len(server.requests) == 1
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
+def test_any_text_survives_any_split_into_blocks(newline):
+    text = "一\u2028two\x85 \n😀"
+    events = [delta(content=letter) for letter in text] + [delta("stop")]
+    data = "".join(f"data:{json.dumps(event, ensure_ascii=False)}{newline * 2}" for event in events).encode()
+    body, is_stream = streams.read(data[n : n + 1] for n in range(len(data)))
+    assert is_stream and json.loads(body)["choices"][0]["message"]["content"] == text
