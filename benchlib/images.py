@@ -2,13 +2,14 @@
 
 import functools
 import io
+import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from benchlib import files, readers
 from benchlib.errors import BenchlibError
@@ -17,6 +18,18 @@ MAX_PIXELS = 80_000_000
 KINDS = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "WEBP": "webp", "GIF": "gif"}  # what servers take
 MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 OPAQUE = (255, 255)  # the lowest and highest alpha of an image that hides nothing
+ICON = 128 * 128  # pixels; up to this, a PNG is small whatever it shows
+QUALITIES = (95, 90, 85, 80, 70, 60)  # of a JPEG, in the order in which they are tried
+GROWTH = 1.25  # how much larger than its file a photo may be sent
+DARK = 64  # of 255: the white of 14-bit data in a 16-bit file
+TOO_DARK = (
+    "Some images reach the model nearly black: they have 16 or 32 bits a channel and use only the lowest values, "
+    "as 10-bit data in a 16-bit PNG does. Scale them to the full range, or save them with 8 bits."
+)
+# Pillow refuses a PNG with more text than this. Here it is read, and the text is kept from servers that use Pillow.
+MOST_METADATA = 1024 * 1024
+COMPRESSED_CHUNKS = (b"zTXt", b"iTXt", b"iCCP")
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,12 @@ class Picture:
     name: str  # its file name in a run folder
     original: str  # the hash of the bytes that it was made from
     changes: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # what the user must be told about it
+    source: bytes = field(default=b"", repr=False)  # the bytes that it was made from
+
+    def pixels(self) -> Image.Image:
+        """The picture for a model in this process, which need not bear a second compression."""
+        return to_pil(self.source or self.data)
 
 
 def _open(data: bytes, place: object = "An image") -> Image.Image:
@@ -36,8 +55,10 @@ def _open(data: bytes, place: object = "An image") -> Image.Image:
         image = Image.open(io.BytesIO(data))
     except Image.DecompressionBombError as error:
         raise too_large from error
-    except (OSError, ValueError) as error:
+    except Image.UnidentifiedImageError as error:
         raise BenchlibError(f"{place}: not a picture in a known format.") from error
+    except (OSError, ValueError) as error:
+        raise _unreadable(place, error) from error
     if image.width * image.height > MAX_PIXELS:
         raise too_large
     return image
@@ -48,8 +69,17 @@ def _decode(data: bytes, place: object = "An image") -> Image.Image:
     try:
         image.load()
     except (OSError, SyntaxError, ValueError) as error:
-        raise BenchlibError(f"{place}: a damaged picture ({error}).") from error
+        raise _unreadable(place, error) from error
     return image
+
+
+def _unreadable(place: object, error: Exception) -> BenchlibError:
+    if "MAX_TEXT" in str(error):  # Pillow names the limit, and has no exception type for it
+        most = PngImagePlugin.MAX_TEXT_MEMORY // 2**20
+        return BenchlibError(
+            f"{place}: a PNG with over {most} MB of text in it. Save it without its metadata."
+        )
+    return BenchlibError(f"{place}: a damaged picture ({error}).")
 
 
 def read(path: Path) -> bytes:
@@ -136,23 +166,26 @@ def prepare(data: bytes, limits: tuple[int, int] | None = None) -> Picture:
     """The image as a server can take it. `limits` are the most bytes and the longest side."""
     image = _open(data)
     changes = _needed_changes(image, data)
-    sent = to_bytes(to_pil(data)) if changes else data
+    sent = _encoded(to_pil(data), data) if changes else data
     if limits:
         most_bytes, longest_side = limits
         if len(sent) > most_bytes or max(image.size) > longest_side:
-            sent = _fitted(to_pil(data), most_bytes, longest_side)
+            sent = _fitted(data, most_bytes, longest_side)
             width, height = _open(sent).size
             changes.append(f"fitted to the server's limits at {width}x{height}")
     name = file_name(sent)
     digest, _, kind = name.partition(".")
+    if changes and kind == "jpeg":
+        changes.append("compressed again as JPEG")
     original = files.digest(data)[:32] if changes else digest
-    return Picture(sent, kind, name, original, tuple(changes))
+    notes = (TOO_DARK,) if _is_deep(image, data) and _is_dark(data) else ()
+    return Picture(sent, kind, name, original, tuple(changes), notes, data)
 
 
 def _needed_changes(image: Image.Image, data: bytes) -> list[str]:
     changes = []
     if image.format not in KINDS:
-        changes.append(f"{image.format} to PNG")
+        changes.append(f"{image.format} to {'JPEG' if _is_photo(image, data) else 'PNG'}")
     if image.mode not in MODES:
         changes.append(f"{image.mode} to 8-bit RGB")
     if image.format != "MPO" and getattr(image, "is_animated", False):
@@ -161,6 +194,8 @@ def _needed_changes(image: Image.Image, data: bytes) -> list[str]:
         changes.append("turned upright")
     if image.has_transparency_data and _decode(data).convert("RGBA").getchannel("A").getextrema() != OPAQUE:
         changes.append("transparency on white")
+    if _has_long_metadata(image, data):
+        changes.append("long metadata left out")
     return changes
 
 
@@ -170,12 +205,62 @@ def _is_turned(image: Image.Image, data: bytes) -> bool:
     return image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
 
 
-def _fitted(image: Image.Image, most_bytes: int, longest_side: int) -> bytes:
-    """The image as a PNG, shrunk until it is within both limits."""
+def _has_long_metadata(image: Image.Image, data: bytes) -> bool:
+    if image.format != "PNG" or not any(chunk in data for chunk in COMPRESSED_CHUNKS):
+        return False
+    metadata = _decode(data).info.values()  # some may stand after the pixels
+    encoded = [value.encode() if isinstance(value, str) else value for value in metadata]
+    return any(isinstance(value, bytes) and len(value) > MOST_METADATA for value in encoded)
+
+
+def _is_deep(image: Image.Image, data: bytes) -> bool:
+    """Whether the file has over 8 bits a channel. Pillow's mode says so only of grey images."""
+    if image.format == "PNG":
+        return data[24] == 16  # the bit depth in its header
+    if image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
+        return 16 in image.getexif().get(ExifTags.Base.BitsPerSample, ())
+    return image.mode.startswith(("I", "F"))
+
+
+def _is_dark(data: bytes) -> bool:
+    return to_pil(data).point(lambda value: 255 if value > DARK else 0).getbbox() is None
+
+
+def _is_photo(image: Image.Image, data: bytes) -> bool:
+    """Whether the file is compressed with loss, and larger than an icon."""
+    if image.width * image.height <= ICON:
+        return False
+    if image.format == "WEBP":
+        return b"VP8L" not in data  # the chunk of a lossless one
+    return image.format in ("JPEG", "MPO", "AVIF", "HEIF") or image.info.get("compression") == "jpeg"
+
+
+def _encoded(pixels: Image.Image, data: bytes, most_bytes: float = math.inf) -> bytes:
+    """The pixels of the file `data`, as a PNG. A photo becomes a JPEG, since a PNG is many times its size."""
+    source = _open(data)
+    if len(pixels.info.get("icc_profile") or b"") > MOST_METADATA:
+        del pixels.info["icc_profile"]
+    if not _is_photo(source, data):
+        return to_bytes(pixels)
+    is_jpeg = isinstance(source, JpegImagePlugin.JpegImageFile)
+    has_full_colour = is_jpeg and (source.mode == "CMYK" or JpegImagePlugin.get_sampling(source) == 0)
+    subsampling = "4:4:4" if has_full_colour else "4:2:0"
+    for quality in QUALITIES:
+        buffer = io.BytesIO()
+        profile = pixels.info.get("icc_profile")
+        pixels.save(buffer, "JPEG", quality=quality, subsampling=subsampling, icc_profile=profile)
+        if buffer.tell() <= min(GROWTH * len(data), most_bytes):
+            break
+    return buffer.getvalue()
+
+
+def _fitted(data: bytes, most_bytes: int, longest_side: int) -> bytes:
+    """The image, shrunk until it is within both limits."""
+    image = to_pil(data)
     side = min(longest_side, max(image.size))
     while True:
         image.thumbnail((side, side))
-        data = to_bytes(image)
-        if len(data) <= most_bytes:
-            return data
-        side = int(side * min(0.95, (most_bytes / len(data)) ** 0.5))
+        sent = _encoded(image, data, most_bytes)
+        if len(sent) <= most_bytes:
+            return sent
+        side = int(side * min(0.95, (most_bytes / len(sent)) ** 0.5))

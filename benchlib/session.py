@@ -218,6 +218,9 @@ class Session:
             self.store.note(f"{model} refuses {option}, one of benchlib's defaults, and is asked without it.")
         for note in entry.get("notes", ()):
             self.store.note(note)
+        for picture in request.pictures:
+            for note in picture.notes:
+                self.store.note(note)
         if any(picture.changes for picture in request.pictures):
             self.store.note("Some images were converted for sending; calls.jsonl names each change.")
         if entry["reply"].get("served"):

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from benchlib import images
 from benchlib.core import Baseline, BenchlibError, Model, NotMeasured, Reply, Turn
 from benchlib.fingerprint import fingerprint
 from benchlib.models.base import Backend, Exchange, Request
@@ -32,7 +31,7 @@ class Function(Backend):
             if self.takes_messages:
                 answer = self.function(messages=[_message(turn) for turn in request.turns])
             else:
-                pictures = [images.to_pil(picture.data) for picture in request.pictures]
+                pictures = [picture.pixels() for picture in request.pictures]
                 answer = self.function(_transcript(request), pictures)
         except BenchlibError:
             raise
@@ -61,7 +60,7 @@ def _takes_messages(function: Callable[..., Any]) -> bool:
 
 
 def _message(turn: Turn) -> dict[str, Any]:
-    content = [part if isinstance(part, str) else images.to_pil(part.data) for part in turn.parts]
+    content = [part if isinstance(part, str) else part.pixels() for part in turn.parts]
     return {"role": turn.role, "content": content}
 
 
