@@ -35,10 +35,11 @@ def needs_more(entry: Entry, cap: int | None) -> bool:
     sent = entry.get("options", {})
     # A server that lowered the cap, or refused it, has cut the reply at a limit of its own.
     was_ours = cap in (sent.get("max_tokens"), sent.get("max_completion_tokens"))
-    return was_ours and _was_reasoning(reply_of(entry))
+    return was_ours and was_reasoning(reply_of(entry))
 
 
-def _was_reasoning(reply: Reply) -> bool:
+def was_reasoning(reply: Reply) -> bool:
+    """Whether reasoning is what used up the tokens of a reply that was cut off."""
     if not reply.text.strip():  # the whole cap went on something that the server does not show
         return True
     if len(reply.reasoning) >= REASONING_SHARE * (len(reply.reasoning) + len(reply.text)):

@@ -42,6 +42,8 @@ COLUMNS = [
     "average",
     "run",
 ]
+TEXTS = ["reply", "reasoning"]
+BATCH = 100  # rows
 
 
 def results(*folders: files.PathLike) -> pd.DataFrame:
@@ -119,7 +121,9 @@ def read(run: Path) -> pd.DataFrame:
     """One run's results."""
     about = manifest(run)
     tasks_by_id = {task["id"]: task for task in stored_tasks(run)}
-    rows: dict[Any, dict[str, Any]] = {row_key(row): dict(row) for row in stored_rows(run)}
+    lines, texts = _lines_and_texts(run)
+    line_numbers = {row_key(line): number for number, line in enumerate(lines)}  # the later of two counts
+    rows: dict[Any, dict[str, Any]] = {key: lines[number] for key, number in line_numbers.items()}
     if not about["complete"] or len(rows) < about.get("rows", 0):
         samples, rounds = range(about["samples"]), range(about["rounds"])
         for key in itertools.product(tasks_by_id, about["settings"], samples, rounds):
@@ -137,11 +141,37 @@ def read(run: Path) -> pd.DataFrame:
         data=about["source"].get("data"),
         run=str(run),
     )
+    texts = texts.reindex([line_numbers.get(key, -1) for key in rows]).reset_index(drop=True)
+    frame = pd.concat([frame.drop(columns=TEXTS, errors="ignore"), texts], axis="columns")
     further = [name for name in frame if name not in COLUMNS]
     frame = frame.reindex(columns=[*COLUMNS, *further])
     return frame.astype(
         {"score": float, "input_tokens": "Int64", "output_tokens": "Int64", "reasoning_tokens": "Int64"}
     )
+
+
+def _lines_and_texts(run: Path) -> tuple[list[Any], pd.DataFrame]:
+    """The stored results without their TEXTS, and a frame of those.
+
+    Reasoning can run to gigabytes. It moves into pandas a batch at a time, so that it is never held twice.
+    """
+    lines: list[Any] = []
+    batch: list[list[str | None]] = []
+    batches = []
+    for row in stored_rows(run):
+        line: dict[str, Any] = dict(row)
+        batch.append([line.pop(name) for name in TEXTS])
+        lines.append(line)
+        if len(batch) == BATCH:
+            batches.append(pd.DataFrame(batch, columns=TEXTS, dtype=str))
+            batch = []
+    batches.append(pd.DataFrame(batch, columns=TEXTS, dtype=str))
+    return lines, pd.concat(batches, ignore_index=True)
+
+
+def without_texts(frame: pd.DataFrame) -> pd.DataFrame:
+    """The results without their long columns, which every filter and groupby would copy."""
+    return frame.drop(columns=TEXTS, errors="ignore")
 
 
 def _pending_row(task_id: str, setting: str, sample: int, number: int) -> dict[str, Any]:

@@ -47,11 +47,14 @@ def part(macro: str, *arguments: Any) -> str:
 
 
 def shorten(value: object) -> str:
-    """A value as text: nothing for a missing one, and only the start of a long one."""
+    """A value as text: nothing for a missing one, and only the two ends of a long one."""
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
     text = str(value)
-    return text if len(text) <= LONGEST else f"{text[:LONGEST]} [... {len(text):,} characters]"
+    if len(text) <= LONGEST:
+        return text
+    half = LONGEST // 2  # an answer mostly stands at the end
+    return f"{text[:half]} [... {len(text):,} characters] {text[-half:]}"
 
 
 def highlighted(source: str) -> Markup:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from benchlib import frames, stats
+from benchlib.core import Reply
 from benchlib.markup import FORMATTER as FORMATTER
 from benchlib.markup import LEXERS as LEXERS
 from benchlib.markup import LONGEST as LONGEST
@@ -68,7 +69,7 @@ def summary(frame: pd.DataFrame, k: int | Sequence[int] = 1) -> Html:
     """
     table = Html(scores(stats.score(frame, k=k)).to_html(index=False, border=0, na_rep="n/a"))
     lines, told = [], []
-    for run, rows in frame.groupby("run", sort=False):
+    for run, rows in frames.without_texts(frame).groupby("run", sort=False):
         manifest = frames.manifest(str(run))
         lines.append(facts(rows, manifest))
         told += manifest["notes"]
@@ -145,11 +146,13 @@ def failures(frame: pd.DataFrame, count: int = 4) -> Html:
         >>> bl.show.failures(frame).markup
         '<p>No measured sample failed.</p>'
     """
-    failed = frame[frame.score < 1].drop_duplicates("task_id")
+    frame = frame.reset_index(drop=True)
+    failed = frame.loc[frame.score < 1, ["task_id", "status"]].drop_duplicates("task_id")
     if failed.empty:
         return Html(part("paragraph", "No measured sample failed."))
     turn = failed.groupby("status").cumcount()  # 0 for the first of each status, 1 for the second, ...
-    return samples(failed.iloc[turn.argsort(kind="stable")[:count]])
+    chosen = turn.sort_values(kind="stable").index[:count]
+    return Html("".join(card(frame.loc[label].to_dict(), set()) for label in chosen))
 
 
 def card(row: Mapping[str, Any], shown: set[str]) -> str:
@@ -166,12 +169,18 @@ def card(row: Mapping[str, Any], shown: set[str]) -> str:
         "card.html",
         row=row,
         place=_place(row),
+        reply=_said(row["reply"]),
         pictures=pictures,
         code=answer if is_code else None,
         choice=None if is_code else answer,
         key=str(task["reference"] or "") if task else "",
         calls=calls,
     )
+
+
+def _said(reply: Any) -> Any:
+    """A reply without its reasoning, unless that is all of it."""
+    return (Reply(reply).text.strip() or reply) if isinstance(reply, str) else reply
 
 
 def _captions(row: Mapping[str, Any], calls: Sequence[Call], of_task: Sequence[str]) -> dict[str, str]:

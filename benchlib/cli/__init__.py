@@ -117,11 +117,18 @@ def demo(model: str, out: str) -> None:
 
 
 @cli.command()
-def doctor() -> None:
-    """Say what is installed, which isolation is in force, and how to get what is missing."""
-    from benchlib.cli import checkup
+@click.argument("model", required=False)
+def doctor(model: str | None = None) -> None:
+    """Say what is installed, which isolation is in force, and how to get what is missing.
 
-    checkup.doctor()
+    With a MODEL, send it a handful of tiny requests, and say what it and its server can do.
+    """
+    from benchlib.cli import checkup, examination
+
+    if model is None:
+        checkup.doctor()
+    else:
+        examination.doctor(model)
 
 
 @cli.command()
