@@ -1,12 +1,15 @@
 """Backends that are Python functions: a user's own model, and a benchmark's baselines."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
 from benchlib.core import Baseline, BenchlibError, Model, NotMeasured, Reply, Turn
 from benchlib.fingerprint import fingerprint
 from benchlib.models.base import Backend, Exchange, Request
+
+IMAGES = re.compile(r"_?(image|img|picture|pic)s?")  # what people call the second argument
 
 
 class Function(Backend):
@@ -27,6 +30,10 @@ class Function(Backend):
         self.reuse = "run" if model.name.startswith("python:") else "cache"
 
     def send(self, request: Request) -> Exchange:
+        if not self.takes_messages and _refuses(self.function, "prompt", []):
+            raise BenchlibError(
+                f"{self.name} must take two arguments, (prompt, images), or one that is called messages."
+            )
         try:
             if self.takes_messages:
                 answer = self.function(messages=[_message(turn) for turn in request.turns])
@@ -50,13 +57,26 @@ class Function(Backend):
 
 
 def _takes_messages(function: Callable[..., Any]) -> bool:
-    """Whether its first argument is called `messages`, and it needs no other."""
+    """Whether its first argument is called `messages`, it needs no other, and the second is not for images."""
     try:
         signature = inspect.signature(function)
         signature.bind(messages=[])
     except (TypeError, ValueError):
         return False
-    return next(iter(signature.parameters)) == "messages"
+    first, *others = signature.parameters
+    takes_images = bool(others) and IMAGES.fullmatch(others[0])
+    return first == "messages" and not takes_images and not _refuses(function, messages=[])
+
+
+def _refuses(function: Callable[..., Any], *arguments: Any, **named: Any) -> bool:
+    """Whether its signature rules these arguments out. A decorator may take others than what it wraps."""
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(*arguments, **named)
+    except ValueError:  # it has no signature, as some compiled functions do
+        return False
+    except TypeError:
+        return True
+    return False
 
 
 def _message(turn: Turn) -> dict[str, Any]:

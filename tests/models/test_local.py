@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download, try_to_load_from_cache
+from PIL import Image
 from tiny import go, picture, tiny
 
 import benchlib as bl
+from benchlib.models import local
 
 NAME = "HuggingFaceTB/SmolVLM-256M-Instruct"
 pytestmark = pytest.mark.slow
@@ -31,6 +33,14 @@ def color(task, ask):
 
 def story(task, ask):
     return ask("Tell me a long story.")
+
+
+def recall(task, ask):
+    """The second turn has no image of its own."""
+    return ask("What colour was the image?", after=color(task, ask))
+
+
+SYSTEM = "You name colours."
 
 
 def test_it_sees_the_image():
@@ -68,6 +78,36 @@ def test_a_batch_gives_the_replies_of_single_requests(monkeypatch):
     shared, padded = (["Describe it."], 2), (["Describe it.", "Say in a few words what you see here."], 1)
     for vary, samples in (shared, padded):
         assert replies(2, vary, samples) == replies(1, vary, samples)
+
+
+def test_a_conversation_keeps_its_system_prompt_and_earlier_image():
+    bench = tiny(1, [picture(color="blue", size=(64, 64))])
+    frame = bl.run(
+        recall, bench, f"local:{NAME}", system=SYSTEM, max_tokens=4, samples=2, stream=True, out="run"
+    )
+    assert frame.reply.str.lower().str.contains("blue").all()
+    first = bl.calls("run").text[0]
+    prompt = (
+        "<|im_start|>System: You name colours.<end_of_utterance>\n"
+        "User:<image>What colour is this image? Answer in one word.<end_of_utterance>\n"
+        f"Assistant: {first.strip()}<end_of_utterance>\nUser: What colour was the image?<end_of_utterance>\nAssistant:"
+    )
+    _, processor, _ = local.load(NAME, local.revision(NAME), False)
+    (tokens,) = processor(
+        text=prompt, images=[Image.new("RGB", (64, 64))], do_image_splitting=False
+    ).input_ids
+    assert bl.calls("run").input_tokens.max() == len(tokens)
+
+
+def test_conversations_with_one_image_and_with_two_share_a_batch():
+    question = "What colour is this image? Answer in one word."
+    red, green = (picture(color=name, size=(64, 64)) for name in ("red", "green"))
+
+    def taught(task, ask, shots):
+        return ask(green, question, examples=[([red, question], "Red.")] * shots)
+
+    frame = bl.run(taught, tiny(1), f"local:{NAME}", vary={"shots": [0, 1]}, max_tokens=4, concurrency=2)
+    assert frame.reply.str.strip(" .").tolist() == ["Green", "Green"]
 
 
 def test_mistakes():
@@ -114,6 +154,7 @@ def test_through_transformers_serve(served, tmp_path):
         else:
             (folder / file.name).symlink_to(file)
     bench = tiny(1, [picture(size=(64, 64))], defaults={"temperature": 0.8, "top_k": 20, "max_tokens": 12})
-    row = bl.run(color, bench, f"openai:{folder}@{served}", out="run").iloc[0]
-    assert "red" in row.reply.lower() and row.input_tokens > 64 and row.output_tokens > 0
-    assert bl.calls("run").dropped[0] == ["top_k"]
+    row = bl.run(recall, bench, f"openai:{folder}@{served}", system=SYSTEM, stream=True, out="run").iloc[0]
+    first, second = bl.calls("run").itertuples()
+    assert "red" in row.reply.lower() and row.finish == "stop" and first.dropped == ["top_k"]
+    assert 64 < first.input_tokens < second.input_tokens and 0 < second.output_tokens < 12

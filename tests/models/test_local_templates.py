@@ -1,0 +1,199 @@
+"""Chat templates, reasoning and a model's own code, on tiny real models whose next word is fixed in their weights."""
+
+import itertools
+import json
+import threading
+from pathlib import Path
+
+import pytest
+from tiny import go, picture, tiny
+
+import benchlib as bl
+from benchlib import frames, images
+from benchlib.core import Turn
+from benchlib.models import Request, prompting
+
+pytestmark = pytest.mark.slow
+
+TURNS = "{% for m in messages %}{{ m.role }} {{ m.content }} {% endfor %}"
+THOUGHTS = [f"step{number}" for number in range(12)]
+
+
+def library(name):
+    """Imported late, so that collecting the quick tests does not wait for it."""
+    return pytest.importorskip(name, reason="needs the `local` extra")
+
+
+def save_model(template=TURNS + "assistant", marks=("<think>", "</think>"), special=False, context=4096):
+    """After `assistant` it says 0. After the opening mark it thinks 12 words, closes the mark and says 0."""
+    hf, torch, tokenizers = map(library, ["transformers", "torch", "tokenizers"])
+    chain = [marks[0], *THOUGHTS, marks[1], "0", "<eos>"]
+    words = ["<unk>", "assistant", *chain]
+    core = tokenizers.Tokenizer(tokenizers.models.WordLevel({w: n for n, w in enumerate(words)}, "<unk>"))
+    core.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    core.add_special_tokens(list(marks) if special else [])
+    tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<eos>", chat_template=template)
+    tokenizer.save_pretrained("model")
+    sizes = {"hidden_size": 32, "intermediate_size": 4, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = hf.LlamaConfig(
+        vocab_size=len(words), eos_token_id=len(words) - 1, max_position_embeddings=context, **sizes
+    )
+    model = hf.LlamaForCausalLM(config).requires_grad_(False)
+    for weights in (*model.model.layers.parameters(), model.lm_head.weight):
+        weights.zero_()
+    model.model.embed_tokens.weight.copy_(torch.eye(len(words), 32))
+    for word, following in [("assistant", "0"), *itertools.pairwise(chain)]:
+        model.lm_head.weight[words.index(following), words.index(word)] = 10
+    model.save_pretrained("model")
+    return f"local:{Path('model').absolute()}"
+
+
+def notes(frame):
+    return " ".join(frames.manifest(frame.run[0])["notes"])
+
+
+OWN_CODE = """
+from pathlib import Path
+from transformers import LlamaConfig, LlamaForCausalLM
+
+Path("it ran").touch()
+
+class OwnConfig(LlamaConfig):
+    model_type = "own"
+
+class OwnModel(LlamaForCausalLM):
+    config_class = OwnConfig
+"""
+
+
+def test_a_models_own_code_runs_only_when_it_is_trusted(monkeypatch, tmp_path):
+    monkeypatch.setattr(
+        library("transformers.dynamic_module_utils"), "HF_MODULES_CACHE", str(tmp_path / "modules")
+    )
+    monkeypatch.syspath_prepend(tmp_path / "modules")
+    name, config = save_model(), Path("model/config.json")
+    Path("model/own.py").write_text(OWN_CODE)
+    classes = {"AutoConfig": "own.OwnConfig", "AutoModelForCausalLM": "own.OwnModel"}
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "own", "auto_map": classes}))
+    for value, told in [(None, "set the option trust_remote_code=True"), ("false", "must be true or false")]:
+        with pytest.raises(bl.BenchlibError, match=told):
+            go(name, trust_remote_code=value)
+    assert not Path("it ran").exists()
+    assert go(name, trust_remote_code=True, stream=True, image_format="png").score.tolist() == [1]
+    assert Path("it ran").exists()
+    with pytest.raises(bl.BenchlibError, match="trust_remote_code"):  # trust is not remembered
+        go(name, trust_remote_code=False)
+
+
+def test_chat_template_kwargs_reach_the_template():
+    name = save_model(TURNS + "assistant {% if enable_thinking %}<think>{% endif %}")
+    thinking = go(name, chat_template_kwargs={"enable_thinking": True})
+    assert (thinking.score[0], thinking.reasoning_tokens[0], notes(thinking)) == (1, 13, "")
+    mistyped = go(name, chat_template_kwargs={"thinking": True})
+    assert (mistyped.score[0], mistyped.reasoning_tokens[0]) == (1, 0)
+    assert "never reads thinking" in notes(mistyped)
+    with pytest.raises(bl.BenchlibError, match="must be a mapping"):
+        go(name, chat_template_kwargs="enable_thinking")
+
+
+MARKS = {
+    "think": (("<think>", "</think>"), False),
+    "special": (("<think>", "</think>"), True),
+    "mistral": (("[THINK]", "[/THINK]"), True),
+    "kimi": (("◁think▷", "◁/think▷"), False),
+}
+
+
+@pytest.mark.parametrize("case", MARKS)
+def test_reasoning_that_the_template_opens(case):
+    marks, special = MARKS[case]
+    name = save_model(TURNS + "assistant " + marks[0] + "{{ '\\n' }}", marks, special)
+    cut = go(name, max_tokens=5).iloc[0]
+    assert (cut.status, cut.output_tokens, cut.reasoning_tokens) == ("truncated", 5, 5)
+    grown = go(name, bench=tiny(1, defaults={"max_tokens": 5}))
+    assert grown.score[0] == 1 and "its cap grows" in notes(grown)
+    assert bl.Reply(grown.reply[0]).reasoning == " ".join(THOUGHTS)
+
+
+def test_a_reply_ends_with_the_context():
+    name = save_model(TURNS + "assistant <think>", context=13)  # the prompt has 5 tokens
+    frame = go(name, bench=tiny(1, defaults={"max_tokens": 5}), out="run")
+    assert frame.status[0] == "truncated" and "filled its context" in notes(frame)
+    assert bl.calls("run").output_tokens.tolist() == [5, 8]
+
+    def wordy(task, ask, length):
+        return ask("word " * length)
+
+    frame = bl.run(wordy, tiny(1), name, vary={"length": [1, 20]})
+    assert frame.status.tolist() == ["truncated", "not measured"] and "holds only 13" in frame.detail[1]
+
+
+@pytest.mark.parametrize(("end", "reused"), [("<think>", False), ("step0", True)])
+def test_a_cached_draft_that_passed_for_an_answer_is_asked_again(end, reused):
+    name = save_model(TURNS + end)
+    go(name, max_tokens=3, out="first")
+    (path,) = Path("cache").rglob("*.json")
+    entry = json.loads(path.read_text())
+    del entry["reasoning_tokens"]
+    entry["reply"] |= {"text": "0", "reasoning": "", "raw": ""}
+    path.write_text(json.dumps(entry))
+    assert go(name, max_tokens=3, out="second").score[0] == reused
+
+
+def test_a_text_only_model_holds_a_conversation():
+    name = save_model("{% for m in messages if m.role != 'system' %}{{ m.content }} {% endfor %}assistant")
+
+    def doubting(task, ask):
+        return ask("Sure?", after=ask("Say 0", examples=[("Say 1", "1")]))
+
+    frame = bl.run(doubting, tiny(1), name, system="Be very brief.", out="run")
+    assert frame.score[0] == 1 and "takes no system prompt" in notes(frame)
+    assert bl.calls("run").input_tokens.tolist() == [9, 11]
+
+
+PARTS = "{% for p in m.content %}{{ p.text if p.type == 'text' else '<image>' }}{% endfor %}"
+EITHER = "{% if m.content is string %}{{ m.content }}{% else %}" + PARTS + "{% endif %}"
+REFUSAL = "{% if m.role == 'system' %}{{ raise_exception('No system role') }}{% endif %}"
+AS_GIVEN, FOLDED = "[Rule][Rule<image>][Red][Why?]", "[Rule\n\nRule<image>][Red][Why?]"
+TEMPLATES = {
+    "lists": (f"[{PARTS}]", AS_GIVEN),
+    "joins strings": (
+        "[{% if m.role == 'user' %}" + EITHER + "{% else %}{{ '' + m.content }}{% endif %}]",
+        AS_GIVEN,
+    ),
+    "prints strings": (
+        "[{% if m.role == 'user' %}" + EITHER + "{% else %}{{ m.content }}{% endif %}]",
+        AS_GIVEN,
+    ),
+    "refuses system": (f"{REFUSAL}[{PARTS}]", FOLDED),
+    "drops system": ("{% if m.role != 'system' %}[" + PARTS + "]{% endif %}", FOLDED),
+}
+
+
+def written(body):
+    """A conversation whose system prompt also stands in a message, through a vision model's processor."""
+    hf = library("transformers")
+    save_model()
+    tokenizer = hf.AutoTokenizer.from_pretrained("model")
+    template = "{% for m in messages %}" + body + "{% endfor %}"
+    processor = hf.LlavaProcessor(hf.CLIPImageProcessor(), tokenizer, chat_template=template)
+    history = (
+        Turn("system", ("Rule",)),
+        Turn("user", ("Rule", images.prepare(picture()))),
+        Turn("assistant", (" Red",)),
+    )
+    return prompting.write(
+        processor, Request(("Why?",), {}, frozenset(), tiny()[0], 0, threading.Event(), history)
+    )
+
+
+@pytest.mark.parametrize("case", TEMPLATES)
+def test_every_text_reaches_the_prompt(case):
+    body, expected = TEMPLATES[case]
+    prompt = written(body)
+    assert prompt.text == expected and bool(prompt.notes) == (expected == FOLDED)
+
+
+def test_a_template_that_forgets_earlier_turns_is_refused():
+    with pytest.raises(bl.BenchlibError, match="leaves out text of the user's"):
+        written("{% if loop.last %}" + EITHER + "{% endif %}")
