@@ -25,10 +25,12 @@ dependencies:
   - pygments
   - pylint=3.3.4
   - pyyaml
+  - requests
   - scikit-image
   - scipy
   - seaborn
   - tqdm
+  - urllib3
   # `local:` models. The solver picks a CUDA build of pytorch where there is a GPU.
   - accelerate
   - num2words

@@ -4,16 +4,24 @@ import hashlib
 import json
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
 
 from benchlib.errors import BenchlibError
 
+if TYPE_CHECKING:
+    import requests
+
 PathLike = str | os.PathLike[str]
+LONGEST_SLUG = 80
+ATTEMPTS = 5  # at a download
+LONGEST_WAIT = 300  # seconds between two attempts
+PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 def shipped(*parts: str) -> Path:
@@ -35,8 +43,20 @@ def digest(value: Any) -> str:
 
 
 def slug(text: str) -> str:
-    """Text as a file name that every system takes."""
-    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:80] or "unnamed"
+    """Text as a file name that every system takes. A long one is cut."""
+    return _safe(text)[:LONGEST_SLUG] or "unnamed"
+
+
+def distinct_slug(text: str) -> str:
+    """As `slug`, but one that is cut ends in a hash of the whole, so that long names stay apart."""
+    if len(_safe(text)) <= LONGEST_SLUG:
+        return slug(text)
+    ending = f"-{digest(text)[:8]}"
+    return slug(text)[: -len(ending)] + ending
+
+
+def _safe(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.")
 
 
 def encode(value: Any, indent: int | None = None) -> bytes:
@@ -114,18 +134,49 @@ def lines_at(path: Path, offsets: Iterable[int]) -> Iterator[bytes]:
 
 
 def download(url: str, sha256: str | None, name: str) -> Path:
-    """A file fetched once into the cache, and checked against its hash."""
+    """A file fetched once into the cache, and checked against its hash. A passing failure is tried again."""
     import pooch  # slow to load, and most runs download nothing
+    import requests
 
     target = cache_folder() / "downloads" / name
     pooch.get_logger().setLevel("WARNING")
+    attempt = 1
+    while True:
+        try:
+            return Path(pooch.retrieve(url, sha256, fname=target.name, path=target.parent))
+        except requests.RequestException as error:
+            wait = _seconds_to_wait(error, attempt)
+            if wait is None or wait > LONGEST_WAIT or attempt == ATTEMPTS:
+                raise BenchlibError(f"Cannot download {url}: {_advice(error, wait, target)}") from error
+        except ValueError as error:
+            raise BenchlibError(
+                f"{url} does not have the expected SHA-256 {sha256}, so it is not used."
+            ) from error
+        except OSError as error:
+            raise BenchlibError(f"Cannot write {target}: {error.strerror or error}.") from error
+        time.sleep(wait)
+        attempt += 1
+
+
+def _seconds_to_wait(error: "requests.RequestException", attempt: int) -> float | None:
+    """As long as the server asks, or else twice as long each time. None if another attempt cannot help."""
+    import urllib3
+
+    backoff = 2.0 ** (attempt - 1)
+    if error.response is None:
+        never_connected = any(isinstance(cause, urllib3.exceptions.MaxRetryError) for cause in error.args)
+        return None if never_connected else backoff
     try:
-        return Path(pooch.retrieve(url, sha256, fname=target.name, path=target.parent))
-    except ValueError as error:
-        raise BenchlibError(
-            f"{url} does not have the expected SHA-256 {sha256}, so it is not used."
-        ) from error
-    except OSError as error:
-        raise BenchlibError(
-            f"Cannot download {url} ({type(error).__name__}). Without a network, save that file as {target}."
-        ) from error
+        return urllib3.Retry().parse_retry_after(error.response.headers["Retry-After"])
+    except (KeyError, urllib3.exceptions.InvalidHeader):
+        return backoff if error.response.status_code in PASSING_STATUSES else None
+
+
+def _advice(error: "requests.RequestException", wait: float | None, target: Path) -> str:
+    if error.response is None:
+        return f"{type(error).__name__}. Without a network, save that file as {target}."
+    status = f"HTTP {error.response.status_code} {error.response.reason}"
+    if wait is None:
+        return f"{status}. If you have that file, save it as {target}."
+    when = f"in {wait / 60:.0f} minutes" if wait > LONGEST_WAIT else "later"
+    return f"{status}. Run it again {when}: what was downloaded is kept."

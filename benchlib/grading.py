@@ -8,20 +8,26 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, runner, store
-from benchlib.asking import Ask
-from benchlib.core import BenchlibError, Benchmark, NotMeasured, Reply, Task, first_few, given, unknown
+from benchlib import files, frames
+from benchlib.core import (
+    BenchlibError,
+    Benchmark,
+    Reply,
+    Task,
+    first_few,
+    given,
+    unknown,
+)
 from benchlib.records import Manifest, row_key, sample_key
-from benchlib.replies import Replies, match
-from benchlib.session import Session
+from benchlib.replaying import replay
+from benchlib.replies import Replies, imported, match
 from benchlib.watching import Watcher
 
 __all__ = ["Replies", "grade", "match"]
-CONCURRENCY = 8  # a judge's requests in flight
 INHERITED = ("endpoint", "options", "prompts", "rounds", "system")  # what a run passes on to its new grades
 
 
@@ -65,7 +71,7 @@ def grade(
     graded, manifests = [], {}
     with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as top:
         for replies, folder in zip(sources, _folders(sources, Path(top).expanduser()), strict=True):
-            _replay(replies, folder, watcher)
+            replay(replies, folder, watcher)
             shown_as = str(folder if out else replies.origin)
             manifests[shown_as] = frames.manifest(folder)
             graded.append(frames.read(folder).assign(run=shown_as))
@@ -169,11 +175,14 @@ def _stored(run: Path, bench: Benchmark, notes: Sequence[str]) -> Replies:
     tasks = {task.id: task for task in bench}
     frame = frames.read(run).sort_values("round", kind="stable")
     by_sample: dict[tuple[str, str, int], list[Reply | None]] = {}
-    calls = {}
+    calls, causes = {}, {}
+    was_imported = about["endpoint"] is None
     for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
         if row["task_id"] in tasks and not row["carried"]:
-            by_sample.setdefault(sample_key(row), []).append(_reply_in(row))
+            by_sample.setdefault(sample_key(row), []).append(_reply_in(row, was_imported))
             calls[row_key(row)] = row["calls"]
+            if row["reply"] is None:
+                causes[row_key(row)] = row["detail"]
     return Replies(
         bench,
         about["model"],
@@ -190,12 +199,15 @@ def _stored(run: Path, bench: Benchmark, notes: Sequence[str]) -> Replies:
             "notes": list(notes),
         },
         calls=calls,
+        causes=causes,
     )
 
 
-def _reply_in(row: Mapping[str, Any]) -> Reply | None:
+def _reply_in(row: Mapping[str, Any], was_imported: bool) -> Reply | None:
     if row["reply"] is None:
         return None
+    if was_imported:  # its folder may hold a tool's failure that was taken for a reply
+        return imported(row["reply"], row["finish"])
     return Reply(
         row["reply"],
         reasoning=row["reasoning"] or "",
@@ -217,49 +229,3 @@ def _folders(sources: Sequence[Replies], top: Path) -> Iterator[Path]:
         name = f"{files.slug(replies.experiment)}-{files.slug(replies.model)}"
         uses[name] += 1
         yield top / (name if uses[name] == 1 else f"{name}-{uses[name]}")
-
-
-def _replay(replies: Replies, folder: Path, watcher: Watcher | None) -> None:
-    """Run an experiment that asks nothing, and gives the stored replies."""
-    by_sample = {
-        (task.id, runner.label(setting), number): rounds for task, setting, number, rounds in replies.cells
-    }
-    manifest = _describe(replies, files.digest(list(by_sample.items())))
-
-    def stored_rounds(ask: Ask) -> Iterator[Reply]:
-        for reply in by_sample[sample_key(ask.place)]:
-            for key in replies.calls.get(row_key(ask.place), ()):
-                ask.calls.append((key, reply or Reply()))
-            if reply is None:
-                raise NotMeasured("No reply was stored.")
-            yield reply
-
-    def experiment(task: Task, ask: Ask, **setting: Any) -> Reply | Iterator[Reply]:
-        return stored_rounds(ask) if manifest["rounds"] > 1 else next(stored_rounds(ask))
-
-    samples = [(task, setting, number) for task, setting, number, _ in replies.cells]
-    is_new = not frames.is_run(folder)
-    runner.execute(experiment, Session(replies.bench, CONCURRENCY, watcher), samples, manifest, folder)
-    if is_new:
-        store.copy_calls(replies.origin, folder)
-
-
-def _describe(replies: Replies, digest: str) -> Manifest:
-    settings = [setting for _, setting, _, _ in replies.cells]
-    samples = 1 + max(number for _, _, number, _ in replies.cells)
-    rounds = max(len(answers) for _, _, _, answers in replies.cells)
-    common = runner.describe(replies.bench, replies.experiment, replies.model, samples, rounds, settings)
-    manifest = cast(Manifest, {**common, **replies.manifest})
-    manifest["graded_from"] = str(replies.origin)
-    manifest["method"] = {"replies": digest}
-    manifest["missing_tasks"] = replies.missing
-    manifest["unknown_tasks"] = list(replies.unknown)
-    notes = list(manifest["notes"])
-    if replies.missing:
-        total = len(replies.bench) + replies.missing
-        notes.append(f"{replies.missing} of {total} tasks are missing; the score is over the rest.")
-    if replies.unknown:
-        listed = ", ".join(map(str, replies.unknown[:5]))
-        notes.append(f"{len(replies.unknown)} tasks are not in the data and were not graded ({listed}).")
-    manifest["notes"] = list(dict.fromkeys(notes))
-    return manifest

@@ -1,7 +1,8 @@
 """Users' files, as people and their programs save them. Every error names the file, the place and the cause."""
 
-import codecs
+import io
 import json
+import math
 import re
 import tomllib
 from collections.abc import Mapping
@@ -26,20 +27,19 @@ def read_bytes(path: Path) -> bytes:
         raise BenchlibError(f"{path}: {error.strerror}.") from error
 
 
-def read_text(path: Path) -> str:
-    """UTF-8 or UTF-16, with or without a byte-order mark, with any line ending."""
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """Unicode text, as the `json` module takes it, or text in the named encoding. Any line ending will do."""
     data = read_bytes(path)
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif 0 in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
     try:
-        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BenchlibError(f"{path}, line {line}: not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+        text = io.TextIOWrapper(io.BytesIO(data), encoding or json.detect_encoding(data)).read()
+    except LookupError as error:
+        raise BenchlibError(f"Unknown encoding {encoding!r}. Give a name such as cp1252 or gbk.") from error
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise BenchlibError(
+            f"{path}, line {line}: not {encoding or 'UTF-8'} text. Save it as UTF-8."
+        ) from error
+    return text.removeprefix("\N{BYTE ORDER MARK}")
 
 
 def shallow(value: Any) -> Any:
@@ -56,9 +56,9 @@ def shallow(value: Any) -> Any:
     raise RecursionError("nested too deeply")
 
 
-def read_json(path: Path) -> list[tuple[int, Any]]:
+def read_json(path: Path, encoding: str | None = None) -> list[tuple[int, Any]]:
     """The values of a JSON or JSON Lines file, each with the line on which it starts."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     decoder = json.JSONDecoder()
     values = []
     line, start, end = 1, 0, 0
@@ -79,9 +79,9 @@ def read_json(path: Path) -> list[tuple[int, Any]]:
     return values
 
 
-def read_records(path: Path) -> list["Record"]:
+def read_records(path: Path, encoding: str | None = None) -> list["Record"]:
     """The objects of a JSON list or a JSON Lines file."""
-    values = read_json(path)
+    values = read_json(path, encoding)
     _, first = values[0]
     if len(values) == 1 and isinstance(first, list):
         return [Record(value, f"{path}, entry {number}") for number, value in enumerate(first, 1)]
@@ -91,7 +91,7 @@ def read_records(path: Path) -> list["Record"]:
 def read_mapping(path: Path) -> dict[str, Any]:
     """A TOML, YAML or JSON file that holds names and values."""
     text = read_text(path)
-    parse: Any = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower(), yaml.safe_load)
+    parse: Any = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower(), _parse_yaml)
     try:
         value = shallow(parse(text))
     except (ValueError, yaml.YAMLError, RecursionError) as error:
@@ -99,6 +99,29 @@ def read_mapping(path: Path) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise BenchlibError(f"{path}: expected names with their values.")
     return value
+
+
+def _parse_yaml(text: str) -> Any:
+    """Merges of merges take exponential time to load, and deep nesting quadratic, so both are refused first."""
+    depth, merges = 0, 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        line = event.start_mark.line + 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        if getattr(event, "value", None) == "<<" or getattr(event, "tag", None) == "tag:yaml.org,2002:merge":
+            merges += 1
+        if depth > MAX_DEPTH:
+            raise ValueError(f"nested too deeply (line {line}).")
+        if merges > 1:
+            raise ValueError(f"more than one merge key, << (line {line}). Write the values out.")
+    return yaml.safe_load(text)
+
+
+def is_null(value: object) -> bool:
+    """None, or the NaN that pandas writes for an empty cell."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
 
 
 def fold(name: object) -> str:
@@ -122,9 +145,13 @@ class Record:
         """The first of these fields that has a value, or None."""
         for name in names:
             value = self.values.get(fold(name))
-            if value is not None:
+            if not is_null(value):
                 return value
         return None
+
+    def has(self, *names: str) -> bool:
+        """Whether any of these fields is there, even if it is null."""
+        return any(fold(name) in self.values for name in names)
 
     def text(self, *names: str, default: str | None = None) -> str:
         """A text field, which is required unless it has a default."""

@@ -1,15 +1,30 @@
 """Replies that already exist, as a benchmark's reader hands them to `grading`."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchlib import files
+from benchlib import files, readers
 from benchlib.core import BenchlibError, Benchmark, Reply, Task
 
 # A task, a setting, the sample's number, and its reply in each round: None where the request had failed.
 Answered = tuple[Task, Mapping[str, Any], int, Sequence[Reply | None]]
+RowKey = tuple[str, str, int, int]
+
+FAILED = "request failed"  # the `finish` of what another tool stored in place of a reply
+EMPTY_CELLS = ("nan", "NaN", "<NA>")  # as pandas turns them into text
+# Tools store their error in place of the reply. Such a report opens with a failure and names some machinery.
+WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")  # it splits RateLimitError and REQUEST_FAILED too
+FAILURE = re.compile(r"\b(failed|failure|error|exception|traceback|timeout|timed out|exceeded|unavailable)\b")
+MACHINERY = re.compile(
+    r"\b(api|requests?|query|connection|server|service|gateway|https?|rate limit|quota|retries|attempts"
+    r"|timed out|traceback|cuda|inference|(error|code|status|failed) [45]\d\d"
+    r"|(get|obtain|generate) (an? )?(response|answer))\b"
+)
+SENTENCE_START = re.compile(r"(i|the|this|there|it|no|yes|sorry|when|if|to|in)\b")
+ANSWER = re.compile(r"```|\([A-H]\)|(?i:\banswer( is|:))|\bdef \w+\(|<svg|^\w+ = ")
 
 
 @dataclass(frozen=True)
@@ -24,12 +39,49 @@ class Replies:
     missing: int = 0  # tasks of the benchmark that have no reply
     unknown: Sequence[str] = ()  # ids that are not in the benchmark
     manifest: Mapping[str, Any] = field(default_factory=dict)  # what is known of how they were made
-    calls: Mapping[tuple[str, str, int, int], Sequence[str]] = field(default_factory=dict)  # keys, by row
+    calls: Mapping[RowKey, Sequence[str]] = field(default_factory=dict)  # the keys of each row's requests
+    causes: Mapping[RowKey, str] = field(default_factory=dict)  # why a row has no reply
+    cautions: Sequence[str] = ()  # why the score may mislead: told at once, and kept among the notes
 
 
 def match(origin: Path, tasks: Sequence[Task], ids: Collection[str], data: files.PathLike) -> list[Task]:
     """The tasks that have replies."""
     present = [task for task in tasks if task.id in ids]
     if not present:
-        raise BenchlibError(f"{origin}: none of its tasks ({next(iter(ids))}, ...) is in the data '{data}'.")
+        raise BenchlibError(
+            f"{origin}: none of its tasks ({next(iter(ids))}, ...) is in the data '{data}'. "
+            "Give the tasks that it answers as --data."
+        )
     return present
+
+
+def imported(value: object, finish: str | None = None) -> Reply:
+    """A reply from another tool's file. Its `finish` is FAILED if it is null, or that tool's report of a failure."""
+    if readers.is_null(value):
+        return Reply(finish=FAILED)
+    text = str(value)
+    return Reply(text, finish=FAILED if reports_failure(text) else finish)
+
+
+def reports_failure(text: str) -> bool:
+    """Whether this is a tool's word, such as "Failed to obtain answer via API", and not a model's."""
+    if text.strip() in EMPTY_CELLS:
+        return True
+    words = [word.lower() for word in WORD.findall(text[:300])]
+    opening = " ".join(words[:5])
+    if not FAILURE.search(opening) or SENTENCE_START.match(opening) or ANSWER.search(text):
+        return False
+    says_nothing_else = all(FAILURE.fullmatch(word) for word in words) and text.isascii()
+    return says_nothing_else or bool(MACHINERY.search(" ".join(words)))
+
+
+def unreadable_notes(replies: Sequence[tuple[Reply, bool]], lacking: str) -> list[str]:
+    """The note for replies that mostly lack what the authors' rules look for. Each comes with whether it has it."""
+    readable = [has_it for reply, has_it in replies if reply.raw.strip() and reply.finish != FAILED]
+    count = readable.count(False)
+    if count <= len(readable) / 2:
+        return []
+    return [
+        f"{count} of {len(readable)} replies have no {lacking}, so the authors' rules find no answer in them. "
+        "protocol=kit also reads code that stands bare or among prose."
+    ]

@@ -80,3 +80,25 @@ def test_faulty_tasks_cost_nothing(tasks, told, server):
 def test_a_grader_must_return_a_grade():
     with pytest.raises(bl.BenchlibError, match=r"must return a bl\.Grade, not True"):
         go(wordy, bench=tiny(grader=lambda task, reply, ask: True))
+
+
+def test_grading_again_keeps_reasoning_tokens_the_system_prompt_and_what_was_not_measured():
+    def thinker(messages):
+        if "1" in str(messages[-1]):
+            raise bl.NotMeasured("The GPU fell over.")
+        return bl.Reply("0", output_tokens=9, reasoning_tokens=7)
+
+    first = go(thinker, count=3, system="Be brief.", out="run")
+    assert first.status.tolist() == ["correct", "not measured", "wrong"]
+    for source, out in [("run", "again"), ("again", "twice")]:
+        frame = bl.grade(tiny(), source, out=out)
+        kept = ["status", "detail", "reasoning_tokens", "output_tokens"]
+        assert frame[kept].equals(first[kept])
+        assert frame.reasoning_tokens[0] == 7
+        assert frame.attrs["manifests"][out]["system"] == "Be brief."
+        assert bl.calls(out).history[0][0]["text"] == "Be brief."
+
+
+def test_a_models_own_words_are_never_taken_for_a_failed_request():
+    go(lambda prompt, images: "Connection error.", count=3, out="run")
+    assert bl.grade(tiny(), "run").status.tolist() == ["wrong"] * 3

@@ -1,12 +1,14 @@
 """Finds and checks a benchmark's data files, and checks the options that the benchmarks share."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from benchlib import files
+from benchlib import files, readers
 from benchlib.benchmarks import hub
-from benchlib.core import BenchlibError, Task, unknown
-from benchlib.readers import Record
+from benchlib.core import BenchlibError, unknown
+from benchlib.readers import Record, fold
 
 PROTOCOLS = ["kit", "upstream"]
 STARTER_NOTE = "These are benchlib's starter tasks: scores on them are not comparable with published scores."
@@ -71,17 +73,42 @@ def hub_records(path: Path, split: str) -> list[Record] | None:
     return [Record(row, f"{path}, row {number}") for number, row in enumerate(rows, 1)]
 
 
-def unique_tasks(read: Iterable[tuple[Record, Task]], twice: str) -> list[Task]:
-    """The tasks, each given with its record, if no two share an id.
+def image_values(record: Record, *names: str) -> list[Any]:
+    """Every image that a record gives, in order: those under these names, then `NAME_0`, `NAME_1` and so on."""
+    values: list[Any] = []
+    for name in names:
+        given = record.get(name)
+        listed = given if isinstance(given, list) else [given]
+        values += [value for value in listed if _is_given(value) and value not in values]
+    unnumbered = dict(enumerate(values, 1))
+    for number, name in numbered_fields(record, *names):
+        value = record.get(name)
+        if value != unnumbered.get(number):  # some files give the first image as both `image` and `image_1`
+            values.append(value)
+    return values
 
-    `twice` is the error for a repeated id, such as "the qid {id!r} is used twice".
-    """
-    tasks: dict[str, Task] = {}
-    for record, task in read:
-        if task.id in tasks:
-            raise record.error(twice.format(id=task.id))
-        tasks[task.id] = task
-    return list(tasks.values())
+
+def numbered_fields(record: Record, *names: str) -> list[tuple[int, str]]:
+    """The fields such as `NAME_2` or `NAME2` that have a value, each behind its number, in order."""
+    pattern = re.compile(rf"({'|'.join(names)})_?(?P<number>\d+)")
+    matches = [pattern.fullmatch(name) for name in record.values if _is_given(record.get(name))]
+    return sorted((int(found["number"]), found.string) for found in matches if found)
+
+
+def _is_given(value: Any) -> bool:
+    if isinstance(value, dict):  # the Hub's pair of bytes and a path
+        return any(value.values())
+    return bool(value) and not readers.is_null(value)
+
+
+def flat_answers(path: Path, fields: Collection[str]) -> dict[str, Any] | None:
+    """The content of a file like `{ID: answer}`. None for a file of records, which have one of these fields."""
+    values = [value for _, value in readers.read_json(path)]
+    if len(values) > 1 or not isinstance(values[0], dict):
+        return None
+    if any(fold(name) in fields for name in values[0]):
+        return None
+    return values[0]
 
 
 def check_protocol(protocol: str) -> None:

@@ -42,8 +42,10 @@ def _fetch(repository: str, revision: str, patterns: list[str], folder: Path) ->
                     repository, name, repo_type="dataset", revision=revision, local_dir=folder
                 )
     except Exception as error:
+        response = getattr(error, "response", None)
+        cause = type(error).__name__ if response is None else f"HTTP {response.status_code}"
         raise BenchlibError(
-            f"Cannot download {repository} from the Hugging Face Hub ({type(error).__name__}). "
+            f"Cannot download {repository} from the Hugging Face Hub ({cause}). "
             "With a local copy, give its path as data."
         ) from error
 

@@ -37,6 +37,18 @@ def macro_mean(rows: pd.DataFrame, values: pd.Series) -> float:
     return float(by_category.mean())
 
 
+def unmeasured_categories(rows: pd.DataFrame) -> list[str]:
+    """The categories that were run and have no score, so that a mean over the others lacks them."""
+    return sorted(set(rows.category) - set(rows.dropna(subset="score").category))
+
+
+def coverage(rows: pd.DataFrame) -> str:
+    """` (only 6 of 14 tasks)` to put behind a score that lacks some categories, and else nothing."""
+    total = rows.category.nunique()
+    measured = total - len(unmeasured_categories(rows))
+    return f" (only {measured} of {total} tasks)" if 0 < measured < total else ""
+
+
 def shortcuts(frame: pd.DataFrame) -> pd.DataFrame:
     """Set each score beside what can be had without looking at the question.
 
@@ -58,7 +70,7 @@ def shortcuts(frame: pd.DataFrame) -> pd.DataFrame:
         0       40.0        50.0             (A)           60.0
     """
     table = [
-        {"model": name, **_score_and_shortcuts(rows), **_most_given_letter(rows)}
+        {"model": name + coverage(rows), **_score_and_shortcuts(rows), **_most_given_letter(rows)}
         for name, rows in named_groups(frame)
     ]
     return pd.DataFrame(table).round(1)

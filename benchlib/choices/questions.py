@@ -13,8 +13,13 @@ from PIL import Image
 
 from benchlib.core import BenchlibError, Task
 from benchlib.images import to_bytes, to_pil
+from benchlib.readers import is_null
 
 LETTERS = string.ascii_uppercase[:8]
+# A choice that carries a letter of its own: "(B) dog", "[b] dog", "B. dog", "B) dog" or "B: dog".
+LETTERED = re.compile(
+    r"\s*(?:[(\[（](?P<bracketed>[A-H])[)\]）][.:]?|(?P<bare>[A-H])[.):](?=\s|$))(?P<text>.*)", re.I | re.S
+)
 
 
 def label(index: int) -> str:
@@ -33,6 +38,33 @@ def listing(choices: Sequence[str]) -> str:
     return "\n".join(f"{label(index)} {choice}".strip() for index, choice in enumerate(choices))
 
 
+def plain_choices(choices: Sequence[Any], place: str) -> list[str]:
+    """The choices' texts: without the empty ones that pad a table's row, and without letters of their own."""
+    given = list(choices)
+    if any(choice != "" for choice in given):  # all are empty where the choices are in the picture
+        while given and (is_null(given[-1]) or not str(given[-1]).strip()):
+            given.pop()
+    for number, choice in enumerate(given, 1):
+        if is_null(choice) or isinstance(choice, list | dict):
+            raise BenchlibError(f"{place}: choice {number} must be text, not {choice!r:.40}.")
+    return _without_letters([str(choice) for choice in given], place)
+
+
+def _without_letters(choices: list[str], place: str) -> list[str]:
+    """Unless every choice has one, only a letter in brackets counts: "A. Lincoln" may be a name."""
+    matches = [LETTERED.fullmatch(choice) for choice in choices]
+    if not all(matches):
+        matches = [found if found and found["bracketed"] else None for found in matches]
+    lettered = {index: found for index, found in enumerate(matches) if found}
+    places = [index_of(found["bracketed"] or found["bare"]) for found in lettered.values()]
+    if places == list(lettered):
+        texts = {index: found["text"].strip() or LETTERS[index] for index, found in lettered.items()}
+        return [texts.get(index, choice) for index, choice in enumerate(choices)]
+    if len(set(places)) == len(choices):
+        raise BenchlibError(f"{place}: the choices carry letters, which must run from A in order.")
+    return choices  # such as "(A) and (B)", which speaks of other choices
+
+
 def question(
     id: str,
     category: str,
@@ -48,7 +80,7 @@ def question(
         id: A name that no other task of the benchmark has.
         category: The kind of question.
         question: Its text, without the choices.
-        choices: The texts of 2 to 8 choices.
+        choices: The texts of 2 to 8 choices. Their own letters, and empty ones at the end, are left out.
         answer_index: The right choice, counted from 0. None if the answer is hidden.
         images: The contents of its image files.
         **task_fields: Task's other fields. `fields` and `hidden` add to those that are made here.
@@ -67,6 +99,7 @@ def question(
         >>> task.reference
         '(B)'
     """
+    choices = plain_choices(choices, id)
     if not 2 <= len(choices) <= len(LETTERS):
         raise BenchlibError(f"{id}: a question needs 2 to {len(LETTERS)} choices, not {len(choices)}.")
     if answer_index is not None and not 0 <= answer_index < len(choices):
@@ -80,7 +113,7 @@ def question(
         fields={"prompt": prompt, "question": question, **more_fields},
         images=list(images),
         reference=None if answer_index is None else label(answer_index),
-        hidden={"choices": [str(choice) for choice in choices], **more_hidden},
+        hidden={"choices": choices, **more_hidden},
         **task_fields,
     )
 

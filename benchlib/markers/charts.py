@@ -59,7 +59,8 @@ def strip(frame: pd.DataFrame, between: str) -> Axes:
     """
     run = frame.run.iloc[0]
     values = [setting[between] for setting in frames.manifest(run)["settings"].values()]
-    sent = frames.calls(run).query("role == 'answer'").drop_duplicates("key").set_index("key").images
+    calls = frames.calls(run).to_dict("records")
+    sent = {call["key"]: call["images"] for call in calls if call["role"] == "answer" and call["images"]}
     first_of_category = {task.category: task for task in reversed(frames.tasks(run))}
     reach = 34  # pixels around the enlarged marker, which is enough for a radius of 15
     if between == "radius":
@@ -70,8 +71,10 @@ def strip(frame: pd.DataFrame, between: str) -> Axes:
         row[0].set_ylabel(_name(category), fontsize=9)
         for whole, close_up, value in zip(row[::2], row[1::2], values, strict=True):
             keys = frame[(frame.task_id == task.id) & (frame[between] == value)].calls.explode()
-            keys = keys[keys.isin(sent.index)]
-            if not keys.empty:
+            keys = keys[keys.isin(list(sent))]
+            if keys.empty:
+                whole.text(0.5, 0.5, "no image was sent", ha="center", fontsize=9)
+            else:
                 last_image = frames.image(run, sent[keys.iloc[0]][-1])
                 _show_image(whole, close_up, last_image, task.hidden["points"][-1], reach)
     for ax in grid.flat:

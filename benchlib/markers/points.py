@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import images, readers
+from benchlib.benchmarks import datafiles
 from benchlib.choices.questions import question
 from benchlib.core import BenchlibError, Task, unknown
 from benchlib.markers import spreadsheets
@@ -54,12 +55,18 @@ def locate(path: Path) -> Path | None:
     raise BenchlibError(f"{path}: holds neither a points file (CSV or JSON Lines) nor a copy of BLINK.")
 
 
-def read(path: Path) -> list[Task]:
+def read(path: Path, encoding: str | None = None) -> list[Task]:
     """A task for each row, with its points in `hidden["points"]`."""
     suffix = path.suffix.lower()
     if suffix not in (*TABLES, *SUFFIXES):
         raise BenchlibError(f"{path}: a points file must be CSV or JSON Lines. Save it as .csv or .jsonl.")
-    records = spreadsheets.read(path) if suffix in TABLES else readers.read_records(path)
+    read_records = spreadsheets.read if suffix in TABLES else readers.read_records
+    try:
+        records = read_records(path, encoding)
+    except BenchlibError as error:
+        if isinstance(error.__cause__, UnicodeError):
+            raise BenchlibError(f"{error} Or name its encoding, as in encoding=cp1252.") from error
+        raise
     if not records:
         raise BenchlibError(f"{path}: holds no question.")
     tasks: dict[str, Task] = {}
@@ -84,6 +91,7 @@ def _task(record: Record, number: int, folder: Path, loaded: dict[Path, _Picture
         choices = choices[: len(candidates)]
         image_of = {"REF": 0} | dict.fromkeys(candidates, 1)
 
+    _check_all_images_used(record, category, file_names)
     pictures = [_picture(record, folder, name, loaded) for name in file_names]
     points = [_point(record, label, image, pictures[image].size) for label, image in image_of.items()]
     if len({(at["image"], at["x"], at["y"]) for at in points}) < len(points):
@@ -98,6 +106,13 @@ def _task(record: Record, number: int, folder: Path, loaded: dict[Path, _Picture
         cluster=images.file_name(pictures[0].data),
         hidden={"points": points},
     )
+
+
+def _check_all_images_used(record: Record, category: str, used: Sequence[str]) -> None:
+    for _, name in datafiles.numbered_fields(record, "image"):
+        if record.text(name) not in used:
+            columns = "'image' and 'image_2'" if len(used) == 2 else "'image'"
+            raise record.error(f"{name!r} would not be sent: a {category} question shows only {columns}")
 
 
 def _category(record: Record) -> str:

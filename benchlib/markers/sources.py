@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageColor
@@ -40,6 +39,7 @@ def load(
     shape: str = "ring",
     protocol: str = "kit",
     judge: ModelLike | None = None,
+    encoding: str | None = None,
 ) -> Benchmark:
     """Load BLINK questions whose images are unmarked, ready for `markers.draw`.
 
@@ -55,6 +55,7 @@ def load(
         shape: The shape that will be drawn. Any but "ring" takes the circles out of BLINK's own prompt.
         protocol: Whose rules read a reply, "kit" or "upstream".
         judge: A model that reads the replies that the rules cannot.
+        encoding: That of a points file which is not UTF-8, such as "cp1252".
 
     Returns:
         A benchmark whose tasks have their points in `hidden["points"]`.
@@ -75,7 +76,7 @@ def load(
     if data == "starter":
         tasks, source, notes = _generated(categories, limit, count, seed)
     elif points_file:
-        tasks, source, notes = _own(data, points_file, categories, limit)
+        tasks, source, notes = _own(data, points.read(points_file, encoding), categories, limit)
     else:
         tasks, source, notes = _recovered(data, categories, limit, fold(shape))
     source = {**source, "categories": categories, "limit": limit, "side": side}
@@ -120,9 +121,11 @@ def _in_turn(kinds: Sequence[scenes.Kind], count: int) -> list[tuple[scenes.Kind
     return order
 
 
-def _own(data: files.PathLike, points_file: Path, categories: selection.Names, limit: int | None) -> Found:
+def _own(
+    data: files.PathLike, tasks: Sequence[Task], categories: selection.Names, limit: int | None
+) -> Found:
     """A user's questions, with notes on what could mislead."""
-    tasks = selection.select(points.read(points_file), categories, limit=limit)
+    tasks = selection.select(tasks, categories, limit=limit)
     notes = []
     photos = len({task.cluster for task in tasks})
     if photos < len(tasks):

@@ -15,9 +15,9 @@ SEPARATORS = ",;\t|"
 NumberedRow = tuple[int, list[str]]  # a line of the file, and the values in it
 
 
-def read(path: Path) -> list[Record]:
+def read(path: Path, encoding: str | None = None) -> list[Record]:
     """The rows below the header, which is the first row to name both `image` and `answer`."""
-    text = _text(path)
+    text = readers.read_text(path, encoding)
     for separator in SEPARATORS:
         rows = _split(path, text, separator)
         for place, (_, values) in enumerate(rows):
@@ -31,18 +31,6 @@ def column_name(name: str) -> str:
     name = re.sub(r"_?\((px|pixels?)\)$", "", fold(name))
     name = re.sub(r"^([xy])_?(ref|[a-d])$", r"\2_\1", name)
     return re.sub(r"^(ref|[a-d]|image)([xy12])$", r"\1_\2", name)
-
-
-def _text(path: Path) -> str:
-    """The file's text. What is not Unicode is read in Windows' Western code page, as Excel's plain CSV is."""
-    try:
-        return readers.read_text(path)
-    except BenchlibError as error:
-        if not isinstance(error.__cause__, UnicodeDecodeError):
-            raise
-        # A wrong guess does no harm: an image whose name was misread is reported as missing.
-        text = readers.read_bytes(path).decode("cp1252", errors="replace")
-        return re.sub(r"\r\n?", "\n", text)
 
 
 def _split(path: Path, text: str, separator: str) -> list[NumberedRow]:

@@ -46,7 +46,19 @@ def test_reply_files_are_found_at_any_depth():
     assert datafiles.reply_files(folder) == [folder / "a/c.jsonl", folder / "b.JSON"]
 
 
-def test_a_repeated_id_is_reported_at_its_second_record():
-    read = [(Record({}, f"line {number}"), bl.Task("q", "Own", {})) for number in (1, 2)]
-    with pytest.raises(bl.BenchlibError, match="line 2: 'q' is used twice"):
-        datafiles.unique_tasks(read, "{id!r} is used twice")
+@pytest.mark.parametrize(
+    ("fields", "order"),
+    [
+        ({"image_2": "b", "image": "a"}, "ab"),
+        ({"image_1": "b", "image_0": "a"}, "ab"),
+        ({"image_10": "c", "Image 5": "b", "image2": "a"}, "abc"),
+        ({"image": "a", "image_1": "a", "image_2": "b"}, "ab"),
+        ({"image": "a", "image_2": "a"}, "aa"),
+        ({"image": "a", "images": ["a", "b"], "image_3": "c"}, "abc"),
+        ({"images": ["a", "a", None]}, "aa"),
+        ({"image_1": "a", "image_2": float("nan"), "image_3": {"bytes": None}, "image_4": "b"}, "ab"),
+        ({"image": "a", "image_id": 7, "image_2_credit": "x"}, "a"),
+    ],
+)
+def test_every_image_is_taken_in_order(fields, order):
+    assert datafiles.image_values(Record(fields, "row 1"), "image", "images") == list(order)

@@ -34,9 +34,23 @@ def photos(own_world):
 )
 def test_tables_read_alike(text, encoding):
     Path("Points.CSV").write_bytes(text.encode(encoding))
-    [task] = markers.load(".")
+    [task] = markers.load(".", encoding="cp1252" if encoding == "cp1252" else None)
     assert task.hidden["points"] == [point("A", 10, 20), point("B", 150, 90)]
     assert (task.category, task.reference) == ("Relative_Depth", "(B)")
+
+
+@pytest.mark.parametrize("name", ["points.csv", "points.jsonl"])
+def test_another_encoding_is_named_and_never_guessed(name):
+    row = ROW | {"image": "a.png", "question": "Что ближе?"}
+    table = f"{','.join(row)}\n{','.join(map(str, row.values()))}"
+    Path(name).write_text(
+        table if name.endswith("csv") else f"\n{json.dumps(row, ensure_ascii=False)}", "cp1251"
+    )
+    with pytest.raises(bl.BenchlibError, match=r"line 2: not UTF-8 text.*name its encoding"):
+        markers.load(name)
+    with pytest.raises(bl.BenchlibError, match="Unknown encoding 'russian'"):
+        markers.load(name, encoding="russian")
+    assert markers.load(name, encoding="cp1251")[0].fields["question"] == "Что ближе?"
 
 
 def test_json_holds_all_three_kinds():
@@ -95,6 +109,7 @@ def test_points_are_those_of_the_upright_photo():
         (HEADER + "a.png,1,2,3,4,C", "'answer' must be one of A"),
         ("id," + HEADER + "q,a.png,1,2,3,4,A\n" * 2, "line 3: the id 'q' is used twice"),
         ("ax," + HEADER + "1,a.png,1,2,3,4,A", "'a_x' is there twice"),
+        ("image_3," + HEADER + "wide.png,a.png,1,2,3,4,A", "'image_3' would not be sent"),
         ("category," + HEADER + "dept,a.png,1,2,3,4,A", "Did you mean 'depth'"),
     ],
 )

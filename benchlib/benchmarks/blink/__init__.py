@@ -97,10 +97,11 @@ def load(
     texts = templates.kit("blink")
     if prompts not in ("kit", "upstream"):
         texts = templates.override(texts, templates.read(prompts), prompts)
-    tasks, source = read_tasks(data, split.lower(), categories)
+    tasks, source = read_tasks(
+        data, split.lower(), categories, lambda tasks: selection.select(tasks, categories, ids, limit)
+    )
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
-    chosen = selection.select(tasks, categories, ids, limit)
-    return build(chosen, source, texts, protocol, judge, rotate)
+    return build(tasks, source, texts, protocol, judge, rotate)
 
 
 def published() -> pd.DataFrame:

@@ -4,12 +4,19 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from benchlib.benchmarks import datafiles
+from benchlib.benchmarks import datafiles, rows
 from benchlib.benchmarks.blink import grader
-from benchlib.benchmarks.blink.questions import CATEGORIES, PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, SIZES
+from benchlib.benchmarks.blink.questions import (
+    CATEGORIES,
+    PUBLISHED_REFLECTANCE_KEY,
+    REFLECTANCE,
+    SIZES,
+    split_of,
+)
 from benchlib.choices.controls import guess
-from benchlib.choices.questions import rotated
-from benchlib.core import Benchmark, Model, ModelLike, Task
+from benchlib.choices.questions import LETTERS, label, rotated
+from benchlib.core import Benchmark, Model, ModelLike, Task, first_few
+from benchlib.replies import reports_failure
 from benchlib.specialists import BASELINES
 
 RULES = ("protocol", "judge", "rotate")
@@ -51,6 +58,8 @@ def build(
         notes.append(
             "The authors gave GPT-3.5 what their rule leaves. With no judge, the kit's rules read it."
         )
+    if protocol == "upstream":
+        notes += prediction_notes(tasks)
     return Benchmark(
         "blink",
         [rotated(task) for task in tasks] if rotate else tasks,
@@ -73,7 +82,7 @@ def _sampling(samples: int) -> dict[str, Any]:
 
 def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:
     """How these questions differ from those behind the published scores."""
-    notes = []
+    notes = rows.notes(source)
     categories = {task.category for task in tasks}
     if source["data"] == "starter":
         notes.append(datafiles.STARTER_NOTE)
@@ -83,7 +92,14 @@ def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:
             f"This is {len(tasks):,} questions in {len(categories)} of the {len(CATEGORIES)} tasks, "
             f"and published overall scores are over all {full_size:,}."
         )
-    if any(task.reference is None for task in tasks):
+    keyless = [task.id for task in tasks if task.reference is None]
+    unexplained = [idx for idx in keyless if split_of(idx) != "test"]
+    if unexplained:
+        notes.append(
+            f"{len(unexplained)} of {len(tasks)} questions have no 'answer', or a hidden one, "
+            f"and get no score ({first_few(unexplained)})."
+        )
+    if len(unexplained) < len(keyless):
         notes.append(
             "Test answers are hidden. For their score, submit `benchlib export RUN --format evalai`."
         )
@@ -91,6 +107,19 @@ def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:
     if key and REFLECTANCE in categories:
         notes.append(_key_note(key))
     return notes
+
+
+def prediction_notes(tasks: Sequence[Task]) -> list[str]:
+    """The note for stored predictions that the authors' scoring cannot count, since they are not just `(B)`."""
+    stored = [task.labels[grader.STORED] for task in tasks if task.labels.get(grader.STORED)]
+    exact = {grader.NO_CHOICE, *map(label, range(len(LETTERS)))}
+    loose = [text for text in stored if text not in exact and not reports_failure(text)]
+    if len(loose) <= len(stored) / 4:
+        return []
+    return [
+        f"{len(loose)} of {len(stored)} stored predictions, such as {loose[0][:40]!r}, are not exactly a letter "
+        "in brackets, so the authors' rule counts them as wrong. protocol=kit reads bare letters and prose."
+    ]
 
 
 def _key_note(key: str) -> str:

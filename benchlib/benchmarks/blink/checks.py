@@ -7,7 +7,13 @@ from benchlib.benchmarks.blink.questions import PUBLISHED_REFLECTANCE_KEY, REFLE
 from benchlib.choices.controls import FEWEST as FEWEST
 from benchlib.choices.controls import ONE_LETTER as ONE_LETTER
 from benchlib.choices.controls import consistency as consistency
-from benchlib.choices.controls import macro_mean, named_groups, one_letter_remarks
+from benchlib.choices.controls import (
+    coverage,
+    macro_mean,
+    named_groups,
+    one_letter_remarks,
+    unmeasured_categories,
+)
 from benchlib.choices.controls import shortcuts as shortcuts
 
 
@@ -19,7 +25,8 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
 
     Returns:
         A table like `bl.score`'s, whose column `mean` names the average: macro, micro, and, if
-        Relative_Reflectance is one of several tasks, macro without it.
+        Relative_Reflectance is one of several tasks, macro without it. The name of a mean that lacks tasks,
+        since they were not measured, says so.
 
     Example:
         >>> import benchlib as bl
@@ -35,7 +42,8 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
     """
 
     def score(rows: pd.DataFrame, name: str, average: str) -> pd.DataFrame:
-        return stats.score(rows.assign(mean=name), by=[*stats.keys(frame), "mean"], average=average)
+        named = pd.concat([group.assign(mean=name + coverage(group)) for _, group in named_groups(rows)])
+        return stats.score(named, by=[*stats.keys(frame), "mean"], average=average)
 
     tables = [
         score(frame, "macro: mean over tasks", "categories"),
@@ -54,8 +62,9 @@ def remarks(frame: pd.DataFrame) -> list[str]:
         frame: BLINK results, from `bl.run` or `bl.results`.
 
     Returns:
-        Lines that give the micro scores, name models that nearly always give one letter, and warn if the
-        Relative_Reflectance key is not that of the published scores. Each is there only if it applies.
+        Lines that name the tasks that a score lacks, give the micro scores, name models that nearly always
+        give one letter, and warn if the Relative_Reflectance key is not that of the published scores.
+        Each is there only if it applies.
 
     Example:
         >>> import benchlib as bl
@@ -66,7 +75,21 @@ def remarks(frame: pd.DataFrame) -> list[str]:
         >>> blink.remarks(frame)
         ['... gives (A) in 100% of its answers: its score says more about that letter than about the images.']
     """
-    return [*_micro_remarks(frame), *one_letter_remarks(frame), *_key_remarks(frame)]
+    return [
+        *_lacking_remarks(frame),
+        *_micro_remarks(frame),
+        *one_letter_remarks(frame),
+        *_key_remarks(frame),
+    ]
+
+
+def _lacking_remarks(frame: pd.DataFrame) -> list[str]:
+    return [
+        f"The score of {name}{coverage(rows)} is not comparable with a mean of all tasks. "
+        f"Not measured: {', '.join(unmeasured_categories(rows))}."
+        for name, rows in named_groups(frame)
+        if coverage(rows)
+    ]
 
 
 def _micro_remarks(frame: pd.DataFrame) -> list[str]:
@@ -74,7 +97,7 @@ def _micro_remarks(frame: pd.DataFrame) -> list[str]:
     for name, rows in named_groups(frame):
         if rows.score.notna().any() and rows.category.nunique() > 1:
             micro = rows.groupby("task_id").score.mean().mean()
-            scores.append(f"{name} {100 * micro:.1f}")
+            scores.append(f"{name} {100 * micro:.1f}{coverage(rows)}")
     if not scores:
         return []
     return [f"Scores are means over tasks (macro). Over questions (micro): {', '.join(scores)}."]
@@ -87,9 +110,10 @@ def _key_remarks(frame: pd.DataFrame) -> list[str]:
         return []
     scores = []
     for name, rows in named_groups(frame):
-        rest = rows[rows.category != REFLECTANCE].dropna(subset="score")
-        if not rest.empty:
-            scores.append(f"{name} {100 * macro_mean(rest, rest.score):.1f}")
+        rest = rows[rows.category != REFLECTANCE]
+        measured = rest.dropna(subset="score")
+        if not measured.empty:
+            scores.append(f"{name} {100 * macro_mean(measured, measured.score):.1f}{coverage(rest)}")
     if scores:
         warning += f" Without that task: {', '.join(scores)}."
     return [warning]

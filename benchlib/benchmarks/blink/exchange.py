@@ -1,27 +1,29 @@
 """Pairs the replies in the authors' files with their questions, and downloads those of their 19 models."""
 
+import functools
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from benchlib import files
-from benchlib.benchmarks.blink.building import build
+from benchlib.benchmarks.blink.building import build, prediction_notes
 from benchlib.benchmarks.blink.grader import STORED
 from benchlib.benchmarks.blink.questions import CATEGORIES, SIZES, category_of, split_of
 from benchlib.benchmarks.blink.replyfiles import KEY_FILE, Entry, read_entries, read_key
-from benchlib.benchmarks.blink.tasks import describe, read_tasks
-from benchlib.core import BenchlibError, Reply, Task
-from benchlib.replies import Replies, match
+from benchlib.benchmarks.blink.tasks import describe, read_ids, read_tasks
+from benchlib.core import BenchlibError, Task
+from benchlib.replies import Replies, imported, match
 
 COMMIT = "2d6a779be4aa1ad0d38d7aa539bcb43b6dd81592"
 ARCHIVE_URL = f"https://github.com/zeyofu/BLINK_Benchmark/archive/{COMMIT}.zip"
 KEY_URL = f"https://raw.githubusercontent.com/zeyofu/BLINK_Benchmark/{COMMIT}/eval/val_answers.json"
 # A file of replies in the archive. Its two partial folders have a `*` in their names, and do not match.
 ARCHIVED_REPLIES = re.compile(r"[^/]+/eval/saved_outputs/(?P<model>\w[\w.-]*)/(?P<task>[\w -]+)\.json")
+INDEX = re.compile(r"\(?\d(\.0)?\)?")
 
 
 def download_replies() -> Path:
@@ -65,7 +67,7 @@ def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: An
 
     Without `data`, the key is the files' own, or else the authors' key file.
     """
-    models = read_entries(paths)
+    models = read_entries(paths, _id_test(data))
     ids = {idx for entries in models.values() for idx in entries}
     if data is None and not any(split_of(idx) for idx in ids):
         data = "starter"
@@ -84,6 +86,18 @@ def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: An
             yield _with_missing(replies, len([task for task in tasks if split_of(task.id) in relevant]))
 
 
+def _id_test(data: files.PathLike | None) -> Callable[[str], bool]:
+    """Whether a text is the id of a question. A user's own questions are read only if that is in doubt."""
+
+    @functools.cache
+    def own_ids() -> set[str]:
+        if data in (None, "starter", "hub") or Path(str(data)).name.lower() == KEY_FILE:
+            return set()
+        return read_ids(str(data))
+
+    return lambda idx: bool(split_of(idx)) or idx.startswith("starter_") or idx in own_ids()
+
+
 def _replies(
     origin: Path,
     entries: Mapping[str, Entry],
@@ -97,6 +111,9 @@ def _replies(
         for task in match(origin, tasks, entries, source["data"])
     ]
     bench = build(answered, source, **rules)
+    cautions = _index_notes(answered, entries)
+    if bench.rules["protocol"] == "upstream":
+        cautions += prediction_notes(answered)
     differing = [task for task in answered if entries[task.id].answer not in (None, task.reference)]
     if differing:
         note = (
@@ -109,14 +126,32 @@ def _replies(
         model=origin.resolve().name if origin.is_dir() else origin.stem,
         experiment="blink",
         origin=origin,
-        cells=[(task, {}, 0, [Reply(entries[task.id].reply)]) for task in answered],
+        cells=[(task, {}, 0, [imported(entries[task.id].reply)]) for task in answered],
         unknown=sorted(set(entries) - {task.id for task in answered}),
+        cautions=cautions,
     )
+
+
+def _index_notes(tasks: Sequence[Task], entries: Mapping[str, Entry]) -> list[str]:
+    """The note for answers that are mostly numbers, where the choices are not."""
+    lettered = [task for task in tasks if not _has_numbers_as_choices(task)]
+    said = [(entries[task.id].reply or "").strip() for task in lettered]
+    numbers = [text for text in said if INDEX.fullmatch(text)]
+    if len(numbers) <= len(said) / 4:
+        return []
+    return [
+        f"{len(numbers)} of {len(said)} answers are numbers, such as {numbers[0]}, and look like the indices of "
+        "choices. An index could count from 0 or from 1, so this score means nothing: store letters such as (A)."
+    ]
+
+
+def _has_numbers_as_choices(task: Task) -> bool:
+    return task.category == "Counting" or all(choice.isdigit() for choice in task.hidden["choices"])
 
 
 def _splits(replies: Replies) -> set[str]:
     """The splits in which there is a reply."""
-    return {task.id.partition("_")[0] for task in replies.bench} & set(SIZES)
+    return {split for split in SIZES if any(split_of(task.id) == split for task in replies.bench)}
 
 
 def _with_missing(replies: Replies, total: int) -> Replies:
@@ -139,10 +174,11 @@ def _questions_from_data(
     if data == "hub":  # download only the tasks that have replies
         named = {category_of(idx) for idx in ids}
         categories = sorted(category for category in named if category)
-    tasks, source = read_tasks(data, split, categories)
-    if not with_images:
-        tasks = [replace(task, images=()) for task in tasks]
-    return tasks, source
+
+    def with_needed_images(tasks: Sequence[Task]) -> list[Task]:
+        return [task if with_images and task.id in ids else replace(task, images=()) for task in tasks]
+
+    return read_tasks(data, split, categories, with_needed_images)
 
 
 def _questions_from_ids(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchlib import files, frames
 from benchlib.benchmarks.blink.grader import NO_CHOICE
-from benchlib.benchmarks.blink.questions import CATEGORIES, SIZES, TEST_SIZES
+from benchlib.benchmarks.blink.questions import CATEGORIES, SIZES, TEST_SIZES, split_of
 from benchlib.choices.verdicts import HIDDEN
 from benchlib.core import BenchlibError, Status
 from benchlib.progress import say
@@ -38,22 +38,32 @@ def upstream(run: Path, out: Path) -> list[Path]:
     key = {task.id: task.reference or "hidden" for task in frames.tasks(run)}
     several_samples = frame["sample"].max() > 0
     written = []
-    groups = frame[~frame.lost].groupby(["model", "setting", "sample", "category"], sort=False)
-    for (model, setting, sample, category), rows in groups:
+    frame = frame.assign(stem=frame.category.map(files.distinct_slug))
+    groups = frame[~frame.lost].groupby(["model", "setting", "sample", "stem"], sort=False)
+    for (model, setting, sample, stem), rows in groups:
         name = f"{model} {setting}"
         if several_samples:
             name += f" sample {sample}"
-        path = out / files.slug(name) / f"{files.slug(str(category))}.json"
-        files.write(path, files.encode(_entries_by_split(rows, key), indent=2))
-        written.append(path)
+        content = files.encode(_entries_by_split(rows, key), indent=2)
+        for file_name in _file_names(str(stem)):
+            path = out / files.distinct_slug(name) / file_name
+            files.write(path, content)
+            written.append(path)
     return written
+
+
+def _file_names(stem: str) -> list[str]:
+    """The authors' files have both spellings of a task's name, and their `evaluate.py` opens the one with spaces."""
+    if stem in CATEGORIES and "_" in stem:
+        return [f"{stem}.json", f"{stem.replace('_', ' ')}.json"]
+    return [f"{stem}.json"]
 
 
 def _entries_by_split(rows: pd.DataFrame, key: Mapping[str, str]) -> dict[str, list[dict[str, str]]]:
     """What one of the authors' files holds."""
     content: dict[str, list[dict[str, str]]] = {"val": [], "test": []}
     for idx, reply, prediction in zip(rows.task_id, rows.reply, rows.prediction, strict=True):
-        split = "test" if idx.startswith("test_") else "val"
+        split = "test" if split_of(idx) == "test" else "val"
         entry = {"idx": idx, "answer": key[idx], "full_prediction": reply, "prediction": prediction}
         content[split].append(entry)
     return content
@@ -73,7 +83,7 @@ def evalai(run: Path, out: Path) -> list[Path]:
     unanswered = frame.extracted.isna().sum()
     if unanswered:
         say(f"{unanswered} replies settle on no choice, and are written as (Z).")
-    path = out if out.suffix.lower() == ".json" else out / f"{files.slug(frame.model.iloc[0])}.json"
+    path = out if out.suffix.lower() == ".json" else out / f"{files.distinct_slug(frame.model.iloc[0])}.json"
     predictions = dict(zip(frame.task_id, frame.prediction, strict=True))
     files.write(path, files.encode(predictions, indent=2))
     return [path]

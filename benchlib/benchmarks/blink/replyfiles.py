@@ -1,7 +1,7 @@
 """Parses the authors' files: a model's replies in any of their forms, and the answer key."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,23 +15,27 @@ from benchlib.readers import Record, fold
 
 KEY_FILE = "val_answers.json"
 FOLDED_ID = re.compile(r"(?P<split>val|test)_(?P<category>.+)_(?P<number>\d+)")  # val_art_style_4
+REPLY_FIELDS = ("full_prediction", "response", "reply")
 
 
 class Entry(NamedTuple):
     """What a file stores about one question."""
 
-    reply: str
+    reply: str | None  # None where the file holds null
     prediction: str | None  # None where the file stores no predictions at all
     answer: str | None
 
 
-def read_entries(paths: Sequence[Path]) -> dict[Path, dict[str, Entry]]:
-    """Each model's entries, by id. A model is a folder of files named after tasks, or a file with another name."""
+def read_entries(paths: Sequence[Path], is_id: Callable[[str], bool]) -> dict[Path, dict[str, Entry]]:
+    """Each model's entries, by id. A model is a folder of files named after tasks, or a file with another name.
+
+    `is_id` knows the questions' ids, which tell a flat file of replies from whatever else lies in a folder.
+    """
     models: dict[Path, dict[str, Entry]] = {}
     for file in _files(paths):
         named_after_task = fold(file.stem) in SPELLING
         must_hold_replies = named_after_task or file in paths
-        records = _records(file)
+        records = _records(file, lambda idx: True) if must_hold_replies else _records(file, is_id)
         if records is None and not must_hold_replies:
             say(f"{file} holds no BLINK replies, and is passed over.")
             continue
@@ -67,22 +71,34 @@ def _files(paths: Sequence[Path]) -> list[Path]:
             hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
             if not hidden and file.name.lower() != KEY_FILE:
                 found.append(file)
-    return list(dict.fromkeys(found))
+    return _without_twins(list(dict.fromkeys(found)))
 
 
-def _records(file: Path) -> list[Record] | None:
+def _without_twins(found: Sequence[Path]) -> list[Path]:
+    """An export writes the same replies as `Art_Style.json` and `Art Style.json`."""
+    firsts: dict[tuple[Path, str], Path] = {}
+    kept = []
+    for file in found:
+        first = firsts.setdefault((file.parent, fold(file.name)), file)
+        if first == file or readers.read_bytes(first) != readers.read_bytes(file):
+            kept.append(file)
+    return kept
+
+
+def _records(file: Path, is_id: Callable[[str], bool]) -> list[Record] | None:
     """The records of a file in any of its forms, or None if it is about something else."""
     values = [value for _, value in readers.read_json(file)]
     content = values[0] if len(values) == 1 else values
     if isinstance(content, dict):
-        if any(fold(name) in SIZES for name in content):  # {"val": [{"idx": ...}], "test": [...]}
+        splits = [rows for name, rows in content.items() if fold(name) in SIZES]
+        if any(isinstance(rows, list | dict) for rows in splits):  # {"val": [{"idx": ...}], "test": [...]}
             return _records_of_splits(file, content)
-        if any(OFFICIAL_ID.fullmatch(_id(idx)) for idx in content):  # {"val_Jigsaw_1": "(A)"}
+        if not _is_record(content) and any(is_id(_id(idx)) for idx in content):  # {"val_Jigsaw_1": "(A)"}
             return [
                 Record({"idx": idx, "prediction": said}, f"{file}, {idx}") for idx, said in content.items()
             ]
         content = [content]
-    if isinstance(content, list) and any(_has_idx(row) for row in content):  # [{"idx": ...}]
+    if isinstance(content, list) and any(_is_record(row) for row in content):  # [{"idx": ...}]
         return [Record(row, f"{file}, entry {number}") for number, row in enumerate(content, 1)]
     return None
 
@@ -98,24 +114,26 @@ def _records_of_splits(file: Path, content: dict[str, Any]) -> list[Record]:
     return records
 
 
-def _has_idx(row: object) -> bool:
-    return isinstance(row, dict) and any(fold(name) == "idx" for name in row)
+def _is_record(row: object) -> bool:
+    if not isinstance(row, dict):
+        return False
+    names = {fold(name) for name in row}
+    return "idx" in names or ("id" in names and not names.isdisjoint(["prediction", *REPLY_FIELDS]))
 
 
 def _add_entries(entries: dict[str, Entry], records: Sequence[Record]) -> None:
     """Add one file's records to the entries of its model."""
-    has_predictions = any("prediction" in record.values for record in records)
+    has_predictions = any(record.has("prediction") for record in records)
     for record in records:
         idx = _id(record.text("idx", "id"))
         if idx in entries:
             raise record.error(f"a second reply to {idx}")
-        has_reply = "full_prediction" in record.values
-        if not has_reply and "prediction" not in record.values:
+        names = REPLY_FIELDS if record.has(*REPLY_FIELDS) else ("prediction",)
+        if not record.has(*names):
             raise record.error("neither 'full_prediction' nor 'prediction' is there")
-        prediction = record.text("prediction", default="")
         entries[idx] = Entry(
-            reply=record.text("full_prediction", default="") if has_reply else prediction,
-            prediction=prediction if has_predictions else None,
+            reply=None if record.get(*names) is None else record.text(*names, default=""),
+            prediction=record.text("prediction", default="") if has_predictions else None,
             answer=_answer(record.get("answer"), record.place),
         )
 
@@ -132,7 +150,7 @@ def _id(text: str) -> str:
 
 def _answer(value: object, place: str) -> str | None:
     """An answer as `(B)`, or None if it is hidden or not given."""
-    if value is None or fold(value) in ("hidden", ""):
+    if readers.is_null(value) or fold(value) in ("hidden", ""):
         return None
     index = index_of(value)
     if index is None:

@@ -1,11 +1,12 @@
 """Reads BLINK questions from any of their sources."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from benchlib import files, images, readers
-from benchlib.benchmarks import datafiles, hub, selection
+from benchlib.benchmarks import datafiles, hub, rows, selection
 from benchlib.benchmarks.blink.questions import (
     CATEGORIES,
     REFLECTANCE,
@@ -15,29 +16,53 @@ from benchlib.benchmarks.blink.questions import (
     category_of,
     split_of,
 )
-from benchlib.choices.questions import LETTERS, index_of, question
+from benchlib.choices.questions import LETTERS, index_of, label, plain_choices, question
 from benchlib.core import BenchlibError, Task, unknown
 from benchlib.readers import Record, fold
 
 REPOSITORY, REVISION = "BLINK-Benchmark/BLINK", "a3666eb249237ba3d5eca8db21176cc47967e040"
+ANSWER_FIELDS = ("answer", "label", "correct_answer", "ground_truth", "gt", "gold", "target", "solution")
+OTHER_FIELDS = ("idx", "id", "question", "prompt", "sub_task", "category", "explanation", "prediction")
 
 
 def read_tasks(
-    data: files.PathLike, split: str = "val", categories: selection.Names = None
+    data: files.PathLike, split: str = "val", categories: selection.Names = None, choose: rows.Choose = list
 ) -> tuple[list[Task], dict[str, Any]]:
-    """The questions of at least these categories, and where they came from."""
+    """The questions that `choose` takes from at least these categories, and where they came from."""
     if split not in SIZES:
         raise unknown("split", split, SIZES)
     if data == "starter":
-        return _starter_tasks(split), {"data": "starter", "official": False}
+        return list(choose(_starter_tasks(split))), {"data": "starter", "official": False}
     places = _download(split, categories) if data == "hub" else _places(hub.local_path(data), categories)
-    tasks = datafiles.unique_tasks(_read(places, split), "the idx {id!r} is used twice")
-    if not tasks:
+    folders: dict[Record, Path] = {}  # where each record's images are
+    for place in places:
+        records = _records(place, split)
+        if not records and len(places) > 1:
+            raise BenchlibError(f"{place}: holds no {split} question.")
+        folders |= dict.fromkeys(records, place if place.is_dir() else place.parent)
+    if not folders:
         raise BenchlibError(
             f"{data}: holds no {split} question. Expected TASK/{split}-*.parquet as on the Hub, "
             "save_to_disk folders, or a tasks.jsonl."
         )
-    return tasks, {**describe(tasks, data), "revision": REVISION if data == "hub" else None}
+    is_data_set = not any(_json_file(place) for place in places)
+    ids = [_id(record) for record in folders]
+    has_official_ids = any(ids) and all(split_of(idx) for idx in ids if idx)
+    official = data == "hub" or (is_data_set and has_official_ids)
+    read = rows.Rows(
+        list(folders), lambda record: _task(record, folders[record]), official, "the idx {id!r} is used twice"
+    )
+    tasks = list(choose(read.tasks))
+    if is_data_set:
+        tasks = read.finished(tasks, rows.with_sound_images)
+    revision = REVISION if data == "hub" else None
+    return tasks, {**describe(read.tasks, data), "revision": revision, **read.source()}
+
+
+def read_ids(data: files.PathLike) -> set[str]:
+    """The ids of the `val` questions, and of a user's own, at a path."""
+    places = _places(hub.local_path(data), None)
+    return {_id(record) for place in places for record in _records(place, "val")}
 
 
 def describe(tasks: Sequence[Task], data: files.PathLike) -> dict[str, Any]:
@@ -81,31 +106,35 @@ def _places(path: Path, categories: selection.Names) -> list[Path]:
     return [folder for name, folder in folders.items() if name in wanted]
 
 
-def _read(places: Sequence[Path], split: str) -> Iterator[tuple[Record, Task]]:
-    """Each question of the split, with the record that it was made from."""
-    other_splits = tuple(f"{other}_" for other in SIZES if other != split)
-    for place in places:
-        file = place / "tasks.jsonl" if place.is_dir() else place
-        if datafiles.is_json(file) and file.is_file():
-            records = readers.read_records(file)
-        else:
-            records = datafiles.hub_records(place, split) or []
-        records = [record for record in records if not record.text("idx", "id").startswith(other_splits)]
-        if not records and len(places) > 1:
-            raise BenchlibError(f"{place}: holds no {split} question.")
-        for record in records:
-            yield record, _task(record, file.parent)
+def _json_file(place: Path) -> Path | None:
+    file = place / "tasks.jsonl" if place.is_dir() else place
+    return file if datafiles.is_json(file) and file.is_file() else None
+
+
+def _records(place: Path, split: str) -> list[Record]:
+    """The records of the split. Only an official id names one, so a user's own are in both."""
+    file = _json_file(place)
+    records = readers.read_records(file) if file else datafiles.hub_records(place, split) or []
+    return [record for record in records if split_of(_id(record)) in (split, None)]
+
+
+def _id(record: Record) -> str:
+    given = record.get("idx", "id")
+    return "" if given is None else str(given).strip()
 
 
 def _task(record: Record, folder: Path) -> Task:
     idx = record.text("idx", "id").strip()
-    choices = record.get("choices")
-    if not isinstance(choices, list) or not 2 <= len(choices) <= len(LETTERS):
-        raise record.error(f"'choices' must be a list of 2 to {len(LETTERS)} texts")
-    answer_index = _answer_index(record, len(choices))
+    choices = _choices(record)
+    answer_index = _answer_index(record, choices)
     # In some of the Hub's tasks, sub_task names a part of the task, so the id decides.
     category = category_of(idx) or record.text("sub_task", "category", default="Uncategorized")
-    pictures = _images(record, folder)
+    pictures = [
+        images.from_record(record, value, folder)
+        for value in datafiles.image_values(record, "image", "images")
+    ]
+    if not pictures:
+        raise record.error("'image_1' is missing")
     prompt = record.text("prompt", default="")
     return question(
         idx,
@@ -118,25 +147,53 @@ def _task(record: Record, folder: Path) -> Task:
     )
 
 
-def _answer_index(record: Record, count: int) -> int | None:
-    """Which of the `count` choices is right, or None if the answer is hidden."""
-    answer = record.text("answer", default="hidden").strip()
+def _choices(record: Record) -> list[str]:
+    given = record.get("choices", "options")
+    if isinstance(given, dict):  # {"A": "cat", "B": "dog"}
+        by_place = {index_of(letter): text for letter, text in given.items()}
+        given = None if None in by_place else [by_place.get(place) for place in range(len(LETTERS))]
+    choices = plain_choices(given, record.place) if isinstance(given, list) else []
+    if not 2 <= len(choices) <= len(LETTERS):
+        raise record.error(f"'choices' must be a list of 2 to {len(LETTERS)} texts")
+    return choices
+
+
+def _answer_index(record: Record, choices: Sequence[str]) -> int | None:
+    """Which choice is right, or None if the answer is hidden. It is given by its letter, its text or both."""
+    name = next((name for name in ANSWER_FIELDS if record.get(name) not in (None, "")), None)
+    if name is None:
+        _check_no_stray_answer(record, len(choices))
+        return None
+    answer = record.text(name, default="hidden").strip()
     if answer.lower() == "hidden":
         return None
     index = index_of(answer)
-    if index is None or index >= count:
-        raise record.error(f"'answer' must be the letter of one of its choices, or 'hidden', not {answer!r}")
-    return index
+    if index is not None and index < len(choices):
+        return index
+    if answer.replace(".", "").isdigit():
+        raise record.error(
+            f"{name!r} must be a letter such as B. {answer} could count from 0 or from 1, or be a choice's text"
+        )
+    named = [place for place, choice in enumerate(choices) if fold(answer) in _spellings(place, choice)]
+    if len(named) != 1:
+        raise record.error(f"{name!r} must be the letter of one of its choices, or 'hidden', not {answer!r}")
+    return named[0]
 
 
-def _images(record: Record, folder: Path) -> list[bytes]:
-    """The record's `images` or `image`, or else its `image_1` to `image_4`."""
-    listed = record.get("images", "image")
-    if not listed:
-        listed = [record.get(f"image_{number}") for number in range(1, 5)]
-    elif not isinstance(listed, list):
-        listed = [listed]
-    found = [images.from_record(record, value, folder) for value in listed if value]
-    if not found:
-        raise record.error("'image_1' is missing")
-    return found
+def _spellings(place: int, choice: str) -> list[str]:
+    letter = LETTERS[place]
+    marks = (label(place), f"{letter}.", f"{letter})", f"{letter}:")
+    return [fold(text) for text in (choice, *marks, *(f"{mark} {choice}" for mark in marks))]
+
+
+def _check_no_stray_answer(record: Record, count: int) -> None:
+    """A question with no answer is asked and paid for, and gets no score. So look for one under another name."""
+    for name in record.values:
+        value = record.get(name)
+        if name in OTHER_FIELDS or value == "" or not isinstance(value, str | int):
+            continue
+        is_letter = index_of(value) in range(count)
+        if is_letter or re.search("answer|correct|label", name):
+            raise record.error(
+                f"'answer' is missing. If {name!r} holds it, give it there as a letter; else write 'hidden'"
+            )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from benchlib import files
-from benchlib.benchmarks import selection
+from benchlib.benchmarks import rows, selection
 from benchlib.benchmarks.about import About
 from benchlib.benchmarks.blinkcode import wording
 from benchlib.benchmarks.blinkcode.building import DEPTH, DETECTOR, RULES, build, sampling
@@ -106,7 +106,8 @@ def load(
     texts = wording.read(prompts)
     tasks, source = read_tasks(data, lambda tasks: selection.select(tasks, categories, ids, limit))
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
-    return build(tasks, source, texts, protocol, judge, vision, detector, depth, max_tool_calls, timeout)
+    bench = build(tasks, source, texts, protocol, judge, vision, detector, depth, max_tool_calls, timeout)
+    return rows.noted(bench)
 
 
 def published() -> pd.DataFrame:

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import files, readers
-from benchlib.benchmarks import datafiles
+from benchlib.benchmarks import datafiles, rows
 from benchlib.benchmarks.blinkcode.building import build
 from benchlib.benchmarks.blinkcode.exporting import export
-from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep
+from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep, upstream_python
 from benchlib.benchmarks.blinkcode.tasks import FIGURES, TaskFile, identify
 from benchlib.core import BenchlibError, Benchmark, Reply, Task
 from benchlib.readers import Record
-from benchlib.replies import Answered, Replies, match
+from benchlib.replies import Answered, Replies, imported, match, unreadable_notes
 
 EXPORTS = {"upstream": export}
 NAME = re.compile(r"output_(\d+)", re.I)
@@ -35,17 +35,18 @@ def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: An
     origins = [origin for origin, _ in runs]
     for (origin, model), rounds in runs.items():
         present = match(origin, tasks, _task_ids(rounds), data)
-        bench = build(present, task_file.source(), **rules)
+        bench = rows.noted(build(present, task_file.source(), **rules))
         has_other_models = origins.count(origin) > 1
         yield Replies(
             bench,
             model=model,
             experiment="blinkcode",
-            origin=Path(f"{origin}#{files.slug(model)}") if has_other_models else origin,
+            origin=Path(f"{origin}#{files.distinct_slug(model)}") if has_other_models else origin,
             cells=_samples(rounds, bench),
             missing=len(task_file.tasks) - len(present),
             unknown=sorted(_task_ids(rounds) - {task.id for task in present}),
             manifest={"rounds": len(rounds), "notes": [*bench.notes, *_renumbering_notes(rounds)]},
+            cautions=_unreadable_notes(rounds, bench),
         )
 
 
@@ -71,9 +72,9 @@ def _add_file(file: Path, runs: Runs) -> None:
     origin = file.parent if named else file
     number = int(named[1]) if named else 0
     models_here = set()
-    for record in readers.read_records(file):
+    for record in _records(file):
         task_id, _ = identify(record)
-        text = _reply_text(record)
+        reply = _reply(record)
         model = record.text("model", default=file.resolve().parent.name)
         rounds = runs.setdefault((origin, model), {})
         if model not in models_here and number in rounds:
@@ -83,16 +84,31 @@ def _add_file(file: Path, runs: Runs) -> None:
         sample = _sample_number(record)
         while (task_id, sample) in replies:  # a repeated task is its next sample
             sample += 1
-        replies[task_id, sample] = Reply(text, finish=record.text("finish", default="") or None)
+        replies[task_id, sample] = reply
     if not models_here:
         raise BenchlibError(f"{file}: holds no reply.")
 
 
-def _reply_text(record: Record) -> str:
+def _records(file: Path) -> list[Record]:
+    """The file's lines, or those that a flat `{"SVG_12": reply}` stands for."""
+    flat = datafiles.flat_answers(file, ("id", "type", "mllm_answer"))
+    if flat is None:
+        return readers.read_records(file)
+    records = []
+    for task_id, text in flat.items():
+        kind, _, number = task_id.partition("_")
+        line = {"type": kind, "id": number, "MLLM_answer": text}
+        if not NAME.fullmatch(file.stem):
+            line["model"] = file.stem
+        records.append(Record(line, f"{file}, {task_id}"))
+    return records
+
+
+def _reply(record: Record) -> Reply:
     text = record.get("MLLM_answer")
-    if "mllm_answer" not in record.values or not isinstance(text, str | None):
+    if not record.has("MLLM_answer") or not isinstance(text, str | None):
         raise record.error("'MLLM_answer' must be the reply's text")
-    return text or ""
+    return imported(text, record.text("finish", default="") or None)
 
 
 def _sample_number(record: Record) -> int:
@@ -111,6 +127,22 @@ def _renumbering_notes(rounds: Rounds) -> list[str]:
     if numbers == list(range(len(numbers))):
         return []
     return [f"The files' rounds ({', '.join(map(str, numbers))}) are counted from 0 here."]
+
+
+def _unreadable_notes(rounds: Rounds, bench: Benchmark) -> list[str]:
+    """Later rounds may rightly hold no code, so only the first is looked at."""
+    if bench.rules["protocol"] != "upstream":
+        return []
+    kinds = {task.id: task.category for task in bench}
+    first = [
+        (kinds[task_id], reply) for (task_id, _), reply in rounds[min(rounds)].items() if task_id in kinds
+    ]
+    found = [(reply, _upstream_code(kind, reply.raw) is not None) for kind, reply in first]
+    return unreadable_notes(found, "code fence or whole document")
+
+
+def _upstream_code(kind: str, text: str) -> str | None:
+    return figure_code(kind, text, "upstream") if kind in FIGURES else upstream_python(text)
 
 
 def _samples(rounds: Rounds, bench: Benchmark) -> list[Answered]:

@@ -10,6 +10,7 @@ from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.blinkcode.tasks import FIGURES
 from benchlib.core import BenchlibError, Status, Task
 from benchlib.progress import say
+from benchlib.replies import FAILED
 
 NO_PICTURE = "4 4 4"  # the authors' marks for a figure that was not drawn
 
@@ -25,12 +26,13 @@ def export(run: Path, out: Path) -> list[Path]:
     not_measured = (frame.status == Status.NOT_MEASURED).sum()
     if not_measured:
         say(f"{not_measured} results were not measured, and are left out of the results files.")
+    folders = {setting: _folder(out, setting, frame.model.iloc[0]) for setting in frame.setting.unique()}
     contents: dict[Path, list[dict[str, Any]]] = defaultdict(list)
     for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
         if row["reply"] is None:
             continue
         task = tasks[row["task_id"]]
-        folder = out / files.slug(row["setting"]) if row["setting"] else out
+        folder = folders[row["setting"]]
         line = _line(task, row)
         contents[folder / f"output_{row['round']}.jsonl"].append(line)
         if row["score"] is not None:
@@ -39,6 +41,15 @@ def export(run: Path, out: Path) -> list[Path]:
     for path, lines in contents.items():
         files.write(path, map(files.encode, lines))
     return list(contents)
+
+
+def _folder(out: Path, setting: str, model: str) -> Path:
+    """Where a setting's files go. Their names do not tell models apart, so a second model gets a subfolder."""
+    folder = out / files.distinct_slug(setting) if setting else out
+    exported = folder / "output_0.jsonl"
+    if exported.exists() and any(line.get("model") != model for _, line in files.journal(exported)):
+        return folder / files.distinct_slug(model)
+    return folder
 
 
 def _identity(task: Task) -> dict[str, Any]:
@@ -52,7 +63,8 @@ def _line(task: Task, row: Mapping[Any, Any]) -> dict[str, Any]:
         line["evaluation_function"] = task.hidden["tests"]
     if task.category == "VP":
         line["reference_answer"] = task.reference
-    line["MLLM_answer"] = row["reply"]
+    was_null = row["finish"] == FAILED and not row["reply"]
+    line["MLLM_answer"] = None if was_null else row["reply"]
     line["model"] = row["model"]
     if row["finish"] in ("length", "refusal"):
         line["finish"] = row["finish"]

@@ -103,6 +103,10 @@ def plot_rounds(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         f"{name} ({counted(count, 'task')})" if count else f"{name} (not measured)"
         for name, count in zip(last.category, last.tasks, strict=True)
     ]
+    types = last[last.category != OVERALL]
+    measured = types.score.count()
+    if 0 < measured < len(types) and OVERALL in set(last.category):
+        labels[0] = f"{labels[0]}, only {measured} of {len(types)} types"
     ax = plot.rows(labels, ax, height=0.2 + 0.1 * len(rounds))
     colors = sns.color_palette("viridis_r", len(rounds) + 1)[1:]
     for index, number in enumerate(rounds):

@@ -1,14 +1,14 @@
 """Reads BlinkCode tasks from any of their sources."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from benchlib import files, images, progress, readers
-from benchlib.benchmarks import datafiles
+from benchlib.benchmarks import datafiles, rows
 from benchlib.coding.extract import parse
 from benchlib.core import BenchlibError, Task, unknown
 from benchlib.readers import Record
@@ -22,7 +22,7 @@ TYPES = (*CODING, *FIGURES, "VP")
 OFFICIAL_PATH = re.compile(r"[\w-]+/images/\d+\.\w+")
 FILE_NAMES = ("dataset.jsonl", "data/dataset.jsonl", "tasks.jsonl", "dataset.json", "tasks.json")
 LAYOUTS = "dataset.jsonl, data/dataset.jsonl or tasks.jsonl in this folder"
-Choose = Callable[[Sequence[Task]], Sequence[Task]]
+Choose = rows.Choose
 
 
 def read_tasks(data: files.PathLike, choose: Choose = list) -> tuple[list[Task], dict[str, Any]]:
@@ -39,42 +39,46 @@ class TaskFile:
         place = datafiles.locate(data, "blinkcode", lambda: download("data/dataset.jsonl"))
         self.path = datafiles.task_file(place, LAYOUTS, FILE_NAMES)
         records = readers.read_records(self.path)
-        read = ((record, _task(record)) for record in records)
-        self.tasks = datafiles.unique_tasks(read, "the task {id} is there twice")
-        if not self.tasks:
+        if not records:
             raise BenchlibError(f"{self.path}: holds no task.")
-        self._records = {task.id: record for task, record in zip(self.tasks, records, strict=True)}
+        official = data == "hub" or (self.path.name == "dataset.jsonl" and _have_official_paths(records))
+        self.rows = rows.Rows(records, _task, official, "the task {id} is there twice")
+        self.tasks = self.rows.tasks
 
     def source(self) -> dict[str, Any]:
         """Where the tasks came from, as a run stores it."""
-        official_paths = all(OFFICIAL_PATH.fullmatch(task.hidden["path"]) for task in self.tasks)
         return {
             "data": str(self.data),
             "revision": REVISION if self.data == "hub" else None,
-            "official": self.path.name == "dataset.jsonl" and official_paths,
+            "official": self.rows.official,
+            **self.rows.source(),
         }
 
     def with_pictures(self, tasks: Sequence[Task]) -> list[Task]:
         """These tasks with their pictures, which are downloaded where that is needed."""
         if self.data == "hub":
-            new = [task for task in tasks if not (self.path.parent / task.hidden["path"]).exists()]
-            if new:
-                progress.say(f"Downloading {len(new)} BlinkCode pictures.")
+            self._download_pictures([task.hidden["path"] for task in tasks])
+        return self.rows.finished(tasks, self._with_picture)
+
+    def _download_pictures(self, names: Sequence[str]) -> None:
+        """A failed download is no fault of its row, so it stops the loading."""
+        wanted = [name for name in dict.fromkeys(names) if OFFICIAL_PATH.fullmatch(name)]
+        new = [f"data/{name}" for name in wanted if not (self.path.parent / name).exists()]
+        if new:
+            progress.say(f"Downloading {len(new)} BlinkCode pictures.")
         with ThreadPoolExecutor(8) as pool:
-            return list(pool.map(self._with_picture, tasks))
+            list(pool.map(download, new))
 
     def _with_picture(self, task: Task) -> Task:
-        try:
-            return replace(task, images=[images.read(self._picture_file(task.hidden["path"]))])
-        except BenchlibError as error:
-            raise self._records[task.id].error(str(error).rstrip(".")) from error
+        name = task.hidden["path"]
+        if self.data == "hub" and not OFFICIAL_PATH.fullmatch(name):
+            raise BenchlibError(f"{name!r} is not the path of one of the benchmark's pictures.")
+        return replace(task, images=[images.read(self.path.parent / name)])
 
-    def _picture_file(self, name: str) -> Path:
-        if self.data != "hub":
-            return self.path.parent / name
-        if not OFFICIAL_PATH.fullmatch(name):
-            raise BenchlibError(f"{name!r} is not the path of one of the benchmark's pictures")
-        return download(f"data/{name}")
+
+def _have_official_paths(records: Sequence[Record]) -> bool:
+    paths = [str(record.get("path", "image") or "").strip().replace("\\", "/") for record in records]
+    return any(paths) and all(OFFICIAL_PATH.fullmatch(path) for path in paths if path)
 
 
 def download(name: str, sha256: str | None = None) -> Path:
@@ -98,6 +102,8 @@ def entry(task: Task) -> str:
 
 def _task(record: Record) -> Task:
     name, kind = identify(record)
+    if _has_several_pictures(record):
+        raise record.error("a BlinkCode task has one picture, given as 'path'. Join several into one")
     solution = record.text("solution", default="") or None
     hidden = {"id": record.get("id"), "path": record.text("path", "image").strip().replace("\\", "/")}
     if kind == "VP":
@@ -111,6 +117,12 @@ def _task(record: Record) -> Task:
     task = Task(name, kind, fields, reference=solution, hidden={**hidden, "tests": tests})
     _check_code(record, task)
     return task
+
+
+def _has_several_pictures(record: Record) -> bool:
+    first = record.get("path", "image")
+    further = [record.get(name) for _, name in datafiles.numbered_fields(record, "path", "image")]
+    return first is not None and any(value != first for value in further)
 
 
 def _check_code(record: Record, task: Task) -> None:

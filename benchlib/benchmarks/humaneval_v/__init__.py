@@ -4,7 +4,7 @@ import pandas as pd
 
 from benchlib import files
 from benchlib.benchmarks import prompts as templates
-from benchlib.benchmarks import selection
+from benchlib.benchmarks import rows, selection
 from benchlib.benchmarks.about import About, Stages
 from benchlib.benchmarks.humaneval_v import upstream
 from benchlib.benchmarks.humaneval_v.building import RULES, build, grade, sampling
@@ -59,9 +59,9 @@ def load(
     texts = templates.kit("humaneval_v")
     if prompts != "kit":
         texts = templates.override(texts, upstream.read_prompts(prompts), prompts)
-    tasks, source = read_tasks(data)
+    tasks, source = read_tasks(data, lambda tasks: selection.select(tasks, categories, ids, limit))
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
-    return build(selection.select(tasks, categories, ids, limit), source, texts, protocol, timeout)
+    return rows.noted(build(tasks, source, texts, protocol, timeout))
 
 
 def published() -> pd.DataFrame:

@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import files, readers
-from benchlib.benchmarks import datafiles
+from benchlib.benchmarks import datafiles, rows
+from benchlib.benchmarks.humaneval_v import upstream
 from benchlib.benchmarks.humaneval_v.building import build
 from benchlib.benchmarks.humaneval_v.exporting import EXPERIMENTS, export
 from benchlib.benchmarks.humaneval_v.tasks import read_tasks
 from benchlib.core import BenchlibError, Reply
-from benchlib.replies import Replies, match
+from benchlib.readers import Record
+from benchlib.replies import Replies, imported, match, unreadable_notes
 
 EXPORTS = {"upstream": export}
 # The authors' file names, which hold the model, the kind of experiment, and perhaps a second model as coder.
 NAME = re.compile(r"(.+?)_(V2C-CoT|V2C|V2T2C(?:-(.+?))?|GT-T2C|V2T)(?:_T2C)?_sample_\d+(?:_executed)?", re.I)
 HOLDS_CODE = re.compile(r"(?<!_V2T)_sample_\d+(_executed)?$", re.I)
-Predictions = dict[str, list[str | None]]  # by task id
+Predictions = dict[str, list[Reply]]  # by task id
 
 
 def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: Any) -> Iterator[Replies]:
@@ -29,18 +31,24 @@ def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: An
     for file, predictions in by_file.items():
         model, experiment, setting = _parse_name(file)
         present = match(file, tasks, predictions, data)
+        bench = rows.noted(build(present, source, **rules))
+        replies = [reply for task in present for reply in predictions[task.id]]
+        notes = unreadable_notes(
+            [(reply, upstream.block(reply.raw) is not None) for reply in replies], "code fence"
+        )
         yield Replies(
-            build(present, source, **rules),
+            bench,
             model=model,
             experiment=experiment,
             origin=file,
             cells=[
-                (task, setting, sample, [Reply(text or "")])
+                (task, setting, sample, [reply])
                 for task in present
-                for sample, text in enumerate(predictions[task.id])
+                for sample, reply in enumerate(predictions[task.id])
             ],
             missing=len(tasks) - len(present),
             unknown=sorted(set(predictions) - {task.id for task in present}),
+            cautions=notes if bench.rules["protocol"] == "upstream" else [],
         )
 
 
@@ -77,15 +85,22 @@ def _files(path: Path) -> list[Path]:
 
 def _read(path: Path) -> Predictions:
     predictions: Predictions = {}
-    for record in readers.read_records(path):
-        qid = record.text("qid").strip()
-        texts = record.get("predictions", "prediction")
-        if isinstance(texts, str):
-            texts = [texts]
-        if not isinstance(texts, list) or not all(isinstance(text, str | None) for text in texts):
+    for record in _records(path):
+        qid = record.text("qid", "id", "task_id").strip()
+        given = record.get("predictions", "prediction")
+        texts = given if isinstance(given, list) else [given]
+        are_texts = all(isinstance(text, str) or readers.is_null(text) for text in texts)
+        if not record.has("predictions", "prediction") or not are_texts:
             raise record.error("'predictions' must be a list of texts")
         if texts:
-            predictions.setdefault(qid, []).extend(texts)
+            predictions.setdefault(qid, []).extend(imported(text) for text in texts)
     if not predictions:
         raise BenchlibError(f"{path}: holds no prediction.")
     return predictions
+
+
+def _records(path: Path) -> list[Record]:
+    flat = datafiles.flat_answers(path, ("qid", "predictions", "prediction"))
+    if flat is None:
+        return readers.read_records(path)
+    return [Record({"qid": qid, "predictions": texts}, f"{path}, {qid}") for qid, texts in flat.items()]

@@ -12,6 +12,7 @@ from benchlib.benchmarks.humaneval_v.building import build
 from benchlib.core import BenchlibError, Status, Task
 from benchlib.progress import say
 from benchlib.records import Manifest
+from benchlib.replies import FAILED
 
 EXPERIMENTS = {"v2c": "V2C", "v2c_cot": "V2C-CoT", "v2t2c": "V2T2C", "gt_t2c": "GT-T2C"}  # ours and theirs
 
@@ -41,7 +42,7 @@ def _graded_upstream(run: Path, manifest: Manifest, tasks: list[Task]) -> pd.Dat
     rules = {**manifest["rules"], "protocol": "upstream"}
     frame = grading.grade(build(tasks, manifest["source"], **rules), run)
     frame = frame[frame["round"] == frame["round"].max()]
-    measured = frame[frame.status != Status.NOT_MEASURED]
+    measured = frame[(frame.status != Status.NOT_MEASURED) & (frame.finish != FAILED)]
     if measured.empty:
         raise BenchlibError(f"{run} has no measured sample to export.")
     if len(measured) < len(frame):
@@ -51,16 +52,16 @@ def _graded_upstream(run: Path, manifest: Manifest, tasks: list[Task]) -> pd.Dat
 
 def _file_name(manifest: Manifest, setting: str) -> str:
     experiment = manifest["experiment"]
-    kind = EXPERIMENTS.get(experiment, files.slug(experiment))
+    kind = EXPERIMENTS.get(experiment, files.distinct_slug(experiment))
     for value in manifest["settings"][setting].values():
-        kind += f"-{files.slug(str(value))}"
+        kind += f"-{files.distinct_slug(str(value))}"
     if experiment == "v2t2c":
         kind += "_T2C"
     return _named(manifest, kind)
 
 
 def _named(manifest: Manifest, kind: str) -> str:
-    return f"{files.slug(manifest['model'])}_{kind}_sample_{manifest['samples']}.json"
+    return f"{files.distinct_slug(manifest['model'])}_{kind}_sample_{manifest['samples']}.json"
 
 
 def _contents(
@@ -109,7 +110,7 @@ def _result(row: Any) -> str:
     if row.score == 1:
         return "passed"
     if not row.parsed:
-        return f"pylint fail:\n{row.detail}"
+        return f"Pylint failed:\n{row.detail}"  # the authors count the results that start with "Pylint"
     return row.detail
 
 

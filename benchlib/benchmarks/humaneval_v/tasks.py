@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import files, images, readers
-from benchlib.benchmarks import datafiles, hub
+from benchlib.benchmarks import datafiles, hub, rows
 from benchlib.coding.extract import DEFINITIONS, IMPORTS, parse
 from benchlib.core import BenchlibError, Task
 from benchlib.readers import Record
@@ -20,23 +20,29 @@ LAYOUTS = "one tasks.jsonl, a copy of the Hub's files or a save_to_disk folder"
 OFFICIAL_ID = re.compile(r"q\d+(-\d+)?")
 
 
-def read_tasks(data: files.PathLike) -> tuple[list[Task], dict[str, Any]]:
-    """All tasks, and where they came from."""
+def read_tasks(data: files.PathLike, choose: rows.Choose = list) -> tuple[list[Task], dict[str, Any]]:
+    """The chosen tasks, and where they came from."""
     path = datafiles.locate(data, "humaneval_v", _download)
     hub_records = datafiles.hub_records(path, "test")
     if hub_records is None:
         path = datafiles.task_file(path, LAYOUTS)
     records = readers.read_records(path) if hub_records is None else hub_records
     folder = path if path.is_dir() else path.parent
-    read = ((record, _task(record, folder)) for record in records)
-    tasks = datafiles.unique_tasks(read, "the qid {id!r} is used twice")
-    if not tasks:
+    if not records:
         raise BenchlibError(f"{path}: holds no task.")
-    return tasks, {
-        "data": str(data),
-        "revision": REVISION if data == "hub" else None,
-        "official": hub_records is not None and all(OFFICIAL_ID.fullmatch(task.id) for task in tasks),
-    }
+    ids = [str(record.get("qid", "id", "task_id") or "").strip() for record in records]
+    official = hub_records is not None and any(ids) and all(OFFICIAL_ID.fullmatch(qid) for qid in ids if qid)
+    read = rows.Rows(
+        records,
+        lambda record: _task(record, folder),
+        official or data == "hub",
+        "the qid {id!r} is used twice",
+    )
+    tasks = list(choose(read.tasks))
+    if hub_records is not None:
+        tasks = read.finished(tasks, rows.with_sound_images)
+    revision = REVISION if data == "hub" else None
+    return tasks, {"data": str(data), "revision": revision, "official": read.official, **read.source()}
 
 
 def _download() -> Path:
@@ -48,12 +54,15 @@ def _task(record: Record, folder: Path) -> Task:
     signature = record.text(SIGNATURE, "signature")
     tests = record.text("test_script", "tests")
     _check_code(record, signature, tests)
+    diagrams = datafiles.image_values(record, "diagram", "diagrams", "image", "images") or [
+        record.get("file_name")
+    ]
     seed_task = qid.partition("-")[0] if OFFICIAL_ID.fullmatch(qid) else qid  # q1-2 is a variant of q1
     return Task(
         id=qid,
         category=record.text("task_type", "category", default="Uncategorized").strip(),
         fields={SIGNATURE: signature, DESCRIPTION: record.text(DESCRIPTION, "description", default="")},
-        images=[images.from_record(record, record.get("diagram", "image", "file_name"), folder)],
+        images=[images.from_record(record, value, folder) for value in diagrams],
         reference=record.text("ground_truth_solution", "solution", default="") or None,
         cluster=record.text("cluster", default=seed_task),
         labels={"aspect": _aspects(record)},

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from blink_files import hub_copy, row, write
+from blink_files import RED, hub_copy, row, write
 from hub_server import hub_server
 
 import benchlib as bl
@@ -37,6 +37,57 @@ def test_stored_predictions_decide_only_under_the_authors_protocol():
     for source, options in [("models", {}), ("kit", {}), ("kit", {"data": data})]:
         theirs = bl.grade("blink", source, protocol="upstream", **options)
         assert list(theirs.status) == ["wrong", "correct", "wrong", "no answer"]
+
+
+@pytest.mark.parametrize("stored", ["Failed to obtain answer via API.", None, float("nan")], ids=str)
+def test_a_failed_request_counts_only_under_the_authors_protocol(stored):
+    rows = [
+        row("val_Jigsaw_1", stored, "(Z)"),
+        row("val_Jigsaw_2", "(B)", "(B)"),
+        row("val_Jigsaw_3", "", "(Z)"),
+    ]
+    file = write("m.json", {"val": rows})
+    expected = {"kit": "not measured", "upstream": "no answer"}
+    for source in (file, "kit", "upstream"):
+        for protocol, status in expected.items():
+            frame = bl.grade("blink", source, protocol=protocol, out=protocol if source == file else None)
+            assert frame.status.tolist() == [status, "correct", "no answer"]
+    assert any("1 of 3 stored replies are null" in note for note in frames.manifest("kit")["notes"])
+
+
+@pytest.mark.parametrize(
+    ("category", "said", "protocol", "told"),
+    [
+        ("Jigsaw", 1, "kit", "the indices of choices"),
+        ("Jigsaw", "0", "upstream", "the indices of choices"),
+        ("Jigsaw", "The answer is (B).", "upstream", "not exactly a letter"),
+        ("Jigsaw", "B", "upstream", "not exactly a letter"),
+        ("Jigsaw", "(A)", "upstream", ""),
+        ("Counting", 3, "kit", ""),
+    ],
+)
+def test_answers_in_a_form_that_cannot_score_are_named(category, said, protocol, told, caplog):
+    file = write("m.json", {f"val_{category}_{number}": said for number in (1, 2)})
+    bl.grade("blink", file, data=hub_copy("data", {category: 2}), protocol=protocol, out="run")
+    assert told in caplog.text
+    assert told in " ".join(frames.manifest("run")["notes"])
+    assert bool(caplog.text) == bool(told)
+
+
+def test_flat_predictions_to_own_questions():
+    Path("a.png").write_bytes(RED)
+    own = {"question": "Red?", "choices": ["yes", "no"], "answer": "A", "image": "a.png"}
+    data = write("own.json", [own | {"idx": idx} for idx in ("test_tube_1", "test", 7)])
+    file = write("replies/m.json", {"test_tube_1": "(A)", "test": "No.", "7": None})
+    write("replies/config.json", {"seed": "1"})
+    for source in (file, "replies"):
+        assert bl.grade("blink", source, data=data).status.tolist() == ["correct", "wrong", "not measured"]
+
+
+@pytest.mark.slow
+def test_flat_predictions_to_the_starter_questions():
+    write("replies/m.json", {task.id: task.reference for task in bl.load("blink", limit=2)})
+    assert bl.grade("blink", "replies").score.tolist() == [1, 1]
 
 
 def test_counting_needs_its_choices_for_a_reply_without_a_letter():

@@ -39,3 +39,21 @@ def test_exports_leave_out_or_refuse_what_was_not_measured(server):
         with pytest.raises(bl.BenchlibError, match=message):
             blink.EXPORTS["evalai"](Path(run), Path("submission.json"))
     assert not Path("submission.json").exists()
+
+
+def test_each_task_is_written_under_both_names_and_read_once():
+    bench = bl.load("blink", hub_copy("data", {"Art_Style": 2, "Multi-view_Reasoning": 1}))
+    for end in "ab":
+        model = bl.Model(f"python:{'long-' * 20}{end}", function=lambda prompt, images: "B")
+        bl.run(ask_plainly, bench, model, out=end)
+        written = blink.EXPORTS["upstream"](Path(end), Path("out"))
+    assert [path.stem for path in written] == [
+        "Art_Style",
+        "Art Style",
+        "Multi-view_Reasoning",
+        "Multi-view Reasoning",
+    ]
+    assert bl.grade("blink", "out").groupby("model").score.agg(list).tolist() == [[1, 0, 1]] * 2
+    written[1].write_text(written[1].read_text().replace('"B"', '"A"'))
+    with pytest.raises(bl.BenchlibError, match="a second reply"):
+        bl.grade("blink", "out")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from blink_files import BLUE, RED, ask_plainly, hub_copy, write
 from hub_server import hub_server
@@ -52,6 +53,79 @@ def test_own_questions():
     for change, message in [({"answer": "C"}, "'answer' must be"), ({"image_1": "b.png"}, "b.png")]:
         with pytest.raises(bl.BenchlibError, match=f"line 1: .*{message}"):
             bl.load("blink", write("tasks.jsonl", own | change))
+
+
+def own_question(**change):
+    Path("a.png").write_bytes(RED)
+    Path("b.png").write_bytes(BLUE)
+    return {"idx": "q1", "question": "Which?", "choices": ["cat", "dog"], "image": "a.png"} | change
+
+
+def test_own_ids_name_no_split():
+    ids = ["test_tube_1", "val_1", "test_1", "test_Jigsaw_piece"]
+    file = write("tasks.json", [own_question(idx=idx, answer="A") for idx in ids])
+    for split in ("val", "test"):
+        assert [task.id for task in bl.load("blink", file, split=split)] == ids
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"label": "B"},
+        {"answer": None, "Correct answer": "(b)"},
+        {"answer": "dog", "label": "animals"},
+        {"answer": "B. dog", "choices": ["A. cat", "B. dog"]},
+        {"answer": "(B) dog", "choices": ["(A) cat", "(B) dog", None, float("nan"), ""]},
+        {"answer": "B", "choices": ["a) cat", "b) dog"]},
+        {"answer": "B", "choices": ["(A) cat", "dog"]},
+        {"answer": "B", "choices": None, "options": {"B": "dog", "A": "cat", "C": None}},
+    ],
+)
+def test_own_choices_and_answers_in_their_usual_forms(change):
+    [task] = bl.load("blink", write("tasks.jsonl", own_question(image_2="b.png", **change)))
+    assert task.fields["prompt"] == "Which?\n(A) cat\n(B) dog\nAnswer with the letter of one choice."
+    assert (task.reference, task.images) == ("(B)", [RED, BLUE])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"label": 1}, "count from 0 or from 1"),
+        ({"label": 0}, "count from 0 or from 1"),
+        ({"right": "B"}, "If 'right' holds it"),
+        ({"answer_index": 1}, "If 'answer_index' holds it"),
+        ({"choices": ["cat", None, "dog"]}, "choice 2 must be text"),
+        ({"choices": ["(B) cat", "(A) dog"]}, "from A in order"),
+        ({"choices": ["cat", "dog", None], "answer": "C"}, "one of its choices"),
+    ],
+)
+def test_an_unclear_question_is_refused(change, message):
+    with pytest.raises(bl.BenchlibError, match=f"line 1: .*{message}"):
+        bl.load("blink", write("tasks.jsonl", own_question(**change)))
+
+
+def test_choices_that_only_look_lettered_or_empty_stay():
+    for choices in (["A. Lincoln", "Adams"], ["None", "NA"], ["x", "y", "(A) and (B)"], ["", ""], ["A", "B"]):
+        bench = bl.load("blink", write("tasks.jsonl", own_question(choices=choices)))
+        assert bench[0].hidden["choices"] == choices
+    assert bench.notes == ["1 of 1 questions have no 'answer', or a hidden one, and get no score (q1)."]
+
+
+def test_odd_official_rows_are_left_out_unless_most_are():
+    [file] = hub_copy("data", {"Jigsaw": 5}).rglob("*.parquet")
+    table = pd.read_parquet(file)
+    table.at[1, "answer"] = "(E)"
+    table.at[3, "image_2"] = {"bytes": b"junk", "path": None}
+    table.to_parquet(file)
+    bench = bl.load("blink", "data")
+    assert [task.id[-1] for task in bench] == ["1", "3", "5"]
+    assert len(bench.source["faulty_rows"]) == 2
+    assert "2 faulty rows" in bench.notes[0]
+    assert "row 4: image 2 of val_Jigsaw_4: not a picture" in bench.notes[0]
+    for broken in (table.assign(idx=list("abcde")), table[1:4].assign(choices=None)):
+        broken.to_parquet(file)
+        with pytest.raises(bl.BenchlibError, match=r"row \d: '(answer|choices)' must be"):
+            bl.load("blink", "data")
 
 
 def test_a_rotated_run_keeps_its_score_when_graded_again():

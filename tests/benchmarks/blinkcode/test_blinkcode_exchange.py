@@ -1,10 +1,13 @@
 """Grading the files of BlinkCode's authors."""
 
+from pathlib import Path
+
 import pytest
 from blinkcode_files import lines, write
 from commands import benchlib
 
 import benchlib as bl
+from benchlib.benchmarks import blinkcode
 from benchlib.benchmarks.blinkcode import judging, tasks
 
 
@@ -23,11 +26,30 @@ def test_the_authors_files_are_grouped_by_model_and_kept_answers_carry_forward()
     assert frame.groupby("model").status.agg(list).to_dict() == {
         "a": ["correct"] * 3,
         "b": ["no answer", "correct", "correct"],
-        "c": ["correct", "not measured", "not measured", *["no answer"] * 3],
+        "c": ["correct", "not measured", "not measured", *["not measured"] * 3],
     }
     assert frame.carried.tolist()[:6] == [False, True, True, False, False, True]
     write("bad/output_0.jsonl", [{"id": "s1", "type": "SVG"}])
     assert "line 1: 'MLLM_answer'" in benchlib("grade", "blinkcode", "bad", fails=True).stderr
+
+
+def test_failed_requests_survive_an_export_and_a_second_model_gets_its_own_files():
+    replies = {"GSM8K-V_s1": None, "GSM8K-V_s2": "", "MATH-V_s1": "Error: connection reset"}
+    for model in ("a", "b"):
+        write(f"{model}.json", [replies])
+        bl.grade("blinkcode", f"{model}.json", out=model)
+        for _ in range(2):
+            written = blinkcode.EXPORTS["upstream"](Path(model), Path("out"))
+    assert written[0] == Path("out/b/output_0.jsonl")
+    frame = bl.grade("blinkcode", "out")
+    assert frame.model.tolist() == ["b"] * 3 + ["a"] * 3
+    assert frame.status.tolist() == ["not measured", "no answer", "not measured"] * 2
+
+
+def test_prose_under_the_authors_rules_is_named(caplog):
+    write("m.json", [{"GSM8K-V_s1": "Here it is:\ndef get_answer(): return 1"}])
+    assert bl.grade("blinkcode", "m.json", protocol="upstream").score.tolist() == [0]
+    assert "1 of 1 replies have no code fence" in caplog.text
 
 
 @pytest.mark.slow

@@ -1,7 +1,9 @@
 """Loading BlinkCode's tasks and prompts."""
 
 import functools
+import re
 import threading
+import types
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -12,13 +14,25 @@ from benchlib import files
 from benchlib.benchmarks import blinkcode
 from benchlib.benchmarks.blinkcode import tasks, wording
 
+TROUBLE = {}  # for a path, the statuses and headers of its first responses
+
 
 @pytest.fixture
 def github(tmp_path, monkeypatch):
     """The authors' repository, as a folder served on loopback. Yields the folder and the paths asked for."""
     asked = []
+    TROUBLE.clear()
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            status, headers = TROUBLE[self.path].pop(0) if TROUBLE.get(self.path) else (200, {})
+            if status == 200:
+                return super().do_GET()
+            self.send_response(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+
         def log_request(self, *args):
             asked.append(self.path)
 
@@ -50,11 +64,47 @@ def test_hub_downloads_only_the_chosen_pictures_and_only_once(github):
     assert bench[0].images == [PICTURE.read_bytes()]
     assert bench.source["revision"] == tasks.REVISION
     assert sorted(asked) == ["/data/SVG/images/000.png", "/data/SVG/images/001.png", "/data/dataset.jsonl"]
-    with pytest.raises(bl.BenchlibError, match=r"Cannot download .*TikZ/images/001.png"):
+    with pytest.raises(bl.BenchlibError, match=r"Cannot download .*TikZ/images/001.png: HTTP 404"):
         bl.load("blinkcode", "hub", categories="TikZ")
     with pytest.raises(bl.BenchlibError, match="is not the path of one of the benchmark's pictures"):
         bl.load("blinkcode", "hub", categories="Webpage")
     assert len(bl.load("blinkcode", repo, ids="tikz_0")) == 1
+
+
+def three_drawings(repo, *odd_rows):
+    records = [{"id": n, "type": "SVG", "path": f"SVG/images/{n}.png"} for n in range(3)]
+    write(repo / "data/dataset.jsonl", [*records, *odd_rows])
+    for record in records:
+        files.write(repo / "data" / record["path"], PICTURE.read_bytes())
+
+
+def test_a_busy_server_is_asked_again_when_it_says(github, monkeypatch):
+    waits = []
+    monkeypatch.setattr(files, "time", types.SimpleNamespace(sleep=waits.append))
+    three_drawings(github[0])
+    TROUBLE["/data/dataset.jsonl"] = [(503, {}), (502, {})]
+    TROUBLE["/data/SVG/images/0.png"] = [(429, {"Retry-After": "7"}), (403, {"Retry-After": "9"})]
+    assert len(bl.load("blinkcode", "hub", ids="SVG_0")) == 1
+    assert waits == [1, 2, 7, 9]
+    TROUBLE["/data/SVG/images/1.png"] = [(429, {})] * 5 + [(429, {"Retry-After": "3600"})]
+    for advice in ("later", "in 60 minutes"):
+        with pytest.raises(
+            bl.BenchlibError, match=f"1.png: HTTP 429 Too Many Requests. Run it again {advice}"
+        ):
+            bl.load("blinkcode", "hub")
+    assert len(bl.load("blinkcode", "hub")) == 3
+    assert github[1].count("/data/SVG/images/2.png") == 1
+
+
+def test_an_odd_official_row_is_left_out_and_counted(github):
+    repo, _ = github
+    three_drawings(repo, {"id": 5, "type": "VP", "path": "VP/images/5.png"})
+    files.write(repo / "data/SVG/images/1.png", PICTURE.read_bytes()[:200])
+    for data in ("hub", repo):
+        bench = bl.load("blinkcode", data)
+        assert [task.id for task in bench] == ["SVG_0", "SVG_2"]
+        assert len(bench.source["faulty_rows"]) == 2
+        assert re.search("2 faulty rows.*line 7: 'query' is missing.*line 3: .*damaged", bench.notes[-1])
 
 
 def test_upstream_prompts_are_checked_and_filled_in_literally(github, monkeypatch):
@@ -90,6 +140,7 @@ def test_upstream_prompts_are_checked_and_filled_in_literally(github, monkeypatc
     "change, message",
     [
         ({"type": "Svgs"}, "line 1: Unknown type 'Svgs'"),
+        ({"image_2": "second.png"}, "line 1: a BlinkCode task has one picture"),
         ({"path": "gone.png"}, "line 1: .*gone.png: No such file"),
         ({"type": "vp", "query": "Why?"}, "'reference_answer' is missing"),
         ({"type": "mbpp_v", "function_name": "f(x)", "evaluation_function": "assert f(1)"}, "defines check"),

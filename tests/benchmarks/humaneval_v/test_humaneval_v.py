@@ -155,3 +155,21 @@ def test_published_figures():
     board = bl.published("humaneval-v").set_index(["model", "experiment", "k"]).score
     assert board["Claude 3.5 Sonnet (1022)", "v2c_cot", 1] == pytest.approx(0.368)
     assert board["GPT-4o", "gt_t2c", 3] == pytest.approx(0.965)
+
+
+def test_an_odd_row_is_left_out_only_of_official_data(dataset, tmp_path):
+    table = dataset.to_pandas()
+    table.at[1, "diagram"] = {"bytes": table.diagram[1]["bytes"][:300], "path": None}
+    table.to_parquet("official.parquet")
+    bench = bl.load("humaneval-v", "official.parquet")
+    assert [task.id for task in bench] == ["q1", "q2"]
+    assert "1 faulty row of the official data. official.parquet, row 2: image 1 of q1-2" in bench.notes[-1]
+    table.assign(qid=["a", "b", "c"]).to_parquet("own.parquet")
+    with pytest.raises(bl.BenchlibError, match=r"own\.parquet, row 2: image 1 of b: a damaged picture"):
+        bl.load("humaneval-v", "own.parquet")
+
+
+def test_every_diagram_of_a_task_is_kept(tmp_path):
+    folder = own_folder(tmp_path, [starter_rows()[0] | {"diagram_2": "images/s2.png"}])
+    [task] = bl.load("humaneval-v", folder)
+    assert task.images == [(STARTER / f"images/{name}.png").read_bytes() for name in ("s1", "s2")]
