@@ -25,7 +25,7 @@ def replay(replies: Replies, folder: Path, watcher: Watcher | None) -> None:
     if bench.rules.get("protocol") == "upstream":  # the authors take a failure's report for a reply
         graded = [(key, [_unmarked(reply) for reply in rounds]) for key, rounds in by_sample.items()]
     else:
-        graded = list(by_sample.items())
+        graded = [(key, list(rounds)) for key, rounds in by_sample.items()]
         bench = _without_failures(bench)
     manifest = _describe(replies, files.digest(graded))
 

@@ -58,7 +58,7 @@ def _check_escapes(path: Path, name: str, text: str) -> None:
 
 def _string_constants(path: Path) -> dict[str, str]:
     """Each `NAME = "text"` at the top level of a Python file. A name that is set in another way is refused."""
-    constants = {}
+    constants: dict[str, str] = {}
     for statement in _parse(path).body:
         match statement:
             case (
