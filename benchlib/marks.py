@@ -45,10 +45,18 @@ TOKEN_MARK = re.compile(f"(?P<token>{TOKEN}|{NEXT_TURN})|{QUOTED}")
 PASSES = 5
 
 # Marks around the answer.
-WRAPPER = re.compile(r"(?i)<(?P<closes>/)?(?:(?:final[_ -]?)?answer|solution|conclusion)>|" + QUOTED)
+WRAPPER = re.compile(r"(?i)<(?P<closes>/)?(?:(?:final[_ -]?)?answer|solution|conclusion|choice)>|" + QUOTED)
 OBJECT_START = re.compile(r'(?m)^ ?\{(?=\s{0,20}")')
 OBJECTS_TRIED = 10
-ANSWER_KEYS = ("final_answer", "answer", "correct_answer", "selected_option", "choice", "option", "result")
+ANSWER_KEYS = (
+    "final_answer",
+    "answer",
+    "correct_answer",
+    "selected_option",
+    "choice",
+    "option",
+    "prediction",
+)
 CODE_KEYS = ("code", "python_code", "solution", "python", "program", "final_answer", "answer")
 
 
@@ -109,11 +117,17 @@ def json_value(text: str, keys: Sequence[str]) -> str:
             fields, _ = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             continue
-        by_name = {name.lower().replace(" ", "_"): value for name, value in fields.items()}
+        by_name = {_squeezed(name): value for name, value in fields.items()}
         for key in keys:
-            if isinstance(by_name.get(key), str | int | float):
-                return str(by_name[key])
+            value = by_name.get(_squeezed(key))
+            if isinstance(value, str | int | float):
+                return str(value)
     return ""
+
+
+def _squeezed(key: str) -> str:
+    """One spelling for "final_answer", "Final Answer" and "finalAnswer"."""
+    return key.lower().replace("_", "").replace(" ", "")
 
 
 def _split_at_think(text: str) -> tuple[str, str]:

@@ -1,42 +1,37 @@
-"""Finds the choice that a reply makes, and abstains rather than guesses. docs/blink.md lists the rules.
+"""Finds the choice that a reply makes, and abstains rather than guesses. docs/replies.md lists the rules.
 
-It looks for a stated verdict, then for a choice that opens the reply, and then weighs the sentences (`prose`).
-Every pattern looks a bounded distance ahead, so the work is linear in the length of the reply.
+It looks for a stated verdict (`statements`), then for a choice that opens or ends the reply on its own, and then
+weighs the sentences (`prose`). Every pattern looks a bounded distance ahead, so the work is linear in the length.
 """
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
-from benchlib.choices import prose
-from benchlib.choices.mentions import Choice, Mention, mention_at, starts_list
+from benchlib import marks
+from benchlib.choices import prose, statements
+from benchlib.choices.mentions import VERB, Choice, Mention, mention_at, mentions_in, starts_list
+from benchlib.choices.plain import plain
+from benchlib.choices.questions import LETTERS
+from benchlib.choices.statements import Statement
 
-MARKUP = re.compile(
-    r"</?s>"  # a tokenizer's start and end
-    r"|\\(?:text|math)[a-z]{0,4}|\\[()\[\]]"  # LaTeX: \textbf, \mathrm, \( and \[
-    r"|[*_`$#{}\"“”]"  # Markdown, braces and quotes
-)
-
-# The words that announce a verdict. What follows them is the reply's own answer.
-ANSWER_IS = (
-    r"\b(?:answer|(?:correct|best|right|final|my|appropriate|likely) (?:choice|option))\b"  # "best option"
-    r"(?:(?: [\w']+){0,8}? (?:is|be)\b| ?[:=])"  # "here would be", or a colon
-)
-IS_COLON = r"\b(?:is|be)(?: therefore)?:"  # "the closest point is:"
-I_CHOOSE = r"\b(?:I|I'd|I'll|we)(?: \w+)? (?:choose|select|pick|go with|lean towards?)\b"
-FILLER = (
-    r"(?:[\s:]{0,4}(?:\w+ly|most|the(?= (?:option|choice))|option|choice|letter)\b){0,3}"  # "most likely option"
-    r"[\s:'\[-]{0,5}"
-)
-STATES = re.compile(f"(?i)(?:{ANSWER_IS}|{IS_COLON}|{I_CHOOSE}){FILLER}")
-
-CLAUSE_END = re.compile(r"[.,:\n]")
-TAKES_BACK = re.compile(r" (?:is|seems) (?:not|wrong|incorrect)")  # "Answer: (A) is wrong"
-NO_VERDICT = re.compile(
-    r"(?i)(?:I )?(?:\([A-Z]\)"  # a letter that is not among the choices
-    r"|none|neither|either|both|unknown|\(?N/A|do(?:n't| not) know|can(?:not|'t))"
-)
 STANDS_ALONE = re.compile(r"$|[\n.,:!]| [-(]")  # what follows the B in "B", "B, since" or "B - it fits"
+CORRECTS = re.compile(
+    r"(?i)(?:^|[.!?] |\n)(?:but |oh,? |no,? )?"
+    r"(?:actually|wait|hmm+,? no|correction|on (?:a )?second (?:thought|look))\b"
+    r"|等等[,.!]|等一下|更正|不对[,.!]"
+)
+
+# Signs that a reply which was cut off is a draft: anywhere in it, just before its verdict, and after it.
+DELIBERATES = re.compile(
+    r"(?i)\b(?:wait|hmm+|hold on|alternatively|on second thought|let(?: me|'s) (?:re-?|double[- ])?"
+    r"(?:check|think|verify|consider|confirm|examine))\b(?! for)|\A(?:okay|ok|alright|got it|we need to)\b"
+    r"|等等[,.!]|等一下|嗯|不对[,.!]|再(?:仔细)?(?:想|看|检查|确认)"
+)
+HEDGES = re.compile(r"(?i)\b(?:maybe|perhaps|might|could|guess|at first|so far|for now)\b|也许|或许|可能")
+GOES_ON = re.compile(
+    r"(?im)(?:^\W{0,3}|[.!] )(?:but|or|no|now|next|though|then again|checking|looking)\b"
+    r"|\b(?:however|actually|unless|maybe|perhaps|let me|let's)\b|\?|但|不过|然而|让我"
+)
 
 
 def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
@@ -45,7 +40,8 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
     Args:
         text: The reply, without its reasoning section.
         choices: The choices' texts, in the order of their letters. One whose text is unknown is "".
-        cut: Whether the reply hit the token cap. Then only a stated or opening verdict counts.
+        cut: Whether the reply hit the token cap. Then only a stated or opening verdict counts,
+            and none in a reply that was still deliberating.
 
     Returns:
         A Choice: its `place` among the choices (None for no answer), the `rule` that decided, and the
@@ -58,81 +54,103 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
         >>> extract("I cannot tell.", ["left", "right"])
         Choice(place=None, rule='declined', words='I cannot tell.')
     """
-    text = _plain(text)
-    texts = tuple(choice.strip() for choice in choices)
-    found = _stated(text, texts) or _leading(text, texts)
-    if found is None and not cut:
-        found = prose.read(text, texts)
+    if len(text.strip()) > 1 and text.strip() in choices:  # before "C#" loses its mark
+        return Choice(choices.index(text.strip()), "leading", text.strip()[:200])
+    texts = tuple(plain(choice).removesuffix(".") for choice in choices)
+    found = _read(text, texts, cut)
     if found is None:
         return Choice(None, "none")
     return Choice(found.place, found.rule, found.words[:200])
 
 
-def _plain(text: str) -> str:
-    """The text without markup, blank lines or doubled spaces. A boxed or tagged answer reads "Answer: B"."""
-    text = unicodedata.normalize("NFKC", text).replace("’", "'")
-    text = MARKUP.sub("", text)
-    text = text.replace("\\boxed", " Answer: ").replace("<answer>", " Answer: ").replace("</answer>", "\n")
-    lines = [" ".join(line.split()) for line in text.splitlines()]
-    return "\n".join(line for line in lines if line)
-
-
-def _stated(text: str, choices: tuple[str, ...]) -> Choice | None:
-    """The last place where the reply says what its answer is."""
-    for cue in reversed(list(STATES.finditer(text))):
-        choice = _after_cue(text, cue, choices)
-        if choice is not None:
-            return choice
-    return None
-
-
-def _after_cue(text: str, cue: re.Match[str], choices: tuple[str, ...]) -> Choice | None:
-    """The verdict that follows words such as "the answer is", or None if they announce none here."""
-    before = text[max(0, cue.start() - 40) : cue.start()]
-    clause = CLAUSE_END.split(before)[-1] + cue[0]
-    if prose.DENIES.search(clause):  # "I do not think the answer is"
+def _read(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
+    """The part that the reply marks as its answer is read first, and then the whole."""
+    marked = marks.unwrap(reply)
+    parts = [plain(reply)] if marked == reply else [plain(marked), plain(reply)]
+    for text in parts:
+        verdict = statements.last(text, choices) or _leading(text, choices)
+        if verdict and cut and _is_draft(text, verdict):
+            return Choice(None, "draft", verdict.choice.words)
+        if verdict:
+            return _corrected(text[verdict.end :], choices) or verdict.choice
+    if cut:
         return None
-    rest_of_line = text[cue.end() : cue.end() + 60].partition("\n")[0]
-    mention = mention_at(text, cue.end(), choices)
-    if mention is None:
-        if NO_VERDICT.match(rest_of_line):
-            return Choice(None, "declined", cue[0] + rest_of_line)
-        return None
-    if TAKES_BACK.match(text[mention.end : mention.end + 20]):
-        return None
-    onward = text[mention.start : mention.start + 300]
-    if starts_list(text, mention, choices) or _enumerates(onward, choices):
-        return Choice(None, "several", cue[0] + rest_of_line)
-    return Choice(mention.place, "stated", text[cue.start() : mention.end])
+    readings = [_trailing(text, choices) or prose.read(text, choices) for text in parts]
+    return readings[0] or readings[-1]
 
 
-def _leading(text: str, choices: tuple[str, ...]) -> Choice | None:
+def _is_draft(text: str, verdict: Statement) -> bool:
+    """Where the chat template opened the reasoning and the cap cut it, only the wording tells."""
+    if DELIBERATES.search(text):
+        return True
+    sentences_before = statements.SENTENCE_END.split(text[: verdict.start])
+    if HEDGES.search(sentences_before[-1] + verdict.choice.words):
+        return True
+    opens_reply = len(sentences_before) == 1 and not prose.CONCLUDES.search(sentences_before[0])
+    return not opens_reply and bool(GOES_ON.search(text[verdict.end :]))
+
+
+def _corrected(after_verdict: str, choices: tuple[str, ...]) -> Choice | None:
+    """What the reply concludes after words such as "Actually"."""
+    correction = CORRECTS.search(after_verdict)
+    if correction is None:
+        return None
+    text = after_verdict[correction.end() :].lstrip(",.:! \n")
+    choice = _trailing(text, choices) or prose.conclusion(text, choices)
+    return choice._replace(rule="corrected") if choice else None
+
+
+def _leading(text: str, choices: tuple[str, ...]) -> Statement | None:
     """A reply that opens with a choice on its own, and does not go on through the others."""
-    first = mention_at(text, 0, choices)
+    lines = text.split("\n")
+    first = _letter_and_text(lines[0], choices) or mention_at(text, 0, choices)
     if first is None:
         return None
     if starts_list(text, first, choices):
-        return Choice(None, "several", text.partition("\n")[0])
-    if not STANDS_ALONE.match(text[first.end : first.end + 2]):
+        return Statement(Choice(None, "several", lines[0]), 0, first.end, firm=True)
+    if re.match(rf" \({LETTERS[first.place]}\) [a-z]", text[first.end : first.end + 6]):
+        return None  # the subject of a sentence: "The second image (A) shows"
+    if STANDS_ALONE.match(text[first.end : first.end + 2]):
+        next_lines = lines[1:2]
+    elif _has_label(lines[0], first, choices):
+        next_lines = lines[1:]
+    else:
         return None
-    second = _opening_of_line(text, 1, choices)
-    if first.place == 0 and _is(second, place=1, form=first.form):  # it lists the choices in turn
+    openings = [mention_at(line, 0, choices) for line in next_lines]
+    if first.place == 0 and any(_is(opening, 1, first.form) for opening in openings):  # it lists them in turn
         return None
-    return Choice(first.place, "leading", text[: first.end])
+    return Statement(Choice(first.place, "leading", text[: first.end]), 0, first.end, firm=True)
 
 
-def _enumerates(text: str, choices: tuple[str, ...]) -> bool:
-    """Whether the first line opens with (A), and the second with (B)."""
-    first, second = _opening_of_line(text, 0, choices), _opening_of_line(text, 1, choices)
-    return _is(first, place=0, form="marked") and _is(second, place=1, form="marked")
+def _letter_and_text(line: str, choices: tuple[str, ...]) -> Mention | None:
+    """A line such as "B right": a letter, and that choice's own text."""
+    for place, choice in enumerate(choices):
+        if choice and line.lower().removesuffix(".") == f"{LETTERS[place]} {choice}".lower():
+            return Mention(0, len(line), place, "bare")
+    return None
 
 
-def _opening_of_line(text: str, number: int, choices: tuple[str, ...]) -> Mention | None:
-    """The mention with which a line opens. Lines are counted from 0."""
-    lines = text.split("\n", number + 1)
-    if number >= len(lines):
+def _has_label(line: str, first: Mention, choices: tuple[str, ...]) -> bool:
+    """Whether what follows "(B)" on this line may be that choice's text, in words that the caller lacks."""
+    if first.form != "marked" or VERB.match(line, first.end):
+        return False
+    goes_on_as_sentence = line[first.end : first.end + 2].islower()
+    if choices[first.place] and goes_on_as_sentence:
+        return False
+    return all(other.place == first.place for other in mentions_in(line, choices) if other.form == "marked")
+
+
+def _trailing(text: str, choices: tuple[str, ...]) -> Choice | None:
+    """A reply that ends with a letter on its own, which is not the last item of a list."""
+    *earlier, ending = prose.SENTENCE.split(text)
+    last = mention_at(ending, 0, choices)
+    if last is None or last.form == "text" or ending[last.end :] not in ("", "."):
         return None
-    return mention_at(lines[number], 0, choices)
+    for sentence in earlier[-2:]:
+        opening = mention_at(sentence, 0, choices)
+        if opening and opening.form == last.form and opening.place < last.place:
+            return None
+    return Choice(last.place, "trailing", ending)
 
 
 def _is(mention: Mention | None, place: int, form: str) -> bool:

@@ -4,6 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
+from benchlib.choices.plain import CJK
 from benchlib.choices.questions import LETTERS
 
 NUMBERS = [
@@ -15,19 +16,32 @@ ORDINALS = ["first", "second", "third", "fourth"]
 
 # Pieces of the pattern for a mention.
 NEVER = "(?!)"  # matches nothing
-WORD_START, WORD_END = r"(?<!\w)", r"(?!\w)"
+WORD_START, WORD_END = rf"(?<![^\W{CJK}])", rf"(?![^\W{CJK}])"
 BEFORE_MARKED = (
-    r"(?:[(\[]"  # (B), [B]
-    r"|(?i:option|choice) \(?"  # option B, choice (B)
-    r"|(?<!/)(?<!, )(?=.\)))"  # B), but not the end of "(A/B)" or "(A, B)"
+    r"(?:[(\[](?!. [^ -~])"  # (B), [B]
+    r"|(?i:option|choice|选项|選項) \(?"  # option B, choice (B)
+    r"|(?=. [选選][项項])"  # "B option", in Chinese
+    r"|(?<![/,])(?<!, )(?=.\)))"  # B), but not the end of "(A/B)" or "(A, B)"
 )
-AFTER_MARKED = r"(?:[)\]]|(?<![a-z])\b)"  # a small letter needs its bracket: "b)", but not "option a"
+AFTER_MARKED = (
+    r"(?:[)\]]|(?<![a-z])\b"  # a small letter needs its bracket: "b)", but not "option a"
+    r"(?!(?:[,/]| or| and) ?[A-H][,/)]|, [A-H] (?:or|and) ))"  # not the start of "(A, B, C)"
+)
 # "A dog lies here" starts with an article, and "A is closer" with a choice.
 ARTICLE = r"(?<![\w,] )A (?!(?:is|and|or|was|has|would|appears|seems|looks|because)\b)[a-z]"
-AFTER_BARE = r"(?![\w-]|'[a-rt-z]|\.\w)"  # not "B-shaped", "D'Arcy" or "A.I.", but "B's"
+BEFORE_BARE = r"(?<![A-Z][.&])"  # not "Q&A" or "U.S.A"
+OPERATOR = r" ?(?:[=<>≈≠≤≥+^×]|\\(?:approx|times|cdot|div|pm|[lgn]eq?|sim|equiv|c[ua]p|in|propto)\b)|\(\w\)"
+AFTER_BARE = (
+    r"(?![\w-]|'[a-rt-z]|\.[a-z]|\.[A-Z]\b"  # not "B-shaped", "D'Arcy" or "A.I.", but "B's"
+    f"|{OPERATOR})"  # not "D = 3"
+)
 
-LISTS = re.compile(r"(?i)[ ,]{0,2}(?:(?:or|and|/|&) ?)?")  # what stands between "A, B" or "A or B"
-VERB = re.compile(r" (?:is|was|does|looks)\b")  # "B, A is too far" is no list
+LISTS = re.compile(
+    r"(?i)[ ,]{0,2}(?:(?:or|and|/|&|或者?|和|与|與|以?及) ?)?(?:boxed: )?"
+)  # what stands between "A, B" or "A or B"
+VERB = re.compile(
+    r" (?:(?:is|was|does|looks|has)\b|不?是\w|不(?:正确|对|符合)|错误|位于)"
+)  # "B, A is too far" is no list
 
 
 class Choice(NamedTuple):
@@ -69,7 +83,8 @@ def starts_list(text: str, first: Mention, choices: tuple[str, ...]) -> bool:
     second = mention_at(text, gap.end(), choices)
     if second is None or second.place == first.place:
         return False
-    if second.form == "text" and not gap[0].strip():  # "(B) A is closer"
+    is_its_text = second.form == "text" or (first.form, second.form) == ("marked", "bare")
+    if is_its_text and not gap[0].strip():  # "(B) A is closer"
         return False
     starts_clause = "," in gap[0] and VERB.match(text[second.end : second.end + 7])
     return not starts_clause
@@ -80,7 +95,10 @@ def _mention(found: re.Match[str]) -> Mention:
     group = str(found.lastgroup)
     if group.startswith("text"):
         return Mention(found.start(), found.end(), int(group.removeprefix("text")), "text")
-    return Mention(found.start(), found.end(), LETTERS.index(found[group].upper()), group)
+    place = LETTERS.index(found[group].upper())
+    before = found.string[max(0, found.start() - 80) : found.start()]
+    ends_aside = found[0][1:2] == ")" and before.rfind("(") > before.rfind(")")  # "(to the left of B)"
+    return Mention(found.start(), found.end(), place, "bare" if ends_aside else group)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -97,7 +115,7 @@ def _pattern(choices: tuple[str, ...]) -> re.Pattern[str]:
     longest_first = sorted(range(len(choices)), key=lambda place: -len(choices[place]))
     texts = "|".join(f"(?P<text{place}>{wordings[place]})" for place in longest_first)
 
-    bare = f"(?!{ARTICLE})(?P<bare>{letter}){AFTER_BARE}"
+    bare = f"{BEFORE_BARE}(?!{ARTICLE})(?P<bare>{letter}){AFTER_BARE}"
     return re.compile(f"{WORD_START}(?:{marked}|(?:{texts}){WORD_END}|{bare})", re.MULTILINE)
 
 
@@ -112,6 +130,8 @@ def _wording(choice: str) -> str:
         return rf"(?i:{words[0]})(?! (?!it\b|the\b|because\b|or\b)\w)"  # "no it is not", but not "no cat"
     if len(words) == 1 and words[0] in NUMBER_WORDS:
         return _number_wording(words[0])
+    if re.fullmatch(f"[{CJK}]", choice):  # one character is also a part of many words
+        return rf"(?<!\w){choice}(?!\w)|(?<=[是为只个条张种辆]){choice}(?!\w)"
     escaped = " ".join(re.escape(word) for word in words)
     pattern = f"(?i:(?:the )?{escaped})"
     if len(words) == 1:
@@ -133,4 +153,4 @@ def _number_wording(digits: str) -> str:
     spellings = f"{digits}|{NUMBER_WORDS[digits]}"
     if digits == "0":
         spellings += "|(?<=there are )no"
-    return rf"(?<!the )(?<!\d[.,])(?i:{spellings})(?![.,]\d| of\b|-)"
+    return rf"(?<!the )(?<![第图] )(?<!\d[.,])(?i:{spellings})(?![.,]\d| of\b|-)"

@@ -3,17 +3,30 @@
 import re
 from typing import NamedTuple
 
-from benchlib.choices.mentions import Choice, Mention, mentions_in
+from benchlib.choices.mentions import Choice, Mention, mention_at, mentions_in
 from benchlib.choices.questions import LETTERS
 
 # Where a text is cut.
-SENTENCE = re.compile(r"(?<=[.!?]) (?=[^a-z])|\n")
-CLAUSE = re.compile(r"(?i);|, (?:as|so|with|making)\b|\b(?:but|while|whereas|because|since|although)\b")
+SENTENCE = re.compile(r"(?<=[.!?])(?<!^[A-H]\.) (?=[^a-z])|\n", re.MULTILINE)
+CLAUSE = re.compile(
+    r"(?i);|, (?:as|so|with|making)\b|\b(?:but|while|whereas|because|since|although)\b"
+    r"|(?<=[^ -~]), ?|, ?(?=[^ -~])|但是?|然而|因为|由于"  # in Chinese, a comma ends a clause
+)
+BREAK = re.compile(r"[.,;\n]|\b(?:is|be) $")
 
-# What is left out of a sentence.
-ASIDE = re.compile(r"(?i)\bif [^,]{0,150},")  # "If A were nearer, ..."
+# What is left out.
+THE_OTHERS = re.compile(  # a list under a heading such as "Why the others fail:"
+    r"(?:\b[Oo]ther(?:s| options| choices)\b|其[他余它])[^\n]{0,40}:(?:\n(?:Option |选项 )?\(?[A-H]\b[^\n]*)+"
+)
+ASIDE = re.compile(
+    r"(?i)(?:\bif |如果|虽然|尽管|^相[比对较]|^[与和](?=[^,]{1,30}相比))[^,]{0,150},"
+)  # "If A were nearer, ..."
+DESCRIBES = re.compile(  # a "not" that says what was asked for: "the one that does not fit is (B)"
+    r"(?i)\b(?:that|which) \w{2,5}(?: not|n't|not)\b(?=[^,]{0,80} is\b)|[不没](?=[^,]{0,30}的[^,不]{0,6}是)"
+)
 CONTRAST = re.compile(  # what follows is the loser: "B is closer than A", "B, not A"
     r"(?i)\b(?:than|compared|unlike|instead of|whereas|while)\b|(?:,| and) not\b"
+    r"|而不是|而非|相比|相对于|(?<!对)比(?![较对例])"
 )
 
 # What a sentence does.
@@ -22,15 +35,30 @@ DECLINES = re.compile(
     r"(?: \w+){0,4}?"  # "really"
     r" (?:determin|tell|say|know|answer|choose|select|decide|identify|assist|provide)"  # "tell"
     r"|\b(?:none of the|neither|not enough|not sure|apologi[sz]e|sorry)\b"
+    r"|(?:无法|不能|难以|很难)\w{0,6}?(?:确定|判断|回答|识别|选择|提供)|抱歉|对不起|没有正确"
 )
 DENIES = re.compile(
     r"(?i)\b(?:not|cannot|neither|nor|wrong|incorrect|unlikely|less|least|too|if|whether)\b|n't|\?"
     r"|\b(?:f[au]rther|lighter|brighter)\b"  # questions ask which is closer or darker
+    r"|不(?![难仅同过])|没有|无法|并非|错[误的]|排除|无关|^而?其[他余它]|是否|[❌✗✘]"
 )
-CONCLUDES = re.compile(r"(?i)(?:^|[,;] )(?:therefore|thus|hence|so|in conclusion|in summary|overall)\b")
+CONCLUDES = re.compile(
+    r"(?i)(?:^|[,;] )(?:therefore|thus|hence|so|in conclusion|in summary|overall)\b"
+    r"|因此|所以|[综綜][上合]|总之|因而|(?:^|[,;] ?)故"
+)
+SETTLES = re.compile(
+    r"(?i)\b(?:most|best|correct|answer|only|sole|right (?:choice|option))\b|\b(?:is|be|it's) [(\[]"
+    r"|最|正[确確]|答案|只有|[✅✓✔]"
+)
+IT_IS = re.compile(r"(?i)(?:\bit(?:'s| is| must be| should be)|应该是) \(?[A-Z]\)?\.?$")
 PREFERS = re.compile(
     r"(?i)\b(?:most|more|best|better|closer|closest|darker"
     r"|correct|answer|correspond\w*|match\w*|same|fits?|mov\w+)\b"
+    r"|[最更]|正[确確]|答案|符合|匹配|一致|吻合|[选選][择擇]"
+)
+
+ANNOUNCES = re.compile(  # a last sentence that ends with its choice: "My pick is B."
+    r"(?:[=>→\[]|\b(?:is|be|say) |[:是为选图项])\W{0,2}[A-H]\W{0,3}$"
 )
 
 NAME = re.compile(rf"\b[{LETTERS}]\b")  # the B in a choice such as "Box B"
@@ -43,10 +71,12 @@ class Claim(NamedTuple):
     places: set[int]  # the choices that it speaks for
     marked: bool = False  # by their letter, as in (B)
     prefers: bool = False  # with a word such as "more" or "matches"
+    settles: bool = False  # with a word such as "best" or "correct"
 
 
 def read(text: str, choices: tuple[str, ...]) -> Choice | None:
     """The choice of the first rule whose sentences all speak for one and the same choice."""
+    text = THE_OTHERS.sub("", text)
     named = _places_by_name(choices)
     claims = [_claim(sentence, choices, named) for sentence in SENTENCE.split(text)]
     declining = [number for number, claim in enumerate(claims) if DECLINES.search(claim.sentence)]
@@ -54,16 +84,20 @@ def read(text: str, choices: tuple[str, ...]) -> Choice | None:
     # "I cannot tell" withdraws what was said before it, except for a letter or the opening sentence.
     since_declining = claims[declining[-1] :] if declining else claims
     standing = [claim for claim in since_declining if claim.places]
-    concluding = [claim for claim in standing if CONCLUDES.search(claim.sentence)]
     first, last = claims[0], claims[-1]
+    concluding = _concluding(since_declining, choices, named)
+    if last.marked and last.settles and concluding and not concluding[-1].marked:
+        concluding = []  # that was a step on the way
 
     rules = {
         "conclusion": concluding[-1:],
         "letter": [claim for claim in speaking if claim.marked],
+        "best": [claim for claim in standing if claim.marked and claim.settles],
         "opening": [first] if first.prefers else [],
         "preferred": [claim for claim in standing if claim.prefers],
-        "closing": [last] if last.prefers else [],
+        "closing": [last] if last.prefers or _announces(last.sentence, choices) else [],
         "only": speaking if first.places or not declining else [],
+        "named": [] if declining else _not_rejected(text, choices),
     }
     for rule, selected in rules.items():
         places = {place for claim in selected for place in claim.places}
@@ -74,6 +108,51 @@ def read(text: str, choices: tuple[str, ...]) -> Choice | None:
     if standing:
         return Choice(None, "several")
     return None
+
+
+def conclusion(text: str, choices: tuple[str, ...]) -> Choice | None:
+    """The choice of the last sentence that concludes for one, as in "so B is closer" or "it is B"."""
+    named = _places_by_name(choices)
+    claims = [_claim(sentence, choices, named) for sentence in SENTENCE.split(text)]
+    for claim in reversed(_concluding(claims, choices, named)):
+        decides = claim.prefers or claim.settles or IT_IS.search(claim.sentence)
+        if decides and len(claim.places) == 1:
+            return Choice(min(claim.places), "conclusion", claim.sentence)
+    return None
+
+
+def denies(clause: str) -> bool:
+    """Whether a clause speaks against the choices that it names."""
+    return bool(DENIES.search(DESCRIBES.sub("", clause)))
+
+
+def _concluding(claims: list[Claim], choices: tuple[str, ...], named: dict[int, int]) -> list[Claim]:
+    """What the sentences speak for from a word such as "therefore" on."""
+    concluding = []
+    for claim in claims:
+        word = CONCLUDES.search(claim.sentence) or IT_IS.search(claim.sentence)
+        if word:
+            concluding.append(_claim(claim.sentence[word.start() :].lstrip(",; "), choices, named))
+    return [claim for claim in concluding if claim.places]
+
+
+def _announces(sentence: str, choices: tuple[str, ...]) -> bool:
+    is_list_item = mention_at(sentence, 0, choices) is not None
+    return not is_list_item and bool(ANNOUNCES.search(sentence[-20:]))
+
+
+def _not_rejected(text: str, choices: tuple[str, ...]) -> list[Claim]:
+    """The letters in brackets, if the words right beside them deny none of them."""
+    claims = []
+    for mention in mentions_in(text, choices):
+        if mention.form != "marked":
+            continue
+        before = text[max(0, mention.start - 30) : mention.start]
+        after = text[mention.end : mention.end + 60]
+        if denies(BREAK.split(before)[-1]) or denies(BREAK.split(after)[0]) or CONTRAST.search(before):
+            return []
+        claims.append(Claim(text[mention.start : mention.end], {mention.place}))
+    return claims
 
 
 def _places_by_name(choices: tuple[str, ...]) -> dict[int, int]:
@@ -87,15 +166,25 @@ def _places_by_name(choices: tuple[str, ...]) -> dict[int, int]:
 
 
 def _claim(sentence: str, choices: tuple[str, ...], named: dict[int, int]) -> Claim:
-    """A sentence speaks for the choices of its first clause that names one and denies nothing."""
+    """A sentence speaks for the choices of a clause that names one and denies nothing: the first that prefers."""
+    claims = []
     for whole_clause in CLAUSE.split(ASIDE.sub("", sentence)):
         clause = CONTRAST.split(whole_clause, maxsplit=1)[0]
         mentions = mentions_in(clause, choices)
-        if mentions and not DENIES.search(clause):
+        if mentions and not denies(_without(clause, mentions)):
             marked = [mention for mention in mentions if mention.form == "marked"]
             places = {_meant(mention, named) for mention in marked or mentions}
-            return Claim(sentence, places, marked=bool(marked), prefers=bool(PREFERS.search(clause)))
-    return Claim(sentence, set())
+            prefers, settles = bool(PREFERS.search(clause)), bool(SETTLES.search(clause))
+            claims.append(Claim(sentence, places, bool(marked), prefers, settles))
+    preferring = [claim for claim in claims if claim.prefers]
+    return (preferring or claims or [Claim(sentence, set())])[0]
+
+
+def _without(clause: str, mentions: list[Mention]) -> str:
+    """The clause without its mentions, since a choice such as "not the same" denies nothing."""
+    starts = [0, *(mention.end for mention in mentions)]
+    ends = [*(mention.start for mention in mentions), len(clause)]
+    return " ".join(clause[start:end] for start, end in zip(starts, ends, strict=True))
 
 
 def _meant(mention: Mention, named: dict[int, int]) -> int:

@@ -133,6 +133,6 @@ def test_agreement_with_the_published_letters(shared):
     script = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "blink_extractor.py"))
     figures = script["agreement"](script["compare"](shared / "blink/eval/saved_outputs"))
     assert figures["with a letter"] + figures["(Z)"] == 36_119
-    assert figures["same %"] >= 97.5
-    assert figures["another %"] <= 1
-    assert figures["left unanswered %"] >= 80
+    assert figures["same %"] >= 98.5
+    assert figures["another %"] <= 0.3
+    assert figures["left unanswered %"] >= 97.2

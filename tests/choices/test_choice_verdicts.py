@@ -1,10 +1,14 @@
 """From a choice to a grade: cut-off replies, the two protocols, and the judge."""
 
+import dataclasses
+import functools
+
 import pytest
 from choice_benches import bench_of, graded
 from loopback import Response, prompt_of
 
 import benchlib as bl
+from benchlib.choices import verdicts
 
 
 def test_a_reply_that_was_cut_off_counts_only_if_it_had_answered():
@@ -66,3 +70,36 @@ def test_a_judge_that_fails_costs_no_score(server, verdict, status):
     frame, _ = run_judged(server, ["B", "The one on the door."], verdict)
     assert list(frame.status) == ["correct", status]
     assert frame.reply[1] == "The one on the door."
+
+
+JUDGES = {
+    "reasoning": ("<thinking>Is it (A)? Or (C)?</thinking>(B)", "stop", "correct"),
+    "tokens": ("<|begin_of_box|>B<|end_of_box|><|im_end|>", "stop", "correct"),
+    "tag": ("Not (A). <answer>B</answer>", "stop", "correct"),
+    "json": ('{"reason": "It rejects (A).", "answer": "B"}', "stop", "correct"),
+    "stated": ("It rejects (A), so the answer is (B).", "stop", "correct"),
+    "none": ("It weighs (A) and (B). The answer is (Z).", "stop", "no answer"),
+    "none-tag": ("<answer>Z</answer>", "stop", "no answer"),
+    "draft": ("The reply may mean (A). Wait, the", "length", "not measured"),
+    "cut": ("[THINK]It is (B)", "length", "not measured"),
+}
+
+
+@pytest.mark.parametrize(("text", "finish", "status"), JUDGES.values(), ids=JUDGES)
+def test_a_judge_is_read_as_any_reply_is(text, finish, status):
+    judge = bl.Model("judge", function=lambda prompt, images: bl.Reply(text, finish=finish))
+    bench = bench_of()
+    bench = dataclasses.replace(bench, grader=functools.partial(verdicts.grade, judge=judge))
+    frame = bl.run(lambda task, ask: "The one on the door.", bench, "baseline:random", out="run")
+    assert list(frame.status) == [status]
+
+
+def test_the_judge_does_not_see_the_draft(server):
+    _, [prompt] = run_judged(server, ["◁think▷The answer is A.◁/think▷The one on the door."], "(B)")
+    assert "<reply>\nThe one on the door.\n</reply>" in prompt
+
+
+def test_the_authors_rule_reads_the_reply_as_it_came():
+    reply = "<thinking>Maybe (A) fits.</thinking>B"
+    assert graded(reply).extracted == "(B)"
+    assert graded(reply, protocol="upstream").extracted == "(A)"

@@ -1,7 +1,8 @@
-"""The extractor lives in `benchlib.choices`: in `extract`, `mentions` and `prose`."""
+"""The extractor lives in `benchlib.choices`."""
 
-from benchlib.choices.extract import MARKUP, STATES, extract
+from benchlib.choices.extract import extract
 from benchlib.choices.mentions import LISTS, NUMBERS, ORDINALS, Choice, Mention
+from benchlib.choices.plain import MARKUP
 from benchlib.choices.prose import (
     ASIDE,
     CLAUSE,
@@ -13,6 +14,7 @@ from benchlib.choices.prose import (
     SENTENCE,
     Claim,
 )
+from benchlib.choices.statements import STATES
 
 __all__ = [
     "ASIDE",
