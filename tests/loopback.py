@@ -35,6 +35,10 @@ def completion(text, finish="stop", **message):
     return Response({"model": "served-model", "choices": [choice], "usage": usage})
 
 
+def error(status, message="No.", headers=None, **fields):
+    return Response({"error": {"message": message, **fields}}, status, headers or {})
+
+
 def delta(finish=None, **fields):
     return {"model": "served-model", "choices": [{"index": 0, "delta": fields, "finish_reason": finish}]}
 
@@ -132,8 +136,8 @@ class Loopback(ThreadingHTTPServer):
     request_queue_size = 256
     block_on_close = False
 
-    def __init__(self, answer=lambda body: "No idea."):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, answer=lambda body: "No idea.", port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.answer, self.requests, self.headers = answer, [], []
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 

@@ -2,12 +2,14 @@
 
 import base64
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from benchlib.core import Reply
+from benchlib import images
+from benchlib.core import BenchlibError, Reply, Turn
 from benchlib.images import Picture
 from benchlib.models.base import Request
-from benchlib.models.failures import QUOTA, Failure
+from benchlib.models.failures import Failure, failure_in
 
 # Servers' words for why a reply ended, and ours.
 FINISHES = {
@@ -20,8 +22,28 @@ FINISHES = {
 def request_body(model: str, request: Request, options: Mapping[str, Any]) -> dict[str, Any]:
     fields = dict(options)
     detail = fields.pop("detail", None)  # it belongs to each image
+    fields.pop("image_format", None)  # see `in_image_format`
     messages = [{"role": turn.role, "content": _content(turn.parts, detail)} for turn in request.turns]
     return {**fields, "model": model, "messages": messages}
+
+
+def in_image_format(request: Request, limits: tuple[int, int] | None) -> Request:
+    """The request with its pictures as PNG, if the option `image_format` asks for that."""
+    wanted = request.options.get("image_format")
+    if wanted is None:
+        return request
+    if str(wanted).lower() != "png":
+        raise BenchlibError(f'image_format can only be "png", not {wanted!r}.')
+    *history, last = [
+        Turn(turn.role, tuple(_as_png(part, limits) for part in turn.parts)) for turn in request.turns
+    ]
+    return replace(request, parts=last.parts, history=tuple(history))
+
+
+def _as_png(part: str | Picture, limits: tuple[int, int] | None) -> str | Picture:
+    if isinstance(part, str) or part.kind == "png":
+        return part
+    return images.prepare(images.to_bytes(images.to_pil(part.data)), limits)
 
 
 def _content(parts: Sequence[Any], detail: str | None) -> Any:
@@ -55,8 +77,10 @@ def _reply_in(body: Any) -> Reply:
     may_be_empty = finish in ("refusal", "length")
     message = (choice.get("message") or {}) if may_be_empty else choice["message"]
     text, refusal = text_in(message), message.get("refusal")
-    if finish == "error" or choice.get("error") or not isinstance(text, str):
-        raise Failure(None, choice.get("error") or "the server broke off its reply")
+    if choice.get("error"):
+        raise failure_in(choice)
+    if finish == "error" or not isinstance(text, str):
+        raise Failure(None, "the server broke off its reply")
     if not (finish or refusal or text.strip()):
         raise Failure(None, "neither text nor a finish reason")
     usage = body.get("usage") or {}
@@ -118,12 +142,6 @@ def _uncounted_tokens(usage: Mapping[str, Any]) -> int:
 
 
 def _not_a_reply(body: Any) -> Failure:
-    """The failure, with the status that the server should have sent."""
-    failure = Failure(None, body)
-    code = str(failure.fields.get("code"))
-    if code.isdigit() and 400 <= int(code) < 600:
-        failure.status = int(code)
-    elif QUOTA.search(failure.codes):
-        failure.status = 402
+    failure = failure_in(body)
     failure.message = f"not a reply: {failure.message}"
     return failure

@@ -18,3 +18,20 @@ SERVERS = {
     "openrouter": Provider("BENCHLIB_OPENROUTER_URL", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     "ollama": Provider("BENCHLIB_OLLAMA_URL", "http://localhost:11434/v1", None),
 }
+
+# Options that a server takes without complaint and does not apply, by its documentation.
+IGNORED = {
+    "anthropic": {
+        *("reasoning_effort", "seed", "presence_penalty", "frequency_penalty", "logit_bias"),
+        *("logprobs", "top_logprobs", "response_format", "service_tier", "prediction"),
+    },
+    "ollama": {"top_k", "min_p", "repetition_penalty", "repeat_penalty", "num_ctx", "logit_bias", "options"},
+}
+
+
+def ignored_by(kind: str, host_and_port: str) -> set[str]:
+    """The options that a server ignores. It is known by its kind, or by its usual address."""
+    for name, ignored in IGNORED.items():
+        if kind == name or f"//{host_and_port}/" in SERVERS[name][1]:
+            return ignored
+    return set()

@@ -1,25 +1,21 @@
-"""Hosted and self-hosted models, over the chat-completions protocol. The one module that imports `openai`.
+"""Hosted and self-hosted models, over the chat-completions protocol."""
 
-It is imported at the first request, so a run that is all in the cache never waits for it to load.
-"""
-
-import email.utils
-import json
-import os
-import random
-import re
-import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
-from benchlib.core import BenchlibError, Model, NotMeasured, Reply
-from benchlib.models import streams
-from benchlib.models.base import Backend, Exchange, Request, Stopped
-from benchlib.models.chat import FINISHES, read_reply, request_body
-from benchlib.models.failures import BAD_KEY, BAD_MODEL, POLICY, QUOTA, TOO_LONG, Failure
-from benchlib.models.providers import SERVERS
+from benchlib.core import BenchlibError, Model, Reply
+from benchlib.models import chat, doubts, providers, room
+from benchlib.models.address import MOVED, Address
+from benchlib.models.advice import Advice
+from benchlib.models.base import Backend, Exchange, NoReply, Request, Stopped
+from benchlib.models.chat import FINISHES, read_reply
+from benchlib.models.connection import Connection
+from benchlib.models.failures import BAD_KEY, BAD_MODEL, POLICY, QUOTA, REJECTED, TOO_LONG, Failure
+from benchlib.models.patience import Patience, Tries
+from benchlib.models.plan import Habits, Plan
+from benchlib.records import Entry
 
 __all__ = [
     "BAD_KEY",
@@ -32,195 +28,140 @@ __all__ = [
     "Server",
     "read_reply",
 ]
-NUMBER = re.compile(r"\d+(\.\d+)?")
-LONGEST_WAIT = 3600  # seconds
 ANTHROPIC_IMAGE_LIMITS = (3_750_000, 8000)  # 5 MB once in base64
+
+
+class NoRoom(NoReply):
+    """The prompt and the cap are more than the server takes."""
 
 
 class Server(Backend):
     def __init__(self, model: Model) -> None:
-        url_variable, usual_url, usual_key = SERVERS[model.kind]
-        self.name = model.id
-        self.label = model.name
-        self.url = urlsplit((model.base_url or os.environ.get(url_variable) or usual_url).strip())
-        if self.url.scheme not in ("http", "https") or not self.url.hostname:
-            raise BenchlibError(f"{url_variable} must be an address such as http://localhost:8000/v1.")
-        host = self.url.netloc.rpartition("@")[2]  # without any password
-        self.endpoint = f"{self.url.scheme}://{host}{self.url.path.rstrip('/')}"
-        at_provider = self.endpoint == usual_url
-
-        # A provider's key goes to an address in the model's name only if that is the provider's own.
-        self.key_env = model.key_env or (usual_key if at_provider or not model.base_url else None)
-        self.key = _read_key(model, self.key_env, required=at_provider or bool(model.key_env))
-        self.withheld = [] if model.kind == "openai" and not model.base_url else ["Organization", "Project"]
-
+        self.model = model
+        self.address = Address(model)
+        self.endpoint = self.address.endpoint
         self.image_limits = ANTHROPIC_IMAGE_LIMITS if model.kind == "anthropic" else None
-        # What this server calls the token cap, and which of our defaults it has refused.
-        self.cap = "max_completion_tokens" if model.kind == "openai" and at_provider else "max_tokens"
-        self.refused: set[str] = set()
-        self.retries = int(_setting("BENCHLIB_RETRIES", 6))
-        self.timeout = _setting("BENCHLIB_TIMEOUT", 600)
-        self.backoff = _setting("BENCHLIB_BACKOFF", 1)
-        self._client: Any = None
-        self._lock = threading.Lock()
+        self.ignored = providers.ignored_by(model.kind, self.address.url.netloc)
+        is_openai = model.kind == "openai" and self.address.at_provider
+        self.habits = Habits(cap_name="max_completion_tokens" if is_openai else "max_tokens")
+        self.connection = Connection(self.address)
+        self.patience = Patience(self.address.target)
+        self.advice = Advice(model, self.connection)
+        self.doubts = doubts.Doubts(model.name, self.endpoint)
+
+    def trusts(self, entry: Entry) -> bool:
+        return self.doubts.trusts(entry)
 
     def send(self, request: Request) -> Exchange:
-        """Try until there is a reply: again after a pause, or without a default that the server refuses."""
-        dropped, cap, retries = self.refused - request.required, self.cap, 0
-        while True:
-            kept = {name: value for name, value in request.options.items() if name not in dropped}
-            sent = {cap if name == "max_tokens" else name: value for name, value in kept.items()}
-            omitted = tuple(sorted(dropped & set(request.options) - {"stream"}))
-            if not sent.get("stream"):
-                sent.pop("stream", None)
-            elif "stream_options" not in dropped:
-                sent.setdefault("stream_options", {"include_usage": True})
+        """The reply, under the largest cap that fits if ours does not."""
+        request = chat.in_image_format(request, self.image_limits)
+        plan = Plan(self.model.name, request, self.habits)
+        exchange = self._exchange(plan)
+        while exchange.reply.finish == "length" and plan.cap and plan.cap.lift():
             try:
-                received, streamed = self.post(request, sent)
-                if not streamed:
-                    sent.pop("stream", None)
-                reply = read_reply(received)
-            except Failure as failure:
-                if failure.is_refusal:
-                    return Exchange(Reply(finish="refusal"), sent, omitted, failure.fields)
-                self.stop_if_hopeless(failure)
-                named = failure.names(sent)
-                if failure.may_pass:
-                    self.wait(failure, retries, request)
-                    retries += 1
-                elif "max_tokens" in named and "max_completion_tokens" in failure.text:
-                    cap = "max_completion_tokens"
-                else:
-                    named = ["max_tokens" if name == cap else name for name in named]
-                    dropped.add(self._default_to_drop(named, request, failure))
-                continue
-            # Only a success shows that the options were the trouble.
-            self.refused |= dropped
-            if cap != "max_tokens":
-                self.cap = cap
-            return Exchange(reply, sent, omitted, received)
+                exchange = self._exchange(plan)
+            except NoRoom:
+                break
+        if doubts.is_misfiled(exchange.reply):
+            raise NoReply(
+                f"{self.model} sent reasoning and no answer, though the reply was not cut. The server's reasoning "
+                "parser probably does not suit this model: change it or turn it off (in vLLM, --reasoning-parser).",
+                exchange.received,
+            )
+        return exchange
 
-    def _default_to_drop(self, named: list[str], request: Request, failure: Failure) -> str:
-        """The first of the named options that is ours. Without one, the request cannot be mended."""
-        for name in named:
-            if name not in request.required:
-                return name
-        if named:
-            raise BenchlibError(f"{self.label} refuses your {named[0]} ({failure}).") from None
-        raise NotMeasured(f"{self.label}: {failure}.") from None
+    def _exchange(self, plan: Plan) -> Exchange:
+        """Try until there is a reply: again after a pause, or with a change that the server asks for."""
+        tries = Tries()
+        while True:
+            if plan.request.stop.is_set() and tries.attempts:
+                raise Stopped
+            tries.attempts += 1
+            start = time.monotonic()
+            try:
+                return self._attempt(plan, tries)
+            except Failure as error:
+                failure = error
+            if failure.is_refusal or failure.is_output_limit:
+                reply = Reply(finish="refusal" if failure.is_refusal else "length")
+                return self._as_exchange(plan, reply, failure.fields, streamed=False)
+            if not self._mend(plan, failure):
+                is_repeat = failure.status == 502 and tries.retries > 0
+                plan.stream_if_cut(failure, is_repeat or self.patience.is_long(time.monotonic() - start))
+                self._wait(plan.request, failure, tries)
 
-    def stop_if_hopeless(self, failure: Failure) -> None:
-        """Raises if every other request would fail in the same way."""
-        if failure.is_bad_key:
-            # The server's words are left out for a 401, since they often quote a part of the key.
-            told = "HTTP 401" if failure.status == 401 else failure
-            fix = f"Check {self.key_env}." if self.key_env else "Name its variable: KIND:NAME@ADDRESS#MY_KEY."
-            raise BenchlibError(f"{self.label}: {self.endpoint} does not accept the key ({told}). {fix}")
-        if failure.is_spent_quota:
-            raise BenchlibError(f"{self.label}: the quota or credit is spent ({failure}).")
-        if failure.is_unknown_model:
-            raise BenchlibError(f"{self.endpoint} does not serve the model {self.name!r} ({failure}).")
+    def _attempt(self, plan: Plan, tries: Tries) -> Exchange:
+        options = plan.options()
+        received, streamed = self.connection.post(chat.request_body(self.model.id, plan.request, options))
+        reply = read_reply(received)
+        if not reply.finish and reply.output_tokens and reply.output_tokens == options.get(plan.cap_name):
+            reply = replace(reply, text=reply.raw, finish="length")
+        elif self.doubts.is_half(reply, tries.had_half):
+            tries.had_half = True
+            raise Failure(None, "half a reply, with no finish reason", paid_for=received)
+        self.patience.answered()
+        self.advice.most_images = max(self.advice.most_images, len(plan.request.pictures))
+        plan.remember(streamed)
+        return self._as_exchange(plan, reply, received, streamed)
 
-    def wait(self, failure: Failure, retries: int, request: Request) -> None:
-        """Pause before the next attempt, or raise if there is to be none."""
-        if failure.wait and failure.wait > LONGEST_WAIT:
-            raise BenchlibError(f"{self.label} asks to wait for more than an hour ({failure}).")
-        if retries >= self.retries:
-            if not failure.reached:
-                raise BenchlibError(f"Cannot reach {self.endpoint}: {failure}. Is the server running?")
-            raise NotMeasured(f"{self.label}: {failure}, after {retries + 1} attempts.")
-        pause = min(60, self.backoff * 2**retries) * random.uniform(0.5, 1)
-        if failure.wait is not None:
-            pause = failure.wait + pause / 10  # a little longer, so that not all come back at once
+    def _mend(self, plan: Plan, failure: Failure) -> bool:
+        """Change the plan, or return False if waiting may help. Raises if neither can."""
+        pictures = plan.request.pictures
+        if room.is_short_of_room(failure) and not failure.is_spent_quota:
+            self._make_room(plan, failure)
+            return True
+        error = self.advice.on_images(failure, pictures)
+        if error is None and failure.status in REJECTED and plan.drop_refused(failure):
+            return True
+        error = error or self.advice.on_account(failure)
+        if not self.patience.answers:  # else the model may be reloading
+            error = error or self.advice.on_address(failure)
+        if error:
+            raise error
+        if failure.may_pass or failure.is_unknown_model:
+            return False
+        if plan.undo_stream(failure):
+            return True
+        raise self.advice.on_rejection(failure, pictures)
+
+    def _make_room(self, plan: Plan, failure: Failure) -> None:
+        """Lower a cap of ours. A user's cap never moves."""
+        if plan.cap and "max_tokens" not in plan.dropped:
+            if not plan.cap.lower(failure):
+                raise NoRoom(f"{self.model}: the request is too long for the server ({failure}).", alone=True)
+            return
+        cap, window = plan.options().get(plan.cap_name), room.window(failure)
+        fits_no_prompt = cap and (not room.is_too_long(failure) or (window and cap >= window))
+        if fits_no_prompt and "max_tokens" not in plan.request.required:  # the method's, which may be refused
+            plan.dropped.add("max_tokens")
+            return
+        if fits_no_prompt:
+            raise BenchlibError(f"{self.model} refuses your max_tokens ({failure}). Set a smaller one.")
+        hint = " A smaller max_tokens may fit." if cap else ""
+        raise NoRoom(f"{self.model}: the request is too long for the server ({failure}).{hint}", alone=True)
+
+    def _wait(self, request: Request, failure: Failure, tries: Tries) -> None:
+        pause = self.patience.pause(failure, tries)
+        if pause is None:
+            raise self.advice.on_last_attempt(failure, tries.attempts, self.patience.answers > 0)
         if request.stop.wait(pause):
             raise Stopped
 
-    def post(self, request: Request, options: Mapping[str, Any]) -> tuple[Any, bool]:
-        """One attempt: the body of the response and whether it came as a stream, or a Failure."""
-        import openai
+    def _as_exchange(self, plan: Plan, reply: Reply, received: Any, streamed: bool) -> Exchange:
+        sent = plan.options()
+        if not streamed:
+            sent.pop("stream", None)
+        notes = (*plan.notes(streamed), *self._notes(reply, sent))
+        return Exchange(reply, sent, plan.omitted(), received, notes)
 
-        try:
-            body = request_body(self.name, request, options)
-            events = openai.Stream[object]
-            with self.client().post(
-                "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=events
-            ) as stream:
-                text, streamed = streams.read(_blocks(stream.response))
-        except openai.APIStatusError as error:
-            response = error.response
-            told = self.decode(response.text, shortest=4)
-            raise Failure(response.status_code, told, _retry_after(response.headers)) from None
-        except openai.APIConnectionError as error:
-            cause = type(error.__cause__ or error).__name__
-            raise Failure(None, f"no answer ({cause})", reached=not cause.startswith("Connect")) from None
-        return self.decode(text, shortest=16), streamed
-
-    def client(self) -> Any:
-        with self._lock:
-            if self._client is None:
-                import openai
-
-                omitted: dict[str, Any] = {f"OpenAI-{name}": openai.Omit() for name in self.withheld}
-                self._client = openai.OpenAI(
-                    base_url=self.url._replace(query="").geturl(),
-                    default_query=dict(parse_qsl(self.url.query)),
-                    default_headers=omitted,
-                    api_key=self.key or "none",
-                    max_retries=0,
-                    timeout=openai.Timeout(self.timeout, connect=min(self.timeout, 20)),
-                )
-            return self._client
-
-    def decode(self, text: str, shortest: int) -> Any:
-        """A body with the key blanked out, unless the key is a stand-in such as "EMPTY", under `shortest`."""
-        secret = self.key if len(self.key) >= shortest else ""
-        try:
-            return _cleaned(json.loads(text), secret)
-        except (ValueError, RecursionError):
-            return _cleaned(text, secret)
-
-
-def _blocks(response: Any) -> Iterator[bytes]:
-    try:
-        yield from response.iter_bytes()
-    except Exception as error:  # of the HTTP library, which differs between versions of `openai`
-        raise Failure(None, f"the reply broke off ({type(error).__name__})") from None
-
-
-def _cleaned(value: Any, secret: str) -> Any:
-    if isinstance(value, dict):
-        return {name: _cleaned(item, secret) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(item, secret) for item in value]
-    if not isinstance(value, str):
-        return value
-    # Half a surrogate pair, from a token cut in two, could be neither stored nor sent on.
-    text = value.encode(errors="replace").decode()
-    return text.replace(secret, "[key]") if secret else text
-
-
-def _read_key(model: Model, variable: str | None, required: bool) -> str:
-    if variable is None:
-        return ""
-    key = os.environ.get(variable, "").strip()
-    if required and not key:
-        raise BenchlibError(f"{model.name} needs a key: set the environment variable {variable}.")
-    if not (key.isascii() and key.isprintable()):
-        raise BenchlibError(f"{variable} holds characters that no key has.")
-    return key
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """The header's wait in seconds. It gives a number or a date."""
-    value = headers.get("retry-after", "").strip()
-    if NUMBER.fullmatch(value):
-        return float(value)
-    date = email.utils.parsedate_tz(value)
-    return max(0, email.utils.mktime_tz(date) - time.time()) if date else None
-
-
-def _setting(variable: str, default: float) -> float:
-    value = os.environ.get(variable, "").strip()
-    if value and not NUMBER.fullmatch(value):
-        raise BenchlibError(f"{variable} must be a number, not {value!r}.")
-    return float(value or default)
+    def _notes(self, reply: Reply, sent: Mapping[str, Any]) -> list[str]:
+        notes = [
+            f"{self.model}: by its documentation the server ignores {name}, so that option has no effect."
+            for name in sent
+            if name in self.ignored
+        ]
+        if not reply.finish and doubts.looks_cut(reply):
+            notes.append(f"{self.model} gives no finish reasons, so a reply that was cut is graded as it is.")
+        if self.address.target != self.endpoint:
+            notes.append(f"{self.address.target} answered in place of {self.endpoint}, as {MOVED} says.")
+        return notes

@@ -3,7 +3,7 @@ import threading
 import time
 
 import pytest
-from loopback import RESET, Response, completion, prompt_of
+from loopback import RESET, Response, completion, error, prompt_of
 from tiny import contents, direct, go, picture, right, tiny
 
 import benchlib as bl
@@ -12,10 +12,6 @@ from benchlib.models import SERVERS
 
 KEY = "sk-not/a-real-key-0123456789"
 DEFAULTS = {"temperature": 0.8, "top_p": 0.95, "top_k": 20, "max_tokens": 100}
-
-
-def error(status, message="No.", headers=None, **fields):
-    return Response({"error": {"message": message, **fields}}, status, headers or {})
 
 
 def first(*answers):

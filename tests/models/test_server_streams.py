@@ -1,8 +1,9 @@
 import json
+import time
 from pathlib import Path
 
 import pytest
-from loopback import Response, Stream, completion, delta, streamed
+from loopback import RESET, Response, Stream, completion, delta, error, streamed
 from tiny import go, right
 
 import benchlib as bl
@@ -84,3 +85,53 @@ def test_any_text_survives_any_split_into_blocks(newline):
     data = "".join(f"data:{json.dumps(event, ensure_ascii=False)}{newline * 2}" for event in events).encode()
     body, is_stream = streams.read(data[n : n + 1] for n in range(len(data)))
     assert is_stream and json.loads(body)["choices"][0]["message"]["content"] == text
+
+
+def gateway(cut, seconds=0, behind=right):
+    return lambda body: behind(body) if body.get("stream") else time.sleep(seconds) or cut
+
+
+CUTS = {
+    "504": gateway(Response("<html><h1>504 Gateway Time-out</h1></html>", 504)),
+    "524": gateway(Response("error code: 524", 524)),
+    "reset": gateway(RESET),
+    "late 502": gateway(error(502), seconds=0.15),
+    "silence": gateway(RESET, seconds=3),
+}
+
+
+@pytest.mark.parametrize("kind", CUTS)
+def test_a_request_that_a_gateway_cuts_is_asked_again_as_a_stream(kind, server, monkeypatch, caplog):
+    monkeypatch.setenv("BENCHLIB_TIMEOUT", "1")
+    server.answer = CUTS[kind]
+    assert go(count=4, concurrency=1, out="a").output_tokens.tolist() == [7] * 4
+    assert caplog.text.count("as streams") == 1
+    assert go(count=4, out="b").score.eq(1).all()
+    assert [body.get("stream") for body in server.requests] == [None, True, True, True, True]
+
+
+def test_stream_false_forbids_it(server):
+    server.answer = CUTS["504"]
+    with pytest.raises(bl.BenchlibError, match="504 Gateway Time-out, after 7 attempts"):
+        go(stream=False)
+    assert not any("stream" in body for body in server.requests)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        error(400, "Your organization must be verified.", param="stream"),
+        error(501, "No streaming."),
+        error(400),
+    ],
+    ids=["named", "501", "unexplained"],
+)
+def test_a_stream_of_our_own_that_is_refused_goes_back_to_plain(refusal, server, caplog):
+    def answer(body):
+        if len(server.requests) == 1:
+            return error(504)
+        return refusal if "stream" in body else right(body)
+
+    server.answer = answer
+    assert go(count=2, concurrency=1).score.eq(1).all() and not caplog.text
+    assert "stream" not in server.requests[-1]
