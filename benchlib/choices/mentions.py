@@ -36,12 +36,12 @@ AFTER_BARE = (
     f"|{OPERATOR})"  # not "D = 3"
 )
 
-LISTS = re.compile(
+LISTS = re.compile(  # what stands between "A, B" or "A or B"
     r"(?i)[ ,]{0,2}(?:(?:or|and|/|&|或者?|和|与|與|以?及) ?)?(?:boxed: )?"
-)  # what stands between "A, B" or "A or B"
-VERB = re.compile(
+)
+VERB = re.compile(  # "B, A is too far" is no list
     r" (?:(?:is|was|does|looks|has)\b|不?是\w|不(?:正确|对|符合)|错误|位于)"
-)  # "B, A is too far" is no list
+)
 
 
 class Choice(NamedTuple):

@@ -12,15 +12,15 @@ CLAUSE = re.compile(
     r"(?i);|, (?:as|so|with|making)\b|\b(?:but|while|whereas|because|since|although)\b"
     r"|(?<=[^ -~]), ?|, ?(?=[^ -~])|但是?|然而|因为|由于"  # in Chinese, a comma ends a clause
 )
-BREAK = re.compile(r"[.,;\n]|\b(?:is|be) $")
+BREAK = re.compile(r"[.,;\n]|\b(?:is|be) $")  # where the words beside a letter end
 
 # What is left out.
 THE_OTHERS = re.compile(  # a list under a heading such as "Why the others fail:"
     r"(?:\b[Oo]ther(?:s| options| choices)\b|其[他余它])[^\n]{0,40}:(?:\n(?:Option |选项 )?\(?[A-H]\b[^\n]*)+"
 )
-ASIDE = re.compile(
+ASIDE = re.compile(  # "If A were nearer, ..."
     r"(?i)(?:\bif |如果|虽然|尽管|^相[比对较]|^[与和](?=[^,]{1,30}相比))[^,]{0,150},"
-)  # "If A were nearer, ..."
+)
 DESCRIBES = re.compile(  # a "not" that says what was asked for: "the one that does not fit is (B)"
     r"(?i)\b(?:that|which) \w{2,5}(?: not|n't|not)\b(?=[^,]{0,80} is\b)|[不没](?=[^,]{0,30}的[^,不]{0,6}是)"
 )

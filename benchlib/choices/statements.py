@@ -27,7 +27,7 @@ FIRM = f"boxed:|{ANSWER_IS}|{I_CHOOSE}|{CHINESE}|{OTHER_LANGUAGES}"
 # Loose cues count only in a reply that has no firm one.
 LOOSE = r"\b(?:is|be)(?: therefore)?:|(?<!分别)[是为為] ?:|^(?:conclusion|verdict|结论|选择) ?:|\bchoice: "
 FILLER = (
-    r"(?:[\s:]{0,4}(?:(?:\w+ly|most|therefore|thus|the(?= (?:option|choice))|option|choice|letter)\b"
+    r"(?:[\s:]{0,4}(?:(?:[a-z]{2,15}ly|most|therefore|thus|the(?= (?:option|choice))|option|choice|letter)\b"
     r"|[选選](?:[项項择擇])?|[图圖]片?(?= [A-Z])|[点點](?= [A-Z]))){0,3}"  # "most likely option"
     r"(?:(?!-\d)[^\w(\\<>≤≥.]){0,6}"  # punctuation and emoji, but not the sign of a number
 )
