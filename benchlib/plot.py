@@ -10,10 +10,16 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from benchlib import stats
 from benchlib.core import Status
 
 COLORS = sns.color_palette("colorblind")
 GRAY = "#b5b5b5"
+PARTIAL: dict[str, Any] = {
+    "facecolor": "white",
+    "edgecolor": COLORS[0],
+    "linewidth": 1,
+}  # a score that lacks tasks
 STATUS_COLORS: dict[str, Any] = {
     Status.CORRECT: COLORS[0],
     Status.JUDGED: COLORS[0],
@@ -22,7 +28,7 @@ STATUS_COLORS: dict[str, Any] = {
 
 
 def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes | None = None) -> Axes:
-    """Sorted bars with intervals.
+    """Sorted bars with intervals. A score that lacks tasks is an outline, below the full ones.
 
     Args:
         table: A table from `bl.score`.
@@ -45,11 +51,13 @@ def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes 
     if published is not None or not varying:
         named = ["model", *(name for name in varying if name != "model")]
     several_ks = table.k.nunique() > 1
+    table = table.assign(lacks=stats.lacks(table))
     labels = [_bar_label(row, named, several_ks) for row in table.to_dict("records")]
-    bars = table.assign(label=labels, ours=True)
+    bars = table.assign(label=labels, ours=True, partial=table.lacks != "")
     if published is not None:
-        bars = pd.concat([bars, published.assign(label=published.model, ours=False)], ignore_index=True)
-    ax = _bars(bars.sort_values("score", ascending=False, kind="stable"), ax)
+        theirs = published.assign(label=published.model, ours=False, partial=False)
+        bars = pd.concat([bars, theirs], ignore_index=True)
+    ax = _bars(bars.sort_values(["partial", "score"], ascending=[True, False], kind="stable"), ax)
 
     k = table.k.iloc[0]
     xlabel = "Score (%), with 95% interval" if several_ks or k == 1 else f"pass@{k} (%), with 95% interval"
@@ -67,6 +75,8 @@ def _bar_label(row: dict[str, Any], names: list[str], with_k: bool) -> str:
     count = "1 task" if row["tasks"] == 1 else f"{row['tasks']} tasks"
     if row["not_measured"]:
         count += f", {row['not_measured']} not measured"
+    if row["lacks"]:
+        count += f"; lacks {row['lacks']}"
     return f"{label} ({count})"
 
 
@@ -76,7 +86,9 @@ def _bars(bars: pd.DataFrame, ax: Axes | None) -> Axes:
     ax = rows(list(bars.label), ax, height=0.34 if len(bars) < 15 else 0.25)
     places = np.arange(len(bars))
     colors = [COLORS[0] if ours else GRAY for ours in bars.ours]
-    ax.barh(places, np.nan_to_num(value), height=0.68, color=colors)
+    drawn = ax.barh(places, np.nan_to_num(value), height=0.68, color=colors)
+    for bar in itertools.compress(drawn, bars.partial):
+        bar.set(**PARTIAL)
     spans = [value - low, high - value]
     ax.errorbar(value, places, xerr=spans, fmt="none", ecolor="#222222", elinewidth=1, capsize=2.5)
     for place, number in zip(places, value, strict=True):

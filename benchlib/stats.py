@@ -1,5 +1,6 @@
 """Scores with intervals. Knows only the column names of the results frame."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchlib.core import BenchlibError, unknown
+from benchlib.core import BenchlibError, first_few, unknown
 
 Z = NormalDist().inv_cdf(0.975)
 NAMES = ["benchmark", "experiment", "model"]
@@ -35,7 +36,8 @@ def score(
     Returns:
         A row for each run, setting, round, value of `by` and k. `score`, `low` and `high` are from 0 to 1.
         Samples that were `not_measured` are counted apart, never as wrong, and `left_out` is the number of
-        tasks with fewer than k measured samples.
+        tasks with fewer than k measured samples. If any score leaves tasks out, a last column, `lacks`, says
+        in words what each one lacks: such a score is not comparable with a full one.
 
     Example:
         >>> import pandas as pd
@@ -60,7 +62,52 @@ def score(
         counts = {"samples": int(tasks.n.sum()), "not_measured": int(part[column].isna().sum())}
         for size in ks:
             rows.append({**names, **_estimate(tasks, size, macro), **counts})
-    return pd.DataFrame(rows, columns=[*groups, *SCORE_COLUMNS])
+    table = pd.DataFrame(rows, columns=[*groups, *SCORE_COLUMNS, "lacks"])
+    return table if any(table.lacks) else table.drop(columns="lacks")
+
+
+def lacking(categories: Sequence[str], measured: Sequence[bool]) -> str:
+    """What a mean over the measured tasks lacks. Empty if it lacks nothing, or if there is no mean.
+
+    Args:
+        categories: Each task's category.
+        measured: For each task, whether it counts in the mean.
+
+    Returns:
+        The number of tasks, and any categories that are missing as a whole.
+
+    Example:
+        >>> from benchlib import stats
+        >>> stats.lacking(["sums", "sums", "maps"], [True, False, False])
+        '2 of 3 tasks and 1 of 2 categories (maps)'
+    """
+    if all(measured) or not any(measured):
+        return ""
+    words = f"{len(measured) - sum(measured):,} of {len(measured):,} tasks"
+    present = set(itertools.compress(categories, measured))
+    absent = [str(category) for category in dict.fromkeys(categories) if category not in present]
+    if absent:
+        words += f" and {len(absent)} of {len(set(categories))} categories ({first_few(absent, 14)})"
+    return words
+
+
+def lacks(table: pd.DataFrame) -> pd.Series:
+    """What each score of a table lacks, in short.
+
+    Args:
+        table: A table from `score`, with or without the column `lacks`.
+
+    Returns:
+        For each row, that column's words without the categories' names. They are empty for a full score.
+
+    Example:
+        >>> import pandas as pd
+        >>> from benchlib import stats
+        >>> stats.lacks(stats.score(pd.DataFrame({"task_id": ["a", "b"], "score": [1, None]}))).tolist()
+        ['1 of 2 tasks']
+    """
+    words = table.get("lacks", pd.Series("", table.index)).fillna("")
+    return words.map(lambda text: text.partition(" (")[0])
 
 
 def _check_arguments(
@@ -192,7 +239,8 @@ def per_task(frame: pd.DataFrame, column: str = "score") -> pd.DataFrame:
 
 def _estimate(tasks: pd.DataFrame, k: int, macro: bool) -> dict[str, Any]:
     enough = tasks[tasks.n >= k]
-    row = {"k": k, "tasks": len(enough), "left_out": len(tasks) - len(enough)}
+    row: dict[str, Any] = {"k": k, "tasks": len(enough), "left_out": len(tasks) - len(enough)}
+    row["lacks"] = lacking(tasks.category.tolist(), (tasks.n >= k).tolist())
     if enough.empty:
         if tasks.n.any():
             warnings.warn(f"pass@{k} is undefined with {tasks.n.max()} samples a task.", stacklevel=3)

@@ -54,8 +54,8 @@ def start(*arguments, **settings):
 
 
 @contextlib.contextmanager
-def cluster(folder, **variables):
-    """A scheduler's address and two worker processes, which alone get the `variables`."""
+def cluster(folder, nanny="--no-nanny", workers=2, **variables):
+    """A scheduler's address and its worker processes, which alone get the `variables`."""
     folder.mkdir(parents=True, exist_ok=True)
     file, started = folder / "scheduler.json", []
 
@@ -69,9 +69,9 @@ def cluster(folder, **variables):
         dask("scheduler", "--port", "0", "--scheduler-file", str(file))
         until(lambda: file.exists() and file.read_text().endswith("}"))
         address = json.loads(file.read_text())["address"]
-        for _ in range(2):
-            dask("worker", address, "--nthreads", "1", "--no-nanny", "--local-directory", ".", **variables)
-        until(lambda: (folder / "log").read_text().count("Registered to") == 2)
+        for _ in range(workers):
+            dask("worker", address, "--nthreads", "1", nanny, "--local-directory", ".", **variables)
+        until(lambda: (folder / "log").read_text().count("Registered to") == workers)
         yield address, started[1:]
     finally:
         for process in started:

@@ -24,7 +24,7 @@ def headline(frame: pd.DataFrame) -> pd.DataFrame:
     suited = frame.groupby("run").filter(_has_pass_at_3)
     if len(suited):
         parts.append(stats.score(suited, by=by, k=3))
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts, ignore_index=True).fillna({"lacks": ""})
 
 
 def _has_pass_at_3(rows: pd.DataFrame) -> bool:
@@ -40,8 +40,13 @@ def _echo(text: str) -> None:
 
 def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
     """Print the scores, how they came about, and what a reader must know of them."""
-    table = show.scores(headline(frame)).drop(columns="benchmark")
-    _echo(table.to_string(index=False, na_rep="n/a"))
+    table = headline(frame)
+    shown = show.scores(table).drop(columns="benchmark")
+    if "lacks" in table:
+        shown["lacks"] = stats.lacks(table)
+    _echo(shown.to_string(index=False, na_rep="n/a"))
+    for line in _partial_scores(table):
+        _echo(line)
 
     runs_by_line: dict[str, list[str]] = {}
     for run, rows in frame.groupby("run", sort=False):
@@ -54,6 +59,16 @@ def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
 
     for line in benchmarks.remarks(frame):
         _echo(line)
+
+
+def _partial_scores(table: pd.DataFrame) -> list[str]:
+    lines = [
+        f"The score of {row['model']} in {row['experiment']} lacks {row['lacks']}, so it is not comparable "
+        "with a full one."
+        for row in table.to_dict("records")
+        if row.get("lacks")
+    ]
+    return list(dict.fromkeys(lines))
 
 
 def runs(folder: Path) -> None:
@@ -77,6 +92,7 @@ def _summary(rows: pd.DataFrame, manifest: Manifest) -> dict[str, Any]:
     categories = stats.score(rows, by="category").set_index("category").score
     summary = {
         **for_each_k[0],
+        "lacks": for_each_k[0].get("lacks") or None,
         "run": first["run"],
         "setting": first["setting"],
         "round": int(first["round"]),

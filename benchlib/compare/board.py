@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchlib import benchmarks, files, frames, stats
-from benchlib.compare import grouping
+from benchlib.compare import asked, grouping
 from benchlib.compare.grouping import Version as Version
 from benchlib.compare.grouping import listed as listed
 from benchlib.records import Manifest as Manifest
@@ -77,21 +77,29 @@ class Board:
                 "finished": manifest["complete"],
                 "rules": listed(manifest["rules"]),
                 "options": listed(manifest["options"] or {}),
+                "system prompt": manifest.get("system", ""),
                 "answer key": manifest["answer_key"][:8],
                 "data": manifest["source"].get("data"),
                 "folder": run,
             }
             rows.append(row)
-        return pd.DataFrame(rows)
+        table = pd.DataFrame(rows)
+        return table if any(table["system prompt"]) else table.drop(columns="system prompt")
 
     def cautions(self) -> list[str]:
         """What a reader must know: how the groups differ, and what the benchmark and the runs have to say."""
         lines = [f"Group {group} differs from group A in {how}." for group, how in self.differences.items()]
         lines += benchmarks.about(self.benchmark).remarks(self.final)
+        lines += asked.seed_overlaps(self.frame.run.unique())
         for note, entries in self._entries_by_note().items():
             of_every_run = len(entries) == self.frame.run.nunique()
             lines.append(note if of_every_run else f"{'; '.join(entries)}: {note}")
-        return lines
+        return lines + [f"{entry}: its score lacks {words}." for entry, words in self.lacks().items()]
+
+    def lacks(self) -> dict[str, str]:
+        """For each entry whose score leaves out tasks that were not measured, what it lacks."""
+        table = stats.score(self.scores, by="entry")
+        return {row["entry"]: row["lacks"] for row in table.to_dict("records") if row.get("lacks")}
 
     def _entries_by_note(self) -> dict[str, list[str]]:
         """For each note of a run, the first entry of each run that has it."""
@@ -99,6 +107,8 @@ class Board:
         for run, entry in self.frame.groupby("run", sort=False).entry.first().items():
             manifest = self.manifests[str(run)]
             notes = list(manifest["notes"])
+            if not any(note.startswith("The served model changed") for note in notes):
+                notes += asked.served_changes(str(run))
             if not manifest["complete"]:
                 notes.append("The run is unfinished: what it lacks is not measured.")
             for note in dict.fromkeys(notes):

@@ -10,7 +10,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from benchlib import plot
+from benchlib import plot, stats
 from benchlib.compare.chart_parts import INK as INK
 from benchlib.compare.chart_parts import legend_below, margin_text, percent, set_title, whiskers
 from benchlib.compare.differences import LEVEL
@@ -95,14 +95,20 @@ def plot_leaderboard(
         >>> compare.plot_leaderboard(compare.leaderboard(board), board.title).get_xlabel()
         'Score (%) on ... tasks, with 95% interval'
     """
+    table = table.assign(lacks=stats.lacks(table))
     labels = [_entry_label(row) for row in table.itertuples()]
     ax = plot.rows(labels, ax, height=0.3 if len(table) < 15 else 0.23)
     places, scores = np.arange(len(table)), percent(table.score)
     published = (table.source == "published").to_numpy()
-    kinds = [(~published, plot.COLORS[0], "measured"), (published, plot.GRAY, "as published, on all tasks")]
-    for rows, color, label in kinds:
+    unranked = ((table.lacks != "") & table["rank"].isna()).to_numpy()
+    kinds: list[tuple[np.ndarray, dict[str, Any], str]] = [
+        (~published & ~unranked, {"color": plot.COLORS[0]}, "measured"),
+        (published, {"color": plot.GRAY}, "as published, on all tasks"),
+        (unranked, plot.PARTIAL, "lacks tasks, so not ranked"),
+    ]
+    for rows, style, label in kinds:
         if rows.any():
-            ax.barh(places[rows], np.nan_to_num(scores[rows]), height=0.68, color=color, label=label)
+            ax.barh(places[rows], np.nan_to_num(scores[rows]), height=0.68, label=label, **style)
     whiskers(ax, places, table)
     if table.published.notna().any():
         diamond: dict[str, Any] = {"color": "white", "markeredgecolor": INK, "markersize": 4}
@@ -126,6 +132,8 @@ def _entry_label(row: Any) -> str:
     """The label of a leaderboard's row."""
     if row.source == "published":
         return f"{row.entry} (published)"
+    if row.lacks:
+        return f"{row.entry} (lacks {row.lacks})"
     if row.not_measured:
         return f"{row.entry} ({row.not_measured:,} not measured)"
     return str(row.entry)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from benchlib import stats
+from benchlib import frames, stats
+from benchlib.compare import asked
 from benchlib.core import BenchlibError, unknown
 
 MCNEMAR = "exact McNemar"
@@ -137,7 +139,7 @@ def paired(
         A row for each other value of `between` and each value of `by`, and for whatever else `score` keeps
         apart. It has the `difference`, with its 95% interval from `low` to `high`, and the `p` of its `test`.
         `p_adjusted` is Holm's correction over all rows. `only` and `only_baseline` count the tasks on which
-        that side scored higher.
+        that side scored higher. A warning says if runs with different seeds share request seeds.
 
     Example:
         >>> import pandas as pd
@@ -152,6 +154,10 @@ def paired(
     by = [by] if isinstance(by, str) else list(by or [])
     _check(frame, between, baseline, by, column)
     frame = stats.explode(stats.scorable(frame[frame[between].notna()]), by)
+    if "run" in frame:
+        stored = [run for run in frame.run.unique() if frames.is_run(str(run))]
+        for caution in asked.seed_overlaps(stored):
+            warnings.warn(caution, stacklevel=2)
     if "setting" in frame and between != "setting":
         frame = frame.assign(setting=_without_argument(frame.setting, between))
     keys = _keys(frame, between, by)

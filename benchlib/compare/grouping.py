@@ -114,10 +114,20 @@ def _task_differences(theirs: Mapping[str, Version], ours: Mapping[str, Version]
     return ways
 
 
+def _templates(manifest: Manifest) -> dict[str, str]:
+    """The hashes of a run's prompts, without its system prompt."""
+    prompts = dict(manifest["prompts"] or {})
+    if "system" in manifest:
+        prompts.pop("system", None)
+    return prompts
+
+
 def _method_differences(theirs: Manifest, ours: Manifest) -> list[str]:
     """The ways in which our prompts and rules differ from theirs, in words."""
     ways = []
-    if (theirs["prompts"] or {}) != (ours["prompts"] or {}):
+    if theirs.get("system") != ours.get("system"):
+        ways.append("the system prompt")
+    if _templates(theirs) != _templates(ours):
         both_known = theirs["prompts"] and ours["prompts"]
         ways.append("prompts" if both_known else "prompts (unknown for imported replies)")
     if listed(theirs["rules"]) != listed(ours["rules"]):

@@ -53,7 +53,7 @@ def printed(table: pd.DataFrame) -> pd.DataFrame:
     if "tied_with" in table:
         ties = zip(table["rank"], table.tied_with, strict=True)
         table["tied_with"] = [_spans(sorted([rank, *tied])) if pd.notna(rank) else "" for rank, tied in ties]
-    for name in ("published", "p_next", "unknown"):
+    for name in ("published", "p_next", "reasoning_tokens", "unknown"):
         if name in table and not any(table[name].dropna()):
             del table[name]
     return table.rename(columns=lambda name: HEADERS.get(name, name.replace("_", " ")))

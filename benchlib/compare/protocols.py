@@ -77,7 +77,10 @@ def regrade(board: Board, ask_judge: bool = False) -> Regraded:
         scores += [_summary(str(entry), rows) for entry, rows in last_round.groupby("entry", sort=False)]
     if not scores:
         return Regraded(pd.DataFrame(), pd.DataFrame(), notes)
-    table = pd.DataFrame(scores).sort_values("kit", ascending=False, kind="stable", ignore_index=True)
+    table = pd.DataFrame(scores).sort_values("kit", ascending=False, kind="stable")
+    table = table.sort_values("lacks", key=lambda words: words != "", kind="stable", ignore_index=True)
+    if not any(table.lacks):
+        table = table.drop(columns="lacks")
     table.insert(table.columns.get_loc("p") + 1, "p_adjusted", holm(table.p))
     return Regraded(table, pd.concat(flips, ignore_index=True), notes)
 
@@ -125,6 +128,7 @@ def _summary(entry: str, both: pd.DataFrame) -> dict[str, object]:
     tasks = rows[["task_id", "cluster", "category", "average"]]
     kit, upstream = tasks.assign(score=rows.score_kit), tasks.assign(score=rows.score_upstream)
     test = contrast(kit, upstream)
+    every_task = both.drop_duplicates("task_id")
     return {
         "entry": entry,
         "kit": stats.score(kit).score.item() if len(rows) else math.nan,
@@ -134,4 +138,5 @@ def _summary(entry: str, both: pd.DataFrame) -> dict[str, object]:
         "only_upstream": int((rows.score_kit < rows.score_upstream).sum()),
         "replies": len(rows),
         "left_out": len(both) - len(rows),
+        "lacks": stats.lacking(every_task.category.tolist(), every_task.task_id.isin(rows.task_id).tolist()),
     }

@@ -25,7 +25,9 @@ def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
         The entries, best first, among the published figures, which have no rank or interval. `tied_with`
         lists the ranks from which an entry cannot be told apart, and `p_next` is the adjusted p against the
         next rank. `published` is the authors' figure for an entry that was imported under their name for a
-        model. The table is empty if no entry has a pass@k.
+        model. An entry that has not measured a task which another has comes last, with no rank, and `lacks`
+        says what it lacks. If every score lacks tasks, no published figure is listed.
+        The table is empty if no entry has a pass@k.
 
     Example:
         >>> from benchlib import compare, files
@@ -40,10 +42,13 @@ def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
     tasks = board.at(k)
     if tasks.empty:
         return pd.DataFrame()
-    table = stats.score(tasks, by="entry")[["entry", "score", "low", "high", "tasks"]]
+    table = stats.score(tasks, by="entry")
+    has_full_score = (table.score.notna() & (stats.lacks(table) == "")).any()
+    shows_published = board.published and (has_full_score or table.score.isna().all())
     table["not_measured"] = table.entry.map(tasks.groupby("entry").not_measured.sum())
-    table = _best_first(table)
-    p = _all_pairs(tasks, list(table.entry[table.score.notna()]))
+    behind = _behind(tasks)
+    table = _best_first(table, behind)
+    p = _all_pairs(tasks, list(table.entry[table.score.notna() & ~table.entry.isin(behind)]))
     table = table.assign(
         rank=pd.Series(range(1, len(p) + 1), dtype="Int64"),
         tied_with=pd.Series([_tied_ranks(p, place) for place in range(len(p))]),
@@ -51,15 +56,26 @@ def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
         source="measured",
         published=np.nan,
     )
-    if board.published:
-        table = _best_first(with_published(table, board, k))
+    if shows_published:
+        table = _best_first(with_published(table, board, k), behind)
+        table["published"] = table.published.mask(stats.lacks(table) != "")
     columns = ["rank", "entry", "source", "score", "low", "high", "published", "tied_with", "p_next"]
-    return table[[*columns, "tasks", "not_measured"]].astype({"tasks": "Int64", "not_measured": "Int64"})
+    columns += [name for name in ("tasks", "not_measured", "lacks") if name in table]
+    return table[columns].astype({"tasks": "Int64", "not_measured": "Int64"}).fillna({"lacks": ""})
 
 
-def _best_first(table: pd.DataFrame) -> pd.DataFrame:
-    """The table by falling score. Equal scores keep their order."""
-    return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+def _behind(tasks: pd.DataFrame) -> set[str]:
+    """The entries that have no score for one of their tasks, although another entry has."""
+    measured = tasks.task_id[tasks.score.notna()]
+    return set(tasks.entry[tasks.score.isna() & tasks.task_id.isin(measured)])
+
+
+def _best_first(table: pd.DataFrame, last: set[str]) -> pd.DataFrame:
+    """The table by falling score, with the entries in `last` after the others. Equal scores keep their order."""
+    table = table.sort_values("score", ascending=False, kind="stable")
+    return table.sort_values(
+        "entry", key=lambda entries: entries.isin(last), kind="stable", ignore_index=True
+    )
 
 
 def _all_pairs(tasks: pd.DataFrame, entries: Sequence[str]) -> np.ndarray:
@@ -132,6 +148,7 @@ def order(board: Board) -> list[str]:
 
     Returns:
         The names of the entries that have a score, by group, and in each group the best first.
+        Those that lack tasks which others have come last.
 
     Example:
         >>> from benchlib import compare, files
@@ -141,7 +158,9 @@ def order(board: Board) -> list[str]:
     """
     table = stats.score(board.scores, by="entry").dropna(subset="score")
     table["group"] = table.entry.map(board.frame.groupby("entry").group.first())
-    return list(table.sort_values(["group", "score"], ascending=[True, False], kind="stable").entry)
+    table["behind"] = table.entry.isin(_behind(board.at(1)))
+    table = table.sort_values(["behind", "group", "score"], ascending=[True, True, False], kind="stable")
+    return list(table.entry)
 
 
 def gains(board: Board) -> pd.DataFrame:

@@ -8,10 +8,12 @@ import pandas as pd
 
 from benchlib import files, frames
 from benchlib.core import BenchlibError, Model
+from benchlib.records import Call
 
 SIDES = ("input", "output")
 Prices = Mapping[str, Mapping[str, float]]
-_TOKEN_TYPES = {"input_tokens": "Int64", "output_tokens": "Int64"}  # whole numbers that may be missing
+BILLED = ["input_tokens", "output_tokens"]  # reasoning tokens are a part of the second
+_TOKEN_TYPES = dict.fromkeys([*BILLED, "reasoning_tokens"], "Int64")  # whole numbers that may be missing
 
 
 def check_prices(prices: Mapping[str, Any] | None) -> Prices:
@@ -40,23 +42,34 @@ def cost(*folders: files.PathLike, prices: Prices | None = None) -> pd.DataFrame
     Returns:
         A row for each model that was asked, coders and judges too. With `prices`, it has a `cost` in their
         currency. That is NaN where a price or a token count is `unknown`, and `cost_at_least` is then the part
-        that is known.
+        that is known. `reasoning_tokens` are a part of `output_tokens`, and are priced there. A reply that a
+        default cap cut off counts as well as the longer one that replaced it.
 
     Example:
         >>> from benchlib import compare, files
         >>> list(compare.cost(files.shipped("data", "runs", "256m")))
-        ['model', 'replies', 'as_judge', 'failed', 'input_tokens', 'output_tokens', 'unknown']
+        ['model', 'replies', 'as_judge', 'failed', 'input_tokens', 'output_tokens', 'reasoning_tokens', 'unknown']
     """
     prices = check_prices(prices)
-    calls = frames.calls(*folders)
+    runs = frames.find(*folders or ["runs"])
+    calls = pd.DataFrame([_receipt(call) for run in runs for call in frames.stored_calls(run)])
     if calls.empty:
         return pd.DataFrame()
-    calls = calls.reindex(columns=["key", "model", "role", "error", "seconds", "reply", *_TOKEN_TYPES])
     calls = calls[~calls.model.str.startswith("baseline:")].astype(_TOKEN_TYPES)
     if calls.empty:
         return pd.DataFrame()
     rows = [_bill(str(model), asked, prices) for model, asked in calls.groupby("model")]
     return pd.DataFrame(rows).astype(_TOKEN_TYPES)
+
+
+def _receipt(call: Call) -> dict[str, Any]:
+    """What a bill needs of a request. Its reply may be very long, so a hash stands for it."""
+    reply = call.get("reply", {})
+    return {
+        **{name: call.get(name) for name in ("key", "model", "role", "error", "seconds", "reasoning_tokens")},
+        **{name: reply.get(name) for name in BILLED},
+        "reply": files.digest(reply.get("raw") or reply.get("text")),
+    }
 
 
 def _bill(model: str, calls: pd.DataFrame, prices: Prices) -> dict[str, Any]:
@@ -71,7 +84,7 @@ def _bill(model: str, calls: pd.DataFrame, prices: Prices) -> dict[str, Any]:
     }
     for column in _TOKEN_TYPES:
         row[column] = replies[column].sum(min_count=1) if len(replies) else 0
-    uncounted = int(replies[list(_TOKEN_TYPES)].isna().any(axis="columns").sum())
+    uncounted = int(replies[BILLED].isna().any(axis="columns").sum())
     if prices:
         known = _known_cost(row, prices[model]) if model in prices else math.nan
         row["cost"] = math.nan if uncounted else known

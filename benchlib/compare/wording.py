@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks
+from benchlib import benchmarks, caps
+from benchlib.compare import asked
 from benchlib.compare.board import Board
 from benchlib.compare.differences import DRAWS
 from benchlib.compare.grouping import listed
@@ -13,6 +14,7 @@ from benchlib.core import counted
 from benchlib.records import Manifest
 
 RULES = {"kit": "benchlib's rules", "upstream": "the benchmark authors' rules"}
+MOST_QUOTED = 3  # of the system prompts that methods set
 PROMPTS = {"kit": "benchlib's own", "upstream": "the benchmark authors'"}
 
 
@@ -36,7 +38,9 @@ def methods(board: Board) -> str:
         sentences += _group(board, group)
     if board.differences:
         sentences.append("Groups are ranked apart, and are compared only on tasks that are the same in both.")
-    return " ".join([*sentences, *_scoring(board.frame), *_statistics(board.frame)])
+    sentences += _scoring(board.frame)
+    sentences += [f"The score of {entry} lacks {words}." for entry, words in board.lacks().items()]
+    return " ".join([*sentences, *_statistics(board.frame)])
 
 
 def _joined(words: Iterable[object], last: str = "and") -> str:
@@ -75,6 +79,9 @@ def _group(board: Board, group: str) -> list[str]:
     if first["prompts"]:
         whose = PROMPTS.get(first["source"].get("prompts", ""), "custom")
         sentences.append(f"The prompt templates were {whose}{benchmarks.about(board.benchmark).prompt_note}.")
+    requests = [asked.read(run) for run in frame.run.unique()]
+    sentences += _system_prompts(first, requests)
+    sentences += _grown_caps(requests, first["rules"])
     sentences.append(_grading(first["rules"]))
     if "rule" in frame and (frame.rule == "stored").any():
         sentences.append("Where a file of replies holds an extracted choice, that choice was scored.")
@@ -127,6 +134,38 @@ def _sampling(manifest: Manifest) -> str:
     if manifest.get("graded_from") and not manifest["endpoint"]:
         return f"stored replies ({words}), whose prompts and sampling options are not recorded"
     return words
+
+
+def _system_prompts(manifest: Manifest, requests: Sequence[asked.Asked]) -> list[str]:
+    """The group's system prompt, and those that a method set for itself."""
+    sentences = []
+    if "system" in manifest:
+        sentences.append(f"The system prompt was {_quoted(manifest['system'])}.")
+    others = sorted({prompt for one in requests for prompt in one.systems} - {manifest.get("system", "")})
+    if len(others) > MOST_QUOTED:
+        sentences.append(f"The experiments set {len(others):,} system prompts of their own.")
+    elif others:
+        sentences.append(f"Some requests had the system prompt {_joined(map(_quoted, others), 'or')}.")
+    return sentences
+
+
+def _quoted(text: str) -> str:
+    return f"“{' '.join(text.split())}”"
+
+
+def _grown_caps(requests: Sequence[asked.Asked], rules: Mapping[str, Any]) -> list[str]:
+    """For which models a default token cap grew."""
+    models = sorted({model for one in requests for model in one.grown_from})
+    if not models:
+        return []
+    first_caps = sorted({cap for one in requests for own in one.grown_from.values() for cap in own})
+    sentence = (
+        f"Where it cut off reasoning, the default cap of {_joined((f'{cap:,}' for cap in first_caps), 'or')} "
+        f"tokens grew to {caps.LARGEST:,}, or the server's limit, for {_joined(models)}"
+    )
+    if rules.get("protocol") == "upstream":
+        sentence += ", which departs from the authors' setting"
+    return [f"{sentence}."]
 
 
 def _grading(rules: Mapping[str, Any]) -> str:

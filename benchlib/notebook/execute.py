@@ -1,24 +1,17 @@
-"""Runs a job's notebook through papermill, in a kernel of this environment, into the job's folder.
+"""Runs a job, and keeps its notebook and report in its folder."""
 
-papermill and jupyter_client are slow to load, so the functions that need them import them.
-"""
-
-import contextlib
-import logging
-import os
-import sys
+import itertools
+import re
 import tempfile
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, progress, store
-from benchlib.core import ERROR_NAMES, BenchlibError
-from benchlib.machine import without_keys
-from benchlib.notebook import report
+from benchlib import files, frames, store
+from benchlib.core import DifferentRun
+from benchlib.notebook import recorder, report
 from benchlib.notebook.jobs import EXECUTED, MODELS, UNSEEN, Job, plan
+from benchlib.notebook.playing import FAILED, Kernel, NotebookCrashed, play
 from benchlib.notebook.reading import declared, find, read
 
 __all__ = [
@@ -35,137 +28,86 @@ __all__ = [
     "read",
 ]
 
-FAILED = "failed.ipynb"  # the notebook up to the cell that raised, in the job's folder
-
-
-def _to_terminal(text: str) -> None:
-    print(text, end="", file=sys.stderr, flush=True)
-
-
-@dataclass(frozen=True)
-class Kernel:
-    """How the kernel is started, and where its progress and notices go."""
-
-    launcher: Sequence[str] = ("-m", "ipykernel_launcher")  # Python's arguments
-    variables: Mapping[str, str] = field(default_factory=dict)
-    cwd: Path | None = None
-    echo: Callable[[str], object] = _to_terminal
-
-
-class NotebookCrashed(BenchlibError):
-    """The notebook's code or its kernel failed, which is not a mistake in its parameters."""
-
-    def __init__(self, cause: str, see: Path | None = None) -> None:
-        super().__init__(f"{cause} (see {see})" if see else cause)
-        self.cause = cause
+# An error leaves a kernel as text. This one is not a reason to move: the user may rather go on at the new address.
+OTHER_SERVER = re.compile(r"it differs in [^)]*\bendpoint\b")
 
 
 def execute(job: Job, kernel: Kernel | None = None) -> Path:
-    """Run the notebook, and return its report. A notebook that fails replaces no earlier one."""
-    with store.locked(job.out, "notebook"):
-        notebook = play(job, kernel)
-        notebook.metadata["benchlib"] = {"notebook": job.path.stem}
-        for name in ("input_path", "output_path"):
-            notebook.metadata.papermill.pop(name, None)
-        files.write(job.out / EXECUTED, files.encode(notebook, indent=1))
-        (job.out / FAILED).unlink(missing_ok=True)
-        return report.write(job.out, job.path.stem, report.cells(notebook))
+    """Run the notebook, and return its report. A notebook that fails replaces no earlier one.
 
-
-def play(job: Job, kernel: Kernel | None = None) -> Any:
-    """Run the notebook, and return it with its outputs."""
-    import papermill
-
+    If no folder was named and the default one holds a different run, as after an edit, the job gets another.
+    """
     kernel = kernel or Kernel()
-    # papermill warns wrongly of parameters such as `int | None`, and it logs the errors that it raises.
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    with tempfile.TemporaryDirectory() as scratch, _relay(Path(scratch, "relay"), kernel.echo) as relay:
-        executed = Path(scratch, "notebook.ipynb")
-        log = Path(scratch, "stderr")
-        log.touch()
-        try:
-            papermill.execute_notebook(
-                str(job.path),
-                str(executed),
-                dict(job.values),
-                kernel_name="python3",
-                language="python",
-                kernel_manager_class=_kernel_manager(kernel, scratch, relay, log),
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                start_timeout=300,
-            )
-        except papermill.PapermillExecutionError as error:
-            raise _cell_failure(error, executed, job.out) from None
-        except RuntimeError as error:
-            raise _kernel_failure(error, log) from None
-        notebook = read(executed)
-    if any(cell.metadata.papermill.status != "completed" for cell in notebook.cells):
-        raise KeyboardInterrupt  # after Ctrl-C, papermill returns as if all were well
-    return notebook
-
-
-def _kernel_manager(kernel: Kernel, scratch: str, relay: str, log: Path) -> type:
-    """The class with which papermill starts the kernel."""
-    from jupyter_client.kernelspec import KernelSpecManager
-    from jupyter_client.manager import AsyncKernelManager
-
-    class OwnKernel(AsyncKernelManager):
-        """This Python, whichever kernels are installed, on sockets that only this user can reach."""
-
-        def __init__(self, **settings: Any) -> None:
-            super().__init__(**settings, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-            self.transport = "ipc"
-            self.ip = f"{scratch}/kernel"
-            self.connection_file = f"{scratch}/kernel.json"
-
-        def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
-            return [sys.executable, *kernel.launcher, "-f", self.connection_file, *(extra_arguments or [])]
-
-        async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
-            variables = {**os.environ, **kernel.variables, progress.RELAY: relay}
-            with log.open("ab") as errors:  # what a cell prints is in the notebook already
-                settings.update(env=variables, cwd=kernel.cwd, stderr=errors)
-                await super().start_kernel(**settings)
-
-    return OwnKernel
-
-
-def _cell_failure(error: Any, executed: Path, out: Path) -> BaseException:
-    """The exception to raise for a cell's. After a crash, the notebook is kept in `out` to be looked at."""
-    if error.ename in ERROR_NAMES:
-        return BenchlibError(error.evalue)
-    if error.ename == "KeyboardInterrupt":
-        return KeyboardInterrupt()
-    files.write(out / FAILED, without_keys(executed.read_text("utf-8")).encode())
-    cause = f"Cell {error.exec_count} raised {error.ename}: {without_keys(error.evalue)}"
-    return NotebookCrashed(cause, see=out / FAILED)
-
-
-def _kernel_failure(error: RuntimeError, log: Path) -> NotebookCrashed:
-    cause = str(error)
-    lines = log.read_text("utf-8", "replace").strip().splitlines()
-    if lines:
-        cause += f"; its last words: {lines[-1]}"
-    return NotebookCrashed(f"The notebook's kernel ended ({without_keys(cause)[:400]}). Run again to resume.")
-
-
-@contextlib.contextmanager
-def _relay(path: Path, echo: Callable[[str], object]) -> Iterator[str]:
-    """Passes on to `echo` what the kernel writes to this file."""
-    done = threading.Event()
-
-    def copy() -> None:
-        with path.open(encoding="utf-8", errors="replace", newline="") as file:
-            while not done.wait(0.2):
-                echo(file.read())
-            echo(file.read())
-
-    path.touch()
-    thread = threading.Thread(target=copy, daemon=True)
-    thread.start()
     try:
-        yield str(path)
-    finally:
-        done.set()
-        thread.join()
+        return _into_its_folder(job, kernel)
+    except DifferentRun as refusal:
+        if not _may_move(job, refusal):
+            raise
+    kernel.echo(f"{job.out} holds a different run, so this one has a folder of its own.\n")
+    if not _holds_bare_function(job.out):
+        try:
+            return _where_the_notebook_chooses(job, kernel)
+        except DifferentRun:
+            pass  # a later run of the notebook lies inside its first one's folder
+    return _into_numbered_folder(job, kernel)
+
+
+def _may_move(job: Job, refusal: DifferentRun) -> bool:
+    return job.movable and str(job.out) in str(refusal) and not OTHER_SERVER.search(str(refusal))
+
+
+def _holds_bare_function(folder: Path) -> bool:
+    """Left to choose, such a run takes a new folder each time, so it could not be resumed."""
+    runs = frames.find(folder, required=False)
+    return any(frames.manifest(run)["model"].startswith("python:") for run in runs)
+
+
+def _into_its_folder(job: Job, kernel: Kernel) -> Path:
+    with store.locked(job.out, "notebook"):
+        return _keep(play(job, kernel), job, job.out)
+
+
+def _where_the_notebook_chooses(job: Job, kernel: Kernel) -> Path:
+    """Leave `out` unset, as in JupyterLab. The report goes beside the first run that is kept."""
+    values = {name: value for name, value in job.values.items() if name != "out"}
+    with tempfile.TemporaryDirectory() as scratch, store.locked(job.out, "notebook"):
+        journal = Path(scratch, "folders")
+        recording = replace(kernel, launcher=["-P", "-m", recorder.__name__, str(journal)])
+        notebook = play(replace(job, values=values), recording)
+        folders = [_from_here(Path(line["folder"])) for _, line in files.journal(journal)]
+    kept = [folder for folder in folders if frames.is_run(folder)]
+    if not kept:
+        raise DifferentRun("Without `out`, the notebook keeps no run.")
+    for folder in kept:
+        if not folder.is_relative_to(kept[0]):
+            kernel.echo(f"A further run is in {folder}.\n")
+    (job.out / FAILED).unlink(missing_ok=True)
+    return _keep(notebook, job, kept[0])
+
+
+def _from_here(folder: Path) -> Path:
+    return folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+
+
+def _into_numbered_folder(job: Job, kernel: Kernel) -> Path:
+    """The first of FOLDER-2, FOLDER-3, ... that holds this run, or is new."""
+    numbers = itertools.count(2)
+    while True:
+        folder = Path(f"{job.out}-{next(numbers)}")
+        numbered = replace(job, values={**job.values, "out": str(folder)}, out=folder)
+        is_new = not folder.exists()
+        try:
+            return _into_its_folder(numbered, kernel)
+        except DifferentRun as refusal:
+            if is_new or not _may_move(numbered, refusal):
+                raise
+
+
+def _keep(notebook: Any, job: Job, folder: Path) -> Path:
+    """Write the executed notebook and its report, and return the report."""
+    notebook.metadata["benchlib"] = {"notebook": job.path.stem}
+    for name in ("input_path", "output_path"):
+        notebook.metadata.papermill.pop(name, None)
+    files.write(folder / EXECUTED, files.encode(notebook, indent=1))
+    (folder / FAILED).unlink(missing_ok=True)
+    return report.write(folder, job.path.stem, report.cells(notebook))

@@ -7,10 +7,10 @@ from typing import Any
 
 from benchlib import files, models
 from benchlib.core import BenchlibError, DifferentRun, Model
-from benchlib.notebook import parameters, reading
+from benchlib.notebook import folders, parameters, reading
+from benchlib.notebook.folders import UNSEEN as UNSEEN
 
 MODELS = ("model", "coder", "judge", "reader", "vision")  # the parameters that name a model
-UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are
 EXECUTED = "notebook.ipynb"  # the notebook with its outputs, in the job's folder
 
 
@@ -22,6 +22,7 @@ class Job:
     values: Mapping[str, Any]
     out: Path
     models: tuple[str, ...] = ()
+    movable: bool = False  # nobody named the folder, so the job may get another
 
     @property
     def name(self) -> str:
@@ -49,25 +50,16 @@ def plan(
 
     if out and values.get("out") and Path(out) != Path(values["out"]):
         raise BenchlibError("--out and the parameter out name different folders.")
-    folder = Path(out or settings.get("out") or _default_folder(path, settings)).expanduser()
+    named = out or settings.get("out")
+    folder = Path(named or folders.default(path, defaults, values)).expanduser()
     _check_folder(folder, path)
     if "out" in known:
         values["out"] = str(folder)
 
-    job = Job(path, values, folder, model_names)
+    job = Job(path, values, folder, model_names, movable=not named and "out" in known)
     if keys:
         job.check_keys()
     return job
-
-
-def _default_folder(notebook: Path, settings: Mapping[str, Any]) -> Path:
-    """runs/NOTEBOOK-MODEL-HASH. Stored runs are found again by this name, so it must never change."""
-    words = [notebook.stem]
-    if settings.get("model"):
-        words.append(files.slug(Model(settings["model"]).name))
-    deciding = {name: value for name, value in settings.items() if name not in UNSEEN}
-    words.append(files.digest(deciding)[:8])
-    return Path("runs", "-".join(words))
 
 
 def _check_folder(folder: Path, notebook: Path) -> None:

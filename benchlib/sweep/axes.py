@@ -29,14 +29,14 @@ def combinations(
         replacements.setdefault(name, []).append(document.scalar(text, f"-p {name}"))
     count = math.prod(len(axis.items()) for axis in axes.values())
     if count > MAX_JOBS:
-        raise BenchlibError(f"{path}: the grid has {count:,} cells, and the limit is {MAX_JOBS:,}.")
+        raise BenchlibError(f"{path}: the grid has {count:,} jobs, and the limit is {MAX_JOBS:,}.")
 
     found = []
     for entries in itertools.product(*(axis.items() for axis in axes.values())):
         chosen = dict(zip(axes, entries, strict=True))
         notebook = _notebook(chosen) or common.get("notebook")
         if notebook is None:
-            raise BenchlibError(f"{path}: a cell has no notebook. Add `notebook: [v2c]` to `grid`.")
+            raise BenchlibError(f"{path}: a job has no notebook. Add `notebook: [v2c]` to `grid`.")
         _, known = notebooks(notebook)
         found.append(common | _parameters(chosen, known))
     for name, values in replacements.items():

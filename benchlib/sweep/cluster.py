@@ -7,14 +7,16 @@ the sweep has one inbox, and each attempt at a job has an outbox for its answers
 import contextlib
 import json
 import logging
+import os
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import __version__, files, progress
+from benchlib import __version__, files, machine, progress
 from benchlib.core import BenchlibError
 from benchlib.sweep import host
 from benchlib.sweep.ledger import Ledger
@@ -22,6 +24,7 @@ from benchlib.sweep.messages import Answer, Message, Word
 
 try:
     import distributed
+    import psutil
 except ImportError as missing:
     raise BenchlibError(
         '--scheduler needs Dask: pip install ".[cluster]" in the benchlib checkout.'
@@ -29,6 +32,7 @@ except ImportError as missing:
 
 SILENCE = 30  # seconds without an answer from the sweep, after which a job ends
 TICK = "tick"  # what the sweep puts in its own inbox once a second
+THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 @contextlib.contextmanager
@@ -82,7 +86,7 @@ class _Cluster:
                 return host.Outcome("The connection to the Dask scheduler was lost.")
             return future.result()
         except Exception as error:
-            return host.Outcome(f"Dask could not run the cell ({type(error).__name__}: {error}).")
+            return host.Outcome(f"Dask could not run the job ({type(error).__name__}: {error}).")
 
     def serve(self) -> None:
         try:
@@ -147,4 +151,14 @@ def _work(order: host.Order, inbox_name: str, probes: Sequence[Path], version: s
         except Exception:
             return Answer(Word.GONE)
 
-    return host.work(order, tell, worker)
+    return host.work(replace(order, variables=_thread_counts()), tell, worker)
+
+
+def _thread_counts() -> dict[str, str]:
+    """Values in place of the 1 that Dask's nanny gives to each of THREADS that the user has not set."""
+    if not distributed.get_worker().nanny:
+        return {}
+    started_with = psutil.Process(os.getppid()).environ()  # the nanny's, before it changed them
+    from_dask = [name for name in THREADS if os.environ.get(name) == "1" and name not in started_with]
+    of_user = [os.environ[name] for name in THREADS if name in os.environ and name not in from_dask]
+    return dict.fromkeys(from_dask, of_user[0] if of_user else str(machine.CORES))

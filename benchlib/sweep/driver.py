@@ -11,7 +11,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from benchlib import files, frames, machine, store
-from benchlib.core import BenchlibError
+from benchlib.core import BenchlibError, Model
 from benchlib.notebook import execute
 from benchlib.notebook.jobs import Job
 from benchlib.sweep import host, telling
@@ -83,7 +83,7 @@ class _Pool:
                 ended.set()
 
         ends: list[threading.Event] = []
-        with tqdm(total=len(jobs), desc=title, unit="cell", disable=None, leave=False) as bar:
+        with tqdm(total=len(jobs), desc=title, unit="job", disable=None, leave=False) as bar:
             try:
                 for _ in range(min(self.parallel, len(jobs))):
                     ends.append(threading.Event())
@@ -119,19 +119,32 @@ def _rehearse_all(plan: Sweep, pool: _Pool) -> Outcomes:
 
 def _run_unfinished(plan: Sweep, pool: _Pool, rehearsed: Outcomes) -> Outcomes:
     plan.out.mkdir(parents=True, exist_ok=True)
-    told: set[str] = set()
+    pool.ledger.on_notice = telling.Notices(plan).tell
+    blocked: dict[str, str] = {}  # the cause, by the model as a job names it, so with its server and key
 
     def run_job(job: Job) -> Outcome:
+        for model in _still_to_ask(job, rehearsed[job.name]):
+            if model in blocked:
+                telling.status("not started", f"{plan.label(job)}: {Model(model).name} takes no request.")
+                return Outcome(blocked[model])
         if pool.ledger.closed and rehearsed[job.name].now:
             telling.status("not started", plan.label(job))
             return Outcome(refused=True)
         outcome = pool.run(job, rehearse=False)
+        for model in job.models:
+            if Model(model).name == outcome.blocked:
+                blocked[model] = outcome.error
         if not pool.ledger.interrupted:
-            telling.announce(plan.label(job), job.out, outcome, told)
+            telling.announce(plan.label(job), job.out, outcome)
         return outcome
 
     unfinished = [job for job in plan.jobs if not rehearsed[job.name].finished]
     return pool.each(unfinished, run_job, "running")
+
+
+def _still_to_ask(job: Job, rehearsed: Outcome) -> list[str]:
+    names = {*rehearsed.now.values(), *rehearsed.later.values()}
+    return [model for model in job.models if Model(model).name in names]
 
 
 def _conclude(plan: Sweep, outcomes: Outcomes, ledger: Ledger) -> bool:
@@ -141,7 +154,7 @@ def _conclude(plan: Sweep, outcomes: Outcomes, ledger: Ledger) -> bool:
     failed = [job for job in plan.jobs if job.name in outcomes and outcomes[job.name].failed]
     if failed:
         causes = telling.failures(plan, failed, outcomes)
-        problems.append(f"{len(failed)} of {len(plan.jobs)} cells failed. {causes}")
+        problems.append(f"{len(failed)} of {len(plan.jobs)} jobs failed. {causes}")
 
     if plan.report and _has_scores(plan.out):
         _name_other_runs(plan)
@@ -153,7 +166,7 @@ def _conclude(plan: Sweep, outcomes: Outcomes, ledger: Ledger) -> bool:
     stopped = [outcome for outcome in outcomes.values() if outcome.refused]
     if stopped:
         say(
-            f"{ledger.closed} {len(stopped)} of {len(plan.jobs)} cells are unfinished. "
+            f"{ledger.closed} {len(stopped)} of {len(plan.jobs)} jobs are unfinished. "
             "Every reply is kept: change `budget` and run again."
         )
     if problems:

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchlib import files, frames, models
 from benchlib.core import BenchlibError, Model, unknown
-from benchlib.notebook import jobs, reading
+from benchlib.notebook import folders, jobs, reading
 from benchlib.notebook.jobs import Job
 from benchlib.notebook.parameters import Parameter
 from benchlib.sweep import axes, document
@@ -22,6 +22,7 @@ ENTRIES = ("out", "parameters", "grid", "parallel", "budget", "prices", "report"
 NO_REPORT = ("none", "null", "false", "no", "~")
 REPORT_FOLDER = "compare"
 FROM_TEXT = {"int", "float", "bool", "str", "None"}  # the types that a parameter can read from text by itself
+LONGEST_TEXT = 60  # characters of a sentence in a job's label
 Prices = Mapping[str, Mapping[str, float]]  # by model: "input" and "output", each for a million tokens
 
 
@@ -184,7 +185,7 @@ def _jobs(combinations: Sequence[Combination], out: Path, notebooks: Notebooks) 
 def _convert(name: str, value: Value, notebook: Path, known: Mapping[str, Parameter]) -> Any:
     """The value as its parameter's type. An error names its line."""
     if name == "out":
-        raise value.error("the sweep names each cell's folder. Set `out` at the top of the file.")
+        raise value.error("the sweep names each job's folder. Set `out` at the top of the file.")
     if name not in known:
         raise value.error(unknown(f"parameter of {notebook.stem}", name, known))
     item_kinds = {kind.removeprefix("list[").rstrip("]") for kind in known[name].kinds}
@@ -203,11 +204,9 @@ def _folder_name(notebook: Path, known: Mapping[str, Parameter], values: Mapping
 
     Stored sweeps resume by this name, so it must never change.
     """
-    changed = {
-        name: value
-        for name, value in sorted(values.items())
-        if value != known[name].default and name not in jobs.UNSEEN
-    }
+    defaults = {name: parameter.default for name, parameter in known.items()}
+    deciding = folders.deciding(values, defaults)
+    changed = {name: value for name, value in sorted(deciding.items()) if value != defaults[name]}
     words = [notebook.stem]
     model = values.get("model", known["model"].default) if "model" in known else None
     if isinstance(model, str):
@@ -229,6 +228,13 @@ def _labelled(planned: Sequence[Job]) -> list[LabelledJob]:
             shared.add(name)
     labelled = []
     for job in planned:
-        own = [f"{name}={value}" for name, value in job.values.items() if name not in shared]
+        own = [f"{name}={_brief(value)}" for name, value in job.values.items() if name not in shared]
         labelled.append(LabelledJob(" ".join([job.path.stem, *own]), job))
     return labelled
+
+
+def _brief(value: Any) -> str:
+    """A value for a label. Prose, such as a system prompt, is cut, and a hash tells it from others."""
+    if isinstance(value, str) and " " in value and len(value) > LONGEST_TEXT:
+        return f"{value[:LONGEST_TEXT]}... ({files.digest(value)[:4]})"
+    return str(value)

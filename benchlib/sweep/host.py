@@ -6,7 +6,7 @@ import socket
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ import pandas  # noqa: F401
 from benchlib import files
 from benchlib.core import BenchlibError
 from benchlib.machine import without_keys
-from benchlib.notebook import execute, reading
+from benchlib.notebook import execute, playing, reading
 from benchlib.notebook.jobs import Job
 from benchlib.sweep import kernel, rehearsal
 from benchlib.sweep.messages import Action, Answer, Finding, Message, Word
@@ -26,12 +26,13 @@ Tell = Callable[[Message], Answer]
 
 @dataclass(frozen=True)
 class Order:
-    """All that travels to a worker. It holds no key and no environment."""
+    """All that travels to a worker. It holds no key, and nothing of the sweep's environment."""
 
     job: Job
     rehearse: bool
     cwd: Path
     cache: Path
+    variables: Mapping[str, str] = field(default_factory=dict)  # what a worker sets for the kernel
 
 
 @dataclass
@@ -46,6 +47,7 @@ class Outcome:
     later: dict[str, str] = field(default_factory=dict)  # they come after replies that are not yet made
     uncounted: str = ""  # why there may be more
     finished: bool = False
+    blocked: str = ""  # the model whose account stopped the job
 
     @property
     def failed(self) -> bool:
@@ -80,6 +82,8 @@ class _Attempt:
         self.job = replace(order.job, path=order.cwd / order.job.path, out=order.cwd / order.job.out)
         self.outcome = Outcome()
         self.findings: list[Finding] = []
+        self.unfinished_line = ""  # of what the kernel has said
+        self.lock = threading.Lock()  # one message at a time, so that each gets its own answer
 
     def run(self) -> None:
         if self.answer({"action": Action.BEGIN}).word != Word.GO:
@@ -91,11 +95,15 @@ class _Attempt:
             self.execute()
 
     def answer(self, message: Message) -> Answer:
-        """Keep a rehearsal's finding, and pass any other message on to the ledger."""
+        """Keep what belongs in the outcome, and pass any other message on to the ledger."""
         if message["action"] == Action.FOUND:
             self.findings.append(Finding(**message["finding"]))
             return Answer(Word.GO)
-        answer = self.tell(message | self.sender)
+        if message["action"] == Action.BLOCKED:
+            self.outcome.blocked = message["model"]
+            return Answer(Word.GO)
+        with self.lock:
+            answer = self.tell(message | self.sender)
         if answer.word == Word.REFUSED:
             self.outcome.refused = True
         return answer
@@ -105,16 +113,21 @@ class _Attempt:
         """How to start a kernel whose messages reach `answer`. `settings` are for its watcher."""
         with _listening(self.answer) as address:
             launcher = ["-P", "-m", kernel.__name__, json.dumps({"address": address, **settings})]
-            yield execute.Kernel(launcher, {"BENCHLIB_CACHE": str(self.order.cache)}, self.order.cwd, echo)
+            variables = {**self.order.variables, "BENCHLIB_CACHE": str(self.order.cache)}
+            yield execute.Kernel(launcher, variables, self.order.cwd, echo)
 
     def execute(self) -> None:
         kernel.wait_for_lock(self.job.out, "notebook")
-        said: list[str] = []
-        try:
-            with self.watched_kernel(said.append) as paying:
-                execute.execute(self.job, paying)
-        finally:
-            self.outcome.notices = _notices("".join(said))
+        with self.watched_kernel(self.hear) as paying:
+            execute.execute(self.job, paying)
+
+    def hear(self, text: str) -> None:
+        """Pass on the kernel's lines as they come, without the progress bars, which redraw theirs."""
+        *lines, self.unfinished_line = (self.unfinished_line + text).split("\n")
+        for line in lines:
+            if line and "\r" not in line:
+                self.outcome.notices.append(without_keys(line))
+                self.answer({"action": Action.NOTICE, "text": without_keys(line)})
 
     def rehearse(self) -> None:
         notebook = reading.read(self.job.path)
@@ -142,8 +155,12 @@ class _Attempt:
         def with_real_folder(message: str) -> str:
             return message.replace(str(trial.out), str(self.order.job.out))
 
+        folders = {"copy": str(trial.out), "real": str(self.job.out)}
         try:
-            with self.watched_kernel(lambda text: None, copy=str(trial.out), real=str(self.job.out)) as quiet:
+            with (
+                tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+                self.watched_kernel(lambda text: None, scratch=scratch, **folders) as quiet,
+            ):
                 execute.play(trial, quiet)
         except execute.NotebookCrashed as crash:
             self.outcome.uncounted = with_real_folder(crash.cause)
@@ -158,18 +175,10 @@ def _stand_ins_may_explain(findings: Sequence[Finding]) -> bool:
     return had_stand_ins and not findings[-1].mistake
 
 
-def _notices(said: str) -> list[str]:
-    """A kernel's lines, without the progress bars, which redraw theirs."""
-    return [without_keys(line) for line in said.split("\n") if line and "\r" not in line]
-
-
 @contextlib.contextmanager
 def _listening(tell: Tell) -> Iterator[str]:
     """The address of a socket for one kernel, in a folder that only this user can enter."""
-    with (
-        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
-        socket.socket(socket.AF_UNIX) as server,
-    ):
+    with playing.socket_folder() as folder, socket.socket(socket.AF_UNIX) as server:
         address = f"{folder}/sweep"
         server.bind(address)
         server.listen()

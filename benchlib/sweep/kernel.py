@@ -7,6 +7,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import re
 import signal
 import socket
 import sys
@@ -16,18 +17,24 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
-from benchlib import cache, store, watching
+from benchlib import cache, progress, store, watching
 from benchlib.core import BenchlibError, DifferentRun, FolderBusy, NotMeasured
+from benchlib.machine import without_keys
 from benchlib.models import Backend, Stopped
 from benchlib.records import Entry, Place, Slip, sample_key
+from benchlib.session import Session
 from benchlib.sweep.messages import Action, Answer, Finding, Word
 from benchlib.watching import Running, Watcher
 
 POLL = 0.2  # seconds between two looks at something that is awaited
 VISIBLE = 90  # seconds that a network file system may take to show another machine's file
 LOCK_WAIT = 45  # seconds that an earlier attempt may take to end
+# A cause that no other job of the model can escape, unlike a refused option or too many images.
+OF_THE_ACCOUNT = re.compile(
+    r"HTTP (401|402|403|429)\b|\b(account|billing|credit|quota|usage limits?)\b", re.I
+)
 
 
 class Link(Watcher):
@@ -91,7 +98,17 @@ class Paying(Link):
             entry = send()
         finally:
             self._settle(key, call["model"], entry)
+        if "error" in entry:
+            self._tell_if_fatal(entry, cast(Session, session).errors)
         return entry
+
+    def _tell_if_fatal(self, entry: Entry, errors: list[BaseException]) -> None:
+        """If this failure ends the run, say so without waiting for the replies in flight."""
+        if not errors or entry["error"] not in without_keys(errors[0]):
+            return
+        progress.say(f"Stopping. {without_keys(errors[0])}")
+        if OF_THE_ACCOUNT.search(entry["error"].replace(entry["model"], "")):
+            self.tell(Action.BLOCKED, model=entry["model"])
 
     def _wait_for_turn(self, key: str, backend: Backend, session: Running) -> Entry | None:
         """None once this job may make the request, or its record if another job makes it first."""
@@ -115,12 +132,15 @@ class Paying(Link):
         reply = entry.get("reply", {}) if entry else {}
         reported = [reply.get("input_tokens"), reply.get("output_tokens")]
         counts = [count for count in reported if isinstance(count, int)]
+        if entry and not counts and reply.get("finish") == "length":
+            counts = _caps(entry)  # an error that says the cap was reached comes without usage
         should_report = bool(reply) and reply["finish"] != "refusal"
         self.tell(
             Action.SETTLE,
             key=key,
             model=model,
             tokens=sum(counts),
+            reasoning=entry.get("reasoning_tokens", 0) if entry else 0,
             uncounted=should_report and not counts,
             cached=entry is not None and entry["reusable"],
         )
@@ -129,12 +149,12 @@ class Paying(Link):
 class Rehearsing(Link):
     """Plays the runs on a copy, where a stand-in answers each request that has no reply yet. Nothing is sent."""
 
-    def __init__(self, address: str, copy: str, real: str) -> None:
+    def __init__(self, address: str, copy: str, real: str, scratch: str) -> None:
         super().__init__(address)
         self.copy = Path(copy).resolve()
         self.real = Path(real)
         # A notebook may run into a temporary folder. Those made here are known to be no one's results.
-        self.scratch = Path(address).parent.resolve()
+        self.scratch = Path(scratch).resolve()
         tempfile.tempdir = str(self.scratch)
         self.blind = False  # an earlier run had stand-ins, and this one may build on it
         self.guessed: set[tuple[str, str, int]] = set()  # this run's samples that have had a stand-in
@@ -203,6 +223,12 @@ class Rehearsing(Link):
             reply={"text": f"Stand-in for reply {short_key}.", "finish": "stop"},
             reusable=False,
         )
+
+
+def _caps(entry: Entry) -> list[int]:
+    """The token cap that the request was sent with, if it had one."""
+    sent = entry["options"]
+    return [sent[name] for name in ("max_tokens", "max_completion_tokens") if name in sent]
 
 
 def _is_unchanged(real: Path, copy: Path) -> bool:

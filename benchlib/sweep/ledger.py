@@ -4,7 +4,7 @@ It lives in the memory of the `benchlib sweep` process, which alone writes its j
 """
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,8 @@ class Ledger:
         self.budget = budget
         lines = [line for _, line in files.journal(journal)]
         self.spent = {unit: sum(line.get(unit, 0) for line in lines) for unit in UNITS}
+        self.reasoning = sum(line.get("reasoning_tokens", 0) for line in lines)  # a part of the tokens
+        self.on_notice: Callable[[str, str], object] = lambda job, text: None
         self.closed = ""  # why no further request is allowed
         self.interrupted = False
         self.attempts: dict[str, Attempt] = {}  # by job
@@ -42,6 +44,8 @@ class Ledger:
             if action == Action.BEGIN and not self.interrupted:
                 self.end(job)
                 self.attempts[job] = Attempt(message["attempt"], message["worker"])
+            if action == Action.NOTICE:
+                self.on_notice(job, message["text"])
             if action == Action.SETTLE:
                 self._count_tokens(message)  # they are spent even if the attempt is over
             if job not in self.attempts or self.attempts[job].id != message["attempt"]:
@@ -93,15 +97,19 @@ class Ledger:
             self._made.add(key)
 
     def _count_tokens(self, message: Message) -> None:
-        self._record(message["job"], "tokens", message["tokens"])
+        self._record(message["job"], "tokens", message["tokens"], message.get("reasoning", 0))
         if message["uncounted"] and "tokens" in self.budget:
             self.closed = f"{message['model']} reports no usage, so a token budget cannot be kept."
 
-    def _record(self, job: str, unit: str, amount: int) -> None:
+    def _record(self, job: str, unit: str, amount: int, reasoning: int = 0) -> None:
         """Add to the account. If the journal cannot be written, the ledger closes."""
+        line = {"cell": job, unit: amount}
+        if reasoning:
+            line["reasoning_tokens"] = reasoning
         try:
-            files.append(self.journal, {"cell": job, unit: amount})
+            files.append(self.journal, line)
         except BenchlibError as error:
             self.closed = str(error)
         else:
             self.spent[unit] += amount
+            self.reasoning += reasoning

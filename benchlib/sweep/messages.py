@@ -13,7 +13,9 @@ class Action(StrEnum):
     BEGIN = "begin"  # an attempt at a job starts, and replaces any earlier one
     BEAT = "beat"  # should the kernel go on?
     CLAIM = "claim"  # may it make the request `key`? With `again`, even if another job has made it
-    SETTLE = "settle"  # the request `key` has ended, and used `tokens`
+    SETTLE = "settle"  # the request `key` has ended, and used `tokens`, of which `reasoning` went on that
+    NOTICE = "notice"  # a `text` for the user, who should see it at once
+    BLOCKED = "blocked"  # the account behind `model` takes no request; the host keeps this for itself
     FOUND = "found"  # a rehearsal's `finding`, which the host keeps for itself
 
 

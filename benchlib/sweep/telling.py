@@ -1,4 +1,4 @@
-"""What a sweep prints. Scripts may match these lines, in which a job is called a cell of the grid."""
+"""What a sweep prints."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from benchlib import frames
+from benchlib import caps, frames, stats
 from benchlib.core import Model
 from benchlib.notebook.jobs import Job
 from benchlib.sweep.grid import Sweep
@@ -35,7 +35,8 @@ def spent(ledger: Ledger) -> str:
             amounts.append(f"{amount:,} of {ledger.budget[unit]:,} {unit}")
         else:
             amounts.append(f"{amount:,} {unit}")
-    return " and ".join(amounts)
+    reasoning = f", of which {ledger.reasoning:,} went on reasoning" if ledger.reasoning else ""
+    return " and ".join(amounts) + reasoning
 
 
 def failures(plan: Sweep, failed: Sequence[Job], outcomes: Outcomes) -> str:
@@ -68,6 +69,12 @@ def forecast(plan: Sweep, rehearsed: Outcomes, ledger: Ledger) -> None:
         if cause:
             say(f"Not counted to the end: {plan.label(job)}: {cause}")
 
+    if any(rehearsed[job.name].now and _cap_may_grow(job) for job in plan.jobs):
+        say(
+            f"If a model reasons past a default token cap, the cap grows to {caps.LARGEST:,} tokens a reply, and "
+            "the requests then in flight (`concurrency` for each run) are made again. Set max_tokens to hold it."
+        )
+
     if plan.budget:
         line = f"Spent so far: {spent(ledger)}."
         if ledger.spent["requests"] + now + later > plan.budget.get("requests", math.inf):
@@ -79,6 +86,12 @@ def forecast(plan: Sweep, rehearsed: Outcomes, ledger: Ledger) -> None:
         say(f"No price is given for {', '.join(unpriced)}.")
 
 
+def _cap_may_grow(job: Job) -> bool:
+    options = job.values.get("options")
+    in_options = isinstance(options, dict) and options.get("max_tokens")
+    return not job.values.get("max_tokens") and not in_options
+
+
 def _request_table(plan: Sweep, rehearsed: Outcomes) -> tuple[int, int]:
     """Print a row for each job and each model, and return how many requests come now, and how many later.
 
@@ -87,7 +100,7 @@ def _request_table(plan: Sweep, rehearsed: Outcomes) -> tuple[int, int]:
     certain = {key for outcome in rehearsed.values() for key in outcome.now}
     now: dict[str, str] = {}
     later: dict[str, str] = {}
-    _row("requests", "later", "cell")
+    _row("requests", "later", "cell")  # scripts know the jobs' column by this name
     for job in plan.jobs:
         outcome = rehearsed[job.name]
         new_now = {key: model for key, model in outcome.now.items() if key not in now}
@@ -114,19 +127,34 @@ def status(state: str, text: str) -> None:
     say(f"{state:<12} {text}")
 
 
-def announce(label: str, out: Path, outcome: Outcome, told: set[str]) -> None:
-    """Print how a job ended, and those of its notices that are not among the ones already `told`."""
+class Notices:
+    """Prints what the jobs' runs have to say. What several of them say is printed for the first."""
+
+    def __init__(self, plan: Sweep) -> None:
+        self.labels = {job.name: plan.label(job) for job in plan.jobs}
+        self.told: set[str] = set()
+
+    def tell(self, job: str, text: str) -> None:
+        if text not in self.told:
+            self.told.add(text)
+            status("note", f"{self.labels[job]}: {text}")
+
+
+def announce(label: str, out: Path, outcome: Outcome) -> None:
+    """Print how a job ended."""
     if outcome.failed:
         status("failed", f"{label}: {outcome.error}")
         return
-    scores = [row["score"] for run in frames.graded_runs(out) for row in frames.stored_rows(run)]
+    runs = frames.graded_runs(out)
+    scores = [row["score"] for run in runs for row in frames.stored_rows(run)]
     if None in scores:
         label += f" ({scores.count(None):,} of {len(scores):,} results not measured)"
-    if outcome.refused:
-        status("stopped", label)
-        return
-    status("done", label)
-    for notice in outcome.notices:
-        if notice not in told:
-            told.add(notice)
-            status("", notice)
+        for lacks in dict.fromkeys(filter(None, map(_lacking, runs))):
+            label += f"; its score lacks {lacks}"
+    status("stopped" if outcome.refused else "done", label)
+
+
+def _lacking(run: Path) -> str:
+    measured = {row["task_id"] for row in frames.stored_rows(run) if row["score"] is not None}
+    tasks = frames.stored_tasks(run)
+    return stats.lacking([task["category"] for task in tasks], [task["id"] in measured for task in tasks])

@@ -11,11 +11,20 @@ import pytest
 import recording
 from commands import benchlib, flags
 from loopback import Loopback
+from tiny import contents
 
+from benchlib.core import DifferentRun
 from benchlib.notebook import execute
 
 STORED = Path(__file__).parents[1] / "stored"
 DRAWING = ("marker_color", "marker_size")  # their requests hold pictures that Pillow makes during the run
+OF_THE_METHOD = {
+    "sampling": {"cot": "false"},
+    "blink": {"join": "true"},
+    "caption_baseline": {"join": "true"},
+    "marker_size": {"shape": "dot"},
+    "blinkcode": {"show_rendering": "false"},
+}
 
 
 @dataclass(frozen=True)
@@ -132,8 +141,6 @@ def journals(folder, name):
 def check_rows_and_requests(recorded, folder, requests):
     """The folder has the release's rows, perhaps with more fields, and no model was asked for them."""
     same_bytes = recorded.sends_the_same_bytes()
-    if same_bytes:
-        assert requests == []
     old, new = journals(recorded.stored, "grades.jsonl"), journals(folder, "grades.jsonl")
     assert old and old.keys() == new.keys()
     for run in old:
@@ -141,6 +148,9 @@ def check_rows_and_requests(recorded, folder, requests):
             if not same_bytes:
                 del old_row["calls"]
             assert {field: new_row[field] for field in old_row} == old_row
+    if not same_bytes:
+        pytest.skip("the rows agree, but this Pillow draws other bytes, so the requests cannot be checked")
+    assert requests == []
 
 
 def prepare(recorded):
@@ -151,10 +161,10 @@ def prepare(recorded):
 def check_resumed(recorded, requests):
     assert [path.name for path in Path("runs").iterdir()] == [recorded.folder]
     folder = Path("runs", recorded.folder)
-    check_rows_and_requests(recorded, folder, requests)
     # Copying kept each file's time, so a newer one shows that the run was really opened.
     for old in recorded.stored.rglob("manifest.json"):
         assert (folder / old.relative_to(recorded.stored)).stat().st_mtime > old.stat().st_mtime
+    check_rows_and_requests(recorded, folder, requests)
 
 
 @pytest.mark.slow
@@ -198,6 +208,44 @@ def test_the_releases_cache_answers_a_new_folder(recorded, requests, play):
 def test_a_request_would_be_noticed(recorded, requests, play):
     play(execute.plan(recorded.name, recorded.parameters), analysis=False)
     assert len(requests) == 2
+
+
+@pytest.mark.slow
+@each_recording()
+def test_a_system_prompt_is_another_run_and_reaches_all_but_the_judge(recorded, requests, play):
+    folder = prepare(recorded)
+    job = execute.plan(recorded.name, {**recorded.parameters, "system": 'Be "brief".\n{x}'})
+    assert job.out != folder
+    play(job, analysis=False)
+    firsts = [body["messages"][0] for body in requests if body["model"] != "judge"]
+    assert {"role": "system", "content": 'Be "brief".\n{x}'} in firsts
+    assert all(body["messages"][0]["role"] == "user" for body in requests if body["model"] == "judge")
+    manifests = [json.loads(path.read_bytes()) for path in job.out.rglob("manifest.json")]
+    assert {manifest["system"] for manifest in manifests} == {'Be "brief".\n{x}'}
+
+
+@pytest.mark.slow
+@each_recording("refine")
+def test_the_command_refuses_another_method_in_one_line(recorded, requests):
+    folder = prepare(recorded)
+    (folder / "report.html").write_text("The old report.")
+    before = contents(folder)
+    refused = benchlib("run", "refine", *flags(**recorded.parameters, cot=False), "--out", folder, fails=True)
+    [line] = [line for line in refused.stderr.splitlines() if line.strip() and "sample/s" not in line]
+    assert "holds a different run" in line
+    assert contents(folder) == before
+    assert requests == []
+
+
+@pytest.mark.slow
+@each_recording(*OF_THE_METHOD)
+def test_a_parameter_of_the_method_makes_a_different_run(recorded, requests, play):
+    folder = prepare(recorded)
+    job = execute.plan(recorded.name, recorded.parameters | OF_THE_METHOD[recorded.name], folder)
+    with pytest.raises(DifferentRun):
+        play(job, analysis=False)
+    assert requests == []
+    assert journals(folder, "calls.jsonl") == journals(recorded.stored, "calls.jsonl")
 
 
 @pytest.mark.slow

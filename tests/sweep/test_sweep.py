@@ -1,6 +1,7 @@
 """`benchlib sweep` with real kernels, a loopback server and a real Dask cluster."""
 
 import json
+import os
 import signal
 import threading
 from collections import Counter
@@ -9,11 +10,12 @@ from pathlib import Path
 import psutil
 import pytest
 from commands import benchlib
-from loopback import Response, prompt_of
+from loopback import Response, completion, prompt_of
 from sweeps import TWO_STAGES, cluster, notebook, start, until
 from tiny import contents, direct, right, tiny
 
 import benchlib as bl
+from benchlib import machine
 
 KEY = "sk-secret-0123456789"
 
@@ -37,6 +39,7 @@ def test_dry_run_budget_and_resume_pay_for_each_request_once(server):
     assert "4 requests are still to be made" in dry  # the descriptions, which both jobs share
     assert "About 8 more come later" in dry
     assert "Expect the budget to stop" in dry
+    assert "the cap grows to 32,768 tokens a reply" in dry
     assert "No price is given for openai:c" in dry
     assert not server.requests
     assert not Path("out").exists()
@@ -72,8 +75,10 @@ def test_a_failed_job_stops_no_other_and_only_the_missing_is_done_again(server):
     server.answer = faulty
     write("  model: [openai:gone, openai:flaky, openai:m]")
     first = benchlib("sweep", "s.yaml", fails=True)
-    assert "1 of 3 cells failed. tiny model=openai:gone" in first.stderr
-    assert "tiny model=openai:flaky (1 of 4 results not measured)" in first.stdout
+    assert "1 of 3 jobs failed. tiny model=openai:gone" in first.stderr
+    assert (
+        "tiny model=openai:flaky (1 of 4 results not measured); its score lacks 1 of 4 tasks" in first.stdout
+    )
     whole = next(Path("out").glob("tiny-openai-m-*"))
     before = contents(whole)
 
@@ -152,6 +157,58 @@ def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
     assert not held.is_running() or held.status() == psutil.STATUS_ZOMBIE
     assert f"Bearer {KEY}" in {headers["Authorization"] for headers in server.headers}
     assert not any(KEY.encode() in data for data in contents(tmp_path).values())
+
+
+@pytest.mark.slow
+def test_a_kernel_on_a_cluster_gets_the_workers_cores_or_the_users_setting(tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
+    for name in names:
+        monkeypatch.delenv(name, raising=False)
+    write()
+    notebook("tiny.ipynb", f"import os\nprint(*map(os.getenv, {names}), file=open('got', 'w'))")
+    with cluster(tmp_path / "dask", "--nanny", 1) as (address, _):
+        benchlib("sweep", "s.yaml", "--dry-run", "--scheduler", address)
+    assert Path("got").read_text().split() == [str(machine.CORES)] * 3
+
+
+@pytest.mark.slow
+def test_a_blocked_account_is_told_at_once_and_its_other_jobs_do_not_start(server, tmp_path):
+    release = threading.Event()
+
+    def answer(body):
+        if body["model"] == "m":
+            if body["max_tokens"] == 50:
+                return completion(None, "length")
+            said = completion(right(body))
+            said.body["usage"]["completion_tokens_details"] = {"reasoning_tokens": 5}
+            return said
+        if prompt_of(body) == "Say 0":
+            return release.wait(300) and right(body)
+        until(lambda: asked(server)["blocked", "Say 0"])
+        return Response({"error": "Your account has been suspended."}, 403)
+
+    server.answer = answer
+    write(
+        "  v: [{model: openai:blocked}, {model: openai:blocked, limit: 3}, {limit: 1}]",
+        "parallel: 1",
+        "budget: {tokens: 1000}",
+    )
+    notebook("tiny.ipynb", TWO_STAGES.replace("tiny(limit)", "tiny(limit, defaults={'max_tokens': 50})"))
+    long = tmp_path / ("temporary" * 12)
+    long.mkdir()
+    with start("s.yaml", env=os.environ | {"TMPDIR": str(long)}) as sweep:
+        try:
+            early = next(line for line in sweep.stdout if line.startswith("note"))
+        finally:
+            release.set()
+        later, errors = sweep.stdout.read(), sweep.stderr.read()
+    assert "Stopping." in early and "suspended" in early
+    assert "not started  tiny model=openai:blocked limit=3" in later
+    assert "2 of 3 jobs failed" in errors
+    assert [body["model"] for body in server.requests] == ["blocked"] * 2 + ["m"] * 3
+    assert "its cap grows to 32,768" in later
+    assert "5 requests and 72 of 1,000 tokens, of which 10 went on reasoning" in later
 
 
 def kernel_waiting_for(server, workers):

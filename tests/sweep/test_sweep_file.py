@@ -71,7 +71,7 @@ def test_folders_stay_when_the_grid_grows_and_flags_replace_values():
         ("  limit: 1\n  v: [{limit: 2}]", "line 5: two axes of the grid set limit"),
         ("  sample: 6", "line 4: Unknown parameter of tiny 'sample'. Did you mean 'samples'"),
         ("  model: [openai:a, opnai:b]", "line 4: Unknown kind of model"),
-        ("  out: [a, b]", "line 4: the sweep names each cell's folder"),
+        ("  out: [a, b]", "line 4: the sweep names each job's folder"),
         ("  limit: [1", "not valid YAML"),
         ("  limit: &a [*a]", "it holds itself"),
         ("  limit: " + "[" * 2000, "line 4: beyond the limit of 100 levels"),
@@ -105,6 +105,17 @@ def test_shipped_sweeps_fit_the_notebooks_and_name_no_hosted_model(name, count):
     assert len(sweep.jobs) == count
     assert all(model.startswith("local:") for job in sweep.jobs for model in job.models)
     assert (sweep.report.path.stem, sweep.report.out) == ("compare", sweep.out / "compare")
+
+
+def test_system_prompts_are_an_axis_and_streaming_is_no_other_job():
+    long = "Answer as briefly as you can, with no explanation at all, and in "
+    head = "report: none\ngrid:\n  notebook: v2c\n"
+    sweep = read(f'{head}  system: [null, "{long}English", "{long}French"]\n  options: {{stream: true}}')
+    assert values(sweep, "system") == [None, f"{long}English", f"{long}French"]
+    assert values(sweep, "options") == [{"stream": True}] * 3
+    assert len({sweep.label(job) for job in sweep.jobs}) == 3
+    assert sweep.jobs[0].out == read(head).jobs[0].out
+    assert values(read(f"{head}parameters:\n  system: |\n    One.\n    Two."), "system") == ["One.\nTwo."]
 
 
 def test_a_jobs_folder_has_the_name_that_stored_sweeps_have():
