@@ -160,7 +160,7 @@ def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_kernel_on_a_cluster_gets_the_workers_cores_or_the_users_setting(tmp_path, monkeypatch):
+def test_a_kernel_on_a_cluster_gets_the_workers_cores(server, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
     names = ["OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
     for name in names:
