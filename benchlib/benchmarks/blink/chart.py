@@ -1,13 +1,11 @@
-"""Charts of a model's scores among chance, humans and the published models."""
+"""The chart of a model's score in each task, among chance, humans and the published models."""
 
-import textwrap
 from collections.abc import Mapping
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from benchlib import plot, stats
-from benchlib.benchmarks.blink.questions import CATEGORIES, REFLECTANCE
 from benchlib.choices.controls import unmeasured_categories
 from benchlib.core import BenchlibError
 
@@ -50,49 +48,6 @@ def by_task(frame: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes
     _draw_references(ax, heights, frame, published)
     ax.set(xlim=(0, 100), xlabel="Accuracy (%), with 95% interval; in brackets, the number of questions")
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
-    return ax
-
-
-def leaderboard(
-    frame: pd.DataFrame, published: pd.DataFrame, same_key: bool = True, ax: Axes | None = None
-) -> Axes:
-    """Rank one run among the published models. Every bar is a mean over the tasks that the run measured.
-
-    Args:
-        frame: The results of one run and setting.
-        published: The rows of `bl.published("blink")` for the same split.
-        same_key: Whether the run's Relative_Reflectance key is that of the published scores. If it is not,
-            that task is left out.
-        ax: Where to draw. By default, in a new figure.
-
-    Returns:
-        The Axes. Its title says which tasks were averaged.
-
-    Example:
-        >>> import benchlib as bl
-        >>> from benchlib.benchmarks import blink
-        >>> from benchlib.benchmarks.blink import chart
-        >>> tasks = [blink.question(f"q{n}", "Jigsaw", "Which?", ["left", "right"], 0, []) for n in range(4)]
-        >>> bench = blink.build(tasks, {"data": "own", "official": False})
-        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "baseline:random")
-        >>> chart.leaderboard(frame, bl.published("blink").query("split == 'val'")).get_title("left")
-        'Only 1 of the 14 tasks, for every model: Jigsaw'
-    """
-    comparable = [name for name in CATEGORIES if same_key or name != REFLECTANCE]
-    measured = set(frame.dropna(subset="score").category)
-    shared = [name for name in comparable if name in measured]
-    if not shared:
-        raise BenchlibError("No task that has published scores was measured.")
-    theirs = published[published.category.isin(shared)].groupby("model", as_index=False).score.mean()
-    ax = plot.scores(stats.score(frame[frame.category.isin(shared)]), published=theirs, ax=ax)
-    if shared != comparable:
-        listed = ", ".join(shared).replace("_", " ")
-        title = textwrap.fill(f"Only {len(shared)} of the {len(CATEGORIES)} tasks, for every model: {listed}")
-    elif same_key:
-        title = f"All {len(CATEGORIES)} tasks"
-    else:
-        title = f"Without {REFLECTANCE}"
-    ax.set_title(title, loc="left")
     return ax
 
 

@@ -91,7 +91,10 @@ def identify(record: Record) -> tuple[str, str]:
     given = record.text("type", "category")
     for kind in TYPES:
         if readers.fold(kind) == readers.fold(given):
-            return f"{kind}_{record.text('id').strip()}", kind
+            number = record.text("id").strip()
+            if isinstance(record.get("id"), float):  # as pandas writes a column that has a gap
+                number = number.removesuffix(".0")
+            return f"{kind}_{number}", kind
     raise record.error(str(unknown("type", given, TYPES)).rstrip("."))
 
 

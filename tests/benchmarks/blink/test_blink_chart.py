@@ -1,6 +1,5 @@
 """A mean that lacks tasks says so, in BLINK's charts and tables."""
 
-import pytest
 from blink_files import ask_plainly, hub_copy
 
 import benchlib as bl
@@ -23,11 +22,5 @@ def test_a_task_that_was_not_measured_is_named_everywhere():
     assert blink.remarks(frame)[0].endswith("not comparable with a mean of all tasks. Not measured: Jigsaw.")
     assert chart.by_task(frame, published).get_yticklabels()[-1].get_text() == "Jigsaw (not measured)"
 
-    ax = chart.leaderboard(frame, published)
-    assert ax.get_title("left").startswith("Only 13 of the 14 tasks, for every model")
-    humans = published.query("model == 'Human' and category not in ['overall', 'Jigsaw']").score.mean()
-    assert ax.patches[1].get_width() == pytest.approx(100 * humans)
-
     full = frame.assign(score=1.0)
-    assert chart.leaderboard(full, published).get_title("left") == "All 14 tasks"
     assert blink.averages(full)["mean"][0] == "macro: mean over tasks"

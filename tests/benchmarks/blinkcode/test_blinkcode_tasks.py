@@ -72,7 +72,7 @@ def test_hub_downloads_only_the_chosen_pictures_and_only_once(github):
 
 
 def three_drawings(repo, *odd_rows):
-    records = [{"id": n, "type": "SVG", "path": f"SVG/images/{n}.png"} for n in range(3)]
+    records = [{"id": float(n), "type": "SVG", "path": f"SVG/images/{n}.png"} for n in range(3)]
     write(repo / "data/dataset.jsonl", [*records, *odd_rows])
     for record in records:
         files.write(repo / "data" / record["path"], PICTURE.read_bytes())
