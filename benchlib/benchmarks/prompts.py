@@ -92,6 +92,8 @@ def _assigned(statement: ast.stmt) -> Iterator[str]:
         match node:
             case ast.Name(ctx=ast.Store()) if not node.id.startswith("__"):
                 yield node.id
+            case ast.Subscript(ctx=ast.Store()):
+                yield ast.unparse(node)
             case ast.ImportFrom() if (node.module or "").partition(".")[0] not in sys.stdlib_module_names:
                 yield from (alias.asname or alias.name for alias in node.names)
 

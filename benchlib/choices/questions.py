@@ -16,9 +16,10 @@ from benchlib.images import to_bytes, to_pil
 from benchlib.readers import is_null
 
 LETTERS = string.ascii_uppercase[:8]
-# A choice that carries a letter of its own: "(B) dog", "[b] dog", "B. dog", "B) dog" or "B: dog".
+# A choice that carries a letter of its own: "(B) dog", "[b] dog", "B. dog", "B) dog" or "B: dog". Not "B.C. 50".
 LETTERED = re.compile(
-    r"\s*(?:[(\[（](?P<bracketed>[A-H])[)\]）][.:]?|(?P<bare>[A-H])[.):](?=\s|$))(?P<text>.*)", re.I | re.S
+    r"\s*(?:[(\[（](?P<bracketed>[A-H])[)\]）][.:]?|(?P<bare>[A-H])[.):：、](?![A-Z]\b))(?P<text>.*)",
+    re.I | re.S,
 )
 
 

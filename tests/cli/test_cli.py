@@ -40,7 +40,7 @@ def test_a_partial_file_says_what_is_missing():
     path = predictions(
         "m_V2C-CoT_sample_3.json",
         ("w1", [right("w1"), "no"]),
-        ("w2", [None] * 3),
+        ("w2", [""] * 3),
         ("w1", "no"),
         ("zz", ["x"]),
     )

@@ -162,7 +162,7 @@ def _answer_index(record: Record, choices: Sequence[str]) -> int | None:
     """Which choice is right, or None if the answer is hidden. It is given by its letter, its text or both."""
     name = next((name for name in ANSWER_FIELDS if record.get(name) not in (None, "")), None)
     if name is None:
-        _check_no_stray_answer(record, len(choices))
+        _check_no_stray_answer(record, choices)
         return None
     answer = record.text(name, default="hidden").strip()
     if answer.lower() == "hidden":
@@ -186,14 +186,14 @@ def _spellings(place: int, choice: str) -> list[str]:
     return [fold(text) for text in (choice, *marks, *(f"{mark} {choice}" for mark in marks))]
 
 
-def _check_no_stray_answer(record: Record, count: int) -> None:
+def _check_no_stray_answer(record: Record, choices: Sequence[str]) -> None:
     """A question with no answer is asked and paid for, and gets no score. So look for one under another name."""
     for name in record.values:
         value = record.get(name)
         if name in OTHER_FIELDS or value == "" or not isinstance(value, str | int):
             continue
-        is_letter = index_of(value) in range(count)
-        if is_letter or re.search("answer|correct|label", name):
+        names_a_choice = index_of(value) in range(len(choices)) or value in choices
+        if names_a_choice or re.search("answer|correct|label", name):
             raise record.error(
                 f"'answer' is missing. If {name!r} holds it, give it there as a letter; else write 'hidden'"
             )

@@ -77,6 +77,7 @@ def test_own_ids_name_no_split():
         {"answer": "B. dog", "choices": ["A. cat", "B. dog"]},
         {"answer": "(B) dog", "choices": ["(A) cat", "(B) dog", None, float("nan"), ""]},
         {"answer": "B", "choices": ["a) cat", "b) dog"]},
+        {"answer": "B", "choices": ["A.cat", "B、dog"]},
         {"answer": "B", "choices": ["(A) cat", "dog"]},
         {"answer": "B", "choices": None, "options": {"B": "dog", "A": "cat", "C": None}},
     ],
@@ -93,6 +94,7 @@ def test_own_choices_and_answers_in_their_usual_forms(change):
         ({"label": 1}, "count from 0 or from 1"),
         ({"label": 0}, "count from 0 or from 1"),
         ({"right": "B"}, "If 'right' holds it"),
+        ({"key": "dog"}, "If 'key' holds it"),
         ({"answer_index": 1}, "If 'answer_index' holds it"),
         ({"choices": ["cat", None, "dog"]}, "choice 2 must be text"),
         ({"choices": ["(B) cat", "(A) dog"]}, "from A in order"),
@@ -105,7 +107,14 @@ def test_an_unclear_question_is_refused(change, message):
 
 
 def test_choices_that_only_look_lettered_or_empty_stay():
-    for choices in (["A. Lincoln", "Adams"], ["None", "NA"], ["x", "y", "(A) and (B)"], ["", ""], ["A", "B"]):
+    for choices in (
+        ["A. Lincoln", "Adams"],
+        ["A.D. 5", "B.C. 5"],
+        ["None", "NA"],
+        ["x", "y", "(A) and (B)"],
+        ["", ""],
+        ["A", "B"],
+    ):
         bench = bl.load("blink", write("tasks.jsonl", own_question(choices=choices)))
         assert bench[0].hidden["choices"] == choices
     assert bench.notes == ["1 of 1 questions have no 'answer', or a hidden one, and get no score (q1)."]
