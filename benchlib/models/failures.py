@@ -60,7 +60,7 @@ class Failure(Exception):
         """Whether moderation turned down this one request, which counts against the model."""
         if self.status not in (400, 403, 422, 451) or self.is_page or not POLICY.search(self.text):
             return False
-        if wording.blocks_account(self.text):
+        if wording.blocks_account(self.text) or wording.ACCUSED.search(self.message):
             return False
         # As a rule, "forbidden" is about who asks, so it needs a sign that the request is meant.
         if self.status in (403, 451) or wording.FORBIDDEN.search(self.codes):
@@ -105,8 +105,8 @@ class Failure(Exception):
         """Whether the model ran into the token cap, which some servers report as an error."""
         if self.status not in (400, 422) or self.is_spent_quota or TOO_LONG.search(self.text):
             return False
-        is_about_cap = wording.CAP.search(self.text) and not wording.TOO_LARGE.search(self.text)
-        return bool(is_about_cap and wording.RAN_OUT.search(self.text))
+        refuses_cap = wording.TOO_LARGE.search(self.text) and "reached" not in self.text
+        return bool(wording.CAP.search(self.text) and wording.RAN_OUT.search(self.text) and not refuses_cap)
 
     @property
     def may_pass(self) -> bool:

@@ -31,7 +31,7 @@ RATE = any_of(r"rate[ _-]?limit", "too many requests", SHORT_PERIOD.pattern)
 POLICY = any_of(
     r"content[ _](policy|filter|management|moderation)",
     r"(usage|acceptable[ -]use) polic",
-    "prohibited_content",
+    "(prohibited_|inappropriate )content",
     r"\bflagged\b",
     r"safety (system|filter|polic|reason)",
     r"(moderation|safety)_(blocked|violation)",
@@ -52,6 +52,7 @@ SHUT_OUT = any_of(
     r"\b(blocked|suspended|banned|disabled|deactivated|terminated|restricted|revoked|locked|frozen|flagged)\b",
     r"\b(under review|on hold)\b",
 )
+ACCUSED = any_of(rf"^\W*(your|this|the) (\w+ )?{ACCOUNT.pattern}[^.]*\b(violat|breach|abus)")
 THREAT = any_of(r"\b(may|might|can|could|will|would|if|repeated|further|continued|not)\b")
 CLAUSE_END = any_of(r"[.;:,!]", r"\b(because|since|and|but|due to)\b")
 
@@ -59,11 +60,14 @@ CLAUSE_END = any_of(r"[.;:,!]", r"\b(because|since|and|but|due to)\b")
 TOO_LONG = any_of(
     r"context[ _](length|window|size|limit)",
     r"(prompt|input)s?\b.{0,30} too long",
+    r"(prompt|input) length",
     r"max(imum)?[ _]model[ _]len",
     r"inputs?\W+(tokens \+|must have less than|token count)",
 )
 CAP = any_of(
-    r"max(imum)?[ _]?(new|output|completion)?[ _]?tokens", r"(output|completion)[ _](token|limit|length)"
+    r"max(imum)?[ _]?(new|output|completion)?[ _]?tokens",
+    r"(output|completion)[ _](token|limit|length)",
+    "tokens requested",
 )
 TOO_LARGE = any_of(
     r"too (large|high|big)", "at most", r"(less|greater|larger) than", r"<=|\d > \d", r"\brange\b"
@@ -71,7 +75,8 @@ TOO_LARGE = any_of(
 RAN_OUT = any_of(
     r"reached|exhausted|\bhit\b|ran out|used up|truncated|cut off",
     r"(could not|unable to) (finish|complete)",
-    r"(output|response|generation) exceeded",
+    r"(output|response|generation) exceeded|exceeded (before|while|during)",
+    r"(higher|increase|increasing|raise) (the )?\W?max",
 )
 
 # Images.

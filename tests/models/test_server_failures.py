@@ -22,6 +22,7 @@ BLOCKED = {
     "because": error(403, "The request was denied because your organization is suspended (content policy)."),
     "active": error(403, "We have suspended this API key, since prompts broke our usage policy."),
     "code": error(400, "See our usage policies.", code="account_deactivated"),
+    "accused": error(400, "This API key was used for prompts that violate our usage policy."),
     "no subject": error(403, "This may violate our content policy.", code="Forbidden"),
     "page": Response(PAGE, 403),
     "page 400": Response(PAGE, 400),

@@ -56,6 +56,7 @@ RAN_OUT = [
     "Could not finish the message because max_tokens or model output limit was reached.",
     "The output token limit was reached before any text.",
     "Reasoning used up max_completion_tokens.",
+    "The max_tokens limit was exceeded before any output.",
 ]
 
 
@@ -142,7 +143,7 @@ def test_a_users_cap_never_moves(server):
     assert caps_sent(server) == [4000, 5000]
 
 
-@pytest.mark.parametrize("message", RAN_OUT, ids=range(3))
+@pytest.mark.parametrize("message", RAN_OUT, ids=range(4))
 def test_an_error_that_says_the_output_limit_was_reached(message, server):
     server.answer = lambda body: error(400, message) if body["max_tokens"] < 7000 else right(body)
     assert go(bench=bench(), concurrency=1).score.eq(1).all()
