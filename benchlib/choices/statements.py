@@ -72,22 +72,23 @@ def last(text: str, choices: tuple[str, ...]) -> Statement | None:
 
 def _after_cue(text: str, cue: re.Match[str], choices: tuple[str, ...]) -> Statement | None:
     """The verdict that follows words such as "the answer is", or None if they announce none here."""
+    onward = text[cue.end() : cue.end() + 300]
+    rest_of_line = onward[:60].partition("\n")[0]
+    mention = mention_at(onward, 0, choices)
+    declines = mention is None and NO_VERDICT.match(onward)
+    if mention is None and not declines and cue["firm"] and ")" in rest_of_line:
+        mention = _later_letter(rest_of_line, choices)
+    if mention is None and not declines:
+        return None
+
     before = text[max(0, cue.start() - 80) : cue.start()]
     if _is_denied(before[-40:], cue[0]):
         return None
     sentence_so_far = SENTENCE_END.split(before)[-1]
     firm = bool(cue["firm"]) and not SUPPOSES.search(sentence_so_far)
-    onward = text[cue.end() : cue.end() + 300]
-    rest_of_line = onward[:60].partition("\n")[0]
-
-    mention = mention_at(onward, 0, choices)
-    if mention is None and NO_VERDICT.match(onward):
+    if mention is None:
         return Statement(Choice(None, "declined", cue[0] + rest_of_line), cue.start(), cue.end(), firm)
-    if mention is None and cue["firm"]:
-        mention = _later_letter(rest_of_line, choices)
-    if mention is None or TAKES_BACK.match(onward, mention.end):
-        return None
-    if _starts_formula(cue[0], onward, mention):
+    if TAKES_BACK.match(onward, mention.end) or _starts_formula(cue[0], onward, mention):
         return None
 
     end = cue.end() + mention.end
