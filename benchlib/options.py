@@ -8,7 +8,10 @@ from typing import Any
 from benchlib import models
 from benchlib.core import BenchlibError
 
-USUAL = ("temperature", "top_p", "max_tokens", "seed", "stream", "system", "reasoning_effort", "detail")
+USUAL = (
+    *("temperature", "top_p", "max_tokens", "seed", "reasoning_effort"),
+    *("stream", "system", "detail", "image_format"),
+)
 # Fields that some servers take, and that look like a slip for one of our names.
 LOOKALIKES = {
     *(

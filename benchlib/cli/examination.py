@@ -88,7 +88,9 @@ def streams(patient: Patient) -> Finding:
     exchange = patient.ask(SUM, stream=True)
     if not exchange.options.get("stream"):
         return Finding("streams", "no", "its replies come in one piece")
-    return Finding("streams", "yes", "without usage" if exchange.reply.output_tokens is None else "with usage")
+    return Finding(
+        "streams", "yes", "without usage" if exchange.reply.output_tokens is None else "with usage"
+    )
 
 
 def takes_options(patient: Patient) -> Finding:
@@ -164,7 +166,7 @@ def doctor(name: str) -> None:
     if model.kind == "baseline":
         raise BenchlibError(f"{model} is a rule and not a model, so there is nothing to try.")
     patient = Patient(model)
-    click.echo(f"{model} at {patient.backend.endpoint}")
+    click.echo(f"Asking {model} a few small questions.")
     for finding in findings(patient):
         click.echo(f"{finding.what:17}{finding.verdict:5}{finding.evidence}")
     for note in dict.fromkeys(note for exchange in patient.exchanges for note in exchange.notes):

@@ -12,7 +12,7 @@ from tiny import go, picture, right, tiny
 
 import benchlib as bl
 from benchlib import frames
-from benchlib.models.failures import Failure
+from benchlib.models.server.failures import Failure
 
 PAGE = "<!DOCTYPE html><style>p {}</style><body><p>This request violates our usage policy.</p></body>"
 DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}, {"retryDelay": "8s"}]
@@ -194,13 +194,12 @@ WRONG_ENTRIES = {
     **{name: refused(response) for name, response in BLOCKED.items()},
     "misfiled": replied("", reasoning="It is 0."),
     "half": replied("7", None),
-    "uncapped": replied("7", dropped=["max_tokens"], output_tokens=5000),
 }
 RIGHT_ENTRIES = {
     **{f"refusal {name}": refused(response) for name, response in REFUSALS.items()},
     "cut": replied("", "length", reasoning="Hm"),
     "only thought": replied("", reasoning="Hm", raw="<think>Hm</think>"),
-    "short": replied("7", dropped=["max_tokens"], output_tokens=50),
+    "uncapped": replied("7", dropped=["max_tokens"], output_tokens=5000),
 }
 
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from benchlib.models import wording
-from benchlib.models.wording import BAD_KEY, BAD_MODEL, POLICY, QUOTA, TOO_LONG
+from benchlib.models.server import wording
+from benchlib.models.server.wording import BAD_KEY, BAD_MODEL, POLICY, QUOTA, TOO_LONG
 
 __all__ = ["BAD_KEY", "BAD_MODEL", "POLICY", "QUOTA", "TOO_LONG", "Failure", "failure_in"]
 MOST_DISPENSABLE = ("stream_options", "top_k", "top_p")

@@ -16,9 +16,9 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from benchlib.core import BenchlibError
-from benchlib.models import streams
-from benchlib.models.address import Address, is_loopback
-from benchlib.models.failures import Cut, Failure
+from benchlib.models.server import streams
+from benchlib.models.server.address import Address, is_loopback
+from benchlib.models.server.failures import Cut, Failure
 
 NUMBER = re.compile(r"\d+(\.\d+)?")
 CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")

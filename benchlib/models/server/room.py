@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from benchlib.models.failures import Failure
-from benchlib.models.wording import CAP, TOO_LARGE, TOO_LONG, any_of
+from benchlib.models.server.failures import Failure
+from benchlib.models.server.wording import CAP, TOO_LARGE, TOO_LONG, any_of
 
 SMALLEST = 16  # with less room than this, it is the prompt that is too long
 SMALLEST_GUESS = 128

@@ -9,7 +9,7 @@ from benchlib import images
 from benchlib.core import BenchlibError, Reply, Turn
 from benchlib.images import Picture
 from benchlib.models.base import Request
-from benchlib.models.failures import Failure, failure_in
+from benchlib.models.server.failures import Failure, failure_in
 
 # Servers' words for why a reply ended, and ours.
 FINISHES = {
@@ -43,7 +43,7 @@ def in_image_format(request: Request, limits: tuple[int, int] | None) -> Request
 def _as_png(part: str | Picture, limits: tuple[int, int] | None) -> str | Picture:
     if isinstance(part, str) or part.kind == "png":
         return part
-    return images.prepare(images.to_bytes(images.to_pil(part.data)), limits)
+    return images.prepare(images.to_bytes(part.pixels()), limits)
 
 
 def _content(parts: Sequence[Any], detail: str | None) -> Any:

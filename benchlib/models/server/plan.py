@@ -5,8 +5,8 @@ from typing import Any
 
 from benchlib.core import BenchlibError
 from benchlib.models.base import Request
-from benchlib.models.failures import REJECTED, Cut, Failure
-from benchlib.models.room import Cap, Room
+from benchlib.models.server.failures import REJECTED, Cut, Failure
+from benchlib.models.server.room import Cap, Room
 
 GATEWAY_TIMEOUTS = (408, 504, 524, 598, 599)
 GATEWAY_ERRORS = (502, 503, 520)  # a cut, if it comes late

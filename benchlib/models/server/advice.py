@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from benchlib.core import BenchlibError, Model
 from benchlib.images import Picture
-from benchlib.models import wording
 from benchlib.models.base import NoReply
-from benchlib.models.connection import Connection
-from benchlib.models.failures import REJECTED, Failure
+from benchlib.models.server import wording
+from benchlib.models.server.connection import Connection
+from benchlib.models.server.failures import REJECTED, Failure
 
 LONGEST_WAIT = 3600  # seconds
 VERSION = re.compile(r"/v\d")

@@ -6,9 +6,9 @@ import time
 from dataclasses import dataclass
 
 from benchlib import progress
-from benchlib.models import wording
-from benchlib.models.connection import setting
-from benchlib.models.failures import Cut, Failure
+from benchlib.models.server import wording
+from benchlib.models.server.connection import setting
+from benchlib.models.server.failures import Cut, Failure
 
 LONGEST_PAUSE = 60  # seconds
 # These are multiples of BENCHLIB_BACKOFF, which is one second by default.

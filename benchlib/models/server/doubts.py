@@ -7,11 +7,10 @@ from typing import Any
 
 from benchlib import cache, files
 from benchlib.core import Reply
-from benchlib.models.failures import Failure
+from benchlib.models.server.failures import Failure
 from benchlib.records import Entry, reply_of
 
 OPEN_END = re.compile(r"(\s[a-z]+|[,:(\[{=+-])\s*$")  # in the middle of a sentence or of a statement
-SMALLEST_DEFAULT_CAP = 1024
 MOST_FILES = 5000  # of the cache that are read to learn whether a server gives finish reasons
 ENOUGH = 20  # of its replies without one
 
@@ -53,8 +52,6 @@ class Doubts:
         fields, received = entry["reply"], entry.get("received")
         if fields.get("finish") == "refusal" and isinstance(received, dict) and "choices" not in received:
             return Failure(400, received).is_refusal  # the error is stored without its status
-        if _ran_past_cap(entry):
-            return False
         if not fields.get("text", "").strip() and is_misfiled(reply_of(entry)):
             return False
         if fields.get("finish"):
@@ -83,9 +80,3 @@ class Doubts:
     def _is_completion(self, entry: dict[str, Any]) -> bool:
         is_ours = (entry.get("model"), entry.get("endpoint")) == (self.model, self.endpoint)
         return is_ours and "reply" in entry and "choices" in (entry.get("received") or {})
-
-
-def _ran_past_cap(entry: Entry) -> bool:
-    """Whether "output limit reached" was taken for a refusal of the cap. A true refusal of it has a note."""
-    is_long = (entry["reply"].get("output_tokens") or 0) > SMALLEST_DEFAULT_CAP
-    return is_long and "max_tokens" in entry.get("dropped", ()) and "notes" not in entry

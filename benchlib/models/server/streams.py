@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from benchlib.models.chat import reasoning_in, text_in
-from benchlib.models.failures import Failure
+from benchlib.models.server.chat import reasoning_in, text_in
+from benchlib.models.server.failures import Failure
 
 EVENT_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
 DONE = b"[DONE]"

@@ -1,4 +1,4 @@
-"""Hosted and self-hosted models, over the chat-completions protocol."""
+"""Sends a request until there is a reply, or a reason why there will be none."""
 
 import time
 from collections.abc import Mapping
@@ -6,28 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 from benchlib.core import BenchlibError, Model, Reply
-from benchlib.models import chat, doubts, providers, room
-from benchlib.models.address import MOVED, Address
-from benchlib.models.advice import Advice
+from benchlib.models import providers
 from benchlib.models.base import Backend, Exchange, NoReply, Request, Stopped
-from benchlib.models.chat import FINISHES, read_reply
-from benchlib.models.connection import Connection
-from benchlib.models.failures import BAD_KEY, BAD_MODEL, POLICY, QUOTA, REJECTED, TOO_LONG, Failure
-from benchlib.models.patience import Patience, Tries
-from benchlib.models.plan import Habits, Plan
+from benchlib.models.server import chat, doubts, room
+from benchlib.models.server.address import MOVED, Address
+from benchlib.models.server.advice import Advice
+from benchlib.models.server.chat import read_reply
+from benchlib.models.server.connection import Connection
+from benchlib.models.server.failures import REJECTED, Failure
+from benchlib.models.server.patience import Patience, Tries
+from benchlib.models.server.plan import Habits, Plan
 from benchlib.records import Entry
 
-__all__ = [
-    "BAD_KEY",
-    "BAD_MODEL",
-    "FINISHES",
-    "POLICY",
-    "QUOTA",
-    "TOO_LONG",
-    "Failure",
-    "Server",
-    "read_reply",
-]
 ANTHROPIC_IMAGE_LIMITS = (3_750_000, 8000)  # 5 MB once in base64
 
 
