@@ -33,7 +33,7 @@ VISIBLE = 90  # seconds that a network file system may take to show another mach
 LOCK_WAIT = 45  # seconds that an earlier attempt may take to end
 # A cause that no other job of the model can escape, unlike a refused option or too many images.
 OF_THE_ACCOUNT = re.compile(
-    r"HTTP (401|402|403|429)\b|\b(account|billing|credit|quota|usage limits?)\b", re.I
+    r"HTTP (401|402|403|429)\b|\b(account|billing|credit|quota|usage limits?|accept the key)\b", re.I
 )
 
 
