@@ -1,43 +1,54 @@
 """Grading Python replies: find the code, run it in the sandbox, name the result."""
 
-import re
-import sys
 from pathlib import Path
 
+from benchlib.coding import libraries, scripts
 from benchlib.coding.blocks import parse
 from benchlib.coding.extract import extract
-from benchlib.core import Grade, Reply, Status
+from benchlib.coding.running import IMPORT_SECONDS, RUNNER, check_libraries, keeps_upstream
+from benchlib.core import Grade, NotMeasured, Reply, Status
 from benchlib.sandbox import Sandbox
 
-RUNNER = Sandbox(Path(__file__).with_name("harness.py"))
 LINTER = Sandbox(Path(__file__).with_name("lint.py"))
-IMPORT = re.compile(r"^[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.M)
-IMPORT_SECONDS = 10  # for loading libraries, which `kit` rules do not count against the code
 
 
 def execute(seconds: float, **arguments: str) -> tuple[Status, str]:
     """The status and detail of a program. `arguments` are those of `harness.main`."""
-    kit_rules = "entry" in arguments
-    if kit_rules and _uses_libraries("\n".join(arguments.values())):
-        outcome = RUNNER.run({**arguments, "seconds": seconds}, seconds + IMPORT_SECONDS)
+    try:
+        job = _job(arguments)
+        status, detail = _run(job, seconds)
+        check_libraries("\n".join(job.values()), status, detail)
+    except NotMeasured as failure:
+        return Status.NOT_MEASURED, str(failure)
+    return status, detail
+
+
+def _has_kit_rules(job: dict[str, str]) -> bool:
+    return "entry" in job and job.get("protocol", "kit") == "kit"
+
+
+def _job(arguments: dict[str, str]) -> dict[str, str]:
+    """The arguments without the code's unused imports, and with calls of the tests that nothing calls."""
+    job, tests = dict(arguments), arguments.get("tests", "")
+    if _has_kit_rules(job):
+        job["code"] = libraries.without_unused(job["code"], tests)
     else:
-        outcome = RUNNER.run(arguments, seconds)
+        job["code"] = libraries.without_unused(job["code"], tests, keep=keeps_upstream)
+    if "entry" in job:
+        job["calls"] = scripts.calls(tests, job["entry"])
+    return job
+
+
+def _run(job: dict[str, str], seconds: float) -> tuple[Status, str]:
+    if _has_kit_rules(job) and libraries.imported("\n".join(job.values())):
+        outcome = RUNNER.run({**job, "seconds": seconds}, seconds + IMPORT_SECONDS)
+    else:
+        outcome = RUNNER.run(job, seconds)
     if outcome.failure == Status.TIMEOUT:
         return outcome.failure, f"Ran for more than {seconds:g} s."
     if outcome.failure:
         return outcome.failure, outcome.detail
     return Status(outcome.value["status"]), outcome.value["detail"]
-
-
-def _uses_libraries(code: str) -> bool:
-    """Whether the code imports anything from outside Python's standard library."""
-    for statement in IMPORT.finditer(code):
-        modules = statement[1] or statement[2]
-        for module in modules.split(","):
-            package = re.split("[. ]", module.strip())[0]
-            if package not in sys.stdlib_module_names:
-                return True
-    return False
 
 
 def grade(reply: Reply, entry: str, tests: str, seconds: float, signature: str = "") -> Grade:

@@ -32,6 +32,13 @@ def bound_names(root: ast.AST) -> set[str]:
     return names
 
 
+def read_names(root: ast.AST) -> set[str]:
+    """All names that the code reads, at any depth."""
+    return {
+        node.id for node in ast.walk(root) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    }
+
+
 def free_names(root: ast.AST) -> set[str]:
     """The names that the code reads and never assigns."""
     read = set()

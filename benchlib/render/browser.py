@@ -18,7 +18,7 @@ import psutil
 
 from benchlib.core import NotMeasured, Status
 from benchlib.render import common
-from benchlib.sandbox import Outcome, confine
+from benchlib.sandbox import Outcome, confine, disk
 from benchlib.sandbox.process import (
     POLL_MS,
     bare_environment,
@@ -73,6 +73,7 @@ class Browser:
         setup = {"program": str(self.program), "level": self.level, "readable": readable}
         outcome = self.call(setup, seconds=PATIENCE, memory_mb=4096)
         if outcome.failure:
+            disk.check(self.folder)
             cause = last_logged(self.folder, default=outcome.detail)[:500]
             raise NotMeasured(f"{self.program} cannot start: {cause} Install Chromium with: {INSTALL}")
 
@@ -137,8 +138,13 @@ class Browser:
 
 def _short_folder() -> str:
     """A new temporary folder. Chromium binds a socket in it, and such a path has at most 107 bytes."""
-    usual_is_short = len(os.path.realpath(tempfile.gettempdir())) < 40
-    return os.path.realpath(tempfile.mkdtemp(prefix="benchlib-", dir=None if usual_is_short else "/tmp"))
+    try:
+        usual_is_short = len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) < 40
+        return os.path.realpath(tempfile.mkdtemp(prefix="benchlib-", dir=None if usual_is_short else "/tmp"))
+    except OSError as error:
+        raise NotMeasured(
+            f"The browser has no temporary folder ({error}). Set TMPDIR to a short path."
+        ) from error
 
 
 def _total(used: dict[int, Usage]) -> Usage:

@@ -13,7 +13,7 @@ from benchlib import cache, files, sandbox
 from benchlib.core import Status
 from benchlib.render import common
 from benchlib.render.browser import INSTALL, JAIL, PATIENCE, SCRIPT, Browser
-from benchlib.sandbox import Outcome
+from benchlib.sandbox import Outcome, disk
 
 __all__ = ["INSTALL", "NAMES", "PATIENCE", "SCRIPT", "chromium", "close", "draw", "missing"]
 
@@ -117,6 +117,7 @@ def _attempt(program: Path, level: str, job: dict[str, Any]) -> Outcome:
         _warm.append(Browser(program, level))
     try:
         outcome = _warm[0].call(job, common.SECONDS, common.MEMORY_MB)
+        disk.check(_warm[0].folder)  # Chromium shares its memory through files there
     except BaseException:
         close()
         raise

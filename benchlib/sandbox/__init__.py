@@ -3,9 +3,11 @@
 A *harness* is a Python file with a `main(**arguments)`. The worker imports it once, so its imports are
 paid for once; `main` runs only in the fork, and what it returns comes back as JSON. It may also have a
 `warm_up()` for the worker's start and a `prepare(**arguments)` for before each fork. Those two run unconfined.
+A harness of several files is a package, given by its `__init__.py`.
 
 In reading order: `pool` hands out jobs and caches their outcomes, `process` starts and ends a worker,
 `worker` is the script that it runs, and `confine` chooses between the rules of `linux` and `macos`.
+`disk` keeps a full disk from passing for a verdict.
 """
 
 from benchlib.machine import CORES

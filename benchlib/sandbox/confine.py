@@ -28,6 +28,14 @@ __all__ = [
 ]
 
 SETTINGS = ["auto", "strict", "process"]
+# The levels that fall short: what each lacks, and what that means.
+GAPS = {
+    "seccomp": (
+        "kernel isolation of files",
+        "can read and change your files, but opens no socket or process",
+    ),
+    "process": ("kernel isolation", "can reach your files and the network"),
+}
 KERNEL = macos if sys.platform == "darwin" else linux  # the module with this system's rules
 enter_jail = KERNEL.enter_jail
 
@@ -36,11 +44,12 @@ def isolation() -> str:
     """The level of isolation in force, given the variable BENCHLIB_SANDBOX.
 
     Returns:
-        "landlock+seccomp" on Linux, "sandbox-exec" on macOS, or "process" without kernel isolation.
+        "landlock+seccomp" on Linux, or "seccomp" where it lacks Landlock; "sandbox-exec" on macOS; or "process"
+        without kernel isolation.
 
     Example:
         >>> from benchlib import sandbox
-        >>> sandbox.isolation() in ("landlock+seccomp", "sandbox-exec", "process")
+        >>> sandbox.isolation() in ("landlock+seccomp", "seccomp", "sandbox-exec", "process")
         True
     """
     setting = os.environ.get("BENCHLIB_SANDBOX", "").strip().lower()
@@ -57,15 +66,16 @@ def _level_for(setting: str) -> str:
         level, why = "process", "BENCHLIB_SANDBOX is 'process'"
     else:
         level, why = available()
-    if level == "process":
+    if level in GAPS:
+        lacking, risk = GAPS[level]
         if setting == "strict":
-            raise BenchlibError(f"No kernel isolation ({why}), and BENCHLIB_SANDBOX is 'strict'.")
-        say(f"Warning: no kernel isolation ({why}). Model code can reach your files and the network.")
+            raise BenchlibError(f"No {lacking} ({why}), and BENCHLIB_SANDBOX is 'strict'.")
+        say(f"Warning: no {lacking} ({why}). Model code {risk}.")
     return level
 
 
 def available() -> tuple[str, str]:
-    """The best level of isolation here and, where that is only "process", the reason."""
+    """The best level of isolation here and, where that falls short, the reason."""
     try:
         return KERNEL.available()
     except (ImportError, OSError, subprocess.CalledProcessError) as error:

@@ -65,18 +65,39 @@ class Plan:
 
 
 def available() -> tuple[str, str]:
-    """The level of isolation that this kernel offers and, where that is only "process", the reason."""
-    import landlockpy
+    """The level of isolation that this kernel offers and, where that is not the best, the reason."""
     import seccompy
 
-    if not landlockpy.supported():
-        return "process", "this kernel or container offers no Landlock, which needs Linux 5.13 or later"
     if not seccompy.supported():
         return "process", "this kernel or container offers no seccomp filters"
+    if not _landlock_version():
+        return "seccomp", "this kernel or container offers no Landlock, which needs Linux 5.13 or later"
     return "landlock+seccomp", ""
 
 
+def _landlock_version() -> int:
+    """0 where the kernel has no Landlock, or a container refuses it."""
+    import landlockpy
+
+    try:
+        return landlockpy.abi_version()
+    except OSError:
+        return 0
+
+
 # Graded code
+
+
+def seccomp(program: str | None) -> Plan:
+    """The plan that keeps a fork to the allowed system calls."""
+    worker_filter, fork_filter = filters(bool(program))
+    return Plan(
+        worker=[
+            _call("seccomp", "prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
+            _call("seccomp", "seccomp", SECCOMP_SET_MODE_FILTER, 0, worker_filter.hex()),
+        ],
+        fork=[_call("seccomp", "seccomp", SECCOMP_SET_MODE_FILTER, 0, fork_filter.hex())],
+    )
 
 
 @contextlib.contextmanager
@@ -84,21 +105,12 @@ def landlock(readable: list[str], scratch: str, program: str | None) -> Iterator
     """The plan that keeps a fork to `readable`, `scratch` and the allowed system calls."""
     from landlockpy import Ruleset, Scope
 
-    worker_filter, fork_filter = filters(bool(program))
+    calls = seccomp(program)
     with Ruleset(scoped=Scope.SIGNAL) as rules:
         for path, access in _file_rights(readable, scratch, program).items():
             rules.allow_path(path, access)
-        yield Plan(
-            worker=[
-                _call("seccomp", "prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
-                _call("seccomp", "seccomp", SECCOMP_SET_MODE_FILTER, 0, worker_filter.hex()),
-            ],
-            fork=[
-                _call("Landlock", "landlock_restrict_self", rules.fileno(), 0),
-                _call("seccomp", "seccomp", SECCOMP_SET_MODE_FILTER, 0, fork_filter.hex()),
-            ],
-            descriptors=[rules.fileno()],
-        )
+        restrict = _call("Landlock", "landlock_restrict_self", rules.fileno(), 0)
+        yield Plan(worker=calls.worker, fork=[restrict, *calls.fork], descriptors=[rules.fileno()])
 
 
 def _call(label: str, name: str, *arguments: int | str) -> Call:
@@ -139,12 +151,10 @@ def filters(starts_programs: bool) -> tuple[bytes, bytes]:
 
     Filters add up, and the kernel is slow to load a long one. So a fork inherits the long one.
     """
-    from landlockpy import abi_version
-
     kept = ALLOWED.split()  # the calls that a fork keeps
     if starts_programs:
         kept += STARTING.split()
-    if abi_version() >= 6:  # from there on, Landlock keeps signals inside the sandbox
+    if _landlock_version() >= 6:  # from there on, Landlock keeps signals inside the sandbox
         kept += ["kill", "tgkill"]
     return _worker_filter(kept), _fork_filter(kept)
 
@@ -209,9 +219,10 @@ def _existing(names: list[str]) -> list[str]:
 
 
 def enter_jail(readable: list[str], scratch: str) -> None:
-    """From here on, this thread and what it starts can open only these files, and connect to nothing."""
+    """From here on, this thread and what it starts connect to nothing and, with Landlock, open only these files."""
     _jail_calls()
-    _jail_files(readable, scratch)
+    if _landlock_version():
+        _jail_files(readable, scratch)
 
 
 def _jail_calls() -> None:

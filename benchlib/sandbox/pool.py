@@ -2,7 +2,6 @@
 
 import atexit
 import functools
-import os
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -13,8 +12,9 @@ from typing import Any
 from benchlib import cache, files
 from benchlib.core import BenchlibError, Status
 from benchlib.machine import CORES
+from benchlib.sandbox import disk
 from benchlib.sandbox.confine import isolation
-from benchlib.sandbox.process import Worker, package_folders
+from benchlib.sandbox.process import Worker, installed, is_package
 
 _cores = threading.Semaphore(CORES)  # each running job holds one
 
@@ -59,13 +59,16 @@ class Sandbox:
         self.idle: list[Worker] = []
         atexit.register(self.close)
 
-    @functools.cached_property
+    @property
     def version(self) -> str:
         """Changes with the harness, the sandbox's code and Python, and when a package is installed."""
-        sources = [self.harness, *sorted(Path(__file__).parent.glob("*.py"))]
-        code = [files.digest(path.read_bytes()) for path in sources]
-        installed = [os.stat(folder).st_mtime_ns for folder in package_folders()]
-        return files.digest([code, sys.version, installed])
+        return files.digest([self._code_version, sys.version, installed()])
+
+    @functools.cached_property
+    def _code_version(self) -> str:
+        own = self.harness.parent.glob("*.py") if is_package(self.harness) else [self.harness]
+        sources = [*sorted(own), *sorted(Path(__file__).parent.glob("*.py"))]
+        return files.digest([files.digest(path.read_bytes()) for path in sources])
 
     def check(self) -> dict[str, str]:
         """Start a worker, so that a sandbox that cannot work says so before any request is made."""
@@ -73,7 +76,10 @@ class Sandbox:
         return {"isolation": isolation()}
 
     def run(self, arguments: Mapping[str, Any], seconds: float, memory_mb: int = 2048) -> Outcome:
-        """Call the harness within `seconds` of CPU time. Outcomes are cached, all but crashes."""
+        """Call the harness within `seconds` of CPU time. Outcomes are cached, all but crashes.
+
+        Raises NotMeasured if the job failed for lack of room on the temporary disk.
+        """
         job = {"arguments": arguments, "seconds": float(seconds), "memory": memory_mb << 20}
         key = files.digest([self.version, isolation(), job])
         cached = cache.get("outcomes", key)
@@ -112,6 +118,8 @@ class Sandbox:
         answer = None
         try:
             answer = worker.call(job, patience=40 * job["seconds"] + 30)
+            if self._may_have_lacked_room(answer):
+                disk.check(worker.folder)
         finally:
             if answer and worker.tidy():
                 self.idle.append(worker)
@@ -120,3 +128,9 @@ class Sandbox:
         if answer and "error" in answer:
             raise BenchlibError(f"The sandbox cannot start: {answer['error']}")
         return answer
+
+    def _may_have_lacked_room(self, answer: dict[str, Any] | None) -> bool:
+        """Whether a full disk could explain the answer. A program reports one in words of its own."""
+        if self.program or not answer or answer.get("failure") == Status.CRASH:
+            return True
+        return bool(disk.SYMPTOM.search(str(answer.get("value"))))

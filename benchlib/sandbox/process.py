@@ -17,13 +17,14 @@ from typing import Any
 
 import psutil
 
-from benchlib.core import BenchlibError
-from benchlib.sandbox import linux, macos
+from benchlib.core import BenchlibError, NotMeasured
+from benchlib.sandbox import disk, linux, macos
 
 SCRIPT = Path(__file__).with_name("worker.py")
 POLL_MS = 200  # between two looks at a process that has not answered
 SETTINGS = {
     "PYTHONHASHSEED": "0",  # so that verdicts are repeatable
+    "PYTHONINTMAXSTRDIGITS": "0",  # a right result may have any number of digits
     "MPLBACKEND": "agg",
     "MALLOC_ARENA_MAX": "1",  # or each thread reserves 64 MB of the limit on memory
     "OMP_NUM_THREADS": "1",
@@ -49,12 +50,22 @@ def package_folders() -> list[str]:
     return [folder for folder in folders if os.path.isdir(folder)]
 
 
+def installed() -> list[int]:
+    """Changes when a package is installed or removed."""
+    return [os.stat(folder).st_mtime_ns for folder in package_folders()]
+
+
 def python_command(script: Path) -> list[str]:
     """The command that runs a script with this Python's packages, and without its folder on `sys.path`."""
     flags = ["-P", "-X", "utf8"]
     if not site.ENABLE_USER_SITE:
         flags.append("-s")
     return [sys.executable, *flags, str(script)]
+
+
+def is_package(harness: Path) -> bool:
+    """Whether the harness has further files in its folder, which it imports as `from . import name`."""
+    return harness.name == "__init__.py"
 
 
 def bare_environment(folder: str) -> dict[str, str]:
@@ -92,6 +103,7 @@ class Worker:
 
     def __init__(self, harness: Path, readable: list[str], level: str, program: str | None = None) -> None:
         self.level = level
+        self.installed = installed()
         self.owner = os.getpid()
         self.folder = ""
         try:
@@ -99,6 +111,8 @@ class Worker:
             plan = self._start(harness, [*python_paths(), *readable], program)
         except OSError as error:
             shutil.rmtree(self.folder, ignore_errors=True)
+            if error.errno in disk.ERRORS:
+                raise NotMeasured(disk.FULL) from error
             raise BenchlibError(f"The sandbox cannot start: {error}.") from error
         self._set_up({"harness": str(harness), "scratch": self.scratch, "program": program, **vars(plan)})
 
@@ -114,10 +128,12 @@ class Worker:
         plan = linux.Plan()
         with contextlib.ExitStack() as stack:
             if self.level == "sandbox-exec":
-                own_files = [str(SCRIPT.parent), str(harness)]
+                own_files = [str(SCRIPT.parent), str(harness.parent if is_package(harness) else harness)]
                 command = macos.seatbelt(command, [*readable, *own_files], self.folder, program)
             elif self.level == "landlock+seccomp":
                 plan = stack.enter_context(linux.landlock(readable, self.scratch, program))
+            elif self.level == "seccomp":
+                plan = linux.seccomp(program)
             self.process = subprocess.Popen(
                 command,
                 cwd=self.folder,
@@ -139,12 +155,16 @@ class Worker:
             cause = answer.get("error") or answer["detail"]
         else:
             return
-        self.close()
+        try:
+            disk.check(self.folder)
+        finally:
+            self.close()
         raise BenchlibError(f"The sandbox cannot start: {cause}")
 
     def usable(self) -> bool:
-        """Whether the worker is this process's own, is alive and has its scratch folder."""
-        return self.owner == os.getpid() and self.process.poll() is None and os.path.isdir(self.scratch)
+        """Whether the worker is this process's own, is alive, has its scratch folder and knows today's packages."""
+        is_alive = self.owner == os.getpid() and self.process.poll() is None
+        return is_alive and os.path.isdir(self.scratch) and self.installed == installed()
 
     def call(self, message: dict[str, Any], patience: float) -> dict[str, Any] | None:
         """The worker's answer, or None if it died, was stopped, or hung for `patience` seconds."""

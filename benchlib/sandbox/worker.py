@@ -262,10 +262,22 @@ def holdings(descriptors: list[int]) -> dict[str, int]:
 def load(path: str) -> dict[str, Any]:
     """Run a harness's file as a module, and return its names."""
     module = sys.modules["harness"] = types.ModuleType("harness")
-    module.__file__ = path
+    module.__file__, module.__path__ = path, [os.path.dirname(path)]  # for `from . import name`
     with open(path, "rb") as file:
         exec(compile(file.read(), path, "exec"), vars(module))
     return vars(module)
+
+
+def fix_entropy() -> None:
+    """Make a generator that is given no seed start the same way in every fork. This loads no NumPy."""
+    entropy, seed = random.Random(1), random.Random.seed
+    vars(random)["_urandom"] = entropy.randbytes  # NumPy's seeds come from here, by way of `secrets`
+
+    def seeded(generator: random.Random, a: Any = None, version: int = 2) -> None:
+        seed(generator, entropy.getrandbits(64) if a is None else a, version)
+
+    random.Random.seed = seeded  # type: ignore[method-assign, assignment]
+    random.seed = vars(random)["_inst"].seed
 
 
 def serve() -> None:
@@ -280,6 +292,7 @@ def serve() -> None:
     os.dup2(2, 1)  # nothing that a harness prints may reach the parent's pipe
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, forks cannot be waited for
     setup = json.loads(jobs.readline())
+    fix_entropy()
     harness = load(setup["harness"])
     main, prepare = harness["main"], harness.get("prepare")
     if "warm_up" in harness:

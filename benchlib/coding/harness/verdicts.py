@@ -1,0 +1,117 @@
+"""Names what ended a trial, and says whose fault it was: the code's or the tests'."""
+
+import ast
+import re
+import types
+from collections.abc import Iterator
+
+from .trial import CODE, TESTS, Trial
+
+MAX_DETAIL = 4000
+
+
+def verdict(error: BaseException, trial: Trial) -> dict[str, str]:
+    """The status and detail for the exception that ended the code or its tests."""
+    cause = error
+    if isinstance(error, AssertionError) and error.__context__ and not _is_exit(error.__context__, trial):
+        cause = error.__context__  # test scripts catch the code's exception and raise one of their own
+    if isinstance(cause, MemoryError):
+        raise MemoryError
+    if trial.started and not from_the_code(cause, trial) and _is_a_slip(cause, trial):
+        if _only_spoils_a_message(cause, trial):
+            return {"status": "wrong", "detail": f"A test failed, and so did its message: {describe(cause)}"}
+        return {"status": "not measured", "detail": f"The task's tests are at fault: {describe(cause)}"}
+    if isinstance(cause, AssertionError) and cause is not trial.raised:
+        return {"status": "wrong", "detail": str(error)[:MAX_DETAIL] or "An assertion of the tests failed."}
+    details = [describe(cause) + _last_line_run(cause, trial)]
+    if cause is not error:
+        details.append(str(error))
+    unparsed = isinstance(cause, SyntaxError) and cause.filename == CODE
+    return {
+        "status": "syntax error" if unparsed else "runtime error",
+        "detail": "\n".join(details + trial.left_out)[:MAX_DETAIL],
+    }
+
+
+def describe(error: BaseException) -> str:
+    """The exception's type and the start of its message."""
+    return f"{type(error).__name__}: {error}"[:1000]
+
+
+def from_the_code(error: BaseException, trial: Trial) -> bool:
+    """Whether the error arose in the reply's code, or in text that the tests had from it and evaluated."""
+    return error is trial.raised or any(file in (CODE, "<string>") for file, _ in _places(error))
+
+
+def _is_exit(error: BaseException, trial: Trial) -> bool:
+    """Whether the tests ended themselves."""
+    return isinstance(error, SystemExit) and not from_the_code(error, trial)
+
+
+def _places(error: BaseException) -> Iterator[tuple[str, int]]:
+    """The file and line of each step of the traceback, from the outermost."""
+    trace = error.__traceback__
+    while trace:
+        yield trace.tb_frame.f_code.co_filename, trace.tb_lineno or 0
+        trace = trace.tb_next
+
+
+def _last_line_run(error: BaseException, trial: Trial) -> str:
+    """The innermost line of the program in the error's traceback, ready to append to a message."""
+    program, starts = trial.code, {CODE: 0}
+    if trial.protocol == "upstream":  # the tests are the program's second half
+        program += trial.tests
+        starts[TESTS] = trial.code.count("\n")
+    lines = program.split("\n")
+    numbers = [starts[file] + line for file, line in _places(error) if file in starts]
+    numbers = [number for number in numbers if 0 < number <= len(lines)]
+    return f"\nLine {numbers[-1]}: {lines[numbers[-1] - 1].strip()}" if numbers else ""
+
+
+def _is_a_slip(error: BaseException, trial: Trial) -> bool:
+    """Whether the tests would raise this error whatever the function returned."""
+    if isinstance(error, ImportError):
+        return True
+    if isinstance(error, NameError) and error.name and error.name not in _assigned(trial.tests):
+        return True
+    if isinstance(error, AttributeError):
+        is_test_case = any(base.__name__ == "TestCase" for base in type(error.obj).__mro__)
+        if is_test_case or isinstance(error.obj, types.ModuleType):
+            return True
+    return not trial.called and not isinstance(error, RecursionError) and not _shares_a_definition(trial)
+
+
+def _assigned(tests: str) -> set[str]:
+    """The tests' variables. One may be unset because of what the function did."""
+    names = (node for node in ast.walk(ast.parse(tests)) if isinstance(node, ast.Name))
+    return {node.id for node in names if isinstance(node.ctx, ast.Store)}
+
+
+def _shares_a_definition(trial: Trial) -> bool:
+    """Whether the tests use a class or helper that only the code defines."""
+    definition = re.compile(r"(?m)^(?:class|def) +(\w+)")
+    own = set(definition.findall(trial.code)) - set(definition.findall(trial.tests)) - {trial.entry}
+    return not own.isdisjoint(re.findall(r"\w+", trial.tests))
+
+
+def _only_spoils_a_message(error: BaseException, trial: Trial) -> bool:
+    """Whether an unknown name stands where a test has already failed. Only wrong code gets there."""
+    if not isinstance(error, NameError) or not trial.called:
+        return False
+    _, line = list(_places(error))[-1]
+    for part in _after_a_failure(ast.parse(trial.tests)):
+        for node in ast.walk(part):
+            if isinstance(node, ast.Name) and (node.id, node.lineno) == (error.name, line):
+                return not isinstance(error.__context__, NameError)  # unless a slip caused that failure
+    return False
+
+
+def _after_a_failure(tests: ast.Module) -> Iterator[ast.AST]:
+    """The messages of assertions, and the branches that end by raising or by `assert False`."""
+    for node in ast.walk(tests):
+        if isinstance(node, ast.Assert) and node.msg:
+            yield node.msg
+        elif isinstance(node, ast.If | ast.ExceptHandler):
+            gives_up = ast.unparse(node.body[-1]).startswith(("raise", "assert False", "self.fail("))
+            if gives_up:
+                yield from node.body
