@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchlib.coding import libraries, scripts
+from benchlib.coding import drafts, libraries, scripts
 from benchlib.coding.blocks import parse
 from benchlib.coding.extract import extract
 from benchlib.coding.running import IMPORT_SECONDS, RUNNER, check_libraries, keeps_upstream
@@ -70,6 +70,8 @@ def grade(reply: Reply, entry: str, tests: str, seconds: float, signature: str =
         >>> print(coding.grade(reply, "double", "assert double(2) == 4", seconds=2).status)
         correct
     """
+    if drafts.is_draft(reply):
+        return Grade(Status.TRUNCATED, detail=drafts.CUT)
     found = extract(reply.text, entry, signature)
     if found is None:
         return Grade(reply.failure, detail="The reply holds no code.")

@@ -1,13 +1,15 @@
 """Joins a reply's blocks into one program, without its demos.
 
 The *entry* is the function that the tests call. A *demo* is a top-level statement that tries it out, prints
-or reads input.
+or reads input. A statement that changes something which the entry needs, such as `entry.memo = {}`, is none.
 """
 
 import ast
 
 from benchlib.coding.blocks import parse
 from benchlib.coding.names import DEFINITIONS, IMPORTS, bound_names, free_names, run_at_load
+
+TALKS = {"print", "input", "__name__"}  # a statement with one of these names is there for a reader
 
 
 def assemble(blocks: list[str], place: int, entry: str) -> str:
@@ -29,7 +31,7 @@ def assemble(blocks: list[str], place: int, entry: str) -> str:
             functions = {node.name for node in tree.body if isinstance(node, DEFINITIONS)}
             corrects = other > place and not functions.isdisjoint(used)
             prepares = "setrecursionlimit" in blocks[other] or " import *" in blocks[other]
-            supplies = not bound_names(tree).isdisjoint(used - defined)
+            supplies = not bound_names(tree).isdisjoint(used - defined) or _only_sets_up(tree, entry)
             if corrects or prepares or supplies:
                 chosen[other] = _without_demos(blocks[other], tree, entry, keep_entry=False)
                 used |= free_names(tree) - {entry}
@@ -59,7 +61,7 @@ def _without_demos(code: str, tree: ast.Module, entry: str, keep_entry: bool) ->
         bound = bound_names(node)
         if entry in bound:
             keep = keep_entry
-        elif bound & needed:
+        elif bound & needed or _changed_names(node) & needed:
             keep = True
         else:
             keep = not _is_demo(node, lines[node.lineno - 1], drivers)
@@ -77,15 +79,48 @@ def _drivers_and_needed(tree: ast.Module, entry: str) -> tuple[set[str], set[str
     A function that uses a name of the first kind, such as a `main` that calls the entry, becomes one itself.
     """
     drivers = {entry, "input", "exit", "quit", "__name__"}
-    needed: set[str] = set()
+    needed = {entry}
     for node in tree.body:
         if isinstance(node, DEFINITIONS):
             free = free_names(node)
             if node.name != entry and free & drivers:
                 drivers.add(node.name)
-            else:
+            if node.name == entry or node.name not in drivers:
                 needed |= free
-    return drivers, needed
+    for node in reversed(tree.body):
+        if not isinstance(node, DEFINITIONS) and (bound_names(node) | _changed_names(node)) & needed:
+            needed |= free_names(node)
+    imported = [bound_names(node) for node in tree.body if isinstance(node, IMPORTS)]
+    return drivers, needed.difference(*imported)  # `plt.plot(entry(1))` changes nothing that is needed
+
+
+def _changed_names(statement: ast.stmt) -> set[str]:
+    """The names of the objects that a statement may change in place, unless it checks or shows something."""
+    parts = list(run_at_load(statement))
+    if any(isinstance(part, ast.Assert) or getattr(part, "id", None) in TALKS for part in parts):
+        return set()
+    changed: list[ast.expr] = []
+    for part in parts:
+        match part:
+            case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                changed.append(part)
+            case ast.Expr(ast.Call(ast.Attribute() as method)):
+                changed.append(method)
+            case ast.Call(ast.Name("setattr"), [target, *_]):
+                changed.append(target)
+    return {_owner(target) for target in changed}
+
+
+def _owner(target: ast.expr) -> str:
+    """The `a` of `a.b[0].c`."""
+    while isinstance(target, ast.Attribute | ast.Subscript):
+        target = target.value
+    return target.id if isinstance(target, ast.Name) else ""
+
+
+def _only_sets_up(tree: ast.Module, entry: str) -> bool:
+    """Whether a block gives the entry an attribute, and is no other version of it."""
+    return entry not in bound_names(tree) and any(entry in _changed_names(node) for node in tree.body)
 
 
 def _is_demo(statement: ast.stmt, first_line: str, drivers: set[str]) -> bool:

@@ -12,6 +12,7 @@ PYTHON = re.compile(r"(i?python|py)[\d.]*|")  # the labels of a block of Python,
 OPENING = re.compile(r"(?:```|~~~)[ \t]{0,4}([\w+#.-]{0,30})(?:[ :{][^`]{0,80})?$")
 CODE_AFTER_FENCE = re.compile(r"(?i)(```python3?) +(?=(?:def|from|import|class) )")
 INLINE_CODE = re.compile("```[^`]+```")
+QUOTE = re.compile(r" {0,8}(?:> ?){1,5}")
 _parsing = threading.Lock()  # CPython's parser keeps its recursion depth per interpreter, not per thread
 warnings.filterwarnings("ignore", module="<reply>")
 
@@ -47,7 +48,9 @@ def fenced(text: str) -> list[Block]:
     for line in re.split(r"\r\n?|\n", CODE_AFTER_FENCE.sub("\\1\n", text)):
         if current is None:
             current = _opened_by(line)
-        elif not current.ends_at(line):
+            continue
+        whole_line, line = line, current.unquoted(line)
+        if not current.ends_at(line):
             current.add(line)
         else:
             starts_with_fence = line.lstrip().startswith(FENCES)
@@ -58,7 +61,7 @@ def fenced(text: str) -> list[Block]:
             # A draft that was left open ends where the next block of Python starts.
             label = _label(line)
             if starts_with_fence and label and PYTHON.fullmatch(label):
-                current = _opened_by(line)
+                current = _opened_by(whole_line)
     if current is not None:
         blocks.append(current.finish(closed=False))
     return [block for block in blocks if block.code.strip()]
@@ -70,8 +73,14 @@ class _OpenBlock:
 
     language: str
     margin: int  # how far its opening fence is indented
+    quote: str  # the marks before each of its lines, if it stands in a quotation
     lines: list[str] = field(default_factory=list)
     in_docstring: bool = False
+
+    def unquoted(self, line: str) -> str:
+        if self.quote and line.rstrip() == self.quote.rstrip():
+            return ""
+        return line.removeprefix(self.quote)
 
     def add(self, line: str) -> None:
         self.lines.append(line)
@@ -103,4 +112,6 @@ def _opened_by(line: str) -> _OpenBlock | None:
     language = _label(line)
     if language is None or INLINE_CODE.search(line.strip()[-400:]):
         return None
-    return _OpenBlock(language, margin=len(indentation(line)))
+    quoted = QUOTE.match(line)
+    quote = quoted[0] if quoted else ""
+    return _OpenBlock(language, len(indentation(line.removeprefix(quote))), quote)

@@ -4,6 +4,7 @@ import ast
 import re
 import textwrap
 
+from benchlib import marks
 from benchlib.coding.assemble import assemble
 from benchlib.coding.blocks import OPENING, PYTHON, Block, fenced, indentation, parse
 from benchlib.coding.names import BUILTINS, DEFINITIONS, IMPORTS, run_at_load
@@ -28,6 +29,8 @@ __all__ = [
 
 TAGS = re.compile(r"(?m)^(?:<(?:pre|code|answer)>){1,3}|(?:</(?:pre|code|answer)>){1,3}$")
 INDENT = "    "
+QUOTE = re.compile(r"(?m)^>(?: |$)")
+CODE_KEYS = (*marks.CODE_KEYS, "function", "implementation", "source", "script")
 
 
 def extract(text: str, entry: str, signature: str = "") -> Block | None:
@@ -47,6 +50,17 @@ def extract(text: str, entry: str, signature: str = "") -> Block | None:
         def f(x):
             return x
     """
+    inner = marks.unwrap(text, CODE_KEYS)
+    marked = _search(inner, entry, signature) if inner != text else None
+    if marked is None or f"def {entry}" not in marked.code or _is_stub(marked.code, entry):
+        return _search(text, entry, signature)
+    outside = [block.code for block in fenced(text) if block.code.strip() not in inner]
+    is_closed = marked.closed or not text.endswith(inner)
+    return Block(assemble([*outside, marked.code], len(outside), entry), is_closed)
+
+
+def _search(text: str, entry: str, signature: str) -> Block | None:
+    """As `extract`, but with no regard to the marks around an answer."""
     name = re.escape(entry)
     defines = re.compile(rf"^[ \t]*def +{name}\b|^{name} *(?::[^=\n]*)?= *(?:lambda\b|[a-z_]\w*$)", re.M)
     blocks = [
@@ -96,6 +110,8 @@ def _look_further(text: str, blocks: list[Block], defines: re.Pattern[str], sign
             if completed:
                 return [*blocks, completed]
     text = TAGS.sub("", re.sub(r"\r\n?", "\n", text))
+    if not defines.search(text) and defines.search(QUOTE.sub("", text)):
+        text = QUOTE.sub("", text)
     if len(defines.findall(text)) > len(_versions(blocks, defines)):
         return [Block(among_prose(_at_margin(text, defines), defines), closed=False)]
     completed = _completed(Block(bare_body(text), closed=False), signature, must_parse=True)

@@ -56,11 +56,16 @@ def is_installed(package: str) -> bool:
     return PathFinder.find_spec(package, package_folders()) is not None
 
 
+def is_lacking(package: str) -> bool:
+    """Whether it is a known library that is not installed."""
+    return package in KNOWN and not is_installed(package)
+
+
 def lacking(error: str) -> str | None:
     """What to tell the user if this error of some code is about a known library that is not installed."""
     for message in IMPORT_ERROR.findall(error):
         for name in re.findall(r"(?<![\w.])\w+", message):
-            if name in KNOWN and not is_installed(name):
+            if is_lacking(name):
                 return advice(name)
     return None
 

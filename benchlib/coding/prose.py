@@ -9,6 +9,7 @@ STATEMENT = re.compile(
     r"(?:def|async def|class|import|from|for|if|while|try|with)\b|@\w|[\w.]+[\w, .\[\]:]{0,80}[=(]"
 )
 CONTINUATION = re.compile(r"[\s)\]}#]|$|(?:else|elif|except|finally)\b")
+IMPORT = re.compile(r"import \w|from [\w.]+ import ")
 BULLET = re.compile(r" {1,3}(?:[-*•]|\d+\.) ")
 # A decorator, or a string or bracket that goes on at the margin, makes a statement span several pieces.
 MAY_GO_ON = re.compile(r"^@|\"\"\"|'''|[(\[{,]\s*$")
@@ -66,11 +67,24 @@ def _pieces(text: str, defines: re.Pattern[str]) -> list[str]:
     pieces: list[list[str]] = []
     for line in lines:
         line = line.removeprefix(margin)
-        if pieces and _continues(pieces[-1][-1], line):
+        if _is_out_of_place(line, pieces):
+            pieces.append([line.lstrip()])
+        elif pieces and _continues(pieces[-1][-1], line):
             pieces[-1].append(line)
         else:
             pieces.append([line])
     return ["\n".join(piece) for piece in pieces]
+
+
+def _is_out_of_place(line: str, pieces: list[list[str]]) -> bool:
+    """Whether an indented line starts the code: a tokenizer often puts a space before a reply's first word."""
+    if not line.startswith((" ", "\t")):
+        return False
+    if not pieces or pieces == [[""]]:
+        return bool(STATEMENT.match(line.lstrip()))
+    last = pieces[-1][0]
+    is_in_a_block = STATEMENT.match(last) and not IMPORT.match(last)
+    return not is_in_a_block and bool(IMPORT.match(line.lstrip()))
 
 
 def _continues(previous: str, line: str) -> bool:

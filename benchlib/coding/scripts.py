@@ -7,6 +7,7 @@ import re
 from benchlib.coding.blocks import parse
 from benchlib.coding.libraries import DYNAMIC
 from benchlib.coding.names import DEFINITIONS, IMPORTS, bound_names, read_names
+from benchlib.core import BenchlibError
 
 PYTEST_NAME = re.compile(r"test|Test|setup_")  # how pytest knows what to run
 CAN_FAIL = re.compile(r"(?i)assert|raise|exit|quit|fail")
@@ -21,6 +22,13 @@ def calls(tests: str, entry: str) -> str:
         return ""
     found = [_call(definition, entry) for definition in _unreached(tree)]
     return "\n".join(call for call in found if call)
+
+
+def require_sound(task_id: str, tests: str, entry: str, signature: str = "") -> None:
+    """Refuse a task whose tests cannot tell replies apart, before anything is paid for."""
+    cause = problem(tests, entry, signature)
+    if cause:
+        raise BenchlibError(f"Task {task_id}: {cause}.")
 
 
 def problem(tests: str, entry: str, signature: str = "") -> str | None:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import images
+from benchlib.coding import libraries
+from benchlib.coding.running import check_libraries
 from benchlib.core import Status
 from benchlib.programs.tools import BadCall, Tools
 from benchlib.sandbox import Sandbox
@@ -29,10 +31,19 @@ class Result:
 
 
 def run(code: str, tools: Tools, seconds: float = 10) -> Result:
-    """Run `execute_command(image)`, once more for each new tool call. Raises NotMeasured if a tool fails.
+    """Run `execute_command(image)`, once more for each new tool call.
 
-    Whatever comes back from the sandbox may be forged by the program, so it is checked like any other input.
+    Raises NotMeasured if a tool fails, or a library that the program needs is not to be had.
     """
+    code = libraries.without_unused(code)
+    result = _replay(code, tools, seconds)
+    if result.failure:
+        check_libraries(code, result.failure, result.error)
+    return result
+
+
+def _replay(code: str, tools: Tools, seconds: float) -> Result:
+    """Whatever comes back from the sandbox may be forged by the program, so it is checked like any other input."""
     picture = base64.b64encode(images.prepare(tools.image).data).decode()
     answers: dict[str, Any] = {}
     calls: list[dict[str, Any]] = []

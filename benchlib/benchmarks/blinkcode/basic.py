@@ -6,9 +6,12 @@ import re
 from dataclasses import dataclass
 
 from benchlib import coding
-from benchlib.benchmarks.blinkcode.extract import python_code
+from benchlib.benchmarks.blinkcode.extract import no_code, python_code
 from benchlib.benchmarks.blinkcode.tasks import entry
-from benchlib.core import Grade, Reply, Status, Task
+from benchlib.coding import scripts
+from benchlib.coding.blocks import parse
+from benchlib.coding.names import read_names
+from benchlib.core import BenchlibError, Grade, Reply, Status, Task
 
 # HumanEval's pictures show imports and helpers above the function, which a reply need not repeat.
 SHOWN = "import math\nfrom typing import Any, Dict, List, Optional, Tuple\n"
@@ -22,6 +25,8 @@ HELPERS = {
 }
 THOUSANDS = re.compile(r"(?m)(?<=candidate\(\) == )\d{1,3}(,\d{3})+$")  # Python reads 40,000 as 40
 QUOTED = re.compile(r"candidate\(\)(?= == '[\d.]+')")  # a number that is expected as text
+# The authors' tests use these names without defining them. Under their rules, a reply that does not either fails.
+LEFT_TO_THE_REPLY = re.compile(r"\b(?:poly|encode_shift|encode_cyclic|root1)\b")
 NO_ERROR = (Status.CORRECT, Status.WRONG, Status.NOT_MEASURED)
 
 
@@ -29,7 +34,7 @@ def grade(task: Task, reply: Reply, protocol: str, seconds: float) -> Grade:
     """Run the reply's function on the task's tests. The column `feedback` holds what the model may be told."""
     found = python_code(reply, entry(task), protocol, _signature(task))
     if found is None:
-        return Grade(reply.failure, detail="The reply holds no code.")
+        return no_code(reply, protocol)
     tests, setup = task.hidden["tests"], ""
     if protocol == "kit":
         tests = _repaired(tests)
@@ -41,6 +46,16 @@ def grade(task: Task, reply: Reply, protocol: str, seconds: float) -> Grade:
     if cut_short and status not in (Status.CORRECT, Status.NOT_MEASURED):
         status, detail = Status.TRUNCATED, f"The token cap cut the code short.\n{detail}"
     return Grade(status, found.code, detail, extra={"feedback": feedback})
+
+
+def require_sound(task: Task) -> None:
+    """Refuse a task whose tests cannot tell replies apart, before anything is paid for."""
+    tests, name = task.hidden["tests"], entry(task)
+    tree = parse(tests)
+    if tree and read_names(tree).isdisjoint(_names_of_the_function(tree, name)):
+        raise BenchlibError(f"Task {task.id}: check(candidate) never calls the function that it is given.")
+    if name != "check":
+        scripts.require_sound(task.id, f"{tests}\ncheck({name})", name)
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,10 @@ class _Solution:
 
     def run(self, tests: str) -> tuple[Status, str]:
         if self.protocol == "upstream":
-            return coding.execute(self.seconds, code=f"{self.code}\n{tests}\ncheck({self.name})")
+            code, script = f"{self.code}\n", f"{tests}\ncheck({self.name})"
+            if self.name == "check" or LEFT_TO_THE_REPLY.search(tests):
+                return coding.execute(self.seconds, code=code + script)
+            return coding.execute(self.seconds, code=code, tests=script, entry=self.name, protocol="upstream")
         script = f"_candidate = {self.name}\n{tests}\ncheck(_candidate)"  # its name may be `check` too
         return coding.execute(self.seconds, code=self.code, tests=script, entry=self.name, setup=self.setup)
 
@@ -98,11 +116,16 @@ def _feedback(solution: _Solution, tests: str, detail: str) -> str:
 def calls_only(tests: str, name: str) -> str:
     """The tests with each assertion cut down to its calls of the function."""
     tree = ast.parse(tests)
+    return ast.unparse(_AssertionsToCalls(_names_of_the_function(tree, name)).visit(tree))
+
+
+def _names_of_the_function(tree: ast.Module, name: str) -> set[str]:
+    """Its own name, and what the tests' `check` calls it."""
     names = {name}
     for node in tree.body:
         if isinstance(node, ast.FunctionDef) and node.name == "check" and node.args.args:
-            names.add(node.args.args[0].arg)  # what `check` calls the function
-    return ast.unparse(_AssertionsToCalls(names).visit(tree))
+            names.add(node.args.args[0].arg)
+    return names
 
 
 class _AssertionsToCalls(ast.NodeTransformer):

@@ -39,6 +39,10 @@ def build(
     datafiles.check_timeout(timeout)
     if not isinstance(max_tool_calls, int) or max_tool_calls < 0:
         raise BenchlibError(f"max_tool_calls must be a whole number from 0 up, not {max_tool_calls!r}.")
+    if not source["official"]:
+        for task in tasks:
+            if task.category in CODING:
+                basic.require_sound(task)
     categories = {task.category for task in tasks}
     grader = Grader(
         kinds=[kind for kind in TYPES if kind in categories],
@@ -86,7 +90,10 @@ class Grader:
     def grade(self, task: Task, reply: Reply, ask: Ask | None) -> Grade:
         if task.category in CODING:
             return basic.grade(task, reply, self.protocol, self.timeout)
-        judge = Judge(self.judge, self.judge_prompts, ask) if self.judge and ask else None
+        judge = None
+        if self.judge and ask:
+            reminder = wording.FORMAT_REMINDER if wording.is_the_authors(self.prompt_source) else ""
+            judge = Judge(self.judge, self.judge_prompts, ask, reminder)
         if task.category in FIGURES:
             return figures.grade(task, reply, self.protocol, judge)
         from benchlib.programs import Tools

@@ -4,8 +4,12 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from benchlib.coding.extract import PYTHON, STATEMENT, Block, extract, fenced, parse
-from benchlib.core import Reply
+from benchlib import marks
+from benchlib.coding import drafts
+from benchlib.coding.blocks import PYTHON, Block, fenced, parse
+from benchlib.coding.extract import CODE_KEYS, extract
+from benchlib.coding.prose import STATEMENT
+from benchlib.core import Grade, Reply, Status
 
 # How a document may start, in the order of preference, and how it ends.
 SPANS = {
@@ -19,6 +23,7 @@ OPENING = {
     "TikZ": re.compile(r"\\documentclass\s*[\[{]"),
 }
 DOCTYPE_AND_COMMENT = re.compile(r"(?is)<!doctype[^<>]*>\s*<!--.*-->\s*")
+FIGURE_KEYS = ("html", "svg", "tikz", "latex", *CODE_KEYS)  # in a reply that is a JSON object
 MAX_PROSE_LINES = 20  # that are tried as the end of a script without a fence
 PLOTS = re.compile(r"^[ \t]*(?:import|from) +(?:matplotlib|pylab|seaborn)\b", re.M)
 STANDALONE = "\\documentclass[tikz,border=4pt]{standalone}\n%s\n\\begin{document}\n%s\n\\end{document}"
@@ -29,24 +34,34 @@ def figure_code(kind: str, text: str, protocol: str = "kit") -> str | None:
     if protocol == "upstream":
         return upstream_python(text) if kind == "Matplotlib" else _upstream_span(kind, text)
     text = re.sub(r"\r\n?", "\n", text)
-    return _plot(text) if kind == "Matplotlib" else _document(kind, text)
+    inner = marks.unwrap(text, FIGURE_KEYS)
+    if kind != "Matplotlib":
+        return _document(kind, inner) or _document(kind, text)
+    return _plot(inner) if PLOTS.search(inner) else _plot(text)
 
 
 def python_code(reply: Reply, entry: str, protocol: str, signature: str = "") -> Block | None:
     """The code of the function `entry`."""
     if protocol == "kit":
-        return extract(reply.text, entry, signature)
+        return None if drafts.is_draft(reply) else extract(reply.text, entry, signature)
     code = upstream_python(reply.raw)
     return None if code is None else Block(code, closed="```" in reply.raw)
 
 
+def no_code(reply: Reply, protocol: str) -> Grade:
+    """The grade of a reply in which `python_code` finds none."""
+    if protocol == "kit" and drafts.is_draft(reply):
+        return Grade(Status.TRUNCATED, detail=drafts.CUT)
+    return Grade(reply.failure, detail="The reply holds no code.")
+
+
 def upstream_python(text: str) -> str | None:
-    """The authors' rule: the first `python`, `py` or other block, or a bare reply that starts like code."""
-    for language in ("python", "py", ""):
+    """The authors' rule: the first `python`, `py` or other block, stripped; or a reply that starts like code."""
+    for language in ("python\n", "py", ""):
         _, opened, rest = text.partition("```" + language)
         code, closed, _ = rest.partition("```")
-        if opened and closed:
-            return code if code.strip() else None
+        if opened and closed and code.strip():
+            return code.strip()
     return text if text.startswith(("def", "import", "from", "#")) else None
 
 
@@ -145,10 +160,10 @@ def _lone_tikzpicture(text: str) -> str | None:
 def _spans(kind: str, text: str) -> list[str]:
     """The closed documents in a text. SVG nests; in the others, the opening nearest to the end counts."""
     opening, (_, closing) = OPENING[kind], SPANS[kind]
-    marks = re.compile(f"(?P<opening>{opening.pattern})|{re.escape(closing)}", opening.flags)
+    tags = re.compile(f"(?P<opening>{opening.pattern})|{re.escape(closing)}", opening.flags)
     spans: list[tuple[int, int]] = []
     opened: list[int] = []  # where the documents start that are not closed yet
-    for mark in marks.finditer(text):
+    for mark in tags.finditer(text):
         if mark["opening"] and kind == "SVG":
             opened.append(mark.start())
         elif mark["opening"]:
@@ -168,8 +183,8 @@ def says_keep(text: str, protocol: str = "kit") -> bool:
 
     Args:
         text: The reply's text.
-        protocol: Under "kit", `false` must be a word, outside code and not after `true`. Under "upstream", it
-            may be anywhere in the line.
+        protocol: Under "kit", `false` must be a word, outside code and reasoning, and not after `true`.
+            Under "upstream", it may be anywhere in the line.
 
     Returns:
         True if the last answer stands.
@@ -181,10 +196,20 @@ def says_keep(text: str, protocol: str = "kit") -> bool:
         >>> blinkcode.says_keep("true, it should return False here")
         False
     """
-    first_line = text.strip().partition("\n")[0].lower()
     if protocol == "upstream":
-        return "false" in first_line
+        return "false" in _first_line(text)
+    said, _ = marks.split(text)
+    marked = _first_line(marks.unwrap(said)).strip(" *.")
+    if marked in ("true", "false"):
+        return marked == "false"
+    first_line = _first_line(marks.wrapped(said) or said)
+    if drafts.deliberates(said) and not re.match(r"\W*false\b", first_line):
+        return False
     says_false = re.search(r"\bfalse\b", first_line)
     starts_with_true = re.match(r"\W*true\b", first_line)
     is_code = re.search(r"<\w+ |\b(def|return) |=", first_line)
     return bool(says_false) and not starts_with_true and not is_code
+
+
+def _first_line(text: str) -> str:
+    return text.strip().partition("\n")[0].lower()

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from benchlib.benchmarks.blinkcode.wording import fill
+from benchlib.coding import drafts
 from benchlib.core import Ask, Model, NotMeasured, Task
+from benchlib.marks import unwrap
 
 ATTEMPTS = 3
 DEFAULTS = {"temperature": 0, "max_tokens": 4096}
@@ -63,9 +65,10 @@ class Judge:
     model: Model
     prompts: Mapping[str, str]
     ask: Ask
+    reminder: str = ""  # follows the prompt for a figure
 
     def figure(self, task: Task, rendering: bytes) -> tuple[tuple[int, ...], str]:
-        prompt = fill(self.prompts, task, "judge", aspects=ASPECTS[task.category])
+        prompt = fill(self.prompts, task, "judge", aspects=ASPECTS[task.category]) + self.reminder
         return self._verdict(prompt, [task.images[0], rendering], read_marks)
 
     def answer(self, task: Task, answer: str) -> tuple[bool, str]:
@@ -79,8 +82,14 @@ class Judge:
             request = prompt
             if attempt > 1:  # the same request again would be answered from the cache
                 request += "\n\n" + self.prompts["judge_again"].format(attempt=attempt)
-            text = self.ask(request, *pictures, model=self.model, defaults=DEFAULTS).text
-            verdict = read(text)
-            if verdict is not None:
-                return verdict, text
-        raise NotMeasured(f"The judge gave no readable verdict in {ATTEMPTS} tries. The last: {text[:200]!r}")
+            reply = self.ask(request, *pictures, model=self.model, defaults=DEFAULTS)
+            if drafts.is_draft(reply):
+                continue
+            for text in (unwrap(reply.text), reply.text):
+                verdict = read(text)
+                if verdict is not None:
+                    return verdict, reply.text
+        last = "The token cap cut the last" if reply.finish == "length" else "The last"
+        raise NotMeasured(
+            f"The judge gave no readable verdict in {ATTEMPTS} tries. {last}: {reply.text[:200]!r}"
+        )

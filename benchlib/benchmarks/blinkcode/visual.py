@@ -8,7 +8,7 @@ import unicodedata
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from benchlib.benchmarks.blinkcode.extract import python_code
+from benchlib.benchmarks.blinkcode.extract import no_code, python_code
 from benchlib.benchmarks.blinkcode.judging import Judge
 from benchlib.core import Grade, NotMeasured, Reply, Status, Task
 
@@ -47,7 +47,7 @@ def grade(
 
     found = python_code(reply, programs.ENTRY, protocol, f"def {programs.ENTRY}(image):")
     if found is None:
-        return Grade(reply.failure, detail="The reply holds no code.")
+        return no_code(reply, protocol)
     result = programs.run(found.code, tools, seconds)
     if result.failure:
         cut_short = reply.finish == "length" and not found.closed

@@ -34,6 +34,15 @@ PLACEHOLDERS = {
     "label": "reference",
     "answer_to_evaluate": "answer",
 }
+# The authors' script, not their prompt file, ends the figure judge's prompt with a line to this effect.
+FORMAT_REMINDER = (
+    "\nKeep to the scoring format: put only three numbers on the first line, with spaces between them."
+)
+
+
+def is_the_authors(source: files.PathLike) -> bool:
+    """Whether this source of prompts means the authors' three files."""
+    return source == "upstream" or (source != "kit" and Path(source).expanduser().is_dir())
 
 
 def read(source: files.PathLike) -> dict[str, str]:

@@ -8,6 +8,7 @@ from benchlib import coding
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.humaneval_v import upstream
 from benchlib.benchmarks.humaneval_v.tasks import DESCRIPTION, SIGNATURE, SIZE
+from benchlib.coding import scripts
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Reply, Task
 
 RULES = ("protocol", "timeout")
@@ -23,6 +24,9 @@ def build(
     """The Benchmark of these tasks. Grading stored replies needs no `prompts`."""
     datafiles.check_protocol(protocol)
     datafiles.check_timeout(timeout)
+    if not source["official"]:
+        for task in tasks:
+            scripts.require_sound(task.id, task.hidden["tests"], "solution", task.fields[SIGNATURE])
     grader = upstream.grade if protocol == "upstream" else grade
     return Benchmark(
         "humaneval-v",

@@ -1,13 +1,16 @@
 """The authors' grading rules and prompts, for comparison with their leaderboard."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from benchlib import coding, files
 from benchlib.benchmarks import prompts
 from benchlib.benchmarks.humaneval_v.tasks import REPOSITORY, SIGNATURE
-from benchlib.coding.extract import parse
-from benchlib.core import Ask, Grade, Reply, Status, Task
+from benchlib.coding import libraries
+from benchlib.coding.blocks import parse
+from benchlib.coding.running import keeps_upstream
+from benchlib.core import Ask, Grade, NotMeasured, Reply, Status, Task
 
 PROMPTS_URL = (
     f"https://raw.githubusercontent.com/{REPOSITORY}/c8c4e53cb40f4627d8f8fc3fbf6e1646567879c9/prompts.py"
@@ -27,6 +30,8 @@ PLACEHOLDERS = {
     "execution_feedback": "feedback",
 }
 FENCE, EMPTY_BODY = "```", "    pass"
+UNKNOWN_SOLUTION = "def solution(*args, **kwargs):\n    return kwargs[args]"  # Pylint can infer nothing of it
+LINTER_FAILURES = ("astroid-error:", "fatal:", "parse-error:")  # Pylint reports its own crashes as messages
 
 
 def read_prompts(source: files.PathLike) -> dict[str, str]:
@@ -97,25 +102,61 @@ def assemble(task: Task, text: str) -> tuple[str, str]:
     if is_bare_body:
         code = signature + code
     code = _definitions_only(code)
-    return code, f"{signature}{EMPTY_BODY}\n\n{code}\n\n{task.hidden['tests']}"
+    return code, _module(task, code) + task.hidden["tests"]
+
+
+def _module(task: Task, code: str) -> str:
+    """The part of the program that stands before the tests."""
+    signature = task.fields[SIGNATURE].removesuffix("\n")
+    return f"{signature}\n{EMPTY_BODY}\n\n{code}\n\n"
 
 
 def _lint(program: str) -> list[str]:
-    """Pylint's errors."""
+    """Pylint's errors. Raises NotMeasured if Pylint itself fails on a program that is valid Python."""
     outcome = coding.LINTER.run({"code": program}, seconds=60)
     if outcome.failure:
-        return [f"could not check the code ({outcome.failure})"]
-    return outcome.value
+        failures = [f"{outcome.failure}: {outcome.detail}"]
+    else:
+        failures = [error for error in outcome.value if error.startswith(LINTER_FAILURES)]
+    if failures and parse(program):
+        raise NotMeasured(f"Pylint could not check the code ({failures[0][:300]})")
+    return failures if outcome.failure else outcome.value
+
+
+def _errors(task: Task, code: str) -> list[str]:
+    """Pylint's errors for the code. Raises NotMeasured for those of the machine or of the task's tests."""
+    tests = task.hidden["tests"]
+    errors = _lint(_module(task, code) + tests)
+    if not errors:
+        return []
+    for error in errors:
+        unimportable = re.fullmatch(r"import-error: Unable to import '(\w+).*", error)
+        if unimportable and libraries.is_lacking(unimportable[1]):
+            raise NotMeasured(libraries.advice(unimportable[1]))
+    for error in _lint(_module(task, UNKNOWN_SOLUTION) + tests):
+        if error in errors:
+            raise NotMeasured(f"The task's tests are at fault, so Pylint would fail every reply: {error}")
+    return errors
 
 
 def grade(task: Task, reply: Reply, ask: Ask | None, seconds: float) -> Grade:
     """Grade a reply under the authors' rules: it must pass Pylint, and then the tests."""
-    code, program = assemble(task, reply.raw)
-    errors = _lint(program)
+    code, _ = assemble(task, reply.raw)
+    tests = task.hidden["tests"]
+    trimmed = libraries.without_unused(code, tests, keep=keeps_upstream)
+    try:
+        errors = _errors(task, trimmed)
+    except NotMeasured as failure:
+        return Grade(Status.NOT_MEASURED, code, str(failure))
     if errors:
         status, detail = Status.SYNTAX_ERROR, "\n".join(f"Pylint: {error}" for error in errors[:20])
     else:
-        status, detail = coding.execute(seconds, code=program)
+        module = _module(task, trimmed)
+        status, detail = coding.execute(
+            seconds, code=module, tests=tests, entry="solution", protocol="upstream"
+        )
+    if status == Status.NOT_MEASURED:
+        return Grade(status, code, detail)
     has_fence = block(reply.raw) is not None
     cut_short = reply.finish == "length" and reply.raw.count(FENCE) % 2 == 1
     if status != Status.CORRECT and not has_fence:

@@ -21,15 +21,6 @@ from matplotlib.text import Text
 from mpl_toolkits.mplot3d import Axes3D
 
 CODE = "<code>"
-# Import names and their packages. A script may count on these; any other missing module is its own fault.
-COMMON = {
-    name: name
-    for name in """adjustText altair bokeh cartopy cmocean colorcet geopandas joypy mpld3 mplcursors mplfinance
-    networkx pandas plotly plotnine pywaffle scienceplots scipy seaborn shapely squarify statsmodels sympy
-    wordcloud""".split()  # noqa: SIM905
-}
-COMMON |= {"cv2": "opencv-python-headless", "matplotlib_venn": "matplotlib-venn", "ternary": "python-ternary"}
-COMMON |= {"sklearn": "scikit-learn", "skimage": "scikit-image"}
 SAVE, SET_USETEX = Figure.savefig, Text.set_usetex
 
 for _name in ("pandas", "scipy.stats", "scipy.interpolate"):
@@ -113,10 +104,7 @@ def picture(figure: Figure, side: int) -> bytes:
 
 
 def failure(error: BaseException, code: str) -> dict[str, str]:
-    """The answer for a script that raised: a package that the machine lacks, or the script's own error."""
-    if isinstance(error, ModuleNotFoundError) and error.name in COMMON:
-        package = COMMON[error.name]
-        return {"missing": f"The plot needs {package}. Install it with: pip install {package}"}
+    """The answer for a script that raised."""
     lines = dict(enumerate(code.split("\n"), 1))
     trace = traceback.walk_tb(error.__traceback__)
     places = [number for frame, number in trace if frame.f_code.co_filename == CODE]
