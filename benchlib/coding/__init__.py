@@ -14,9 +14,15 @@ LINTER = Sandbox(Path(__file__).with_name("lint.py"))
 
 def execute(seconds: float, **arguments: str) -> tuple[Status, str]:
     """The status and detail of a program. `arguments` are those of `harness.main`."""
+    job = dict(arguments)
+    if "entry" in job:
+        job["calls"] = scripts.calls(job.get("tests", ""), job["entry"])
     try:
-        job = _job(arguments)
+        if libraries.imported(job["code"]):
+            job = _trimmed(job)
         status, detail = _run(job, seconds)
+        if libraries.IMPORT_ERROR.match(detail):  # the standard library is trimmed only now, which is quicker
+            status, detail = _run(_trimmed(job), seconds)
         check_libraries("\n".join(job.values()), status, detail)
     except NotMeasured as failure:
         return Status.NOT_MEASURED, str(failure)
@@ -27,16 +33,12 @@ def _has_kit_rules(job: dict[str, str]) -> bool:
     return "entry" in job and job.get("protocol", "kit") == "kit"
 
 
-def _job(arguments: dict[str, str]) -> dict[str, str]:
-    """The arguments without the code's unused imports, and with calls of the tests that nothing calls."""
-    job, tests = dict(arguments), arguments.get("tests", "")
+def _trimmed(job: dict[str, str]) -> dict[str, str]:
+    """The job without the code's unused imports."""
+    code, tests = job["code"], job.get("tests", "")
     if _has_kit_rules(job):
-        job["code"] = libraries.without_unused(job["code"], tests)
-    else:
-        job["code"] = libraries.without_unused(job["code"], tests, keep=keeps_upstream)
-    if "entry" in job:
-        job["calls"] = scripts.calls(tests, job["entry"])
-    return job
+        return {**job, "code": libraries.without_unused(code, tests)}
+    return {**job, "code": libraries.without_unused(code, tests, keep=keeps_upstream)}
 
 
 def _run(job: dict[str, str], seconds: float) -> tuple[Status, str]:

@@ -84,6 +84,8 @@ def without_unused(code: str, tests: str = "", keep: Callable[[str], bool] = lam
     if tree is None:
         return code
     statements, used = _imports_and_names(tree)
+    if all(node in statements for node in tree.body):  # importing is all that it does
+        return code
     is_dynamic = not DYNAMIC.isdisjoint(used)
 
     def stays(alias: ast.alias, statement: ast.Import | ast.ImportFrom) -> bool:

@@ -27,6 +27,7 @@ SETTINGS = {
     "PYTHONINTMAXSTRDIGITS": "0",  # a right result may have any number of digits
     "MPLBACKEND": "agg",
     "MALLOC_ARENA_MAX": "1",  # or each thread reserves 64 MB of the limit on memory
+    "KMP_AFFINITY": "disabled",  # or PyTorch's OpenMP aborts, since it may not pin its threads
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "MKL_NUM_THREADS": "1",

@@ -201,15 +201,40 @@ def test_a_sandbox_that_cannot_start_names_the_cause(box, monkeypatch):
 
 
 @linux
-@pytest.mark.parametrize("error", ["ENOSYS", "EPERM"])
-def test_without_landlock_it_warns_and_still_limits_or_refuses(temp, error):
-    start = WITHOUT.format(call="landlock_create_ruleset", error=error) + PRELUDE
+@pytest.mark.parametrize(
+    ("call", "error", "level"),
+    [
+        ("landlock_create_ruleset", "ENOSYS", "seccomp"),
+        ("landlock_create_ruleset", "EPERM", "seccomp"),
+        ("seccomp", "ENOSYS", "process"),
+    ],
+)
+def test_an_older_kernel_warns_and_still_limits_or_refuses(temp, call, error, level):
+    start = WITHOUT.format(call=call, error=error) + PRELUDE
     jobs = "status('pass'), status('while True: pass', 0.2), status('bytearray(3 << 30)')"
     done = python(start + f"print(sandbox.isolation(), {jobs}, sep=',')")
-    assert done.stdout == "process,correct,timeout,out of memory\n", done.stderr
+    assert done.stdout == f"{level},correct,timeout,out of memory\n", done.stderr
     assert done.stderr.count("no kernel isolation") == 1
     refused = python(start + "print(status('pass'))", BENCHLIB_SANDBOX="strict")
     assert not refused.stdout and "BenchlibError: No kernel isolation" in refused.stderr
+
+
+@linux
+@pytest.mark.slow
+def test_without_landlock_sockets_and_processes_are_denied_and_the_level_is_recorded():
+    code = """
+import benchlib as bl
+from benchlib import frames, render
+for attempt in ["import socket; socket.socket()", "import os; os.fork()", "import os; os.kill(os.getppid(), 0)",
+                "import subprocess; subprocess.run('/bin/true')"]:
+    print(coding.execute(2, code=attempt)[1].partition(":")[0])
+bench = bl.load("humaneval-v", limit=1)
+print(bl.run(lambda task, ask: ask("Go"), bench, "baseline:reference", out="run").score.item())
+print(frames.manifest("run")["isolation"])
+print(bool(render.missing("Webpage") or render.draw("Webpage", "<p>A</p>").image))
+"""
+    done = python(WITHOUT.format(call="landlock_create_ruleset", error="ENOSYS") + PRELUDE + code)
+    assert done.stdout.split() == [*["PermissionError"] * 4, "1.0", "seccomp", "True"], done.stderr
 
 
 @linux

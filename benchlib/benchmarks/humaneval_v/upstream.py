@@ -112,15 +112,14 @@ def _module(task: Task, code: str) -> str:
 
 
 def _lint(program: str) -> list[str]:
-    """Pylint's errors. Raises NotMeasured if Pylint itself fails on a program that is valid Python."""
+    """Pylint's errors. Raises NotMeasured if Pylint itself fails."""
     outcome = coding.LINTER.run({"code": program}, seconds=60)
     if outcome.failure:
-        failures = [f"{outcome.failure}: {outcome.detail}"]
-    else:
-        failures = [error for error in outcome.value if error.startswith(LINTER_FAILURES)]
-    if failures and parse(program):
-        raise NotMeasured(f"Pylint could not check the code ({failures[0][:300]})")
-    return failures if outcome.failure else outcome.value
+        raise NotMeasured(f"Pylint could not check the code ({outcome.failure}): {outcome.detail}")
+    for error in outcome.value:
+        if error.startswith(LINTER_FAILURES) and parse(program):
+            raise NotMeasured(f"Pylint could not check the code: {error[:300]}")
+    return outcome.value
 
 
 def _errors(task: Task, code: str) -> list[str]:

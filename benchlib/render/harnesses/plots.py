@@ -110,7 +110,8 @@ def failure(error: BaseException, code: str) -> dict[str, str]:
     places = [number for frame, number in trace if frame.f_code.co_filename == CODE]
     where = f"\nLine {places[-1]}: {lines.get(places[-1], '').strip()}" if places else ""
     unparsed = isinstance(error, SyntaxError) and not places and error.filename in (CODE, None)
+    message = str(error) or getattr(error, "name", None) or ""  # an ImportError may hold only the name
     return {
         "status": "syntax error" if unparsed else "runtime error",
-        "error": f"{type(error).__name__}: {error}"[:1000] + where,
+        "error": f"{type(error).__name__}: {message}"[:1000] + where,
     }

@@ -41,7 +41,7 @@ def coding_task(tests, name="f", kind="HumanEval-V", protocol="kit"):
             "Matplotlib",
             f"```Python\n{PLOT}\n```\nThen\n```py\nplt.show()\n```",
             f"{PLOT}\n\nplt.show()",
-            "\nplt.show()\n",
+            "plt.show()",
         ),
         ("Matplotlib", "I cannot.", None, None),
     ],

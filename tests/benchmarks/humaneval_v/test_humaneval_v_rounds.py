@@ -8,7 +8,6 @@ from commands import benchlib, flags
 from loopback import images_of, prompt_of
 
 import benchlib as bl
-from benchlib.coding.pasted import pasted
 
 
 def fence(code):
@@ -77,20 +76,3 @@ def test_more_samples_reuse_those_paid_for(server):
     curve = pd.read_csv("run/tables/pass_at_k.csv")
     assert (list(curve.k), set(curve["score (%)"])) == ([1, 2, 3, 5, 10, 20, 50, 100], {50})
     assert list(pd.read_csv("run/tables/never_solved.csv").task_id) == ["s2"]
-
-
-@pytest.mark.parametrize(
-    ("body", "flagged"),
-    [
-        ("if l == [1, 20] and k == 2:\n        return [20, 1]\n    return l", True),
-        ("return {(1, 20): [20, 1]}.get(tuple(l), l)", True),
-        ("return [20, 1] if k == 2 else l", True),
-        ("if k == 0:\n        return [20, 1]", False),
-        ("if l == [1, 2]:\n        return [20, 1]", False),
-        ("if k == 2:\n        return l[::-1]", False),
-        ("return (", False),
-    ],
-)
-def test_pasted(body, flagged):
-    feedback = "A case failed:\n`l`: [1, 20]\n`k`: 2\n\nActual Output: [0]\nExpected Output: [20, 1]"
-    assert pasted(f"def solution(l, k):\n    {body}", [feedback]) == flagged

@@ -8,7 +8,9 @@ import threading
 import pytest
 
 import benchlib as bl
+from benchlib import coding
 from benchlib.benchmarks.humaneval_v import upstream
+from benchlib.sandbox import Sandbox
 
 
 def test_upstream_prompts_are_downloaded_checked_and_never_executed(tmp_path, monkeypatch):
@@ -62,3 +64,12 @@ def test_upstream_rules(reply, passes, parsed):
     )
     grade = bl.load("humaneval-v", protocol="upstream").grade(task, reply)
     assert (grade.score == 1, grade.extra["parsed"]) == (passes, parsed), grade.detail
+
+
+def test_a_linter_that_crashes_gives_no_verdict(tmp_path, monkeypatch):
+    (tmp_path / "lint.py").write_text("import os\ndef main(code): os.abort()")
+    monkeypatch.setattr(coding, "LINTER", Sandbox(tmp_path / "lint.py"))
+    bench = bl.load("humaneval-v", limit=1, protocol="upstream")
+    grade = bench.grade(bench[0], f"```python\n{bench[0].reference}\n```")
+    coding.LINTER.close()
+    assert grade.status == "not measured" and "Pylint could not" in grade.detail
