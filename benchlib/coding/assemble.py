@@ -88,13 +88,16 @@ def _drivers_and_needed(tree: ast.Module, entry: str) -> tuple[set[str], set[str
             if node.name == entry or node.name not in drivers:
                 needed |= free
     for node in reversed(tree.body):
-        if not isinstance(node, DEFINITIONS) and (bound_names(node) | _changed_names(node)) & needed:
+        if isinstance(node, ast.FunctionDef) and node.name != entry:
+            if _changed_names(ast.Module(node.body, [])) & needed:  # it fills a table, and is no demo
+                drivers.discard(node.name)
+        elif not isinstance(node, DEFINITIONS) and (bound_names(node) | _changed_names(node)) & needed:
             needed |= free_names(node)
     imported = [bound_names(node) for node in tree.body if isinstance(node, IMPORTS)]
     return drivers, needed.difference(*imported)  # `plt.plot(entry(1))` changes nothing that is needed
 
 
-def _changed_names(statement: ast.stmt) -> set[str]:
+def _changed_names(statement: ast.AST) -> set[str]:
     """The names of the objects that a statement may change in place, unless it checks or shows something."""
     parts = list(run_at_load(statement))
     if any(isinstance(part, ast.Assert) or getattr(part, "id", None) in TALKS for part in parts):
@@ -106,6 +109,8 @@ def _changed_names(statement: ast.stmt) -> set[str]:
                 changed.append(part)
             case ast.Expr(ast.Call(ast.Attribute() as method)):
                 changed.append(method)
+            case ast.Global(names):
+                changed += map(ast.Name, names)
             case ast.Call(ast.Name("setattr"), [target, *_]):
                 changed.append(target)
     return {_owner(target) for target in changed}

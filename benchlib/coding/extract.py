@@ -1,6 +1,8 @@
 """Finds the code that a reply means as its answer (`kit` rules). Nothing here runs that code."""
 
 import ast
+import contextlib
+import json
 import re
 import textwrap
 
@@ -30,7 +32,7 @@ __all__ = [
 TAGS = re.compile(r"(?m)^(?:<(?:pre|code|answer)>){1,3}|(?:</(?:pre|code|answer)>){1,3}$")
 INDENT = "    "
 QUOTE = re.compile(r"(?m)^>(?: |$)")
-CODE_KEYS = (*marks.CODE_KEYS, "function", "implementation", "source", "script")
+JSON_STRING = re.compile(r'":\s{0,20}("(?:[^"\\]|\\.)*")')  # a value, under any key and at any depth
 
 
 def extract(text: str, entry: str, signature: str = "") -> Block | None:
@@ -50,13 +52,22 @@ def extract(text: str, entry: str, signature: str = "") -> Block | None:
         def f(x):
             return x
     """
-    inner = marks.unwrap(text, CODE_KEYS)
+    inner = marks.unwrap(text, marks.CODE_KEYS)
     marked = _search(inner, entry, signature) if inner != text else None
     if marked is None or f"def {entry}" not in marked.code or _is_stub(marked.code, entry):
-        return _search(text, entry, signature)
+        return _search(text, entry, signature) or _in_json(text, entry, signature)
     outside = [block.code for block in fenced(text) if block.code.strip() not in inner]
     is_closed = marked.closed or not text.endswith(inner)
     return Block(assemble([*outside, marked.code], len(outside), entry), is_closed)
+
+
+def _in_json(text: str, entry: str, signature: str) -> Block | None:
+    """The function in the last JSON string that defines it."""
+    values = [value for value in JSON_STRING.findall(text) if f"def {entry}(" in value]
+    if values:
+        with contextlib.suppress(ValueError):
+            return _search(json.loads(values[-1], strict=False), entry, signature)
+    return None
 
 
 def _search(text: str, entry: str, signature: str) -> Block | None:
@@ -66,7 +77,7 @@ def _search(text: str, entry: str, signature: str) -> Block | None:
     blocks = [
         Block(_at_margin(block.code, defines), block.closed)
         for block in fenced(text)
-        if PYTHON.fullmatch(block.language) or f"def {entry}(" in block.code
+        if _may_be_python(block, entry)
     ]
     place = _last_written(blocks, defines, entry)
     if place is None:
@@ -78,6 +89,12 @@ def _search(text: str, entry: str, signature: str) -> Block | None:
             return _last_with_code(blocks, entry)
         place = stubs[-1]
     return Block(assemble([block.code for block in blocks], place, entry), blocks[place].closed)
+
+
+def _may_be_python(block: Block, entry: str) -> bool:
+    is_mislabelled = f"def {entry}(" in block.code
+    is_json = block.code.lstrip().startswith("{") and block.language in ("json", "")
+    return (bool(PYTHON.fullmatch(block.language)) or is_mislabelled) and not is_json
 
 
 def _versions(blocks: list[Block], defines: re.Pattern[str]) -> list[int]:

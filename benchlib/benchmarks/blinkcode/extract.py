@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from benchlib import marks
 from benchlib.coding import drafts
 from benchlib.coding.blocks import PYTHON, Block, fenced, parse
-from benchlib.coding.extract import CODE_KEYS, extract
+from benchlib.coding.extract import extract
 from benchlib.coding.prose import STATEMENT
 from benchlib.core import Grade, Reply, Status
 
@@ -23,7 +23,7 @@ OPENING = {
     "TikZ": re.compile(r"\\documentclass\s*[\[{]"),
 }
 DOCTYPE_AND_COMMENT = re.compile(r"(?is)<!doctype[^<>]*>\s*<!--.*-->\s*")
-FIGURE_KEYS = ("html", "svg", "tikz", "latex", *CODE_KEYS)  # in a reply that is a JSON object
+FIGURE_KEYS = ("html", "svg", "tikz", "latex", *marks.CODE_KEYS)  # in a reply that is a JSON object
 MAX_PROSE_LINES = 20  # that are tried as the end of a script without a fence
 PLOTS = re.compile(r"^[ \t]*(?:import|from) +(?:matplotlib|pylab|seaborn)\b", re.M)
 STANDALONE = "\\documentclass[tikz,border=4pt]{standalone}\n%s\n\\begin{document}\n%s\n\\end{document}"

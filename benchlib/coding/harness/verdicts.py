@@ -21,7 +21,8 @@ def verdict(error: BaseException, trial: Trial) -> dict[str, str]:
         if _only_spoils_a_message(cause, trial):
             return {"status": "wrong", "detail": f"A test failed, and so did its message: {describe(cause)}"}
         return {"status": "not measured", "detail": f"The task's tests are at fault: {describe(cause)}"}
-    if isinstance(cause, AssertionError) and cause is not trial.raised:
+    is_failed_test = isinstance(cause, AssertionError) or type(cause).__name__ == "Failed"  # as pytest's is
+    if is_failed_test and cause is not trial.raised:
         return {"status": "wrong", "detail": str(error)[:MAX_DETAIL] or "An assertion of the tests failed."}
     details = [describe(cause) + _last_line_run(cause, trial)]
     if cause is not error:
