@@ -13,6 +13,10 @@ class NotMeasured(BenchlibError):
     """A failure of one sample that is not the model's doing. The run goes on, and the sample has no score."""
 
 
+class NoAccess(BenchlibError):
+    """The key, the account or the network lets no request through to a model, whatever is asked."""
+
+
 class FolderBusy(BenchlibError):
     """Another process is writing to the folder."""
 
@@ -26,7 +30,9 @@ class DifferentRun(BenchlibError):
 
 
 # papermill reports an error by the name of its class.
-ERROR_NAMES = tuple(kind.__name__ for kind in (BenchlibError, NotMeasured, FolderBusy, DifferentRun))
+ERROR_NAMES = tuple(
+    kind.__name__ for kind in (BenchlibError, NotMeasured, NoAccess, FolderBusy, DifferentRun)
+)
 
 
 def unknown(what: str, value: object, known: Iterable[str]) -> BenchlibError:

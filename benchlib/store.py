@@ -187,7 +187,7 @@ class Store:
         position = {task.id: number for number, task in enumerate(tasks)}
         keys = sorted(self.rows, key=lambda key: (position[key[0]], key))
         path = self.folder / GRADES
-        files.write(path, files.lines_at(path, [self._row_offsets[key] for key in keys]))
+        files.write(path, files.lines_at(path, [self._row_offsets[key] for key in keys]) if keys else b"")
         self.manifest["complete"] = True
         self.manifest["rows"] = len(keys)
         self.save_manifest()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 from benchlib import progress
+from benchlib.machine import without_keys
 from benchlib.models import Stopped
 from benchlib.session import Session
 
@@ -39,6 +40,7 @@ def work_through(
     # Daemon threads, since a pool's would hold up Ctrl-C until the slowest request had ended.
     # Events, since an interrupted `Thread.join` marks a running thread as ended before Python 3.13.
     ends: list[threading.Event] = []
+    has_told = False
     with progress.bar(sum(map(len, stages)), title) as bar:
         try:
             for items in stages:
@@ -49,6 +51,9 @@ def work_through(
                 for ended in ends:
                     while not ended.wait(0.2):
                         bar.update(len(done) - bar.n)
+                        if session.errors and not has_told and not ended.wait(1):  # it may take minutes
+                            progress.say(f"Stopping. {without_keys(session.errors[0])}")
+                            has_told = True
             bar.update(len(done) - bar.n)
         except BaseException:
             session.stop.set()

@@ -252,3 +252,14 @@ def test_progress_and_notes_reach_the_relay(server, monkeypatch):
     monkeypatch.setenv(progress.RELAY, "relay")
     go(count=2, samples=2)
     assert "4/4" in Path("relay").read_text() and "identical" in Path("relay").read_text()
+
+
+def test_long_reasoning_is_read_whole_and_shown_after_the_answer(server, monkeypatch):
+    monkeypatch.setattr(bl.frames, "BATCH", 2)
+    thought = "Hm → " * 5000
+    server.answer = lambda body: f"<think>{thought}{right(body)}</think>{right(body)}"
+    frame = go(count=5, out="run")
+    assert frame.reasoning.tolist() == [f"{thought}{number}" for number in range(5)]
+    card = bl.show.samples(frame.tail(1)).markup
+    assert card.index(">4</pre>") < card.index("Hm →") and "Hm → 4</pre>" in card and len(card) < len(thought)
+    assert Path("run/calls.jsonl").read_text().count(thought) == 2 * 5  # as received, and on its own

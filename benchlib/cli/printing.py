@@ -19,6 +19,7 @@ CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all but the newl
 
 def headline(frame: pd.DataFrame) -> pd.DataFrame:
     """The mean score and, for each run that has three samples and no partial credit, pass@3."""
+    frame = frames.without_texts(frame)
     by = stats.keys(frame)
     parts = [stats.score(frame, by=by, k=1)]
     suited = frame.groupby("run").filter(_has_pass_at_3)
@@ -49,7 +50,7 @@ def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
         _echo(line)
 
     runs_by_line: dict[str, list[str]] = {}
-    for run, rows in frame.groupby("run", sort=False):
+    for run, rows in frames.without_texts(frame).groupby("run", sort=False):
         manifest = manifests[str(run)]
         for line in [show.facts(rows, manifest), *manifest["notes"]]:
             runs_by_line.setdefault(line, []).append(Path(str(run)).name)

@@ -47,9 +47,10 @@ def gallery(frame: pd.DataFrame, cards: int = 240) -> show.Html:
         2
     """
     frame = named(frame)
-    outcomes = _outcomes(frame)
+    light = frames.without_texts(frame)
+    outcomes = _outcomes(light)
     most = 6 if frame.run.nunique() <= 2 else 3  # cards of one run on one task
-    chosen = _spread(outcomes, _cards_by_task(frame, most), cards)
+    chosen = _spread(outcomes, _cards_by_task(light, most), cards)
     rows = frame[pd.MultiIndex.from_frame(frame[TASK]).isin(chosen)]
     tasks = [_folded(own, outcomes.disagree[key], most) for key, own in rows.groupby(TASK, sort=False)]
     return show.Html(

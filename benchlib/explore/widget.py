@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import markup, show
+from benchlib import frames, markup, show
 from benchlib.explore.columns import ALL, TOLERANCE, column, final, named
 
 MOST_CARDS = 12  # of one run on one task
@@ -31,7 +31,8 @@ class Explorer:
     def __init__(self, frame: pd.DataFrame) -> None:
         import ipywidgets as ui  # slow to import, and the gallery has no need of it
 
-        self.runs = {str(name): rows for name, rows in named(frame).groupby("name", sort=False)}
+        frame = named(frame)
+        self.runs = {str(name): frame[frame.name == name] for name in frame.name.unique()}
         self.tasks: list[str] = []
 
         names = list(self.runs)
@@ -68,9 +69,9 @@ class Explorer:
 
     def _filter(self, change: Any = None) -> None:
         """Finds the tasks that pass the filters, and shows the first."""
-        rows = self.runs[self.left.value]
+        rows = frames.without_texts(self.runs[self.left.value])
         if self.disagree.value:
-            right = self.runs.get(self.right.value, rows)
+            right = frames.without_texts(self.runs.get(self.right.value, rows))
             rows = rows[rows.task_id.isin(_disagreements(rows, right))]
         if self.category.value != ALL:
             rows = rows[rows.category == self.category.value]

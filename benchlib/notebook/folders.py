@@ -10,7 +10,7 @@ from benchlib.core import Model
 
 UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are
 # What the shipped notebooks gained after their first release. At its default, it is no part of a name.
-ADDED = ("system",)
+ADDED = ("system", "encoding")
 MOST_TRIES = 20_000  # of earlier names. With 24 parameters, that finds a folder from before any four of them.
 
 

@@ -7,7 +7,6 @@ import contextlib
 import dataclasses
 import json
 import os
-import re
 import signal
 import socket
 import sys
@@ -21,6 +20,7 @@ from typing import Any, NoReturn, cast
 
 from benchlib import cache, progress, store, watching
 from benchlib.core import BenchlibError, DifferentRun, FolderBusy, NotMeasured
+from benchlib.errors import NoAccess
 from benchlib.machine import without_keys
 from benchlib.models import Backend, Stopped
 from benchlib.records import Entry, Place, Slip, sample_key
@@ -31,10 +31,6 @@ from benchlib.watching import Running, Watcher
 POLL = 0.2  # seconds between two looks at something that is awaited
 VISIBLE = 90  # seconds that a network file system may take to show another machine's file
 LOCK_WAIT = 45  # seconds that an earlier attempt may take to end
-# A cause that no other job of the model can escape, unlike a refused option or too many images.
-OF_THE_ACCOUNT = re.compile(
-    r"HTTP (401|402|403|429)\b|\b(account|billing|credit|quota|usage limits?|accept the key)\b", re.I
-)
 
 
 class Link(Watcher):
@@ -107,7 +103,7 @@ class Paying(Link):
         if not errors or entry["error"] not in without_keys(errors[0]):
             return
         progress.say(f"Stopping. {without_keys(errors[0])}")
-        if OF_THE_ACCOUNT.search(entry["error"].replace(entry["model"], "")):
+        if isinstance(errors[0], NoAccess):
             self.tell(Action.BLOCKED, model=entry["model"])
 
     def _wait_for_turn(self, key: str, backend: Backend, session: Running) -> Entry | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from benchlib.core import BenchlibError, Model
+from benchlib.core import BenchlibError, Model, NoAccess
 from benchlib.images import Picture
 from benchlib.models.base import NoReply
 from benchlib.models.server import wording
@@ -21,26 +21,24 @@ class Advice:
         self.proxy = connection.proxy
         self.most_images = 0  # in a request that the server has answered
 
-    def on_account(self, failure: Failure) -> BenchlibError | None:
+    def on_account(self, failure: Failure) -> NoAccess | None:
         """The error that stops the run, if the account or the network lets no request through."""
         if failure.is_spent_quota:
-            return BenchlibError(
-                f"{self.model}: the quota or credit is spent ({failure}). Run again to resume."
-            )
+            return NoAccess(f"{self.model}: the quota or credit is spent ({failure}). Run again to resume.")
         if failure.is_blocked and failure.status != 401 and not wording.BAD_KEY.search(failure.text):
             if failure.is_page or failure.status == 407 or wording.NETWORK.search(failure.message):
                 cause = f"a proxy or firewall blocks the requests to {self.address.target}"
             else:
                 cause = "the account is blocked"
-            return BenchlibError(f"{self.model}: {cause} ({failure}). Nothing is scored for it.{self._via()}")
+            return NoAccess(f"{self.model}: {cause} ({failure}). Nothing is scored for it.{self._via()}")
         if failure.is_bad_key:
             # The server's words are left out for a 401, since they often quote a part of the key.
             told = "HTTP 401" if failure.status == 401 else failure
-            return BenchlibError(
+            return NoAccess(
                 f"{self.model}: {self.address.target} does not accept the key ({told}). {self._on_key()}"
             )
         if failure.may_pass and failure.wait and failure.wait > LONGEST_WAIT:
-            return BenchlibError(f"{self.model} asks to wait for more than an hour ({failure}).")
+            return NoAccess(f"{self.model} asks to wait for more than an hour ({failure}).")
         return None
 
     def _on_key(self) -> str:
