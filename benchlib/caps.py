@@ -4,19 +4,16 @@ The papers' caps of 1,024 to 4,096 tokens date from models that did not reason. 
 step, since each step on the way would be paid for, and a model is billed for what it writes, not for its cap.
 """
 
-import re
 import zlib
 from dataclasses import replace
 
+from benchlib import marks
 from benchlib.core import Reply
 from benchlib.models import Backend, Request
 from benchlib.records import Entry, reply_of
 
 LARGEST = 32_768
 REASONING_SHARE = 0.1  # with less of the output than this, reasoning is not what used up the cap
-SECOND_THOUGHT = re.compile(
-    r"\b(?:(?:Wait|But wait|Hmm+|Alternatively)[,.]|Let me (?:re-?|double-)?(?:check|think))"
-)
 LOOP = 0.1  # text that compresses to less than this share of its size only repeats itself
 
 
@@ -46,14 +43,12 @@ def was_reasoning(reply: Reply) -> bool:
         return True
     if reply.reasoning_tokens:
         return reply.reasoning_tokens >= REASONING_SHARE * (reply.output_tokens or 0)
-    return not reply.reasoning and _deliberates(reply.text)
+    return not reply.reasoning and marks.deliberates(reply.text) and not _is_loop(reply.text)
 
 
-def _deliberates(text: str) -> bool:
-    """Where the chat template opens the reasoning and the cap cuts it, there is no tag to go by."""
+def _is_loop(text: str) -> bool:
     data = text.encode(errors="replace")
-    is_loop = len(zlib.compress(data)) < LOOP * len(data)
-    return bool(SECOND_THOUGHT.search(text)) and not is_loop
+    return len(zlib.compress(data)) < LOOP * len(data)
 
 
 def note(model: str, cap: int | None, upstream: bool) -> str:

@@ -44,6 +44,15 @@ CLOSING_MARK = re.compile(CLOSES)
 TOKEN_MARK = re.compile(f"(?P<token>{TOKEN}|{NEXT_TURN})|{QUOTED}")
 PASSES = 5
 
+# The wording of reasoning that has no mark.
+DELIBERATES = re.compile(
+    r"(?im)(?:^|[.!?] |\bbut |\boh,? )(?:wait|hmm+|hold on|actually|alternatively|on second thought)[,.!… ](?!for )"
+    r"|\b(?:wait|hmm+)(?:[,…]|\.\.\.)"
+    r"|\blet(?: me|'s) (?:re-?|double[- ])?(?:check|think|verify|consider|confirm|examine|draft|try)\b(?! step)"
+    r"|\A\s{0,3}(?:(?:okay|ok|alright|got it)[,.] |we need to|the user (?:wants|asks))"
+    r"|等等[,，.。!]|等一下|嗯|不对[,，.。!]|再(?:仔细)?(?:想|看|检查|确认)"
+)
+
 # Marks around the answer.
 WRAPPER = re.compile(r"(?i)<(?P<closes>/)?(?:(?:final[_ -]?)?answer|solution|conclusion|choice)>|" + QUOTED)
 OBJECT_START = re.compile(r'(?m)^ ?\{(?=\s{0,20}")')
@@ -78,6 +87,14 @@ def split_reasoning(text: str) -> tuple[str, str]:
     said, thought = _split_at_think(text)
     said, further_thought = _split_at_other_marks(said)
     return said, (thought + further_thought).strip()
+
+
+def deliberates(text: str) -> bool:
+    """Whether the text is worded as thinking aloud.
+
+    Where the chat template opens the reasoning and the token cap cuts it, there is no mark to go by.
+    """
+    return bool(DELIBERATES.search(text))
 
 
 def unwrap(text: str, keys: Sequence[str] = ANSWER_KEYS) -> str:

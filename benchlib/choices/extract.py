@@ -21,12 +21,7 @@ CORRECTS = re.compile(
     r"|等等[,.!]|等一下|更正|不对[,.!]"
 )
 
-# Signs that a reply which was cut off is a draft: anywhere in it, just before its verdict, and after it.
-DELIBERATES = re.compile(
-    r"(?i)\b(?:wait|hmm+|hold on|alternatively|on second thought|let(?: me|'s) (?:re-?|double[- ])?"
-    r"(?:check|think|verify|consider|confirm|examine))\b(?! for)|\A(?:okay|ok|alright|got it|we need to)\b"
-    r"|等等[,.!]|等一下|嗯|不对[,.!]|再(?:仔细)?(?:想|看|检查|确认)"
-)
+# Signs that a reply which was cut off is a draft: just before its verdict, and after it.
 HEDGES = re.compile(r"(?i)\b(?:maybe|perhaps|might|could|guess|at first|so far|for now)\b|也许|或许|可能")
 GOES_ON = re.compile(
     r"(?im)(?:^\W{0,3}|[.!] )(?:but|or|no|now|next|though|then again|checking|looking)\b"
@@ -81,7 +76,7 @@ def _read(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
 
 def _is_draft(text: str, verdict: Statement) -> bool:
     """Where the chat template opened the reasoning and the cap cut it, only the wording tells."""
-    if DELIBERATES.search(text):
+    if marks.deliberates(text):
         return True
     sentences_before = statements.SENTENCE_END.split(text[: verdict.start])
     if HEDGES.search(sentences_before[-1] + verdict.choice.words):

@@ -66,8 +66,8 @@ def isolation() -> Line:
     trial = coding.grade(Reply("def solution():\n    return 1"), "solution", "assert solution() == 1", 10)
     if trial.status != Status.CORRECT:
         raise BenchlibError(f"The sandbox failed a correct program: {trial.status}. {trial.detail}")
-    if level == "process":
-        advice = "process only: use Linux 5.13 or later with Landlock enabled, or macOS"
+    if level in ("process", "seccomp"):
+        advice = f"{level} only: use Linux 5.13 or later with Landlock enabled, or macOS"
         return Line(False, "isolation", advice)
     return Line(True, "isolation", level)
 

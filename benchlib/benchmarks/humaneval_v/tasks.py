@@ -7,7 +7,8 @@ from typing import Any
 
 from benchlib import files, images, readers
 from benchlib.benchmarks import datafiles, hub, rows
-from benchlib.coding.extract import DEFINITIONS, IMPORTS, parse
+from benchlib.coding.blocks import parse
+from benchlib.coding.names import DEFINITIONS, IMPORTS
 from benchlib.core import BenchlibError, Task
 from benchlib.readers import Record
 
