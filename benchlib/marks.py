@@ -46,10 +46,10 @@ PASSES = 5
 
 # The wording of reasoning that has no mark.
 DELIBERATES = re.compile(
-    r"(?im)(?:^|[.!?] |\bbut |\boh,? )(?:wait|hmm+|hold on|actually|alternatively|on second thought)[,.!… ](?!for )"
-    r"|\b(?:wait|hmm+)(?:[,…]|\.\.\.)"
+    r"(?im)(?:^|[.!?] |\bbut |\boh,? )(?:wait|hmm+|hold on|actually|on second thought)[,.!… ](?!for )"
+    r"|\b(?:wait|hmm+)(?:[,…]|\.\.\.)|\balternatively, (?:maybe|perhaps|I)\b"
     r"|\blet(?: me|'s) (?:re-?|double[- ])?(?:check|think|verify|consider|confirm|examine|draft|try)\b(?! step)"
-    r"|\A\s{0,3}(?:(?:okay|ok|alright|got it)[,.] |we need to|the user (?:wants|asks))"
+    r"|\A\s{0,3}(?:(?:okay|ok|alright|got it)[,.] (?:so|let|I need|the user)|we need to|the user (?:wants|asks))"
     r"|等等[,，.。!]|等一下|嗯|不对[,，.。!]|再(?:仔细)?(?:想|看|检查|确认)"
 )
 

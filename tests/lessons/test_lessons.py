@@ -174,7 +174,7 @@ def test_lesson_3_on_the_published_replies(shared):
     lesson = nbformat.read(LESSONS["3_is_it_real"], 4)
     lesson.cells.append(new_code_cell("print(len(board), len(scores), len(by_category))", id="sizes"))
     cells = execute(lesson, replies=str(shared / "blink" / "eval" / "saved_outputs"))
-    assert printed(cells["sizes"]) == "19 1899 14\n"
+    assert printed(cells["sizes"]) == "19 1898 14\n"
     assert printed(cells["board"]) == "A is GPT4o\nB is GPT4Turbo\n"
     assert "of 14 categories" in printed(cells["categories"])
 
