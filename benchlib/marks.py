@@ -42,6 +42,11 @@ QUOTED = (
 REASONING_MARK = re.compile(f"(?P<closes>{CLOSES})|(?P<opens>{OPENS})|{QUOTED}")
 CLOSING_MARK = re.compile(CLOSES)
 TOKEN_MARK = re.compile(f"(?P<token>{TOKEN}|{NEXT_TURN})|{QUOTED}")
+ANY_TOKEN = re.compile(f"{TOKEN}|{NEXT_TURN}")
+# Most replies have no mark, and this finds that out quickly.
+BRACKETED = re.compile(
+    r"[<\[◁][\w|/:]{0,20}?(?i:think|thought|reasoning|scratchpad|channel|unused9|inner_|working_out|begin final)"
+)
 PASSES = 5
 
 # The wording of reasoning that has no mark.
@@ -169,6 +174,8 @@ def _split_at_think(text: str) -> tuple[str, str]:
 
 def _split_at_other_marks(text: str) -> tuple[str, str]:
     """The other marks count outside code and quotes. One that is never closed must start a line."""
+    if not (BRACKETED.search(text) or "assistantfinal" in text or "analysis" in text[:12]):
+        return text, ""
     said: list[str] = []
     thought: list[str] = []
     last_closing = max((found.start() for found in CLOSING_MARK.finditer(text)), default=-1)
@@ -199,7 +206,8 @@ def _starts_line(text: str, position: int) -> bool:
 
 def _without_tokens(text: str) -> str:
     """The text without a tokenizer's marks, and without the turns that a model went on to invent."""
-    text = TOKEN_MARK.sub(lambda found: "" if found["token"] else found[0], text)
+    if ANY_TOKEN.search(text):
+        text = TOKEN_MARK.sub(lambda found: "" if found["token"] else found[0], text)
     if not text.rstrip().endswith("</s>") or "<s>" in text[1:]:  # in HTML, it ends struck-out text
         return text
     return text.replace("</s>", "").removeprefix("<s>")

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -142,6 +144,7 @@ def init(folder: str) -> None:
 
 def main() -> None:
     """Run a command. A user's mistake is one line on stderr, never a traceback."""
+    atexit.register(gc.freeze)  # Python would spend a tenth of a second on garbage as it exits
     try:
         cli(prog_name="benchlib", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

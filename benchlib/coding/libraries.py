@@ -45,7 +45,8 @@ DYNAMIC = {"eval", "exec", "globals", "locals", "vars"}  # code with these may u
 def imported(code: str) -> list[str]:
     """The packages from outside Python's standard library that the code imports, in order."""
     packages = []
-    for statement in IMPORT.finditer(code):
+    lines = [line for line in code.split("\n") if "import" in line]
+    for statement in IMPORT.finditer("\n".join(lines)):
         for module in (statement[1] or statement[2]).split(","):
             packages.append(re.split("[. ]", module.strip())[0])
     return [package for package in dict.fromkeys(packages) if package not in sys.stdlib_module_names]

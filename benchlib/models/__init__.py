@@ -8,7 +8,6 @@ from benchlib.models.base import Backend, Exchange, NoReply, Request, Stopped
 from benchlib.models.functions import Function, Rule
 from benchlib.models.local import Local
 from benchlib.models.providers import SERVERS
-from benchlib.models.server import Server
 
 __all__ = [
     "SERVERS",
@@ -46,6 +45,8 @@ def connect(model: Model, baselines: Mapping[str, Baseline]) -> Backend:
         return Rule(baselines[name])
     if kind == "local":
         return Local(name)
+    from benchlib.models.server import Server  # slow to load, and grading stored replies does without it
+
     return Server(model)
 
 
@@ -64,7 +65,7 @@ def check_key(name: str) -> None:
     model = Model(name)
     kind, _ = parse(model)
     if kind in SERVERS:
-        Server(model)
+        connect(model, {})
 
 
 def check_options(options: Mapping[str, Any]) -> None:

@@ -62,7 +62,7 @@ class Sandbox:
     @property
     def version(self) -> str:
         """Changes with the harness, the sandbox's code and Python, and when a package is installed."""
-        return files.digest([self._code_version, sys.version, installed()])
+        return f"{self._code_version} {sys.version} {installed()}"
 
     @functools.cached_property
     def _code_version(self) -> str:

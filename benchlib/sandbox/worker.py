@@ -22,7 +22,7 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-# These modules' hooks would triple the cost of a fork. The worker has one thread, and a fork seeds `random`.
+# These modules' hooks would triple the cost of a fork. The worker has one thread, and `random` is to stay seeded.
 register = os.register_at_fork
 os.register_at_fork = lambda **hooks: None
 import random  # noqa: E402
@@ -63,7 +63,6 @@ def child(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> dict[s
             step()
     except BaseException as error:
         return {"error": f"{type(error).__name__}: {error}"}
-    random.seed(0)
     sys.stdin, sys.stdout, sys.stderr = NO_INPUT, PRINTED, PRINTED
     try:
         result = {"failure": None, "value": main(**job["arguments"])}
@@ -298,6 +297,7 @@ def serve() -> None:
     if "warm_up" in harness:
         harness["warm_up"]()
     sys.dont_write_bytecode = True
+    random.seed(0)  # every fork starts from this state
     enter = entrance(setup)
     common = {**holdings(setup["descriptors"]), "program": setup["program"]}
     gc.freeze()  # a collection in the fork would copy every page
