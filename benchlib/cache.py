@@ -13,8 +13,12 @@ from benchlib.records import Entry
 FORMAT = 1
 
 
+def folder(kind: str, key: str) -> Path:
+    return files.cache_folder() / f"v{FORMAT}/{kind}/{key[:2]}"
+
+
 def _path(kind: str, key: str) -> Path:
-    return files.cache_folder() / f"v{FORMAT}/{kind}/{key[:2]}/{key}.json"
+    return folder(kind, key) / f"{key}.json"
 
 
 def get(kind: str, key: str) -> dict[str, Any] | None:
@@ -32,9 +36,8 @@ def get_reply(key: str, trusts: Callable[[Entry], bool]) -> Entry | None:
     return entry if entry and "reply" in entry and trusts(entry) else None
 
 
-def check_writable(kind: str, key: str) -> None:
+def check_writable(folder: Path) -> None:
     """Find out before a request is paid for that its reply could not be kept."""
-    folder = _path(kind, key).parent
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

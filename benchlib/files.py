@@ -103,6 +103,14 @@ def append(path: Path, record: Any) -> int:
         raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+def size(path: Path) -> int:
+    """A file's length in bytes, or 0 if there is none yet."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
     """A journal's records with their offsets. Torn lines are passed over."""
     if not path.exists():

@@ -59,7 +59,8 @@ DELIBERATES = re.compile(
 )
 
 # Marks around the answer.
-WRAPPER = re.compile(r"(?i)<(?P<closes>/)?(?:(?:final[_ -]?)?answer|solution|conclusion|choice)>|" + QUOTED)
+ANSWER_TAG = re.compile(r"(?i)<(?P<closes>/)?(?:(?:final[_ -]?)?answer|solution|conclusion|choice)>")
+WRAPPER = re.compile(f"{ANSWER_TAG.pattern}|{QUOTED}")
 OBJECT_START = re.compile(r'(?m)^ ?\{(?=\s{0,20}")')
 OBJECTS_TRIED = 10
 ANSWER_KEYS = (
@@ -115,6 +116,8 @@ def unwrap(text: str, keys: Sequence[str] = ANSWER_KEYS) -> str:
 
 def wrapped(text: str) -> str:
     """What the last `<answer>`, `<final_answer>` or `<solution>` holds, closed or not. "" if there is none."""
+    if not ANSWER_TAG.search(text):
+        return ""
     inner = ""
     start = None
     for mark in WRAPPER.finditer(text):

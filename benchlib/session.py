@@ -5,6 +5,7 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from benchlib import cache, caps, files, models, sending, trouble, watching
@@ -38,6 +39,7 @@ class Session:
         self._reasoners: set[Backend] = set()  # those whose default cap has grown
         self._served: dict[str, set[str]] = collections.defaultdict(set)  # who answered for each model
         self._lost_judges: dict[Backend, str] = {}  # each with the reason why it is not asked again
+        self._writable: set[Path] = set()  # the cache's folders that have been tried
         self._lock = threading.Lock()
 
     def fail(self, error: BaseException) -> None:
@@ -163,7 +165,7 @@ class Session:
     def _send_and_keep(self, backend: Backend, request: Request, slip: Slip) -> Entry:
         try:
             if backend.reuse == "cache":
-                cache.check_writable("replies", slip["key"])
+                self._check_cache(slip["key"])
             entry = self._send(backend, request, slip)
             try:
                 if backend.reuse == "cache" and entry["reusable"]:
@@ -174,6 +176,13 @@ class Session:
             self.fail(error)  # before the slot is free for another request
             raise
         return entry
+
+    def _check_cache(self, key: str) -> None:
+        """Try each of the cache's folders once, since in a shared cache they may have different owners."""
+        folder = cache.folder("replies", key)
+        if folder not in self._writable:
+            cache.check_writable(folder)
+            self._writable.add(folder)
 
     def _send(self, backend: Backend, request: Request, slip: Slip) -> Entry:
         """Make the request. A failure that concerns only this request becomes the entry's `error`."""

@@ -1,6 +1,7 @@
 """Writes a run folder. `records` gives the format, and `frames` reads it."""
 
 import contextlib
+import functools
 import importlib.metadata
 import json
 import os
@@ -87,6 +88,8 @@ class Store:
         self.replies: dict[str, list[int]] = {}  # where in the journal each key's reusable replies stand
         self.recorded: set[tuple[Any, ...]] = set()  # each reusable reply's key, with each row that used it
         self.failed: set[str] = set()  # the keys of the requests that had failed
+        # A resumed run reads each reply twice in a row: to check the request, and to answer it.
+        self._call_at = functools.lru_cache(maxsize=32)(functools.partial(files.record_at, folder / CALLS))
         self._calls_read = 0  # how much of the journal is in this index
         with self.lock:
             self._catch_up()
@@ -119,7 +122,7 @@ class Store:
             offsets = list(self.replies.get(key, ()))
         found = None
         for offset in offsets:
-            call: Call = files.record_at(self.folder / CALLS, offset)
+            call: Call = self._call_at(offset)
             if call["key"] == key and trusts(call):
                 if len(offsets) == 1 or self._was_graded(call):
                     return call
@@ -142,7 +145,7 @@ class Store:
     def _catch_up(self) -> None:
         """Index the lines that we did not write: an earlier run's, and the late replies of an interrupted one."""
         path = self.folder / CALLS
-        if path.exists() and path.stat().st_size > self._calls_read:
+        if files.size(path) > self._calls_read:
             for offset, call in files.journal(path, self._calls_read):
                 self._index_call(call, offset)
             self._calls_read = path.stat().st_size

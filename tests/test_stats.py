@@ -133,6 +133,7 @@ def test_a_column_has_one_number_of_decimals():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.slow
 def test_latex_tables_compile_whatever_they_hold():
     texts = [
         r"\input{absent}\undefined",

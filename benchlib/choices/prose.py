@@ -152,6 +152,8 @@ def _not_rejected(text: str, choices: tuple[str, ...]) -> list[Claim]:
         if denies(BREAK.split(before)[-1]) or denies(BREAK.split(after)[0]) or CONTRAST.search(before):
             return []
         claims.append(Claim(text[mention.start : mention.end], {mention.place}))
+        if claims[-1].places != claims[0].places:  # two letters decide nothing, whatever follows
+            break
     return claims
 
 

@@ -51,7 +51,8 @@ def _other_trees(blocks: list[str], place: int) -> dict[int, ast.Module]:
 
 def _without_demos(code: str, tree: ast.Module, entry: str, keep_entry: bool) -> str:
     """The code without its demos and, unless `keep_entry`, without its version of the entry."""
-    if keep_entry and all(isinstance(node, DEFINITIONS + IMPORTS) for node in tree.body):
+    may_have_demos = any(isinstance(part, ast.Call | ast.Assert) for part in run_at_load(tree))
+    if keep_entry and not may_have_demos:
         return code.strip("\n")
     drivers, needed = _drivers_and_needed(tree, entry)
     lines = code.split("\n")

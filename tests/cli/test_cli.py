@@ -22,6 +22,7 @@ def right(qid):
 
 
 @pytest.mark.parametrize("protocol", ["kit", pytest.param("upstream", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_real_replies_get_the_authors_verdicts(protocol, shared):
     folder = shared / "humaneval_v"
     arguments = ["--data", folder / "hub", "--protocol", protocol, "--out", "graded", "--json"]

@@ -8,6 +8,7 @@ import benchlib as bl
 PAGE = Path(__file__).parents[2] / "docs" / "usage.md"
 
 
+@pytest.mark.slow
 def test_the_conversation():
     section = PAGE.read_text("utf-8").partition("## Conversations")[2]
     namespace = {}

@@ -30,6 +30,7 @@ def rendered(monkeypatch):
     return drawn
 
 
+@pytest.mark.slow
 def test_the_starter_set_is_balanced_and_marked():
     bench = bl.load("blink")
     letters = collections.defaultdict(collections.Counter)
@@ -95,6 +96,7 @@ def test_corresponding_points_are_one_place_in_space(rendered):
         assert near == [place == answer(task) for place in range(4)]
 
 
+@pytest.mark.slow
 def test_stereo_matches_look_alike_and_depth_follows_disparity():
     for number in range(12):
         task = KINDS["Visual_Correspondence", "photo"].task(number)

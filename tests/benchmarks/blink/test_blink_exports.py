@@ -11,6 +11,7 @@ import benchlib as bl
 from benchlib.benchmarks import blink
 
 
+@pytest.mark.slow
 def test_the_authors_submission_survives_a_round_trip(shared, capsys):
     theirs = shared / "blink/eval/saved_test_predictions/GPT4o.json"
     assert bl.grade("blink", theirs, out="run").score.isna().all()
