@@ -1,65 +1,102 @@
-"""Small programs that each do one kind of BLINK question, as `baseline:edges`, `baseline:dinov2` and `baseline:depth`.
+"""Small programs that each do one kind of BLINK question, as `baseline:edges`, `baseline:depth` and so on.
 
 They see the images as they were sent. A question of another kind is not measured.
 """
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from benchlib.core import BenchlibError, NotMeasured, Task, unknown
+from benchlib.specialists import reports
+from benchlib.specialists.checkpoints import MODELS, network, weights
+from benchlib.specialists.specialist import Specialist
 
-from benchlib import images
-from benchlib.core import Baseline, NotMeasured, Reply, Task
-from benchlib.readers import fold
-from benchlib.specialists.checkpoints import MODELS, weights
-
-__all__ = ["BASELINES", "MODELS", "PIECES", "Specialist", "weights"]
+__all__ = [
+    "BASELINES",
+    "MODELS",
+    "PIECES",
+    "SPECIALISTS",
+    "Specialist",
+    "available",
+    "for_task",
+    "measurements",
+    "weights",
+]
 
 PIECES = ("the second image", "the third image")
-LISTED_CHOICE = re.compile(r"^(\([A-Z]\)) (.+)$", re.MULTILINE)
 
-
-@dataclass(frozen=True)
-class Specialist:
-    """A baseline that measures each of two choices, and answers with the one that measures higher."""
-
-    function: str  # the name of its method in `methods.METHODS`
-    categories: Sequence[str]
-    pictures: int  # how many images a question has
-    choices: Sequence[str]
-
-    @property
-    def weights(self) -> str | None:
-        """The name of its pretrained model, if it has one. A run folder refuses to mix two."""
-        return weights(self.function) if self.function in MODELS else None
-
-    def __call__(self, task: Task, prompt: str, sent: Sequence[bytes]) -> Reply:
-        from benchlib.specialists.methods import METHODS  # it loads SciPy, which loading BLINK does not need
-
-        if task.category not in self.categories:
-            raise NotMeasured(f"This specialist does only {' and '.join(self.categories)}.")
-        if len(sent) != self.pictures:
-            raise NotMeasured(
-                f"This specialist needs {self.pictures} separate image(s), and got {len(sent)}."
-            )
-        letters = self._letters(prompt)
-        measure = METHODS[self.function]
-        (first, second), served = measure(task, [images.to_pil(data) for data in sent])
-        if first > second:
-            return Reply(letters[0], served=served)
-        if second > first:
-            return Reply(letters[1], served=served)
-        return Reply("Cannot tell: the two measure the same.", served=served)
-
-    def _letters(self, prompt: str) -> list[str]:
-        """Each choice's letter, read from the prompt, since an experiment may have reordered the choices."""
-        letters = {fold(text): letter for letter, text in LISTED_CHOICE.findall(prompt)}
-        if not all(fold(choice) in letters for choice in self.choices):
-            raise NotMeasured(f"This specialist needs the choices {' and '.join(map(repr, self.choices))}.")
-        return [letters[fold(choice)] for choice in self.choices]
-
-
-BASELINES: dict[str, Baseline] = {
-    "edges": Specialist("seam_fit", ["Jigsaw"], 3, PIECES),
-    "dinov2": Specialist("likeness", ["Visual_Similarity", "Art_Style"], 3, PIECES),
-    "depth": Specialist("nearness", ["Relative_Depth"], 1, ["A is closer", "B is closer"]),
+SPECIALISTS = {
+    "edges": Specialist("seam_fit", ["Jigsaw"], 3, PIECES, reports.SEAMS),
+    "dinov2": Specialist("likeness", ["Visual_Similarity", "Art_Style"], 3, PIECES, reports.LIKENESS),
+    "depth": Specialist("nearness", ["Relative_Depth"], 1, ["A is closer", "B is closer"], reports.NEARNESS),
 }
+BASELINES = {**SPECIALISTS}
+
+
+def for_task(task: Task) -> str | None:
+    """Name the specialist that measures a task's category.
+
+    Args:
+        task: A question of BLINK, or one in its manner.
+
+    Returns:
+        The name that follows `baseline:`, or None if the category has no specialist.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib import specialists
+        >>> specialists.for_task(bl.Task("q1", "Jigsaw", {}))
+        'edges'
+    """
+    for name, specialist in SPECIALISTS.items():
+        if task.category in specialist.categories:
+            return name
+    return None
+
+
+def available(name: str) -> bool:
+    """Find out whether a specialist can run here, by loading its pretrained model if it has one.
+
+    Args:
+        name: A specialist, as `for_task` names it.
+
+    Returns:
+        False if its weights cannot be had, or torch and transformers are not installed.
+
+    Example:
+        >>> from benchlib import specialists
+        >>> specialists.available("edges")
+        True
+    """
+    if name not in BASELINES:
+        raise unknown("specialist", name, BASELINES)
+    method = BASELINES[name].function
+    if method in MODELS:
+        try:
+            network(method)
+        except BenchlibError:
+            return False
+    return True
+
+
+def measurements(task: Task) -> str:
+    """Put into words what the category's specialist measures on a task's images, without its answer.
+
+    Args:
+        task: A question for which `for_task` names a specialist that is `available`.
+
+    Returns:
+        What was measured, a number for each marker or image, and which way the numbers run.
+        Raises NotMeasured if there is no specialist, or if it cannot measure these images.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib import specialists
+        >>> print(specialists.measurements(bl.load("blink", categories="Jigsaw")[0]))
+        A program put each piece into the hole of image 1, and measured the mean difference in colour ...
+        Difference with image 2: ...
+        Difference with image 3: ...
+        A smaller difference means that the picture continues more smoothly across the seam.
+    """
+    specialist = SPECIALISTS.get(for_task(task) or "")
+    if specialist is None or specialist.report is None:
+        raise NotMeasured(f"No specialist measures {task.category}.")
+    values, _ = specialist.measure(task, task.images)
+    return specialist.report.text(values)

@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image
 
 from benchlib.core import NotMeasured, Task
-from benchlib.models import local
 from benchlib.overlay import recovery
-from benchlib.specialists.checkpoints import weights
+from benchlib.specialists.checkpoints import network, weights
 
 Measures = tuple[Sequence[float], str]  # a number for each choice, and what measured it
 _one_at_a_time = threading.Lock()  # one forward pass takes every core
@@ -34,7 +33,7 @@ def seam_fit(task: Task, pictures: Sequence[Image.Image]) -> Measures:
 def likeness(task: Task, pictures: Sequence[Image.Image]) -> Measures:
     """The cosine between the first image's class token and each other's."""
     name = weights("likeness")
-    embed = local.pipeline("image-feature-extraction", name)
+    embed = network("likeness")
     with _one_at_a_time:
         tokens = np.array([embed(picture, return_tensors=True)[0, 0].tolist() for picture in pictures])
     tokens /= np.linalg.norm(tokens, axis=1, keepdims=True)
@@ -45,7 +44,7 @@ def nearness(task: Task, pictures: Sequence[Image.Image]) -> Measures:
     """A depth model's map at the two points. Markers that had to be found are painted out first."""
     [picture] = pictures
     name = weights("nearness")
-    estimate = local.pipeline("depth-estimation", name)
+    estimate = network("nearness")
     points = task.hidden.get("points")
     if not points:
         found = recovery.find(picture)
