@@ -6,7 +6,7 @@ from benchlib import files
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks import rows, selection
 from benchlib.benchmarks.about import About, Stages
-from benchlib.benchmarks.humaneval_v import upstream
+from benchlib.benchmarks.humaneval_v import generated, upstream
 from benchlib.benchmarks.humaneval_v.building import RULES, build, grade, sampling
 from benchlib.benchmarks.humaneval_v.exchange import EXPORTS, read_replies
 from benchlib.benchmarks.humaneval_v.tasks import read_tasks
@@ -35,17 +35,22 @@ def load(
     protocol: str = "kit",
     prompts: files.PathLike = "kit",
     timeout: float = 2,
+    count: int | None = None,
+    seed: int | None = None,
 ) -> Benchmark:
     """Load HumanEval-V. This is what `bl.load("humaneval-v", ...)` calls.
 
     Args:
-        data: "starter", "hub", or the path of a copy of the data set or of your own tasks.
+        data: "starter", "hub", "twins" (generated tasks), or the path of a copy of the data set or of your
+            own tasks.
         categories: Only these types of task.
         ids: Only these tasks.
-        limit: At most this many tasks, taken from the categories in turn.
+        limit: At most this many tasks, taken from the categories in turn. Twins are taken a family at a time.
         protocol: Grade by benchlib's rules ("kit") or by the authors' ("upstream").
         prompts: "kit", "upstream", or a file of templates.
         timeout: The seconds of CPU time that a sample's tests may take.
+        count: For "twins": how many families to draw, up to 360. By default each family once.
+        seed: For "twins": another seed gives other examples and tests. By default 0.
 
     Returns:
         The Benchmark.
@@ -59,7 +64,11 @@ def load(
     texts = templates.kit("humaneval_v")
     if prompts != "kit":
         texts = templates.override(texts, upstream.read_prompts(prompts), prompts)
-    tasks, source = read_tasks(data, lambda tasks: selection.select(tasks, categories, ids, limit))
+    if generated.is_meant(data):
+        tasks, source = generated.generate(count, seed, categories, ids, limit)
+    else:
+        generated.refuse_options(data, count, seed)
+        tasks, source = read_tasks(data, lambda tasks: selection.select(tasks, categories, ids, limit))
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
     return rows.noted(build(tasks, source, texts, protocol, timeout))
 

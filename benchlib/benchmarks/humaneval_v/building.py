@@ -6,7 +6,7 @@ from typing import Any
 
 from benchlib import coding
 from benchlib.benchmarks import datafiles
-from benchlib.benchmarks.humaneval_v import upstream
+from benchlib.benchmarks.humaneval_v import generated, misreading, upstream
 from benchlib.benchmarks.humaneval_v.tasks import DESCRIPTION, SIGNATURE, SIZE
 from benchlib.coding import scripts
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Reply, Task
@@ -31,7 +31,7 @@ def build(
     return Benchmark(
         "humaneval-v",
         tasks,
-        functools.partial(grader, seconds=timeout),
+        functools.partial(misreading.grade, functools.partial(grader, seconds=timeout)),
         prompts,
         source=source,
         rules={"protocol": protocol, "timeout": float(timeout)},
@@ -59,6 +59,8 @@ def _notes(count: int, source: Mapping[str, Any]) -> list[str]:
     notes = []
     if source["data"] == "starter":
         notes.append(datafiles.STARTER_NOTE)
+    if source.get("generated"):
+        notes.append(generated.NOTE.format(seed=source["seed"]))
     if source["official"] and count != SIZE:
         notes.append(f"This is {count} tasks, and published scores are over all {SIZE}.")
     return notes

@@ -7,11 +7,11 @@ from typing import Any
 
 from benchlib import files, readers
 from benchlib.benchmarks import datafiles, rows
-from benchlib.benchmarks.humaneval_v import upstream
+from benchlib.benchmarks.humaneval_v import generated, upstream
 from benchlib.benchmarks.humaneval_v.building import build
 from benchlib.benchmarks.humaneval_v.exporting import EXPERIMENTS, export
 from benchlib.benchmarks.humaneval_v.tasks import read_tasks
-from benchlib.core import BenchlibError, Reply
+from benchlib.core import BenchlibError, Reply, Task
 from benchlib.readers import Record
 from benchlib.replies import Replies, imported, match, unreadable_notes
 
@@ -23,14 +23,12 @@ Predictions = dict[str, list[Reply]]  # by task id
 
 
 def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: Any) -> Iterator[Replies]:
-    """Each file's predictions. Without `data`, the tasks are the starter ones if the ids are, else the Hub's."""
+    """Each file's predictions. Without `data`, their ids say which tasks they answer."""
     by_file = {file: _read(file) for path in paths for file in _files(path)}
-    if data is None:
-        data = _likely_data({qid for predictions in by_file.values() for qid in predictions})
-    tasks, source = read_tasks(data)
+    tasks, source = _tasks(data, {qid for predictions in by_file.values() for qid in predictions})
     for file, predictions in by_file.items():
         model, experiment, setting = _parse_name(file)
-        present = match(file, tasks, predictions, data)
+        present = match(file, tasks, predictions, source["data"])
         bench = rows.noted(build(present, source, **rules))
         replies = [reply for task in present for reply in predictions[task.id]]
         notes = unreadable_notes(
@@ -50,6 +48,16 @@ def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: An
             unknown=sorted(set(predictions) - {task.id for task in present}),
             cautions=notes if bench.rules["protocol"] == "upstream" else [],
         )
+
+
+def _tasks(data: files.PathLike | None, ids: set[str]) -> tuple[list[Task], dict[str, Any]]:
+    """The tasks to grade against, and their source. The ids of twins hold all that is needed to draw them."""
+    of_twins = generated.count_and_seed(ids)
+    if of_twins and (data is None or generated.is_meant(data)):
+        return generated.generate(*of_twins)
+    if generated.is_meant(data):
+        return generated.generate()
+    return read_tasks(_likely_data(ids) if data is None else data)
 
 
 def _likely_data(ids: set[str]) -> str:
