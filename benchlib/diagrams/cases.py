@@ -24,11 +24,11 @@ def tests(family: Family, random: Random, shown: Sequence[Arguments]) -> list[Ar
 
 
 def tell_apart(family: Family, inputs: Sequence[Arguments], least: int) -> bool:
-    """Whether each rule differs from every other, and from any constant, on at least this many inputs."""
+    """Whether any two rules differ on at least this many inputs, and a constant answer fails a quarter of them."""
     results = [[repr(family.solution(rule, *case)) for case in inputs] for rule in family.rules]
     for own in results:
         commonest = max(Counter(own).values())
-        if len(own) - commonest < least:
+        if commonest > 0.75 * len(own):
             return False
     for ours, theirs in itertools.combinations(results, 2):
         differences = sum(one != other for one, other in zip(ours, theirs, strict=True))

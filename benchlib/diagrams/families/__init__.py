@@ -1,5 +1,43 @@
 """The families, one to a file. Their order takes the task types in turn, and decides what a `count` gives."""
 
-from benchlib.diagrams.families import shaded_sum, water
+from benchlib.diagrams.families import (
+    doubling,
+    groups,
+    loading,
+    merging,
+    ordering,
+    overlaps,
+    padding,
+    products,
+    reach,
+    reading,
+    ring,
+    shaded_sum,
+    shuffling,
+    spreading,
+    symmetry,
+    tilting,
+    tree_sum,
+    water,
+)
 
-FAMILIES = [shaded_sum.FAMILY, water.FAMILY]
+FAMILIES = [
+    shaded_sum.FAMILY,
+    water.FAMILY,
+    doubling.FAMILY,
+    loading.FAMILY,
+    reading.FAMILY,
+    symmetry.FAMILY,
+    groups.FAMILY,
+    overlaps.FAMILY,
+    spreading.FAMILY,
+    merging.FAMILY,
+    tilting.FAMILY,
+    ordering.FAMILY,
+    tree_sum.FAMILY,
+    products.FAMILY,
+    padding.FAMILY,
+    ring.FAMILY,
+    shuffling.FAMILY,
+    reach.FAMILY,
+]

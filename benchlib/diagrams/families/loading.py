@@ -1,0 +1,92 @@
+"""Where does the loading stop?"""
+
+from random import Random
+
+from benchlib.diagrams.canvas import GOLD, RED, Canvas
+from benchlib.diagrams.family import Arguments, Family, Rule
+
+UNIT = 22  # pixels for a length of 1
+LEFT = 60
+
+
+def solution(rule: Rule, lengths: list[int], limit: int) -> list[int]:
+    """Process a list as the diagram shows.
+
+    Args:
+        lengths: A list of positive even integers.
+        limit: An odd integer that is greater than each of them, and less than their sum.
+
+    Returns:
+        A list of integers.
+    """
+    return [lengths[place] for place in rule(lengths, limit)]
+
+
+def stop_before(lengths: list[int], limit: int) -> list[int]:
+    """The first block that would pass the limit is not taken, and nor is any block after it."""
+    return [place for place in range(len(lengths)) if sum(lengths[: place + 1]) < limit]
+
+
+def stop_after(lengths: list[int], limit: int) -> list[int]:
+    """The first block that passes the limit is still taken, and no block after it is."""
+    return [place for place in range(len(lengths)) if sum(lengths[:place]) < limit]
+
+
+def skip_over(lengths: list[int], limit: int) -> list[int]:
+    """A block that would pass the limit is skipped, and each later block is still taken if it fits."""
+    taken, room = [], limit
+    for place, length in enumerate(lengths):
+        if length < room:
+            taken.append(place)
+            room -= length
+    return taken
+
+
+def invent(random: Random, count: int) -> Arguments:
+    """Blocks of 2 to 12, and a limit that they pass."""
+    while True:
+        lengths = [2 * random.randint(1, 6) for _ in range(count)]
+        limit = random.randrange(13, 4 * count + 2, 2)
+        if limit < sum(lengths):
+            return lengths, limit
+
+
+def is_telling(lengths: list[int], limit: int) -> bool:
+    """Whether, after the first block that does not fit, a later one does, and the last one is left in any case."""
+    taken = skip_over(lengths, limit)
+    return len(taken) > len(stop_before(lengths, limit)) > 1 and len(lengths) - 1 not in taken
+
+
+def draw(canvas: Canvas, rule: Rule, lengths: list[int], limit: int) -> None:
+    """The list with the blocks that are taken in gold, and those laid end to end against the limit."""
+    taken = rule(lengths, limit)
+    canvas.text((LEFT + 40, 38), "lengths")
+    canvas.row(38, lengths, dict.fromkeys(taken, GOLD), gap=8)
+    x = LEFT
+    for place in taken:
+        width = UNIT * lengths[place]
+        canvas.rectangle((x, 116), (x + width, 150), GOLD)
+        canvas.text((x + width / 2, 168), lengths[place])
+        x += width
+    canvas.dashes((LEFT + UNIT * limit, 100), (LEFT + UNIT * limit, 156))
+    canvas.text((LEFT + UNIT * limit, 84), f"limit = {limit}", colour=RED)
+    canvas.output(solution(rule, lengths, limit))
+
+
+FAMILY = Family(
+    name="loading",
+    category="Iteration",
+    aspects=["Common Sense", "Dynamic Patterns", "Mathematical Operations"],
+    solution=solution,
+    rules=[stop_before, stop_after, skip_over],
+    problem="""Go through a list of blocks from the left, and lay those that are taken end to end. A block passes the
+        limit if it brings their total length above the limit. Return the lengths that are taken, in order.""",
+    picture="""Each example shades the lengths that are taken. Below, they lie end to end as blocks, and a dashed
+        line marks the limit.""",
+    invent=invent,
+    example_sizes=[6, 7, 7],
+    test_sizes=[4, 4, 5, 5, 6, 6, 7, 8, 9, 10, 12, 14],
+    is_telling=is_telling,
+    draw=draw,
+    panel=(1020, 230),
+)
