@@ -1,9 +1,11 @@
 """Small programs that each do one kind of BLINK question, as `baseline:edges`, `baseline:depth` and so on.
 
-They see the images as they were sent. A question of another kind is not measured.
+A specialist measures what the question asks about. A shortcut measures something easier that often goes with it.
+Both see the images as they were sent. A question of another kind is not measured.
 """
 
 from benchlib.core import BenchlibError, NotMeasured, Task, unknown
+from benchlib.overlay import wording
 from benchlib.specialists import reports
 from benchlib.specialists.checkpoints import MODELS, network, weights
 from benchlib.specialists.specialist import Specialist
@@ -12,6 +14,7 @@ __all__ = [
     "BASELINES",
     "MODELS",
     "PIECES",
+    "SHORTCUTS",
     "SPECIALISTS",
     "Specialist",
     "available",
@@ -21,13 +24,21 @@ __all__ = [
 ]
 
 PIECES = ("the second image", "the third image")
+_, CLOSER = wording.DEPTH
+_, DARKER = wording.REFLECTANCE
+_, MATCHES = wording.CORRESPONDENCE
 
 SPECIALISTS = {
     "edges": Specialist("seam_fit", ["Jigsaw"], 3, PIECES, reports.SEAMS),
     "dinov2": Specialist("likeness", ["Visual_Similarity", "Art_Style"], 3, PIECES, reports.LIKENESS),
-    "depth": Specialist("nearness", ["Relative_Depth"], 1, ["A is closer", "B is closer"], reports.NEARNESS),
+    "depth": Specialist("nearness", ["Relative_Depth"], 1, CLOSER, reports.NEARNESS),
 }
-BASELINES = {**SPECIALISTS}
+SHORTCUTS = {
+    "lower": Specialist("lowness", ["Relative_Depth"], 1, CLOSER),
+    "darker": Specialist("darkness", ["Relative_Reflectance"], 1, DARKER),
+    "unmoved": Specialist("stillness", ["Visual_Correspondence"], 2, MATCHES),
+}
+BASELINES = {**SPECIALISTS, **SHORTCUTS}
 
 
 def for_task(task: Task) -> str | None:

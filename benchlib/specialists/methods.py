@@ -9,6 +9,7 @@ from PIL import Image
 
 from benchlib.core import NotMeasured, Task
 from benchlib.overlay import recovery
+from benchlib.specialists import points, shortcuts
 from benchlib.specialists.checkpoints import network, weights
 
 Measures = tuple[Sequence[float], str]  # a number for each choice, and what measured it
@@ -45,17 +46,15 @@ def nearness(task: Task, pictures: Sequence[Image.Image]) -> Measures:
     [picture] = pictures
     name = weights("nearness")
     estimate = network("nearness")
-    points = task.hidden.get("points")
-    if not points:
-        found = recovery.find(picture)
-        if not found:
-            raise NotMeasured("The two markers were not found for sure.")
+    marked = task.hidden.get("points")
+    if not marked:
+        found = points.found(picture)
         picture = recovery.erase(picture, found)
-        points = [marker.point for marker in found]
+        marked = [marker.point for marker in found]
     with _one_at_a_time:
         depth_map = np.squeeze(estimate(picture)["predicted_depth"].cpu().numpy())  # at the picture's size
     sign = 1 if _gives_inverse_depth(estimate.model.config) else -1
-    by_label = {point["label"]: sign * float(depth_map[point["y"], point["x"]]) for point in points}
+    by_label = {point["label"]: sign * float(depth_map[point["y"], point["x"]]) for point in marked}
     return [by_label["A"], by_label["B"]], name
 
 
@@ -65,4 +64,11 @@ def _gives_inverse_depth(config: Any) -> bool:
     return config.model_type in ("dpt", "depth_anything") and is_relative
 
 
-METHODS = {"seam_fit": seam_fit, "likeness": likeness, "nearness": nearness}
+METHODS = {
+    "seam_fit": seam_fit,
+    "likeness": likeness,
+    "nearness": nearness,
+    "lowness": shortcuts.lowness,
+    "darkness": shortcuts.darkness,
+    "stillness": shortcuts.stillness,
+}

@@ -39,7 +39,7 @@ class Specialist:
         letters = _letters(prompt, self.choices[: len(values)])
         best = [letter for letter, value in zip(letters, values, strict=True) if value == max(values)]
         if len(best) != 1:
-            return Reply("Cannot tell: the two measure the same.", served=served)
+            return Reply("Cannot tell: two choices measure the same.", served=served)
         return Reply(best[0], served=served)
 
     def measure(self, task: Task, sent: Sequence[bytes]) -> "Measures":

@@ -9,6 +9,7 @@ from benchlib import files
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks import selection
 from benchlib.benchmarks.about import About
+from benchlib.benchmarks.blink.baselines import baseline_scores
 from benchlib.benchmarks.blink.building import RULES, build
 from benchlib.benchmarks.blink.checks import averages, remarks
 from benchlib.benchmarks.blink.exchange import download_replies, read_replies
@@ -28,6 +29,7 @@ __all__ = [
     "RULES",
     "SIZES",
     "averages",
+    "baseline_scores",
     "build",
     "consistency",
     "download_replies",
@@ -35,6 +37,7 @@ __all__ = [
     "label",
     "load",
     "published",
+    "published_specialists",
     "question",
     "read_replies",
     "read_tasks",
@@ -109,3 +112,20 @@ def published() -> pd.DataFrame:
     table = pd.read_csv(files.shipped("data", "blink", "published.csv"))
     table = table.melt(["model", "split"], var_name="category", value_name="score").dropna()
     return table.assign(score=table.score / 100).reset_index(drop=True)
+
+
+def published_specialists() -> pd.DataFrame:
+    """The specialists that BLINK's authors measured, each on all `val` questions of one task.
+
+    Returns:
+        A row for each of six tasks: its `category`, the specialist as `model`, the `split`, and the `score`
+        from 0 to 1.
+
+    Example:
+        >>> from benchlib.benchmarks import blink
+        >>> blink.published_specialists().head(1)
+                 category          model split   score
+        0  Relative_Depth  DepthAnything   val  0.9758
+    """
+    table = pd.read_csv(files.shipped("data", "blink", "specialists.csv"))
+    return table.assign(score=table.score / 100)
