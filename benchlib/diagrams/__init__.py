@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
+from benchlib.core import unknown
 from benchlib.diagrams import cases, sheet, texts
 from benchlib.diagrams.families import FAMILIES
 from benchlib.diagrams.family import Arguments, Family, Rule
 
-__all__ = ["FAMILIES", "Twin", "drawing", "origin"]
+__all__ = ["FAMILIES", "Twin", "drawing", "find", "origin"]
 
 TWIN_ID = re.compile(r"(?P<family>\w+)-(?P<turn>[1-9]\d{0,5})(-seed(?P<seed>\d{1,10}))?-\w+")
 
@@ -86,3 +87,13 @@ def origin(twin_id: str) -> tuple[int, int] | None:
         return None
     number = (int(found["turn"]) - 1) * len(names) + names.index(found["family"])
     return number, int(found["seed"] or 0)
+
+
+def find(twin_id: str) -> Twin:
+    """The twin with this id."""
+    number_and_seed = origin(twin_id)
+    candidates = drawing(*number_and_seed) if number_and_seed else []
+    for twin in candidates:
+        if twin.id == twin_id:
+            return twin
+    raise unknown("twin", twin_id, [twin.id for twin in candidates])

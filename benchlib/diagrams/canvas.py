@@ -10,7 +10,7 @@ Point = tuple[float, float]
 Cell = tuple[int, int]  # a row and a column
 
 # The hues stay distinct with colour-vision deficiency.
-INK, GREY, PALE, WHITE = "#1a1a1a", "#8c8c8c", "#dcdcdc", "#ffffff"
+INK, GREY, WHITE = "#1a1a1a", "#8c8c8c", "#ffffff"
 BLUE, RED, GREEN, SKY, GOLD = "#0072b2", "#d55e00", "#009e73", "#a6d8f5", "#f7cd70"
 SCALE = 2  # everything is drawn this much larger and then reduced, which smooths the edges
 SIDE = 42  # of a cell

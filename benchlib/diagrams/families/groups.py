@@ -62,8 +62,8 @@ FAMILY = Family(
     problem="Cut a list into groups of neighbours, and return the sum of each group, from left to right.",
     picture="Brackets and alternating colours mark the groups. An arrow leads from each bracket to its sum.",
     invent=inputs.one_list,
-    example_sizes=[8, 10, 16],
-    test_sizes=[1, 2, 4, 5, 6, 7, 9, 11, 13, 15, 17, 23],
+    example_sizes=[8, 13, 15],
+    test_sizes=[1, 2, 4, 5, 6, 7, 9, 10, 11, 14, 17, 23],
     draw=draw,
     panel=(1020, 200),
 )

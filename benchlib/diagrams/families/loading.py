@@ -7,6 +7,7 @@ from benchlib.diagrams.family import Arguments, Family, Rule
 
 UNIT = 22  # pixels for a length of 1
 LEFT = 60
+LONGEST = 42  # the total length that fits into a panel
 
 
 def solution(rule: Rule, lengths: list[int], limit: int) -> list[int]:
@@ -42,19 +43,21 @@ def skip_over(lengths: list[int], limit: int) -> list[int]:
     return taken
 
 
-def invent(random: Random, count: int) -> Arguments:
-    """Blocks of 2 to 12, and a limit that they pass."""
+def invent(random: Random, size: tuple[int, int]) -> Arguments:
+    """This many blocks of 2 to 12, and a limit that this many of them stay below."""
+    count, fitting = size
     while True:
         lengths = [2 * random.randint(1, 6) for _ in range(count)]
-        limit = random.randrange(13, 4 * count + 2, 2)
-        if limit < sum(lengths):
+        limit = sum(lengths[:fitting]) + random.randrange(1, lengths[fitting], 2)
+        if limit > max(lengths):
             return lengths, limit
 
 
 def is_telling(lengths: list[int], limit: int) -> bool:
-    """Whether, after the first block that does not fit, a later one does, and the last one is left in any case."""
-    taken = skip_over(lengths, limit)
-    return len(taken) > len(stop_before(lengths, limit)) > 1 and len(lengths) - 1 not in taken
+    """Whether two blocks fit after one that does not, which is not simply the longest, and all can be drawn."""
+    *fitting, passing = [lengths[place] for place in stop_after(lengths, limit)]
+    later_ones_fit = len(skip_over(lengths, limit)) >= len(fitting) + 2
+    return later_ones_fit and passing <= max(fitting) and sum(fitting) + passing <= LONGEST
 
 
 def draw(canvas: Canvas, rule: Rule, lengths: list[int], limit: int) -> None:
@@ -84,8 +87,21 @@ FAMILY = Family(
     picture="""Each example shades the lengths that are taken. Below, they lie end to end as blocks, and a dashed
         line marks the limit.""",
     invent=invent,
-    example_sizes=[6, 7, 7],
-    test_sizes=[4, 4, 5, 5, 6, 6, 7, 8, 9, 10, 12, 14],
+    example_sizes=[(6, 2), (8, 4), (7, 3)],
+    test_sizes=[
+        (2, 1),
+        (4, 1),
+        (4, 3),
+        (5, 2),
+        (6, 2),
+        (6, 5),
+        (7, 3),
+        (8, 2),
+        (9, 4),
+        (10, 3),
+        (12, 6),
+        (14, 5),
+    ],
     is_telling=is_telling,
     draw=draw,
     panel=(1020, 230),

@@ -77,7 +77,7 @@ FAMILY = Family(
         the start and each number landed on, in order. A number may be landed on more than once.""",
     picture="Each example shows a ring with its top number in gold, an arrow for each hop, and the numbers visited.",
     invent=invent,
-    example_sizes=[(7, 3), (11, 4), (9, 5)],
+    example_sizes=[(7, 2), (8, 4), (9, 4)],
     test_sizes=[(5, 1), (5, 4), (6, 2), (6, 7), (7, 5), (8, 3), (9, 9), (10, 6), (12, 8), (13, 12)],
     draw=draw,
     panel=(340, 415),

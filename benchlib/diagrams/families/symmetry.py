@@ -50,6 +50,11 @@ def invent(random: Random, side: int) -> Arguments:
     return ([[int((row, column) in filled) for column in range(side)] for row in range(side)],)
 
 
+def is_telling(grid: list[list[int]]) -> bool:
+    """Whether it is symmetric about one of the lines at most, so that a True points to that line."""
+    return sum(solution(rule, grid) for rule in RULES) <= 1
+
+
 def draw(canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
     """The pattern with the mirror line, and a cross on each filled cell whose mirror image is empty."""
     side = len(grid)
@@ -79,6 +84,7 @@ FAMILY = Family(
     invent=invent,
     example_sizes=[4, 5, 4, 5, 4, 5],
     test_sizes=[3, 4, 5, 6] * 9,
+    is_telling=is_telling,
     draw=draw,
     panel=(340, 320),
 )
