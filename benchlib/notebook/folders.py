@@ -9,8 +9,9 @@ from benchlib import files
 from benchlib.core import Model
 
 UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are
-# What the shipped notebooks gained after their first release. At its default, it is no part of a name.
-ADDED = ("system", "encoding")
+# What the shipped notebooks gained after their first release. Left at None, it is no part of a name.
+# The marker notebooks have always had a count and a seed. Those are numbers, so they stay in their names.
+ADDED = ("system", "encoding", "count", "seed")
 MOST_TRIES = 20_000  # of earlier names. With 24 parameters, that finds a folder from before any four of them.
 
 
@@ -27,7 +28,7 @@ def default(notebook: Path, defaults: Mapping[str, Any], values: Mapping[str, An
         return f"{start}-{files.digest(kept)[:8]}"
 
     untouched = [name for name in settings if settings[name] == defaults[name]]
-    usual = name_without(tuple(name for name in untouched if name in ADDED))
+    usual = name_without(tuple(name for name in untouched if name in ADDED and defaults[name] is None))
     existing = {path.name for path in Path("runs").glob("*") if path.name.startswith(start)}
     if existing and usual not in existing:
         for added_since in itertools.islice(_subsets(untouched), MOST_TRIES):

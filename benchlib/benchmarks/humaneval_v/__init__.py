@@ -6,17 +6,29 @@ from benchlib import files
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks import rows, selection
 from benchlib.benchmarks.about import About, Stages
-from benchlib.benchmarks.humaneval_v import generated, upstream
+from benchlib.benchmarks.humaneval_v import generated, twins, upstream
 from benchlib.benchmarks.humaneval_v.building import RULES, build, grade, sampling
 from benchlib.benchmarks.humaneval_v.exchange import EXPORTS, read_replies
 from benchlib.benchmarks.humaneval_v.tasks import read_tasks
 from benchlib.core import Benchmark
 
-__all__ = ["ABOUT", "EXPORTS", "RULES", "build", "grade", "load", "published", "read_replies", "sampling"]
+__all__ = [
+    "ABOUT",
+    "EXPORTS",
+    "RULES",
+    "build",
+    "grade",
+    "load",
+    "published",
+    "read_replies",
+    "sampling",
+    "twins",
+]
 
 ABOUT = About(
     title="HumanEval-V",
     paper="Zhang et al., arXiv 2410.12381",
+    remarks=twins.remarks,
     stages=Stages(
         titles={"v2c": "V2C", "v2c_cot": "V2C with CoT", "v2t2c": "V2T2C", "gt_t2c": "GT-T2C"},
         direct=("v2c", "v2c_cot"),
