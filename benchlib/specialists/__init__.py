@@ -32,6 +32,7 @@ SPECIALISTS = {
     "edges": Specialist("seam_fit", ["Jigsaw"], 3, PIECES, reports.SEAMS),
     "dinov2": Specialist("likeness", ["Visual_Similarity", "Art_Style"], 3, PIECES, reports.LIKENESS),
     "depth": Specialist("nearness", ["Relative_Depth"], 1, CLOSER, reports.NEARNESS),
+    "patches": Specialist("patch_fit", ["Visual_Correspondence"], 2, MATCHES, reports.PATCHES),
 }
 SHORTCUTS = {
     "lower": Specialist("lowness", ["Relative_Depth"], 1, CLOSER),

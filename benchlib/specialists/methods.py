@@ -1,7 +1,7 @@
-"""How each specialist measures the two choices."""
+"""How each specialist measures the choices."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from PIL import Image
 
 from benchlib.core import NotMeasured, Task
 from benchlib.overlay import recovery
-from benchlib.specialists import points, shortcuts
+from benchlib.specialists import matching, points, shortcuts
 from benchlib.specialists.checkpoints import network, weights
 
 Measures = tuple[Sequence[float], str]  # a number for each choice, and what measured it
@@ -64,10 +64,11 @@ def _gives_inverse_depth(config: Any) -> bool:
     return config.model_type in ("dpt", "depth_anything") and is_relative
 
 
-METHODS = {
+METHODS: dict[str, Callable[[Task, Sequence[Image.Image]], Measures]] = {
     "seam_fit": seam_fit,
     "likeness": likeness,
     "nearness": nearness,
+    "patch_fit": matching.patch_fit,
     "lowness": shortcuts.lowness,
     "darkness": shortcuts.darkness,
     "stillness": shortcuts.stillness,

@@ -49,3 +49,10 @@ NEARNESS = Report(
     ["Nearness at marker A", "Nearness at marker B"],
     "A larger number means a shorter distance from the camera.",
 )
+PATCHES = Report(
+    "A program compared the patch of pixels around marker REF in image 1 with the patch around each marker "
+    "in image 2, and measured their mean difference in colour. Equal patches give 0.",
+    [f"Difference at marker {label}" for label in "ABCD"],
+    "A smaller difference means that the two patches look more alike.",
+    sign=-1,
+)

@@ -1,5 +1,6 @@
-"""A mean that lacks tasks says so, in BLINK's charts and tables."""
+"""BLINK's charts, and what they and its tables say of a mean that lacks tasks."""
 
+import pytest
 from blink_files import ask_plainly, hub_copy
 
 import benchlib as bl
@@ -24,3 +25,34 @@ def test_a_task_that_was_not_measured_is_named_everywhere():
 
     full = frame.assign(score=1.0)
     assert blink.averages(full)["mean"][0] == "macro: mean over tasks"
+
+
+def test_baselines_and_published_specialists_are_grouped_by_task_and_told_apart():
+    bench = bl.load("blink", categories="Relative_Depth,Jigsaw")
+    frame = bl.run(ask_plainly, bench, lambda prompt, images: "A").assign(model="m")
+    table = blink.baseline_scores(frame, bench, ["lower", "edges"])
+    ax = chart.baselines(table, blink.published_specialists().head(1))
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    drawn = sorted(
+        (round(bar.get_center()[1]), bars.get_label(), round(bar.get_width(), 1))
+        for bars in ax.containers
+        if bars.get_label() in chart.KIND_COLORS
+        for bar in bars
+    )
+    assert (labels[0], labels[3]) == ("Jigsaw", "Relative Depth")
+    assert [(labels[height], kind, width) for height, kind, width in drawn] == [
+        ("baseline:edges (4)", "specialist, not a model", 100),
+        ("m (4)", "model", 50),
+        ("DepthAnything (published)", chart.PUBLISHED, 97.6),
+        ("baseline:lower (6)", "shortcut, not a model", 66.7),
+        ("m (6)", "model", 50),
+    ]
+    with pytest.raises(bl.BenchlibError, match="nothing to draw"):
+        chart.baselines(table.head(0))
+
+
+def test_a_published_specialist_is_marked_in_its_task_s_row():
+    frame = bl.run(ask_plainly, bl.load("blink", categories="Relative_Depth,Jigsaw"), "baseline:lower")
+    ax = chart.by_task(frame, specialists=blink.published_specialists())
+    [marks] = [marks for marks in ax.collections if marks.get_label() == "Specialist, as published"]
+    assert marks.get_offsets().round(2).tolist() == [[97.58, -0.22]]

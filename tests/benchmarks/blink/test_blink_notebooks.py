@@ -38,6 +38,18 @@ def test_the_blink_notebook_with_its_controls(server):
 
 
 @pytest.mark.slow
+def test_the_baselines_stand_beside_the_score_and_cost_no_request(server):
+    server.answer = lambda body: "(A)"
+    benchlib("run", "blink", *flags(model="openai:m"), "--out", "run")
+    assert len(server.requests) == len(bl.load("blink"))
+    table = pd.read_csv("run/tables/baselines.csv")
+    shortcuts = table.model[table.kind == "shortcut, not a model"]
+    assert list(shortcuts) == ["baseline:lower", "baseline:darker", "baseline:unmoved"]
+    drawn = Path("run/charts/baselines.svg").read_text()
+    assert "baseline:patches (8)" in drawn and "published" not in drawn
+
+
+@pytest.mark.slow
 def test_the_test_split_becomes_a_submission(server):
     server.answer = lambda body: "B" if "Jigsaw 1?" in prompt_of(body) else "Hm."
     parameters = flags(
