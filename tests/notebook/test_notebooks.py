@@ -13,6 +13,7 @@ from loopback import Response, images_of, prompt_of
 
 import benchlib as bl
 from benchlib import files
+from benchlib.notebook import folders
 
 HOSTILE = "<script>alert(1)</script> $\\bad{$"
 
@@ -63,6 +64,7 @@ def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
     ):
         assert Path("é run", name).stat().st_size
     assert not Path("é run/charts/leaderboard.png").exists()
+    assert not Path("é run/tables/families.csv").exists()
     assert not any(b"sk-secret" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
 
     benchlib_here(*arguments)
@@ -115,6 +117,39 @@ def test_real_data_is_drawn_beside_the_leaderboard(server, shared):
     )
     assert "Claude 3.5 Sonnet" in Path("run/charts/leaderboard.svg").read_text()
     assert set(bl.results("run").experiment) == {"v2c_cot"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("notebook", "more"),
+    [("v2c", {}), ("v2t2c", {}), ("gt_t2c", {}), ("sampling", {"samples": 2}), ("refine", {"rounds": 2})],
+)
+def test_twins_show_what_was_misread(server, notebook, more):
+    first = bl.load("humaneval-v", "twins", count=1, seed=7)[0]
+    server.answer = lambda body: f"```python\n{first.reference}\n```"
+    parameters = flags(model="openai:m", data="twins", count=1, seed=7, out="run", **more)
+    done = benchlib_here("run", notebook, *parameters)
+    assert "all twins are right in 0.0% of 1 family" in done.stdout
+    assert not any(body.get("seed") == 7 for body in server.requests)
+    assert not any(first.cluster in prompt_of(body) for body in server.requests)
+
+    frame = bl.results("run")
+    assert set(frame[frame.score == 0].misread_as) == {first.id}
+    assert "0.333,0.333,0.0" in Path("run/tables/families.csv").read_text()
+    report = Path("run/report.html").read_text()
+    assert "generated twin tasks (seed 7): scores on them are not comparable" in report
+    assert report.count("It wrote correct code for this other picture") == 2
+
+
+def test_count_and_seed_move_no_default_folder():
+    def folder(defaults, **values):
+        return folders.default(Path("v2c.ipynb"), {"cot": False, **defaults}, values)
+
+    unset = {"count": None, "seed": None}
+    assert folder(unset) == folder({})
+    assert folder(unset, seed=1) != folder({})
+    of_the_markers = {"count": 24, "seed": 0}
+    assert folder(of_the_markers).name.endswith(files.digest({"cot": False, **of_the_markers})[:8])
 
 
 @pytest.mark.slow
