@@ -13,7 +13,7 @@ COLUMNS = ["mean", "blind_ceiling", "all_right", "low", "high", "families", "lef
 
 
 def families(frame: pd.DataFrame) -> pd.DataFrame:
-    """The mean score on twin tasks, beside the two figures that guessing cannot raise.
+    """The mean score on twin tasks, beside what guessing would give, and the share of whole families.
 
     Args:
         frame: The results of one run or several.
@@ -39,6 +39,8 @@ def families(frame: pd.DataFrame) -> pd.DataFrame:
         [[0.33, 0.33, 0.0, 2.0]]
     """
     rows = frames.without_texts(_of_twins(frame))
+    if rows.empty:
+        return pd.DataFrame(columns=["experiment", "model", *COLUMNS])
     keys = [key for key in stats.keys(rows) if key != "benchmark"]
     table = [
         dict(zip(keys, values, strict=True)) | _figures(part)
@@ -92,7 +94,7 @@ def remarks(frame: pd.DataFrame) -> list[str]:
         )
         if not math.isnan(row["blind_ceiling"]):
             line += (
-                f" A model that ignores the picture can expect a mean of {row['blind_ceiling']:.1%} at most."
+                f" From the signature alone, a model can expect a mean of {row['blind_ceiling']:.1%} at most."
             )
         lines.append(line)
     return lines
