@@ -2,12 +2,14 @@
 
 from benchlib.compare.attribution import RULE, ladders, lost
 from benchlib.compare.board import Board, boards
+from benchlib.compare.causes import blame, losses
 from benchlib.compare.charts import plot_categories, plot_differences, plot_leaderboard
 from benchlib.compare.differences import holm, paired
-from benchlib.compare.ladder_charts import plot_causes, plot_stages
+from benchlib.compare.ladder_charts import plot_causes, plot_losses, plot_stages
 from benchlib.compare.page import Page, printed
 from benchlib.compare.protocols import regrade
 from benchlib.compare.ranking import gains, leaderboard, order, pick
+from benchlib.compare.sentences import findings
 from benchlib.compare.spending import cost, total
 from benchlib.compare.wording import methods
 
@@ -15,12 +17,15 @@ __all__ = [
     "RULE",
     "Board",
     "Page",
+    "blame",
     "boards",
     "cost",
+    "findings",
     "gains",
     "holm",
     "ladders",
     "leaderboard",
+    "losses",
     "lost",
     "methods",
     "order",
@@ -30,6 +35,7 @@ __all__ = [
     "plot_causes",
     "plot_differences",
     "plot_leaderboard",
+    "plot_losses",
     "plot_stages",
     "printed",
     "regrade",

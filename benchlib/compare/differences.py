@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr
+from scipy.special import bdtr, stdtrit
 
 from benchlib import frames, stats
 from benchlib.compare import asked
@@ -54,19 +54,15 @@ def difference(gaps: Any, clusters: Any, strata: Any = None, draws: int = DRAWS)
     if not len(gaps):
         return row | dict.fromkeys(("difference", "low", "high", "p"), math.nan) | {"test": "no shared task"}
 
-    cluster = pd.factorize(np.asarray(clusters))[0]
-    stratum = np.zeros(len(gaps), dtype=int) if strata is None else pd.factorize(np.asarray(strata))[0]
-    sizes = np.bincount(stratum)
-    weights = 1 / (len(sizes) * sizes[stratum])
-    shares = np.bincount(cluster, weights)  # each cluster's weight
-    parts = np.bincount(cluster, weights * gaps).round(15)  # what each cluster adds to the mean
-    mean = round(float(parts.sum()), 12) + 0.0  # adding 0.0 turns -0.0 into 0.0
-    low, high = _interval(mean, parts, shares)
+    mean, low, high = interval(gaps, clusters, strata)
 
+    cluster = pd.factorize(np.asarray(clusters))[0]
+    weights = _weights(len(gaps), strata)
+    parts = np.bincount(cluster, weights * gaps).round(15)
     differing = cluster[gaps != 0]
     independent = len(set(differing)) == len(differing)
     pass_or_fail = np.isin(gaps, (-1, 0, 1)).all()
-    similar_weights = sizes.max() <= 2 * sizes.min()
+    similar_weights = weights.max() <= 2.000001 * weights.min()
     if independent and pass_or_fail and similar_weights:
         p, test = _mcnemar(wins, losses), MCNEMAR
     else:
@@ -74,14 +70,39 @@ def difference(gaps: Any, clusters: Any, strata: Any = None, draws: int = DRAWS)
     return row | {"difference": mean, "low": low, "high": high, "p": p, "test": test}
 
 
-def _interval(mean: float, parts: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
-    """Bonett and Price's interval: two more clusters, one differing in each direction by the usual amount."""
+def _weights(tasks: int, strata: Any) -> np.ndarray:
+    """Each task's weight in the mean. With `strata`, each stratum has the same."""
+    stratum = np.zeros(tasks, dtype=int) if strata is None else pd.factorize(np.asarray(strata))[0]
+    sizes = np.bincount(stratum)
+    return 1 / (len(sizes) * sizes[stratum])
+
+
+def interval(
+    gaps: Any, clusters: Any, strata: Any = None, cautious: bool = False
+) -> tuple[float, float, float]:
+    """The mean of the tasks' score differences, and the ends of its 95% interval.
+
+    It is Bonett and Price's: two more clusters, one differing in each direction by the usual amount. If
+    `cautious`, the two differ by at least half the scale, and the quantile is Student's. That allows for a
+    difference that sits in a few whole clusters, of which a small sample may hold none.
+    """
+    gaps = np.asarray(gaps, dtype=float).round(12)
+    cluster = pd.factorize(np.asarray(clusters))[0]
+    weights = _weights(len(gaps), strata)
+    shares = np.bincount(cluster, weights)  # each cluster's weight
+    parts = np.bincount(cluster, weights * gaps).round(15)  # what each cluster adds to the mean
+    mean = round(float(parts.sum()), 12) + 0.0  # adding 0.0 turns -0.0 into 0.0
+
     size = 1 / np.sum(shares**2)
     usual = np.mean((parts / shares)[parts != 0] ** 2) if parts.any() else 1.0
+    quantile = stats.Z
+    if cautious:
+        usual = max(usual, 0.5**2)
+        quantile = stdtrit(max(size - 1, 1), 0.975)
     centre = mean * size / (size + 2)
     squares = size**2 * np.sum((parts - shares * mean) ** 2) + (size * mean**2 - (size + 2) * centre**2)
-    half = stats.Z * math.sqrt(squares + 2 * usual) / (size + 2)
-    return max(-1.0, centre - half), min(1.0, centre + half)
+    half = quantile * math.sqrt(squares + 2 * usual) / (size + 2)
+    return mean, max(-1.0, centre - half), min(1.0, centre + half)
 
 
 def _mcnemar(wins: int, losses: int) -> float:

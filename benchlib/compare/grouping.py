@@ -45,7 +45,7 @@ def groups(manifests: Mapping[str, Manifest]) -> list[Group]:
         difference = ""
         if this != first:
             ways = _task_differences(versions[first], versions[this])
-            ways += _method_differences(manifests[first], manifests[this])
+            ways += method_differences(manifests[first], manifests[this])
             difference = " and ".join(ways) or "data (one stores its tasks only in part)"
         found.append(Group(_letter(place), runs, items, difference))
     return found
@@ -122,7 +122,7 @@ def _templates(manifest: Manifest) -> dict[str, str]:
     return prompts
 
 
-def _method_differences(theirs: Manifest, ours: Manifest) -> list[str]:
+def method_differences(theirs: Manifest, ours: Manifest) -> list[str]:
     """The ways in which our prompts and rules differ from theirs, in words."""
     ways = []
     if theirs.get("system") != ours.get("system"):

@@ -10,11 +10,12 @@ import pandas as pd
 from benchlib import files, show, tables
 from benchlib.markup import part, render
 
-PERCENT = ["score", "low", "high", "published", "difference", "kit", "upstream"]
+PERCENT = ["score", "low", "high", "published", "difference", "kit", "upstream", "share"]
 HEADERS = {
     "score": "score (%)",
     "published": "published (%)",
     "difference": "difference (points)",
+    "share": "share (points)",
     "kit": "kit (%)",
     "upstream": "upstream (%)",
     "low": "95% low",
@@ -53,7 +54,7 @@ def printed(table: pd.DataFrame) -> pd.DataFrame:
     if "tied_with" in table:
         ties = zip(table["rank"], table.tied_with, strict=True)
         table["tied_with"] = [_spans(sorted([rank, *tied])) if pd.notna(rank) else "" for rank, tied in ties]
-    for name in ("published", "p_next", "reasoning_tokens", "unknown"):
+    for name in ("published", "p_next", "reasoning_tokens", "unknown", "cautions"):
         if name in table and not any(table[name].dropna()):
             del table[name]
     return table.rename(columns=lambda name: HEADERS.get(name, name.replace("_", " ")))
