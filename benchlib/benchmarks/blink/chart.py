@@ -130,12 +130,12 @@ def baselines(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Ax
         >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"], *task.images), bench, "baseline:lower")
         >>> ax = chart.baselines(blink.baseline_scores(frame, bench), blink.published_specialists().head(1))
         >>> [label.get_text() for label in ax.get_yticklabels()]
-        ['Relative Depth', 'DepthAnything (published)', 'baseline:lower (6)']
+        ['Relative Depth', 'DepthAnything on BLINK (published)', 'baseline:lower (6)']
     """
     bars = [{**row, "label": f"{row['model']} ({row['tasks']})"} for row in table.to_dict("records")]
     if published is not None:
         for row in published.to_dict("records"):
-            bars.append({**row, "label": f"{row['model']} (published)", "kind": PUBLISHED})
+            bars.append({**row, "label": f"{row['model']} on BLINK (published)", "kind": PUBLISHED})
     if not bars:
         raise BenchlibError("No baseline applies to these questions, so there is nothing to draw.")
     lines = _under_headings(pd.DataFrame(bars, columns=["category", "label", "kind", "score", "low", "high"]))

@@ -43,7 +43,7 @@ def test_baselines_and_published_specialists_are_grouped_by_task_and_told_apart(
     assert [(labels[height], kind, width) for height, kind, width in drawn] == [
         ("baseline:edges (4)", "specialist, not a model", 100),
         ("m (4)", "model", 50),
-        ("DepthAnything (published)", chart.PUBLISHED, 97.6),
+        ("DepthAnything on BLINK (published)", chart.PUBLISHED, 97.6),
         ("baseline:lower (6)", "shortcut, not a model", 66.7),
         ("m (6)", "model", 50),
     ]
