@@ -37,7 +37,7 @@ def load(name: str, data: files.PathLike = "starter", **options: Any) -> Benchma
     Args:
         name: "humaneval-v", "blink" or "blinkcode".
         data: "starter" (tasks that come with benchlib), "hub" (the real ones, downloaded once), or the
-            path of a file or folder.
+            path of a file or folder. HumanEval-V also has "twins", which are generated.
         **options: An option that is None keeps its default. Every benchmark takes these:
 
             - `categories`, `ids`: only these, as a list or as one text with commas.

@@ -212,6 +212,8 @@ def _title(manifest: Manifest) -> str:
         data = source.get("split") or ""
     elif source.get("data") == "starter":
         data = "(starter tasks)"
+    elif source.get("generated"):
+        data = "(generated twin tasks)"
     else:
         data = "(own data)"
     return f"{benchmarks.about(manifest['benchmark']).title} {data}".strip()

@@ -75,6 +75,10 @@ def _group(board: Board, group: str) -> list[str]:
         sentences.append(
             "These are benchlib's starter tasks, whose scores are not comparable with published ones."
         )
+    if first["source"].get("generated"):
+        sentences.append(
+            "These are generated twin tasks, whose scores are not comparable with published ones."
+        )
     sentences += _experiments(manifests)
     if first["prompts"]:
         whose = PROMPTS.get(first["source"].get("prompts", ""), "custom")

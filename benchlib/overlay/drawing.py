@@ -163,6 +163,8 @@ def _add_labels(image: Image.Image, points: Sequence[Point], gap: int) -> None:
     near = gap - 1
     taken = [(at["x"] - near, at["y"] - near, at["x"] + near, at["y"] + near) for at in points]
     for at in points:
+        if not at["label"]:
+            continue
         best = min(_places_for_tag(image, at, gap), key=lambda box: overlap(box, taken))
         taken.append(best)
         tag(image, at["label"], best[0], best[1])

@@ -6,6 +6,7 @@ the kind's usual shortcut, such as "lower is nearer", gives the wrong answer.
 """
 
 import functools
+import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +15,11 @@ import numpy as np
 
 from benchlib import images
 from benchlib.choices.questions import question
-from benchlib.core import Task
+from benchlib.core import BenchlibError, Task
 from benchlib.overlay.drawing import draw
-from benchlib.scenes import photos, questions
+from benchlib.scenes import photos, probe, questions
 
+PROBE = "Marker_Probe"
 CREDIT = (
     "The stereo photos are from the Middlebury 2014 data set (Scharstein et al.), by way of scikit-image."
 )
@@ -28,7 +30,7 @@ class Kind:
     """One way to make questions of a category."""
 
     category: str
-    origin: str  # "scene" or "photo"
+    origin: str  # "scene" or "photo", or what a probe shows
     make: Callable[[np.random.Generator, int, bool], questions.Draft]  # given the answer, and whether tricky
     choices: int  # how many a question has
     starter: int  # how many of it the starter set has
@@ -40,14 +42,19 @@ class Kind:
 
     def task(self, number: int, seed: int = 0) -> Task:
         """The question, with its points in `hidden["points"]` and not yet drawn."""
+        return self.task_and_facts(number, seed)[0]
+
+    def task_and_facts(self, number: int, seed: int = 0) -> tuple[Task, str]:
+        """The question as `task` gives it, and the facts that decide it."""
         task_id = self.id(number, seed)
         rng = np.random.default_rng(zlib.crc32(task_id.encode()))
         round_of_letters, answer = divmod(number, self.choices)
         tricky = round_of_letters % 2 == 1
         draft = self.make(rng, answer, tricky)
         pictures = [images.to_bytes(image) for image in draft.images]
-        task = question(task_id, self.category, draft.text, draft.choices, answer, pictures)
-        return replace(task, hidden={**task.hidden, "points": draft.points})
+        fields = {"prompt": draft.prompt} if draft.prompt else {}
+        task = question(task_id, self.category, draft.text, draft.choices, answer, pictures, fields=fields)
+        return replace(task, hidden={**task.hidden, "points": draft.points}), draft.facts
 
 
 MARKED = [
@@ -63,14 +70,32 @@ UNMARKED = [
     Kind("Spatial_Relation", "scene", questions.spatial, 2, 4),
     Kind("Object_Localization", "scene", questions.localization, 2, 4),
 ]
+PROBES = [Kind(PROBE, "digit", probe.digits, 4, 12), Kind(PROBE, "shape", probe.shapes, 4, 12)]
+KINDS = {(kind.category, kind.origin): kind for kind in MARKED + UNMARKED + PROBES}
+ID = re.compile(r"starter_(?P<category>\w+?)_(?P<origin>[a-z]+)(_seed(?P<seed>\d+))?_(?P<number>\d+)")
 
 
 def starter_tasks() -> list[Task]:
     """The starter set of `blink`, with its markers drawn in as BLINK's are."""
-    return list(_starter())
+    return generate(MARKED + UNMARKED)
+
+
+def generate(kinds: Sequence[Kind], count: int | None = None, seed: int = 0) -> list[Task]:
+    """`count` questions of each kind, or as many as the starter set has, with their markers drawn in."""
+    return [_made(kind, number, seed)[0] for kind in kinds for number in range(count or kind.starter)]
+
+
+def facts_of(task_id: str) -> str:
+    """The facts that decide a generated question, as text. They are no part of the task, so no run stores them."""
+    named = ID.fullmatch(task_id)
+    if not named or (named["category"], named["origin"]) not in KINDS:
+        raise BenchlibError(f"{task_id} is not the id of a generated question.")
+    kind = KINDS[named["category"], named["origin"]]
+    _, facts = _made(kind, int(named["number"]) - 1, int(named["seed"] or 0))
+    return facts
 
 
 @functools.cache
-def _starter() -> Sequence[Task]:
-    tasks = [kind.task(number) for kind in MARKED + UNMARKED for number in range(kind.starter)]
-    return [replace(task, images=draw(task)) if task.hidden["points"] else task for task in tasks]
+def _made(kind: Kind, number: int, seed: int) -> tuple[Task, str]:
+    task, facts = kind.task_and_facts(number, seed)
+    return replace(task, images=draw(task)) if task.hidden["points"] else task, facts

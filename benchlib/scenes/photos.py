@@ -13,11 +13,13 @@ from scipy import ndimage
 from skimage import data
 
 from benchlib.overlay import wording
-from benchlib.overlay.drawing import point
+from benchlib.overlay.drawing import Box, point
+from benchlib.scenes import facts
 from benchlib.scenes.questions import NEARER, Draft, labelled, spread
 from benchlib.scenes.world import HEIGHT, WIDTH
 
 OFFSET = 31.086  # between the two principal points: depth is proportional to 1 / (disparity + OFFSET)
+FOCAL, CENTRE, BASELINE = 994.978, (311.193, 254.877), 0.193001  # the left camera's, in pixels and metres
 PHOTOS = ["astronaut", "coffee", "chelsea", "rocket"]  # all public domain or CC0
 HOLE = (1, 1)  # the row and column of a jigsaw's missing tile, in a grid of three by three
 OUTSIDE = [(0, 2), (1, 2), (2, 0), (2, 1), (2, 2)]  # the tiles that the puzzle does not show
@@ -38,6 +40,13 @@ def stereo() -> tuple[NDArray, NDArray, NDArray, NDArray]:
     leftmost = np.minimum.accumulate(right_x[:, ::-1], axis=1)[:, ::-1]
     usable = smooth & (known > 0) & (right_x >= 0) & (right_x <= leftmost)
     return left, right, disparity, np.argwhere(usable)[:, ::-1]
+
+
+def _in_space(x: NDArray, y: NDArray) -> NDArray:
+    """A row for each of these pixels of the left view: its metres to the right of, below and before the camera."""
+    disparity = stereo()[2]
+    depth = FOCAL * BASELINE / (disparity[y, x] + OFFSET)
+    return np.column_stack([(x - CENTRE[0]) * depth / FOCAL, (y - CENTRE[1]) * depth / FOCAL, depth])
 
 
 def _window(rng: Generator, view: NDArray) -> tuple[int, int]:
@@ -61,7 +70,8 @@ def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
         clear = nearness[near] > NEARER * nearness[far] and spread(x - left, y - top)
         shortcut_fails = y[near] < y[far]
         if clear and shortcut_fails == tricky:
-            return Draft(*wording.DEPTH, [_crop(view, left, top)], labelled(x - left, y - top))
+            told = facts.depths(_in_space(x, y)[:, 2])
+            return Draft(*wording.DEPTH, [_crop(view, left, top)], labelled(x - left, y - top), told)
 
 
 def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -81,7 +91,8 @@ def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
         if clear and shortcut_fails == tricky:
             views = [_crop(first, first_left, first_top), _crop(second, second_left, second_top)]
             points = [point("REF", ref_x, ref_y), *labelled(second_x, second_y, image=1)]
-            return Draft(*wording.CORRESPONDENCE, views, points)
+            places = _in_space(x, y)
+            return Draft(*wording.CORRESPONDENCE, views, points, facts.positions(places[answer], places))
 
 
 def jigsaw(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -96,13 +107,19 @@ def jigsaw(rng: Generator, answer: int, tricky: bool) -> Draft:
         """One of the nine."""
         return grid[row * tile_height :, column * tile_width :][:tile_height, :tile_width]
 
-    true_piece = tile(*HOLE)
-    wrong_piece = tile(*OUTSIDE[rng.integers(len(OUTSIDE))])
-    pieces = [true_piece, wrong_piece] if answer == 0 else [wrong_piece, true_piece]
+    def box(row: int, column: int) -> Box:
+        """Where a tile lies in the photo."""
+        x, y = left + column * tile_width, top + row * tile_height
+        return x, y, x + tile_width - 1, y + tile_height - 1
+
+    elsewhere = OUTSIDE[rng.integers(len(OUTSIDE))]
+    places = [HOLE, elsewhere] if answer == 0 else [elsewhere, HOLE]
+    pieces = [tile(*place) for place in places]
     puzzle = grid[: 2 * tile_height, : 2 * tile_width].copy()
     puzzle[tile_height:, tile_width:] = 0
     text = (
         "The lower right part of the first image is blacked out. Which of the other two images belongs there?"
     )
     pictures = [Image.fromarray(pixels) for pixels in (puzzle, *pieces)]
-    return Draft(text, ["the second image", "the third image"], pictures)
+    told = facts.pieces(box(*HOLE), [box(*place) for place in places])
+    return Draft(text, ["the second image", "the third image"], pictures, facts=told)

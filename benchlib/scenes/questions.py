@@ -18,6 +18,7 @@ from PIL import Image, ImageDraw
 
 from benchlib.overlay import drawing, wording
 from benchlib.overlay.drawing import Box, Point, point
+from benchlib.scenes import facts
 from benchlib.scenes.world import HEIGHT, WIDTH, Camera, Scene, Thing, arrange
 
 PAINTS = {
@@ -36,12 +37,14 @@ A_DARKER, B_DARKER, ABOUT_THE_SAME = range(3)  # the answers to a question on re
 
 @dataclass(frozen=True)
 class Draft:
-    """A question whose points are not yet marked."""
+    """A question whose points are not yet marked, with the facts that decide it."""
 
     text: str
     choices: Sequence[str]
     images: Sequence[Image.Image]
     points: Sequence[Point] = ()
+    facts: str = ""
+    prompt: str = ""  # in place of the usual way to list the choices
 
 
 def spread(x: NDArray, y: NDArray) -> bool:
@@ -111,7 +114,8 @@ def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
             clear = along_view[far] > NEARER * along_view[near] and straight[far] > NEARER * straight[near]
             shortcut_fails = y[near] < y[far]
             if clear and shortcut_fails == tricky and spread(x[pair], y[pair]):
-                return Draft(*wording.DEPTH, [scene.render(camera)], labelled(x[pair], y[pair]))
+                points = labelled(x[pair], y[pair])
+                return Draft(*wording.DEPTH, [scene.render(camera)], points, facts.depths(straight[pair]))
 
 
 def reflectance(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -129,7 +133,9 @@ def reflectance(rng: Generator, answer: int, tricky: bool) -> Draft:
             by_pixels = _darker(*brightness[pair])
             shortcut_fails = by_pixels != by_paint
             if by_paint == answer and shortcut_fails == tricky and spread(x[pair], y[pair]):
-                return Draft(*wording.REFLECTANCE, [scene.render(camera)], labelled(x[pair], y[pair]))
+                points = labelled(x[pair], y[pair])
+                told = facts.paints([scene.solids[number].paint for number in seen[pair]])
+                return Draft(*wording.REFLECTANCE, [scene.render(camera)], points, told)
 
 
 def _darker(at_a: float, at_b: float) -> int:
@@ -160,7 +166,9 @@ def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
             shortcut_fails = moved_least != answer
             if in_both_views[match] and clear and shortcut_fails == tricky:
                 points = [point("REF", ref_x, ref_y), *labelled(x[four], y[four], image=1)]
-                return Draft(*wording.CORRESPONDENCE, [scene.render(first), scene.render(second)], points)
+                views = [scene.render(first), scene.render(second)]
+                told = facts.positions(position[:, match], position[:, four].T)
+                return Draft(*wording.CORRESPONDENCE, views, points, told)
 
 
 def _outlines(scene: Scene, camera: Camera, step: int = 4) -> list[Box] | None:
@@ -196,8 +204,10 @@ def counting(rng: Generator, answer: int, tricky: bool) -> Draft:
         ]
         scene = arrange(rng, things, 0.42)
         camera = Camera(rng.uniform(-0.4, 0.4), 7)
-        if _outlines(scene, camera):
-            return Draft(f"How many {asked}s are in the picture?", choices, [scene.render(camera)])
+        boxes = _outlines(scene, camera)
+        if boxes:
+            text = f"How many {asked}s are in the picture?"
+            return Draft(text, choices, [scene.render(camera)], facts=facts.solids(scene.solids, boxes))
 
 
 def spatial(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -215,7 +225,7 @@ def spatial(rng: Generator, answer: int, tricky: bool) -> Draft:
     if choices[answer] == "no":
         first, second = second, first
     text = f"In the picture, is the {first.name} to the {side} of the {second.name}?"
-    return Draft(text, choices, [scene.render(camera)])
+    return Draft(text, choices, [scene.render(camera)], facts=facts.solids(scene.solids, boxes))
 
 
 def localization(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -233,9 +243,11 @@ def localization(rng: Generator, answer: int, tricky: bool) -> Draft:
         if not _is_large(true_box) or not _has_room_for_a_tag(wrong_box):
             continue
         image = scene.render(camera)
-        _draw_boxes(image, [true_box, wrong_box] if answer == 0 else [wrong_box, true_box])
+        drawn = [true_box, wrong_box] if answer == 0 else [wrong_box, true_box]
+        _draw_boxes(image, drawn)
         text = f"Two boxes are drawn, labelled A and B. Which one fits the {scene.solids[0].name} better?"
-        return Draft(text, ["Box A", "Box B"], [image])
+        told = f"{facts.solids(scene.solids, outlines)}\n{facts.boxes(drawn)}"
+        return Draft(text, ["Box A", "Box B"], [image], facts=told)
 
 
 def _moved(rng: Generator, box: Box, scale: float) -> Box:

@@ -3,12 +3,15 @@
 What is not particular to BLINK is in `benchlib.choices`. The parts of it that notebooks use are offered here too.
 """
 
+import functools
+
 import pandas as pd
 
 from benchlib import files
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks import selection
 from benchlib.benchmarks.about import About
+from benchlib.benchmarks.blink import generated
 from benchlib.benchmarks.blink.baselines import baseline_scores
 from benchlib.benchmarks.blink.building import RULES, build
 from benchlib.benchmarks.blink.checks import averages, remarks
@@ -18,7 +21,7 @@ from benchlib.benchmarks.blink.questions import CATEGORIES, PUBLISHED_REFLECTANC
 from benchlib.benchmarks.blink.tasks import read_tasks
 from benchlib.choices.controls import consistency, guess, shortcuts
 from benchlib.choices.questions import label, question, rotated, side_by_side
-from benchlib.core import Benchmark, ModelLike
+from benchlib.core import BenchlibError, Benchmark, ModelLike
 
 __all__ = [
     "ABOUT",
@@ -67,12 +70,14 @@ def load(
     prompts: files.PathLike = "kit",
     judge: ModelLike | None = None,
     rotate: bool = False,
+    count: int | None = None,
+    seed: int | None = None,
 ) -> Benchmark:
     """Load BLINK. `bl.load("blink", ...)` calls this.
 
     Args:
         data: "starter" (generated questions), "hub" (the real ones), or the path of a copy or a tasks.jsonl.
-        categories: Only these of the 14 tasks.
+        categories: Only these of the 14 tasks. "starter" also has "Marker_Probe", if it is named here.
         ids: Only these questions.
         limit: At most this many questions, taken from the tasks in turn.
         split: "val", or "test", whose answers are hidden.
@@ -81,6 +86,8 @@ def load(
             always comes with the authors' prompt.
         judge: A model that reads the replies that the rules leave.
         rotate: Move every choice to the next letter.
+        count: For "starter": how many questions of each kind to generate, up to 500.
+        seed: For "starter": another seed gives other questions. By default 0.
 
     Returns:
         The Benchmark, to give to `bl.run`.
@@ -100,9 +107,13 @@ def load(
     texts = templates.kit("blink")
     if prompts not in ("kit", "upstream"):
         texts = templates.override(texts, templates.read(prompts), prompts)
-    tasks, source = read_tasks(
-        data, split.lower(), categories, lambda tasks: selection.select(tasks, categories, ids, limit)
-    )
+    choose = functools.partial(selection.select, categories=categories, ids=ids, limit=limit)
+    if count is None and seed is None:
+        tasks, source = read_tasks(data, split.lower(), categories, choose)
+    elif data == "starter":
+        tasks, source = generated.read_tasks(split.lower(), categories, choose, count, seed)
+    else:
+        raise BenchlibError("count and seed choose generated questions, so they need data='starter'.")
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
     return build(tasks, source, texts, protocol, judge, rotate)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from benchlib import files, images, readers
 from benchlib.benchmarks import datafiles, hub, rows, selection
+from benchlib.benchmarks.blink import generated
 from benchlib.benchmarks.blink.questions import (
     CATEGORIES,
     REFLECTANCE,
@@ -32,7 +33,7 @@ def read_tasks(
     if split not in SIZES:
         raise unknown("split", split, SIZES)
     if data == "starter":
-        return list(choose(_starter_tasks(split))), {"data": "starter", "official": False}
+        return generated.read_tasks(split, categories, choose)
     places = _download(split, categories) if data == "hub" else _places(hub.local_path(data), categories)
     folders: dict[Record, Path] = {}  # where each record's images are
     for place in places:
@@ -75,14 +76,6 @@ def describe(tasks: Sequence[Task], data: files.PathLike) -> dict[str, Any]:
         "split": "+".join(sorted(split for split in splits if split)) or None,
         "reflectance_key": files.digest(key) if len(key) == REFLECTANCE_SIZE else None,
     }
-
-
-def _starter_tasks(split: str) -> list[Task]:
-    if split != "val":
-        raise BenchlibError("The starter questions have no test split: give data='hub' or a path.")
-    from benchlib.scenes import starter_tasks  # heavy, and only these questions need it
-
-    return list(starter_tasks())
 
 
 def _download(split: str, categories: selection.Names) -> list[Path]:

@@ -34,12 +34,15 @@ def checks(*cases):
     return "def check(candidate):\n" + "".join(f"    assert candidate({a}) == {b!r}\n" for a, b in cases)
 
 
-def coding(kind, picture, name, solution, *cases):
-    return kind, picture, {"function_name": name, "evaluation_function": checks(*cases), "solution": solution}
+def coding(kind, problem, name, solution, *cases, picture=None):
+    """A task whose picture shows the text `problem`, unless it has a drawing, which that text then describes."""
+    fields = {"function_name": name, "evaluation_function": checks(*cases), "solution": solution}
+    return kind, picture or page(problem)[0], fields | {"problem": problem}
 
 
-def answer(kind, picture, working, value):
-    return coding(kind, picture, "get_answer", f"def get_answer():\n    return {working}", ("", value))
+def answer(kind, problem, working, value, picture=None):
+    solution = f"def get_answer():\n    return {working}"
+    return coding(kind, problem, "get_answer", solution, ("", value), picture=picture)
 
 
 def functions():
@@ -50,7 +53,7 @@ def functions():
     """'''
     body = "\n    return sum(b > a for a, b in zip(levels, levels[1:]))"
     cases = [([], 0), ([7], 0), ([1, 2, 3, 4], 3), ([4, 4, 1], 0), ([-2, -1, -5, 0, 0, 9], 3)]
-    yield coding("HumanEval-V", page(start)[0], "count_rises", start + body, *cases)
+    yield coding("HumanEval-V", start, "count_rises", start + body, *cases)
     start = '''def badge(name: str) -> str:
     """Join the first letters of the words with hyphens, in capitals.
     Words of one or two letters are left out.
@@ -59,35 +62,43 @@ def functions():
     """'''
     body = '\n    return "-".join(word[0].upper() for word in name.split() if len(word) > 2)'
     cases = [("''", ""), ("'to be'", ""), ("'the old  mill'", "T-O-M"), ("'Bay of Owls'", "B-O")]
-    yield coding("HumanEval-V", page(start)[0], "badge", start + body, *cases)
+    yield coding("HumanEval-V", start, "badge", start + body, *cases)
     text = "Write a function that returns how many boxes are\nneeded for the eggs, if each box holds `size` eggs."
     solution = "def boxes_needed(eggs, size):\n    return -(-eggs // size)"
     cases = [("0, 6", 0), ("12, 6", 2), ("13, 6", 3), ("1, 10", 1)]
-    yield coding("MBPP-V", page(text)[0], "boxes_needed(eggs, size)", solution, *cases)
+    yield coding("MBPP-V", text, "boxes_needed(eggs, size)", solution, *cases)
     text = "Write a function that returns the list of the words\nthat start and end with the same letter, in any case."
     solution = "def bookends(words):\n    return [w for w in words if w[0].lower() == w[-1].lower()]"
     cases = [([], []), (["Anna", "bell", "a"], ["Anna", "a"]), (["tent", "Tip", "DEED"], ["tent", "DEED"])]
-    yield coding("MBPP-V", page(text)[0], "bookends(words)", solution, *cases)
+    yield coding("MBPP-V", text, "bookends(words)", solution, *cases)
 
 
 def problems():
     text = "A ferry makes 6 crossings a day with 14 cars each.\nA car pays 5 coins, and a day's fuel costs 130.\nHow many coins are left after 3 days?"  # noqa: E501
-    yield answer("GSM8K-V", page(text)[0], "3 * (6 * 14 * 5 - 130)", 870)
+    yield answer("GSM8K-V", text, "3 * (6 * 14 * 5 - 130)", 870)
     text = "Ilse picks 84 plums. She dries a quarter of them,\neats 7, and shares the rest evenly among 8 jars.\nHow many plums go into each jar?"  # noqa: E501
-    yield answer("GSM8K-V", page(text)[0], "(84 - 84 // 4 - 7) // 8", 7)
-    picture, pen, top = page("Each square has sides of 2 cm.\nWhat is the blue area, in square cm?", 200)
-    for y, row in enumerate(["##..#.", ".####.", "..#..#"]):
+    yield answer("GSM8K-V", text, "(84 - 84 // 4 - 7) // 8", 7)
+    text = "Each square has sides of 2 cm.\nWhat is the blue area, in square cm?"
+    picture, pen, top = page(text, 200)
+    squares = ["##..#.", ".####.", "..#..#"]
+    for y, row in enumerate(squares):
         for x, cell in enumerate(row):
             box = (80 + 56 * x, top + 56 * y, 136 + 56 * x, top + 56 * y + 56)
             pen.rectangle(box, BLUE if cell == "#" else "white", INK, 2)
-    yield answer("MATH-V", picture, "9 * 2 * 2", 36)
-    picture, pen, top = page("Each brick is the sum of the two below it.\nWhich number is on top?\n(A) 14  (B) 17  (C) 19  (D) 21  (E) 24", 200)  # fmt: skip  # noqa: E501
+    drawn = "\n".join(["The squares stand in three rows, in which # is blue and . is white:", *squares])
+    yield answer("MATH-V", f"{text}\n{drawn}", "9 * 2 * 2", 36, picture)
+    text = "Each brick is the sum of the two below it.\nWhich number is on top?\n(A) 14  (B) 17  (C) 19  (D) 21  (E) 24"
+    picture, pen, top = page(text, 200)
     for y, row in enumerate([["?"], ["", ""], ["2", "5", "7"]]):
         for x, label in enumerate(row):
             left = 250 - 55 * y + 110 * x
             pen.rectangle((left, top + 56 * y, left + 110, top + 56 * y + 56), "#fbe7c0", INK, 2)
             pen.text((left + 55, top + 56 * y + 28), label, INK, font(28), "mm")
-    yield answer("MATH-V", picture, '"ABCDE"[[14, 17, 19, 21, 24].index((2 + 5) + (5 + 7))]', "C")
+    drawn = (
+        "The bricks form a pyramid: 2, 5 and 7 from left to right, two empty ones above them, and one on top."
+    )
+    working = '"ABCDE"[[14, 17, 19, 21, 24].index((2 + 5) + (5 + 7))]'
+    yield answer("MATH-V", f"{text}\n{drawn}", working, "C", picture)
 
 
 def programs():
