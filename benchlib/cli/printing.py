@@ -14,6 +14,7 @@ from benchlib.notebook import report as page
 from benchlib.records import Manifest
 
 Manifests = Mapping[str, Manifest]  # by the value of the column `run`
+FINDING = "finding.txt"
 CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all but the newline
 
 
@@ -73,10 +74,12 @@ def _partial_scores(table: pd.DataFrame) -> list[str]:
 
 
 def runs(folder: Path) -> None:
-    """Print the scores of the runs in a folder. A notebook that only reads results leaves none."""
+    """Print the scores of the runs in a folder, and then the notebook's finding, if it wrote one."""
     found = frames.find(folder, required=False)
     if found:
         scores(frames.results(*found), {str(run): frames.manifest(run) for run in found})
+    if (folder / FINDING).is_file():
+        _echo(f"\n{(folder / FINDING).read_text(encoding='utf-8')}")
 
 
 def as_json(frame: pd.DataFrame, manifests: Manifests) -> None:

@@ -116,6 +116,8 @@ def _verdict(pair: rungs.Pair, shares: dict[str, Estimate], guessed: float) -> s
             "The picture does better than the text: the text leaves something out or is harder for this model "
             "to use, so it shows no loss to seeing and overstates the loss to reasoning."
         )
+    if guessed > 1 - FLOOR:
+        return "It solves these tasks without being shown anything, so they cannot tell how well it sees."
     if 1 - reasoning.share < guessed + FLOOR:
         return (
             "Even the facts hardly help it, so it fails to reason from them, and these tasks cannot tell how "

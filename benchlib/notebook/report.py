@@ -26,8 +26,12 @@ def write(folder: Path, title: str, parts: Iterable[str]) -> Path:
 
 
 def cells(notebook: Any) -> Iterator[str]:
-    """An executed notebook's prose and outputs. Its code is folded away, but for cells tagged "method"."""
-    for cell in notebook.cells:
+    """An executed notebook's prose and outputs. Its code is folded away, but for cells tagged "method".
+
+    Cells tagged "finding" move up, to stand straight below the first cell.
+    """
+    title, rest = notebook.cells[:1], notebook.cells[1:]
+    for cell in title + sorted(rest, key=lambda cell: not has_tag(cell, "finding")):
         if cell.cell_type == "markdown":
             yield _prose(cell.source)
         elif cell.cell_type == "code":

@@ -193,6 +193,6 @@ def _reference(prompts: Mapping[str, str], task: Task, prompt: str, images: Sequ
     solution = task.hidden.get("solution", task.reference)
     if solution is None:
         raise BenchlibError(f"baseline:reference needs a stored solution, and {task.id} has none.")
-    if prompt != wording.fill(prompts, task, "answer"):
+    if not prompt.endswith(wording.fill(prompts, task, "answer")):
         return "false"
     return f"```{LANGUAGES.get(task.category, 'python')}\n{solution}\n```"
