@@ -9,6 +9,7 @@ from benchlib.compare.ladder_charts import plot_causes, plot_losses, plot_stages
 from benchlib.compare.page import Page, printed
 from benchlib.compare.protocols import regrade
 from benchlib.compare.ranking import gains, leaderboard, order, pick
+from benchlib.compare.rungs import can_split
 from benchlib.compare.sentences import findings
 from benchlib.compare.spending import cost, total
 from benchlib.compare.wording import methods
@@ -19,6 +20,7 @@ __all__ = [
     "Page",
     "blame",
     "boards",
+    "can_split",
     "cost",
     "findings",
     "gains",

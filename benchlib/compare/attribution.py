@@ -3,6 +3,8 @@
 A stage is an experiment that takes away part of the work: a model solves the task from its picture, from its own
 description of the picture, or from the reference description. A coder is a second model, which solves the task
 from the first one's description. `benchmarks.about(name).stages` says which experiments these are.
+
+A task's `cause` here only names its pattern of passes, which luck makes too. `causes` estimates the losses.
 """
 
 from collections.abc import Iterator
@@ -187,7 +189,7 @@ def _sight_tested(ids: pd.Index, chosen: pd.DataFrame, evidence: _Evidence) -> t
 
 
 def lost(tasks: pd.DataFrame) -> pd.DataFrame:
-    """List the lost tasks.
+    """List the tasks by their pattern of passes. The counts include luck: `losses` gives estimates.
 
     Args:
         tasks: The `tasks` of one ladder, or of several put together.

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from benchlib import benchmarks, plot
 from benchlib.compare.attribution import CAUSES, SOLVED
 from benchlib.compare.causes import Estimate
-from benchlib.compare.chart_parts import INK, legend_below, margin_text, percent, whiskers
+from benchlib.compare.chart_parts import INK, legend_below, margin_text, percent, set_title, whiskers
 from benchlib.compare.sentences import points
 from benchlib.core import counted
 
@@ -91,6 +91,7 @@ def plot_causes(tasks: pd.DataFrame, ax: Axes | None = None) -> Axes:
             ax.bar_label(bars, labels_that_fit, label_type="center", fontsize=9)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlim=(0, widest), xlabel="Tasks")
+    set_title(ax, "Counts of tasks, which include luck. compare.losses estimates the losses.")
     legend_below(ax, columns=3)
     return ax
 

@@ -55,6 +55,24 @@ def pairs(frame: pd.DataFrame) -> list[Pair]:
     return found
 
 
+def can_split(frame: pd.DataFrame) -> bool:
+    """Tell whether `losses` has anything to work on.
+
+    Args:
+        frame: Results.
+
+    Returns:
+        True if some model has a task that was measured both from the picture and from the facts as text.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib import files
+        >>> bl.compare.can_split(bl.results(files.shipped("data", "runs", "256m", "v2c")))
+        False
+    """
+    return any(len(pair.tasks) for pair in pairs(frame))
+
+
 def measured(frame: pd.DataFrame) -> list[Pair]:
     """`pairs`, of which at least one must have a task."""
     found = pairs(frame)

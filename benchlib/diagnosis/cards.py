@@ -51,7 +51,7 @@ def examples(frame: pd.DataFrame, ladder: Ladder, count: int = 2) -> markup.Html
 
 def _by_kind(frame: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The tasks of each kind of failure, the clearest first."""
-    if all(pair.tasks.empty for pair in rungs.pairs(frame)):
+    if not rungs.can_split(frame):
         shown = frame[frame.experiment.isin(rungs.PICTURE)]
         tasks = shown.groupby(["task_id", "category"], sort=False).score.mean().reset_index()
         return {"Fails from the picture": tasks[tasks.score < 1].sort_values("score").assign(verdict=None)}

@@ -68,17 +68,8 @@ def _probe(rng: Generator, answer: int, noun: str, pool: Sequence[str], draw: Ca
     marked = choices[answer]
     x, y = middles[shown.index(marked)]
     question = f"Which {noun} is marked?"
-    return Draft(
-        question, choices, [image], [point("", x, y)], _facts(shown, marked), _prompt(question, choices)
-    )
-
-
-def _facts(shown: Sequence[str], marked: str) -> str:
-    return (
-        "The picture shows: "
-        + ", ".join(f"{name} (marked)" if name == marked else name for name in shown)
-        + "."
-    )
+    facts = f"The picture shows the {noun}s {', '.join(shown)}. The marked {noun} is the {marked}."
+    return Draft(question, choices, [image], [point("", x, y)], facts, _prompt(question, choices))
 
 
 def _prompt(question: str, choices: Sequence[str]) -> str:

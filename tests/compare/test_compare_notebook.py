@@ -41,13 +41,12 @@ def test_the_notebook_on_a_mix_of_runs(server):
     assert "&lt;script&gt;alert(1)" in report
     assert "<script>alert" not in report
 
-    causes = (
-        pd.read_csv(out / "tables/humaneval-v-starter-tasks-tasks-by-stage.csv").set_index("task_id").cause
-    )
-    assert [causes[task.id] for task in bench] == [
-        *("solved", "lost to perception", "lost to coding", "lost to both"),
-        *("lost only in one step", "lost to coding, sight untested"),
-    ]
+    losses = pd.read_csv(out / "tables/humaneval-v-starter-tasks-losses.csv").set_index("cause")
+    assert losses["share (points)"].to_dict() == {"solved": 16.7, "seeing": 33.3, "reasoning": 50}
+    assert "samples (3 with the picture, 1 with the facts)" in report
+    verdicts = pd.read_csv(out / "tables/humaneval-v-starter-tasks-verdicts.csv").verdict
+    assert verdicts.value_counts().to_dict() == {"undecided": 5, "solved": 1}
+    assert "lost to perception" not in report
     flips = pd.read_csv(out / "tables/blink-own-data-flips.csv")
     assert flips[["extracted_kit", "extracted_upstream"]].values.tolist() == [["(A)", "(B)"]] * 2
     assert flips.entry[0].startswith("'=cmd()")

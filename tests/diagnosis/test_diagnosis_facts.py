@@ -1,0 +1,101 @@
+"""The facts as text: they decide each question, and belong to the right task."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import benchlib as bl
+from benchlib import diagnosis, files, scenes
+from benchlib.benchmarks.blinkcode import problems
+
+SPAN = r"x (\d+) to (\d+) and y (\d+) to (\d+)"
+
+
+def numbers(pattern, text):
+    return np.array(re.findall(pattern, text), dtype=float)
+
+
+def read(task, facts):
+    """The choice that a careful reader of the facts would take. It never looks at the key."""
+    question, choices = task.fields["question"], task.hidden["choices"]
+    match task.category:
+        case "Relative_Depth":
+            return numbers(r"([\d.]+) metres", facts).argmin()
+        case "Relative_Reflectance":
+            at_a, at_b = numbers(r"(\d+)%", facts)
+            return 2 if at_a == at_b else int(at_b < at_a)
+        case "Visual_Correspondence":
+            reference, *others = numbers(r"at \((\S+), (\S+), (\S+)\)", facts)
+            return np.abs(others - reference).sum(axis=1).argmin()
+        case "Counting":
+            return choices.index(str(facts.count(re.search(r"many (\w+)s", question)[1])))
+        case "Jigsaw":
+            hole, *pieces = numbers(SPAN, facts)
+            return np.abs(pieces - hole).sum(axis=1).argmin()
+        case "Spatial_Relation":
+            first, side, second = re.search(r"is the (.+) to the (\w+) of the (.+)\?", question).groups()
+            one, other = (numbers(f"{name} covers {SPAN}", facts)[0, 0] for name in (first, second))
+            return int((one < other) != (side == "left"))
+        case "Object_Localization":
+            solid = numbers(re.search("fits the (.+) better", question)[1] + f" covers {SPAN}", facts)
+            return np.abs(numbers(f"Box . covers {SPAN}", facts) - solid).sum(axis=1).argmin()
+    return choices.index(re.search(r"is the (\w+)\.", facts)[1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("category", sorted({category for category, _ in scenes.KINDS}))
+def test_the_facts_decide_each_scene_and_name_no_letter(category):
+    ladder = diagnosis.load("blink", categories=category, count=8, seed=3)
+    for task in ladder.bench:
+        facts = ladder.facts[task.id]
+        assert f"({'ABCD'[read(task, facts)]})" == task.reference, facts
+        assert not re.search(r"\([A-D]\)|closer|darker|same spot|answer", facts)
+
+
+def test_the_probe_is_there_only_if_named_and_its_letters_are_balanced():
+    probe = bl.load("blink", categories="marker probe", count=8)
+    assert sorted(task.reference for task in probe) == sorted(["(A)", "(B)", "(C)", "(D)"] * 4)
+    assert probe.tasks[:4] == bl.load("blink", categories="Marker_Probe", count=4).tasks[:4]
+    assert probe[0].images != bl.load("blink", categories="Marker_Probe", count=1, seed=1)[0].images
+    assert scenes.PROBE not in {task.category for task in bl.load("blink", count=1)}
+
+
+@pytest.mark.parametrize(
+    ("benchmark", "options", "words"),
+    [
+        ("blinc", {}, "blink"),
+        ("blink", {"count": 0}, "count must be"),
+        ("blink", {"count": 10**6}, "from 1 to 500"),
+        ("blink", {"seed": -1}, "seed must be"),
+        ("blink", {"data": ".", "seed": 1}, "need data='starter'"),
+        ("blinkcode", {"categories": "SVG"}, "type of basic coding"),
+        ("blinkcode", {"seed": 1}, "option of blinkcode"),
+    ],
+)
+def test_bad_input_is_named(benchmark, options, words):
+    with pytest.raises(bl.BenchlibError, match=words):
+        diagnosis.load(benchmark, **options)
+
+
+def test_own_problems_come_from_the_field_problem(tmp_path):
+    starter = files.shipped("data", "blinkcode", "starter")
+    rows = [json.loads(line) for line in (starter / "tasks.jsonl").read_text().splitlines()[2:4]]
+    del rows[1]["problem"]
+    lines = [json.dumps(row | {"path": str(starter / row["path"])}) for row in rows]
+    (tmp_path / "tasks.jsonl").write_text("\n".join(lines))
+    ladder = diagnosis.load("blinkcode", tmp_path)
+    assert [task.id for task in ladder.with_facts()] == ["MBPP-V_s1"]
+    assert "missing for 1 task (MBPP-V)" in ladder.notes[0]
+
+
+def test_every_real_picture_of_humaneval_is_matched(shared):
+    ladder = diagnosis.load("blinkcode", shared / "blinkcode", categories="HumanEval-V")
+    assert len(set(ladder.facts.values())) == len(ladder.bench) == 120
+    assert all(f"def {task.fields['function_name']}(" in ladder.facts[task.id] for task in ladder.bench)
+
+
+def test_a_name_alone_is_no_match():
+    task = bl.Task("t", "HumanEval-V", {"function_name": "add"}, hidden={"tests": "def check(f): assert f()"})
+    assert problems.from_humaneval([task]) == {}
