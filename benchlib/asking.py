@@ -93,7 +93,8 @@ class Ask:
 
     def _user_turn(self, parts: Sequence[Any]) -> Turn:
         message = [part if isinstance(part, str) else images.to_bytes(part) for part in parts]
-        if self.session.bench.images_first:
+        bench = self.session.bench
+        if bench.images_first or self.task.category in bench.images_first_in:
             message.sort(key=lambda part: isinstance(part, str))
         return Turn("user", tuple(message))
 

@@ -293,6 +293,7 @@ class Benchmark:
         prepare: Runs before the first request. It raises if grading cannot work, and else returns facts
             for the manifest.
         judges: The models that the grader may ask. Their keys are checked before the first request.
+        images_first_in: Categories whose images are sent before the text, even without `images_first`.
 
     Example:
         >>> import benchlib as bl
@@ -316,6 +317,7 @@ class Benchmark:
     baselines: Mapping[str, Baseline] = field(default_factory=dict)
     prepare: Callable[[], Mapping[str, Any]] = dict
     judges: Sequence[Model] = ()
+    images_first_in: Sequence[str] = ()
 
     def grade(self, task: Task, reply: Reply | str | None, ask: Ask | None = None) -> Grade:
         """The verdict on a reply, or on plain text, to one of the tasks."""

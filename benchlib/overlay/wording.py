@@ -1,5 +1,6 @@
 """The three questions about points, each with its choices. They name no colour, size or shape of marker."""
 
+PROBE = "Marker_Probe"  # the category that asks only what is marked
 DEPTH = (
     "The picture has two marked points, labelled A and B. Which of them is closer to the camera?",
     ["A is closer", "B is closer"],

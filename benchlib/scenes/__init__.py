@@ -17,9 +17,9 @@ from benchlib import images
 from benchlib.choices.questions import question
 from benchlib.core import BenchlibError, Task
 from benchlib.overlay.drawing import draw
+from benchlib.overlay.wording import PROBE
 from benchlib.scenes import photos, probe, questions
 
-PROBE = "Marker_Probe"
 CREDIT = (
     "The stereo photos are from the Middlebury 2014 data set (Scharstein et al.), by way of scikit-image."
 )

@@ -62,6 +62,13 @@ def test_the_probe_is_there_only_if_named_and_its_letters_are_balanced():
     assert scenes.PROBE not in {task.category for task in bl.load("blink", count=1)}
 
 
+def test_only_the_probe_sends_its_picture_first(server):
+    bench = bl.load("blink", categories="Marker_Probe,Counting", count=1)
+    bl.run(lambda task, ask: ask(task.category, *task.images), bench, "openai:m")
+    firsts = [body["messages"][0]["content"][0] for body in server.requests]
+    assert sorted(part.get("text", "image") for part in firsts) == ["Counting", "image", "image"]
+
+
 @pytest.mark.parametrize(
     ("benchmark", "options", "words"),
     [

@@ -16,6 +16,7 @@ from benchlib.benchmarks.blink.questions import (
 from benchlib.choices.controls import guess
 from benchlib.choices.questions import LETTERS, label, rotated
 from benchlib.core import Benchmark, Model, ModelLike, Task, first_few
+from benchlib.overlay.wording import PROBE
 from benchlib.replies import reports_failure
 from benchlib.specialists import BASELINES
 
@@ -72,6 +73,7 @@ def build(
         defaults=_sampling,
         baselines={"random": guess, **BASELINES},
         judges=[judging] if judging else [],
+        images_first_in=[PROBE],  # given the picture last, small models forget how they were to answer
     )
 
 
