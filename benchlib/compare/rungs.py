@@ -165,9 +165,10 @@ def _differences(shown: Manifest, told: Manifest) -> list[str]:
 def _troubles(rows: pd.DataFrame, source: str) -> list[str]:
     """Cautions on the replies of one rung that say little about seeing or reasoning."""
     of_all = f"of {len(rows):,} samples from the {source}"
-    status = rows.get("status", pd.Series(dtype=str))
+    status = rows.get("status", pd.Series("", rows.index))
+    was_cut = (status == Status.TRUNCATED) | rows.get("cut_short", False)
     unmeasured = rows.score.isna().sum()
-    truncated = (status == Status.TRUNCATED).sum()
+    truncated = (was_cut & (rows.score < 1)).sum()
     unanswered = status.isin([Status.NO_ANSWER, Status.REFUSED]).sum()
     cautions = []
     if unmeasured:
