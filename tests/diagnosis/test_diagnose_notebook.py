@@ -120,5 +120,7 @@ def test_mistakes_are_refused_before_any_request(server, parameters, words):
 
 def test_a_sweep_can_rehearse_it(server):
     Path("sweep.yaml").write_text("parameters: {limit: 2}\ngrid: {notebook: [diagnose], model: [openai:m]}")
-    assert re.search(r"\b10\b", benchlib_here("sweep", "sweep.yaml", "--dry-run").stdout)
+    printed = benchlib_here("sweep", "sweep.yaml", "--dry-run").stdout
+    assert "2 requests" in printed
+    assert "About 8 more" in printed
     assert not server.requests
