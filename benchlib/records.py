@@ -177,3 +177,15 @@ def sample_key(place: Place) -> tuple[str, str, int]:
 def row_key(place: Place) -> tuple[str, str, int, int]:
     """What tells one result of a run from the others."""
     return place["task_id"], place["setting"], place["sample"], place["round"]
+
+
+def recipe_changes(stored: Mapping[str, Any], other: Mapping[str, Any]) -> str:
+    """How a stored source's tasks were made, where another's were made differently: `paint=1`.
+
+    A source's `recipe` numbers the ways in which its tasks are made from the data. An earlier run of redrawn
+    images has none, and was made in the first way. Other runs without one have nothing to differ in.
+    """
+    if not stored.get("redrawn"):
+        return ""
+    ours, theirs = stored.get("recipe", {}), other.get("recipe", {})
+    return ", ".join(f"{name}={ours.get(name, 1)}" for name in theirs if ours.get(name, 1) != theirs[name])

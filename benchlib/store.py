@@ -28,6 +28,7 @@ from benchlib.records import (
     Place,
     Row,
     StoredTask,
+    recipe_changes,
     reply_of,
     row_key,
 )
@@ -240,6 +241,14 @@ def _check_same_run(folder: Path, old: Manifest, new: Manifest) -> None:
     differences = [name.removesuffix("_hash") for name in IDENTITY if old.get(name) != new.get(name)]
     if old["samples"] > new["samples"]:
         differences.append("samples")
+    recipe = recipe_changes(old["source"], new["source"])
+    if differences and recipe:
+        raise DifferentRun(
+            f"{folder} holds a different run (it differs in recipe): its tasks were made with {recipe}. To finish "
+            f"it, give that to the notebook (-p {recipe.replace('=', ' ')}) or to the call that loads them. "
+            "Otherwise choose another `out`, where everything is asked again.",
+            folder,
+        )
     if differences:
         raise _different_run(folder, differences, bare_function=new["model"].startswith("python:"))
 

@@ -36,7 +36,7 @@ def one_pixel(task: Task) -> Sequence[float]:
 def dinov2(task: Task) -> Sequence[float]:
     """The cosine between the patch tokens at the points."""
     first, second = (_tokens(images.to_pil(data)) for data in task.images)
-    reference, candidates = points.reference_and_candidates(task)
+    reference, candidates = points.reference_and_candidates({at["label"]: at for at in task.hidden["points"]})
     return [float(_token_at(first, reference) @ _token_at(second, at)) for at in candidates]
 
 

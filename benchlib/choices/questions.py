@@ -128,7 +128,8 @@ def rotated(task: Task) -> Task:
     prompt = task.fields["prompt"]
     for index in reversed(range(len(choices))):
         # Everything up to the last place where this letter stands before this choice.
-        found = re.match(rf"(?is)(.*{re.escape(label(index))}\s*){re.escape(choices[index])}", prompt)
+        letter = rf"(?:{re.escape(label(index))}|\n{LETTERS[index]}\.)"
+        found = re.match(rf"(?is)(.*{letter}\s*){re.escape(choices[index])}", prompt)
         if not found:
             raise BenchlibError(f"{task.id}: cannot rotate choices that its prompt does not list.")
         prompt = found[1] + moved[index] + prompt[found.end() :]

@@ -9,6 +9,7 @@ from benchlib.compare.ladder_charts import plot_causes, plot_losses, plot_stages
 from benchlib.compare.page import Page, printed
 from benchlib.compare.protocols import regrade
 from benchlib.compare.ranking import gains, leaderboard, order, pick
+from benchlib.compare.robustness import effects, ranges, swaps
 from benchlib.compare.rungs import can_split
 from benchlib.compare.sentences import findings
 from benchlib.compare.spending import cost, total
@@ -22,6 +23,7 @@ __all__ = [
     "boards",
     "can_split",
     "cost",
+    "effects",
     "findings",
     "gains",
     "holm",
@@ -40,6 +42,8 @@ __all__ = [
     "plot_losses",
     "plot_stages",
     "printed",
+    "ranges",
     "regrade",
+    "swaps",
     "total",
 ]

@@ -5,7 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import pandas as pd
+
 from benchlib import frames
+from benchlib.core import BenchlibError
+from benchlib.records import recipe_changes
 
 
 @dataclass
@@ -39,6 +43,21 @@ def served_changes(run: str) -> list[str]:
         for model, names in read(run).served.items()
         if len(names) > 1
     ]
+
+
+def check_recipes(*sides: pd.DataFrame) -> None:
+    """Refuse to pair runs whose tasks have the same ids, and were made in different ways."""
+    runs = sorted({str(run) for side in sides if "run" in side for run in side.run.unique()})
+    if len(runs) < 2:
+        return
+    sources = {run: frames.manifest(run)["source"] for run in runs if frames.is_run(run)}
+    for one, other in itertools.permutations(sources, 2):
+        changes = recipe_changes(sources[one], sources[other])
+        if changes:
+            raise BenchlibError(
+                f"{one} and {other} cannot be paired: only the first has tasks made with {changes}. "
+                "Make the other with that too."
+            )
 
 
 class _Seeded(NamedTuple):

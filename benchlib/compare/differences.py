@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, stdtrit
+from scipy.special import bdtr, ndtri, stdtrit
 
 from benchlib import frames, stats
 from benchlib.compare import asked
@@ -57,12 +57,12 @@ def difference(gaps: Any, clusters: Any, strata: Any = None, draws: int = DRAWS)
     mean, low, high = interval(gaps, clusters, strata)
 
     cluster = pd.factorize(np.asarray(clusters))[0]
-    weights = _weights(len(gaps), strata)
-    parts = np.bincount(cluster, weights * gaps).round(15)
+    weight = weights(len(gaps), strata)
+    parts = np.bincount(cluster, weight * gaps).round(15)
     differing = cluster[gaps != 0]
     independent = len(set(differing)) == len(differing)
     pass_or_fail = np.isin(gaps, (-1, 0, 1)).all()
-    similar_weights = weights.max() <= 2.000001 * weights.min()
+    similar_weights = weight.max() <= 2.000001 * weight.min()
     if independent and pass_or_fail and similar_weights:
         p, test = _mcnemar(wins, losses), MCNEMAR
     else:
@@ -70,7 +70,7 @@ def difference(gaps: Any, clusters: Any, strata: Any = None, draws: int = DRAWS)
     return row | {"difference": mean, "low": low, "high": high, "p": p, "test": test}
 
 
-def _weights(tasks: int, strata: Any) -> np.ndarray:
+def weights(tasks: int, strata: Any) -> np.ndarray:
     """Each task's weight in the mean. With `strata`, each stratum has the same."""
     stratum = np.zeros(tasks, dtype=int) if strata is None else pd.factorize(np.asarray(strata))[0]
     sizes = np.bincount(stratum)
@@ -78,27 +78,29 @@ def _weights(tasks: int, strata: Any) -> np.ndarray:
 
 
 def interval(
-    gaps: Any, clusters: Any, strata: Any = None, cautious: bool = False
+    gaps: Any, clusters: Any, strata: Any = None, cautious: bool = False, tests: int = 1
 ) -> tuple[float, float, float]:
     """The mean of the tasks' score differences, and the ends of its 95% interval.
 
     It is Bonett and Price's: two more clusters, one differing in each direction by the usual amount. If
     `cautious`, the two differ by at least half the scale, and the quantile is Student's. That allows for a
-    difference that sits in a few whole clusters, of which a small sample may hold none.
+    difference that sits in a few whole clusters, of which a small sample may hold none. With more `tests`, the
+    interval is widened by Bonferroni's rule, so that so many intervals hold at once.
     """
     gaps = np.asarray(gaps, dtype=float).round(12)
     cluster = pd.factorize(np.asarray(clusters))[0]
-    weights = _weights(len(gaps), strata)
-    shares = np.bincount(cluster, weights)  # each cluster's weight
-    parts = np.bincount(cluster, weights * gaps).round(15)  # what each cluster adds to the mean
+    weight = weights(len(gaps), strata)
+    shares = np.bincount(cluster, weight)  # each cluster's weight
+    parts = np.bincount(cluster, weight * gaps).round(15)  # what each cluster adds to the mean
     mean = round(float(parts.sum()), 12) + 0.0  # adding 0.0 turns -0.0 into 0.0
 
     size = 1 / np.sum(shares**2)
     usual = np.mean((parts / shares)[parts != 0] ** 2) if parts.any() else 1.0
-    quantile = stats.Z
+    level = 1 - LEVEL / 2 / tests
+    quantile = stats.Z if tests == 1 else ndtri(level)
     if cautious:
         usual = max(usual, 0.5**2)
-        quantile = stdtrit(max(size - 1, 1), 0.975)
+        quantile = stdtrit(max(size - 1, 1), level)
     centre = mean * size / (size + 2)
     squares = size**2 * np.sum((parts - shares * mean) ** 2) + (size * mean**2 - (size + 2) * centre**2)
     half = quantile * math.sqrt(squares + 2 * usual) / (size + 2)
@@ -182,10 +184,10 @@ def paired(
     if "setting" in frame and between != "setting":
         frame = frame.assign(setting=_without_argument(frame.setting, between))
     keys = _keys(frame, between, by)
-    rows = [
-        {**place, "baseline": baseline, **contrast(other, base, column)}
-        for place, other, base in _pairs(frame, between, baseline, keys, by)
-    ]
+    rows = []
+    for place, other, base in _pairs(frame, between, baseline, keys, by):
+        asked.check_recipes(other, base)
+        rows.append({**place, "baseline": baseline, **contrast(other, base, column)})
     table = pd.DataFrame(rows, columns=[*keys, between, "baseline", *COLUMNS])
     return table.assign(p_adjusted=holm(table.p))
 

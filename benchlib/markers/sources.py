@@ -1,32 +1,30 @@
 """Loads questions whose markers can be drawn anew: generated, recovered from BLINK, or a user's own."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from PIL import Image, ImageColor
 
 from benchlib import files, images, scenes
 from benchlib.benchmarks import blink, hub, selection
 from benchlib.core import BenchlibError, Benchmark, ModelLike, Task, counted
-from benchlib.markers import points
-from benchlib.overlay import recovery
+from benchlib.markers import photos, points
+from benchlib.markers.photos import APPROXIMATION as APPROXIMATION
+from benchlib.markers.photos import DEPTH as DEPTH
+from benchlib.markers.photos import Found
 from benchlib.overlay.drawing import Point, point
+from benchlib.overlay.erasing import PAINTS
+from benchlib.overlay.wording import PROBE
 from benchlib.readers import fold
 
-DEPTH = "Relative_Depth"
-APPROXIMATION = (
-    "This is an approximation: BLINK's unmarked images were not released, so its markers are painted out "
-    "and drawn anew. {} of {} images are left out, because their markers were not found for sure{}."
-)
 _COLOR = "|".join(ImageColor.colormap)
 NAMES_A_COLOR = re.compile(
     rf"\b(({_COLOR}) (circle|ring|dot|marker|mark|point|square|cross)(e?s)?|(circled|marked) in ({_COLOR}))\b",
     re.IGNORECASE,
 )
 SCENES_PER_PHOTO = 3  # generated scenes for each question on the stereo photo
-Found = tuple[list[Task], Mapping[str, Any], list[str]]  # the tasks, their source, and notes on it
+SHORT_NAMES = {**points.CATEGORIES, "probe": PROBE, fold(PROBE): PROBE}
 
 
 def load(
@@ -40,13 +38,16 @@ def load(
     protocol: str = "kit",
     judge: ModelLike | None = None,
     encoding: str | None = None,
+    paint: int | None = None,
 ) -> Benchmark:
     """Load BLINK questions whose images are unmarked, ready for `markers.draw`.
 
     Args:
-        data: "starter" for generated questions; "hub" or a copy of BLINK for its Relative_Depth photos,
+        data: "starter" for generated questions; "hub" or a copy of BLINK for its photos,
             with their markers painted out; or a points file of your own, or its folder.
-        categories: Any of "depth", "reflectance" and "correspondence". By default, all that the data has.
+        categories: Any of "depth", "reflectance" and "correspondence". By default, all that the data has,
+            or depth for BLINK, which also has "Semantic_Correspondence" and "Functional_Correspondence".
+            "probe" adds generated questions that ask only what is marked.
         limit: The most questions to take, from the categories in turn.
         count: How many scenes "starter" generates for each category. Depth and correspondence get
             a third as many stereo questions besides.
@@ -56,6 +57,7 @@ def load(
         protocol: Whose rules read a reply, "kit" or "upstream".
         judge: A model that reads the replies that the rules cannot.
         encoding: That of a points file which is not UTF-8, such as "cp1252".
+        paint: 1 paints BLINK's markers out with a gray patch left behind, to finish a run that began so.
 
     Returns:
         A benchmark whose tasks have their points in `hidden["points"]`.
@@ -71,14 +73,21 @@ def load(
     _check_whole("count", count, least=1)
     _check_whole("seed", seed, least=0)
     _check_whole("side", side, least=64)
+    if paint not in (None, *PAINTS):
+        raise BenchlibError(f"paint must be 1 or 2, not {paint!r}.")
     categories = _full_names(categories)
+    real = [name for name in categories or [] if name != PROBE]
+    probes = bool(categories) and real != categories
     points_file = None if data in ("starter", "hub") else points.locate(hub.local_path(data))
-    if data == "starter":
+    if data == "starter" or (probes and not real):
         tasks, source, notes = _generated(categories, limit, count, seed)
     elif points_file:
-        tasks, source, notes = _own(data, points.read(points_file, encoding), categories, limit)
+        tasks, source, notes = _own(data, points.read(points_file, encoding), real, limit)
     else:
-        tasks, source, notes = _recovered(data, categories, limit, fold(shape))
+        tasks, source, notes = photos.load(data, real, limit, fold(shape), paint or PAINTS[-1])
+    if probes and source["data"] != "starter":
+        generated, _, _ = _generated([PROBE], limit, count, seed)
+        tasks, source = [*tasks, *generated], {**source, "count": count, "seed": seed}
     source = {**source, "categories": categories, "limit": limit, "side": side}
     bench = blink.build([_shrunk(task, side) for task in tasks], source, protocol=protocol, judge=judge)
     return replace(bench, notes=[*bench.notes, *notes])
@@ -95,16 +104,16 @@ def _full_names(categories: selection.Names) -> list[str] | None:
         categories = [name for name in categories.split(",") if name.strip()]
     if not categories:
         return None
-    return [points.CATEGORIES.get(fold(name), name) for name in categories]
+    return [SHORT_NAMES.get(fold(name), name) for name in categories]
 
 
 def _generated(categories: selection.Names, limit: int | None, count: int, seed: int) -> Found:
     """`limit` takes from the categories in turn and in order, which keeps the answers balanced."""
     known = list(dict.fromkeys(kind.category for kind in scenes.MARKED))
-    wanted = selection.names(categories, known, "category")
+    wanted = selection.names(categories or known, [*known, PROBE], "category")
     if limit is not None:
         _check_whole("limit", limit, least=1)
-    kinds = [kind for kind in scenes.MARKED if kind.category in wanted]
+    kinds = [kind for kind in scenes.MARKED + scenes.PROBES if kind.category in wanted]
     chosen = _in_turn(kinds, count)[:limit]
     tasks = [kind.task(number, seed) for kind, number in chosen]
     notes = [scenes.CREDIT] if any(kind.origin == "photo" for kind, _ in chosen) else []
@@ -115,7 +124,7 @@ def _in_turn(kinds: Sequence[scenes.Kind], count: int) -> list[tuple[scenes.Kind
     """The kind and number of each question: one of each scene in every round, and photos after every third."""
     order = []
     for number in range(count):
-        order += [(kind, number) for kind in kinds if kind.origin == "scene"]
+        order += [(kind, number) for kind in kinds if kind.origin != "photo"]
         if (number + 1) % SCENES_PER_PHOTO == 0:
             order += [(kind, number // SCENES_PER_PHOTO) for kind in kinds if kind.origin == "photo"]
     return order
@@ -127,10 +136,10 @@ def _own(
     """A user's questions, with notes on what could mislead."""
     tasks = selection.select(tasks, categories, limit=limit)
     notes = []
-    photos = len({task.cluster for task in tasks})
-    if photos < len(tasks):
+    pictures = len({task.cluster for task in tasks})
+    if pictures < len(tasks):
         notes.append(
-            f"These {len(tasks)} questions share {counted(photos, 'image')}. Intervals and tests "
+            f"These {len(tasks)} questions share {counted(pictures, 'image')}. Intervals and tests "
             "treat the questions on one image as a cluster, so more images narrow them most."
         )
     for task in tasks:
@@ -139,49 +148,6 @@ def _own(
             notes.append(f"A question says {named[0]!r}, which is untrue under any other colour.")
             break
     return tasks, {"data": str(data), "official": False}, notes
-
-
-def _recovered(
-    data: files.PathLike, categories: Sequence[str] | None, limit: int | None, shape: str
-) -> Found:
-    """BLINK's depth questions, except those whose markers were not found for sure."""
-    if categories and set(categories) != {DEPTH}:
-        raise BenchlibError(f"Of BLINK's own images, only those of {DEPTH} can have their markers redrawn.")
-    released = blink.load(data, [DEPTH], limit=limit)
-    tasks, unsure = [], []
-    for task in released:
-        clean = _unmarked(task)
-        if clean is None:
-            unsure.append(task.id)
-        elif shape == "ring":
-            tasks.append(clean)
-        else:
-            tasks.append(_without_circles(clean))
-    if not tasks:
-        raise BenchlibError(f"{data}: BLINK's markers were found in none of {len(released)} {DEPTH} images.")
-    listed = f" ({', '.join(unsure)})" if unsure else ""
-    note = APPROXIMATION.format(len(unsure), len(released), listed)
-    # Not official: redrawn images must never stand beside published scores as the same benchmark.
-    return tasks, {**released.source, "official": False, "redrawn": True, "left_out": unsure}, [note]
-
-
-def _unmarked(task: Task) -> Task | None:
-    """The task with its markers painted out and kept as points; None unless they are found for sure."""
-    image = images.to_pil(task.images[0])
-    found = recovery.find(image)
-    if not found:
-        return None
-    clean = images.to_bytes(recovery.erase(image, found))
-    hidden = {**task.hidden, "points": [marker.point for marker in found]}
-    return replace(task, images=[clean], hidden=hidden)
-
-
-def _without_circles(task: Task) -> Task:
-    fields = {
-        name: text.replace("circled", "marked").replace("circle", "marker")
-        for name, text in task.fields.items()
-    }
-    return replace(task, fields=fields)
 
 
 def _shrunk(task: Task, side: int) -> Task:

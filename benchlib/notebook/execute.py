@@ -28,8 +28,9 @@ __all__ = [
     "read",
 ]
 
-# An error leaves a kernel as text. This one is not a reason to move: the user may rather go on at the new address.
+# An error leaves a kernel as text. These are no reason to move, since the user may rather go on with the old run.
 OTHER_SERVER = re.compile(r"it differs in [^)]*\bendpoint\b")
+OTHER_RECIPE = re.compile(r"it differs in recipe\b")
 
 
 def execute(job: Job, kernel: Kernel | None = None) -> Path:
@@ -53,7 +54,8 @@ def execute(job: Job, kernel: Kernel | None = None) -> Path:
 
 
 def _may_move(job: Job, refusal: DifferentRun) -> bool:
-    return job.movable and str(job.out) in str(refusal) and not OTHER_SERVER.search(str(refusal))
+    can_go_on = OTHER_SERVER.search(str(refusal)) or OTHER_RECIPE.search(str(refusal))
+    return job.movable and str(job.out) in str(refusal) and not can_go_on
 
 
 def _holds_bare_function(folder: Path) -> bool:

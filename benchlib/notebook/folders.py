@@ -11,7 +11,7 @@ from benchlib.core import Model
 UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are
 # What the shipped notebooks gained after their first release. Left at None, it is no part of a name.
 # The marker notebooks have always had a count and a seed. Those are numbers, so they stay in their names.
-ADDED = ("system", "encoding", "count", "seed")
+ADDED = ("system", "encoding", "count", "seed", "paint", "control")
 MOST_TRIES = 20_000  # of earlier names. With 24 parameters, that finds a folder from before any four of them.
 
 
@@ -40,6 +40,8 @@ def default(notebook: Path, defaults: Mapping[str, Any], values: Mapping[str, An
 def deciding(values: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """The values that can change a result. Streaming does not."""
     kept = {name: value for name, value in values.items() if name not in UNSEEN}
+    if kept.get("paint") == 1:  # the runs from before this parameter have that paint
+        kept["paint"] = None
     options = kept.get("options")
     if isinstance(options, dict) and "stream" in options:
         others = {name: value for name, value in options.items() if name != "stream"}

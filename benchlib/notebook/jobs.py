@@ -45,6 +45,7 @@ def plan(
     settings = defaults | values
 
     model_names = tuple(settings[name] for name in MODELS if isinstance(settings.get(name), str))
+    model_names += tuple(settings.get("rivals") or ())
     for name in model_names:
         models.parse(Model(name))
 

@@ -15,6 +15,7 @@ from benchlib.core import BenchlibError, Task, unknown
 from benchlib.readers import fold
 
 SHAPES = ["ring", "dot", "square", "cross"]
+SIDES = ["above", "below", "right", "left"]  # where a label can stand
 DETAILS = ["low", "high", "auto"]  # how finely a server looks at an image
 TAG = 15  # the height of a label's tag
 GAP = 17  # from a point to its tag, as in BLINK; a larger marker pushes the tag further out
@@ -95,7 +96,12 @@ def _check_size(what: str, size: object) -> None:
 
 
 def draw(
-    task: Task, color: str = "red", radius: float = 5, shape: str = "ring", width: float = 3
+    task: Task,
+    color: str = "red",
+    radius: float = 5,
+    shape: str = "ring",
+    width: float = 3,
+    label: str = "above",
 ) -> list[bytes]:
     """Draw a marker and a label at each of a task's points. The defaults are BLINK's markers.
 
@@ -105,6 +111,7 @@ def draw(
         radius: Pixels from the point to the middle of the line.
         shape: "ring", "dot", "square" or "cross".
         width: The line's width in pixels.
+        label: Where a label stands if it has room: "above", "below", "right" or "left".
 
     Returns:
         The task's images, marked, as PNG.
@@ -119,6 +126,8 @@ def draw(
         (0, 0, 255)
     """
     check([color], [radius], shape, width)
+    if fold(label) not in SIDES:
+        raise unknown("place for the label", label, SIDES)
     reach = math.ceil(radius + width / 2)  # from a point to the outer edge of its marker
     stamp = _stamp(fold(shape), radius, width, reach)
     drawn = []
@@ -127,7 +136,7 @@ def draw(
         points = [at for at in task.hidden["points"] if at["image"] == number]
         for at in points:
             image.paste(rgb(color), (at["x"] - reach, at["y"] - reach), stamp)
-        _add_labels(image, points, gap=max(GAP, reach))
+        _add_labels(image, points, gap=max(GAP, reach), side=SIDES.index(fold(label)))
         drawn.append(images.to_bytes(image))
     return drawn
 
@@ -158,14 +167,15 @@ def _stamp(shape: str, radius: float, width: float, reach: int) -> Image.Image:
     return Image.fromarray((255 * covered).round().astype(np.uint8))
 
 
-def _add_labels(image: Image.Image, points: Sequence[Point], gap: int) -> None:
-    """Each tag goes where it covers the least of the markers and of other tags: above its marker, if it can."""
+def _add_labels(image: Image.Image, points: Sequence[Point], gap: int, side: int) -> None:
+    """Each tag goes where it covers the least of the markers and of other tags: on this side, if it can."""
     near = gap - 1
     taken = [(at["x"] - near, at["y"] - near, at["x"] + near, at["y"] + near) for at in points]
     for at in points:
         if not at["label"]:
             continue
-        best = min(_places_for_tag(image, at, gap), key=lambda box: overlap(box, taken))
+        places = _places_for_tag(image, at, gap)
+        best = min([places[side], *places], key=lambda box: overlap(box, taken))
         taken.append(best)
         tag(image, at["label"], best[0], best[1])
 

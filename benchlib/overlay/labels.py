@@ -18,7 +18,7 @@ LABELS = ("A", "B", "C", "D", "E", "REF")
 WORDS = (*string.ascii_uppercase, *string.digits, "REF")  # the others are known so as to be turned down
 INK, BLACK = 100, 60  # a letter is brighter than the first, and a tag darker than the second
 SHORTEST, TALLEST = 6, 64  # a letter's height in pixels
-ENCLOSED = 0.8  # the least share of black in the frame round a word
+ENCLOSED = 0.7  # the least share of black in the frame round a word
 ALIKE = 0.7  # the least correlation with a font's letter
 SQUARE = 20  # the side to which words are scaled
 
@@ -55,6 +55,24 @@ def read(image: Image.Image) -> list[tuple[str, Word]]:
     return [(text, word) for text, word in readings if text in LABELS]
 
 
+def tag(word: Word, brightness: NDArray) -> Word:
+    """The black box that a word stands on. On a black background it ends a letter's height away."""
+    is_black = brightness < BLACK
+    rows = is_black[:, word.left : word.right].mean(axis=1) >= ENCLOSED
+    columns = is_black[word.top : word.bottom].mean(axis=0) >= ENCLOSED
+
+    def run(black: NDArray) -> int:
+        """The first pixel may be the letter's gray edge."""
+        return 1 + len(list(itertools.takewhile(bool, black[1 : word.height])))
+
+    return Word(
+        word.left - run(columns[: word.left][::-1]),
+        word.top - run(rows[: word.top][::-1]),
+        word.right + run(columns[word.right :]),
+        word.bottom + run(rows[word.bottom :]),
+    )
+
+
 def _letters(brightness: NDArray) -> list[Word]:
     """The bright patches of a letter's size that are framed in black."""
     patches, _ = ndimage.label(brightness > INK, structure=np.ones((3, 3)))
@@ -68,9 +86,19 @@ def _letters(brightness: NDArray) -> list[Word]:
 
 
 def _is_on_black(box: Word, brightness: NDArray) -> bool:
-    inside, with_frame = box.of(brightness), box.of(brightness, margin=1)
+    """A letter that touches the picture's edge is not: it may be cut off, and half a B looks like a D."""
+    height, width = brightness.shape
+    if min(box.left, box.top, width - box.right, height - box.bottom) == 0:
+        return False
+    gaps = range(box.height // 8 + 1)  # a larger letter has a wider gray edge
+    return any(_black_share(box, brightness, gap) >= ENCLOSED for gap in gaps)
+
+
+def _black_share(box: Word, brightness: NDArray, gap: int) -> float:
+    """How much is black of a frame that stands this far from the box."""
+    inside, with_frame = box.of(brightness, gap), box.of(brightness, gap + 1)
     black = np.sum(with_frame < BLACK) - np.sum(inside < BLACK)
-    return bool(black >= ENCLOSED * (with_frame.size - inside.size))
+    return float(black / max(1, with_frame.size - inside.size))
 
 
 def _joined(letters: list[Word]) -> list[Word]:
@@ -80,7 +108,9 @@ def _joined(letters: list[Word]) -> list[Word]:
         before = next((word for word in words if _continues(word, letter)), None)
         if before:
             words.remove(before)
-            letter = Word(before.left, min(before.top, letter.top), letter.right, max(before.bottom, letter.bottom))
+            letter = Word(
+                before.left, min(before.top, letter.top), letter.right, max(before.bottom, letter.bottom)
+            )
         words.append(letter)
     return words
 
@@ -126,5 +156,8 @@ def _fonts() -> list[ImageFont.FreeTypeFont | ImageFont.ImageFont]:
     fonts = []
     for size in (10, 14, 40):
         fonts.append(ImageFont.load_default(size))
-        fonts += [ImageFont.truetype(str(folder / f"{name}.ttf"), size) for name in ("DejaVuSans", "DejaVuSans-Bold")]
+        fonts += [
+            ImageFont.truetype(str(folder / f"{name}.ttf"), size)
+            for name in ("DejaVuSans", "DejaVuSans-Bold")
+        ]
     return fonts

@@ -1,11 +1,10 @@
-"""Finds the markers in BLINK's released depth images, and paints them out.
+"""Finds the markers in BLINK's released depth images, also where the picture's edge cuts them off.
 
 Every marker there is the same stamp: a red ring, and a white letter on a black tag. The tag is above the ring,
 or below it near the top edge, and is pushed inwards at the sides. A place is a marker if ring, tag and letter
 all fit, as far as they lie inside the picture.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,12 +12,13 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from benchlib.overlay.drawing import Point, point
+from benchlib.overlay.drawing import point
+from benchlib.overlay.erasing import Marker as Marker
+from benchlib.overlay.erasing import erase as erase
 
 MISFIT = 0.3  # the largest share of a ring, tag or letter that may look otherwise
 ABOVE, BELOW = -31, 16  # from the centre of a ring to the top of its tag
 TOP = 24  # only a ring this near the top edge may have its tag below
-HALO = 10.5  # how far from its centre JPEG has spread a ring's red
 PAD = 32  # pixels around the picture, so that a tag can be looked for beyond its edge
 SAME_PLACE = 3  # tags that are at most this many pixels apart are one tag
 
@@ -38,15 +38,6 @@ TAGS = {
     ),
 }
 RING = np.abs(np.hypot(*np.mgrid[-6:7, -6:7]) - 4.95) < 1.25  # which pixels of a square the ring covers
-
-
-@dataclass(frozen=True)
-class Marker:
-    """A ring's centre, and the upper left corner of its tag."""
-
-    point: Point
-    left: int
-    top: int
 
 
 @dataclass(frozen=True)
@@ -72,7 +63,8 @@ def find(image: Image.Image) -> list[Marker] | None:
             return None
         x = min(rings.x[best], image.width - 1)
         y = min(rings.y[best], image.height - 1)
-        found.append(Marker(point(label, x, y), int(rings.left[best]), int(rings.top[best])))
+        height, width = letter.shape
+        found.append(Marker(point(label, x, y), int(rings.left[best]), int(rings.top[best]), width, height))
     first, second = found
     if max(abs(first.left - second.left), abs(first.top - second.top)) <= SAME_PLACE:
         return None  # one tag was read as both letters
@@ -122,31 +114,3 @@ def _misfit(rings: _Candidates, padded: NDArray, pixels: NDArray, brightness: in
         wrong += np.nan_to_num(error / 100).clip(0, 1)
         seen[np.isfinite(error)] += 1
     return np.where(seen >= 6, wrong / np.maximum(seen, 1), 1)
-
-
-def erase(image: Image.Image, markers: Sequence[Marker]) -> Image.Image:
-    """The picture with its rings and tags filled in from their surroundings.
-
-    Within and around a ring only the colour is filled in, so the texture at the point itself is the photo's.
-    """
-    y, x = np.ogrid[: image.height, : image.width]
-    covered = np.zeros((image.height, image.width), dtype=bool)  # by a ring's line or a tag
-    tinted = np.zeros_like(covered)
-    for marker in markers:
-        distance = np.hypot(x - marker.point["x"], y - marker.point["y"])
-        covered |= (distance > 2.9) & (distance < 7.3)
-        tinted |= distance < HALO
-        height, width = TAGS[marker.point["label"]].shape
-        covered[max(0, marker.top) : marker.top + height, max(0, marker.left) : marker.left + width] = True
-    tinted |= covered
-    luma, blue, red = (np.asarray(band) for band in image.convert("YCbCr").split())
-    filled = Image.merge("YCbCr", [_fill(luma, covered), _fill(blue, tinted), _fill(red, tinted)])
-    return Image.composite(filled.convert("RGB"), image, Image.fromarray(tinted))
-
-
-def _fill(band: NDArray, hole: NDArray) -> Image.Image:
-    """Each pixel of the hole becomes a mean of the known pixels, in which the nearest weigh most."""
-    total = ndimage.gaussian_filter(np.where(hole, 0.0, band.astype(float)), 1.5, radius=24)
-    weight = ndimage.gaussian_filter(np.where(hole, 0.0, 1.0), 1.5, radius=24)
-    mean = total / np.maximum(weight, 1e-300)
-    return Image.fromarray(np.where(hole, mean, band).round().astype(np.uint8))

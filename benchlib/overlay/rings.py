@@ -10,6 +10,7 @@ from scipy import signal
 
 RED_LINE = 0.65  # the least share of a ring's line that is red
 CONTRAST = 0.35  # by so much the line is redder than what lies inside it, and than what lies round it
+VIVID, SMEARED = 240, 175  # the red chroma of a ring as it was drawn, and after JPEG
 STEP = 1.08  # from one radius that is tried to the next
 
 
@@ -22,17 +23,25 @@ class Ring:
     radius: float
 
 
-def redness(image: Image.Image) -> NDArray:
-    """For each pixel, from 0 to 1, how like pure red it is."""
+def redness(image: Image.Image, full: int) -> NDArray:
+    """For each pixel, from 0 to 1, how like pure red it is. From the chroma `full` up, it is red enough."""
     # JPEG keeps brightness sharp and smears colour, so brightness places the ring. Pure red has 76.
     luma, _, red = np.moveaxis(np.asarray(image.convert("YCbCr"), dtype=np.float32), 2, 0)
-    return 1 - np.maximum(np.abs(luma - 76) / 50, (175 - red) / 40).clip(0, 1)
+    return 1 - np.maximum(np.abs(luma - 76) / 50, (full - red) / 40).clip(0, 1)
 
 
 def within(red: NDArray, box: tuple[int, int, int, int], smallest: float, largest: float) -> list[Ring]:
     """The rings of a range of radii in a box (left, top, right, bottom) of a picture's `redness`."""
     left, top = max(0, box[0]), max(0, box[1])
-    part = red[top : box[3], left : box[2]]
+    rows, columns = np.nonzero(red[top : box[3], left : box[2]] >= RED_LINE)
+    if len(rows) == 0:
+        return []
+    # Only the part that has any red is searched, with room for what lies round a ring.
+    largest = min(largest, max(np.ptp(rows), np.ptp(columns), 2 * smallest))
+    room = math.ceil(0.4 * largest) + 3
+    bottom, right = top + rows.max() + room, left + columns.max() + room
+    top, left = max(0, top + rows.min() - room), max(0, left + columns.min() - room)
+    part = red[top:bottom, left:right]
     radii = smallest * STEP ** np.arange(math.log(largest / smallest, STEP))
     fits = np.array([_fit(part, radius) for radius in radii])
     best_fit, best_radius = fits.max(axis=0), radii[fits.argmax(axis=0)]
@@ -40,9 +49,9 @@ def within(red: NDArray, box: tuple[int, int, int, int], smallest: float, larges
     while best_fit.max() > 0:
         y, x = np.unravel_index(best_fit.argmax(), best_fit.shape)
         radius = float(best_radius[y, x])
-        rings.append(Ring(left + int(x), top + int(y), radius))
-        rows, columns = np.ogrid[: part.shape[0], : part.shape[1]]
-        best_fit[np.hypot(columns - x, rows - y) <= 0.7 * radius] = 0
+        rings.append(Ring(int(left + x), int(top + y), radius))
+        down, across = np.indices(part.shape)
+        best_fit[np.hypot(across - x, down - y) <= 0.7 * radius] = 0
     return rings
 
 
@@ -61,7 +70,6 @@ def _mean_between(values: NDArray, inner: float, outer: float) -> NDArray:
     """For each pixel, the mean of those that are between two distances from it."""
     reach = math.ceil(outer)
     distance = np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1])
-    band = ((inner <= distance) & (distance <= outer)).astype(float)
-    total = signal.fftconvolve(values, band, mode="same")
-    count = signal.fftconvolve(np.ones_like(values), band, mode="same")
-    return total / np.maximum(count, 1)
+    band = ((inner <= distance) & (distance <= outer)).astype(np.float32)
+    mirrored = np.pad(values, reach, mode="symmetric")
+    return signal.fftconvolve(mirrored, band / band.sum(), mode="valid")

@@ -1,4 +1,6 @@
-"""The three questions about points, each with its choices. They name no colour, size or shape of marker."""
+"""The questions about points, with their choices and labels. They name no colour, size or shape of marker."""
+
+import re
 
 PROBE = "Marker_Probe"  # the category that asks only what is marked
 DEPTH = (
@@ -20,3 +22,17 @@ BY_CATEGORY = {
     "Relative_Reflectance": REFLECTANCE,
     "Visual_Correspondence": CORRESPONDENCE,
 }
+MATCHING = ["Visual_Correspondence", "Semantic_Correspondence", "Functional_Correspondence"]
+LABELS = {  # for each of BLINK's tasks with labelled points, the labels in each image
+    "Relative_Depth": [["A", "B"]],
+    "Relative_Reflectance": [["A", "B"]],
+    **{category: [["REF"], ["A", "B", "C", "D"]] for category in MATCHING},
+}
+
+
+def for_any_marker(text: str, shape: str) -> str:
+    """One of BLINK's prompts without the colour of its circles, and without the circles unless rings are drawn."""
+    text = re.sub(r"\bred[ -](?=circle)", "", text)
+    if shape == "ring":
+        return text
+    return text.replace("circled", "marked").replace("circle", "marker")

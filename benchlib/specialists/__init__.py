@@ -32,12 +32,12 @@ SPECIALISTS = {
     "edges": Specialist("seam_fit", ["Jigsaw"], 3, PIECES, reports.SEAMS),
     "dinov2": Specialist("likeness", ["Visual_Similarity", "Art_Style"], 3, PIECES, reports.LIKENESS),
     "depth": Specialist("nearness", ["Relative_Depth"], 1, CLOSER, reports.NEARNESS),
-    "patches": Specialist("patch_fit", ["Visual_Correspondence"], 2, MATCHES, reports.PATCHES),
+    "patches": Specialist("patch_fit", wording.MATCHING, 2, MATCHES, reports.PATCHES),
 }
 SHORTCUTS = {
     "lower": Specialist("lowness", ["Relative_Depth"], 1, CLOSER),
     "darker": Specialist("darkness", ["Relative_Reflectance"], 1, DARKER),
-    "unmoved": Specialist("stillness", ["Visual_Correspondence"], 2, MATCHES),
+    "unmoved": Specialist("stillness", wording.MATCHING, 2, MATCHES),
 }
 BASELINES = {**SPECIALISTS, **SHORTCUTS}
 

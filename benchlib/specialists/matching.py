@@ -17,10 +17,10 @@ RADIUS = 10  # a patch reaches beyond BLINK's ring, and stops short of its label
 def patch_fit(task: Task, pictures: Sequence[Image.Image], radius: int = RADIUS) -> tuple[list[float], str]:
     """How well each candidate's patch agrees with the reference's, pixel by pixel, in CIELAB colour.
 
-    Every patch has the same marker in its middle, so the marker adds nothing to a difference.
+    A marker that is not painted out is the same in every patch, so it adds nothing to a difference.
     """
-    first, second = pictures
-    reference, candidates = points.reference_and_candidates(task)
+    marked, (first, second) = points.located(task, pictures)
+    reference, candidates = points.reference_and_candidates(marked)
     wanted = _patch(first, reference, radius)
     mismatches = [np.abs(_patch(second, at, radius) - wanted).mean() for at in candidates]
     return [-float(mismatch) for mismatch in mismatches], "patch pixels"

@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image
 
 from benchlib.core import NotMeasured, Task
-from benchlib.overlay import recovery
 from benchlib.specialists import matching, points, shortcuts
 from benchlib.specialists.checkpoints import network, weights
 
@@ -43,19 +42,13 @@ def likeness(task: Task, pictures: Sequence[Image.Image]) -> Measures:
 
 def nearness(task: Task, pictures: Sequence[Image.Image]) -> Measures:
     """A depth model's map at the two points. Markers that had to be found are painted out first."""
-    [picture] = pictures
     name = weights("nearness")
     estimate = network("nearness")
-    marked = task.hidden.get("points")
-    if not marked:
-        found = points.found(picture)
-        picture = recovery.erase(picture, found)
-        marked = [marker.point for marker in found]
+    marked, [picture] = points.located(task, pictures)
     with _one_at_a_time:
         depth_map = np.squeeze(estimate(picture)["predicted_depth"].cpu().numpy())  # at the picture's size
     sign = 1 if _gives_inverse_depth(estimate.model.config) else -1
-    by_label = {point["label"]: sign * float(depth_map[point["y"], point["x"]]) for point in marked}
-    return [by_label["A"], by_label["B"]], name
+    return [sign * float(depth_map[marked[label]["y"], marked[label]["x"]]) for label in "AB"], name
 
 
 def _gives_inverse_depth(config: Any) -> bool:

@@ -16,17 +16,14 @@ ABOUT_THE_SAME = 1.25  # two pixels look alike if neither has this many times th
 
 def lowness(task: Task, pictures: Sequence[Image.Image]) -> tuple[list[float], str]:
     """The lower marker is closer. Of two in the same row, it takes B."""
-    if task.hidden.get("points"):
-        at = points.known(task)
-    else:
-        at = {marker.point["label"]: marker.point for marker in points.found(pictures[0])}
+    at, _ = points.located(task, pictures)
     return [at["A"]["y"], at["B"]["y"] + 0.5], "marker positions"
 
 
 def darkness(task: Task, pictures: Sequence[Image.Image]) -> tuple[list[float], str]:
     """The darker pixel is the darker paint, if it is darker by more than a threshold."""
-    at = points.known(task)
-    a, b = (_light(pictures[0], at[label]) for label in "AB")
+    at, [picture] = points.located(task, pictures)
+    a, b = (_light(picture, at[label]) for label in "AB")
     return [b / a, a / b, ABOUT_THE_SAME], "pixels at the markers"
 
 
@@ -37,6 +34,7 @@ def _light(picture: Image.Image, at: Point) -> float:
 
 def stillness(task: Task, pictures: Sequence[Image.Image]) -> tuple[list[float], str]:
     """The match is the point that has moved least between the two images."""
-    reference, candidates = points.reference_and_candidates(task)
+    marked, _ = points.located(task, pictures)
+    reference, candidates = points.reference_and_candidates(marked)
     moves = [math.hypot(at["x"] - reference["x"], at["y"] - reference["y"]) for at in candidates]
     return [-move for move in moves], "marker positions"
