@@ -135,11 +135,12 @@ def doctor(model: str | None = None) -> None:
 
 @cli.command()
 @click.argument("folder", metavar="DIR")
-def init(folder: str) -> None:
+@click.option("--students", is_flag=True, help="Leave out the lessons' solutions.")
+def init(folder: str, students: bool) -> None:
     """Copy the notebooks into DIR for editing. Files that are already there are kept."""
     from benchlib.cli import copying
 
-    copying.init(Path(folder).expanduser())
+    copying.init(Path(folder).expanduser(), solutions=not students)
 
 
 def main() -> None:

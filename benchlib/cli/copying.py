@@ -8,9 +8,9 @@ import click
 from benchlib import files, lessons
 
 
-def init(folder: Path) -> None:
+def init(folder: Path, solutions: bool = True) -> None:
     """Write each copy that the folder lacks."""
-    for name, content in _copies():
+    for name, content in _copies(solutions):
         target = folder / name
         if target.exists():
             click.echo(f"kept   {target}")
@@ -19,8 +19,8 @@ def init(folder: Path) -> None:
             click.echo(f"copied {target}")
 
 
-def _copies() -> Iterator[tuple[Path, bytes]]:
-    """Each file's name and content. A lesson comes twice: for the student, and with its solutions."""
+def _copies(solutions: bool) -> Iterator[tuple[Path, bytes]]:
+    """Each file's name and content. A lesson comes for the student, and once more with its `solutions`."""
     top = files.shipped("notebooks")
     for source in sorted(top.rglob("*.*")):
         name = source.relative_to(top)
@@ -29,6 +29,7 @@ def _copies() -> Iterator[tuple[Path, bytes]]:
         content = source.read_bytes()
         if name.parent.name == "lessons" and name.suffix == ".ipynb":
             yield name, lessons.student(content)
-            yield name.parent / "solutions" / name.name, content
+            if solutions:
+                yield name.parent / "solutions" / name.name, content
         else:
             yield name, content

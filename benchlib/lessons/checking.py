@@ -1,5 +1,6 @@
 """Checks a learner's exercise, and says what is wrong with it."""
 
+import copy
 import inspect
 import math
 import numbers
@@ -51,6 +52,8 @@ def check(
     learners_work = [function, *arguments]
     try:
         got = function(*map(_protected, arguments))
+    except NotYet as error:
+        fault, _, hint = str(error).partition("\nHint: ")
     except Exception as error:
         fault = f"{call} raised {type(error).__name__}: {error}{_failing_line(error, learners_work)}"
     else:
@@ -65,8 +68,9 @@ def check(
 
 
 def _protected(argument: Any) -> Any:
-    """A copy of a table, so that a wrong attempt cannot spoil the lesson's own."""
-    return argument.copy() if isinstance(argument, pd.DataFrame | pd.Series) else argument
+    """A copy, so that an attempt cannot spoil the lesson's own data."""
+    is_data = isinstance(argument, pd.DataFrame | pd.Series | np.ndarray | list | dict | set)
+    return copy.deepcopy(argument) if is_data else argument
 
 
 def _advice(got: Any, hint: str, mistakes: Sequence[tuple[Any, str]]) -> str:

@@ -9,10 +9,13 @@ from benchlib.notebook import parameters
 
 
 def find(name: str) -> Path:
-    """A notebook by its path, or a shipped one by its name."""
+    """A notebook by its path, or a shipped one by its name. Inside a course, a lesson is the student's own."""
     path = Path(name).expanduser()
     if path.is_file():
         return path
+    own_lesson = Path(f"{name}.ipynb")
+    if "lessons" in path.parts and own_lesson.is_file():
+        return own_lesson
     shipped = _shipped()
     if name not in shipped:
         raise unknown("notebook", name, shipped)
