@@ -62,8 +62,8 @@ def test_unsure_images_are_left_out_and_counted():
     assert "circle" not in bench[0].fields["prompt"]
     assert "1 of 2 images are left out" in bench.notes[0]
     assert bench.source["left_out"] == ["val_Relative_Depth_2"]
-    with pytest.raises(bl.BenchlibError, match="only those of Relative_Depth"):
-        markers.load("copy", "reflectance")
+    with pytest.raises(bl.BenchlibError, match="category with labelled points 'Jigsaw'"):
+        markers.load("copy", "Jigsaw")
 
 
 @pytest.mark.slow
