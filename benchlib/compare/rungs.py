@@ -31,6 +31,7 @@ class Pair:
     rows: pd.DataFrame  # the results of the picture's run
     tasks: pd.DataFrame
     cautions: list[str]
+    cut_off: float = 0  # the share of the failures with the facts that hit the token cap
 
     def strata(self, tasks: pd.DataFrame) -> pd.Series | None:
         """The categories of these tasks, if the benchmark's score is a mean of categories."""
@@ -120,7 +121,8 @@ def _pair(names: dict[str, Any], shown: pd.DataFrame, told: pd.DataFrame) -> Pai
         cautions.append("The two rungs differ in their number of samples.")
     for source, rows in (("picture", shown), ("facts", told)):
         cautions += _troubles(rows, source)
-    return Pair(names, shown, tasks, cautions)
+    cut_off = _truncated(told) / max(1, (told.score < 1).sum())
+    return Pair(names, shown, tasks, cautions, cut_off)
 
 
 def _manifests(shown: pd.DataFrame, told: pd.DataFrame) -> dict[str, Manifest]:
@@ -162,13 +164,18 @@ def _differences(shown: Manifest, told: Manifest) -> list[str]:
     return [f"The two rungs differ in {'; '.join(ways)}, so their gap is not all from seeing."]
 
 
+def _truncated(rows: pd.DataFrame) -> int:
+    """How many failures were cut off by the token cap."""
+    was_cut = (rows.get("status", "") == Status.TRUNCATED) | rows.get("cut_short", False)
+    return int((was_cut & (rows.score < 1)).sum())
+
+
 def _troubles(rows: pd.DataFrame, source: str) -> list[str]:
     """Cautions on the replies of one rung that say little about seeing or reasoning."""
     of_all = f"of {len(rows):,} samples from the {source}"
     status = rows.get("status", pd.Series("", rows.index))
-    was_cut = (status == Status.TRUNCATED) | rows.get("cut_short", False)
     unmeasured = rows.score.isna().sum()
-    truncated = (was_cut & (rows.score < 1)).sum()
+    truncated = _truncated(rows)
     unanswered = status.isin([Status.NO_ANSWER, Status.REFUSED]).sum()
     cautions = []
     if unmeasured:

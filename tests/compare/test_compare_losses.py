@@ -93,6 +93,14 @@ def test_a_model_without_facts_gets_no_number():
         compare.losses(results([1, 0], []))
 
 
+def test_replies_that_the_cap_cut_off_are_not_called_failures_of_reasoning():
+    frame = results([0] * 20, [0] * 20)
+    [whole] = compare.findings(frame.assign(status="wrong"))
+    [cut] = compare.findings(frame.assign(status="truncated"))
+    assert "it fails to reason" in whole
+    assert "it fails to reason" not in cut and "raise max_tokens" in cut
+
+
 def test_categories_weigh_as_in_the_benchmark():
     frame = results([0, 0, 0, 1], [1, 1, 1, 1], average="categories")
     frame["category"] = np.where(frame.task_id == "t3", "small", "large")
