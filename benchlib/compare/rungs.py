@@ -31,7 +31,7 @@ class Pair:
     rows: pd.DataFrame  # the results of the picture's run
     tasks: pd.DataFrame
     cautions: list[str]
-    cut_off: float = 0  # the share of the failures with the facts that hit the token cap
+    cut_off: tuple[str, ...] = ()  # "picture" and "facts", where most failures hit the token cap
 
     def strata(self, tasks: pd.DataFrame) -> pd.Series | None:
         """The categories of these tasks, if the benchmark's score is a mean of categories."""
@@ -119,10 +119,12 @@ def _pair(names: dict[str, Any], shown: pd.DataFrame, told: pd.DataFrame) -> Pai
         cautions.append(f"Only the {len(tasks):,} of {asked:,} tasks that both rungs have measured count.")
     if not manifests and len(shown) / len(picture) != len(told) / len(facts):
         cautions.append("The two rungs differ in their number of samples.")
+    cut_off = []
     for source, rows in (("picture", shown), ("facts", told)):
         cautions += _troubles(rows, source)
-    cut_off = _truncated(told) / max(1, (told.score < 1).sum())
-    return Pair(names, shown, tasks, cautions, cut_off)
+        if _truncated(rows) > (rows.score < 1).sum() / 2:
+            cut_off.append(source)
+    return Pair(names, shown, tasks, cautions, tuple(cut_off))
 
 
 def _manifests(shown: pd.DataFrame, told: pd.DataFrame) -> dict[str, Manifest]:

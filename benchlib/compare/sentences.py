@@ -109,11 +109,12 @@ def _split(name: str, pair: rungs.Pair, blind: pd.DataFrame) -> list[str]:
 
 def _verdict(pair: rungs.Pair, shares: dict[str, Estimate], guessed: float) -> str:
     seeing, reasoning = shares[SEEING], shares[REASONING]
-    if pair.cut_off > 0.5 and reasoning.share > SMALL:
-        return (
-            "Most of its failures with the facts hit the token cap, so they may be no failures of reasoning: "
-            "raise max_tokens before you read the split."
-        )
+    for source, loss_there in (("facts", reasoning), ("picture", seeing)):
+        if source in pair.cut_off and loss_there.share > SMALL:
+            return (
+                f"Most of its failures with the {source} hit the token cap, so the loss may be the cap's: "
+                "raise max_tokens before you read the split."
+            )
     if seeing.low > 0:
         return _larger_loss(pair)
     if seeing.high < 0:

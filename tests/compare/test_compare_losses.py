@@ -93,12 +93,13 @@ def test_a_model_without_facts_gets_no_number():
         compare.losses(results([1, 0], []))
 
 
-def test_replies_that_the_cap_cut_off_are_not_called_failures_of_reasoning():
-    frame = results([0] * 20, [0] * 20)
+@pytest.mark.parametrize(("with_facts", "cause"), [(0, "fails to reason"), (1, "fails to see")])
+def test_replies_that_the_cap_cut_off_are_blamed_on_no_cause(with_facts, cause):
+    frame = results([0] * 20, [with_facts] * 20)
     [whole] = compare.findings(frame.assign(status="wrong"))
     [cut] = compare.findings(frame.assign(status="truncated"))
-    assert "it fails to reason" in whole
-    assert "it fails to reason" not in cut and "raise max_tokens" in cut
+    assert cause in whole
+    assert cause not in cut and "raise max_tokens" in cut
 
 
 def test_categories_weigh_as_in_the_benchmark():
