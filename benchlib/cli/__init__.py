@@ -109,13 +109,14 @@ def export(folder: str, form: str, out: str) -> None:
 
 
 @cli.command()
-@click.option("--model", default="local:HuggingFaceTB/SmolVLM-256M-Instruct", show_default=True)
+@click.option("--model", default="local:HuggingFaceTB/SmolVLM2-500M-Video-Instruct", show_default=True)
 @click.option("--out", default="runs/demo", metavar="DIR", show_default=True)
-def demo(model: str, out: str) -> None:
-    """Run a few starter tasks on a small local model. Needs no key."""
+@click.option("--seed", default=0, show_default=True, help="Another seed gives other questions.")
+def demo(model: str, out: str, seed: int = 0) -> None:
+    """Measure what a small local model loses to seeing and to a marker's style. Needs no key."""
     from benchlib.cli import showcase
 
-    showcase.demo(model, Path(out).expanduser())
+    showcase.demo(model, Path(out).expanduser(), seed)
 
 
 @cli.command()

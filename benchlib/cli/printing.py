@@ -9,30 +9,14 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, frames, markup, show, stats, tables
-from benchlib.notebook import report as page
+from benchlib import benchmarks, frames, show, stats
+from benchlib.notebook import summary
+from benchlib.notebook.summary import headline
 from benchlib.records import Manifest
 
 Manifests = Mapping[str, Manifest]  # by the value of the column `run`
 FINDING = "finding.txt"
 CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all but the newline
-
-
-def headline(frame: pd.DataFrame) -> pd.DataFrame:
-    """The mean score and, for each run that has three samples and no partial credit, pass@3."""
-    frame = frames.without_texts(frame)
-    by = stats.keys(frame)
-    parts = [stats.score(frame, by=by, k=1)]
-    suited = frame.groupby("run").filter(_has_pass_at_3)
-    if len(suited):
-        parts.append(stats.score(suited, by=by, k=3))
-    return pd.concat(parts, ignore_index=True).fillna({"lacks": ""})
-
-
-def _has_pass_at_3(rows: pd.DataFrame) -> bool:
-    samples = rows["sample"].max() + 1
-    has_partial_credit = (rows.score.dropna() % 1 != 0).any()
-    return bool(samples >= 3 and not has_partial_credit)
 
 
 def _echo(text: str) -> None:
@@ -94,7 +78,7 @@ def _summary(rows: pd.DataFrame, manifest: Manifest) -> dict[str, Any]:
     first = rows.iloc[0]
     for_each_k = _json_values(headline(rows), orient="records")
     categories = stats.score(rows, by="category").set_index("category").score
-    summary = {
+    fields = {
         **for_each_k[0],
         "lacks": for_each_k[0].get("lacks") or None,
         "run": first["run"],
@@ -106,13 +90,13 @@ def _summary(rows: pd.DataFrame, manifest: Manifest) -> dict[str, Any]:
         "statuses": rows.status.value_counts().to_dict(),
     }
     for name in ("missing_tasks", "unknown_tasks", "answer_key", "notes"):
-        summary[name] = manifest.get(name)
-    summary["remarks"] = benchmarks.remarks(rows)
+        fields[name] = manifest.get(name)
+    fields["remarks"] = benchmarks.remarks(rows)
     if manifest["average"] == "categories" and rows.score.notna().any():
-        summary["micro"] = stats.score(rows, average="tasks").score.item()
+        fields["micro"] = stats.score(rows, average="tasks").score.item()
     if "parsed" in rows:
-        summary["parse_success_rate"] = round(100 * rows.parsed.astype(float).mean(), 1)
-    return summary
+        fields["parse_success_rate"] = round(100 * rows.parsed.astype(float).mean(), 1)
+    return fields
 
 
 def _json_values(table: pd.DataFrame | pd.Series, orient: str) -> Any:
@@ -122,19 +106,4 @@ def _json_values(table: pd.DataFrame | pd.Series, orient: str) -> Any:
 
 def report(frame: pd.DataFrame, folder: Path) -> Path:
     """Write the tables and the report of a grading, and return the report."""
-    table = headline(frame)
-    by_category = show.scores(stats.score(frame, by="category"))
-    save = tables.saver(folder)
-    save("scores", show.scores(table))
-    save("by_category", by_category)
-
-    title = f"{frame.benchmark.iloc[0]}: graded replies"
-    body = markup.render(
-        "cli/graded.html",
-        title=title,
-        summary=show.summary(frame, sorted(set(table.k))),
-        remarks=show.notes(benchmarks.remarks(frame)),
-        by_category=show.Html(by_category.to_html(index=False, border=0, na_rep="n/a")),
-        failures=show.failures(frame),
-    )
-    return page.write(folder, title, [body])
+    return summary.write(frame, folder, f"{frame.benchmark.iloc[0]}: graded replies")

@@ -12,8 +12,10 @@ import benchlib as bl
 from benchlib import markers, scenes
 from benchlib.benchmarks import blink
 
-MODEL = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
+SMALL = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
+LARGER = "local:HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 CHANGES = ["original", "gray marker", "choices reversed", "no picture"]
+PROBE_CHANGES = ["original", "small gray ring", "choices reversed", "no picture"]
 warm_ups = bl.load("humaneval-v", categories="Warm-up")
 
 
@@ -21,13 +23,18 @@ def v2c(task, ask):
     return ask(warm_ups.prompts["code"].format(**task.fields), *task.images)
 
 
+def v2t2c(task, ask):
+    description = ask(warm_ups.prompts["describe"].format(**task.fields), *task.images).text
+    return ask(warm_ups.prompts["code_from_text"].format(description=description, **task.fields))
+
+
 def gt_t2c(task, ask):
     description = task.fields["ground_truth_diagram_description"]
     return ask(warm_ups.prompts["code_from_text"].format(description=description, **task.fields))
 
 
-def record(experiment, out, samples=1):
-    bl.run(experiment, warm_ups, MODEL, samples=samples, max_tokens=128, concurrency=18, out=out)
+def record(experiment, out, samples=1, model=SMALL, bench=warm_ups):
+    bl.run(experiment, bench, model, samples=samples, max_tokens=128, concurrency=18, out=out)
 
 
 def marked(task, color="red"):
@@ -52,7 +59,24 @@ def record_markers(out):
 
     tasks = [replace(task, images=[marked(task)]) for task in clean.values()]
     bench = blink.build(tasks, {"data": "starter", "official": False})
-    bl.run(ablation, bench, MODEL, vary={"change": CHANGES}, max_tokens=12, concurrency=2, out=out)
+    bl.run(ablation, bench, SMALL, vary={"change": CHANGES}, max_tokens=12, concurrency=2, out=out)
+
+
+def probe(task, ask, change):
+    prompt = task.fields["prompt"]
+    if change == "choices reversed":  # each choice keeps its letter, so the key stays
+        lines = prompt.split("\n")
+        lines[2:6] = reversed(lines[2:6])
+        prompt = "\n".join(lines)
+    if change == "no picture":
+        return ask(prompt)
+    color, radius = ("gray", 5) if change == "small gray ring" else ("red", 70)
+    return ask(prompt, *markers.draw(task, color, radius))
+
+
+def record_probe(model, out):
+    bench = markers.load(categories="probe", count=12, seed=3)
+    bl.run(probe, bench, model, vary={"change": PROBE_CHANGES}, max_tokens=8, concurrency=3, out=out)
 
 
 if __name__ == "__main__":
@@ -63,3 +87,8 @@ if __name__ == "__main__":
     record_markers(top / "markers")
     for experiment in (v2c, gt_t2c):
         record(experiment, top / "256m" / experiment.__name__)
+    for experiment in (v2c, v2t2c, gt_t2c):
+        record(experiment, top / "500m" / experiment.__name__, model=LARGER)
+    record(v2c, top / "twins", model=LARGER, bench=bl.load("humaneval-v", "twins", count=2))
+    record_probe(LARGER, top / "probe" / "500m")
+    record_probe(SMALL, top / "probe" / "256m")
