@@ -10,7 +10,7 @@ def recorded(*names: str) -> pd.DataFrame:
     """Read runs that come with benchlib.
 
     Args:
-        *names: Folders of `data/runs`: "256m", "256m/gt_t2c", "256m/v2c", "samples" or "markers".
+        *names: Folders of `data/runs`, such as "500m", "500m/v2c", "samples" or "probe".
 
     Returns:
         Their results, with model names that are short enough for a chart.

@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 # An error leaves a kernel as text. These are no reason to move, since the user may rather go on with the old run.
-OTHER_SERVER = re.compile(r"it differs in [^)]*\bendpoint\b")
+OTHER_SERVER = re.compile(r"it differs in (?![^)]*\bmodel\b)[^)]*\bendpoint\b")
 OTHER_RECIPE = re.compile(r"it differs in recipe\b")
 
 

@@ -79,7 +79,10 @@ def of_any_size(image: Image.Image) -> list[Marker]:
     vivid, smeared = rings.redness(image, rings.VIVID), rings.redness(image, rings.SMEARED)
     pairs = []
     for label, word in labels.read(image):
-        near = _rings_beside(word, smeared) or _rings_beside(word, vivid)
+        near = _rings_beside(word, smeared)
+        near += [
+            ring for ring in _rings_beside(word, vivid) if not any(_same_ring(ring, seen) for seen in near)
+        ]
         pairs += [Pair(label, word, ring) for ring in near]
     sure = _without_rivals(_with_usual_offset(pairs))
     while more := _without_rivals(
@@ -131,5 +134,8 @@ def _without_rivals(pairs: list[Pair]) -> list[Pair]:
 
 def _rivals(one: Pair, other: Pair) -> bool:
     """Whether two pairs claim the same label or the same ring."""
-    apart = math.hypot(one.ring.x - other.ring.x, one.ring.y - other.ring.y)
-    return one.label == other.label or apart <= one.ring.radius / 2
+    return one.label == other.label or _same_ring(one.ring, other.ring)
+
+
+def _same_ring(one: rings.Ring, other: rings.Ring) -> bool:
+    return math.hypot(one.x - other.x, one.y - other.y) <= one.radius / 2

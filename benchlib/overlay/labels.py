@@ -116,7 +116,7 @@ def _joined(letters: list[Word]) -> list[Word]:
 
 
 def _continues(word: Word, letter: Word) -> bool:
-    out_of_line = max(abs(word.top - letter.top), abs(word.bottom - letter.bottom))
+    out_of_line = abs(word.top - letter.top) + abs(word.bottom - letter.bottom)
     return out_of_line <= 1 and letter.left - word.right <= 0.4 * letter.height
 
 

@@ -33,8 +33,8 @@ def gt_t2c(task, ask):
     return ask(warm_ups.prompts["code_from_text"].format(description=description, **task.fields))
 
 
-def record(experiment, out, samples=1, model=SMALL, bench=warm_ups):
-    bl.run(experiment, bench, model, samples=samples, max_tokens=128, concurrency=18, out=out)
+def record(experiment, out, samples=1, model=SMALL):
+    bl.run(experiment, warm_ups, model, samples=samples, max_tokens=128, concurrency=18, out=out)
 
 
 def marked(task, color="red"):
@@ -89,6 +89,5 @@ if __name__ == "__main__":
         record(experiment, top / "256m" / experiment.__name__)
     for experiment in (v2c, v2t2c, gt_t2c):
         record(experiment, top / "500m" / experiment.__name__, model=LARGER)
-    record(v2c, top / "twins", model=LARGER, bench=bl.load("humaneval-v", "twins", count=2))
     record_probe(LARGER, top / "probe" / "500m")
     record_probe(SMALL, top / "probe" / "256m")

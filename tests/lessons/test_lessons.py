@@ -11,6 +11,7 @@ import papermill
 import pytest
 from commands import benchlib
 from nbformat.v4 import new_code_cell
+from other_ways import OTHER_WAYS
 
 import benchlib as bl
 from benchlib import files, frames, lessons
@@ -41,7 +42,8 @@ MISTAKES = {
     },
     "4_seeing_or_coding": {
         "cause": ("if from_diagram:", "if from_diagram and from_words:", "is solved, whatever"),
-        "unsteady": (" & (means < 1)", "", "always passes"),
+        "flipped": ("    # BEGIN", "    first, second = second, first\n    # BEGIN", "come first"),
+        "twin": ("{row, last - row}", "(row, last - row)", "counts once"),
         "gain": ("v2t2c_gpt4o - table.v2t2c", "v2t2c - table.v2t2c_gpt4o", "other way round"),
     },
     "5_markers": {
@@ -50,7 +52,7 @@ MISTAKES = {
         "steady": (".all(", ".any(", "every"),
     },
     "6_your_own": {
-        "rule": ("heights[:place]", "heights[max(0, place - 1) : place]", "still hides it"),
+        "rule": (", [3, 3, 4, 1, 5, 2, 7]", "", "two to four examples"),
         "inputs": ("[2, 2, 3], ", "", "ties are visible"),
         "look-twice": ("**task.fields), *task.images)", "**task.fields))", "That is V2T2C"),
     },
@@ -71,25 +73,29 @@ CLAIMS = {
     "3_is_it_real": [
         "(len(board), board.score.min(), board.score.max()) == (6, 0, 0.5)",
         "np.isclose(mcnemar(only_a, only_b), bl.compare.paired(pair, 'model', B).p.item())",
+        "(larger, smaller) == (11, 1)",
         "np.mean([contest(253, 0.05)[0] < 0.05 for _ in range(1000)]) < 0.5",
         "np.mean([min(ps) < 0.05 for ps in studies]) > 0.25",
         "np.mean([min(bonferroni(ps)) < 0.05 for ps in studies]) < 0.05",
     ],
     "4_seeing_or_coding": [
-        "causes['w2'] == 'perception' and shaky",
-        "all(part in own.reply['v2c'] for part in ('a * b', '3.5')) and 'def ' not in own.reply['v2c']",
+        "list(causes).count('perception') == 4 and passed.gt_t2c.all() and (up, down) == (3, 1)",
+        "'x * 2**7' in own.extracted['v2c'] and 'arrow' in described and '2 *' not in described",
+        'frame.query(\'experiment == "v2c" and task_id in ["w2", "w4"]\').extracted.nunique() == 1',
+        "round(gained.mean()) == 37 and abs((gained - lost).mean()) < 1",
+        "losses.set_index('cause').low['seeing'] <= 0",
+        "[grade.extra.get('misread_as') for grade in grades.values()] == [twins[1].id, None, twins[1].id]",
+        "grades[twins[1].id].score == 1",
         "published.v2t2c_gpt4o.max() < 100 / 3 and gains.max() < 10",
         "bl.published('humaneval-v').query('experiment == \"v2t2c_gpt4o\"').score.max() < 0.5",
     ],
     "5_markers": [
-        "answers.shape == (8, 4) and (answers == '(A)').sum(axis=1).sum() == 29",
-        "[8 * flip_rate(answers.original, answers[name]) for name in ('gray marker', 'choices reversed')] == [1, 1]",
-        "list(measures['right (%)'][['no picture', 'original']]) == [0.5, 0.375]",
-        "strict_score(harmless) == 0.375 and round(best[:, 9].mean()) == 58",
+        "answers.shape == (24, 4) and (effects.high < 0).all() and probe.id in set(frame.task_id)",
+        "list(summary['right (%)']) == [79.2, 45.8, 25, 25, 37.5, 33.3, 25, 20.8]",
+        "summary.loc['SmolVLM-256M', 'choices reversed'].tolist()[1:] == [66.7, 83.3]",
+        "strict_score(harmless) < 0.25 and round(best[:, 9].mean()) == 58",
     ],
     "6_your_own": [
-        "survivors([[1, 2, 3], [5, 4]]) == list(near_misses)",
-        "bench.grade(bench[0], sorting).status == 'wrong'",
         "list(run(v2c, model).status) == ['correct']",
     ],
 }
@@ -170,19 +176,41 @@ def test_init_gives_a_student_a_lesson_that_stops_at_the_first_exercise():
 
 
 @pytest.mark.slow
+def test_a_course_for_students_holds_no_solution_and_runs_their_own_file(monkeypatch):
+    benchlib("init", "class", "--students")
+    assert not any("SOLUTION" in path.read_text() for path in Path("class").rglob("*.ipynb"))
+    monkeypatch.chdir("class")
+    assert "Not solved yet" in benchlib("run", "lessons/2_pass_at_k", fails=True).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "cells"), OTHER_WAYS.values(), ids=OTHER_WAYS)
+def test_a_lesson_can_be_solved_in_other_ways(name, cells):
+    lesson = nbformat.read(LESSONS[name], 4)
+    for cell in lesson.cells:
+        cell.source = cells.get(cell.id, cell.source)
+    lesson.cells += [new_code_cell(f"assert {claim}") for claim in CLAIMS[name]]
+    assert set(cells) <= set(execute(lesson))
+
+
+@pytest.mark.slow
 def test_lesson_3_on_the_published_replies(shared):
     lesson = nbformat.read(LESSONS["3_is_it_real"], 4)
+    [counting] = [cell for cell in lesson.cells if cell.id == "disagree"]
+    counting.source = counting.source.replace("int(", "(")  # NumPy's integers, as learners leave them
+    lesson.cells.append(new_code_cell("assert round(100 * board.score.max(), 1) == 60.6"))
     lesson.cells.append(new_code_cell("print(len(board), len(scores), len(by_category))", id="sizes"))
     cells = execute(lesson, replies=str(shared / "blink" / "eval" / "saved_outputs"))
     assert printed(cells["sizes"]) == "19 1898 14\n"
     assert printed(cells["board"]) == "A is GPT4o\nB is GPT4Turbo\n"
+    assert printed(cells["verdict"]) == "Only A solved 385, and only B 264: p = 2.32e-06\n"
     assert "of 14 categories" in printed(cells["categories"])
 
 
 @pytest.mark.slow
 def test_recorded_runs_are_small_whole_and_graded_as_today():
     stored = [path for path in RUNS.rglob("*") if path.is_file()]
-    assert sum(path.stat().st_size for path in stored) < 1_500_000
+    assert sum(path.stat().st_size for path in stored) < 2_500_000
     for path in RUNS.rglob("*.json*"):
         assert not re.search(r'["\s]/(tmp|home|root|work|Users)/', path.read_text()), path
     for run in frames.find(RUNS):

@@ -114,7 +114,7 @@ def test_the_control_sends_the_released_photo_and_a_redrawn_one(depth, server):
     benchlib_here("run", "marker_color", *settings)
     assert pd.read_csv("run/tables/control.csv")[["difference", "tasks"]].values.tolist() == [[-1, 2]]
     assert "Marker_Probe" in Path("run/tables/accuracy.csv").read_text()
-    assert len(server.requests) == 2 * 4 + 2  # red at BLINK's size was sent already
+    assert len(server.requests) == 2 * 4 + 2 * 2  # each question in two colours, and each photo in two forms
 
 
 @pytest.mark.parametrize(

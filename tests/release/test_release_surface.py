@@ -10,6 +10,8 @@ import benchlib as bl
 from benchlib import stats
 
 WITHDRAWN = {"benchlib.asking.Session.overseer is gone"}  # a watcher is passed to the run instead
+# The flag takes that model still, but it is too weak to show either of the demo's findings.
+WITHDRAWN |= {"command demo --model: default local:HuggingFaceTB/SmolVLM-256M-Instruct is gone"}
 HEAVY = {"benchlib.models.generation": "torch", "benchlib.sweep.cluster": "distributed"}  # and what they load
 
 
@@ -43,7 +45,7 @@ def test_the_package_exports_the_same_names(offered):
 
 def test_commands_and_flags(offered):
     commands = surface.commands()
-    assert surface.lost_facts("command", offered["commands"], commands) == []
+    assert set(surface.lost_facts("command", offered["commands"], commands)) <= WITHDRAWN
     for command, old in offered["commands"].items():
         added = {name: facts for name, facts in commands[command].items() if name not in old}
         assert all("optional" in facts for facts in added.values()), added
@@ -70,7 +72,7 @@ def test_a_removal_is_noticed(offered, monkeypatch):
     assert "benchlib.Benchmark.require is gone" in surface.lost_names(
         "benchlib", {"Benchmark": modules["benchlib"]["Benchmark"]}
     )
-    assert surface.lost_facts("cli", offered["commands"], surface.commands()) == ["cli: doctor is gone"]
+    assert "cli: doctor is gone" in surface.lost_facts("cli", offered["commands"], surface.commands())
     assert surface.lost_facts("v2c", {"cot": ["default False"]}, {"cot": ["default True"]})
 
 
