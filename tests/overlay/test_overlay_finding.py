@@ -71,5 +71,6 @@ def test_what_is_no_picture_is_refused():
 
 @pytest.mark.slow
 def test_the_five_markers_of_real_photos_are_found(shared):
-    found = [markers.find(path.read_bytes()) for path in sorted(shared.glob("hardblink/*.png"))[::3]]
-    assert sum(list(places) == list("ABCDE") for places in found) >= 0.8 * len(found)
+    found = {path.stem: markers.find(path.read_bytes()) for path in shared.glob("hardblink/*.png")}
+    lacking = {name: set("ABCDE") - set(places) for name, places in found.items() if len(places) < 5}
+    assert lacking == {"8": {"A"}, "20": {"C"}}  # another marker covers each of these
