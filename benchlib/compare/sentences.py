@@ -135,7 +135,7 @@ def _verdict(pair: rungs.Pair, shares: dict[str, Estimate], guessed: float) -> s
     loss = max(abs(seeing.share), SMALL)
     needed = tasks_needed(seeing, len(pair.tasks), loss)
     return (
-        f"These tasks cannot tell whether it loses anything to seeing: about {needed:,} "
+        f"These tasks cannot tell whether it loses anything to seeing: about {needed:,} tasks "
         f"would show a gap of {100 * loss:.0f} points four times in five."
     )
 

@@ -117,7 +117,7 @@ def _same_mapping(got: Any, wanted: Mapping[Any, Any]) -> bool:
 
 def _same_items(got: Any, wanted: Collection[Any]) -> bool:
     """In the same order, unless a set is wanted."""
-    is_container = isinstance(got, list | tuple | set | pd.Series | pd.Index | np.ndarray)
+    is_container = isinstance(got, Collection) and not isinstance(got, str | bytes | Mapping)
     if not is_container or getattr(got, "ndim", 1) != 1:
         return False
     if isinstance(wanted, set):

@@ -37,10 +37,11 @@ def within(red: NDArray, box: tuple[int, int, int, int], smallest: float, larges
     if len(rows) == 0:
         return []
     # Only the part that has any red is searched, with room for what lies round a ring.
-    largest = min(largest, max(np.ptp(rows), np.ptp(columns), 2 * smallest))
+    extent = float(max(np.ptp(rows), np.ptp(columns)))
+    largest = min(largest, max(extent, 2 * smallest))
     room = math.ceil(0.4 * largest) + 3
     bottom, right = top + rows.max() + room, left + columns.max() + room
-    top, left = max(0, top + rows.min() - room), max(0, left + columns.min() - room)
+    top, left = max(0, top + int(rows.min()) - room), max(0, left + int(columns.min()) - room)
     part = red[top:bottom, left:right]
     radii = smallest * STEP ** np.arange(math.log(largest / smallest, STEP))
     fits = np.array([_fit(part, radius) for radius in radii])

@@ -38,7 +38,12 @@ GRID_INPUTS = """
 near_misses = {"top down": lambda grid: np.max(grid, axis=1), "columns": lambda grid: np.max(grid, axis=0)}
 inputs = [[[1, 2], [3, 4]], [[5]], [[2, 9, 1], [6, 0, 3]]]
 """
+IN_PLACE = {
+    "flipped": "def flips(first, second):\n    second -= first\n    return [sum(second == 1), sum(second == -1)]",
+    "gain": "def gain(table):\n    table.v2t2c_gpt4o -= table.v2t2c\n    return table.v2t2c_gpt4o",
+}
 OTHER_WAYS = {
+    "changing the input": ("4_seeing_or_coding", IN_PLACE),
     "pandas and a helper": ("1_start_here", {"be-the-model": RUNS_WITH_PANDAS}),
     "a rule on words": ("6_your_own", {"rule": WORD_RULE, "inputs": WORD_INPUTS}),
     "a rule on grids": ("6_your_own", {"rule": GRID_RULE, "inputs": GRID_INPUTS}),

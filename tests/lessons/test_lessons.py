@@ -86,7 +86,7 @@ CLAIMS = {
         "losses.set_index('cause').low['seeing'] <= 0",
         "[grade.extra.get('misread_as') for grade in grades.values()] == [twins[1].id, None, twins[1].id]",
         "grades[twins[1].id].score == 1",
-        "published.v2t2c_gpt4o.max() < 100 / 3 and gains.max() < 10",
+        "25 < published.v2t2c_gpt4o.max() < 100 / 3 and gains.max() < 10",
         "bl.published('humaneval-v').query('experiment == \"v2t2c_gpt4o\"').score.max() < 0.5",
     ],
     "5_markers": [

@@ -22,10 +22,11 @@ def test_a_check_takes_any_container_or_kind_of_number(capsys):
         (nan, nan),
         (np.array([1, 2]), (1, 2)),
         (pd.Series(["b", "a"]), {"a", "b"}),
+        (pd.Series(["b", "a", "b"]).unique(), {"a", "b"}),
         (pd.Series({"a": 0.1 + 0.2}), {"a": 0.3}),
     ]:
         lessons.check(lambda value: value, got, gives=wanted, hint="")
-    assert capsys.readouterr().out.count("✓") == 6
+    assert capsys.readouterr().out.count("✓") == 7
 
 
 @pytest.mark.parametrize(
