@@ -104,7 +104,18 @@ def from_record(record: readers.Record, value: object, folder: Path) -> bytes:
 
 
 def to_bytes(image: bytes | Image.Image | os.PathLike[str]) -> bytes:
-    """File bytes as they are, the content of a path, or a PIL image as PNG."""
+    """An image as the content of a file.
+
+    Args:
+        image: A file's bytes, its path, or a PIL image.
+
+    Returns:
+        The file's bytes as they are, or the PIL image as PNG.
+
+    Example:
+        >>> to_bytes(Image.new("RGB", (8, 8), "red"))[1:4]
+        b'PNG'
+    """
     if isinstance(image, bytes):
         return image
     if isinstance(image, os.PathLike):

@@ -229,7 +229,18 @@ def rows(labels: list[str], ax: Axes | None, height: float = 0.34) -> Axes:
 
 
 def literal(text: object) -> str:
-    """A label that Matplotlib will not read as mathematics."""
+    r"""A label that Matplotlib will not read as mathematics.
+
+    Args:
+        text: Any label, such as a model's name.
+
+    Returns:
+        The text, with its dollar signs escaped.
+
+    Example:
+        >>> print(literal("$5 a run"))
+        \$5 a run
+    """
     return str(text).replace("$", r"\$")
 
 

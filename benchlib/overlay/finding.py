@@ -67,7 +67,8 @@ def of_question(task: Task, pictures: Sequence[Image.Image]) -> list[list[Marker
     for number, (picture, names) in enumerate(zip(pictures, wanted, strict=True)):
         stamps = recovery.find(picture) if task.category == "Relative_Depth" else None
         markers = stamps or of_any_size(picture)
-        if [marker.point["label"] for marker in markers] != names[: len(task.hidden["choices"])]:
+        choices = task.hidden.get("choices", names)
+        if [marker.point["label"] for marker in markers] != names[: len(choices)]:
             return None
         found.append([replace(marker, point={**marker.point, "image": number}) for marker in markers])
     return found

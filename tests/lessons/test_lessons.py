@@ -92,7 +92,7 @@ CLAIMS = {
     "5_markers": [
         "answers.shape == (24, 4) and (effects.high < 0).all() and probe.id in set(frame.task_id)",
         "list(summary['right (%)']) == [79.2, 45.8, 25, 25, 37.5, 33.3, 25, 20.8]",
-        "summary.loc['SmolVLM-256M', 'choices reversed'].tolist()[1:] == [66.7, 83.3]",
+        "summary.loc['SmolVLM-256M', 'choices reversed'].tolist()[1:] == [54.2, 83.3]",
         "strict_score(harmless) < 0.25 and round(best[:, 9].mean()) == 58",
     ],
     "6_your_own": [

@@ -37,5 +37,6 @@ def test_its_text_has_the_smallest_number_at_the_match():
         lines = specialists.measurements(task).splitlines()[1:-1]
         best = min(lines, key=lambda line: float(line.partition(": ")[2]))
         assert best.startswith(f"Difference at marker {task.reference.strip('()')}:")
-    with pytest.raises(bl.NotMeasured, match="positions are not known"):
-        specialists.measurements(replace(task, hidden={}))
+    blank = bl.images.to_bytes(Image.new("RGB", (99, 99)))
+    with pytest.raises(bl.NotMeasured, match="not found for sure"):
+        specialists.measurements(replace(task, hidden={}, images=(blank, blank)))

@@ -52,7 +52,7 @@ def test_unmoved_takes_two_candidates_and_needs_their_positions():
     points = [point("REF", 2, 2), point("A", 9, 9, image=1), point("B", 3, 2, image=1)]
     task = marked("Visual_Correspondence", points, [Image.new("RGB", (10, 10))] * 2, ["Point A", "Point B"])
     assert answer(task) == "(B)"
-    with pytest.raises(bl.NotMeasured, match="positions are not known"):
+    with pytest.raises(bl.NotMeasured, match="not found for sure"):
         answer(replace(task, hidden={}))
 
 
