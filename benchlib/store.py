@@ -16,22 +16,11 @@ from typing import Any, cast
 
 import filelock
 
-from benchlib import __version__, files, images
+from benchlib import __version__, files, identity, images
 from benchlib.core import BenchlibError, DifferentRun, FolderBusy, Reply, Task
 from benchlib.progress import say
-from benchlib.records import (
-    FORMAT,
-    IDENTITY,
-    Call,
-    Entry,
-    Manifest,
-    Place,
-    Row,
-    StoredTask,
-    recipe_changes,
-    reply_of,
-    row_key,
-)
+from benchlib.records import FORMAT, Call, Entry, Manifest, Place, Row, StoredTask, reply_of, row_key
+from benchlib.records import IDENTITY as IDENTITY  # a released import path
 
 MANIFEST, TASKS, CALLS, GRADES, IMAGES = (
     "manifest.json",
@@ -58,7 +47,7 @@ class Store:
         if old is None:
             _check_unused(folder)
         elif self.resumed:
-            _check_same_run(folder, old, manifest)
+            identity.check_same(folder, old, manifest)
         else:  # no reply ever came, as after a mistyped model, so there is nothing to keep
             _empty_journals(folder)
 
@@ -197,7 +186,7 @@ class Store:
         self.save_manifest()
 
     def refusal(self, difference: str) -> DifferentRun:
-        return _different_run(self.folder, [difference], self.manifest["model"].startswith("python:"))
+        return identity.refusal(self.folder, [difference], self.manifest["model"])
 
     def restore_manifest(self) -> None:
         """Leave the folder as it was found, once it has turned out to hold a different run."""
@@ -235,46 +224,6 @@ def _empty_journals(folder: Path) -> None:
     for name in JOURNALS:
         if (folder / name).exists():
             files.write(folder / name, b"")
-
-
-def _check_same_run(folder: Path, old: Manifest, new: Manifest) -> None:
-    differences = [name.removesuffix("_hash") for name in IDENTITY if old.get(name) != new.get(name)]
-    if old["samples"] > new["samples"]:
-        differences.append("samples")
-    recipe = recipe_changes(old["source"], new["source"])
-    if differences and recipe:
-        raise DifferentRun(
-            f"{folder} holds a different run (it differs in recipe): its tasks were made with {recipe}. To finish "
-            f"it, give that to the notebook (-p {recipe.replace('=', ' ')}) or to the call that loads them. "
-            "Otherwise choose another `out`, where everything is asked again.",
-            folder,
-        )
-    if differences:
-        raise _different_run(folder, differences, bare_function=new["model"].startswith("python:"))
-
-
-def _different_run(folder: Path, differences: Sequence[str], bare_function: bool = False) -> DifferentRun:
-    """The error, with what a new folder would really cost."""
-    if bare_function:
-        advice = (
-            "Choose another `out`. A bare function's replies are not cached, so it is asked everything again "
-            "there; name it, as bl.Model(NAME, function=f), to share them between folders."
-        )
-    elif "endpoint" in differences:
-        advice = (
-            "If it is the same server at a new address, set BENCHLIB_MOVED to OLD_ADDRESS=NEW_ADDRESS. "
-            "Otherwise choose another `out`, where everything is asked again."
-        )
-    elif "options" in differences:
-        advice = (
-            "Choose another `out`. Requests with other options are new requests, and the default options "
-            "differ between one sample and several."
-        )
-    else:
-        advice = "Choose another `out`: a request that is exactly the same is answered from the cache there."
-    return DifferentRun(
-        f"{folder} holds a different run (it differs in {', '.join(differences)}). {advice}", folder
-    )
 
 
 def _link_or_write(path: Path, data: bytes) -> None:
