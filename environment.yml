@@ -16,6 +16,7 @@ dependencies:
   - lazy-loader
   - mistune
   - openai
+  - openpyxl
   - pandas
   - papermill
   - pillow

@@ -16,6 +16,7 @@ from benchlib.errors import BenchlibError
 MAX_BYTES = 1 << 30
 MAX_DEPTH = 100
 NOT_SPACE = re.compile(r"\S")
+GAP = re.compile(r"[\s_-]+")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -124,9 +125,14 @@ def is_null(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def as_text(value: object) -> str:
+    """A value as it is written. Tables turn whole numbers into floats, so 1.0 is "1"."""
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
 def fold(name: object) -> str:
     """A name without its letter case, spacing or hyphens."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+    return GAP.sub("_", str(name).strip().casefold())
 
 
 class Record:
@@ -137,6 +143,7 @@ class Record:
         if not isinstance(values, Mapping):
             raise self.error(f"expected an object with named fields, not {str(values)[:40]!r}")
         self.values = {fold(name): value for name, value in values.items()}
+        self.names = dict(zip(map(fold, values), map(str, values), strict=True))  # as the file spells them
 
     def error(self, cause: str) -> BenchlibError:
         return BenchlibError(f"{self.place}: {cause}.")

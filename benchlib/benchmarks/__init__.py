@@ -20,7 +20,7 @@ from benchlib.core import Benchmark, unknown
 if TYPE_CHECKING:  # pandas is slow to import
     import pandas as pd
 
-NAMES = ["humaneval-v", "blink", "blinkcode"]
+NAMES = ["humaneval-v", "blink", "blinkcode", "mcq"]
 
 
 def module(name: str) -> ModuleType:

@@ -25,10 +25,16 @@ BEFORE_MARKED = (
 )
 AFTER_MARKED = (
     r"(?:[)\]]|(?<![a-z])\b"  # a small letter needs its bracket: "b)", but not "option a"
-    r"(?!(?:[,/]| or| and) ?[A-H][,/)]|, [A-H] (?:or|and) ))"  # not the start of "(A, B, C)"
+    r"(?!(?:[,/]| or| and) ?[A-Z][,/)]|, [A-Z] (?:or|and) ))"  # not the start of "(A, B, C)"
 )
 # "A dog lies here" starts with an article, and "A is closer" with a choice.
 ARTICLE = r"(?<![\w,] )A (?!(?:is|and|or|was|has|would|appears|seems|looks|because)\b)[a-z]"
+# "I think" starts with a pronoun, and "I is closer" with the ninth choice.
+PRONOUN = (
+    r"I(?:'[a-rt-z]|, (?:however|too|personally|for one|therefore)\b"
+    r"| (?!(?:is|and|or|has|appears|seems|looks|fits|matches|shows|because|since|as)\b)[A-Za-z])"
+)
+NOT_A_LABEL = r"(?<=\w\()[i-z]|i\) \w"  # "image(s)", "f(x)", and the numeral in "(i) it is red"
 BEFORE_BARE = r"(?<![A-Z][.&])"  # not "Q&A" or "U.S.A"
 OPERATOR = r" ?(?:[=<>≈≠≤≥+^×]|\\(?:approx|times|cdot|div|pm|[lgn]eq?|sim|equiv|c[ua]p|in|propto)\b)|\(\w\)"
 AFTER_BARE = (
@@ -105,17 +111,18 @@ def _mention(found: re.Match[str]) -> Mention:
 def _pattern(choices: tuple[str, ...]) -> re.Pattern[str]:
     """The pattern for any mention of these choices, with the groups `marked`, `bare`, `text0`, `text1`, ..."""
     letter = f"[{LETTERS[: len(choices)]}]"
-    wordings = [_wording(choice) for choice in choices]
+    # Where a choice's text is itself one of the letters, that letter means the choice that is listed under it.
+    wordings = [NEVER if re.fullmatch(letter, choice.upper()) else _wording(choice) for choice in choices]
 
     # A letter takes along the text that follows it: "(B) the third image" is one mention.
     any_wording = "|".join(wordings)
     echo = rf"(?:[ ,:]{{0,2}}(?:{any_wording}){WORD_END})?"
-    marked = f"{BEFORE_MARKED}(?P<marked>(?i:{letter})){AFTER_MARKED}{echo}"
+    marked = f"{BEFORE_MARKED}(?!{PRONOUN}|{NOT_A_LABEL})(?P<marked>(?i:{letter})){AFTER_MARKED}{echo}"
 
     longest_first = sorted(range(len(choices)), key=lambda place: -len(choices[place]))
     texts = "|".join(f"(?P<text{place}>{wordings[place]})" for place in longest_first)
 
-    bare = f"{BEFORE_BARE}(?!{ARTICLE})(?P<bare>{letter}){AFTER_BARE}"
+    bare = f"{BEFORE_BARE}(?!{ARTICLE}|{PRONOUN})(?P<bare>{letter}){AFTER_BARE}"
     return re.compile(f"{WORD_START}(?:{marked}|(?:{texts}){WORD_END}|{bare})", re.MULTILINE)
 
 
@@ -126,6 +133,8 @@ def _wording(choice: str) -> str:
         return NEVER
     if len(words) == 2 and words[0] in ORDINALS:
         return _ordinal_wording(*words)
+    if choice == "I":  # a Roman numeral
+        return f"(?!{PRONOUN})I"
     if words in (["yes"], ["no"]):
         return rf"(?i:{words[0]})(?! (?!it\b|the\b|because\b|or\b)\w)"  # "no it is not", but not "no cat"
     if len(words) == 1 and words[0] in NUMBER_WORDS:

@@ -9,7 +9,7 @@ SCRIPT_CHANGE = re.compile(f"(?<=[{CJK}])(?=[A-Za-z0-9(])|(?<=[A-Za-z0-9)])(?=[{
 PUNCTUATION = str.maketrans(
     {"。": ". ", "！": "! ", "？": "? ", "，": ", ", "、": ", ", "【": "[", "】": "]", "’": "'"}
 )
-LISTING_COMMA = re.compile(r"(?<=[A-H)）])、(?=[(（A-H])")
+LISTING_COMMA = re.compile(r"(?<=[A-Z)）])、(?=[(（A-Z])")
 
 BOX = re.compile(r"\\(?:boxed|fbox)\b|<\|begin_of_box\|>")
 MARKUP = re.compile(

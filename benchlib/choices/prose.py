@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from benchlib.choices.mentions import Choice, Mention, mention_at, mentions_in
+from benchlib.choices.mentions import PRONOUN, Choice, Mention, mention_at, mentions_in
 from benchlib.choices.questions import LETTERS
 
 # Where a text is cut.
-SENTENCE = re.compile(r"(?<=[.!?])(?<!^[A-H]\.) (?=[^a-z])|\n", re.MULTILINE)
+SENTENCE = re.compile(r"(?<=[.!?])(?<!^[A-Z]\.) (?=[^a-z])|\n", re.MULTILINE)
 CLAUSE = re.compile(
     r"(?i);|, (?:as|so|with|making)\b|\b(?:but|while|whereas|because|since|although)\b"
     r"|(?<=[^ -~]), ?|, ?(?=[^ -~])|但是?|然而|因为|由于"  # in Chinese, a comma ends a clause
@@ -16,7 +16,8 @@ BREAK = re.compile(r"[.,;\n]|\b(?:is|be) $")  # where the words beside a letter 
 
 # What is left out.
 THE_OTHERS = re.compile(  # a list under a heading such as "Why the others fail:"
-    r"(?:\b[Oo]ther(?:s| options| choices)\b|其[他余它])[^\n]{0,40}:(?:\n(?:Option |选项 )?\(?[A-H]\b[^\n]*)+"
+    r"(?:\b[Oo]ther(?:s| options| choices)\b|其[他余它])[^\n]{0,40}:"
+    r"(?:\n(?:Option |选项 )?\(?(?!I [a-z]|I')[A-Z]\b[^\n]*)+"
 )
 ASIDE = re.compile(  # "If A were nearer, ..."
     r"(?i)(?:\bif |如果|虽然|尽管|^相[比对较]|^[与和](?=[^,]{1,30}相比))[^,]{0,150},"
@@ -58,10 +59,8 @@ PREFERS = re.compile(
 )
 
 ANNOUNCES = re.compile(  # a last sentence that ends with its choice: "My pick is B."
-    r"(?:[=>→\[]|\b(?:is|be|say) |[:是为选图项])\W{0,2}[A-H]\W{0,3}$"
+    r"(?:[=>→\[]|\b(?:is|be|say) |[:是为选图项])\W{0,2}[A-Z]\W{0,3}$"
 )
-
-NAME = re.compile(rf"\b[{LETTERS}]\b")  # the B in a choice such as "Box B"
 
 
 class Claim(NamedTuple):
@@ -161,7 +160,7 @@ def _places_by_name(choices: tuple[str, ...]) -> dict[int, int]:
     """Where choices such as "Box B" are listed: {1: 0, 0: 1} for the choices "Box B" and "Box A"."""
     places = {}
     for place, choice in enumerate(choices):
-        name = NAME.search(choice)
+        name = re.search(rf"\b(?!{PRONOUN})[{LETTERS[: len(choices)]}]\b", choice)
         if name:
             places[LETTERS.index(name[0])] = place
     return places

@@ -15,10 +15,10 @@ from benchlib.core import BenchlibError, Task
 from benchlib.images import to_bytes, to_pil
 from benchlib.readers import is_null
 
-LETTERS = string.ascii_uppercase[:8]
+LETTERS = string.ascii_uppercase
 # A choice that carries a letter of its own: "(B) dog", "[b] dog", "B. dog", "B) dog" or "B: dog". Not "B.C. 50".
 LETTERED = re.compile(
-    r"\s*(?:[(\[（](?P<bracketed>[A-H])[)\]）][.:]?|(?P<bare>[A-H])[.):：、](?![A-Z]\b))(?P<text>.*)",
+    r"\s*(?:[(\[（](?P<bracketed>[A-Z])[)\]）][.:]?|(?P<bare>[A-Z])[.):：、](?![A-Z]\b))(?P<text>.*)",
     re.I | re.S,
 )
 
@@ -37,6 +37,16 @@ def index_of(text: object) -> int | None:
 def listing(choices: Sequence[str]) -> str:
     """The choices as a prompt lists them, with a line such as `(B) no` for each."""
     return "\n".join(f"{label(index)} {choice}".strip() for index, choice in enumerate(choices))
+
+
+def prompt_for(question: str, choices: Sequence[str]) -> str:
+    """The question, its lettered choices, and how to answer."""
+    return f"{question}\n{listing(choices)}\nAnswer with the letter of one choice."
+
+
+def sampling(samples: int) -> dict[str, Any]:
+    """The default options of a request: greedy for one sample."""
+    return {"temperature": 0 if samples == 1 else 1, "max_tokens": 1024}
 
 
 def plain_choices(choices: Sequence[Any], place: str) -> list[str]:
@@ -61,7 +71,8 @@ def _without_letters(choices: list[str], place: str) -> list[str]:
     if places == list(lettered):
         texts = {index: found["text"].strip() or LETTERS[index] for index, found in lettered.items()}
         return [texts.get(index, choice) for index, choice in enumerate(choices)]
-    if len(set(places)) == len(choices):
+    are_early_letters = all(place in range(len(choices) + 2) for place in places)  # not "S. aureus"
+    if len(set(places)) == len(choices) and are_early_letters:
         raise BenchlibError(f"{place}: the choices carry letters, which must run from A in order.")
     return choices  # such as "(A) and (B)", which speaks of other choices
 
@@ -81,7 +92,7 @@ def question(
         id: A name that no other task of the benchmark has.
         category: The kind of question.
         question: Its text, without the choices.
-        choices: The texts of 2 to 8 choices. Their own letters, and empty ones at the end, are left out.
+        choices: The texts of 2 to 26 choices. Their own letters, and empty ones at the end, are left out.
         answer_index: The right choice, counted from 0. None if the answer is hidden.
         images: The contents of its image files.
         **task_fields: Task's other fields. `fields` and `hidden` add to those that are made here.
@@ -105,13 +116,12 @@ def question(
         raise BenchlibError(f"{id}: a question needs 2 to {len(LETTERS)} choices, not {len(choices)}.")
     if answer_index is not None and not 0 <= answer_index < len(choices):
         raise BenchlibError(f"{id}: the answer is not one of its {len(choices)} choices.")
-    prompt = f"{question}\n{listing(choices)}\nAnswer with the letter of one choice."
     more_fields = task_fields.pop("fields", {})
     more_hidden = task_fields.pop("hidden", {})
     return Task(
         id,
         category,
-        fields={"prompt": prompt, "question": question, **more_fields},
+        fields={"prompt": prompt_for(question, choices), "question": question, **more_fields},
         images=list(images),
         reference=None if answer_index is None else label(answer_index),
         hidden={"choices": choices, **more_hidden},

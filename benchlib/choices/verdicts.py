@@ -61,7 +61,7 @@ def grade_unread(task: Task, reply: Reply, choice: Choice, ask: Ask | None, judg
     if reply.finish == "refusal" or BLANK.fullmatch(reply.text.strip()):  # there is nothing more to read
         return verdict(task, reply, choice)
     names_letters = choice.rule == "several" or BRACKETED.search(reply.text)
-    if not names_letters and not all(task.hidden["choices"]):
+    if not names_letters and not any(task.hidden["choices"]):
         detail = "The reply names no letter, and its file lacks the choices: give --data."
         return Grade(Status.NOT_MEASURED, detail=detail, extra=columns(task, choice))
     if judge and ask:
@@ -74,10 +74,15 @@ def _ask_judge(task: Task, reply: Reply, ask: Ask, judge: ModelLike) -> Choice:
     choices = task.hidden["choices"]
     question = task.fields.get("question") or f"(not stored; its kind is {task.category})"
     prompt = JUDGE.format(question=question, choices=listing(choices), reply=_with_tokens(reply))
+    no_choice = "Z"
+    if len(choices) == len(LETTERS):  # Z is taken
+        no_choice = "NONE"
+        start, _, end = prompt.rpartition("(Z)")
+        prompt = f"{start}(NONE){end}"
     answer = ask(prompt, model=judge, temperature=0)
     said = answer.text.strip()[:200]
     letter = _judges_letter(answer, len(choices))
-    if letter == "Z":
+    if letter == no_choice:
         return Choice(None, "judge", said)
     place = index_of(letter) if letter else None
     if place is None or place >= len(choices):
