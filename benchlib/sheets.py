@@ -72,7 +72,7 @@ def of_frame(frame: "pd.DataFrame") -> Iterator[Record]:
     cells = frame.astype(object).where(frame.notna(), None)
     for number, values in enumerate(cells.itertuples(index=False, name=None), 1):
         if any(value is not None for value in values):
-            yield _record(dict(zip(header, values, strict=True)), f"The DataFrame, row {number}")
+            yield record(dict(zip(header, values, strict=True)), f"The DataFrame, row {number}")
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -88,7 +88,8 @@ def _first_bytes(path: Path) -> bytes:
     return start
 
 
-def _record(values: Mapping[str, Any], place: str) -> Record:
+def record(values: Mapping[str, Any], place: str) -> Record:
+    """A row whose numbers have become text."""
     return Record({name: _cell(value) for name, value in values.items()}, place)
 
 
@@ -125,8 +126,8 @@ def _whole_json(path: Path, encoding: str) -> Iterator[Record]:
     return map(_as_text, records)
 
 
-def _as_text(record: Record) -> Record:
-    return _record({record.names[name]: value for name, value in record.values.items()}, record.place)
+def _as_text(row: Record) -> Record:
+    return record({row.names[name]: value for name, value in row.values.items()}, row.place)
 
 
 def _parquet(path: Path) -> Iterator[Record]:
@@ -137,7 +138,7 @@ def _parquet(path: Path) -> Iterator[Record]:
             _check_header(file.schema_arrow.names, str(path))
             entries = (entry for batch in file.iter_batches(batch_size=64) for entry in batch.to_pylist())
             for number, entry in enumerate(entries, 1):
-                yield _record(entry, f"{path}, row {number}")
+                yield record(entry, f"{path}, row {number}")
     except (OSError, ValueError, pyarrow.ArrowException) as error:
         cause = " ".join(str(error).split())
         raise BenchlibError(f"{path}: not a readable Parquet file ({cause}).") from error

@@ -7,6 +7,7 @@
 """
 
 import inspect
+from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -35,9 +36,10 @@ def load(name: str, data: files.PathLike = "starter", **options: Any) -> Benchma
     """Load a benchmark: its tasks, its prompts and its grader.
 
     Args:
-        name: "humaneval-v", "blink" or "blinkcode".
+        name: "humaneval-v", "blink", "blinkcode", or "mcq" for any multiple-choice set.
         data: "starter" (tasks that come with benchlib), "hub" (the real ones, downloaded once), or the
-            path of a file or folder. HumanEval-V also has "twins", which are generated.
+            path of a file or folder. HumanEval-V also has "twins", which are generated. "mcq" takes a
+            data set's id in place of "hub".
         **options: An option that is None keeps its default. Every benchmark takes these:
 
             - `categories`, `ids`: only these, as a list or as one text with commas.
@@ -92,6 +94,14 @@ def about(name: str) -> About:
     if name not in NAMES:
         return About(title=name)
     return module(name).ABOUT
+
+
+def title(name: str, source: Mapping[str, Any]) -> str:
+    """What to call a run's tasks: by their benchmark's title or, for a set that a user brought, by its own."""
+    if not about(name).any_set:
+        return about(name).title
+    own = str(source.get("title") or source.get("data") or about(name).title)
+    return f"{own} (read by {name})" if own.lower() in NAMES else own
 
 
 def remarks(frame: "pd.DataFrame") -> list[str]:

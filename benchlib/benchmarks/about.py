@@ -59,6 +59,8 @@ class About:
         published_names: For a model that has one name in the authors' files of replies and another in their
             published table, the second name by the first.
         stages: Its experiments that tell seeing from coding, if it has them.
+        any_set: Whether it stands for any set that a user brings. Each then has its title in its runs' `source`,
+            and has no paper, no published figures and no authors' rules.
     """
 
     title: str
@@ -68,3 +70,4 @@ class About:
     versioned_keys: Mapping[str, str] = field(default_factory=dict)
     published_names: Mapping[str, str] = field(default_factory=dict)
     stages: Stages | None = None
+    any_set: bool = False

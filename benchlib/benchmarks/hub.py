@@ -4,7 +4,9 @@ Rows come out as plain dictionaries, with each image as `{"bytes": ..., "path": 
 The libraries that read them are slow to import, so each is imported where it is needed.
 """
 
+import contextlib
 import os
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,7 @@ def local_path(data: files.PathLike) -> Path:
 
 def download(repository: str, revision: str, patterns: list[str]) -> Path:
     """A local copy of the data set's matching files. Once fetched, it needs no network."""
-    folder = files.cache_folder() / "hub" / files.slug(repository) / files.slug(revision)
+    folder = _folder(repository, revision)
     done = folder / f".complete-{files.digest(patterns)[:16]}"
     if not done.exists():
         _fetch(repository, revision, patterns, folder)
@@ -31,16 +33,36 @@ def download(repository: str, revision: str, patterns: list[str]) -> Path:
     return folder
 
 
-def _fetch(repository: str, revision: str, patterns: list[str], folder: Path) -> None:
-    from huggingface_hub import HfApi
+def listing(repository: str, revision: str) -> list[str]:
+    """The names of the data set's files. Once fetched, they need no network."""
+    kept = _folder(repository, revision) / ".files"
+    if not kept.exists():
+        with _hub(repository) as api:
+            names = api.list_repo_files(repository, repo_type="dataset", revision=revision)
+        files.write(kept, "\n".join(names).encode())
+    return kept.read_text(encoding="utf-8").splitlines()
 
-    try:
-        api = HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
+
+def _folder(repository: str, revision: str) -> Path:
+    return files.cache_folder() / "hub" / files.slug(repository) / files.slug(revision)
+
+
+def _fetch(repository: str, revision: str, patterns: list[str], folder: Path) -> None:
+    with _hub(repository) as api:
         for name in api.list_repo_files(repository, repo_type="dataset", revision=revision):
             if any(fnmatch(name, pattern) for pattern in patterns):
                 api.hf_hub_download(
                     repository, name, repo_type="dataset", revision=revision, local_dir=folder
                 )
+
+
+@contextlib.contextmanager
+def _hub(repository: str) -> Iterator[Any]:
+    """The Hub's client. Whatever goes wrong with it is told in one line."""
+    from huggingface_hub import HfApi
+
+    try:
+        yield HfApi(endpoint=os.environ.get("HF_ENDPOINT"))
     except Exception as error:
         response = getattr(error, "response", None)
         cause = type(error).__name__ if response is None else f"HTTP {response.status_code}"

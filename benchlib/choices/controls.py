@@ -37,6 +37,17 @@ def macro_mean(rows: pd.DataFrame, values: pd.Series) -> float:
     return float(by_category.mean())
 
 
+def own_mean(rows: pd.DataFrame, values: pd.Series) -> float:
+    """The mean of a value for each row, taken as the benchmark takes that of its scores."""
+    if _is_macro(rows):
+        return macro_mean(rows, values)
+    return float(values.groupby(rows.task_id).mean().mean())
+
+
+def _is_macro(rows: pd.DataFrame) -> bool:
+    return "average" not in rows or bool((rows.average == "categories").any())
+
+
 def unmeasured_categories(rows: pd.DataFrame) -> list[str]:
     """The categories that were run and have no score, so that a mean over the others lacks them."""
     return sorted(set(rows.category) - set(rows.dropna(subset="score").category))
@@ -46,7 +57,8 @@ def coverage(rows: pd.DataFrame) -> str:
     """` (only 6 of 14 tasks)` to put behind a score that lacks some categories, and else nothing."""
     total = rows.category.nunique()
     measured = total - len(unmeasured_categories(rows))
-    return f" (only {measured} of {total} tasks)" if 0 < measured < total else ""
+    noun = "tasks" if _is_macro(rows) else "categories"  # BLINK calls its categories tasks
+    return f" (only {measured} of {total} {noun})" if 0 < measured < total else ""
 
 
 def shortcuts(frame: pd.DataFrame) -> pd.DataFrame:
@@ -56,7 +68,7 @@ def shortcuts(frame: pd.DataFrame) -> pd.DataFrame:
         frame: Results of multiple-choice questions, from `bl.run` or `bl.results`.
 
     Returns:
-        A row for each model, in percent: its macro score; on the same measured questions, the score of
+        A row for each model, in percent: its score; on the same measured questions, the score of
         chance and of always giving the best single letter; and the letter that the model gave most.
 
     Example:
@@ -81,11 +93,11 @@ def _score_and_shortcuts(rows: pd.DataFrame) -> dict[str, object]:
     if measured.empty:
         return {}
     letters = sorted(set(measured.answer))
-    score_of = {letter: macro_mean(measured, measured.answer == letter) for letter in letters}
+    score_of = {letter: own_mean(measured, measured.answer == letter) for letter in letters}
     best = max(letters, key=lambda letter: score_of[letter])
     return {
-        "score (%)": 100 * macro_mean(measured, measured.score),
-        "chance (%)": 100 * macro_mean(measured, measured.chance),
+        "score (%)": 100 * own_mean(measured, measured.score),
+        "chance (%)": 100 * own_mean(measured, measured.chance),
         "majority letter": best,
         "its score (%)": 100 * score_of[best],
     }

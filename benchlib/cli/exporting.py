@@ -41,5 +41,5 @@ def _authors_writer(benchmark: str, form: str) -> Callable[[Path, Path], list[Pa
         )
     writers = benchmarks.module(benchmark).EXPORTS
     if form not in writers:
-        raise BenchlibError(f"{benchmark} has no {form} format.")
+        raise BenchlibError(f"{benchmark} has no {form} format. Use csv or latex.")
     return writers[form]

@@ -191,7 +191,8 @@ def boards(*folders: files.PathLike) -> list[Board]:
         folders: Folders with runs at or below them; by default `runs`.
 
     Returns:
-        A board for each benchmark, with official, starter and own data apart, in the order of their titles.
+        A board for each benchmark, with official, starter and own data apart, and one for each set and split
+        of `mcq`, in the order of their titles.
 
     Example:
         >>> from benchlib import compare, files
@@ -208,15 +209,15 @@ def boards(*folders: files.PathLike) -> list[Board]:
 def _title(manifest: Manifest) -> str:
     """The title of the board that a run belongs on."""
     source = manifest["source"]
-    if source.get("official"):
-        data = source.get("split") or ""
-    elif source.get("data") == "starter":
+    if source.get("data") == "starter" and not source.get("official"):
         data = "(starter tasks)"
+    elif source.get("official") or benchmarks.about(manifest["benchmark"]).any_set:
+        data = source.get("split") or ""
     elif source.get("generated"):
         data = "(generated twin tasks)"
     else:
         data = "(own data)"
-    return f"{benchmarks.about(manifest['benchmark']).title} {data}".strip()
+    return f"{benchmarks.title(manifest['benchmark'], source)} {data}".strip()
 
 
 def _board(title: str, manifests: Mapping[str, Manifest]) -> Board:

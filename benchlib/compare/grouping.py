@@ -67,8 +67,8 @@ def _versions(run: str, manifest: Manifest) -> dict[str, Version]:
         version: Version = {"reference": task["reference"], "key": None, "hidden": None, "content": None}
         if task["category"] in versioned_keys:
             version["key"] = manifest["source"].get(versioned_keys[task["category"]])
-        # A shipped benchmark's task lacks images only if replies were imported without their tasks.
-        if task["images"] or not shipped:
+        # Replies to a shipped benchmark can be imported without their tasks, which then lack their images.
+        if task["images"] or manifest["endpoint"] or not shipped:
             version["hidden"] = files.digest(sorted(task["hidden"].items()))
             version["content"] = files.digest([sorted(task["fields"].items()), task["images"]])
         versions[task["id"]] = version

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
-from benchlib import frames, grading, stats
+from benchlib import benchmarks, frames, grading, stats
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
 from benchlib.core import BenchlibError, NotMeasured
@@ -54,6 +54,8 @@ def regrade(board: Board, ask_judge: bool = False) -> Regraded:
            kit  upstream  replies
         0  1.0       1.0        2
     """
+    if benchmarks.about(board.benchmark).any_set:
+        return Regraded(pd.DataFrame(), pd.DataFrame(), ["benchlib has no authors' rules for this set."])
     scores, flips, notes = [], [], []
     for run, stored in board.frame.groupby("run", sort=False):
         rules, name = board.manifests[str(run)]["rules"], stored.entry.iloc[0]

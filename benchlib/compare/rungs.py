@@ -12,8 +12,8 @@ from benchlib.core import BenchlibError, Status, counted, first_few, unknown
 from benchlib.records import Manifest
 
 # The names of each rung's experiments. The first is for a benchmark of the user's own.
-NO_PICTURE = ("no_picture", "blink_no_image")
-PICTURE = ("picture", "v2c", "v2c_cot", "blink", "direct", "blinkcode")
+NO_PICTURE = ("no_picture", "blink_no_image", "mcq_no_image")
+PICTURE = ("picture", "v2c", "v2c_cot", "blink", "direct", "blinkcode", "mcq")
 FACTS = ("facts", "gt_t2c")
 FOR_IMAGES = ("detail", "image_format")  # options that mean nothing without a picture
 MANY = 0.1  # the share of replies without an answer from which that is worth a caution

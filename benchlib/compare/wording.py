@@ -79,6 +79,9 @@ def _group(board: Board, group: str) -> list[str]:
         sentences.append(
             "These are generated twin tasks, whose scores are not comparable with published ones."
         )
+    open_questions = first["source"].get("not_multiple_choice")
+    if open_questions:
+        sentences.append(f"We left out {counted(open_questions, 'question')} for not being multiple choice.")
     sentences += _experiments(manifests)
     if first["prompts"]:
         whose = PROMPTS.get(first["source"].get("prompts", ""), "custom")
@@ -189,6 +192,8 @@ def _scoring(frame: pd.DataFrame) -> list[str]:
     units = "categories of the mean over their tasks" if by_category else "tasks"
     when = ", after the last round" if frame["round"].max() > 0 else ""
     sentences = [f"A score is the mean over {units}{when}."]
+    if "copy_of" in frame:
+        sentences.append("Each rotation of a question's choices counts as a task.")
     if frame["sample"].max() > 0:
         sentences.append(
             "A task's samples are averaged, and pass@k is the unbiased estimate (Chen et al., arXiv 2107.03374)."
@@ -205,6 +210,8 @@ def _statistics(frame: pd.DataFrame) -> list[str]:
     """The intervals and, if there is something to compare, the tests."""
     clustered = frame.cluster.nunique() < frame.task_id.nunique()
     unit = "the variants of one seed task as a cluster" if clustered else "the task as the unit"
+    if "copy_of" in frame:
+        unit = "the rotations of one question as a cluster"
     sentences = [f"Intervals are 95% Wilson intervals at the effective sample size, with {unit}."]
     if frame.entry.nunique() > 1 or frame["round"].max() > 0:
         sentences.append(

@@ -39,6 +39,20 @@ def descriptions(bench: Benchmark) -> Facts:
     return found
 
 
+def in_column(bench: Benchmark) -> Facts:
+    """What a multiple-choice set's own column `facts` says."""
+    found = Facts({task.id: task.fields["facts"] for task in bench if "facts" in task.fields})
+    if found.texts:
+        found.notes.append(
+            "The facts are the set's own. Where they leave out something that the question needs, that counts as "
+            "lost to reasoning; where they give the answer away, the reasoning counts as seeing."
+        )
+    found.note_missing(
+        bench.tasks, 'name the column that describes their images, as columns={"facts": "COLUMN"}.'
+    )
+    return found
+
+
 def of_scenes(bench: Benchmark) -> Facts:
     """What is known exactly of generated questions."""
     from benchlib import scenes  # heavy, and only these questions need it

@@ -1,11 +1,12 @@
 """Makes each benchmark's ladder. A prompt that another notebook has is taken from it, so the two share replies."""
 
+from dataclasses import replace
 from typing import Any
 
 from benchlib import benchmarks, files, readers
 from benchlib.benchmarks import blinkcode, selection
 from benchlib.benchmarks.blinkcode.tasks import CODING, TaskFile
-from benchlib.core import BenchlibError, Benchmark
+from benchlib.core import BenchlibError, Benchmark, counted
 from benchlib.diagnosis import facts
 from benchlib.diagnosis.ladder import Ladder
 
@@ -14,7 +15,7 @@ def load(benchmark: str, data: files.PathLike = "starter", **options: Any) -> La
     """Load a benchmark's tasks, and find the facts behind their pictures. No model is asked.
 
     Args:
-        benchmark: "humaneval-v", "blink" or "blinkcode". Of BlinkCode, only basic coding is taken.
+        benchmark: "humaneval-v", "blink", "blinkcode" or "mcq". Of BlinkCode, only basic coding is taken.
         data: As for `bl.load`.
         **options: For `bl.load`. One that is None keeps its default.
 
@@ -61,9 +62,31 @@ def _humaneval_v(bench: Benchmark) -> Ladder:
     )
 
 
-def _blink(bench: Benchmark) -> Ladder:
+def _check_has_answers(bench: Benchmark) -> None:
     if all(task.reference is None for task in bench):
         raise BenchlibError("These questions' answers are hidden, so no rung could be scored.")
+
+
+def _mcq(bench: Benchmark) -> Ladder:
+    _check_has_answers(bench)
+    pictured = replace(bench, tasks=[task for task in bench if task.images])
+    if not pictured.tasks:
+        raise BenchlibError("None of these questions has an image, so there is no seeing to diagnose.")
+    found = facts.in_column(pictured)
+    if len(pictured) < len(bench):
+        found.notes.append(f"Left out: {counted(len(bench) - len(pictured), 'question')} without an image.")
+    return Ladder(
+        pictured,
+        direct=lambda task: bench.prompts["question"].format(**task.fields),
+        templates=_templates(bench),
+        facts=found.texts,
+        notes=found.notes,
+        experiments={"in_place": "mcq", "no_picture": "mcq_no_image"},
+    )
+
+
+def _blink(bench: Benchmark) -> Ladder:
+    _check_has_answers(bench)
     found = facts.of_scenes(bench) if bench.source["data"] == "starter" else facts.measured(bench)
     return Ladder(
         bench,
@@ -89,4 +112,4 @@ def _blinkcode(bench: Benchmark) -> Ladder:
     )
 
 
-LADDERS = {"humaneval-v": _humaneval_v, "blink": _blink, "blinkcode": _blinkcode}
+LADDERS = {"humaneval-v": _humaneval_v, "blink": _blink, "blinkcode": _blinkcode, "mcq": _mcq}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from benchlib import show
+from benchlib import benchmarks, frames, show
 from benchlib.core import BenchlibError
 
 ALL = "all"  # a menu's option that filters nothing
@@ -22,13 +22,21 @@ class Column:
 
 
 def named(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with a column `name` that tells its runs apart."""
+    """The frame with a column `name` that tells its runs apart, and `task_set`, within which ids name one task."""
     if frame.empty:
         raise BenchlibError("There are no rows to show.")
     runs = frame.drop_duplicates("run").set_index("run", drop=False)
+    sets = runs.run.map(_title)
     names = runs.model + " · " + runs.experiment
+    if sets.nunique() > runs.benchmark.nunique():
+        names = sets + " · " + names
     names = names.mask(names.duplicated(keep=False), names + " · " + runs.run)
-    return frame.assign(name=frame.run.map(names)).reset_index(drop=True)
+    return frame.assign(name=frame.run.map(names), task_set=frame.run.map(sets)).reset_index(drop=True)
+
+
+def _title(run: str) -> str:
+    manifest = frames.manifest(run)
+    return benchmarks.title(manifest["benchmark"], manifest["source"])
 
 
 def final(rows: pd.DataFrame) -> pd.DataFrame:

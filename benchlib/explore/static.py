@@ -8,7 +8,7 @@ import pandas as pd
 from benchlib import files, frames, markup, show
 from benchlib.explore.columns import ALL, TOLERANCE, Column, column, final, named
 
-TASK = ["benchmark", "task_id"]  # the columns that identify a task
+TASK = ["task_set", "task_id"]  # the columns that identify a task
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ class Explorer:
             return
         task = self.tasks[self.position.value - 1]
         sides = [self.runs[name] for name in (self.left.value, self.right.value) if name != NO_RUN]
+        sides = [rows[rows.task_set == sides[0].task_set.iloc[0]] for rows in sides]
         columns = [column(rows[rows.task_id == task], MOST_CARDS, shown=set()) for rows in sides]
         self.view.value = show.Html(markup.render("explore/columns.html", columns=columns))._repr_html_()
 
@@ -100,6 +101,6 @@ class Explorer:
 def _disagreements(left: pd.DataFrame, right: pd.DataFrame) -> pd.Index:
     """The ids of the tasks on which two runs end with different scores."""
     ours = final(left).groupby("task_id").score.mean()
-    theirs = final(right).groupby("task_id").score.mean()
+    theirs = final(right[right.task_set.isin(left.task_set)]).groupby("task_id").score.mean()
     gaps = (ours - theirs).abs()
     return gaps.index[gaps > TOLERANCE]

@@ -12,7 +12,7 @@ from benchlib import benchmarks
 def test_a_shipped_benchmark_gives_its_title_paper_and_rules(name):
     about, package = benchmarks.about(name), benchmarks.module(name)
     assert about.title.lower() == name
-    assert about.paper
+    assert bool(about.paper) != about.any_set
     assert list(inspect.signature(package.build).parameters) == ["tasks", "source", "prompts", *package.RULES]
 
 

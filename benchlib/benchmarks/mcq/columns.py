@@ -1,10 +1,10 @@
 """Which column of a table holds which part of a question."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from benchlib import frames
+from benchlib import frames, stats
 from benchlib.choices.questions import LETTERS
 from benchlib.core import BenchlibError, first_few, unknown
 from benchlib.readers import Record, fold
@@ -48,16 +48,14 @@ ALSO_RESULTS = ("category", "split")  # the roles whose columns stay in the resu
 CHOICE_COLUMN = re.compile(r"(?:(?:option|choice|answer|opt)_?)?\(?(?P<letter>[a-z])\)?")
 NUMBERED_CHOICE = re.compile(r"(?:option|choice|opt)_?(?P<number>\d\d?)")
 NUMBERED_IMAGE = re.compile(r"(?:image|img|picture)(?:_path)?_?(?P<number>\d+)")
+FILE_NAME = re.compile(r"\.(png|jpe?g|webp|gif|bmp|tiff?|avif)$", re.IGNORECASE)
+ANSWER_LIKE = re.compile(r"answer|correct|truth|^(solution|target|key|ans)$")
+# The columns that results, and the tables made from them, have of their own.
 TAKEN = {
     *frames.COLUMNS,
-    "answer",
-    "chance",
-    "rule",
-    "words",
-    "rotated",
-    "copy_of",
-    "their_score",
-    "one_sided",
+    *stats.SCORE_COLUMNS,
+    *("answer", "chance", "rule", "words", "rotated", "copy_of", "their_score"),
+    *("one_sided", "parsed", "rendering", "entry", "lacks", "coder", "reader"),
 }
 
 
@@ -82,14 +80,33 @@ class Columns:
         given = [name for names in self.given.values() for name in names]
         return [*given, *(name for names in USUAL.values() for name in names), "a", "b"]
 
-    def check_found(self, seen: Sequence[str], data: object) -> None:
-        """Refuse a column that the user named and no row has."""
+    def check(self, sample: Record) -> None:
+        """Refuse a table that has a part of its questions under a name that would be passed over.
+
+        `sample` holds a value of each column. A set may lack answers or images, but only if it really does.
+        """
         for role, names in self.given.items():
-            for name in names:
-                if name not in seen:
-                    raise BenchlibError(
-                        f"{data}: no column {name!r}, which was named for {role!r}. It has {first_few(seen, 20)}."
-                    )
+            if not all(map(sample.has, names)):
+                raise self.missing(sample, role)
+        if not self.names(sample, "choices"):
+            raise self.missing(sample, "choices")
+        others = [name for name in sample.values if name not in self._used(sample)]
+        likely = {
+            "answer": [name for name in others if ANSWER_LIKE.search(name)],
+            "image": [name for name in others if _is_image(sample.get(name))],
+        }
+        for role, names in likely.items():
+            if names and role not in self.given and not self.names(sample, role):
+                raise self.missing(sample, role, sample.names[names[0]])
+
+    def missing(self, record: Record, role: str, guess: str | None = None) -> BenchlibError:
+        """The error for a role whose column is not there."""
+        absent = [name for name in self.given.get(role, []) if not record.has(name)]
+        advice = f'Name it, as in columns={{"{role}": "{guess or "COLUMN"}"}}'
+        if guess:
+            advice += ", or give null there if the set has none"
+        cause = f"no column {absent[0]!r} for the {role}" if absent else f"no column for the {role}. {advice}"
+        return record.error(f"{cause}. The columns are {first_few(list(record.names.values()), 20)}")
 
     def names(self, record: Record, role: str) -> list[str]:
         """The columns of this row that fill the role, in order."""
@@ -112,10 +129,14 @@ class Columns:
         names = self.names(record, role)
         return record.text(*names, default="").strip() if names else ""
 
-    def extra(self, record: Record) -> dict[str, Any]:
+    def _used(self, record: Record) -> set[str]:
+        return {name for role in USUAL if role not in ALSO_RESULTS for name in self.names(record, role)}
+
+    def extra(self, record: Record, without: Collection[str] = ()) -> dict[str, Any]:
         """The row's other cells, under their names in the results. One that a result has gets `file_` in front."""
-        used = {name for role in USUAL if role not in ALSO_RESULTS for name in self.names(record, role)}
-        used |= {"image", "images", *({"category"} & set(self.names(record, "category")))}
+        used = {*self._used(record), *map(fold, without), "image", "images"}
+        if self.names(record, "category") == ["category"]:
+            used.add("category")
         cells = {}
         for name, value in record.values.items():
             if name and name not in used and value not in (None, "") and not holds_bytes(value):
@@ -149,6 +170,10 @@ def holds_bytes(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(holds_bytes, value))
     return isinstance(value, bytes)
+
+
+def _is_image(value: Any) -> bool:
+    return holds_bytes(value) or bool(FILE_NAME.search(str(value)[-12:].rstrip("']\" ")))
 
 
 def _plain(value: Any) -> str | list[str]:

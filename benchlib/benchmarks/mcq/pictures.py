@@ -8,7 +8,7 @@ from typing import Any
 
 from benchlib import images, readers
 from benchlib.benchmarks.mcq import cells
-from benchlib.benchmarks.mcq.columns import NUMBERED_IMAGE
+from benchlib.benchmarks.mcq.columns import FILE_NAME, NUMBERED_IMAGE
 from benchlib.core import BenchlibError
 from benchlib.readers import Record
 
@@ -16,7 +16,7 @@ Source = bytes | str  # an image's content, or else a path or an index that is n
 LONGEST_INDEX = 64  # VLMEvalKit takes a longer cell for base64
 DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
 BASE64_START = re.compile(r"[A-Za-z0-9+/=\s]+")
-FILE_NAME = re.compile(r"\.(png|jpe?g|webp|gif|bmp|tiff?|avif)$", re.IGNORECASE)
+AFTER_A_NAME = re.compile(r"(?i)(?:(?<=\.(?:png|jpg|gif|bmp|tif))|(?<=\.(?:jpeg|webp|tiff|avif)))\s*[;|,\n]")
 
 
 def in_row(record: Record, names: Sequence[str]) -> dict[int, Source]:
@@ -36,9 +36,7 @@ def in_row(record: Record, names: Sequence[str]) -> dict[int, Source]:
 def _values(record: Record, name: str) -> list[Any]:
     value = cells.unpacked(record, name)
     if isinstance(value, str) and FILE_NAME.search(value[-10:].strip()):
-        value = re.split(
-            r"(?i)(?<=\.(?:png|jpg|gif|bmp|tif))\s*[;|,\n]|(?<=\.(?:jpeg|webp|tiff))\s*[;|,\n]", value
-        )
+        value = AFTER_A_NAME.split(value)
     listed = value if isinstance(value, list) else [value]
     return [item for item in listed if not _is_empty(item)]
 
@@ -105,12 +103,13 @@ def _path(name: str, table: Path) -> Path:
     return next((path for path in paths if path.is_file()), paths[0])
 
 
-def check(found: Sequence[bytes], sound: set[bytes]) -> None:
-    """Decode each image that is not yet among the `sound` ones, so that none fails once requests are paid for."""
+def checked(found: Sequence[bytes], sound: dict[bytes, bytes]) -> list[bytes]:
+    """The images, once each is known to decode. `sound` holds those that do, so that equal ones are kept once."""
     for number, data in enumerate(found, 1):
         if data not in sound:
             try:
                 images.to_pil(data)
             except BenchlibError as error:
-                raise BenchlibError(f"image {number} is {str(error).partition(': ')[2]}") from error
-            sound.add(data)
+                raise BenchlibError(f"image {number}: {str(error).partition(': ')[2]}") from error
+            sound[data] = data
+    return [sound[data] for data in found]

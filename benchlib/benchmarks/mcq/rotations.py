@@ -1,14 +1,16 @@
 """Asks a question with its choices under other letters, and counts it only if every form is answered right."""
 
 import collections
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import pandas as pd
 
 from benchlib import stats
+from benchlib.choices.controls import named_groups
 from benchlib.choices.questions import index_of, label, prompt_for
-from benchlib.core import Task
+from benchlib.core import Task, counted
 
 
 def turned(task: Task, steps: int) -> Task:
@@ -69,8 +71,25 @@ def all_right(frame: pd.DataFrame) -> pd.DataFrame:
         [0.0, 0.0]
     """
     question = frame.get("copy_of", frame.task_id).fillna(frame.task_id)
-    rows = frame.assign(task_id=question, chance=frame.get("chance")).reset_index(drop=True)
+    rows = frame.assign(task_id=question, chance=frame.get("chance", math.nan)).reset_index(drop=True)
     sample = [*stats.keys(rows), "task_id", "sample"]
-    rows["chance"] = rows.groupby(sample, dropna=False).chance.transform("prod")
+    rows["chance"] = rows.groupby(sample, dropna=False).chance.transform("prod", min_count=1)
     worst = rows.sort_values("score", na_position="first", kind="stable").drop_duplicates(sample)
     return worst.sort_index().reset_index(drop=True)
+
+
+def remarks(frame: pd.DataFrame) -> list[str]:
+    """The scores under `all_right`, of the results that have rotated copies."""
+    scores = []
+    for name, rows in named_groups(frame) if "copy_of" in frame else []:
+        if rows.copy_of.notna().any() and rows.score.notna().any():
+            row = stats.score(all_right(rows)).iloc[0]
+            if row.tasks:
+                span = f"{100 * row.low:.1f} to {100 * row.high:.1f}"
+                scores.append(f"{name} {100 * row.score:.1f} ({span}; {counted(row.tasks, 'question')})")
+    if not scores:
+        return []
+    return [
+        "A score over rotated copies is their mean. Counting a question only if all its rotations are right, "
+        f"as MMBench does: {', '.join(scores)}."
+    ]
