@@ -2,6 +2,7 @@ from . import compare as compare
 from . import explore as explore
 from . import frames as frames
 from . import images as images
+from . import outside as outside
 from . import plot as plot
 from . import show as show
 from . import stats as stats

@@ -1,4 +1,4 @@
-"""Grades replies that already exist: a run folder again, or the files of a benchmark's authors."""
+"""Grades replies that already exist: a run folder again, or the files of a benchmark's authors or of other tools."""
 
 import collections
 import contextlib
@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames
+from benchlib import files, frames, sheets
 from benchlib.core import (
     BenchlibError,
     Benchmark,
@@ -24,29 +24,36 @@ from benchlib.core import (
 )
 from benchlib.records import Manifest, row_key, sample_key
 from benchlib.replaying import replay
-from benchlib.replies import Replies, imported, match
+from benchlib.replies import Replies, Source, imported, match
 from benchlib.watching import Watcher
 
 __all__ = ["Replies", "grade", "match"]
-INHERITED = ("endpoint", "options", "prompts", "rounds", "system")  # what a run passes on to its new grades
+# What a run passes on to its new grades, and what of its source is needed to load other data in the same way.
+INHERITED = ("endpoint", "options", "prompts", "rounds", "system", "theirs")
+LOADED_WITH = ("split", "title", "columns", "answers", "encoding")
 
 
 def grade(
     benchmark: str | Benchmark,
-    *paths: files.PathLike,
+    *paths: files.PathLike | pd.DataFrame,
     data: files.PathLike | None = None,
     out: files.PathLike | None = None,
     watcher: Watcher | None = None,
+    model: str | None = None,
+    title: str | None = None,
     **rules: Any,
 ) -> pd.DataFrame:
     """Grade stored replies. Only a judge is ever asked, and the sources are left as they are.
 
     Args:
         benchmark: The name of a shipped benchmark, or a Benchmark, whose tasks and grader are then used.
-        *paths: Run folders, folders that hold some, or, with a name, the authors' prediction files.
+        *paths: Run folders, folders that hold some, or tables of ids and replies, as files or DataFrames.
+            A name also takes the authors' prediction files, and "mcq" and "blink" those of other tools.
         data: With a name: the tasks to grade against. By default those that the replies are to.
         out: Keeps the results as a run folder, or as one for each source.
         watcher: Called around each grading and each request to a judge.
+        model: The model's name in the results, in place of the one that the file's name gives.
+        title: The same for the name of an "mcq" set.
         **rules: With a name: rules such as `protocol` and `judge`. By default a run's own.
 
     Returns:
@@ -61,18 +68,24 @@ def grade(
     """
     runs, others = _sort_paths(paths)
     if isinstance(benchmark, Benchmark):
-        _check_only_runs(others, given({"data": data, **rules}))
-        sources = [_for_benchmark(run, benchmark) for run in runs]
+        _check_for_benchmark(others, given({"data": data, **rules}))
+        sources = [*(_for_benchmark(run, benchmark) for run in runs), *_from_tables(others, benchmark)]
     else:
         sources = _for_name(benchmark, runs, others, data, given(rules))
     if not sources:
         raise BenchlibError("Name at least one file or folder to grade.")
+    if model and len({replies.model for replies in sources}) > 1:
+        raise BenchlibError(f"These replies are of several models, so they cannot all be called {model!r}.")
+    sources = [_renamed(replies, model, title) for replies in sources]
 
-    graded, manifests = [], {}
+    graded = []
+    manifests: dict[str, Manifest] = {}
     with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as top:
         for replies, folder in zip(sources, _folders(sources, Path(top).expanduser()), strict=True):
             replay(replies, folder, watcher)
             shown_as = str(folder if out else replies.origin)
+            if shown_as in manifests:  # one table can hold several models
+                shown_as += f" ({len(manifests) + 1})"
             manifests[shown_as] = frames.manifest(folder)
             graded.append(frames.read(folder).assign(run=shown_as))
     frame = pd.concat(graded, ignore_index=True)
@@ -80,10 +93,23 @@ def grade(
     return frame
 
 
-def _sort_paths(paths: Sequence[files.PathLike]) -> tuple[list[Path], list[Path]]:
-    """The runs at or below the paths, and the paths that hold no run."""
-    runs, others = [], []
-    for path in dict.fromkeys(Path(path).expanduser() for path in paths):
+def _renamed(replies: Replies, model: str | None, title: str | None) -> Replies:
+    source = dict(replies.bench.source)
+    if title and "title" not in source:
+        raise BenchlibError(f"{replies.bench.name} keeps its own title: leave out title.")
+    if title and source["data"] == source["title"]:  # the file held its own questions
+        source["data"] = title
+    bench = replace(replies.bench, source=source | given({"title": title}))
+    return replace(replies, bench=bench, model=model or replies.model)
+
+
+def _sort_paths(paths: Sequence[files.PathLike | pd.DataFrame]) -> tuple[list[Path], list[Source]]:
+    """The runs at or below the paths, and whatever holds no run."""
+    runs = []
+    others: list[Source] = [path for path in paths if isinstance(path, pd.DataFrame)]
+    for path in dict.fromkeys(
+        Path(path).expanduser() for path in paths if not isinstance(path, pd.DataFrame)
+    ):
         if not path.exists():
             raise BenchlibError(f"{path} does not exist.")
         found = frames.find(path, required=False)
@@ -94,11 +120,25 @@ def _sort_paths(paths: Sequence[files.PathLike]) -> tuple[list[Path], list[Path]
     return runs, others
 
 
-def _check_only_runs(others: Sequence[Path], settings: Mapping[str, Any]) -> None:
-    if others:
-        raise BenchlibError(
-            f"{others[0]} holds no run. To grade the authors' files, give the benchmark's name."
-        )
+def _is_table(source: Source) -> bool:
+    """Whether this can only be a table. JSON is also what the benchmarks' authors write."""
+    if isinstance(source, pd.DataFrame):
+        return True
+    return source.suffix.lower() in set(sheets.SUFFIXES) - set(sheets.JSON_SUFFIXES)
+
+
+def _from_tables(tables: Sequence[Source], bench: Benchmark) -> list[Replies]:
+    if not tables:
+        return []
+    return import_module("benchlib.outside").replies_to(bench, tables)  # a door, as in `_for_name`
+
+
+def _check_for_benchmark(others: Sequence[Source], settings: Mapping[str, Any]) -> None:
+    for other in others:
+        if not _is_table(other):
+            raise BenchlibError(
+                f"{other} holds no run. To grade the authors' files, give the benchmark's name."
+            )
     if settings:
         raise BenchlibError(f"A Benchmark brings its own tasks and rules: leave out {', '.join(settings)}.")
 
@@ -125,7 +165,7 @@ def _same_question(task: Task, asked: Task) -> bool:
 def _for_name(
     name: str,
     runs: Sequence[Path],
-    others: Sequence[Path],
+    others: Sequence[Source],
     data: files.PathLike | None,
     rules: Mapping[str, Any],
 ) -> list[Replies]:
@@ -135,6 +175,10 @@ def _for_name(
         if rule not in package.RULES:
             raise unknown(f"rule of {name}", rule, package.RULES)
     sources = [_rebuilt(run, _manifest_of(run, name.lower()), package, data, rules) for run in runs]
+    tables = [other for other in others if _is_table(other)]
+    if tables and not getattr(package, "READS_TABLES", False):
+        sources += _from_tables(tables, package.load(data or "starter", **rules))
+        others = [other for other in others if not _is_table(other)]
     if others:
         sources += package.read_replies(others, data, **rules)
     return sources
@@ -146,8 +190,7 @@ def _rebuilt(
     """A run's replies, with its own tasks and rules unless others are given."""
     tasks, source = frames.tasks(run), about["source"]
     if data is not None:
-        split = {"split": source["split"]} if source.get("split") else {}
-        fresh = package.load(data, **split)
+        fresh = package.load(data, **{name: source[name] for name in LOADED_WITH if source.get(name)})
         asked = {task.id: task for task in tasks}
         tasks, source = _with_labels(match(run, fresh.tasks, asked, data), asked), fresh.source
     bench = package.build(tasks, source, **{**about["rules"], **rules})

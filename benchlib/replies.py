@@ -4,11 +4,15 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from benchlib import files, readers
 from benchlib.core import BenchlibError, Benchmark, Reply, Task
 
+if TYPE_CHECKING:  # pandas is slow to import
+    import pandas as pd
+
+Source: TypeAlias = "Path | pd.DataFrame"  # where replies are read from
 # A task, a setting, the sample's number, and its reply in each round: None where the request had failed.
 Answered = tuple[Task, Mapping[str, Any], int, Sequence[Reply | None]]
 RowKey = tuple[str, str, int, int]
@@ -25,6 +29,7 @@ MACHINERY = re.compile(
 )
 SENTENCE_START = re.compile(r"(i|the|this|there|it|no|yes|sorry|when|if|to|in)\b")
 ANSWER = re.compile(r"```|\([A-H]\)|(?i:\banswer( is|:))|\bdef \w+\(|<svg|^\w+ = ")
+INDEX = re.compile(r"\(?\d(\.0)?\)?")
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,17 @@ def reports_failure(text: str) -> bool:
         return False
     says_nothing_else = all(FAILURE.fullmatch(word) for word in words) and text.isascii()
     return says_nothing_else or bool(MACHINERY.search(" ".join(words)))
+
+
+def index_notes(said: Sequence[str]) -> list[str]:
+    """The note for answers that are mostly numbers. They are to questions whose choices are not."""
+    numbers = [text.strip() for text in said if INDEX.fullmatch(text.strip())]
+    if len(numbers) <= len(said) / 4:
+        return []
+    return [
+        f"{len(numbers)} of {len(said)} answers are numbers, such as {numbers[0]}, and look like the indices of "
+        "choices. An index could count from 0 or from 1, so this score means nothing: store letters such as (A)."
+    ]
 
 
 def unreadable_notes(replies: Sequence[tuple[Reply, bool]], lacking: str) -> list[str]:

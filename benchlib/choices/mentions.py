@@ -17,6 +17,7 @@ ORDINALS = ["first", "second", "third", "fourth"]
 # Pieces of the pattern for a mention.
 NEVER = "(?!)"  # matches nothing
 WORD_START, WORD_END = rf"(?<![^\W{CJK}])", rf"(?![^\W{CJK}])"
+NUMBER_START, NUMBER_END = r"(?<!\d[.,])", r"(?:\.0+)?(?![.,]?\d)"  # 750 is in "750.0", but not in "1,750.5"
 BEFORE_MARKED = (
     r"(?:[(\[](?!. [^ -~])"  # (B), [B]
     r"|(?i:option|choice|选项|選項) \(?"  # option B, choice (B)
@@ -122,7 +123,8 @@ def _pattern(choices: tuple[str, ...]) -> re.Pattern[str]:
     longest_first = sorted(range(len(choices)), key=lambda place: -len(choices[place]))
     texts = "|".join(f"(?P<text{place}>{wordings[place]})" for place in longest_first)
 
-    bare = f"{BEFORE_BARE}(?!{ARTICLE}|{PRONOUN})(?P<bare>{letter}){AFTER_BARE}"
+    article = rf"(?!A (?:{wordings[0]})\.?$){ARTICLE}"  # "A left" is a letter and its text
+    bare = f"{BEFORE_BARE}(?!{article}|{PRONOUN})(?P<bare>{letter}){AFTER_BARE}"
     return re.compile(f"{WORD_START}(?:{marked}|(?:{texts}){WORD_END}|{bare})", re.MULTILINE)
 
 
@@ -137,11 +139,15 @@ def _wording(choice: str) -> str:
         return f"(?!{PRONOUN})I"
     if words in (["yes"], ["no"]):
         return rf"(?i:{words[0]})(?! (?!it\b|the\b|because\b|or\b)\w)"  # "no it is not", but not "no cat"
-    if len(words) == 1 and words[0] in NUMBER_WORDS:
-        return _number_wording(words[0])
+    if len(words) == 1 and words[0].removesuffix(".0").isdecimal():  # tables turn 2 into 2.0
+        return _number_wording(words[0].removesuffix(".0"))
     if re.fullmatch(f"[{CJK}]", choice):  # one character is also a part of many words
         return rf"(?<!\w){choice}(?!\w)|(?<=[是为只个条张种辆]){choice}(?!\w)"
     escaped = " ".join(re.escape(word) for word in words)
+    if choice[0].isdecimal():
+        escaped = NUMBER_START + escaped
+    if choice[-1].isdecimal():
+        escaped += NUMBER_END
     pattern = f"(?i:(?:the )?{escaped})"
     if len(words) == 1:
         pattern += r"(?! (?:answer|choice|option|image|side)\b)"  # "right", but not "the right answer"
@@ -158,8 +164,10 @@ def _ordinal_wording(ordinal: str, noun: str) -> str:
 
 
 def _number_wording(digits: str) -> str:
-    """For "1": also "one", but not "the one", "0.1", "1.5", "one of" or "one-sided"."""
+    """For "1": also "1.0" and "one", but not "the one", "0.1", "1.5", "one of" or "one-sided"."""
+    if digits not in NUMBER_WORDS:
+        return f"{NUMBER_START}{digits}{NUMBER_END}"
     spellings = f"{digits}|{NUMBER_WORDS[digits]}"
     if digits == "0":
         spellings += "|(?<=there are )no"
-    return rf"(?<!the )(?<![第图] )(?<!\d[.,])(?i:{spellings})(?![.,]\d| of\b|-)"
+    return rf"(?<!the )(?<![第图] ){NUMBER_START}(?i:{spellings}){NUMBER_END}(?! of\b|-)"

@@ -19,6 +19,9 @@ THE_OTHERS = re.compile(  # a list under a heading such as "Why the others fail:
     r"(?:\b[Oo]ther(?:s| options| choices)\b|其[他余它])[^\n]{0,40}:"
     r"(?:\n(?:Option |选项 )?\(?(?!I [a-z]|I')[A-Z]\b[^\n]*)+"
 )
+NONE_OF = re.compile(  # the list in "none of the options (A. red, B. blue) fits"
+    r"(?i)(?<=none of the )[\w ]{0,40}\([^()]{4,600}\)"
+)
 ASIDE = re.compile(  # "If A were nearer, ..."
     r"(?i)(?:\bif |如果|虽然|尽管|^相[比对较]|^[与和](?=[^,]{1,30}相比))[^,]{0,150},"
 )
@@ -35,6 +38,7 @@ DECLINES = re.compile(
     r"(?i)(?:\b(?:cannot|not|unable|impossible|difficult|hard|challenging|no way)|n't)"  # "cannot"
     r"(?: \w+){0,4}?"  # "really"
     r" (?:determin|tell|say|know|answer|choose|select|decide|identify|assist|provide)"  # "tell"
+    r"|\banswer is not (?:among|listed|one of|provided|given|included)\b"
     r"|\b(?:none of the|neither|not enough|not sure|apologi[sz]e|sorry)\b"
     r"|(?:无法|不能|难以|很难)\w{0,6}?(?:确定|判断|回答|识别|选择|提供)|抱歉|对不起|没有正确"
 )
@@ -75,7 +79,7 @@ class Claim(NamedTuple):
 
 def read(text: str, choices: tuple[str, ...]) -> Choice | None:
     """The choice of the first rule whose sentences all speak for one and the same choice."""
-    text = THE_OTHERS.sub("", text)
+    text = NONE_OF.sub("options", THE_OTHERS.sub("", text))
     named = _places_by_name(choices)
     claims = [_claim(sentence, choices, named) for sentence in SENTENCE.split(text)]
     declining = [number for number, claim in enumerate(claims) if DECLINES.search(claim.sentence)]

@@ -78,10 +78,12 @@ def sweep(
     "--protocol", type=click.Choice(["kit", "upstream"]), help="Default: a run's own, and else kit."
 )
 @click.option("--judge", metavar="MODEL", help="A model for what rules cannot grade.")
+@click.option("--model", metavar="NAME", help="The model's name. Default: from the file's name or folder.")
+@click.option("--title", metavar="NAME", help="For mcq: the set's name. Default: from the file's name.")
 @click.option("--out", metavar="DIR", help="Keep the grades as a run folder with a report.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 def grade(benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
-    """Score stored replies: the authors' prediction files, or run folders."""
+    """Score stored replies: run folders, the authors' files, other tools' results, or a table of replies."""
     from benchlib import grading
     from benchlib.cli import printing
 

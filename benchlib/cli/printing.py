@@ -9,7 +9,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, frames, show, stats
+from benchlib import benchmarks, frames, outside, show, stats
 from benchlib.notebook import summary
 from benchlib.notebook.summary import headline
 from benchlib.records import Manifest
@@ -43,8 +43,16 @@ def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
         holds_for_all = len(names) == len(manifests)
         _echo(line if holds_for_all else f"{', '.join(names)}: {line}")
 
-    for line in benchmarks.remarks(frame):
+    compared = _with_manifests(frame, manifests)
+    for line in [*benchmarks.remarks(frame), *outside.remarks(compared), *outside.lines(compared)]:
         _echo(line)
+
+
+def _with_manifests(frame: pd.DataFrame, manifests: Manifests) -> pd.DataFrame:
+    """The results as `bl.grade` gives them. Elsewhere they go without, since pandas copies attrs at each step."""
+    copy = frame.copy(deep=False)
+    copy.attrs["manifests"] = manifests
+    return copy
 
 
 def _partial_scores(table: pd.DataFrame) -> list[str]:
@@ -91,7 +99,14 @@ def _summary(rows: pd.DataFrame, manifest: Manifest) -> dict[str, Any]:
     }
     for name in ("missing_tasks", "unknown_tasks", "answer_key", "notes"):
         fields[name] = manifest.get(name)
-    fields["remarks"] = benchmarks.remarks(rows)
+    compared = _with_manifests(rows, {first["run"]: manifest})
+    fields["remarks"] = [*benchmarks.remarks(rows), *outside.remarks(compared)]
+    if "title" in manifest["source"]:
+        fields["title"] = manifest["source"]["title"]
+    if outside.has_verdicts(rows):
+        steps = outside.walk(compared).drop(columns=["run", "model"])
+        fields["their_score"] = outside.their_score(compared)
+        fields["walk"] = _json_values(steps, orient="records")
     if manifest["average"] == "categories" and rows.score.notna().any():
         fields["micro"] = stats.score(rows, average="tasks").score.item()
     if "parsed" in rows:
@@ -106,4 +121,6 @@ def _json_values(table: pd.DataFrame | pd.Series, orient: str) -> Any:
 
 def report(frame: pd.DataFrame, folder: Path) -> Path:
     """Write the tables and the report of a grading, and return the report."""
-    return summary.write(frame, folder, f"{frame.benchmark.iloc[0]}: graded replies")
+    titles = [frames.manifest(run)["source"].get("title") for run in frame.run.unique()]
+    names = dict.fromkeys(title or frame.benchmark.iloc[0] for title in titles)
+    return summary.write(frame, folder, f"{', '.join(names)}: graded replies")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib import benchmarks, files, frames, markup, show, stats, tables
+from benchlib import benchmarks, files, frames, markup, outside, show, stats, tables
 from benchlib.notebook import report
 
 
@@ -54,7 +54,8 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
         "cli/graded.html",
         title=title,
         summary=show.summary(frame, sorted(set(table.k))),
-        remarks=show.notes(benchmarks.remarks(frame)),
+        remarks=show.notes([*benchmarks.remarks(frame), *outside.remarks(frame)]),
+        walk=outside.section(frame),
         by_category=show.Html(by_category.to_html(index=False, border=0, na_rep="n/a")),
         failures=show.failures(frame),
     )

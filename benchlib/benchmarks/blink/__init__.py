@@ -15,7 +15,7 @@ from benchlib.benchmarks.blink import generated
 from benchlib.benchmarks.blink.baselines import baseline_scores
 from benchlib.benchmarks.blink.building import RULES, build
 from benchlib.benchmarks.blink.checks import averages, remarks
-from benchlib.benchmarks.blink.exchange import download_replies, read_replies
+from benchlib.benchmarks.blink.exchange import READS_TABLES, download_replies, read_replies
 from benchlib.benchmarks.blink.exports import EXPORTS
 from benchlib.benchmarks.blink.questions import CATEGORIES, PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, SIZES
 from benchlib.benchmarks.blink.tasks import read_tasks
@@ -28,6 +28,7 @@ __all__ = [
     "CATEGORIES",
     "EXPORTS",
     "PUBLISHED_REFLECTANCE_KEY",
+    "READS_TABLES",
     "REFLECTANCE",
     "RULES",
     "SIZES",

@@ -1,4 +1,4 @@
-"""Pairs the replies in the authors' files with their questions, and downloads those of their 19 models."""
+"""Pairs stored replies with their questions, and downloads those of the authors' 19 models."""
 
 import functools
 import json
@@ -9,21 +9,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import files
+from benchlib import files, outside
+from benchlib.benchmarks.blink import other_tools
 from benchlib.benchmarks.blink.building import build, prediction_notes
 from benchlib.benchmarks.blink.grader import STORED
 from benchlib.benchmarks.blink.questions import CATEGORIES, SIZES, category_of, split_of
 from benchlib.benchmarks.blink.replyfiles import KEY_FILE, Entry, read_entries, read_key
 from benchlib.benchmarks.blink.tasks import describe, read_ids, read_tasks
 from benchlib.core import BenchlibError, Task
-from benchlib.replies import Replies, imported, match
+from benchlib.outside.results import Results
+from benchlib.replies import Replies, Source, imported, index_notes, match
 
+READS_TABLES = True  # `read_replies` takes them, and needs no data for those that hold their answers
 COMMIT = "2d6a779be4aa1ad0d38d7aa539bcb43b6dd81592"
 ARCHIVE_URL = f"https://github.com/zeyofu/BLINK_Benchmark/archive/{COMMIT}.zip"
 KEY_URL = f"https://raw.githubusercontent.com/zeyofu/BLINK_Benchmark/{COMMIT}/eval/val_answers.json"
 # A file of replies in the archive. Its two partial folders have a `*` in their names, and do not match.
 ARCHIVED_REPLIES = re.compile(r"[^/]+/eval/saved_outputs/(?P<model>\w[\w.-]*)/(?P<task>[\w -]+)\.json")
-INDEX = re.compile(r"\(?\d(\.0)?\)?")
 
 
 def download_replies() -> Path:
@@ -62,12 +64,52 @@ def _unpack(archive: Path, folder: Path) -> None:
             files.write(folder / found["model"] / f"{found['task']}.json", files.encode({"val": rows}))
 
 
-def read_replies(paths: Sequence[Path], data: files.PathLike | None, **rules: Any) -> Iterator[Replies]:
+def read_replies(paths: Sequence[Source], data: files.PathLike | None, **rules: Any) -> Iterator[Replies]:
     """Each model's replies. `data` gives the questions, or only the key if it is a `val_answers.json`.
 
     Without `data`, the key is the files' own, or else the authors' key file.
     """
-    models = read_entries(paths, _id_test(data))
+    of_tools, of_authors = other_tools.sort(paths)
+    named = [path for path in paths if isinstance(path, Path)]
+    models = read_entries(of_authors, named, _id_test(data))
+    if not models and not of_tools:
+        listed = ", ".join(str(path) for path in paths)
+        raise BenchlibError(f"{listed}: holds no run and no file of BLINK replies.")
+    if models:
+        yield from _of_authors(models, data, rules)
+    for results in of_tools:
+        yield _of_tool(results, data, rules)
+
+
+def _of_tool(results: Results, data: files.PathLike | None, rules: Mapping[str, Any]) -> Replies:
+    """The replies in another tool's file. Questions that it holds serve where `data` has none."""
+    ids = {entry.id for entry in results.entries}
+    key_file = Path(data).expanduser() if data and Path(data).name.lower() == KEY_FILE else None
+    if data is None and all(idx.startswith("starter_") for idx in ids):
+        data = "starter"
+    if data is None or key_file:
+        tasks, source = _questions_in_file(results, key_file)
+        total = sum(SIZES[split] for split in SIZES if split in map(split_of, ids))
+    else:
+        tasks, source = _questions_from_data(data, ids, with_images=True)
+        total = len(tasks)
+    replies = outside.join(results, tasks, source["data"], lambda tasks: build(tasks, source, **rules))
+    return _with_missing(replies, total)
+
+
+def _questions_in_file(results: Results, key_file: Path | None) -> tuple[list[Task], dict[str, Any]]:
+    """The questions with as much of their text as the file has."""
+    entries = {entry.id: Entry(None, None, entry.key) for entry in results.entries}
+    tasks, source = _questions_from_ids(results.origin, entries, key_file)
+    if not tasks and key_file is None:
+        tasks = other_tools.unnamed_questions(results)
+        source = describe(tasks, source["data"])
+    return other_tools.with_texts(tasks, results), source
+
+
+def _of_authors(
+    models: Mapping[Path, Mapping[str, Entry]], data: files.PathLike | None, rules: Mapping[str, Any]
+) -> Iterator[Replies]:
     ids = {idx for entries in models.values() for idx in entries}
     if data is None and not any(split_of(idx) for idx in ids):
         data = "starter"
@@ -111,7 +153,8 @@ def _replies(
         for task in match(origin, tasks, entries, source["data"])
     ]
     bench = build(answered, source, **rules)
-    cautions = _index_notes(answered, entries)
+    lettered = [task for task in answered if not _has_numbers_as_choices(task)]
+    cautions = index_notes([entries[task.id].reply or "" for task in lettered])
     if bench.rules["protocol"] == "upstream":
         cautions += prediction_notes(answered)
     differing = [task for task in answered if entries[task.id].answer not in (None, task.reference)]
@@ -130,19 +173,6 @@ def _replies(
         unknown=sorted(set(entries) - {task.id for task in answered}),
         cautions=cautions,
     )
-
-
-def _index_notes(tasks: Sequence[Task], entries: Mapping[str, Entry]) -> list[str]:
-    """The note for answers that are mostly numbers, where the choices are not."""
-    lettered = [task for task in tasks if not _has_numbers_as_choices(task)]
-    said = [(entries[task.id].reply or "").strip() for task in lettered]
-    numbers = [text for text in said if INDEX.fullmatch(text)]
-    if len(numbers) <= len(said) / 4:
-        return []
-    return [
-        f"{len(numbers)} of {len(said)} answers are numbers, such as {numbers[0]}, and look like the indices of "
-        "choices. An index could count from 0 or from 1, so this score means nothing: store letters such as (A)."
-    ]
 
 
 def _has_numbers_as_choices(task: Task) -> bool:

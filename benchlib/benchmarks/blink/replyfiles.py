@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchlib import readers
-from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.blink.questions import OFFICIAL_ID, SIZES, SPELLING
 from benchlib.choices.questions import index_of, label
 from benchlib.core import BenchlibError
@@ -26,15 +25,18 @@ class Entry(NamedTuple):
     answer: str | None
 
 
-def read_entries(paths: Sequence[Path], is_id: Callable[[str], bool]) -> dict[Path, dict[str, Entry]]:
+def read_entries(
+    found: Sequence[Path], named: Sequence[Path], is_id: Callable[[str], bool]
+) -> dict[Path, dict[str, Entry]]:
     """Each model's entries, by id. A model is a folder of files named after tasks, or a file with another name.
 
     `is_id` knows the questions' ids, which tell a flat file of replies from whatever else lies in a folder.
+    The files that the user has `named` must hold replies.
     """
     models: dict[Path, dict[str, Entry]] = {}
-    for file in _files(paths):
+    for file in _without_twins(found):
         named_after_task = fold(file.stem) in SPELLING
-        must_hold_replies = named_after_task or file in paths
+        must_hold_replies = named_after_task or file in named
         records = _records(file, lambda idx: True) if must_hold_replies else _records(file, is_id)
         if records is None and not must_hold_replies:
             say(f"{file} holds no BLINK replies, and is passed over.")
@@ -45,9 +47,6 @@ def read_entries(paths: Sequence[Path], is_id: Callable[[str], bool]) -> dict[Pa
             )
         origin = file.parent if named_after_task else file
         _add_entries(models.setdefault(origin, {}), records)
-    if not models:
-        listed = ", ".join(str(path) for path in paths)
-        raise BenchlibError(f"{listed}: holds no run and no file of BLINK replies.")
     return models
 
 
@@ -56,22 +55,8 @@ def read_key(path: Path) -> dict[str, str]:
     _, content = readers.read_json(path)[0]
     if not isinstance(content, dict):
         raise BenchlibError(f"{path}: expected an object of ids and answers.")
-    answers = {_id(idx): _answer(answer, f"{path}, {idx}") for idx, answer in content.items()}
+    answers = {official_id(idx): _answer(answer, f"{path}, {idx}") for idx, answer in content.items()}
     return {idx: answer for idx, answer in answers.items() if answer}
-
-
-def _files(paths: Sequence[Path]) -> list[Path]:
-    """The files that are named, and those in the folders that are named, each once."""
-    found = []
-    for path in paths:
-        if not path.is_dir():
-            found.append(path)
-            continue
-        for file in datafiles.reply_files(path):
-            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if not hidden and file.name.lower() != KEY_FILE:
-                found.append(file)
-    return _without_twins(list(dict.fromkeys(found)))
 
 
 def _without_twins(found: Sequence[Path]) -> list[Path]:
@@ -93,12 +78,14 @@ def _records(file: Path, is_id: Callable[[str], bool]) -> list[Record] | None:
         splits = [rows for name, rows in content.items() if fold(name) in SIZES]
         if any(isinstance(rows, list | dict) for rows in splits):  # {"val": [{"idx": ...}], "test": [...]}
             return _records_of_splits(file, content)
-        if not _is_record(content) and any(is_id(_id(idx)) for idx in content):  # {"val_Jigsaw_1": "(A)"}
+        if not is_record(content) and any(
+            is_id(official_id(idx)) for idx in content
+        ):  # {"val_Jigsaw_1": "(A)"}
             return [
                 Record({"idx": idx, "prediction": said}, f"{file}, {idx}") for idx, said in content.items()
             ]
         content = [content]
-    if isinstance(content, list) and any(_is_record(row) for row in content):  # [{"idx": ...}]
+    if isinstance(content, list) and any(is_record(row) for row in content):  # [{"idx": ...}]
         return [Record(row, f"{file}, entry {number}") for number, row in enumerate(content, 1)]
     return None
 
@@ -114,7 +101,7 @@ def _records_of_splits(file: Path, content: dict[str, Any]) -> list[Record]:
     return records
 
 
-def _is_record(row: object) -> bool:
+def is_record(row: object) -> bool:
     if not isinstance(row, dict):
         return False
     names = {fold(name) for name in row}
@@ -125,7 +112,7 @@ def _add_entries(entries: dict[str, Entry], records: Sequence[Record]) -> None:
     """Add one file's records to the entries of its model."""
     has_predictions = any(record.has("prediction") for record in records)
     for record in records:
-        idx = _id(record.text("idx", "id"))
+        idx = official_id(record.text("idx", "id"))
         if idx in entries:
             raise record.error(f"a second reply to {idx}")
         names = REPLY_FIELDS if record.has(*REPLY_FIELDS) else ("prediction",)
@@ -138,7 +125,7 @@ def _add_entries(entries: dict[str, Entry], records: Sequence[Record]) -> None:
         )
 
 
-def _id(text: str) -> str:
+def official_id(text: str) -> str:
     """An official id in its own spelling; any other as it is."""
     if OFFICIAL_ID.fullmatch(text):
         return text

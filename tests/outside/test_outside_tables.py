@@ -1,0 +1,99 @@
+"""A plain table of ids and replies, as a file or a DataFrame."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from outside_files import notes, row, save
+from tiny import tiny
+
+import benchlib as bl
+
+CLEAN = 'id,reply,hit\n1,B,1\n2,"A cat, I think.",1\n007,None,0\n'
+
+
+@pytest.fixture(autouse=True)
+def questions(own_world):
+    rows = [row(1, ""), row(2, ""), row("007", "", B="None")]
+    pd.DataFrame(rows).drop(columns="prediction").to_csv("pets.csv", index=False)
+
+
+def graded(source):
+    frame = bl.grade("mcq", source, data="pets.csv").sort_values("task_id")
+    return frame.reindex(columns=["task_id", "score", "their_score"]).values.tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\N{BYTE ORDER MARK}" + CLEAN.replace("\n", "\r\n"),
+        "id;reply;hit\n1;B;1\n2;A cat, I think.;TRUE\n007;None;FALSE\n",
+        CLEAN.replace("id,reply,hit", "Question ID,Response,Is Correct"),
+        f"Replies of Tuesday\n\n{CLEAN}",
+        CLEAN.replace("\n2", "\n\n,,\n2") + "\n\n",
+    ],
+)
+def test_a_table_as_people_save_it_gives_the_same_result(text):
+    Path("mine.csv").write_text(text, newline="")
+    assert graded("mine.csv") == [["007", 1, 0], ["1", 1, 1], ["2", 0, 1]]
+
+
+def test_a_dataframe_may_have_its_ids_as_its_index():
+    table = pd.DataFrame({"id": [1, 2], "reply": ["B", "A"], "their_score": [True, True]})
+    assert graded(table) == graded(table.set_index("id")) == [["1", 1, 1], ["2", 0, 1]]
+
+
+def test_a_json_object_of_ids_and_replies_is_a_table():
+    Path("mine.json").write_text(json.dumps({"1": "B", "2": "A"}))
+    assert [line[:2] for line in graded("mine.json")] == [["1", 1], ["2", 0]]
+
+
+def test_models_and_samples_are_kept_apart():
+    table = pd.DataFrame({"model": list("xxyy"), "id": 1, "sample": [0, 1, 0, 1], "reply": list("BABB")})
+    frame = bl.grade("mcq", table, data="pets.csv")
+    assert bl.score(frame)[["model", "score", "samples"]].values.tolist() == [["x", 0.5, 2], ["y", 1, 2]]
+    assert len(frame.attrs["manifests"]) == 2
+
+
+def test_any_benchmark_takes_a_table():
+    task = tiny()[0]
+    frame = bl.grade(tiny(), pd.DataFrame({"id": [task.id, "stray"], "reply": task.reference}), model="mine")
+    assert frame[["model", "task_id", "score"]].values.tolist() == [["mine", task.id, 1]]
+    assert "(stray)" in notes(frame)
+
+    problem = bl.load("humaneval-v")[0]
+    solved = pd.DataFrame({"id": [problem.id], "reply": [problem.reference]})
+    assert bl.grade("humaneval-v", solved).score.tolist() == [1]
+
+
+def test_replies_that_are_indices_get_a_caution():
+    frame = bl.grade("mcq", pd.DataFrame({"id": [1, 2], "reply": [1, 0]}), data="pets.csv")
+    assert "look like the indices of choices" in notes(frame)
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("id,reply\n1,B\n1,A\n", r"mine\.csv, row 3: a second reply to 1, after that of mine\.csv, row 2"),
+        ("id,reply\n1,B\n,A\n", r"mine\.csv, row 3: 'id' is missing"),
+        ("id,reply,hit\n1,B,maybe\n", r"mine\.csv, row 2: the verdict 'hit' must be 0, 1, true or false"),
+        ("id,said\n1,B\n", r"mine\.csv, row 2: no column of replies.*The columns are id, said"),
+        ("name,reply\n1,B\n", r"mine\.csv, row 2: no column of ids"),
+        ("id,reply\n", r"mine\.csv: holds no replies"),
+        ("id,reply\n8,B\n", r"mine\.csv: none of its tasks \(8, \.\.\.\) is in the data 'pets\.csv'"),
+    ],
+)
+def test_a_faulty_table_is_named_with_its_row_and_the_cause(text, told):
+    Path("mine.csv").write_text(text)
+    with pytest.raises(bl.BenchlibError, match=told):
+        graded("mine.csv")
+
+
+def test_ids_and_replies_alone_need_data_and_a_pickle_is_not_opened():
+    with pytest.raises(bl.BenchlibError, match="Give the questions that it answers as --data"):
+        bl.grade("mcq", save("mine.csv", [{"id": 1, "reply": "B"}]))
+    pd.DataFrame([row(1, "B")]).to_pickle("m_Set.pkl")
+    with pytest.raises(bl.BenchlibError, match="a pickle can run code"):
+        bl.grade("mcq", "m_Set.pkl")
