@@ -155,10 +155,10 @@ def _workbook(path: Path, wanted: Collection[str]) -> Iterator[Record]:
 
 
 def _separated(path: Path, wanted: Collection[str], encoding: str) -> Iterator[Record]:
-    lines = _lines(path, encoding)
-    top = list(itertools.islice(lines, HEADER_WITHIN))
+    top = [line[:HEADER_LENGTH] for line in itertools.islice(_lines(path, encoding), HEADER_WITHIN)]
     above, separator = _find_header(path, top, wanted)
-    yield from _records(path, _split(path, itertools.chain(top[above:], lines), separator, above))
+    lines = itertools.islice(_lines(path, encoding), above, None)
+    yield from _records(path, _split(path, lines, separator, above))
 
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
@@ -185,7 +185,7 @@ def _find_header(path: Path, top: Sequence[str], wanted: Collection[str]) -> tup
     fits = {}
     for above, line in enumerate(top):
         for separator in stated[1] if stated else SEPARATORS:
-            cells = next(csv.reader([line[:HEADER_LENGTH]], delimiter=separator, skipinitialspace=True), [])
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             fits[above, separator] = _fit(cells, wanted)
     if not any(fits.values()):
         raise _no_header(path, wanted)

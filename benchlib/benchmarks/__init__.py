@@ -4,6 +4,7 @@
 - `RULES` names the rules that `build` takes.
 - `ABOUT` holds its title, paper and caveats, and `published()` gives the authors' figures.
 - `read_replies(paths, data, **rules)` and `EXPORTS` read and write the authors' files.
+- `READS_TABLES`, where it is true, says that `read_replies` also takes other tools' tables and DataFrames.
 """
 
 import inspect

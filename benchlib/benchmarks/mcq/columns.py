@@ -1,7 +1,7 @@
 """Which column of a table holds which part of a question."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchlib import frames, stats
@@ -88,8 +88,6 @@ class Columns:
         for role, names in self.given.items():
             if not all(map(sample.has, names)):
                 raise self.missing(sample, role)
-        if not self.names(sample, "choices"):
-            raise self.missing(sample, "choices")
         others = [name for name in sample.values if name not in self._used(sample)]
         likely = {
             "answer": [name for name in others if ANSWER_LIKE.search(name)],
@@ -132,9 +130,9 @@ class Columns:
     def _used(self, record: Record) -> set[str]:
         return {name for role in USUAL if role not in ALSO_RESULTS for name in self.names(record, role)}
 
-    def extra(self, record: Record, without: Collection[str] = ()) -> dict[str, Any]:
+    def extra(self, record: Record) -> dict[str, Any]:
         """The row's other cells, under their names in the results. One that a result has gets `file_` in front."""
-        used = {*self._used(record), *map(fold, without), "image", "images"}
+        used = {*self._used(record), "image", "images"}
         if self.names(record, "category") == ["category"]:
             used.add("category")
         cells = {}

@@ -11,7 +11,7 @@ from benchlib.benchmarks.mcq import pictures, rotations, sources
 from benchlib.benchmarks.mcq.building import build
 from benchlib.benchmarks.mcq.columns import Columns, Given
 from benchlib.benchmarks.mcq.questions import Questions
-from benchlib.benchmarks.mcq.reading import MMMU_ID, Row, read_row
+from benchlib.benchmarks.mcq.reading import MMMU_ID, Row, read_row, with_listed_choices
 from benchlib.core import BenchlibError, Benchmark, ModelLike, Task, unknown
 from benchlib.readers import Record
 
@@ -103,7 +103,12 @@ def _read(
                 found.add(replace(row, category=row.category or (path.parent.name if has_folders else "")))
     if not sample:
         raise BenchlibError(f"{tables.paths[0]}: holds no question.")
-    columns.check(Record(sample, str(tables.paths[0])))
+    header = Record(sample, str(tables.paths[0]))
+    columns.check(header)
+    if not columns.names(header, "choices"):
+        found.rows = {idx: with_listed_choices(row) for idx, row in found.rows.items()}
+        if sum(bool(row.choices) for row in found.rows.values()) <= len(found.rows) / 2:
+            raise columns.missing(header, "choices")
     found.make_tasks(_of_split(list(found.rows.values()), split, tables), answers)
     if len(found.faults) > len(found.tasks):  # the copy is broken, or its columns are not understood
         raise BenchlibError(found.faults[0])

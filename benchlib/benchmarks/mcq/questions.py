@@ -2,16 +2,14 @@
 
 import contextlib
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchlib.benchmarks.mcq import keys
-from benchlib.benchmarks.mcq.columns import Columns
-from benchlib.benchmarks.mcq.reading import Row, read_row
+from benchlib.benchmarks.mcq.reading import Row
 from benchlib.choices.questions import LETTERS, label, prompt_for
 from benchlib.core import BenchlibError, Task
-from benchlib.readers import Record
 
 NO_CATEGORY = "all"
 COPY_STEP = 1_000_000  # VLMEvalKit adds a multiple of this to the index of a rotated copy
@@ -70,17 +68,6 @@ class Questions:
             "faulty_rows": self.faults,
             "answers": self.answers,
         }
-
-
-def from_records(
-    records: Iterable[Record], keep: Collection[str] = (), columns: Columns | None = None
-) -> Questions:
-    """The questions of a file of results, which holds no images. The cells named in `keep` go to `Row.kept`."""
-    found = Questions()
-    for number, record in enumerate(records, 1):
-        found.add(read_row(record, number, columns or Columns(), keep=keep))
-    found.make_tasks(list(found.rows.values()))
-    return found
 
 
 def _is_multiple_choice(row: Row) -> bool:

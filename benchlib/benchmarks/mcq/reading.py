@@ -1,16 +1,18 @@
 """What one row of a table says of its question."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from benchlib.benchmarks.mcq import cells, pictures, placing
 from benchlib.benchmarks.mcq.columns import Columns
+from benchlib.choices.questions import LETTERS
+from benchlib.outside import listings
 from benchlib.readers import Record, fold
 
 MMMU_ID = re.compile(r"(?:dev|validation|test)_(?P<subject>.+)_\d+")
+LIST_HEADING = r"(?:(?:Options|Choices):\s*)?"
 OPEN_TYPES = ("open", "open_ended", "free_form", "short_answer")
 
 
@@ -33,12 +35,9 @@ class Row:
     labels: dict[str, Any]
     is_open: bool
     is_toolkits: bool  # whether it is laid out as VLMEvalKit's are
-    kept: dict[str, Any]  # the cells that the caller asked for
 
 
-def read_row(
-    record: Record, number: int, columns: Columns, table: Path | None = None, keep: Collection[str] = ()
-) -> Row:
+def read_row(record: Record, number: int, columns: Columns, table: Path | None = None) -> Row:
     """`number` is the id where there is no column of ids. Without `table`, images are passed over."""
     id_names = columns.names(record, "id")
     task_id = record.text(*id_names).strip() if id_names else str(number)
@@ -60,11 +59,21 @@ def read_row(
         cluster=columns.text(record, "cluster"),
         copy_of=columns.text(record, "copy_of").removesuffix(".0"),
         facts=columns.text(record, "facts"),
-        labels=columns.extra(record, without=keep),
+        labels=columns.extra(record),
         is_open=fold(record.get("question_type")) in OPEN_TYPES,
         is_toolkits=id_names == ["index"] and record.has("A"),
-        kept={name: record.get(name) for name in keep if record.has(name)},
     )
+
+
+def with_listed_choices(row: Row) -> Row:
+    """The row with the choices that its question lists. They leave the text, so that they can be rotated."""
+    choices = listings.choices_in(row.question)
+    if not choices:
+        return row
+    lettered = (rf"\(?{letter}\W\s*{re.escape(text)}" for letter, text in zip(LETTERS, choices, strict=False))
+    listing = LIST_HEADING + r"[\s,;]*".join(lettered)
+    around = (part.strip() for part in re.split(listing, row.question))
+    return replace(row, question="\n".join(filter(None, around)), choices=choices)
 
 
 def _answer(cell: Any) -> str:

@@ -29,10 +29,19 @@ class Tables:
     revision: str | None = None  # only for a data set from the Hub
 
     def records(self, path: Path, wanted: Collection[str], encoding: str | None) -> Iterator[Record]:
+        if path.suffix == ".parquet":
+            return map(_without_nan, sheets.rows(path, wanted))
         if path.is_file():
             return sheets.rows(path, wanted, encoding)
         rows = hub.rows(path, self.split or "") or []
         return (sheets.record(row, f"{path}, row {number}") for number, row in enumerate(rows, 1))
+
+
+def _without_nan(row: Record) -> Record:
+    """The Hub's copies of VLMEvalKit's tables, such as MMBench, hold the text `nan` for an empty cell."""
+    if row.has("index") and row.has("A"):
+        row.values = {name: None if value == "nan" else value for name, value in row.values.items()}
+    return row
 
 
 def same_split(one: str, other: str) -> bool:
