@@ -33,6 +33,11 @@ CONTRAST = re.compile(  # what follows is the loser: "B is closer than A", "B, n
     r"|而不是|而非|相比|相对于|(?<!对)比(?![较对例])"
 )
 
+LABEL = re.compile(  # what stands before a letter that names a thing in the question: "Group A"
+    r"(?i)\b(?:group|point|position|site|side|angle|vertex|node|line|curve|region|area|gene|cell|compound|sample"
+    r"|tube|project|investment|company|firm|stock|product|country|plan|vitamin|type)s? (?:[A-Z] and )?$"
+)
+
 # What a sentence does.
 DECLINES = re.compile(
     r"(?i)(?:\b(?:cannot|not|unable|impossible|difficult|hard|challenging|no way)|n't)"  # "cannot"
@@ -43,7 +48,8 @@ DECLINES = re.compile(
     r"|(?:无法|不能|难以|很难)\w{0,6}?(?:确定|判断|回答|识别|选择|提供)|抱歉|对不起|没有正确"
 )
 DENIES = re.compile(
-    r"(?i)\b(?:not|cannot|neither|nor|wrong|incorrect|unlikely|less|least|too|if|whether)\b|n't|\?"
+    r"(?i)\b(?:not|cannot|neither|nor|wrong|incorrect|unlikely|less|least|too|if|whether)\b|n't"
+    r"|(?<!the )(?<!\()\?"  # a question, but not "the ? stands for"
     r"|\b(?:f[au]rther|lighter|brighter)\b"  # questions ask which is closer or darker
     r"|不(?![难仅同过])|没有|无法|并非|错[误的]|排除|无关|^而?其[他余它]|是否|[❌✗✘]"
 )
@@ -176,6 +182,8 @@ def _claim(sentence: str, choices: tuple[str, ...], named: dict[int, int]) -> Cl
     for whole_clause in CLAUSE.split(ASIDE.sub("", sentence)):
         clause = CONTRAST.split(whole_clause, maxsplit=1)[0]
         mentions = mentions_in(clause, choices)
+        if all(choices) and not named:  # no choice is called by a letter
+            mentions = [mention for mention in mentions if not _is_label(mention, clause)]
         if mentions and not denies(_without(clause, mentions)):
             marked = [mention for mention in mentions if mention.form == "marked"]
             places = {_meant(mention, named) for mention in marked or mentions}
@@ -183,6 +191,10 @@ def _claim(sentence: str, choices: tuple[str, ...], named: dict[int, int]) -> Cl
             claims.append(Claim(sentence, places, bool(marked), prefers, settles))
     preferring = [claim for claim in claims if claim.prefers]
     return (preferring or claims or [Claim(sentence, set())])[0]
+
+
+def _is_label(mention: Mention, clause: str) -> bool:
+    return mention.form == "bare" and bool(LABEL.search(clause[max(0, mention.start - 20) : mention.start]))
 
 
 def _without(clause: str, mentions: list[Mention]) -> str:

@@ -29,6 +29,12 @@ PRICES = ["$660", "$750", "$1,750"]
         ),
         ("It is minor. It stands at A. The correct answer is not among the options.", ["Vb", "Vc"], None),
         ("The answer is not among the options. The closest is option B.", ["Vb", "Vc"], 1),
+        ("The ? in the picture stands for a proton.", ["a neutron", "a proton"], 1),
+        ("Is it a proton? I wonder.", ["a neutron", "a proton"], None),
+        ("Practice explains it best. It made Group A do better.", ["luck", "practice"], 1),
+        ("Therefore, project B returns 13%.", ["11%", "8%"], None),
+        ("Therefore, project B returns more.", ["Project A", "Project B"], 1),
+        ("Therefore, B is right.", ["11%", "8%"], 1),
     ],
 )
 def test_a_choice_is_read_by_its_value(reply, choices, place):
