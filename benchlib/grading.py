@@ -127,6 +127,11 @@ def _is_table(source: Source) -> bool:
     return source.suffix.lower() in set(sheets.SUFFIXES) - set(sheets.JSON_SUFFIXES)
 
 
+def _is_json_table(source: Source) -> bool:
+    is_json = isinstance(source, Path) and source.suffix.lower() in sheets.JSON_SUFFIXES
+    return is_json and import_module("benchlib.outside").holds_replies(source)
+
+
 def _from_tables(tables: Sequence[Source], bench: Benchmark) -> list[Replies]:
     if not tables:
         return []
@@ -135,7 +140,7 @@ def _from_tables(tables: Sequence[Source], bench: Benchmark) -> list[Replies]:
 
 def _check_for_benchmark(others: Sequence[Source], settings: Mapping[str, Any]) -> None:
     for other in others:
-        if not _is_table(other):
+        if not _is_table(other) and not _is_json_table(other):
             raise BenchlibError(
                 f"{other} holds no run. To grade the authors' files, give the benchmark's name."
             )

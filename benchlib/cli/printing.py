@@ -9,7 +9,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, frames, outside, show, stats
+from benchlib import benchmarks, bills, frames, outside, show, stats
 from benchlib.notebook import summary
 from benchlib.notebook.summary import headline
 from benchlib.records import Manifest
@@ -70,6 +70,7 @@ def runs(folder: Path) -> None:
     found = frames.find(folder, required=False)
     if found:
         scores(frames.results(*found), {str(run): frames.manifest(run) for run in found})
+        _echo(bills.sentence(found))
     if (folder / FINDING).is_file():
         _echo(f"\n{(folder / FINDING).read_text(encoding='utf-8')}")
 
@@ -121,6 +122,6 @@ def _json_values(table: pd.DataFrame | pd.Series, orient: str) -> Any:
 
 def report(frame: pd.DataFrame, folder: Path) -> Path:
     """Write the tables and the report of a grading, and return the report."""
-    titles = [frames.manifest(run)["source"].get("title") for run in frame.run.unique()]
-    names = dict.fromkeys(title or frame.benchmark.iloc[0] for title in titles)
-    return summary.write(frame, folder, f"{', '.join(names)}: graded replies")
+    manifests = [frames.manifest(run) for run in frame.run.unique()]
+    titles = dict.fromkeys(benchmarks.title(about["benchmark"], about["source"]) for about in manifests)
+    return summary.write(frame, folder, f"{', '.join(titles)}: graded replies")

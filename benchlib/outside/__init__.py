@@ -5,8 +5,19 @@ pairs those with its tasks through `joining`. `walking` compares the verdicts, a
 """
 
 from benchlib.outside.joining import join, replies_to
-from benchlib.outside.reading import read
+from benchlib.outside.reading import holds_replies, read
 from benchlib.outside.telling import lines, remarks, section
 from benchlib.outside.walking import has_verdicts, their_score, walk
 
-__all__ = ["has_verdicts", "join", "lines", "read", "remarks", "replies_to", "section", "their_score", "walk"]
+__all__ = [
+    "has_verdicts",
+    "holds_replies",
+    "join",
+    "lines",
+    "read",
+    "remarks",
+    "replies_to",
+    "section",
+    "their_score",
+    "walk",
+]

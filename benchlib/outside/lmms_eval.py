@@ -10,16 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import readers
-from benchlib.core import Reply
+from benchlib.core import BenchlibError, Reply
 from benchlib.outside.results import VERDICTS, Entry, Results, columns_of, letter, reply_of
 from benchlib.readers import Record, fold
 
 TOOL = "lmms-eval"
 FILE_NAME = re.compile(r"(?:.*_)?samples_(?P<task>.+?)(?:_\d{4}-\d\d-\d\dT.*)?")
 NOT_METRICS = ("doc", "doc_id", "target", "arguments", "input", "resps", "filtered_resps", "token_counts")
-PLAIN_METRICS = re.compile(
-    r"exact_match|acc|judge|correct|score"
-)  # the names under which a bare 0 or 1 counts
+# The names under which a bare 0 or 1 is a verdict.
+PLAIN_METRICS = re.compile(r"exact_match|acc|judge|correct|score")
 # The fields of a metric or of a question.
 IDS = ("id", "idx", "index", "question_id")
 VERDICT_FIELDS = ("is_correct", "correct", "score", "acc", "accuracy", "hit")
@@ -27,6 +26,7 @@ READINGS = ("pred_parsed", "parsed_pred", "pred_answer", "pred")
 KEYS = ("answer", "gt_content", "gt")
 CATEGORIES = ("category", "sub_task", "subdomain", "subject", "task", "l2_category")
 OF_THE_QUESTION = ("question", "hint", "question_type", "l2_category", "source", *"ABCDEFGHIJ")
+TOKENS = ("input_tokens", "output_tokens", "reasoning_tokens")
 AVERAGED_OVER = {"mmstar": "l2_category"}  # for other tasks, the mean over questions is taken
 
 
@@ -43,9 +43,22 @@ def read(records: Sequence[Record], origin: Path) -> Results:
     has_own_ids = all(ids) and len(set(ids)) == len(ids)  # in some tasks, several questions share one
     if not has_own_ids:
         ids = [record.text("doc_id") for record in records]
-    entries = [_entry(record, task_id) for record, task_id in zip(records, ids, strict=True)]
+    cap = _token_cap(origin, title)
+    entries = [_entry(record, task_id, cap) for record, task_id in zip(records, ids, strict=True)]
     model = origin.absolute().parent.name
     return Results(origin, TOOL, model, title, entries, averaged_over=AVERAGED_OVER.get(title))
+
+
+def _token_cap(log: Path, task: str) -> int | None:
+    """The task's `max_new_tokens`, from the DATE_results.json beside its log. A log does not say what was cut."""
+    summary = log.with_name(f"{log.name.partition('_samples_')[0]}_results.json")
+    if not summary.is_file():
+        return None
+    try:
+        _, content = readers.read_json(summary)[0]
+        return int(content["configs"][task]["generation_kwargs"]["max_new_tokens"])
+    except (BenchlibError, LookupError, TypeError, ValueError):  # the log can be graded without it
+        return None
 
 
 def _metrics(record: Record) -> list[Record]:
@@ -72,7 +85,7 @@ def _own_id(record: Record) -> str:
     return "" if value is None else readers.as_text(value).strip()
 
 
-def _entry(record: Record, task_id: str) -> Entry:
+def _entry(record: Record, task_id: str, cap: int | None) -> Entry:
     question = {name: _field(record, name) for name in OF_THE_QUESTION}
     question |= {
         "index": task_id,
@@ -84,7 +97,13 @@ def _entry(record: Record, task_id: str) -> Entry:
     columns = {name: value for name, value in question.items() if value is not None}
     reading = letter(_reading(record))
     labels = {"their_extracted": reading} if reading else {}
-    return Entry(task_id, Record(columns, record.place), _replies(record), _verdict(record), labels)
+    replies = [_cut_at(cap, reply) for reply in _replies(record)]
+    return Entry(task_id, Record(columns, record.place), replies, _verdict(record), labels)
+
+
+def _cut_at(cap: int | None, reply: Reply) -> Reply:
+    is_cut = cap is not None and reply.output_tokens == cap
+    return replace(reply, finish="length") if is_cut and not reply.finish else reply
 
 
 def _prompt(record: Record) -> str | None:
@@ -114,7 +133,7 @@ def _replies(record: Record) -> list[Reply]:
     replies = [reply_of(text) for text in texts or [None]]
     counts = record.get("token_counts")
     if len(replies) == 1 and isinstance(counts, list) and counts and isinstance(counts[0], dict):
-        tokens = {name: counts[0].get(name) for name in ("input_tokens", "output_tokens", "reasoning_tokens")}
+        tokens: dict[str, Any] = {name: counts[0].get(name) for name in TOKENS}
         return [replace(replies[0], **tokens)]
     return replies
 

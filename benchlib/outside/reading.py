@@ -8,7 +8,7 @@ import pandas as pd
 from benchlib import readers, sheets
 from benchlib.core import BenchlibError
 from benchlib.outside import lmms_eval, tables, vlmevalkit
-from benchlib.outside.results import Results
+from benchlib.outside.results import Results, columns_of, with_columns
 from benchlib.progress import say
 from benchlib.readers import Record
 from benchlib.replies import Source
@@ -31,23 +31,41 @@ def read(source: Source) -> list[Results]:
 
 
 def records_of(path: Path) -> list[Record]:
-    """A file's rows. A JSON file may also be one object: of ids and replies, or with the rows as `logs`."""
+    """A file's rows, also where a JSON file holds them all in one object."""
     if path.suffix.lower() in PICKLES:
         raise BenchlibError(f"{path}: a pickle can run code, so it is not opened. Give the .xlsx beside it.")
+    if path.name.endswith(vlmevalkit.SCORES):
+        replies = path.name.removesuffix(vlmevalkit.SCORES)
+        raise BenchlibError(f"{path}: holds only scores. Give the file of replies, such as {replies}.xlsx.")
     records = list(sheets.rows(path, tables.HEADER_WORDS))
-    if len(records) != 1 or path.suffix.lower() != ".json" or _is_row(records[0]):
-        return records
-    [whole] = records
-    if isinstance(whole.get("logs"), list):
-        return [Record(row, f"{path}, entry {number}") for number, row in enumerate(whole.get("logs"), 1)]
-    if all(isinstance(value, str) or readers.is_null(value) for value in whole.values.values()):
-        pairs = ((whole.names[name], value) for name, value in whole.values.items())
-        return [Record({"id": task_id, "reply": reply}, f"{path}, {task_id}") for task_id, reply in pairs]
+    if len(records) == 1 and path.suffix.lower() == ".json":
+        return _inside(records[0], path)
     return records
 
 
-def _is_row(record: Record) -> bool:
-    return record.has(*tables.IDS, *tables.REPLIES) or lmms_eval.wrote(record)
+def _inside(whole: Record, path: Path) -> list[Record]:
+    """The rows in a JSON object. It may also be a single row itself."""
+    content = columns_of(whole)
+    if isinstance(whole.get("logs"), list):  # lmms-eval's first versions
+        return [Record(row, f"{path}, entry {number}") for number, row in enumerate(whole.get("logs"), 1)]
+    if all(isinstance(value, dict) for value in content.values()):
+        is_by_column = whole.has(*tables.REPLIES)  # as pandas writes it; else it is {id: row}
+        rows = pd.DataFrame(content).to_dict("index") if is_by_column else content
+        return [_with_id(sheets.record(row, f"{path}, {key}"), str(key)) for key, row in rows.items()]
+    is_a_row = whole.has(*tables.IDS, *tables.REPLIES) or lmms_eval.wrote(whole)
+    if not is_a_row and all(isinstance(value, str) or readers.is_null(value) for value in content.values()):
+        return [Record({"id": key, "reply": reply}, f"{path}, {key}") for key, reply in content.items()]
+    return [whole]
+
+
+def _with_id(row: Record, key: str) -> Record:
+    return row if row.has(*tables.IDS) else with_columns(row, {"id": key})
+
+
+def holds_replies(path: Path) -> bool:
+    """Whether a JSON file is a table of ids and replies, or a tool's log, as far as its first row tells."""
+    first = records_of(path)[:1]
+    return any(lmms_eval.wrote(record) or tables.holds_replies(record) for record in first)
 
 
 def is_a_tools(path: Path) -> bool:

@@ -27,13 +27,24 @@ def read(records: Sequence[Record], origin: Path, name: str) -> list[Results]:
     by_model: dict[str, list[Record]] = {}
     for record in records:
         by_model.setdefault(record.text("model", default=name), []).append(record)
-    return [Results(origin, TOOL, model, name, entries(rows)) for model, rows in by_model.items()]
+    return [
+        Results(origin, TOOL, model, name, entries(rows), notes=notes(rows))
+        for model, rows in by_model.items()
+    ]
+
+
+def notes(records: Sequence[Record]) -> list[str]:
+    """Says which column was read, if several could hold the replies."""
+    read_from, *others = _columns(records, REPLIES)
+    if not others:
+        return []
+    return [f"The replies are those in the column {read_from!r}, and not those in {first_few(others)}."]
 
 
 def entries(records: Sequence[Record], ids: Sequence[str] = IDS) -> list[Entry]:
     """An entry for each question. Rows with the same id and another `sample` are its samples."""
-    id_column = _required(records, ids, "ids")
-    reply_column = _required(records, REPLIES, "replies")
+    id_column = _required(records, ids, "ids", such_as="id")
+    reply_column = _required(records, REPLIES, "replies", such_as="reply")
     verdict_column = _verdict_column(records)
     of_the_reply = [
         id_column,
@@ -72,18 +83,19 @@ def holds_replies(record: Record) -> bool:
     return record.has(*IDS) and record.has(*REPLIES)
 
 
-def _column(records: Sequence[Record], names: Sequence[str]) -> str | None:
-    return next((name for name in names if any(record.has(name) for record in records)), None)
+def _columns(records: Sequence[Record], names: Sequence[str]) -> list[str]:
+    """Those of the names that the table has."""
+    return [name for name in names if any(record.has(name) for record in records)]
 
 
-def _required(records: Sequence[Record], names: Sequence[str], what: str) -> str:
-    column = _column(records, names)
-    if column is None:
+def _required(records: Sequence[Record], names: Sequence[str], what: str, such_as: str) -> str:
+    columns = _columns(records, names)
+    if not columns:
         raise records[0].error(
-            f"no column of {what}. Call it one of {first_few(names, 4)}. "
+            f"no column of {what}. Call it {such_as!r}. "
             f"The columns are {first_few(list(records[0].names.values()), 20)}"
         )
-    return column
+    return columns[0]
 
 
 def _verdict_column(records: Sequence[Record]) -> str | None:
@@ -91,4 +103,5 @@ def _verdict_column(records: Sequence[Record]) -> str | None:
         values = {fold(record.get(name)) for record in records if record.get(name) is not None}
         return bool(values) and values <= set(VERDICTS)
 
-    return _column(records, VERDICT_COLUMNS) or next(filter(holds_verdicts, POSSIBLE_VERDICTS), None)
+    columns = [*_columns(records, VERDICT_COLUMNS), *filter(holds_verdicts, POSSIBLE_VERDICTS)]
+    return columns[0] if columns else None

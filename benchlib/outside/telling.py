@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import markup
+from benchlib import frames, markup
 from benchlib.core import counted, first_few
 from benchlib.outside import tables, walking
 from benchlib.replies import FAILED
@@ -19,7 +19,10 @@ MEANINGS = {
     walking.READING: "The two tools find different choices in these replies.",
     walking.KEY: "The file's answer is not that of the key that benchlib was given.",
 }
-SHOWN = ["task_id", "reply", "answer", "extracted", "detail", "their_answer", "their_extracted", "their_log"]
+SHOWN = [
+    *("task_id", "reply", "answer", "extracted", "words", "detail"),
+    *("their_answer", "their_extracted", "their_log"),
+]
 MOST_LISTED = 500  # replies of one step in a report
 
 
@@ -55,7 +58,8 @@ def walks(frame: pd.DataFrame) -> list[Told]:
 
 def _name(rows: pd.DataFrame, manifest: Mapping[str, Any], split: str) -> str:
     """The model, the set and the split, as far as they are known."""
-    return ", ".join(filter(None, [rows.model.iloc[0], manifest.get("source", {}).get("title"), split]))
+    names = [rows.model.iloc[0], manifest.get("source", {}).get("title"), split]
+    return ", ".join(dict.fromkeys(filter(None, names)))
 
 
 def _averages(their_column: str | None, our_average: str | None) -> str:
@@ -89,7 +93,7 @@ def lines(frame: pd.DataFrame) -> list[str]:
         for step in told.steps:
             detail = step["meaning"] if step["cause"] == walking.AVERAGE else ""
             if step["replies"]:
-                detail = f"{counted(step['replies'], 'reply', 'replies')}: {first_few(step['task_ids'])}"
+                detail = f"{counted(step['replies'], 'reply', 'replies')}, to {first_few(step['task_ids'])}"
             figures = f"{_points(step):>7} {_percent(step['score']):>7}"
             found.append(f"  {step['cause']:<{width}} {figures}  {detail}".rstrip())
     return found
@@ -117,8 +121,15 @@ def section(frame: pd.DataFrame) -> markup.Html:
         for step in walk.steps:
             listed = pd.DataFrame({"task_id": step["task_ids"][:MOST_LISTED]}, dtype=rows.task_id.dtype)
             listed = listed.merge(rows, how="left").astype(object).fillna("")
+            listed["prompt"] = [_prompt(walk.run, task_id) for task_id in listed.task_id]
             step.update(points=_points(step), percent=_percent(step["score"]), rows=listed.to_dict("records"))
     return markup.Html(markup.render("outside/walk.html", walks=told))
+
+
+def _prompt(run: str, task_id: str) -> str:
+    """The question with its choices, if the results were kept in a folder."""
+    task = frames.stored_task(run, task_id) if frames.is_run(run) else None
+    return task["fields"].get("prompt", "") if task else ""
 
 
 def _shown(frame: pd.DataFrame, run: str) -> pd.DataFrame:
@@ -130,26 +141,39 @@ def _shown(frame: pd.DataFrame, run: str) -> pd.DataFrame:
 
 
 def remarks(frame: pd.DataFrame) -> list[str]:
-    """For files without verdicts: benchlib's score as the tool would average it, beside the tool's own figure."""
+    """benchlib's score as the tool would count it, and the tool's own figure, where no walk shows them."""
     found = []
     imported = [run for run in frame.run.unique() if "theirs" in walking.about(frame, run)]
     for run, split, rows in walking.parts(frame[frame.run.isin(imported)]):
         manifest = walking.about(frame, run)
         theirs = manifest["theirs"]
-        if theirs["tool"] == tables.TOOL or walking.has_verdicts(rows) or rows.score.isna().all():
+        if theirs["tool"] == tables.TOOL or rows.score.isna().all():
             continue
         is_one_split = len(rows) < (frame.run == run).sum()
-        sentences = _their_way(rows, theirs, is_one_split)
-        reported = theirs["reported"].get(split or "none")
-        if reported is not None:
-            sentences.append(f"The _acc.csv of {theirs['tool']} reports {_percent(reported)}.")
+        sentences = [] if walking.has_verdicts(rows) else _their_way(rows, manifest, is_one_split)
+        sentences += _their_figure(rows, theirs, split)
         if sentences:
             found.append(f"{_name(rows, manifest, split)}: {' '.join(sentences)}")
     return found
 
 
-def _their_way(rows: pd.DataFrame, theirs: Mapping[str, Any], is_one_split: bool) -> list[str]:
+def _their_figure(rows: pd.DataFrame, theirs: Mapping[str, Any], split: str) -> list[str]:
+    """The score that the tool reported, unless it is the one that the walk starts from."""
+    reported = theirs["reported"].get(split or "none")
+    if reported is None:
+        return []
+    sentence = f"The _acc.csv of {theirs['tool']} reports {_percent(reported)}."
+    if not walking.has_verdicts(rows):
+        return [sentence]
+    of_verdicts = _percent(walking.mean(rows.their_score.astype(float), rows.their_group))
+    if of_verdicts == _percent(reported):
+        return []
+    return [sentence, f"These verdicts give {of_verdicts}, so it is of another judge, run or average."]
+
+
+def _their_way(rows: pd.DataFrame, manifest: Mapping[str, Any], is_one_split: bool) -> list[str]:
     """Where the tool's way of counting differs from benchlib's, the score that it would give."""
+    theirs = manifest["theirs"]
     if "copy_of" in rows:
         return [f"{theirs['tool']} counts a question only if all its rotations are right."]
     ways = []
@@ -160,5 +184,8 @@ def _their_way(rows: pd.DataFrame, theirs: Mapping[str, Any], is_one_split: bool
     failed = rows.finish == FAILED
     if failed.any():
         ways.append("failed requests as wrong")
+    if not ways:
+        return []
     score = _percent(walking.mean(rows.score.mask(failed, 0), rows.their_group))
-    return [f"Counted as {theirs['tool']} does ({', '.join(ways)}), the score is {score}."] if ways else []
+    scope = " on the multiple-choice questions" if manifest["source"].get("not_multiple_choice") else ""
+    return [f"Counted as {theirs['tool']} does ({', '.join(ways)}), the score is {score}{scope}."]

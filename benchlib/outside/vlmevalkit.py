@@ -10,9 +10,10 @@ from benchlib.core import BenchlibError
 from benchlib.outside import tables
 from benchlib.outside.results import Entry, Results, letter
 from benchlib.progress import say
-from benchlib.readers import Record, fold
+from benchlib.readers import Record
 
 TOOL = "VLMEvalKit"
+SCORES = "_acc.csv"  # what follows MODEL_SET in the name of its file of scores
 # What follows MODEL_SET in the name of a file with verdicts.
 JUDGED = re.compile(
     r"(?i)(?:_(?:openai|(?:exact|extract)_matching|(?:chat)?gpt[^_]*|qwen[^_]*|deepseek[^_]*))?_result$"
@@ -22,7 +23,7 @@ SET_NAME = re.compile(
     r"(?i)(?P<model>.+?)_(?P<title>[^_]+(?:_(?:dev|val|test|all|mini|img|mi|plus|pro|cot|mcq|no|mask|circular"
     r"|en|cn|ko|ar|pt|ru|tr|v|v\d\d|10c|rot\d+))*)"
 )
-AVERAGED_OVER = {"cv_bench_2d": "source"}  # for other sets, it takes the mean over questions
+CV_BENCH_2D_SOURCES = {"ADE20K", "COCO"}
 FAILED_ROTATION = re.compile(r"Failed in (?:Prefetching )?Rolling (\d+)")
 READ_AS = re.compile(r"Pre-fetched is ([A-Z])\b")
 GUESSED = "randomly generate one"
@@ -45,9 +46,9 @@ def read(records: Sequence[Record], origin: Path) -> Results:
         model,
         title,
         entries,
-        averaged_over=_averaged_over(title, records[0]),
-        reported=_reported(origin.with_name(f"{stem}_acc.csv")),
-        notes=_notes(entries, f"{stem}{origin.suffix}"),
+        averaged_over=_averaged_over(records),
+        reported=_reported(origin.with_name(f"{stem}{SCORES}")),
+        notes=[*tables.notes(records), *_notes(entries, f"{stem}{origin.suffix}")],
     )
 
 
@@ -60,9 +61,10 @@ def _names(stem: str, path: Path) -> tuple[str, str]:
     return (found["model"], found["title"]) if found else (stem, stem)
 
 
-def _averaged_over(title: str, record: Record) -> str | None:
-    column = AVERAGED_OVER.get(fold(title))
-    return column if column and record.has(column) else None
+def _averaged_over(records: Sequence[Record]) -> str | None:
+    """It averages CV-Bench-2D over its two sources, and other sets over questions. A file may have been renamed."""
+    sources = {record.text("source", default="") for record in records}
+    return "source" if sources == CV_BENCH_2D_SOURCES else None
 
 
 def _with_log(entry: Entry, log: str) -> Entry:

@@ -41,6 +41,20 @@ def test_the_reply_as_it_came_is_the_one_that_is_graded(resps):
     assert "their_score" not in frame
 
 
+def test_a_reply_as_long_as_the_cap_in_the_results_file_is_truncated():
+    lines = [
+        line(0, "Maybe a dog, or", token_counts=[{"output_tokens": 16}], exact_match=1),
+        line(1, "B", token_counts=[{"output_tokens": 2}], exact_match=1),
+    ]
+    log = save("m/1_samples_pets.jsonl", lines)
+    configs = {"pets": {"generation_kwargs": {"max_new_tokens": 16}}}
+    Path("m/1_results.json").write_text(json.dumps({"configs": configs}))
+    assert moved(bl.grade("mcq", log)) == {"truncated replies": ["0"]}
+
+    Path("m/1_results.json").write_text("{")
+    assert bl.grade("mcq", log).finish.isna().all()
+
+
 def test_a_log_of_the_first_versions_has_its_questions_as_docs():
     doc = {"id": "validation_Art_1", "question": "Which?", "options": "['a cat', 'a dog']"}
     logs = [{"doc_id": 0, "doc": doc, "target": "B", "resps": [["A dog."]], "filtered_resps": ["A dog."]}]

@@ -45,8 +45,17 @@ def test_a_dataframe_may_have_its_ids_as_its_index():
     assert graded(table) == graded(table.set_index("id")) == [["1", 1, 1], ["2", 0, 1]]
 
 
-def test_a_json_object_of_ids_and_replies_is_a_table():
-    Path("mine.json").write_text(json.dumps({"1": "B", "2": "A"}))
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"1": "B", "2": "A"},
+        {"1": {"response": "B"}, "2": {"response": "A"}},
+        pd.DataFrame({"id": [1, 2], "reply": ["B", "A"]}).to_dict(),
+        pd.DataFrame({"reply": ["B", "A"]}, index=[1, 2]).to_dict(),
+    ],
+)
+def test_a_json_object_of_ids_and_replies_is_a_table(content):
+    Path("mine.json").write_text(json.dumps(content))
     assert [line[:2] for line in graded("mine.json")] == [["1", 1], ["2", 0]]
 
 
@@ -66,6 +75,19 @@ def test_any_benchmark_takes_a_table():
     problem = bl.load("humaneval-v")[0]
     solved = pd.DataFrame({"id": [problem.id], "reply": [problem.reference]})
     assert bl.grade("humaneval-v", solved).score.tolist() == [1]
+
+
+def test_a_set_with_its_own_columns_takes_json_lines_and_keeps_how_it_was_loaded():
+    Path("own.csv").write_text("id,ask,A,B,answer\n1,Red?,yes,no,1\n")
+    bench = bl.load("mcq", "own.csv", title="Colours", columns={"question": "ask"}, answers="from 0")
+    bl.grade(bench, save("mine.jsonl", [{"id": 1, "reply": "No."}]), out="out")
+    again = bl.grade("mcq", "out", data="own.csv")
+    assert again.score.tolist() == [1] and again.attrs["manifests"]["out"]["source"]["title"] == "Colours"
+
+
+def test_the_column_that_was_read_is_named_if_there_are_several():
+    frame = bl.grade("mcq", pd.DataFrame([row(1, "A", response="It is a dog.")]))
+    assert frame.score.tolist() == [1] and "column 'response', and not those in prediction" in notes(frame)
 
 
 def test_replies_that_are_indices_get_a_caution():

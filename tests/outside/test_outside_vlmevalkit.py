@@ -122,7 +122,7 @@ def test_data_gives_the_key_and_must_hold_the_same_questions():
         bl.grade("mcq", path, data="other.csv")
 
 
-def test_a_folder_gives_each_set_once_and_passes_over_sets_of_other_kinds():
+def test_a_folder_gives_each_set_once_and_passes_over_sets_of_other_kinds(caplog):
     save("m/T1/m_Pets.xlsx", [row(1, "B")])
     judged = save("m/T1/m_Pets_openai_result.xlsx", [row(1, "B", hit=1)])
     Path("m", judged.name).symlink_to(judged.resolve())
@@ -133,12 +133,35 @@ def test_a_folder_gives_each_set_once_and_passes_over_sets_of_other_kinds():
     by_title = {run["title"]: run for run in json.loads(done.stdout)}
     assert {title: run.get("their_score") for title, run in by_title.items()} == {"Pets": 1, "Zoo": None}
     assert by_title["Zoo"]["remarks"] == ["m, Zoo: The _acc.csv of VLMEvalKit reports 25.00."]
-    assert "m_MME.xlsx: only 0 of its 1 questions are multiple choice" in done.stderr
+    assert "m_MME.xlsx: only 0 of its 1 questions are multiple choice" in caplog.text
 
 
 def test_a_faulty_row_of_the_tools_is_left_out_and_named():
     frame = bl.grade("mcq", save("m_Set.tsv", [row(1, "B"), row(2, "B"), row(3, "B", "Q")]))
     assert len(frame) == 2 and "m_Set.tsv, row 4: the answer 'Q'" in notes(frame)
+
+
+def test_cv_bench_is_averaged_over_its_sources_under_any_name():
+    rows = [row(1, "B", source="COCO"), row(2, "A", source="ADE20K"), row(3, "A", source="ADE20K")]
+    [remark] = bl.outside.remarks(bl.grade("mcq", pd.DataFrame(rows)))
+    assert remark.endswith("(the mean of each source's mean), the score is 50.00.")
+
+
+def test_the_file_of_scores_points_to_that_of_replies():
+    with pytest.raises(bl.BenchlibError, match=r"holds only scores.*m_Set\.xlsx"):
+        bl.grade("mcq", save("m_Set_acc.csv", [{"split": "none", "Overall": 0.5}]))
+
+
+def test_replies_to_two_of_mmmus_splits_find_their_questions_and_can_be_graded_again(shared):
+    data = shared / "mmmu" / "Finance"
+    tasks = [bl.load("mcq", data, split=split, limit=1)[0] for split in ("dev", "validation")]
+    rows = [
+        {"index": number, "id": task.id, "question": task.fields["question"], "prediction": task.reference}
+        for number, task in enumerate(tasks)
+    ]
+    bl.grade("mcq", save("m_MMMU_DEV_VAL.tsv", rows), data=data, out="out")
+    for frame in (bl.results("out"), bl.grade("mcq", "out", data=data)):
+        assert dict(zip(frame.task_id, frame.score, strict=True)) == {task.id: 1 for task in tasks}
 
 
 @pytest.fixture
@@ -151,6 +174,7 @@ def test_the_real_mmmu_file_imports_whole(real):
     kinds = pd.read_excel(real / "qwen_chat_MMMU_DEV_VAL.xlsx").question_type.value_counts()
     assert frame.score.count() == len(frame) == kinds["multiple-choice"]
     assert f"Left out: {kinds['open']} questions" in notes(frame)
+    assert all(remark.endswith("on the multiple-choice questions.") for remark in bl.outside.remarks(frame))
 
 
 def test_the_real_cv_bench_file_is_within_a_point_of_the_tools_figure(real):

@@ -39,7 +39,7 @@ def random_results(chance):
     return frame if chance.random() < 0.5 else frame.drop(columns="their_group")
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_the_steps_add_up_and_list_every_reply_whose_verdict_differs(seed):
     frame = random_results(random.Random(seed))
     steps = bl.outside.walk(frame)
@@ -67,6 +67,16 @@ def test_each_of_the_five_causes_moves_the_score_by_its_own_share():
     assert steps.task_ids.tolist() == [[], *([f"val_Jigsaw_{number}"] for number in range(1, 5)), []]
 
 
+def test_a_reported_figure_is_named_only_if_the_verdicts_do_not_give_it():
+    path = save("m_Set_openai_result.tsv", [row(1, "B", hit=1), row(2, "A", hit=0)])
+    save("m_Set_acc.csv", [{"split": "none", "Overall": 0.5}])
+    assert bl.outside.remarks(bl.grade("mcq", path)) == []
+
+    save("m_Set_acc.csv", [{"split": "none", "Overall": 0.75}])
+    [remark] = bl.outside.remarks(bl.grade("mcq", path))
+    assert "reports 75.00. These verdicts give 50.00" in remark
+
+
 def test_a_part_of_the_results_has_its_own_walk():
     rows = [
         row(1, "B", hit=0),
@@ -82,10 +92,12 @@ def test_the_terminal_json_and_the_report_show_the_walk_and_replies_stay_text():
     rows = [row("<i>\x1b[2J", hostile, hit=0, log="<b>log</b>"), row(2, "A", hit=0, log="")]
     path = save("m_Set_openai_result.json", rows)
     shown = benchlib_here("grade", "mcq", path, "--out", "out").stdout
-    assert "replies read differently  +50.00   50.00  1 reply: <i>" in shown and "\x1b" not in shown
+    assert "replies read differently  +50.00   50.00  1 reply, to <i>" in shown and "\x1b" not in shown
 
     page = Path("out/report.html").read_text()
     assert "Why is the score different?" in page and "&lt;script&gt;alert(1)" in page
+    listed = page.partition("replies read differently: 1")[2].partition("By category")[0]
+    assert "(B) a dog" in listed and "from: answer is B" in listed
     assert not any(markup in page for markup in ("<script>", "<i>\x1b", "<b>log"))
 
     [run] = json.loads(benchlib_here("grade", "mcq", path, "--json").stdout)

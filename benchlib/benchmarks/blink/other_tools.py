@@ -23,7 +23,9 @@ IMAGE_NAME = re.compile(rf"((?:val|test)_(?:{'|'.join(CATEGORIES)})_\d+)_\d\.\w+
 
 def sort(sources: Sequence[Source]) -> tuple[list[Results], list[Path]]:
     """Each model's results from other tools, and the files that are left for the reader of the authors' files."""
-    named, in_folders, rest = [], [], []
+    named: list[Results] = []
+    in_folders: list[Results] = []
+    rest = []
     for source in sources:
         if isinstance(source, Path) and source.is_dir():
             for file in reading.tables_in(source):

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import benchmarks, files, outside
-from benchlib.benchmarks.mcq import questions
+from benchlib.benchmarks.mcq import questions, sources
 from benchlib.benchmarks.mcq.building import build
 from benchlib.benchmarks.mcq.columns import Columns
 from benchlib.benchmarks.mcq.reading import MMMU_ID, read_row
 from benchlib.choices.questions import LETTERS, index_of
-from benchlib.core import BenchlibError, Benchmark, Task, first_few
+from benchlib.core import BenchlibError, Benchmark, Task, counted, first_few
 from benchlib.outside import listings, reading, tables
 from benchlib.outside.results import Entry, Results, with_columns
 from benchlib.progress import say
@@ -56,18 +56,36 @@ def _in_folder(folder: Path, data: files.PathLike | None, rules: Mapping[str, An
 def _replies(results: Results, data: files.PathLike | None, rules: Mapping[str, Any]) -> Replies:
     if data is None:
         return _to_own_questions(results, rules)
-    given = benchmarks.load("mcq", data, split=None if Path(data).is_file() else _split_in_ids(results))
+    if Path(data).expanduser().is_file():
+        given = benchmarks.load("mcq", data)
+    else:
+        results = _with_mmmu_ids(results)
+        given = _splits_named(results, data)
     _check_same_questions(results, given)
     source = given.source
     return outside.join(results, given.tasks, source["data"], lambda tasks: build(tasks, source, **rules))
 
 
-def _split_in_ids(results: Results) -> str | None:
-    """The split that all ids name, as MMMU's do."""
-    splits = {
-        entry.id.partition("_")[0] if MMMU_ID.fullmatch(entry.id) else None for entry in results.entries
-    }
-    return splits.pop() if len(splits) == 1 else None
+def _with_mmmu_ids(results: Results) -> Results:
+    """VLMEvalKit numbers MMMU's questions, and keeps the ids of the authors' files in a column."""
+    ids = [entry.question.text("id", default="") for entry in results.entries]
+    if not all(map(MMMU_ID.fullmatch, ids)):
+        return results
+    entries = [replace(entry, id=idx) for entry, idx in zip(results.entries, ids, strict=True)]
+    return replace(results, entries=entries)
+
+
+def _splits_named(results: Results, data: files.PathLike) -> Benchmark:
+    """Of a folder or a data set, the splits that the ids name, as MMMU's do. Else its usual split."""
+    splits = {_split_in(entry.id) for entry in results.entries}
+    if len(splits) == 1:
+        return benchmarks.load("mcq", data, split=splits.pop())
+    whole = benchmarks.load("mcq", data, split=sources.ALL)
+    return replace(whole, tasks=[task for task in whole if _split_in(task.id) in splits])
+
+
+def _split_in(task_id: str) -> str | None:
+    return task_id.partition("_")[0] if MMMU_ID.fullmatch(task_id) else None
 
 
 def _check_same_questions(results: Results, given: Benchmark) -> None:
@@ -105,6 +123,7 @@ def _to_own_questions(results: Results, rules: Mapping[str, Any]) -> Replies:
         for entry in results.entries
     ]
     found = _questions(records, results)
+    unlisted &= {task.id for task in found.tasks}
     if unlisted:
         results = replace(results, notes=[*results.notes, _unlisted_note(len(unlisted), only_letters)])
     tasks = [_without_choices(task) if task.id in unlisted else task for task in found.tasks]
@@ -172,6 +191,7 @@ def _without_choices(task: Task) -> Task:
 
 def _unlisted_note(count: int, letters: Sequence[str]) -> str:
     return (
-        f"The file lacks the choices of {count:,} questions. They are taken to run from A to {letters[-1]}, its "
-        "last answer, so their chance level is a guess, and only letters are read. Give the questions as --data."
+        f"The file lacks the choices of {counted(count, 'question')}. They are taken to run from A to "
+        f"{letters[-1]}, its last answer, so their chance level is a guess, and only letters are read. "
+        "Give the questions as --data."
     )
