@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from benchlib import readers, workbooks
-from benchlib.errors import BenchlibError, first_few
+from benchlib.errors import BenchlibError, counted, first_few
 from benchlib.readers import Record, fold
 from benchlib.workbooks import Row
 
@@ -134,9 +134,10 @@ def _parquet(path: Path) -> Iterator[Record]:
     import pyarrow.parquet  # it is slow to import
 
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
+        with pyarrow.parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:  # page by page
             _check_header(file.schema_arrow.names, str(path))
-            entries = (entry for batch in file.iter_batches(batch_size=64) for entry in batch.to_pylist())
+            batches = file.iter_batches(batch_size=16, use_threads=False)
+            entries = (entry for batch in batches for entry in batch.to_pylist())
             for number, entry in enumerate(entries, 1):
                 yield record(entry, f"{path}, row {number}")
     except (OSError, ValueError, pyarrow.ArrowException) as error:
@@ -216,7 +217,7 @@ def _split(path: Path, lines: Iterable[str], separator: str, above: int) -> Iter
             is_short = len(cells) < width and _is_filled(cells)
             if is_short or _is_filled(cells[width:]):
                 raise BenchlibError(
-                    f"{path}, row {number}: {len(cells)} cells, but the header has {width}. "
+                    f"{path}, row {number}: {counted(len(cells), 'cell')}, but the header has {width}. "
                     f"A cell that holds {separator!r} or a line break needs double quotes around it."
                 )
             yield number, cells

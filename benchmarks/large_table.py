@@ -1,4 +1,4 @@
-"""Memory and time to load a TSV of 1 GB in VLMEvalKit's layout, beside pandas on the same file.
+"""Memory and time to load a multiple-choice set of 1 GB, beside pandas on the same file.
 
 python benchmarks/large_table.py [MEGABYTES]
 
@@ -8,48 +8,55 @@ memory, imports included, is divided by the size of the file.
 
 import base64
 import io
+import itertools
 import multiprocessing
 import os
 import resource
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from PIL import Image
 
 import benchlib as bl
 
-SIDES = {"cells of 60 kB": 220, "cells of 5 MB": 2050}  # of an image, in pixels
+QUESTION = {"question": "Is it noise?", "A": "yes", "B": "no", "answer": "A"}
+ROW_GROUP = 100  # what `datasets` writes for a set with images
 
 
-def write_table(path: Path, side: int, megabytes: int) -> int:
-    """Returns the number of rows."""
+def noise(side: int) -> Iterator[tuple[int, bytes]]:
+    """Numbered images that all differ, since a JPEG may have bytes after its end."""
     picture = io.BytesIO()
     Image.frombytes("RGB", (side, side), os.urandom(3 * side * side)).save(picture, "JPEG", quality=90)
-    rows = 0
+    return ((number, picture.getvalue() + str(number).encode()) for number in itertools.count())
+
+
+def write_tsv(path: Path, side: int, size: float) -> None:
     with path.open("w") as file:
-        file.write("index\tquestion\tA\tB\tanswer\timage\n")
-        while file.tell() < megabytes * 1e6:
-            rows += 1
-            distinct = picture.getvalue() + str(rows).encode()  # a JPEG may have bytes after its end
-            file.write(f"{rows}\tIs it noise?\tyes\tno\tA\t{base64.b64encode(distinct).decode()}\n")
-    return rows
+        print("index", *QUESTION, "image", sep="\t", file=file)
+        for number, image in itertools.takewhile(lambda _: file.tell() < size, noise(side)):
+            print(number, *QUESTION.values(), base64.b64encode(image).decode(), sep="\t", file=file)
 
 
-def whole(path: Path) -> object:
+def write_parquet(path: Path, side: int, size: float) -> None:
+    rows = ({"id": number, **QUESTION, "image": {"bytes": image}} for number, image in noise(side))
+    with pq.ParquetWriter(path, pa.Table.from_pylist([next(rows)]).schema) as writer:
+        while path.stat().st_size < size:
+            writer.write_table(pa.Table.from_pylist(list(itertools.islice(rows, ROW_GROUP))))
+
+
+def with_benchlib(path: Path) -> object:
     return bl.load("mcq", path)
 
 
-def twenty(path: Path) -> object:
-    return bl.load("mcq", path, limit=20)
-
-
 def with_pandas(path: Path) -> object:
-    return pd.read_csv(path, sep="\t")
+    return pd.read_csv(path, sep="\t") if path.suffix == ".tsv" else pd.read_parquet(path)
 
 
 def measure(load: Callable[[Path], object], path: Path) -> tuple[float, int]:
@@ -61,18 +68,21 @@ def measure(load: Callable[[Path], object], path: Path) -> tuple[float, int]:
 
 
 def main(megabytes: int) -> None:
-    ways = {"pandas.read_csv": with_pandas, "bl.load": whole, "bl.load, limit=20": twenty}
-    for cells, side in SIDES.items():
+    cases = {
+        "TSV, cells of 60 kB": ("noise.tsv", write_tsv, 220),
+        "TSV, cells of 5 MB": ("noise.tsv", write_tsv, 2050),
+        "Parquet, images of 45 kB": ("noise.parquet", write_parquet, 220),
+    }
+    for case, (name, write, side) in cases.items():
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "noise.tsv")
-            rows = write_table(path, side, megabytes)
-            print(f"{path.stat().st_size / 1e6:,.0f} MB, {rows:,} {cells}")
-            for name, load in ways.items():
+            path = Path(folder, name)
+            write(path, side, megabytes * 1e6)
+            size = path.stat().st_size
+            print(f"{case}: {size / 1e6:,.0f} MB")
+            for load in (with_benchlib, with_pandas):
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                     seconds, peak = process.submit(measure, load, path).result()
-                print(
-                    f"  {name:<18} {peak / path.stat().st_size:.2f} x the file, {seconds:.0f} s", flush=True
-                )
+                print(f"  {load.__name__:<14} {peak / size:.2f} x the file, {seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

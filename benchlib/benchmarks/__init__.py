@@ -102,7 +102,8 @@ def title(name: str, source: Mapping[str, Any]) -> str:
     if not about(name).any_set:
         return about(name).title
     own = str(source.get("title") or source.get("data") or about(name).title)
-    return f"{own} (read by {name})" if own.lower() in NAMES else own
+    first_word = own.lower().partition(" ")[0]  # "BLINK val" would pass for the board of BLINK itself
+    return f"{own} (read by {name})" if first_word in NAMES else own
 
 
 def remarks(frame: "pd.DataFrame") -> list[str]:

@@ -142,7 +142,7 @@ def _select(
 
 def _with_images(tasks: Sequence[Task], found: Questions) -> list[Task]:
     """The tasks with their images, each of which has been decoded once."""
-    by_id = {row.id: row.images for row in found.rows.values()}
+    by_id = {row.id.removesuffix(".0"): row.images for row in found.rows.values()}
     sound: dict[bytes, bytes] = {}
     finished = []
     for task in tasks:

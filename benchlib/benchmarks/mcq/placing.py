@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 NAME = re.compile(r"<image (\d{1,6})>")
-ANY_SPELLING = re.compile(r"<(?:image|img)[ _-]?(\d{1,6})?>|<ImageHere>", re.IGNORECASE)
+ANY_SPELLING = re.compile(r"<(?:image|img)[\s_-]?(\d{1,6})?>|<ImageHere>", re.IGNORECASE)
 
 
 def name(number: int) -> str:

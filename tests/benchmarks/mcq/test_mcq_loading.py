@@ -39,6 +39,11 @@ def test_the_toolkits_tsv():
     assert bl.load("mcq", "Pets_DEV.tsv", ids="3")[0].images == third.images
 
 
+def test_what_a_spreadsheet_makes_of_numbers_and_spaces():
+    rows = [toolkit_row("1.0"), toolkit_row("2.0", question="Is <image\N{NO-BREAK SPACE}1> red?", image="1")]
+    assert message(bl.load("mcq", table("set.tsv", rows))[1])[:2] == ["Is ", RED]
+
+
 def test_a_hub_copy_of_the_toolkits_tsv_spells_its_empty_cells_nan():
     row = toolkit_row(1, C="nan", hint="nan", image={"bytes": RED, "path": None})
     [task] = bl.load("mcq", parquet("dev.parquet", [row]))

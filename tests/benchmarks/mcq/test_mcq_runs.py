@@ -53,8 +53,8 @@ def test_the_score_and_its_shortcuts_are_means_over_questions():
 
 def test_sets_with_the_same_ids_are_kept_apart():
     cats = bl.run(look, bl.load("mcq", pets("Cats.tsv", answer="A")), says_b)
-    named_blink = bl.run(look, bl.load("mcq", pets("BLINK.tsv")), says_b)
-    assert [board.title for board in compare.boards("runs")] == ["BLINK (read by mcq)", "Cats"]
+    named_blink = bl.run(look, bl.load("mcq", pets("dogs.tsv"), title="BLINK val"), says_b)
+    assert [board.title for board in compare.boards("runs")] == ["BLINK val (read by mcq)", "Cats"]
     assert sorted(bl.score(pd.concat([cats, named_blink])).score) == [0, 1]
 
 
@@ -74,7 +74,7 @@ def test_the_notebook_with_its_controls(server):
     data = pets("pets.tsv", level="<b>$easy$")
     controls = {"no_image": "true", "rotate": "true", "all_rotations": "true"}
     parameters = flags(model="openai:m", data=data, title="My <pets>", by="level", **controls)
-    assert "My <pets>" in benchlib("run", "mcq", *parameters, "--out", "run").stdout
+    assert "as MMBench does" in benchlib("run", "mcq", *parameters, "--out", "run").stdout
     assert len(server.requests) == 4 * 4, "all rotations share two requests with the other runs"
     scores = bl.score(bl.results("run")).set_index("experiment").score.to_dict()
     assert scores == {"mcq": 1, "mcq_no_image": 0, "mcq_rotated": 1, "mcq_all_rotations": 1}
@@ -100,7 +100,7 @@ def test_a_sweep_is_compared_and_explored_without_a_word_of_blink(server):
     pets("Cats.tsv", answer="A")
     pets("Dogs.tsv")
     Path("sweep.yaml").write_text(
-        "out: runs\nnotebook: mcq\ngrid: {model: ['openai:m'], data: [Cats.tsv, Dogs.tsv]}"
+        "out: runs\ngrid: {notebook: [mcq], model: ['openai:m'], data: [Cats.tsv, Dogs.tsv]}"
     )
     benchlib("sweep", "sweep.yaml")
     for notebook in ("compare", "explore"):
