@@ -14,6 +14,7 @@ from benchlib.choices.plain import plain
 from benchlib.choices.questions import LETTERS
 from benchlib.choices.statements import Statement
 
+ONLY_A_LETTER = re.compile(r"(\()?(?P<letter>[A-Z])(?(1)\))\.?")  # "B", "(B)" or "B."
 STANDS_ALONE = re.compile(r"$|[\n.,:!]| [-(]")  # what follows the B in "B", "B, since" or "B - it fits"
 CORRECTS = re.compile(
     r"(?i)(?:^|[.!?] |\n)(?:but |oh,? |no,? )?"
@@ -51,6 +52,11 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
     """
     if len(text.strip()) > 1 and text.strip() in choices:  # before "C#" loses its mark
         return Choice(choices.index(text.strip()), "leading", text.strip()[:200])
+    alone = ONLY_A_LETTER.fullmatch(text.strip())
+    if (
+        alone and alone["letter"] in LETTERS[: len(choices)]
+    ):  # the usual reply needs no pattern of the choices
+        return Choice(LETTERS.index(alone["letter"]), "leading", alone[0].removesuffix("."))
     texts = tuple(plain(choice).removesuffix(".") for choice in choices)
     found = _read(text, texts, cut)
     if found is None:
