@@ -11,8 +11,8 @@ from typing import Any
 
 from benchlib import readers
 from benchlib.core import BenchlibError, Reply
-from benchlib.outside.results import VERDICTS, Entry, Results, columns_of, letter, reply_of
-from benchlib.readers import Record, fold
+from benchlib.outside.results import Entry, Results, as_verdict, columns_of, letter, reply_of
+from benchlib.readers import Record
 
 TOOL = "lmms-eval"
 FILE_NAME = re.compile(r"(?:.*_)?samples_(?P<task>.+?)(?:_\d{4}-\d\d-\d\dT.*)?")
@@ -151,9 +151,9 @@ def _verdict(record: Record) -> float | None:
     """A verdict that the line states. Some tasks state none, and compare their reading with the key later."""
     stated = [metric.get(*VERDICT_FIELDS) for metric in _metrics(record)]
     stated += [value for name, value in record.values.items() if PLAIN_METRICS.search(name)]
-    for value in stated:
-        if fold(value) in VERDICTS:
-            return VERDICTS[fold(value)]
+    for verdict in map(as_verdict, stated):
+        if verdict is not None:
+            return verdict
     reading, key = _reading(record), letter(_key(record))
     was_parsed = isinstance(reading, str) and len(reading) <= 1
     is_open = _field(record, "question_type") == "open"

@@ -37,10 +37,15 @@ def records_of(path: Path) -> list[Record]:
     if path.name.endswith(vlmevalkit.SCORES):
         replies = path.name.removesuffix(vlmevalkit.SCORES)
         raise BenchlibError(f"{path}: holds only scores. Give the file of replies, such as {replies}.xlsx.")
-    records = list(sheets.rows(path, tables.HEADER_WORDS))
+    records = [_without_image(record) for record in sheets.rows(path, tables.HEADER_WORDS)]
     if len(records) == 1 and path.suffix.lower() == ".json":
         return _inside(records[0], path)
     return records
+
+
+def _without_image(record: Record) -> Record:
+    """Grading needs no image, and in a question set with replies added it is nearly all of the file."""
+    return Record(columns_of(record, without=["image"]), record.place) if record.has("image") else record
 
 
 def _inside(whole: Record, path: Path) -> list[Record]:

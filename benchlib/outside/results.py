@@ -9,11 +9,11 @@ from benchlib import readers
 from benchlib.choices.questions import index_of, label
 from benchlib.core import Reply
 from benchlib.readers import Record, fold
-from benchlib.replies import imported
+from benchlib.replies import EMPTY_CELLS, imported
 
 EXCEL_CELL = 32_767  # characters; a longer reply is cut there
 CUT = ("length", "max_tokens", "max_output_tokens")  # how servers say that a reply hit the token cap
-VERDICTS = {"1": 1.0, "1.0": 1.0, "true": 1.0, "0": 0.0, "0.0": 0.0, "false": 0.0}
+TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True)
@@ -96,14 +96,24 @@ def reply_of(text: object, finish: object = None, reasoning: str = "") -> Reply:
     return replace(reply, finish="length" if is_cut else None, reasoning=reply.reasoning or reasoning)
 
 
+def as_verdict(value: object) -> float | None:
+    """0 or 1, however a table spells it. None for anything else."""
+    text = str(value).strip().lower()
+    try:
+        number = float(text)
+    except ValueError:
+        return TRUTHS.get(text)
+    return number if number in (0, 1) else None
+
+
 def verdict(record: Record, name: str) -> float | None:
     """The verdict in a column, or None for an empty cell."""
     value = record.get(name)
-    if value is None or not str(value).strip():
+    if value is None or str(value).strip() in ("", *EMPTY_CELLS):
         return None
-    if fold(value) not in VERDICTS:
+    if as_verdict(value) is None:
         raise record.error(f"the verdict {name!r} must be 0, 1, true or false, not {str(value)[:40]!r}")
-    return VERDICTS[fold(value)]
+    return as_verdict(value)
 
 
 def with_columns(record: Record, columns: Mapping[str, Any]) -> Record:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchlib.core import first_few
-from benchlib.outside.results import VERDICTS, Entry, Results, columns_of, reply_of, verdict
-from benchlib.readers import Record, fold
+from benchlib.outside.results import Entry, Results, as_verdict, columns_of, reply_of, verdict
+from benchlib.readers import Record
 
 TOOL = "the other tool"
 # For each role, the columns that are taken for it. The first that the table has counts.
@@ -100,8 +100,8 @@ def _required(records: Sequence[Record], names: Sequence[str], what: str, such_a
 
 def _verdict_column(records: Sequence[Record]) -> str | None:
     def holds_verdicts(name: str) -> bool:
-        values = {fold(record.get(name)) for record in records if record.get(name) is not None}
-        return bool(values) and values <= set(VERDICTS)
+        verdicts = {as_verdict(record.get(name)) for record in records if record.get(name) is not None}
+        return bool(verdicts) and None not in verdicts
 
     columns = [*_columns(records, VERDICT_COLUMNS), *filter(holds_verdicts, POSSIBLE_VERDICTS)]
     return columns[0] if columns else None

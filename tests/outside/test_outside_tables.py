@@ -1,6 +1,7 @@
 """A plain table of ids and replies, as a file or a DataFrame."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import pandas as pd
@@ -30,6 +31,7 @@ def graded(source):
         CLEAN,
         "\N{BYTE ORDER MARK}" + CLEAN.replace("\n", "\r\n"),
         "id;reply;hit\n1;B;1\n2;A cat, I think.;TRUE\n007;None;FALSE\n",
+        CLEAN.replace(",1\n", ",1.00\n").replace(",0\n", ",0E+00\n"),
         CLEAN.replace("id,reply,hit", "Question ID,Response,Is Correct"),
         f"Replies of Tuesday\n\n{CLEAN}",
         CLEAN.replace("\n2", "\n\n,,\n2") + "\n\n",
@@ -88,6 +90,15 @@ def test_a_set_with_its_own_columns_takes_json_lines_and_keeps_how_it_was_loaded
 def test_the_column_that_was_read_is_named_if_there_are_several():
     frame = bl.grade("mcq", pd.DataFrame([row(1, "A", response="It is a dog.")]))
     assert frame.score.tolist() == [1] and "column 'response', and not those in prediction" in notes(frame)
+
+
+def test_a_column_of_images_is_not_kept_in_memory():
+    path = save("m_Set.tsv", [row(number, "B", image="QUJD" * 100_000) for number in range(50)])
+    tracemalloc.start()
+    [results] = bl.outside.read(path)
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(results.entries) == 50 and kept < path.stat().st_size / 10
 
 
 def test_replies_that_are_indices_get_a_caution():
