@@ -59,6 +59,7 @@ class Manifest(TypedDict):
     graded_from: NotRequired[str]
     missing_tasks: NotRequired[int]
     unknown_tasks: NotRequired[list[str]]
+    theirs: NotRequired[dict[str, Any]]  # how the tool that made them scores them
 
 
 class StoredTask(TypedDict):
@@ -133,6 +134,9 @@ class Entry(TypedDict):
     notes: NotRequired[list[str]]  # what a user of this reply must be told
     received: NotRequired[Any]  # the server's response
     seconds: NotRequired[float]
+    batch: NotRequired[bool]  # it was made in a batch
+    cost: NotRequired[float]  # in US dollars, when it was made
+    priced_by: NotRequired[str]  # whose prices those were
     error: NotRequired[str]
 
 

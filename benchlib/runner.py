@@ -22,7 +22,7 @@ from benchlib.watching import Watcher
 Setting = Mapping[str, Any]  # a value for each varied argument of the experiment
 Sample = tuple[Task, Setting, int]  # the last is the sample's number
 Cell = Sample
-ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "watcher")
+ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "watcher", "batch")
 
 
 def run(
@@ -38,6 +38,7 @@ def run(
     name: str | None = None,
     system: str | None = None,
     watcher: Watcher | None = None,
+    batch: bool = False,
     **options: Any,
 ) -> pd.DataFrame:
     """Run an experiment on every task, and grade what it returns. Running the same thing again resumes it.
@@ -56,6 +57,7 @@ def run(
         name: The experiment's name in the results. By default the function's.
         system: A system prompt for the experiment's requests. A judge does not get it.
         watcher: Called around the run, its samples and its requests.
+        batch: Ask `openai:` models through the Batch API, which costs about half and may take a day a stage.
         **options: For the model, such as `temperature`. None leaves one at the benchmark's default.
 
     Returns:
@@ -76,7 +78,7 @@ def run(
     options = given({**options, "system": system or None})
     of_user = {**options, **chosen.options}  # kept apart, since a Model's own do not pass to a second model
     models.check_options(of_user)
-    session = Session(bench, concurrency, watcher)
+    session = Session(bench, concurrency, watcher, batch)
     backend = session.backend(chosen)
     defaults = bench.defaults(samples)
     settings = _settings(vary or {})
@@ -97,7 +99,7 @@ def run(
         except DifferentRun as error:
             if out is not None or error.folder != folder:
                 raise
-            session = Session(bench, concurrency, watcher)
+            session = Session(bench, concurrency, watcher, batch)
     frame = frames.read(folder)
     if frame.score.isna().all() and frame.reply.isna().all():
         raise BenchlibError(f"No request succeeded. The first failure: {frame.detail.iloc[0]}")
@@ -165,7 +167,11 @@ def execute(
     with session.watcher.run(folder, asks=model is not None), store.locked(folder):
         session.store = store.Store(folder, manifest, bench.tasks)
         try:
-            threads.work_through(play_sample, _stored_first(cells, session.store), count, session, title)
+            stages = _stored_first(cells, session.store)
+            deferred = threads.work_through(play_sample, stages, count, session, title)
+            while deferred:
+                session.wait_for_batches()
+                deferred = threads.work_through(play_sample, [deferred], count, session, title)
             for warning in _warnings(list(session.store.rows.values()), sampled):
                 session.store.note(warning)
             session.store.finish(bench.tasks)

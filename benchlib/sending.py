@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from benchlib import files
+from benchlib import files, pricing
 from benchlib.core import Model
 from benchlib.machine import without_keys
 from benchlib.models import Backend, NoReply, Request
@@ -33,6 +33,7 @@ def _hashed(parts: Sequence[Any]) -> list[Any]:
 
 def answered(model: str, backend: Backend, request: Request) -> Entry:
     """The request with its reply. Raises as `Backend.send` does."""
+    pricing.load(model)
     start = time.monotonic()
     exchange = backend.send(request)
     reply = exchange.reply
@@ -50,7 +51,9 @@ def answered(model: str, backend: Backend, request: Request) -> Entry:
         entry["reasoning_tokens"] = reply.reasoning_tokens
     if exchange.notes:
         entry["notes"] = list(exchange.notes)
-    return entry
+    if exchange.batch:
+        entry["batch"] = True
+    return _priced(entry)
 
 
 def failed(model: str, backend: Backend, request: Request, failure: Exception) -> Entry:
@@ -58,6 +61,16 @@ def failed(model: str, backend: Backend, request: Request, failure: Exception) -
     entry: Entry = {**_asked(model, backend, request), "error": without_keys(failure)}
     if isinstance(failure, NoReply) and failure.received is not None:
         entry["received"] = failure.received
+    return _priced(entry)
+
+
+def _priced(entry: Entry) -> Entry:
+    """Prices change, so a request's cost is written down when it is made."""
+    prices = pricing.given()
+    cost = pricing.cost(entry, prices)
+    if cost is not None:
+        entry["cost"] = cost
+        entry["priced_by"] = pricing.source(entry["model"], prices)
     return entry
 
 

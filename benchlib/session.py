@@ -5,13 +5,14 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import cache, caps, files, models, sending, trouble, watching
+from benchlib import cache, caps, deferring, files, models, sending, trouble, watching
 from benchlib.core import BenchlibError, Benchmark, Model, NotMeasured, Reply
 from benchlib.machine import without_keys
-from benchlib.models import Backend, NoReply, Request, Stopped
+from benchlib.models import Backend, Deferred, NoReply, Request, Stopped
 from benchlib.records import Entry, Place, Slip, reply_of
 from benchlib.sending import request_key
 from benchlib.store import Store
@@ -25,10 +26,14 @@ _turns_lock = threading.Lock()
 class Session:
     """What the requests of one run share: the folder, the backends, the request slots and the stop signal."""
 
-    def __init__(self, bench: Benchmark, concurrency: int, watcher: watching.Watcher | None = None) -> None:
+    def __init__(
+        self, bench: Benchmark, concurrency: int, watcher: watching.Watcher | None = None, batch: bool = False
+    ) -> None:
         self.bench = bench
         self.concurrency = concurrency
         self.watcher = watcher or watching.default()
+        self.batch = batch or self.watcher.batch
+        self.passes = deferring.Passes()
         self.store: Store  # set once the folder is open
         self.stop = threading.Event()
         self.errors: list[BaseException] = []
@@ -57,6 +62,9 @@ class Session:
                 self._backends[key] = models.connect(model, self.bench.baselines)
                 self._failures[self._backends[key]] = trouble.Failures()
             return self._backends[key]
+
+    def wait_for_batches(self) -> None:
+        self.passes.wait(list(self._backends.values()), self.store.folder, self.stop)
 
     def _claim_name(self, model: Model) -> None:
         if model.name in self._functions:
@@ -89,10 +97,15 @@ class Session:
         """The request's key and its reply. Raises NotMeasured if there is no reply."""
         backend = self.backend(model)
         slip: Slip = {"key": request_key(model, backend, request), "model": model.name, **place, "role": role}
+        self.passes.ask(slip)
         with self._turn(backend, slip["key"]):
             for picture in request.pictures:
                 self.store.add_image(picture.data, picture.name)
-            key, entry = self._obtain(model, backend, request, slip)
+            try:
+                key, entry = self._obtain(model, backend, request, slip)
+            except Deferred:
+                self.passes.defer(slip)
+                raise
         if "error" in entry:
             raise NotMeasured(entry["error"])
         self._tell_changes(model, request, entry)
@@ -132,7 +145,7 @@ class Session:
             self._grow(model, backend, larger)
             return larger_slip["key"], longer
         with self.slots:
-            if entry is None and backend not in self._reasoners:
+            if entry is None and (backend not in self._reasoners or backend.is_submitted(slip["key"])):
                 entry = self._fetch(backend, request, slip)
                 if not caps.needs_more(entry, larger.grown_from):
                     return slip["key"], entry
@@ -160,7 +173,18 @@ class Session:
             raise Stopped
         if slip["role"] == "grade" and backend in self._lost_judges:
             raise NotMeasured(self._lost_judges[backend])
-        return self.watcher.fetch(slip, backend, self, lambda: self._send_and_keep(backend, request, slip))
+        request = replace(request, key=slip["key"], batch=self.batch)
+        send = watching.Send(request, lambda: self._send_and_keep(backend, request, slip))
+        if not self.batch or backend.reuse == "never":
+            return self.watcher.fetch(slip, backend, self, send)
+        if slip["key"] in self.passes.unkept:
+            return self.passes.unkept[slip["key"]]
+        if self.passes.only_collects(self.store.folder) and not backend.is_submitted(slip["key"]):
+            raise Deferred
+        entry = self.watcher.fetch(slip, backend, self, send)
+        if not (entry["reusable"] and backend.trusts(entry)):
+            self.passes.unkept[slip["key"]] = entry
+        return entry
 
     def _send_and_keep(self, backend: Backend, request: Request, slip: Slip) -> Entry:
         try:
@@ -172,6 +196,7 @@ class Session:
                     cache.put("replies", slip["key"], entry)
             finally:  # a reply that the cache cannot take still reaches the run folder
                 self.store.add_call({**entry, **slip, "cached": False})
+            backend.release(slip["key"])
         except BenchlibError as error:
             self.fail(error)  # before the slot is free for another request
             raise

@@ -79,6 +79,8 @@ def summary(frame: pd.DataFrame, k: int | Sequence[int] = 1) -> Html:
 def facts(frame: pd.DataFrame, manifest: Mapping[str, Any]) -> str:
     """How one run's scores came about, in one line of text."""
     found = {
+        "set": manifest["source"].get("title"),
+        "split": manifest["source"].get("title") and manifest["source"].get("split"),
         "data": manifest["source"].get("data"),
         "protocol": manifest["rules"].get("protocol"),
         "options": ", ".join(f"{name}={value}" for name, value in manifest["options"].items()),

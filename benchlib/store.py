@@ -78,6 +78,7 @@ class Store:
         self.replies: dict[str, list[int]] = {}  # where in the journal each key's reusable replies stand
         self.recorded: set[tuple[Any, ...]] = set()  # each reusable reply's key, with each row that used it
         self.failed: set[str] = set()  # the keys of the requests that had failed
+        self.paid: list[float | None] = []  # the dollars of each reply that this run has asked for, if known
         # A resumed run reads each reply twice in a row: to check the request, and to answer it.
         self._call_at = functools.lru_cache(maxsize=32)(functools.partial(files.record_at, folder / CALLS))
         self._calls_read = 0  # how much of the journal is in this index
@@ -143,6 +144,8 @@ class Store:
     def _index_call(self, call: Call, offset: int) -> None:
         if "error" in call:
             self.failed.add(call["key"])
+        if not call["cached"] and ("reply" in call or "cost" in call):
+            self.paid.append(call.get("cost"))
         if call["reusable"]:
             self.recorded.add((call["key"], *row_key(call)))
             offsets = self.replies.setdefault(call["key"], [])

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from benchlib import progress
+from benchlib import pricing, progress
 from benchlib.machine import without_keys
-from benchlib.models import Stopped
+from benchlib.models import Deferred, Stopped
 from benchlib.session import Session
 
 Item = TypeVar("Item")
@@ -16,26 +16,34 @@ GRACE = 10  # seconds that the replies in flight get after an interrupt
 
 def work_through(
     work: Callable[[Item], None], stages: Sequence[Sequence[Item]], count: int, session: Session, title: str
-) -> None:
-    """Call `work` on each item, on `count` threads, one stage after the other.
+) -> list[Item]:
+    """Call `work` on each item, on `count` threads, one stage after the other. Returns the deferred items.
 
     The first error stops them all, and is raised here.
     """
     done: list[Item] = []
+    deferred: list[Item] = []
 
     def loop(pending: Iterator[Item], ended: threading.Event) -> None:
         try:
             for item in pending:
                 if session.stop.is_set():
                     break
-                work(item)
-                done.append(item)
+                try:
+                    work(item)
+                    done.append(item)
+                except Deferred:
+                    deferred.append(item)
         except Stopped:
             pass
         except BaseException as error:
             session.fail(error)
         finally:
             ended.set()
+
+    def show_progress() -> None:
+        bar.set_postfix_str(_dollars(list(session.store.paid)), refresh=False)
+        bar.update(len(done) - bar.n)
 
     # Daemon threads, since a pool's would hold up Ctrl-C until the slowest request had ended.
     # Events, since an interrupted `Thread.join` marks a running thread as ended before Python 3.13.
@@ -50,17 +58,26 @@ def work_through(
                     threading.Thread(target=loop, args=(pending, ends[-1]), daemon=True).start()
                 for ended in ends:
                     while not ended.wait(0.2):
-                        bar.update(len(done) - bar.n)
+                        show_progress()
                         if session.errors and not has_told and not ended.wait(1):  # it may take minutes
                             progress.say(f"Stopping. {without_keys(session.errors[0])}")
                             has_told = True
-            bar.update(len(done) - bar.n)
+            show_progress()
         except BaseException:
             session.stop.set()
             _wait_for_replies(ends)
             raise
     if session.errors:
         raise session.errors[0]
+    return deferred
+
+
+def _dollars(paid: Sequence[float | None]) -> str:
+    known = [amount for amount in paid if amount is not None]
+    if not known:
+        return ""
+    total = pricing.text(sum(known))
+    return total if len(known) == len(paid) else f"at least {total}"
 
 
 def _wait_for_replies(ends: Sequence[threading.Event]) -> None:

@@ -2,10 +2,11 @@
 
 import contextlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from benchlib.models import Backend
+from benchlib.models import Backend, Request
 from benchlib.records import Entry, Place, Slip
 
 if TYPE_CHECKING:
@@ -19,6 +20,17 @@ class Running(Protocol):
 
     stop: "threading.Event"  # set when the run is ending
     store: "Store"
+
+
+@dataclass(frozen=True)
+class Send:
+    """When it is called, it makes the request and stores its reply."""
+
+    request: Request
+    make: Callable[[], Entry]
+
+    def __call__(self) -> Entry:
+        return self.make()
 
 
 class Watcher:
@@ -39,6 +51,8 @@ class Watcher:
         2
     """
 
+    batch = False  # whether the runs that it watches ask in batches
+
     def run(self, folder: Path, asks: bool) -> contextlib.AbstractContextManager[None]:
         """Entered before the folder is opened. `asks` is false when stored replies are only graded."""
         return contextlib.nullcontext()
@@ -47,7 +61,7 @@ class Watcher:
         """Entered around all the rounds of one sample."""
         return contextlib.nullcontext()
 
-    def fetch(self, call: Slip, backend: Backend, session: Running, send: Callable[[], Entry]) -> Entry:
+    def fetch(self, call: Slip, backend: Backend, session: Running, send: Send) -> Entry:
         """The reply to a new request. `send` makes the request and stores its reply."""
         return send()
 

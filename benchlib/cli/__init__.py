@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import math
+import os
 import signal
 import sys
 from pathlib import Path
@@ -18,6 +20,13 @@ BUDGET_SPENT = 3
 INTERRUPTED = 130
 
 
+def _dollars(text: str) -> float:
+    amount = float(text.strip().removeprefix("$"))
+    if not 0 <= amount < math.inf:
+        raise ValueError(f"{text} is not an amount of dollars, such as 5 or 0.50.")
+    return amount
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def cli() -> None:
@@ -30,23 +39,62 @@ def cli() -> None:
 @click.option(
     "--out", metavar="DIR", help="The run folder. Default: one under runs/, named by the parameters."
 )
-def run(notebook: str, pairs: tuple[tuple[str, str], ...], out: str | None) -> None:
+@click.option("--dry-run", is_flag=True, help="Send nothing, and estimate the requests, tokens and dollars.")
+@click.option(
+    "--budget", type=_dollars, metavar="DOLLARS", help="Stop once the run has cost this much in all."
+)
+@click.option(
+    "--batch", is_flag=True, help="Ask through OpenAI's Batch API: half the price, and up to a day."
+)
+@click.option(
+    "--prices", metavar="FILE", help="Your prices, for a million tokens: a YAML file, or YAML in braces."
+)
+def run(
+    notebook: str,
+    pairs: tuple[tuple[str, str], ...],
+    out: str | None,
+    dry_run: bool = False,
+    budget: float | None = None,
+    batch: bool = False,
+    prices: str | None = None,
+) -> None:
     """Run a NOTEBOOK: a path, or a shipped name such as v2c. The same command again resumes it."""
+    from benchlib import pricing
     from benchlib.cli import printing
     from benchlib.notebook import execute, jobs
 
     given = dict(pairs)
     if len(given) < len(set(pairs)):
         raise BenchlibError("A parameter is given twice. Write a list as one value with commas.")
-    report = execute.execute(jobs.plan(notebook, given, out))
-    printing.runs(report.parent)
-    click.echo(f"Report: {report}")
+    if prices:
+        os.environ[pricing.VARIABLE] = prices
+    pricing.given()  # a mistake in them shows before anything runs
+    job = jobs.plan(notebook, given, out, keys=not dry_run)
+    stopped = ""
+    if dry_run or batch or budget is not None:
+        from benchlib.sweep import single
+
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if dry_run:
+            single.dry_run(job, budget, batch)
+            return
+        report, stopped = single.run(job, budget, batch)
+    else:
+        report = execute.execute(job)
+    if report:
+        printing.runs(report.parent)
+        click.echo(f"Report: {report}")
+    if stopped:
+        click.echo(stopped)
+        sys.exit(BUDGET_SPENT)
 
 
 @cli.command()
 @click.argument("file", metavar="FILE.yaml")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
-@click.option("--dry-run", is_flag=True, help="Check the grid and count the requests still to be made.")
+@click.option(
+    "--dry-run", is_flag=True, help="Check the grid, and estimate the requests, tokens and dollars."
+)
 @click.option(
     "-p",
     "pairs",

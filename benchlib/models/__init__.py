@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from benchlib.core import Baseline, BenchlibError, Model, ModelLike, unknown
-from benchlib.models.base import Backend, Exchange, NoReply, Request, Stopped
+from benchlib.models.base import Backend, Deferred, Exchange, NoReply, Request, Stopped
 from benchlib.models.functions import Function, Rule
 from benchlib.models.local import Local
-from benchlib.models.providers import SERVERS
+from benchlib.models.providers import SERVERS, check_batches
 
 __all__ = [
     "SERVERS",
     "Backend",
+    "Deferred",
     "Exchange",
     "Function",
     "ModelLike",
@@ -20,6 +21,7 @@ __all__ = [
     "Rule",
     "Stopped",
     "as_model",
+    "check_batches",
     "check_key",
     "check_options",
     "connect",

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from benchlib.core import NotMeasured, Reply, Task, Turn
@@ -12,6 +13,10 @@ from benchlib.records import Entry
 
 class Stopped(BaseException):
     """The run is ending, so this request is not made. No `except Exception` in an experiment swallows it."""
+
+
+class Deferred(BaseException):
+    """The reply will come with a batch. The sample is played again then."""
 
 
 class NoReply(NotMeasured):
@@ -34,6 +39,8 @@ class Request:
     history: tuple[Turn, ...] = ()  # the turns before it, starting with any system prompt
     fixed_cap: bool = False  # the user or the method set max_tokens
     grown_from: int | None = None  # the default cap that was too small
+    key: str = ""  # its cache key, once it is to be sent
+    batch: bool = False  # a server is to get it in a batch
 
     @property
     def turns(self) -> tuple[Turn, ...]:
@@ -60,6 +67,7 @@ class Exchange:
     dropped: tuple[str, ...] = ()  # defaults that the server refused
     received: Any = None  # the server's whole response
     notes: tuple[str, ...] = ()  # told, and kept with the run, whenever this reply is used
+    batch: bool = False
 
 
 class Backend:
@@ -83,3 +91,19 @@ class Backend:
     def identity(self) -> dict[str, Any]:
         """What makes a run a different run, beyond the model's name and endpoint."""
         return {}
+
+    # The rest is for a backend whose `send` may raise Deferred.
+
+    def is_submitted(self, key: str) -> bool:
+        """Whether the request is in a batch, and so is paid for already."""
+        return False
+
+    def submit(self, log: Path) -> None:
+        """Submit the deferred requests, and add each batch's id to the journal `log`."""
+
+    def collect(self, stop: threading.Event) -> bool:
+        """Wait for the responses to the deferred requests. False if there was none to wait for."""
+        return False
+
+    def release(self, key: str) -> None:
+        """The request's reply is stored, so its batch's response is no longer needed."""

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from benchlib.core import BenchlibError, Model
+
 
 class Provider(NamedTuple):
     url_variable: str  # overrides the address
@@ -27,6 +29,15 @@ IGNORED = {
     },
     "ollama": {"top_k", "min_p", "repetition_penalty", "repeat_penalty", "num_ctx", "logit_bias", "options"},
 }
+
+
+def check_batches(model: Model) -> None:
+    """Refuse a server that is known not to have OpenAI's Batch API. A model in this process needs none."""
+    if model.kind in SERVERS and model.kind != "openai":
+        raise BenchlibError(
+            f"{model} cannot be asked in batches: benchlib uses OpenAI's Batch API, for `openai:` models. "
+            "Run without --batch."
+        )
 
 
 def ignored_by(kind: str, host_and_port: str) -> set[str]:

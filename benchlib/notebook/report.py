@@ -6,7 +6,7 @@ from typing import Any
 
 import mistune
 
-from benchlib import files, frames, markup
+from benchlib import bills, files, frames, markup
 from benchlib.notebook.reading import has_tag
 
 FILE = "report.html"
@@ -14,13 +14,14 @@ PAGE = "notebook/report.html"  # its template
 
 
 def write(folder: Path, title: str, parts: Iterable[str]) -> Path:
-    """The rendered parts as a page, followed by the samples of the runs in the folder, if it has any."""
+    """The rendered parts as a page, followed by the cost and samples of the runs in the folder, if it has any."""
     from benchlib import explore  # slow to load
 
     fragments = [markup.Html(part) for part in parts]
     runs = frames.find(folder, required=False)
     gallery = explore.gallery(frames.results(*runs)) if runs else None
-    page = markup.render(PAGE, title=title, fragments=fragments, gallery=gallery)
+    cost = bills.sentence(runs) if runs else ""
+    page = markup.render(PAGE, title=title, fragments=fragments, cost=cost, gallery=gallery)
     files.write(folder / FILE, page.encode(errors="replace"))
     return folder / FILE
 

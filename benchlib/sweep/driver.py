@@ -3,25 +3,22 @@
 import contextlib
 import functools
 import sys
-import threading
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from tqdm import tqdm
-
-from benchlib import files, frames, machine, store
+from benchlib import bills, files, frames, machine, store
 from benchlib.core import BenchlibError, Model
 from benchlib.notebook import execute
 from benchlib.notebook.jobs import Job
-from benchlib.sweep import host, telling
+from benchlib.sweep import host, quote, telling
 from benchlib.sweep.grid import REPORT_FOLDER, Sweep
-from benchlib.sweep.host import Order, Outcome
+from benchlib.sweep.host import Outcome
 from benchlib.sweep.ledger import Ledger
+from benchlib.sweep.pool import Pool
 from benchlib.sweep.telling import Outcomes, say
 
 # How many jobs run at once, unless the file sets `parallel`.
 PARALLEL_HERE = max(2, min(4, machine.CORES))
+PARALLEL_IN_BATCHES = 8  # they mostly wait
 PARALLEL_ON_CLUSTER = 256
 
 
@@ -33,82 +30,31 @@ def sweep(plan: Sweep, scheduler: str | None = None, dry_run: bool = False) -> b
     with contextlib.ExitStack() as stack:
         if not dry_run:
             stack.enter_context(store.locked(plan.out, "sweep"))
-        ledger = Ledger(plan.out / "spent.jsonl", plan.budget)
+        ledger = Ledger(plan.out / "spent.jsonl", plan.budget, bills.paid(plan.out, plan.prices))
         if scheduler:
             from benchlib.sweep import cluster  # Dask is optional
 
             shared = [plan.out.absolute(), files.cache_folder().absolute()]
             run_order = stack.enter_context(cluster.connect(scheduler, ledger, shared))
-            pool = _Pool(run_order, plan.parallel or PARALLEL_ON_CLUSTER, ledger)
+            pool = Pool(plan, run_order, plan.parallel or PARALLEL_ON_CLUSTER, ledger)
         else:
             for job in plan.jobs:
                 job.check_keys()
             run_order = functools.partial(host.work, tell=ledger.decide)
-            pool = _Pool(run_order, plan.parallel or PARALLEL_HERE, ledger)
+            usual = PARALLEL_IN_BATCHES if plan.batch else PARALLEL_HERE
+            pool = Pool(plan, run_order, plan.parallel or usual, ledger)
 
         rehearsed = _rehearse_all(plan, pool)
         telling.forecast(plan, rehearsed, ledger)
+        quote.tell(plan, rehearsed, ledger)
         if dry_run:
             return True
+        quote.check(plan, rehearsed)
         outcomes = _run_unfinished(plan, pool, rehearsed)
         return _conclude(plan, outcomes, ledger)
 
 
-@dataclass(frozen=True)
-class _Pool:
-    """Works on several jobs at once, on this machine or on a cluster."""
-
-    run_order: Callable[[Order], Outcome]
-    parallel: int
-    ledger: Ledger
-
-    def run(self, job: Job, rehearse: bool) -> Outcome:
-        try:
-            return self.run_order(Order(job, rehearse, Path.cwd(), files.cache_folder().absolute()))
-        finally:
-            self.ledger.end(job.name)
-
-    def each(self, jobs: Sequence[Job], work: Callable[[Job], Outcome], title: str) -> Outcomes:
-        """Call `work` for each job, on daemon threads, so that a second Ctrl-C ends the sweep at once."""
-        pending = iter(jobs)
-        outcomes: dict[str, Outcome] = {}
-
-        def take_jobs(ended: threading.Event) -> None:
-            try:
-                for job in pending:
-                    if self.ledger.interrupted:
-                        break
-                    outcomes[job.name] = _never_raising(work, job)
-            finally:
-                ended.set()
-
-        ends: list[threading.Event] = []
-        with tqdm(total=len(jobs), desc=title, unit="job", disable=None, leave=False) as bar:
-            try:
-                for _ in range(min(self.parallel, len(jobs))):
-                    ends.append(threading.Event())
-                    threading.Thread(target=take_jobs, args=(ends[-1],), daemon=True).start()
-                for ended in ends:
-                    while not ended.wait(0.3):
-                        bar.update(len(outcomes) - bar.n)
-                        bar.set_postfix_str(telling.spent(self.ledger))
-            except KeyboardInterrupt:
-                self.ledger.interrupted = True
-                say("Waiting up to 10 s for the replies in flight.")
-                for ended in ends:
-                    ended.wait(20)
-                raise
-        return outcomes
-
-
-def _never_raising(work: Callable[[Job], Outcome], job: Job) -> Outcome:
-    try:
-        return work(job)
-    except Exception as error:
-        return Outcome(f"{type(error).__name__}: {error}")
-
-
-def _rehearse_all(plan: Sweep, pool: _Pool) -> Outcomes:
+def _rehearse_all(plan: Sweep, pool: Pool) -> Outcomes:
     """What each job lacks. A mistake in any of them stops the sweep before its first request."""
     rehearsed = pool.each(plan.jobs, lambda job: pool.run(job, rehearse=True), "checking")
     wrong = [job for job in plan.jobs if rehearsed[job.name].error]
@@ -117,7 +63,7 @@ def _rehearse_all(plan: Sweep, pool: _Pool) -> Outcomes:
     return rehearsed
 
 
-def _run_unfinished(plan: Sweep, pool: _Pool, rehearsed: Outcomes) -> Outcomes:
+def _run_unfinished(plan: Sweep, pool: Pool, rehearsed: Outcomes) -> Outcomes:
     plan.out.mkdir(parents=True, exist_ok=True)
     pool.ledger.on_notice = telling.Notices(plan).tell
     blocked: dict[str, str] = {}  # the cause, by the model as a job names it, so with its server and key

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, frames, models
+from benchlib import files, frames, models, pricing
 from benchlib.core import BenchlibError, Model, unknown
 from benchlib.notebook import folders, jobs, reading
 from benchlib.notebook.jobs import Job
 from benchlib.notebook.parameters import Parameter
+from benchlib.pricing import Prices
 from benchlib.sweep import axes, document
 from benchlib.sweep.axes import Combination
 from benchlib.sweep.axes import Notebooks as Notebooks
 from benchlib.sweep.document import Value
-from benchlib.sweep.ledger import UNITS
+from benchlib.sweep.ledger import UNITS, USD
 
-ENTRIES = ("out", "parameters", "grid", "parallel", "budget", "prices", "report")
+ENTRIES = ("out", "parameters", "grid", "parallel", "budget", "prices", "batch", "report")
 NO_REPORT = ("none", "null", "false", "no", "~")
 REPORT_FOLDER = "compare"
 FROM_TEXT = {"int", "float", "bool", "str", "None"}  # the types that a parameter can read from text by itself
 LONGEST_TEXT = 60  # characters of a sentence in a job's label
-Prices = Mapping[str, Mapping[str, float]]  # by model: "input" and "output", each for a million tokens
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,10 @@ class Sweep:
     out: Path
     cells: Sequence[LabelledJob]  # benchlib reads them through `jobs` and `label`
     parallel: int | None
-    budget: Mapping[str, int]  # of "requests" and "tokens"
+    budget: Mapping[str, float]  # of "requests", "tokens" and "usd"
     prices: Prices
     report: Job | None
+    batch: bool = False
 
     @property
     def jobs(self) -> list[Job]:
@@ -82,16 +83,17 @@ def read(name: str, pairs: Sequence[tuple[str, str]] = (), out: str | None = Non
     _check_folder(folder)
     notebooks = _notebook_finder(path.parent)
 
-    limits = top["budget"].mapping("budget", UNITS) if "budget" in top else {}
-    prices = _prices(top["prices"]) if "prices" in top else {}
+    limits = top["budget"].mapping("budget", (*UNITS, USD)) if "budget" in top else {}
+    prices = {**pricing.given(), **(_prices(top["prices"]) if "prices" in top else {})}
     planned = _jobs(axes.combinations(path, top, pairs, notebooks), folder, notebooks)
     return Sweep(
         folder,
         _labelled(planned),
         parallel=_whole_number(top["parallel"], "parallel", least=1) if "parallel" in top else None,
-        budget={unit: _whole_number(value, unit) for unit, value in limits.items()},
+        budget={unit: _limit(value, unit) for unit, value in limits.items()},
         prices=prices,
         report=_report(top.get("report", Value("compare", str(path))), notebooks, folder, prices),
+        batch="batch" in top and _truth(top["batch"], "batch"),
     )
 
 
@@ -139,10 +141,21 @@ def _whole_number(value: Value, what: str, least: int = 0) -> int:
 
 
 def _price(value: Value, side: str) -> float:
-    number = _float_or_nan(value.text(side))
+    number = _float_or_nan(value.text(side).removeprefix("$"))
     if not math.isfinite(number) or number < 0:
         raise value.error(f"{side} must be a number from 0 up, not {value.content!r}.")
     return number
+
+
+def _limit(value: Value, unit: str) -> float:
+    return _price(value, unit) if unit == USD else _whole_number(value, unit)
+
+
+def _truth(value: Value, what: str) -> bool:
+    text = value.text(what).lower()
+    if text not in ("true", "yes", "false", "no"):
+        raise value.error(f"{what} must be true or false, not {value.content!r}.")
+    return text in ("true", "yes")
 
 
 def _prices(given: Value) -> Prices:

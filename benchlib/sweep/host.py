@@ -9,16 +9,17 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 # Reports need it, and pyarrow 25 crashes if a thread that later ends is the first to load it (apache/arrow#50471).
 import pandas  # noqa: F401
 
-from benchlib import files
+from benchlib import files, pricing
 from benchlib.core import BenchlibError
 from benchlib.machine import without_keys
 from benchlib.notebook import execute, playing, reading
 from benchlib.notebook.jobs import Job
-from benchlib.sweep import kernel, rehearsal
+from benchlib.sweep import kernel, paying, rehearsal
 from benchlib.sweep.messages import Action, Answer, Finding, Message, Word
 
 Tell = Callable[[Message], Answer]
@@ -33,6 +34,9 @@ class Order:
     cwd: Path
     cache: Path
     variables: Mapping[str, str] = field(default_factory=dict)  # what a worker sets for the kernel
+    prices: pricing.Prices = field(default_factory=dict)  # the user's
+    batch: bool = False
+    attended: bool = False  # it is the only job, so its progress goes straight to the terminal
 
 
 @dataclass
@@ -48,6 +52,8 @@ class Outcome:
     uncounted: str = ""  # why there may be more
     finished: bool = False
     blocked: str = ""  # the model whose account stopped the job
+    estimates: dict[str, Any] = field(default_factory=dict)  # as in a Finding
+    stored: dict[str, float] = field(default_factory=dict)
 
     @property
     def failed(self) -> bool:
@@ -112,14 +118,19 @@ class _Attempt:
     def watched_kernel(self, echo: Callable[[str], object], **settings: str) -> Iterator[execute.Kernel]:
         """How to start a kernel whose messages reach `answer`. `settings` are for its watcher."""
         with _listening(self.answer) as address:
-            launcher = ["-P", "-m", kernel.__name__, json.dumps({"address": address, **settings})]
-            variables = {**self.order.variables, "BENCHLIB_CACHE": str(self.order.cache)}
+            of_watcher = json.dumps({"address": address, "batch": self.order.batch, **settings})
+            launcher = ["-P", "-m", kernel.__name__, of_watcher]
+            variables = {
+                **self.order.variables,
+                "BENCHLIB_CACHE": str(self.order.cache),
+                pricing.VARIABLE: json.dumps(self.order.prices, ensure_ascii=False),
+            }
             yield execute.Kernel(launcher, variables, self.order.cwd, echo)
 
     def execute(self) -> None:
-        kernel.wait_for_lock(self.job.out, "notebook")
-        with self.watched_kernel(self.hear) as paying:
-            execute.execute(self.job, paying)
+        paying.wait_for_lock(self.job.out, "notebook")
+        with self.watched_kernel(execute.Kernel().echo if self.order.attended else self.hear) as watched:
+            execute.execute(self.job, watched)
 
     def hear(self, text: str) -> None:
         """Pass on the kernel's lines as they come, without the progress bars, which redraw theirs."""
@@ -145,6 +156,8 @@ class _Attempt:
         for finding in self.findings:
             outcome.now |= finding.now
             outcome.later |= finding.later
+            outcome.estimates |= finding.estimates
+            outcome.stored |= finding.stored
             outcome.uncounted = finding.problem or outcome.uncounted
         unchanged = bool(self.findings) and not any(finding.changes for finding in self.findings)
         outcome.finished = is_reported and unchanged and not outcome.now and not outcome.uncounted

@@ -9,12 +9,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from benchlib import caps, frames, stats
-from benchlib.core import Model
+from benchlib import caps, frames, pricing, stats
 from benchlib.notebook.jobs import Job
 from benchlib.sweep.grid import Sweep
 from benchlib.sweep.host import Outcome
-from benchlib.sweep.ledger import Ledger
+from benchlib.sweep.ledger import USD, Ledger
 
 Outcomes = Mapping[str, Outcome]  # by the job's name
 CONTROL_CODES = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -28,7 +27,7 @@ def say(text: str) -> None:
 
 
 def spent(ledger: Ledger) -> str:
-    """Such as "5 of 12 requests and 90 tokens"."""
+    """Such as "5 of 12 requests and 90 tokens, for $0.02"."""
     amounts = []
     for unit, amount in ledger.spent.items():
         if unit in ledger.budget:
@@ -36,7 +35,16 @@ def spent(ledger: Ledger) -> str:
         else:
             amounts.append(f"{amount:,} {unit}")
     reasoning = f", of which {ledger.reasoning:,} went on reasoning" if ledger.reasoning else ""
-    return " and ".join(amounts) + reasoning
+    has_dollars = ledger.dollars or USD in ledger.budget
+    return " and ".join(amounts) + reasoning + (f", for {dollars(ledger)}" if has_dollars else "")
+
+
+def dollars(ledger: Ledger) -> str:
+    """Such as "$0.02 of $5.00"."""
+    text = pricing.text(ledger.dollars)
+    if ledger.unpriced:
+        text = f"at least {text}"
+    return f"{text} of {pricing.text(ledger.budget[USD])}" if USD in ledger.budget else text
 
 
 def failures(plan: Sweep, failed: Sequence[Job], outcomes: Outcomes) -> str:
@@ -56,7 +64,7 @@ def failures(plan: Sweep, failed: Sequence[Job], outcomes: Outcomes) -> str:
 
 
 def forecast(plan: Sweep, rehearsed: Outcomes, ledger: Ledger) -> None:
-    """Print the requests that are still to be made, and whether the budget and the prices cover them."""
+    """Print the requests that are still to be made, and whether a budget of requests covers them."""
     now, later = _request_table(plan, rehearsed)
     say(f"{now:,} requests are still to be made.")
     if later:
@@ -75,15 +83,11 @@ def forecast(plan: Sweep, rehearsed: Outcomes, ledger: Ledger) -> None:
             "the requests then in flight (`concurrency` for each run) are made again. Set max_tokens to hold it."
         )
 
-    if plan.budget:
+    if plan.budget and ledger.journal:
         line = f"Spent so far: {spent(ledger)}."
         if ledger.spent["requests"] + now + later > plan.budget.get("requests", math.inf):
             line += " Expect the budget to stop the sweep."
         say(line)
-    asked = {Model(model).name for job in plan.jobs for model in job.models}
-    unpriced = sorted(asked - set(plan.prices))
-    if plan.prices and unpriced:
-        say(f"No price is given for {', '.join(unpriced)}.")
 
 
 def _cap_may_grow(job: Job) -> bool:

@@ -4,6 +4,7 @@ The way there and back: `address`, `connection`, `chat` and `streams`.
 What an error means: `failures`, with its `wording`, and `advice` for the user.
 What to do next: `plan` changes the options, `room` the token cap, and `patience` waits.
 `doubts` knows the responses that only look like replies.
+The slow way: `batches`, over `batch_api`.
 """
 
 from benchlib.models.server.backend import Server

@@ -1,16 +1,20 @@
 """Sends a request until there is a reply, or a reason why there will be none."""
 
+import threading
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from benchlib import cache, files
 from benchlib.core import BenchlibError, Model, Reply
 from benchlib.models import providers
-from benchlib.models.base import Backend, Exchange, NoReply, Request, Stopped
+from benchlib.models.base import Backend, Deferred, Exchange, NoReply, Request, Stopped
 from benchlib.models.server import chat, doubts, room
 from benchlib.models.server.address import MOVED, Address
 from benchlib.models.server.advice import Advice
+from benchlib.models.server.batches import TICKETS, Batches, Ticket, Unfinished
 from benchlib.models.server.chat import read_reply
 from benchlib.models.server.connection import Connection
 from benchlib.models.server.failures import REJECTED, Failure
@@ -19,6 +23,7 @@ from benchlib.models.server.plan import Habits, Plan
 from benchlib.records import Entry
 
 ANTHROPIC_IMAGE_LIMITS = (3_750_000, 8000)  # 5 MB once in base64
+MOST_BATCHES = 3  # that one request goes into, while it fails for a reason that may pass
 
 
 class NoRoom(NoReply):
@@ -38,26 +43,38 @@ class Server(Backend):
         self.patience = Patience(self.address.target)
         self.advice = Advice(model, self.connection)
         self.doubts = doubts.Doubts(model.name, self.endpoint)
+        self.batches = Batches(self.connection, self.advice, self.patience)
 
     def trusts(self, entry: Entry) -> bool:
         return self.doubts.trusts(entry)
 
     def send(self, request: Request) -> Exchange:
-        """The reply, under the largest cap that fits if ours does not."""
+        """The reply. A request that is in a batch is never sent a second time, even by a run without batches."""
         request = chat.in_image_format(request, self.image_limits)
         plan = Plan(self.model.name, request, self.habits)
-        exchange = self._exchange(plan)
-        while exchange.reply.finish == "length" and plan.cap and plan.cap.lift():
-            try:
-                exchange = self._exchange(plan)
-            except NoRoom:
-                break
+        ticket = self.batches.ticket(request.key) if request.key else None
+        if ticket:
+            exchange = self._redeem(ticket)
+        elif request.batch:
+            exchange = self._queue(plan)
+        else:
+            exchange = self._directly(plan)
         if doubts.is_misfiled(exchange.reply):
             raise NoReply(
                 f"{self.model} sent reasoning and no answer, though the reply was not cut. The server's reasoning "
                 "parser probably does not suit this model: change it or turn it off (in vLLM, --reasoning-parser).",
                 exchange.received,
             )
+        return exchange
+
+    def _directly(self, plan: Plan) -> Exchange:
+        """The reply, under the largest cap that fits if ours does not."""
+        exchange = self._exchange(plan)
+        while exchange.reply.finish == "length" and plan.cap and plan.cap.lift():
+            try:
+                exchange = self._exchange(plan)
+            except NoRoom:
+                break
         return exchange
 
     def _exchange(self, plan: Plan) -> Exchange:
@@ -73,8 +90,7 @@ class Server(Backend):
             except Failure as error:
                 failure = error
             if failure.is_refusal or failure.is_output_limit:
-                reply = Reply(finish="refusal" if failure.is_refusal else "length")
-                return self._as_exchange(plan, reply, failure.fields, streamed=False)
+                return self._error_as_reply(plan, failure)
             if not self._mend(plan, failure):
                 is_repeat = failure.status == 502 and tries.retries > 0
                 plan.stream_if_cut(failure, is_repeat or self.patience.is_long(time.monotonic() - start))
@@ -83,10 +99,8 @@ class Server(Backend):
     def _attempt(self, plan: Plan, tries: Tries) -> Exchange:
         options = plan.options()
         received, streamed = self.connection.post(chat.request_body(self.model.id, plan.request, options))
-        reply = read_reply(received)
-        if not reply.finish and reply.output_tokens and reply.output_tokens == options.get(plan.cap_name):
-            reply = replace(reply, text=reply.raw, finish="length")
-        elif self.doubts.is_half(reply, tries.had_half):
+        reply = _reply_in(received, options)
+        if self.doubts.is_half(reply, tries.had_half):
             tries.had_half = True
             raise Failure(None, "half a reply, with no finish reason", paid_for=received)
         self.patience.answered()
@@ -137,6 +151,61 @@ class Server(Backend):
         if request.stop.wait(pause):
             raise Stopped
 
+    def _queue(self, plan: Plan) -> Exchange:
+        """Put the request into the next batch, changed by what earlier batches said of it, and raise Deferred."""
+        providers.check_batches(self.model)
+        plan.streams = False
+        failures = self.batches.failures.get(plan.request.key, [])
+        retries = 0
+        for sent, failure in failures:
+            if files.digest(sent) != files.digest(plan.options()):  # other replies have mended it since
+                continue
+            if failure.is_refusal or failure.is_output_limit:
+                return self._error_as_reply(plan, failure)
+            if isinstance(failure, Unfinished):
+                raise NoReply(f"{self.model}: {failure}.", alone=True)
+            if not self._mend(plan, failure):
+                retries += 1
+            if retries == MOST_BATCHES:
+                raise NoReply(f"{self.model}: {failure}, in {retries} batches.", alone=True)
+        options = plan.options()
+        ticket = {"options": options, "dropped": plan.omitted(), "notes": plan.notes(streamed=False)}
+        self.batches.queue(plan.request.key, chat.request_body(self.model.id, plan.request, options), ticket)
+        raise Deferred
+
+    def _redeem(self, ticket: Ticket) -> Exchange:
+        """The reply that a batch has brought. Raises Deferred if it is still to come."""
+        if "response" not in ticket:
+            raise Deferred
+        try:
+            reply = _reply_in(ticket["response"], ticket["options"])
+        except Failure as failure:
+            raise NoReply(f"{self.model}: {failure}.", ticket["response"], alone=True) from None
+        self.habits.refused |= set(ticket["dropped"])
+        if "max_completion_tokens" in ticket["options"]:
+            self.habits.cap_name = "max_completion_tokens"
+        notes = (*ticket["notes"], *self._notes(reply, ticket["options"]))
+        return Exchange(
+            reply, ticket["options"], tuple(ticket["dropped"]), ticket["response"], notes, batch=True
+        )
+
+    def is_submitted(self, key: str) -> bool:
+        return self.batches.ticket(key) is not None
+
+    def submit(self, log: Path) -> None:
+        self.batches.submit(log)
+
+    def collect(self, stop: threading.Event) -> bool:
+        return self.batches.collect(stop)
+
+    def release(self, key: str) -> None:
+        cache.remove(TICKETS, key)
+
+    def _error_as_reply(self, plan: Plan, failure: Failure) -> Exchange:
+        """Some servers tell of a refusal, or of a cap that was reached, with an error."""
+        reply = Reply(finish="refusal" if failure.is_refusal else "length")
+        return self._as_exchange(plan, reply, failure.fields, streamed=False)
+
     def _as_exchange(self, plan: Plan, reply: Reply, received: Any, streamed: bool) -> Exchange:
         sent = plan.options()
         if not streamed:
@@ -155,3 +224,12 @@ class Server(Backend):
         if self.address.target != self.endpoint:
             notes.append(f"{self.address.target} answered in place of {self.endpoint}, as {MOVED} says.")
         return notes
+
+
+def _reply_in(received: Any, sent: Mapping[str, Any]) -> Reply:
+    """A reply that has no finish reason, and is as long as its cap, was cut by it."""
+    reply = read_reply(received)
+    cap = sent.get("max_tokens", sent.get("max_completion_tokens"))
+    if not reply.finish and reply.output_tokens and reply.output_tokens == cap:
+        return replace(reply, text=reply.raw, finish="length")
+    return reply

@@ -3,6 +3,7 @@
 That is imported at the first request, so a run that is all in the cache never waits for it to load.
 """
 
+import contextlib
 import email.utils
 import json
 import os
@@ -38,18 +39,27 @@ class Connection:
         """The body of the response and whether it came as a stream. Raises Failure."""
         import openai
 
-        try:
-            with self.client().post(
+        with self.failures():
+            stream = self.client().post(
                 "/chat/completions", body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
-            ) as stream:
+            )
+            with stream:
                 text, streamed = streams.read(_blocks(stream.response))
+        return self.decode(text), streamed
+
+    @contextlib.contextmanager
+    def failures(self) -> Iterator[None]:
+        """Turns the errors of `openai` into Failures."""
+        import openai
+
+        try:
+            yield
         except openai.APIStatusError as error:
             response = error.response
-            told = self._decode(response.text, shortest=4)
+            told = self.decode(response.text, shortest=4)
             raise Failure(response.status_code, told, _retry_after(response.headers)) from None
         except openai.APIConnectionError as error:
             raise self._no_answer(error) from None
-        return self._decode(text, shortest=16), streamed
 
     def client(self) -> Any:
         with self._lock:
@@ -95,7 +105,7 @@ class Connection:
             return Failure(None, f"no answer ({name})", reached=False)
         return Cut(None, f"no answer ({name})")
 
-    def _decode(self, text: str, shortest: int) -> Any:
+    def decode(self, text: str, shortest: int = 16) -> Any:
         """A body with the key blanked out, unless the key is a stand-in such as "EMPTY", under `shortest`."""
         secret = self.address.key if len(self.address.key) >= shortest else ""
         try:
