@@ -37,7 +37,7 @@ USUAL = {
         "img",
         "picture",
     ),
-    "category": ("category", "subject", "sub_task"),
+    "category": ("category", "subject", "sub_task", "field"),
     "split": ("split",),
     "cluster": ("cluster",),
     "copy_of": ("g_index", "copy_of"),
