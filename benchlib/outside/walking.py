@@ -67,7 +67,7 @@ def has_verdicts(frame: pd.DataFrame) -> bool:
 
 
 def their_score(frame: pd.DataFrame) -> float:
-    """The tool's score over all splits of one run."""
+    """The tool's score over all splits of one run, under its own average. `walk` has that of each split."""
     rows = pd.concat([part for _, _, part in parts(frame)], ignore_index=True)
     return mean(rows.their_score.astype(float), rows.their_group)
 
