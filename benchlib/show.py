@@ -177,6 +177,7 @@ def card(row: Mapping[str, Any], shown: set[str]) -> str:
         choice=None if is_code else answer,
         key=str(task["reference"] or "") if task else "",
         calls=calls,
+        question=task["fields"].get("prompt") if task else None,
     )
 
 

@@ -20,7 +20,7 @@ from benchlib.sweep import tokens
 from benchlib.sweep.tokens import Range
 
 FEWEST = 5  # stored replies from which a step's range is narrowed
-ERRORS = 2.5  # standard errors on each side
+ERRORS = 2.25  # standard errors on each side
 LEAST_MARGIN = 0.1
 UNSEEN_MARGIN = 1.0  # what a category without a stored reply adds
 SAMPLING = ("temperature", "top_p", "top_k", "seed", "stream", "stream_options")  # they leave lengths alike
@@ -82,16 +82,10 @@ def wanted(slip: Slip, backend: Backend, request: Request) -> Wanted:
     return Wanted(
         step=Step(model, slip["role"], slip["round"] > 0, bool(sizes)),
         category=request.task.category,
-        input=_guess(model, texts, sizes, detail),
+        input=tokens.of_request(model, texts, sizes, detail),
         cap=cap,
         quoted=QUOTED.findall("\n".join(texts)),
         likeness=_likeness(model, texts, [picture.name for picture in request.pictures], request.options),
-    )
-
-
-def _guess(model: str, texts: Sequence[str], sizes: Sequence[tokens.Size], detail: str | None) -> Range:
-    return tokens.total(
-        [*map(tokens.of_text, texts), *(tokens.of_image(model, size, detail) for size in sizes)]
     )
 
 
@@ -117,7 +111,7 @@ def stored(calls: Iterable[Call], categories: Mapping[str, str], run: Path) -> d
         texts, images = _texts_and_images(call)
         paths = [run / store.IMAGES / name for name in images]
         if usage and all(path.exists() for path in paths):
-            guess = _guess(
+            guess = tokens.of_request(
                 call["model"], texts, [_size(path) for path in paths], call["options"].get("detail")
             )
             step = Step(call["model"], call["role"], call["round"] > 0, bool(images))
@@ -186,10 +180,10 @@ class Pilot:
         self._for_each_guessed = self._ratio(read, [one.guess for one in seen])
 
     def input(self, request: Wanted) -> Range:
-        """Our guess, scaled as the server bills. A stand-in says nothing of a length, so there the mean holds."""
-        if request.quoted:
-            return self._input
+        """Our guess, scaled as the server bills. The mean holds for a stand-in, or if it fits far better."""
         low, high = self._for_each_guessed
+        if request.quoted or high * self._input.low > 1.25 * low * self._input.high:
+            return self._input
         return Range(low * request.input.middle, high * request.input.middle)
 
     def _ratio(self, billed: Sequence[int], guessed: Sequence[float]) -> Range:

@@ -88,3 +88,7 @@ def of_text(text: str) -> Range:
     """Counted in bytes, since a character outside ASCII takes more of a token."""
     length = len(text.encode(errors="replace"))
     return Range(length / CHARACTERS[0], length / CHARACTERS[1] + FRAME)
+
+
+def of_request(model: str, texts: Sequence[str], sizes: Sequence[Size], detail: str | None) -> Range:
+    return total([*map(of_text, texts), *(of_image(model, size, detail) for size in sizes)])

@@ -15,6 +15,7 @@ from loopback import Loopback, completion, error, prompt_of
 from tiny import direct, go, right, tiny
 
 import benchlib as bl
+from benchlib import files
 from benchlib.models.server import batch_api
 
 
@@ -37,7 +38,7 @@ def test_each_stage_and_the_judge_get_a_batch_and_the_replies_enter_the_cache(ba
     frame = bl.run(two_stages, bench, "openai:m", batch=True, out="a")
     assert frame.extracted.tolist() == ["0", "1", "2", "3"]
     assert batches.sizes == [4, 4, 4] and not batches.requests
-    assert [json.loads(line)["id"] for line in Path("a/batches.jsonl").open()] == list(batches.batches)
+    assert [line["id"] for _, line in files.journal(Path("a/batches.jsonl"))] == list(batches.batches)
     assert bl.run(two_stages, bench, "openai:m", out="b").extracted.equals(frame.extracted)
     assert not batches.requests and not list(Path("cache").glob("v1/tickets/*/*"))
 
@@ -58,7 +59,7 @@ def test_a_batch_that_ends_early_loses_nothing_that_finished(batches, ending, ke
             frame.score.notna().sum() == kept and f"is {ending}" in frame[frame.score.isna()].detail.iloc[0]
         )
     else:
-        with pytest.raises(bl.BenchlibError, match="is failed.*Too many enqueued"):
+        with pytest.raises(bl.BenchlibError, match=r"is failed.*Too many enqueued"):
             go(count=6, batch=True, out="run")
     batches.ending, batches.share = "completed", 1
     assert go(count=6, batch=True, out="run").score.eq(1).all()
@@ -92,7 +93,7 @@ def test_files_are_split_at_the_limits(batches, monkeypatch, limit, value):
 
 def test_a_server_without_batches_is_named(batches):
     batches.refusals["upload"] = error(404, "Not Found")
-    with pytest.raises(bl.BenchlibError, match="has no Batch API.*without --batch"):
+    with pytest.raises(bl.BenchlibError, match=r"has no Batch API.*without --batch"):
         go(batch=True, out="run")
     assert go(out="run").score.eq(1).all()
     with Loopback() as other, pytest.raises(bl.BenchlibError, match="cannot be asked in batches"):
