@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from benchlib import bills, files, frames, pricing
+from benchlib.pricing import SIDES as SIDES
 from benchlib.pricing import Prices
 from benchlib.pricing import check_prices as check_prices
 from benchlib.records import Call

@@ -141,7 +141,7 @@ def _whole_number(value: Value, what: str, least: int = 0) -> int:
 
 
 def _price(value: Value, side: str) -> float:
-    number = _float_or_nan(value.text(side).removeprefix("$"))
+    number = _float_or_nan(value.text(side))
     if not math.isfinite(number) or number < 0:
         raise value.error(f"{side} must be a number from 0 up, not {value.content!r}.")
     return number
