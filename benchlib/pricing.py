@@ -105,6 +105,11 @@ def is_unbilled(model: str, prices: Prices) -> bool:
     return model.partition(":")[0] in UNBILLED and model not in prices
 
 
+def is_known(model: str, prices: Prices) -> bool:
+    """Whether a budget in dollars can be kept for this model."""
+    return is_unbilled(model, prices) or has_price(model, prices)
+
+
 def usage_of(entry: Entry) -> Usage | None:
     """The tokens that a request was billed for, also if its response was of no use. None if they were not told."""
     received = entry.get("received")

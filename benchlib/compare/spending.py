@@ -113,4 +113,6 @@ def total(table: pd.DataFrame) -> str:
     if gaps:
         text = f"at least {text} ({gaps})"
     sources = " and ".join(dict.fromkeys(filter(None, table.get("priced_by", ()))))
-    return f"In US dollars, at {sources or pricing.YOURS}, the total cost is {text}."
+    if sources in ("", pricing.YOURS):
+        return f"In the currency of the prices, the total cost is {text}."
+    return f"In US dollars, at {sources}, the total cost is {text}."

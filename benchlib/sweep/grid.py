@@ -85,6 +85,9 @@ def read(name: str, pairs: Sequence[tuple[str, str]] = (), out: str | None = Non
 
     limits = top["budget"].mapping("budget", (*UNITS, USD)) if "budget" in top else {}
     prices = {**pricing.given(), **(_prices(top["prices"]) if "prices" in top else {})}
+    batch = "batch" in top and _truth(top["batch"], "batch")
+    if batch and "tokens" in limits:
+        raise limits["tokens"].error("a budget of tokens cannot be kept in batches. Use `usd` or `requests`.")
     planned = _jobs(axes.combinations(path, top, pairs, notebooks), folder, notebooks)
     return Sweep(
         folder,
@@ -93,7 +96,7 @@ def read(name: str, pairs: Sequence[tuple[str, str]] = (), out: str | None = Non
         budget={unit: _limit(value, unit) for unit, value in limits.items()},
         prices=prices,
         report=_report(top.get("report", Value("compare", str(path))), notebooks, folder, prices),
-        batch="batch" in top and _truth(top["batch"], "batch"),
+        batch=batch,
     )
 
 

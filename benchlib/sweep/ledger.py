@@ -104,21 +104,21 @@ class Ledger:
         if key in self._made and not message["again"]:
             return Answer(Word.MADE)
         reserve = self._expected(step, message.get("most", 0.0))
-        if not message.get("submitted"):
-            self.closed = self.closed or self._spent_budget(message)
-            if (
-                not self.closed
-                and reserve
-                and self.dollars + self._reserved >= self.budget.get(USD, math.inf)
-            ):
-                return Answer(Word.WAIT)
-            if not self.closed:
-                self._record(job, "requests", 1)  # before the request is sent, so that no kill hides it
-            if self.closed:
-                return Answer(Word.REFUSED, self.closed)
-        self._claims[key] = Claim(job, step, reserve)
-        self._reserved += reserve
-        return Answer(Word.GO)
+        answer = Answer(Word.GO) if message.get("submitted") else self._admit(job, message, reserve)
+        if answer.word == Word.GO:
+            self._claims[key] = Claim(job, step, reserve)
+            self._reserved += reserve
+        return answer
+
+    def _admit(self, job: str, claim: Message, reserve: float) -> Answer:
+        """Count a new request, if the budget has room for it."""
+        self.closed = self.closed or self._spent_budget(claim)
+        if self.closed:
+            return Answer(Word.REFUSED, self.closed)
+        if reserve and self.dollars + self._reserved >= self.budget.get(USD, math.inf):
+            return Answer(Word.WAIT)  # until the open batches are billed
+        self._record(job, "requests", 1)  # before the request is sent, so that no kill hides it
+        return Answer(Word.REFUSED, self.closed) if self.closed else Answer(Word.GO)
 
     def _spent_budget(self, claim: Message) -> str:
         """Why no further request fits the budget, if that is so."""

@@ -137,7 +137,7 @@ def _terms(call: Slip, backend: Backend, request: Request) -> dict[str, Any]:
     model, prices = call["model"], pricing.given()
     terms = {
         "model": model,
-        "priced": pricing.is_unbilled(model, prices) or pricing.has_price(model, prices),
+        "priced": pricing.is_known(model, prices),
         "submitted": backend.is_submitted(call["key"]),
     }
     if request.batch:

@@ -19,7 +19,7 @@ ON_DEMAND = ("judge", "vision")  # the parameters whose models only some replies
 def check(plan: Sweep, rehearsed: Outcomes) -> None:
     """Raises before the first request, if a model has no price for the budget, or no batches."""
     asked = _asked(rehearsed) | _unseen(plan, rehearsed)
-    unpriced = [model for model in asked if not _is_priced(model, plan.prices)]
+    unpriced = [model for model in asked if not pricing.is_known(model, plan.prices)]
     if USD in plan.budget and unpriced:
         raise BenchlibError(f"{no_price(unpriced)} Nothing was requested.")
     if plan.batch:
@@ -48,7 +48,7 @@ def tell(plan: Sweep, rehearsed: Outcomes, ledger: Ledger) -> None:
     )
     for model in unseen:
         say(f"No stand-in reply led to {model}, but real ones may. Its requests are not counted.")
-    unpriced = sorted(model for model in {*by_model, *unseen} if not _is_priced(model, plan.prices))
+    unpriced = sorted(model for model in {*by_model, *unseen} if not pricing.is_known(model, plan.prices))
     if unpriced:
         say(
             f"No price is given for {', '.join(unpriced)}. The library has none either, so that cost is unknown."
@@ -134,7 +134,3 @@ def _unseen(plan: Sweep, rehearsed: Outcomes) -> set[str]:
         if outcome.now:
             unseen |= named - _asked({job.name: outcome})
     return unseen
-
-
-def _is_priced(model: str, prices: pricing.Prices) -> bool:
-    return pricing.is_unbilled(model, prices) or pricing.has_price(model, prices)

@@ -14,7 +14,7 @@ from benchlib.benchmarks.blink.questions import (
     split_of,
 )
 from benchlib.choices.controls import guess
-from benchlib.choices.questions import LETTERS, label, rotated
+from benchlib.choices.questions import LETTERS, label, rotated, sampling
 from benchlib.core import Benchmark, Model, ModelLike, Task, first_few
 from benchlib.overlay.wording import PROBE
 from benchlib.replies import reports_failure
@@ -70,16 +70,11 @@ def build(
         source=source,
         rules={"protocol": protocol, "judge": judging.address if judging else None, "rotate": rotate},
         notes=notes,
-        defaults=_sampling,
+        defaults=sampling,
         baselines={"random": guess, **BASELINES},
         judges=[judging] if judging else [],
         images_first_in=[PROBE],  # given the picture last, small models forget how they were to answer
     )
-
-
-def _sampling(samples: int) -> dict[str, Any]:
-    """The default options of a request: greedy for one sample."""
-    return {"temperature": 0 if samples == 1 else 1, "max_tokens": 1024}
 
 
 def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:

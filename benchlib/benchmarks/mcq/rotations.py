@@ -86,7 +86,10 @@ def remarks(frame: pd.DataFrame) -> list[str]:
             row = stats.score(all_right(rows)).iloc[0]
             if row.tasks:
                 span = f"{100 * row.low:.1f} to {100 * row.high:.1f}"
-                scores.append(f"{name} {100 * row.score:.1f} ({span}; {counted(row.tasks, 'question')})")
+                size = counted(row.tasks, "question")
+                if row.left_out:
+                    size += f", and {row.left_out:,} not measured"
+                scores.append(f"{name} {100 * row.score:.1f} ({span}; {size})")
     if not scores:
         return []
     return [

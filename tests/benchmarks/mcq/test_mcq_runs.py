@@ -157,3 +157,15 @@ def _expected_parts(row):
 def _comparable(part):
     """A text's words, or an image's pixels, since a transparent one is put on white before it is sent."""
     return part.split() if isinstance(part, str) else bl.images.to_pil(part).tobytes()
+
+
+def test_what_a_budget_leaves_unmeasured_is_named_in_the_chart_and_the_remark(server):
+    server.answer = lambda body: "(A)"
+    a_cent = "{openai:m: {input: 0, output: 1429}}"
+    command = ["run", "mcq", *flags(model="openai:m", concurrency=1), "--out", "run", "--prices", a_cent]
+    benchlib(*command, "--budget", "0.02", fails=True)
+    assert re.search(r"\(n = 0, \d+ not measured\)", Path("run/charts/by_category.svg").read_text())
+
+    frame = bl.run(lambda task, ask: ask(task.id), bl.load("mcq", limit=2, rotate="all"), "openai:m")
+    frame.loc[0, "score"] = None
+    assert "1 question, and 1 not measured" in " ".join(mcq.remarks(frame))
