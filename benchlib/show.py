@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import frames, stats
+from benchlib import findings, frames, stats
 from benchlib.core import Reply
 from benchlib.markup import FORMATTER as FORMATTER
 from benchlib.markup import LEXERS as LEXERS
@@ -51,12 +51,56 @@ def scores(table: pd.DataFrame) -> pd.DataFrame:
     return table.rename(columns=HEADERS)
 
 
-def summary(frame: pd.DataFrame, k: int | Sequence[int] = 1) -> Html:
+def finding(frame: pd.DataFrame | str, k: int = 1, chance: float | None = None) -> Html:
+    """The result in a sentence or two. It says where a score lacks tasks, or where there is none.
+
+    Args:
+        frame: The results of one run or several, or a sentence of your own to show in the same way.
+        k: Which pass@k to give.
+        chance: What guessing scores, from 0 to 1. A single score is then compared with it.
+
+    Returns:
+        HTML, which a notebook displays.
+
+    Example:
+        >>> import pandas as pd
+        >>> import benchlib as bl
+        >>> frame = pd.DataFrame({"model": "tiny", "task_id": ["a", "b"], "score": [1, 0]})
+        >>> bl.show.finding(frame).markup
+        '<p ...>tiny scores 50.0% (95% interval 9.5 to 90.5) on 2 tasks.</p>'
+    """
+    words = frame if isinstance(frame, str) else " ".join(findings.sentences(frame, k, chance))
+    return Html(part("finding", words))
+
+
+def cautions(frame: pd.DataFrame, more: Iterable[str] = ()) -> Html:
+    """What a reader must know before quoting the scores. Past the first few, they fold away.
+
+    Args:
+        frame: The results. Samples that were not measured, the runs' own notes, and a high share of
+            replies without an answer each get a line.
+        more: Further lines, such as a benchmark's remarks.
+
+    Returns:
+        HTML, which a notebook displays. It is empty if there is nothing to say.
+
+    Example:
+        >>> import pandas as pd
+        >>> import benchlib as bl
+        >>> frame = pd.DataFrame({"task_id": ["a", "b"], "score": [1, None]})
+        >>> "Not measured, and not counted as wrong: 1 of 2 samples." in bl.show.cautions(frame).markup
+        True
+    """
+    return Html(part("cautions", list(dict.fromkeys([*findings.cautions(frame), *more]))))
+
+
+def summary(frame: pd.DataFrame, k: int | Sequence[int] = 1, with_notes: bool = True) -> Html:
     """The scores, how they came about, and what a reader must know before quoting them.
 
     Args:
         frame: The results of one run or several.
         k: Which pass@k to show.
+        with_notes: False leaves out the runs' notes, where `cautions` has shown them.
 
     Returns:
         HTML, which a notebook displays.
@@ -73,7 +117,7 @@ def summary(frame: pd.DataFrame, k: int | Sequence[int] = 1) -> Html:
         manifest = frames.manifest(str(run))
         lines.append(facts(rows, manifest))
         told += manifest["notes"]
-    return Html(render("summary.html", table=table, facts=lines, notes=told))
+    return Html(render("summary.html", table=table, facts=lines, notes=told if with_notes else []))
 
 
 def facts(frame: pd.DataFrame, manifest: Mapping[str, Any]) -> str:

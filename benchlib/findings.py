@@ -1,0 +1,216 @@
+"""A result and its cautions, in words. Like `stats`, it knows only column names."""
+
+import collections
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from benchlib import frames, stats
+from benchlib.core import Status, counted, first_few
+
+MOST_LISTED = 3  # scores that are all spelled out
+NOTABLE_SHARE = 0.1  # of the measured samples; from here on, replies without an answer get a caution
+UNANSWERED = {
+    Status.TRUNCATED: "were cut off by the token cap",
+    Status.REFUSED: "were refusals",
+    Status.NO_ANSWER: "held no answer that could be read",
+}
+Score = Mapping[str, Any]  # a row of `stats.score`'s table, with its `name`
+
+
+def names(table: pd.DataFrame) -> list[str]:
+    """For each row of a table from `stats.score`: its model, and whatever else tells it from the other rows."""
+    keys = list(table.columns[: table.columns.get_loc("k")])
+    varying = [key for key in keys if key != "model" and table[key].nunique(dropna=False) > 1]
+    found = []
+    for row in table.to_dict("records"):
+        details = [_detail(key, row[key]) for key in varying if pd.notna(row[key]) and row[key] != ""]
+        model = str(row.get("model", "The model"))
+        found.append(f"{model} ({', '.join(details)})" if details else model)
+    return found
+
+
+def _detail(key: str, value: object) -> str:
+    speaks_for_itself = key in ("benchmark", "experiment", "setting", "data", "run")
+    return str(value) if speaks_for_itself else f"{key} {value}"
+
+
+def last_round(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each run's last round."""
+    if "round" not in frame or frame["round"].nunique() < 2:
+        return frame
+    runs = [key for key in ("run", *stats.NAMES) if key in frame]
+    last = frame.groupby(runs)["round"].transform("max") if runs else frame["round"].max()
+    return frame[frame["round"] == last]
+
+
+def sentences(frame: pd.DataFrame, k: int = 1, chance: float | None = None) -> list[str]:
+    """What the results say: the scores after the last round, and how far they can be trusted."""
+    frame = frames.without_texts(frame)
+    final = last_round(frame)
+    table = stats.score(final, k=k)
+    scores = table.assign(name=names(table)).to_dict("records")
+    measured = [score for score in scores if pd.notna(score["score"])]
+    full = [score for score in measured if not score["left_out"]]
+    partial = [score for score in measured if score["left_out"]]
+    unmeasured = [score["name"] for score in scores if pd.isna(score["score"])]
+
+    found = []
+    if len(full) > MOST_LISTED:
+        found.append(_ranked(full) if _share_tasks(final, table) else _unranked(full))
+    else:
+        found += [_one(score) for score in sorted(full, key=lambda score: -score["score"])]
+    if len(partial) > MOST_LISTED:
+        found.append(f"{len(partial)} scores lack tasks that were not measured, so they are not compared.")
+    else:
+        found += [_one(score) for score in partial]
+    if unmeasured:
+        found.append(f"There is no score for {first_few(unmeasured)}: {_why_none(final, k)}.")
+    if len(scores) == 1 and full and chance is not None:
+        found.append(_against_chance(full[0], chance))
+    if measured and len(final) < len(frame):
+        found.append(_first_round(frame, k) if len(scores) == 1 else "Each score is after its last round.")
+    return found
+
+
+def _percent(score: Score) -> str:
+    return (
+        f"{100 * score['score']:.1f}%"
+        if score["k"] == 1
+        else f"{100 * score['score']:.1f}% pass@{score['k']}"
+    )
+
+
+def _interval(score: Score) -> str:
+    return f"(95% interval {100 * score['low']:.1f} to {100 * score['high']:.1f})"
+
+
+def _one(score: Score) -> str:
+    start = f"{score['name']} scores {_percent(score)} {_interval(score)}"
+    if not score["left_out"]:
+        return f"{start} on {counted(score['tasks'], 'task')}."
+    total = score["tasks"] + score["left_out"]
+    return (
+        f"{start} on only {score['tasks']:,} of {total:,} tasks, which is not comparable with a full score."
+    )
+
+
+def _share_tasks(frame: pd.DataFrame, table: pd.DataFrame) -> bool:
+    """Whether every score is over the same tasks."""
+    one_benchmark = "benchmark" not in table or table.benchmark.nunique() == 1
+    return one_benchmark and bool((table.tasks + table.left_out == frame.task_id.nunique()).all())
+
+
+def _ranked(scores: Sequence[Score]) -> str:
+    best, *rest = sorted(scores, key=lambda score: -score["score"])
+    tasks = counted(best["tasks"], "task")
+    level = [score["name"] for score in (best, *rest) if _percent(score) == _percent(best)]
+    if len(level) == len(scores):
+        return f"All {len(scores)} scores on {tasks} are {_percent(best)}."
+    if len(level) > 1:
+        lead = f"{first_few(level)} share the highest of {len(scores)} scores on {tasks}: {_percent(best)}."
+        return f"{lead} The lowest is {_percent(rest[-1])}."
+    lead = f"{best['name']} has the highest of {len(scores)} scores on {tasks}: {_percent(best)} {_interval(best)}."
+    overlap = ", and their intervals overlap" if rest[0]["high"] >= best["low"] else ""
+    return f"{lead} Next is {rest[0]['name']} with {_percent(rest[0])}{overlap}."
+
+
+def _unranked(scores: Sequence[Score]) -> str:
+    lowest, *_, highest = sorted(scores, key=lambda score: score["score"])
+    span = f"from {_percent(lowest)} to {_percent(highest)}"
+    return f"{len(scores)} scores range {span}. They are not all on the same tasks, so they are not ranked."
+
+
+def _why_none(frame: pd.DataFrame, k: int) -> str:
+    if k > 1:
+        return f"no task has {k} measured samples"
+    if "one_sided" in frame and frame.one_sided.isin([True]).any():
+        return "only failures could be measured, or nothing at all"
+    return "nothing was measured"
+
+
+def _first_round(frame: pd.DataFrame, k: int) -> str:
+    [first] = stats.score(frame[frame["round"] == frame["round"].min()], k=k).to_dict("records")
+    start = f"The score is after {frame['round'].nunique()} rounds"
+    if pd.isna(first["score"]):
+        return f"{start}."
+    return f"{start}; the first answers scored {_percent(first)} on {counted(first['tasks'], 'task')}."
+
+
+def _against_chance(score: Score, chance: float) -> str:
+    guessing = f"guessing, which scores {100 * chance:.1f}%"
+    if score["low"] > chance:
+        return f"That is better than {guessing}."
+    if score["high"] < chance:
+        return f"That is worse than {guessing}."
+    return f"That cannot be told from {guessing}."
+
+
+def cautions(frame: pd.DataFrame) -> list[str]:
+    """What a reader must know before quoting the scores, the gravest first."""
+    manifests = frame.attrs.get("manifests", {})
+    columns = [
+        name for name in ("run", "model", "experiment", "round", "status", "score", "detail") if name in frame
+    ]
+    rows = pd.DataFrame(
+        {name: frame[name] for name in columns}
+    )  # without the attrs, which each step would copy
+    if "run" not in rows:
+        rows["run"] = rows.get("model", "")
+    runs = dict(list(last_round(rows).groupby("run", sort=False)))
+    labels = _run_labels(runs)
+
+    runs_by_note = collections.defaultdict(list)
+    for run in runs:
+        stored = manifests.get(run) or (frames.manifest(run) if run and frames.is_run(run) else {})
+        for note in stored.get("notes", ()):
+            runs_by_note[note].append(labels[run])
+    return [
+        *_not_measured(runs, labels),
+        *(_of_runs(note, own, len(runs)) for note, own in runs_by_note.items()),
+        *_unanswered(runs, labels),
+    ]
+
+
+def _run_labels(runs: Mapping[str, pd.DataFrame]) -> dict[str, str]:
+    """The shortest names that tell the runs apart."""
+    for columns in (["model"], ["model", "experiment"]):
+        labels = {
+            run: " · ".join(str(rows[name].iloc[0]) for name in columns if name in rows)
+            for run, rows in runs.items()
+        }
+        if len(set(labels.values())) == len(runs):
+            return labels
+    return {run: run for run in runs}
+
+
+def _of_runs(text: str, labels: Sequence[str], total: int) -> str:
+    return text if len(labels) == total else f"{first_few(labels)}: {text}"
+
+
+def _not_measured(runs: Mapping[str, pd.DataFrame], labels: Mapping[str, str]) -> Iterator[str]:
+    for run, rows in runs.items():
+        lacking = rows[rows.score.isna()]
+        if len(lacking):
+            text = (
+                f"Not measured, and not counted as wrong: {len(lacking):,} of {counted(len(rows), 'sample')}."
+            )
+            causes = lacking.get("detail", pd.Series()).dropna().value_counts()
+            if len(causes) and causes.index[0]:
+                text += f" The commonest cause: {causes.index[0][:200]}"
+            yield _of_runs(text, [labels[run]], len(runs))
+
+
+def _unanswered(runs: Mapping[str, pd.DataFrame], labels: Mapping[str, str]) -> Iterator[str]:
+    """Scores that say as much about the form of the replies as about the model."""
+    statuses = {run: rows.status[rows.score.notna()] for run, rows in runs.items() if "status" in rows}
+    shares = {run: own.value_counts(normalize=True) for run, own in statuses.items()}
+    for status, words in UNANSWERED.items():
+        notable = {run: own[status] for run, own in shares.items() if own.get(status, 0) >= NOTABLE_SHARE}
+        if notable and len(runs) == 1:
+            yield f"{max(notable.values()):.0%} of the replies {words}, and count as wrong."
+        elif notable:
+            worst_first = sorted(notable, key=lambda run: -notable[run])
+            listed = first_few([f"{notable[run]:.0%} for {labels[run]}" for run in worst_first])
+            yield f"Many replies {words}, and count as wrong: {listed}."
