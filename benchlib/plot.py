@@ -1,4 +1,4 @@
-"""Charts. Each takes a frame and an optional `ax`, returns the Axes, and neither shows, saves nor sets a theme."""
+"""A theme and intervals for your own seaborn charts, and ready charts that take a frame and return the Axes."""
 
 import itertools
 from typing import Any
@@ -12,6 +12,9 @@ from matplotlib.ticker import MaxNLocator
 
 from benchlib import stats
 from benchlib.core import Status
+from benchlib.errorbars import intervals as intervals
+from benchlib.errorbars import literal as literal
+from benchlib.errorbars import set_title
 
 COLORS = sns.color_palette("colorblind")
 GRAY = "#b5b5b5"
@@ -25,6 +28,27 @@ STATUS_COLORS: dict[str, Any] = {
     Status.JUDGED: COLORS[0],
     Status.NOT_MEASURED: GRAY,
 }
+
+
+def theme() -> None:
+    """Style all later charts for a paper: colour-blind safe, readable in one column, with TrueType fonts.
+
+    Example:
+        >>> import matplotlib.pyplot as plt
+        >>> import benchlib as bl
+        >>> with plt.rc_context():
+        ...     bl.plot.theme()
+        ...     plt.rcParams["pdf.fonttype"]
+        42
+    """
+    sns.set_palette(COLORS)
+    plt.rc("figure", figsize=(3.6, 2.6), dpi=120)  # the labels come on top of this
+    plt.rc("axes", axisbelow=True, titlesize=11, titlelocation="left")
+    plt.rc("axes.spines", top=False, right=False)
+    plt.rc("grid", color="#e6e6e6")
+    plt.rc("legend", frameon=False)
+    plt.rc("lines", linewidth=1.2, markersize=5)
+    plt.rc(("pdf", "ps"), fonttype=42)
 
 
 def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes | None = None) -> Axes:
@@ -64,7 +88,7 @@ def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes 
     if published is not None:
         xlabel += "; gray: as published"
     ax.set(xlim=(0, 100), xlabel=xlabel)
-    _set_title(ax, table)
+    set_title(ax, table)
     return ax
 
 
@@ -123,7 +147,7 @@ def statuses(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.bar_label(bars, [f"{count:,} ({count / len(frame):.0%})" for count in totals], padding=4, fontsize=9)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(xlabel="Samples", xlim=(0, totals.max() * 1.2))
-    _set_title(ax, frame)
+    set_title(ax, frame)
     return ax
 
 
@@ -193,7 +217,7 @@ def curve(table: pd.DataFrame, x: str, hue: str | None = None, ax: Axes | None =
     ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     metric = "pass@k" if x == "k" else "Score"
     ax.set(ylim=(0, 100), xlabel=x, ylabel=f"{metric} (%), with 95% interval")
-    _set_title(ax, table)
+    set_title(ax, table)
     ax.grid(axis="y", color="#e6e6e6")
     if hue:
         ax.legend(frameon=False)
@@ -226,25 +250,3 @@ def rows(labels: list[str], ax: Axes | None, height: float = 0.34) -> Axes:
     ax.set_axisbelow(True)
     sns.despine(ax=ax, left=True)
     return ax
-
-
-def literal(text: object) -> str:
-    r"""A label that Matplotlib will not read as mathematics.
-
-    Args:
-        text: Any label, such as a model's name.
-
-    Returns:
-        The text, with its dollar signs escaped.
-
-    Example:
-        >>> print(literal("$5 a run"))
-        \$5 a run
-    """
-    return str(text).replace("$", r"\$")
-
-
-def _set_title(ax: Axes, table: pd.DataFrame) -> None:
-    """Name the experiment and the model, where the whole chart has only one."""
-    shared = [name for name in ("experiment", "model") if name in table and table[name].nunique() == 1]
-    ax.set_title(literal(" · ".join(table[name].iloc[0] for name in shared)), loc="left", fontsize=11)

@@ -1,0 +1,205 @@
+"""Finishes a seaborn chart of scores: its intervals, its unit, and what its numbers lack."""
+
+import textwrap
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.transforms import offset_copy
+
+from benchlib import stats
+from benchlib.core import BenchlibError
+from benchlib.drawn import Chart, Mark, has_names
+
+INK = "#222222"
+IN_POINTS = ["difference", "share"]
+LONGEST_LINE = 44  # characters of a label
+HEADING: dict[str, Any] = {
+    "ha": "right",
+    "va": "bottom",
+    "size": 9,
+    "style": "italic",
+}  # above the groups' names
+
+
+def intervals(ax: Axes, table: pd.DataFrame) -> Axes:
+    """Add the intervals from `low` to `high` to a `barplot`, `pointplot` or `lineplot` that seaborn has drawn.
+
+    The grouping, the order and the hue are read from the chart. Its fractions are labelled in percent, and a
+    group's name is followed by its number of tasks. A score that lacks tasks is hollow, and one that was not
+    measured reads n/a. Rows that seaborn has averaged into one bar are an error.
+
+    Args:
+        ax: What seaborn returned. Change its labels and add further layers afterwards.
+        table: What seaborn drew, such as a table from `bl.score`. Rows without `low` and `high` get no interval.
+
+    Returns:
+        The Axes.
+
+    Example:
+        >>> import pandas as pd
+        >>> import seaborn as sns
+        >>> import benchlib as bl
+        >>> frame = pd.DataFrame({"task_id": [1, 2, 3], "category": ["a", "a", "b"], "score": [0, 1, None]})
+        >>> table = bl.score(frame, by="category")
+        >>> ax = bl.plot.intervals(sns.barplot(table, x="score", y="category"), table)
+        >>> [text.get_text() for text in ax.texts]
+        ['50.0', 'n/a', 'category (tasks)']
+    """
+    if table.empty:
+        raise BenchlibError("The table has no rows to draw.")
+    try:
+        chart = Chart(ax, table)
+        marks = chart.marks()
+    except BenchlibError:
+        plt.close(ax.figure.figure)  # or a notebook would still show the misleading chart
+        raise
+    rows = chart.rows.assign(lacks=stats.lacks(chart.rows))
+    for row, mark in zip(rows.to_dict("records"), marks, strict=True):
+        _draw_interval(chart, row, mark)
+        if row["lacks"]:
+            _hollow(chart, mark)
+        _write_value(chart, row, mark)
+    _label_values(chart, any_hollow=any(rows.lacks))
+    _label_groups(chart)
+    _place_legend(chart)
+    set_title(ax, table)
+    if chart.horizontal:
+        _fit_height(chart)
+    return ax
+
+
+def _draw_interval(chart: Chart, row: dict[Any, Any], mark: Mark) -> None:
+    if pd.notna(row.get("low")) and pd.notna(mark.value):
+        draw = chart.ax.hlines if chart.horizontal else chart.ax.vlines
+        draw(mark.place, row["low"], row["high"], color=INK if mark.bar else mark.color, linewidth=1)
+
+
+def _hollow(chart: Chart, mark: Mark) -> None:
+    if mark.bar:
+        mark.bar.set(facecolor="white", edgecolor=mark.color, linewidth=1)
+    elif pd.notna(mark.value):
+        x, y = chart.xy(mark.place, mark.value)
+        chart.ax.scatter(x, y, s=60, facecolor="white", edgecolor=mark.color, zorder=3, clip_on=False)
+
+
+def _write_value(chart: Chart, row: dict[Any, Any], mark: Mark) -> None:
+    """Beside a horizontal chart, every number and what it lacks. In an upright one, only n/a."""
+    text = "n/a" if np.isnan(mark.value) else f"{100 * mark.value:z.1f}"
+    if row["lacks"]:
+        text += f", lacks {row['lacks'].partition(' and ')[0]}"
+    elif pd.notna(mark.value) and row.get("not_measured", 0) > 0:
+        text += f", {row['not_measured']:.0f} not measured"
+    if chart.horizontal:
+        where = chart.ax.get_yaxis_transform()
+        chart.ax.text(1.03, mark.place, text, transform=where, va="center", size=9)
+    elif np.isnan(mark.value):
+        height = 0.02
+        if chart.side_by_side() > 1 and not has_names(chart.group_axis):  # the lines share this place
+            text = f"{literal(row[chart.hue])}: n/a"
+            height += 0.08 * chart.levels.index(str(row[chart.hue]))
+        chart.ax.text(mark.place, height, text, transform=chart.ax.get_xaxis_transform(), ha="center", size=9)
+
+
+def _label_values(chart: Chart, any_hollow: bool) -> None:
+    name = chart.value.replace("_", " ").capitalize()
+    sizes = set(chart.rows.k.dropna()) if "k" in chart.rows else set()
+    if chart.value == "score" and sizes - {1}:
+        name = f"pass@{sizes.pop():.0f}" if len(sizes) == 1 else "pass@k"
+    label = f"{name} ({'points' if chart.value in IN_POINTS else '%'})"
+    if "low" in chart.rows:
+        label += ", with 95% interval"
+    if any_hollow:
+        label += "\nhollow: lacks tasks"
+    chart.value_axis.set_label_text(literal(label))
+    chart.value_axis.set_major_formatter(PercentFormatter(xmax=1, symbol=""))
+    chart.value_axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    chart.value_axis.grid(True)
+    if chart.value in IN_POINTS:
+        draw = chart.ax.axvline if chart.horizontal else chart.ax.axhline
+        draw(0, color=INK, linewidth=0.8)
+    elif chart.value == "score":
+        limit = chart.ax.set_xlim if chart.horizontal else chart.ax.set_ylim
+        limit(0, 1)
+        for line in chart.ax.lines:
+            line.set_clip_on(False)  # a point at 0 or 100 stays whole
+
+
+def _label_groups(chart: Chart) -> None:
+    axis = chart.group_axis
+    axis.set_label_text(literal(chart.group))
+    names = [label.get_text() for label in axis.get_ticklabels()]
+    if not has_names(axis):
+        chart.ax.update_datalim([(tick, 0) for tick in chart.rows.tick], updatey=False)
+        chart.ax.autoscale(axis="x")  # so that an n/a at either end is in view
+    elif chart.horizontal:
+        counted = [
+            _wrap(name) + _tasks(chart.rows[chart.rows.tick == tick]) for tick, name in enumerate(names)
+        ]
+        axis.set_ticks(range(len(names)), counted)
+        axis.set_tick_params(length=0)
+        chart.ax.set(ylim=(len(names) - 0.5, -0.5), ylabel="")
+        heading = f"{chart.group} (tasks)" if "tasks" in chart.rows else chart.group
+        chart.ax.text(-0.02, 1, literal(heading), transform=chart.ax.transAxes, **HEADING)
+    else:
+        axis.set_ticks(range(len(names)), [_wrap(name) for name in names])
+        chart.ax.set_xlim(-0.5, len(names) - 0.5)
+
+
+def _tasks(rows: pd.DataFrame) -> str:
+    """How many tasks the scores of one group rest on, in brackets."""
+    counts = sorted({int(count) for count in rows.get("tasks", []) if count > 0})
+    if not counts:
+        return ""
+    return f" ({counts[0]:,})" if len(counts) == 1 else f" ({counts[0]:,} to {counts[-1]:,})"
+
+
+def _place_legend(chart: Chart) -> None:
+    """Below the chart, where it hides nothing and adds no width."""
+    if not chart.hue:
+        return
+    columns = max(1, LONGEST_LINE // (max(map(len, chart.levels)) + 7))
+    drop = 0.45 + 0.17 * chart.ax.get_xlabel().count("\n")  # inches
+    below = offset_copy(chart.ax.transAxes, chart.ax.figure.figure, y=-drop)
+    place = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below, "ncols": columns, "columnspacing": 1}
+    names = [_wrap(level) for level in chart.levels]
+    sns.move_legend(chart.ax, "upper center", title=literal(chart.hue), labels=names, **place)
+
+
+def _fit_height(chart: Chart) -> None:
+    """Give every bar room, unless the figure has a size or further Axes of the user's choosing."""
+    figure = chart.ax.figure.figure
+    if len(figure.axes) == 1 and np.allclose(figure.get_size_inches(), plt.rcParams["figure.figsize"]):
+        names = [label.get_text() for label in chart.ax.get_yticklabels()]
+        lines = max(chart.side_by_side(), *(name.count("\n") + 1 for name in names))
+        figure.set_figheight(0.3 + len(names) * (0.08 + 0.2 * lines))
+
+
+def _wrap(text: str) -> str:
+    return literal(textwrap.fill(text, LONGEST_LINE, max_lines=4, placeholder=" ..."))
+
+
+def literal(text: object) -> str:
+    r"""A label that Matplotlib will not read as mathematics.
+
+    Args:
+        text: Any label, such as a model's name.
+
+    Returns:
+        The text, with its dollar signs escaped.
+
+    Example:
+        >>> print(literal("$5 a run"))
+        \$5 a run
+    """
+    return str(text).replace("$", r"\$")
+
+
+def set_title(ax: Axes, table: pd.DataFrame) -> None:
+    """Name the experiment and the model, where the whole chart has only one."""
+    shared = [name for name in ("experiment", "model") if name in table and table[name].nunique() == 1]
+    ax.set_title(literal(" · ".join(table[name].iloc[0] for name in shared)), loc="left", fontsize=11)
