@@ -64,9 +64,11 @@ def _open(data: bytes, place: object = "An image") -> Image.Image:
     return image
 
 
-def _decode(data: bytes, place: object = "An image") -> Image.Image:
+def _decode(data: bytes, place: object = "An image", at_least: int | None = None) -> Image.Image:
     image = _open(data, place)
     try:
+        if at_least:
+            image.draft(None, (at_least, at_least))
         image.load()
     except (OSError, SyntaxError, ValueError) as error:
         raise _unreadable(place, error) from error
@@ -127,11 +129,12 @@ def to_bytes(image: bytes | Image.Image | os.PathLike[str]) -> bytes:
     return buffer.getvalue()
 
 
-def to_pil(data: bytes) -> Image.Image:
+def to_pil(data: bytes, at_least: int | None = None) -> Image.Image:
     """The picture as a person sees it.
 
     Args:
         data: The content of an image file.
+        at_least: Lets a large JPEG be read faster at a smaller size, with sides of at least this many pixels.
 
     Returns:
         A PIL image: upright, 8-bit RGB, with any transparency on white.
@@ -142,7 +145,7 @@ def to_pil(data: bytes) -> Image.Image:
         >>> bl.images.to_pil(task.images[0]).mode
         'RGB'
     """
-    image = ImageOps.exif_transpose(_decode(data))
+    image = ImageOps.exif_transpose(_decode(data, at_least=at_least))
     if image.mode.startswith(("I", "F")):
         image = _to_8_bits(image)
     if image.has_transparency_data:
