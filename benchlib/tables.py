@@ -1,24 +1,22 @@
 """Tables and charts as files. Text stays text: no value becomes a formula, a tag or a command."""
 
+import contextlib
 import io
 import re
-import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from benchlib import files
+from benchlib import files, typesetting
+from benchlib.typesetting import latex_text as latex_text
 
-LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
-LATEX |= {character: "\\" + character for character in "&%$#_{}"}
-LATEX |= {"·": r"\textperiodcentered{}", "–": r"\textendash{}", "—": r"\textemdash{}", "…": r"\dots{}"}
-LATEX |= {"−": "$-$", "×": r"$\times$", "±": r"$\pm$", "→": r"$\to$", "ß": r"\ss{}", "ø": r"\o{}"}
-LATEX |= {"`": r"\textasciigrave{}", '"': r"\texttt{\char34}", "‘": "{`}", "’": "'", "“": "{``}", "”": "''"}
-ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-LONGEST = 200  # characters of a value in LaTeX: TeX cannot set a row that is metres wide
+DPI = 200
+MARGIN = 0.05  # inches around a chart
+# TrueType, since publishers refuse Type 3 fonts. With a fixed salt, the same chart gives the same SVG.
+CHART_SETTINGS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.hashsalt": "benchlib", "savefig.bbox": None}
+CHART_SETTINGS |= {"figure.autolayout": False, "figure.constrained_layout.use": False}
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -70,43 +68,38 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&$~])", r"\\\1", text)
 
 
-def latex_text(text: str) -> str:
-    """Plain ASCII for pdflatex. A character that it has no way to set is written as its code, such as U+4E2D."""
-    escaped = "".join(_latex_character(character) for character in unicodedata.normalize("NFC", text))
-    return re.sub("-(?=-)", "-{}", escaped)  # two hyphens would become a dash
+def bold_rows(table: pd.DataFrame, bold: pd.DataFrame | None) -> list[frozenset[int]]:
+    """For each column of `flat(table)`, the rows that are True in `bold`, which may lack rows and columns."""
+    marks = (pd.DataFrame() if bold is None else bold).eq(True)
+    of_index = [frozenset[int]()] * (len(flat(table).columns) - len(table.columns))
+    if marks.empty:
+        return of_index + [frozenset()] * len(table.columns)
+    marks = marks.reindex(index=table.index, columns=table.columns, fill_value=False)
+    return of_index + [frozenset(column.nonzero()[0].tolist()) for column in marks.to_numpy().T]
 
 
-def _latex_character(character: str) -> str:
-    parts = unicodedata.normalize("NFD", character)
-    letter, accent = parts[0], parts[1:]
-    if letter.isascii() and letter.isalpha() and accent in ACCENTS:
-        return f"\\{ACCENTS[accent]}{{{letter}}}"
-    if character in LATEX:
-        return LATEX[character]
-    if character.isascii() and character.isprintable():
-        return character
-    return f"(U+{ord(character):04X})"
-
-
-def markdown(table: pd.DataFrame) -> str:
+def markdown(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
     header, *rows = as_text(flat(table), markdown_text)
+    for column, marked in enumerate(bold_rows(table, bold)):
+        for row in marked:
+            if rows[row][column]:
+                rows[row][column] = f"**{rows[row][column]}**"
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
-def latex(table: pd.DataFrame) -> str:
-    """A `tabular` for the booktabs package."""
-    table = flat(table)
-    header, *rows = [" & ".join(row) + r" \\" for row in as_text(table, _short_latex)]
-    sides = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes)
-    lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}", ""])
+def latex(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
+    """The table for the booktabs package, fitted to the page of `article`."""
+    marked, table = bold_rows(table, bold), flat(table)
+    texts = zip(*as_text(table, str), strict=True)
+    sides = ["r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes]
+    columns = [
+        typesetting.Column(header, values, side, rows)
+        for (header, *values), side, rows in zip(texts, sides, marked, strict=True)
+    ]
+    return typesetting.table(columns)
 
 
-def _short_latex(text: str) -> str:
-    return latex_text(text if len(text) <= LONGEST else f"{text[:LONGEST]} ...")
-
-
-def saver(where: pd.DataFrame | files.PathLike) -> Callable[[str, Any], Any]:
+def saver(where: pd.DataFrame | files.PathLike) -> Callable[..., Any]:
     """A function that keeps tables and charts as files for a paper.
 
     Args:
@@ -114,7 +107,8 @@ def saver(where: pd.DataFrame | files.PathLike) -> Callable[[str, Any], Any]:
 
     Returns:
         `save(name, table_or_axes)`. A table goes to `tables/` as CSV, Markdown and LaTeX, and is returned
-        for display. A chart goes to `charts/` as PNG, SVG and PDF.
+        for display. `bold=` takes a frame like it, which is True where a value is to be bold. A chart goes to
+        `charts/` as PNG, SVG and PDF. Files that would not change are left as they are.
 
     Example:
         >>> import os
@@ -127,16 +121,59 @@ def saver(where: pd.DataFrame | files.PathLike) -> Callable[[str, Any], Any]:
     """
     folder = Path(where["run"].iloc[0] if isinstance(where, pd.DataFrame) else where).expanduser()
 
-    def save(name: str, thing: Any) -> Any:
+    def save(name: str, thing: Any, bold: pd.DataFrame | None = None) -> Any:
         name = files.slug(name)
-        if isinstance(thing, pd.DataFrame):
-            for suffix, form in {"csv": csv, "md": markdown, "tex": latex}.items():
-                files.write(folder / "tables" / f"{name}.{suffix}", form(thing).encode(errors="replace"))
-            return thing
-        for suffix in ("png", "svg", "pdf"):
-            buffer = io.BytesIO()
-            thing.figure.savefig(buffer, format=suffix, dpi=150, bbox_inches="tight")
-            files.write(folder / "charts" / f"{name}.{suffix}", buffer.getvalue())
-        return None
+        if not isinstance(thing, pd.DataFrame):
+            _save_chart(thing.figure, folder / "charts", name)
+            return None
+        forms = {"csv": csv(thing), "md": markdown(thing, bold), "tex": latex(thing, bold)}
+        for suffix, text in forms.items():
+            path, content = folder / "tables" / f"{name}.{suffix}", text.encode(errors="replace")
+            if not _holds(path, content):
+                files.write(path, content)
+        return thing
 
     return save
+
+
+def _holds(path: Path, content: bytes) -> bool:
+    try:
+        return path.read_bytes() == content
+    except OSError:
+        return False
+
+
+def _save_chart(figure: Any, folder: Path, name: str) -> None:
+    """The SVG shows whether the chart has changed. So it is there only while the other two are up to date."""
+    svg, png, pdf = (folder / f"{name}.{suffix}" for suffix in ("svg", "png", "pdf"))
+    with _laid_out(figure) as box:
+        drawing = _drawn(figure, "svg", box, Date=None)
+        if _holds(svg, drawing) and png.exists() and pdf.exists():
+            return
+        with contextlib.suppress(OSError):  # the write that follows says what is wrong
+            svg.unlink()
+        files.write(png, _drawn(figure, "png", box))
+        files.write(pdf, _drawn(figure, "pdf", box, CreationDate=None))
+        files.write(svg, drawing)
+
+
+@contextlib.contextmanager
+def _laid_out(figure: Any) -> Iterator[Any]:
+    """Lays the figure out once for all formats, and gives the box around all that it shows."""
+    import matplotlib  # slow to load, and tables have no need of it
+
+    engine = figure.get_layout_engine()
+    if engine:
+        engine.execute(figure)
+    with matplotlib.rc_context(CHART_SETTINGS):
+        figure.set_layout_engine(None)
+        try:
+            yield figure.get_tightbbox().padded(MARGIN)
+        finally:
+            figure.set_layout_engine(engine)
+
+
+def _drawn(figure: Any, form: str, box: Any, **metadata: None) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=form, dpi=DPI, bbox_inches=box, metadata=metadata)
+    return buffer.getvalue()

@@ -1,0 +1,125 @@
+"""Tables and charts that are fit for a paper."""
+
+import math
+import random
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import pytest
+
+import benchlib as bl
+from benchlib import tables
+
+needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+CHARACTERS = "".join(map(chr, range(33, 127))) + "éÑßø·–—…−×±→‘’“”中"
+
+
+def compiled(body, options=""):
+    """The log of pdflatex on an article with this body."""
+    start = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
+    Path("paper.tex").write_text(f"{start}\n{body}\n\\end{{document}}", encoding="ascii")
+    command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper"]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-800:]
+    return Path("paper.log").read_text(errors="replace")
+
+
+def published():
+    """BLINK's own table: about 20 models and 15 columns with long names."""
+    figures = bl.published("blink").query("split == 'val'")
+    return (100 * figures.pivot(index="model", columns="category", values="score")).round(1)
+
+
+def awkward_tables():
+    draw = random.Random(0)
+    yield pd.DataFrame()
+    yield pd.DataFrame(columns=[f"an empty column {n}" for n in range(30)])
+    yield pd.DataFrame({"task": [f"t{n}" for n in range(300)], "score": 12.5})
+    yield pd.DataFrame([[1.5] * 60] * 60)
+    yield pd.DataFrame({"W" * 300: ["W" * 300, "中" * 300], "x" * 300: "x" * 50_000, "n": 1e300})
+    yield pd.DataFrame({"a": [character * 70 for character in CHARACTERS]})
+    for character in CHARACTERS:  # as wide as a table in the normal size gets
+        yield from (pd.DataFrame({"a": [character * count]}) for count in (30, 39, 55, 62, 92))
+    for _ in range(30):
+        lengths = [draw.choice([2, 6, 15, 60]) for _ in range(draw.randint(1, 12))]
+        header, *rows = [
+            ["".join(draw.choices(CHARACTERS + " " * 9, k=k)) for k in lengths] for _ in range(9)
+        ]
+        yield pd.DataFrame(rows, columns=header).rename(columns=lambda name: f"{name}{draw.random():.3f}")
+
+
+@needs_tex
+@pytest.mark.slow
+def test_no_table_overflows_the_page():
+    awkward = list(awkward_tables())
+    texts = [tables.latex(table) for table in awkward]
+    texts += [tables.latex(table, bold=table.notna()) for table in awkward[-30:]]
+    for size in ("10pt", "11pt", "12pt"):
+        assert re.findall("Overfull.*", compiled("\n\n".join(texts), size)) == []
+
+
+@needs_tex
+@pytest.mark.slow
+def test_the_table_of_a_paper_fits_one_float():
+    grid = published()
+    save = bl.saver(".")
+    save("wide", grid, bold=grid.eq(grid.max()))
+    save("small", grid[["overall"]])
+    floats = [
+        rf"\begin{{table}}\centering\input{{tables/{name}}}\caption{{A}}\end{{table}}"
+        for name in ("wide", "small")
+    ]
+    assert re.findall("Overfull.*|Float too large.*", compiled("\n".join(floats))) == []
+
+
+def test_a_table_in_parts_keeps_every_value_beside_its_name():
+    table = pd.DataFrame([[1000 * row + n for n in range(100, 130)] for row in range(1, 91)])
+    table.insert(0, "model", [f"m{row}" for row in range(1, 91)])
+    text = tables.latex(table)
+    rows = re.findall(r"^m(\d+) & (.*) \\\\$", text, re.MULTILINE)
+    found = [(int(row), int(value)) for row, values in rows for value in values.split(" & ")]
+    assert sorted(found) == [(row, 1000 * row + n) for row in range(1, 91) for n in range(100, 130)]
+    assert "longer than a page" in text.splitlines()[0]
+
+
+def test_what_is_cut_or_abbreviated_is_said():
+    assert "cut at 200 characters" in tables.latex(pd.DataFrame({"reply": ["word " * 50]}))
+    assert re.search(r"Jigs\..*In full: .*Jigsaw;", tables.latex(published()), re.DOTALL)
+
+
+def test_bold_values():
+    table = pd.DataFrame(
+        {"x": [1.0, 2.0, math.nan], "y": [3.0, 3.0, 1.0]}, pd.Index(list("abc"), name="model")
+    )
+    best = table.eq(table.max()).iloc[::-1]
+    assert tables.markdown(table, best).splitlines()[2:] == [
+        "| a | 1 | **3** |",
+        "| b | **2** | **3** |",
+        "| c |  | 1 |",
+    ]
+    assert r"b & \textbf{2} & \textbf{3} \\" in tables.latex(table, best)
+
+
+@pytest.mark.parametrize("layout", [None, "constrained", "tight"])
+def test_a_chart_is_drawn_again_only_if_it_has_changed(layout):
+    def saved(height):
+        figure, ax = plt.subplots(layout=layout)
+        figure.colorbar(ax.scatter([0, 1], [1, height], c=[0, 1]))
+        engine = figure.get_layout_engine()
+        bl.saver(".")("dots", ax)
+        assert figure.get_layout_engine() is engine
+        plt.close(figure)
+        return {path.suffix: path.stat().st_mtime_ns for path in Path("charts").iterdir()}
+
+    first = saved(2)
+    assert saved(2) == first
+    assert not set(saved(2.001).items()) & set(first.items())
+    Path("charts/dots.pdf").unlink()
+    assert saved(2.001).keys() == {".png", ".svg", ".pdf"}
+    pdf = Path("charts/dots.pdf").read_bytes()
+    assert b"/FontFile2" in pdf  # embedded TrueType
+    assert b"/Type3" not in pdf
