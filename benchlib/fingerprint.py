@@ -9,6 +9,7 @@ import functools
 import inspect
 import json
 import re
+import textwrap
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +19,8 @@ from benchlib import files
 from benchlib.core import Model
 
 SECRET_NAME = re.compile("(key|token|secret)$")
+NAMED_SECRET = re.compile(r"""(?i)((?:key|token|secret|password)["']?(?:: *str)? *[=:] *)(["']).*?\2""")
+LIKE_A_KEY = re.compile(r"(?<![\w-])(?:sk-|hf_|(?=[\w-]{24})(?=[\w-]*\d))[\w-]+|(?<=Bearer )[\w.-]+")
 
 
 def fingerprint(function: Any) -> dict[str, Any]:
@@ -38,6 +41,15 @@ def fingerprint(function: Any) -> dict[str, Any]:
         elif inspect.isfunction(value):
             kept[name] = _source_hash(value)
     return {"source": _source_hash(function), "values": kept}
+
+
+def source_text(function: Any) -> str | None:
+    """A function's source for a reader, with anything that looks like a key left out. None if it has none."""
+    try:
+        source = textwrap.dedent(inspect.getsource(_unwrapped(function)[0]))
+    except (TypeError, OSError):
+        return None
+    return LIKE_A_KEY.sub("...", NAMED_SECRET.sub(r"\1\2...\2", source))
 
 
 def _unwrapped(function: Any) -> tuple[Any, dict[str, Any]]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, sheets
+from benchlib import files, frames, sheets, tagging
 from benchlib.core import (
     BenchlibError,
     Benchmark,
@@ -29,7 +29,7 @@ from benchlib.watching import Watcher
 
 __all__ = ["Replies", "grade", "match"]
 # What a run passes on to its new grades, and what of its source is needed to load other data in the same way.
-INHERITED = ("endpoint", "options", "prompts", "rounds", "system", "theirs")
+INHERITED = ("endpoint", "options", "prompts", "rounds", "system", "tags", "theirs", "method_source")
 LOADED_WITH = ("split", "title", "columns", "answers", "encoding")
 
 
@@ -41,6 +41,7 @@ def grade(
     watcher: Watcher | None = None,
     model: str | None = None,
     title: str | None = None,
+    tags: Mapping[str, Any] | None = None,
     **rules: Any,
 ) -> pd.DataFrame:
     """Grade stored replies. Only a judge is ever asked, and the sources are left as they are.
@@ -54,6 +55,7 @@ def grade(
         watcher: Called around each grading and each request to a judge.
         model: The model's name in the results, in place of the one that the file's name gives.
         title: The same for the name of an "mcq" set.
+        tags: Labels such as `{"step": 4000}`, each of which becomes a column. They add to a run's own.
         **rules: With a name: rules such as `protocol` and `judge`. By default a run's own.
 
     Returns:
@@ -77,6 +79,8 @@ def grade(
     if model and len({replies.model for replies in sources}) > 1:
         raise BenchlibError(f"These replies are of several models, so they cannot all be called {model!r}.")
     sources = [_renamed(replies, model, title) for replies in sources]
+    if tags is not None:
+        sources = [_tagged(replies, tags) for replies in sources]
 
     graded = []
     manifests: dict[str, Manifest] = {}
@@ -88,7 +92,7 @@ def grade(
                 shown_as += f" ({len(manifests) + 1})"
             manifests[shown_as] = frames.manifest(folder)
             graded.append(frames.read(folder).assign(run=shown_as))
-    frame = pd.concat(graded, ignore_index=True)
+    frame = frames.together(graded, list(manifests.values()))
     frame.attrs["manifests"] = manifests
     return frame
 
@@ -101,6 +105,12 @@ def _renamed(replies: Replies, model: str | None, title: str | None) -> Replies:
         source["data"] = title
     bench = replace(replies.bench, source=source | given({"title": title}))
     return replace(replies, bench=bench, model=model or replies.model)
+
+
+def _tagged(replies: Replies, tags: Mapping[str, Any]) -> Replies:
+    varied = {name for _, setting, _, _ in replies.cells for name in setting}
+    added = tagging.checked(tags, replies.bench, varied)
+    return replace(replies, manifest={**replies.manifest, "tags": replies.manifest.get("tags", {}) | added})
 
 
 def _sort_paths(paths: Sequence[files.PathLike | pd.DataFrame]) -> tuple[list[Path], list[Source]]:

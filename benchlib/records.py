@@ -10,6 +10,7 @@ from typing import Any, NotRequired, TypedDict
 from benchlib.core import Reply
 
 FORMAT = 1
+Tag = str | float | None
 # The manifest's fields that make a run the same run. `samples` is not among them, since it may grow.
 IDENTITY = (
     "benchmark",
@@ -46,6 +47,7 @@ class Manifest(TypedDict):
     prompts: dict[str, str]  # the hash of each template
     rules: dict[str, Any]
     notes: list[str]
+    tags: NotRequired[dict[str, Tag]]  # the user's labels, which are no part of the run's identity
     # The store adds these.
     benchlib_format: NotRequired[int]
     complete: NotRequired[bool]
@@ -54,6 +56,7 @@ class Manifest(TypedDict):
     rows: NotRequired[int]
     # Only in a run that asked a model.
     user_options: NotRequired[list[str]]
+    method_source: NotRequired[str | None]  # the experiment as text, without whatever looks like a key
     system: NotRequired[str]  # the system prompt, whose hash is among the `prompts`
     # Only in a run that graded stored replies.
     graded_from: NotRequired[str]

@@ -9,10 +9,10 @@ from typing import Any, cast
 
 import pandas as pd
 
-from benchlib import files, frames, machine, models, progress, store, threads, trouble
+from benchlib import files, frames, machine, models, progress, store, tagging, threads, trouble
 from benchlib.asking import Ask
 from benchlib.core import BenchlibError, Benchmark, DifferentRun, Model, ModelLike, Task, first_few, given
-from benchlib.fingerprint import fingerprint
+from benchlib.fingerprint import fingerprint, source_text
 from benchlib.options import check_names
 from benchlib.records import IDENTITY, Manifest, Place, Row
 from benchlib.rounds import Experiment, play
@@ -22,7 +22,11 @@ from benchlib.watching import Watcher
 Setting = Mapping[str, Any]  # a value for each varied argument of the experiment
 Sample = tuple[Task, Setting, int]  # the last is the sample's number
 Cell = Sample
-ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "watcher", "batch")
+ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "tags", "watcher", "batch")
+ALL_FROM_CACHE = (
+    "Every reply came from the cache, since tags change no request. "
+    "If this is another checkpoint, serve it under a name of its own."
+)
 
 
 def run(
@@ -37,6 +41,7 @@ def run(
     out: files.PathLike | None = None,
     name: str | None = None,
     system: str | None = None,
+    tags: Mapping[str, Any] | None = None,
     watcher: Watcher | None = None,
     batch: bool = False,
     **options: Any,
@@ -56,6 +61,7 @@ def run(
         out: The run folder. By default one under `runs/`, named after what is run.
         name: The experiment's name in the results. By default the function's.
         system: A system prompt for the experiment's requests. A judge does not get it.
+        tags: Your labels for the run, such as `{"step": 4000}`. Each becomes a column. They change no request.
         watcher: Called around the run, its samples and its requests.
         batch: Ask `openai:` models through the Batch API, which costs about half and may take a day a stage.
         **options: For the model, such as `temperature`. None leaves one at the benchmark's default.
@@ -88,6 +94,9 @@ def run(
     manifest["endpoint"] = backend.endpoint
     _add_options(manifest, defaults, of_user)
     manifest["method"] = {**fingerprint(experiment), **backend.identity()}
+    manifest["method_source"] = source_text(experiment)
+    if tags is not None:
+        manifest["tags"] = tagging.checked(tags, bench, vary or ())
     if isinstance(backend, models.Rule):
         manifest["notes"].append(f"{chosen} is a baseline, not a model.")
 
@@ -174,6 +183,8 @@ def execute(
                 deferred = threads.work_through(play_sample, [deferred], count, session, title)
             for warning in _warnings(list(session.store.rows.values()), sampled):
                 session.store.note(warning)
+            if sampled and manifest.get("tags") and session.store.replies and not session.store.paid:
+                session.store.note(ALL_FROM_CACHE)
             session.store.finish(bench.tasks)
         except DifferentRun:
             session.store.restore_manifest()
@@ -233,10 +244,11 @@ def _default_folders(manifest: Manifest, backend: models.Backend) -> Iterator[Pa
     Numbered folders follow, for methods that look alike and turn out to ask different things.
     """
     if backend.reuse == "run":
-        tag = uuid.uuid4().hex
+        digest = uuid.uuid4().hex
     else:
-        tag = files.digest([manifest.get(name) for name in (*IDENTITY, "samples")])
-    name = f"{files.slug(manifest['experiment'])}-{files.slug(manifest['model'])}-{tag[:8]}"
+        deciding = [*IDENTITY, "samples", "tags"] if manifest.get("tags") else [*IDENTITY, "samples"]
+        digest = files.digest([manifest.get(name) for name in deciding])
+    name = f"{files.slug(manifest['experiment'])}-{files.slug(manifest['model'])}-{digest[:8]}"
     yield Path("runs", name)
     for number in itertools.count(2):
         yield Path("runs", f"{name}-{number}")

@@ -19,7 +19,7 @@ import filelock
 from benchlib import __version__, files, identity, images
 from benchlib.core import BenchlibError, DifferentRun, FolderBusy, Reply, Task
 from benchlib.progress import say
-from benchlib.records import FORMAT, Call, Entry, Manifest, Place, Row, StoredTask, reply_of, row_key
+from benchlib.records import FORMAT, Call, Entry, Manifest, Place, Row, StoredTask, Tag, reply_of, row_key
 from benchlib.records import IDENTITY as IDENTITY  # a released import path
 
 MANIFEST, TASKS, CALLS, GRADES, IMAGES = (
@@ -62,6 +62,8 @@ class Store:
             **manifest,
             "versions": versions(),
         }
+        if old and self.resumed and old.get("tags"):
+            self._carry_tags(old["tags"])
         self.save_manifest()
 
         self.images: set[str] = set()
@@ -84,6 +86,12 @@ class Store:
         self._calls_read = 0  # how much of the journal is in this index
         with self.lock:
             self._catch_up()
+
+    def _carry_tags(self, old: dict[str, Tag]) -> None:
+        """A run keeps its tags until it is given others."""
+        tags = self.manifest.setdefault("tags", old)
+        if any(tags.get(name) != value for name, value in old.items()):
+            say(f"{self.folder} keeps its replies, and its tags change from {old} to {tags}.")
 
     def save_manifest(self) -> None:
         files.write(self.folder / MANIFEST, files.encode(self.manifest, indent=2))

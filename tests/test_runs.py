@@ -36,7 +36,7 @@ def test_a_run_folder_explains_itself(server):
     about = frames.manifest("runs/é one")
     assert (about["benchlib_format"], about["complete"], about["isolation"]) == (1, True, "none")
     assert about["options"] == {"temperature": 0.5} and "openai" in about["versions"]
-    assert list(frame) == frames.COLUMNS
+    assert list(frame) == [*frames.COLUMNS, "cost", "reply_length"]
     assert frames.tasks("runs/é one") == bench.tasks
     calls = bl.calls("runs").set_index("key")
     assert [calls.reply[keys[0]] for keys in frame.calls] == frame.reply.tolist()

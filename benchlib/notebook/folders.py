@@ -11,7 +11,19 @@ from benchlib.core import Model
 UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are
 # What the shipped notebooks gained after their first release. Left at None, it is no part of a name.
 # The marker notebooks have always had a count and a seed. Those are numbers, so they stay in their names.
-ADDED = ("system", "encoding", "count", "seed", "paint", "control", "split", "title", "columns", "answers")
+ADDED = (
+    "system",
+    "encoding",
+    "count",
+    "seed",
+    "paint",
+    "control",
+    "split",
+    "title",
+    "columns",
+    "answers",
+    "tags",
+)
 MOST_TRIES = 20_000  # of earlier names. With 24 parameters, that finds a folder from before any four of them.
 
 
