@@ -1,6 +1,7 @@
 """Reads run folders: into DataFrames for analysis, or record by record."""
 
 import functools
+import hashlib
 import itertools
 import json
 import math
@@ -294,9 +295,13 @@ def tasks(run: files.PathLike) -> list[Task]:
     return found
 
 
+def image_path(run: files.PathLike, name: str) -> Path:
+    return Path(run, store.IMAGES, Path(name).name)
+
+
 def image(run: files.PathLike, name: str) -> bytes:
     """The content of one of the run's images."""
-    path = Path(run, store.IMAGES, Path(name).name)
+    path = image_path(run, name)
     try:
         return path.read_bytes()
     except OSError as error:
@@ -349,6 +354,16 @@ def graded_runs(folder: files.PathLike) -> list[Path]:
 def graded_at(run: files.PathLike) -> int:
     """When the run's results last changed, in nanoseconds."""
     return Path(run, store.GRADES).stat().st_mtime_ns
+
+
+def fingerprint(run: files.PathLike) -> str:
+    """A hash that changes whenever the run's records do."""
+    hashes = []
+    for path in (Path(run, name) for name in store.FILES):
+        if path.exists():
+            with path.open("rb") as file:
+                hashes.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return files.digest(hashes)
 
 
 def same_grades(one: files.PathLike, other: files.PathLike) -> bool:
