@@ -8,6 +8,10 @@ from pathlib import Path
 class BenchlibError(Exception):
     """A problem that the user can fix, told in one line. It stops a run."""
 
+    def _render_traceback_(self) -> list[str]:
+        """What Jupyter shows in place of the traceback, which `%debug` can still walk."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class NotMeasured(BenchlibError):
     """A failure of one sample that is not the model's doing. The run goes on, and the sample has no score."""
