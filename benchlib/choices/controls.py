@@ -54,11 +54,10 @@ def unmeasured_categories(rows: pd.DataFrame) -> list[str]:
 
 
 def coverage(rows: pd.DataFrame) -> str:
-    """` (only 6 of 14 tasks)` to put behind a score that lacks some categories, and else nothing."""
+    """` (only 6 of 14 categories)` to put behind a score that lacks some categories, and else nothing."""
     total = rows.category.nunique()
     measured = total - len(unmeasured_categories(rows))
-    noun = "tasks" if _is_macro(rows) else "categories"  # BLINK calls its categories tasks
-    return f" (only {measured} of {total} {noun})" if 0 < measured < total else ""
+    return f" (only {measured} of {total} categories)" if 0 < measured < total else ""
 
 
 def shortcuts(frame: pd.DataFrame) -> pd.DataFrame:

@@ -78,7 +78,7 @@ def load(
 
     Args:
         data: "starter" (generated questions), "hub" (the real ones), or the path of a copy or a tasks.jsonl.
-        categories: Only these of the 14 tasks. "starter" also has "Marker_Probe", if it is named here.
+        categories: Only these of the 14 categories. "starter" also has "Marker_Probe", if it is named here.
         ids: Only these questions.
         limit: At most this many questions, taken from the tasks in turn.
         split: "val", or "test", whose answers are hidden.
@@ -127,10 +127,10 @@ def published() -> pd.DataFrame:
 
 
 def published_specialists() -> pd.DataFrame:
-    """The specialists that BLINK's authors measured, each on all `val` questions of one task.
+    """The specialists that BLINK's authors measured, each on all `val` questions of one category.
 
     Returns:
-        A row for each of six tasks: its `category`, the specialist as `model`, the `split`, and the `score`
+        A row for each of six categories: its `category`, the specialist as `model`, the `split`, and the `score`
         from 0 to 1.
 
     Example:

@@ -86,7 +86,7 @@ def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:
     full_size = SIZES.get(source.get("split") or "val")  # None for a mix of both splits
     if source["official"] and full_size and len(tasks) != full_size:
         notes.append(
-            f"This is {len(tasks):,} questions in {len(categories)} of the {len(CATEGORIES)} tasks, "
+            f"This is {len(tasks):,} questions in {len(categories)} of the {len(CATEGORIES)} categories, "
             f"and published overall scores are over all {full_size:,}."
         )
     keyless = [task.id for task in tasks if task.reference is None]
@@ -122,4 +122,4 @@ def prediction_notes(tasks: Sequence[Task]) -> list[str]:
 def _key_note(key: str) -> str:
     if key == PUBLISHED_REFLECTANCE_KEY:
         return f"The {REFLECTANCE} key is that of the published scores, which the authors corrected on 2025-09-03."
-    return f"The {REFLECTANCE} key is not that of the published scores: compare them without that task."
+    return f"The {REFLECTANCE} key is not that of the published scores: compare them without that category."

@@ -25,7 +25,7 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
 
     Returns:
         A table like `bl.score`'s, whose column `mean` names the average: macro, micro, and, if
-        Relative_Reflectance is one of several tasks, macro without it. The name of a mean that lacks tasks,
+        Relative_Reflectance is one of several categories, macro without it. The name of a mean that lacks some,
         since they were not measured, says so.
 
     Example:
@@ -36,9 +36,9 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
         >>> bench = blink.build(tasks, {"data": "own", "official": False})
         >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, lambda prompt, images: "A")
         >>> blink.averages(frame)[["mean", "score"]]
-                                 mean  score
-        0      macro: mean over tasks   0.50
-        1  micro: mean over questions   0.75
+                                  mean  score
+        0  macro: mean over categories   0.50
+        1   micro: mean over questions   0.75
     """
 
     def score(rows: pd.DataFrame, name: str, average: str) -> pd.DataFrame:
@@ -46,7 +46,7 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
         return stats.score(named, by=[*stats.keys(frame), "mean"], average=average)
 
     tables = [
-        score(frame, "macro: mean over tasks", "categories"),
+        score(frame, "macro: mean over categories", "categories"),
         score(frame, "micro: mean over questions", "tasks"),
     ]
     rest = frame[frame.category != REFLECTANCE]
@@ -62,7 +62,7 @@ def remarks(frame: pd.DataFrame) -> list[str]:
         frame: BLINK results, from `bl.run` or `bl.results`.
 
     Returns:
-        Lines that name the tasks that a score lacks, give the micro scores, name models that nearly always
+        Lines that name the categories that a score lacks, give the micro scores, name models that nearly always
         give one letter, and warn if the Relative_Reflectance key is not that of the published scores.
         Each is there only if it applies.
 
@@ -85,7 +85,7 @@ def remarks(frame: pd.DataFrame) -> list[str]:
 
 def _lacking_remarks(frame: pd.DataFrame) -> list[str]:
     return [
-        f"The score of {name}{coverage(rows)} is not comparable with a mean of all tasks. "
+        f"The score of {name}{coverage(rows)} is not comparable with a mean of all categories. "
         f"Not measured: {', '.join(unmeasured_categories(rows))}."
         for name, rows in named_groups(frame)
         if coverage(rows)
@@ -100,11 +100,11 @@ def _micro_remarks(frame: pd.DataFrame) -> list[str]:
             scores.append(f"{name} {100 * micro:.1f}{coverage(rows)}")
     if not scores:
         return []
-    return [f"Scores are means over tasks (macro). Over questions (micro): {', '.join(scores)}."]
+    return [f"Scores are means over categories (macro). Over questions (micro): {', '.join(scores)}."]
 
 
 def _key_remarks(frame: pd.DataFrame) -> list[str]:
-    """The warning about the Relative_Reflectance key, with each score without that task."""
+    """The warning about the Relative_Reflectance key, with each score without that category."""
     warning = _key_warning(frame)
     if warning is None:
         return []
@@ -115,7 +115,7 @@ def _key_remarks(frame: pd.DataFrame) -> list[str]:
         if not measured.empty:
             scores.append(f"{name} {100 * macro_mean(measured, measured.score):.1f}{coverage(rest)}")
     if scores:
-        warning += f" Without that task: {', '.join(scores)}."
+        warning += f" Without that category: {', '.join(scores)}."
     return [warning]
 
 

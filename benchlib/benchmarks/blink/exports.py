@@ -29,7 +29,7 @@ def _last_round(run: Path) -> pd.DataFrame:
 def upstream(run: Path, out: Path) -> list[Path]:
     """Write `MODEL/TASK.json`, in a folder for each setting and sample."""
     if out.suffix.lower() == ".json":
-        raise BenchlibError("BLINK has a file for each task: give a folder as --out.")
+        raise BenchlibError("BLINK has a file for each category: give a folder as --out.")
     frame = _last_round(run)
     if frame.lost.all():
         raise BenchlibError(f"{run} has no measured sample to export.")

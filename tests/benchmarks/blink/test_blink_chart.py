@@ -18,13 +18,13 @@ def test_a_task_that_was_not_measured_is_named_everywhere():
     bench = bl.load("blink", hub_copy("data", dict.fromkeys(blink.CATEGORIES, 1)))
     frame = bl.run(ask_plainly, bench, one_image_only)
     published = bl.published("blink").query("split == 'val'")
-    assert blink.averages(frame)["mean"][0] == "macro: mean over tasks (only 13 of 14 tasks)"
-    assert blink.shortcuts(frame).model[0].endswith("(only 13 of 14 tasks)")
-    assert blink.remarks(frame)[0].endswith("not comparable with a mean of all tasks. Not measured: Jigsaw.")
+    assert blink.averages(frame)["mean"][0] == "macro: mean over categories (only 13 of 14 categories)"
+    assert blink.shortcuts(frame).model[0].endswith("(only 13 of 14 categories)")
+    assert blink.remarks(frame)[0].endswith("not comparable with a mean of all categories. Not measured: Jigsaw.")
     assert chart.by_task(frame, published).get_yticklabels()[-1].get_text() == "Jigsaw (not measured)"
 
     full = frame.assign(score=1.0)
-    assert blink.averages(full)["mean"][0] == "macro: mean over tasks"
+    assert blink.averages(full)["mean"][0] == "macro: mean over categories"
 
 
 def test_baselines_and_published_specialists_are_grouped_by_task_and_told_apart():

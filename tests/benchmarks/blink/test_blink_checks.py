@@ -20,7 +20,7 @@ def test_different_reflectance_keys_are_pointed_out():
     assert new["answer_key"] != old["answer_key"]
     assert new["source"]["reflectance_key"] != old["source"]["reflectance_key"]
     told = "\n".join(blink.remarks(frame))
-    assert "keys: 134 answers differ. Without that task: new 100.0, old 100.0." in told
+    assert "keys: 134 answers differ. Without that category: new 100.0, old 100.0." in told
     assert "old gives (A) in 99%" in told
     assert list(blink.averages(frame[frame.model == "new"]).score) == pytest.approx([0.5, 1 / 135, 1])
     other = bl.grade("blink", "models/old", data=hub_copy("data", {REFLECTANCE: 134}), out="run")
