@@ -45,11 +45,13 @@ def last_round(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[frame["round"] == last]
 
 
-def sentences(frame: pd.DataFrame, k: int = 1, chance: float | None = None) -> list[str]:
-    """What the results say: the scores after the last round, and how far they can be trusted."""
+def sentences(
+    frame: pd.DataFrame, k: int = 1, chance: float | None = None, table: pd.DataFrame | None = None
+) -> list[str]:
+    """What the results say: the scores after the last round. `table` gives those, if they are at hand."""
     frame = frames.without_texts(frame)
     final = last_round(frame)
-    table = stats.score(final, k=k)
+    table = stats.score(final, k=k) if table is None else table
     scores = table.assign(name=names(table)).to_dict("records")
     measured = [score for score in scores if pd.notna(score["score"])]
     full = [score for score in measured if not score["left_out"]]

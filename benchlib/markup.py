@@ -19,7 +19,9 @@ from benchlib import images
 
 LONGEST = 6000  # characters shown of one text; the run folder has all of it
 LARGEST = 60_000  # bytes of an image that is shown as it is
-PRE = "white-space:pre-wrap;overflow-wrap:anywhere;font:12px/1.35 monospace;margin:4px 0"
+SHORTEST_CODE = 12  # characters; a shorter answer is a choice, which says little without its reply
+# JupyterLab's own style for <pre> breaks lines inside words.
+PRE = "white-space:pre-wrap;word-break:normal;overflow-wrap:break-word;font:12px/1.35 monospace;margin:4px 0"
 LEXERS = {"<": HtmlLexer(), "\\": TexLexer(), "": PythonLexer()}  # by the code's first character
 FORMATTER = HtmlFormatter(noclasses=True, nowrap=True)
 
@@ -41,9 +43,9 @@ def render(template: str, /, **values: Any) -> str:
     return _environment.get_template(template).render(**values)
 
 
-def part(macro: str, *arguments: Any) -> str:
-    """One macro of `parts.html` on its own."""
-    return str(getattr(_environment.get_template("parts.html").module, macro)(*arguments))
+def part(macro: str, *arguments: Any, template: str = "parts.html") -> str:
+    """One macro of a template on its own."""
+    return str(getattr(_environment.get_template(template).module, macro)(*arguments))
 
 
 def shorten(value: object) -> str:
@@ -86,7 +88,7 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.globals.update(LONGEST=LONGEST, PRE=PRE)
+_environment.globals.update(LONGEST=LONGEST, PRE=PRE, SHORTEST_CODE=SHORTEST_CODE)
 _environment.filters.update(
     shorten=shorten, highlighted=highlighted, data_url=data_url, thumbnail_url=thumbnail_url
 )

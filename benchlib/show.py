@@ -7,17 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import findings, frames, stats
-from benchlib.core import Reply
+from benchlib import findings, frames, stats, tables
+from benchlib.cards import card as card
 from benchlib.markup import FORMATTER as FORMATTER
 from benchlib.markup import LEXERS as LEXERS
 from benchlib.markup import LONGEST as LONGEST
 from benchlib.markup import PRE as PRE
+from benchlib.markup import SHORTEST_CODE as SHORTEST_CODE
 from benchlib.markup import Html as Html
 from benchlib.markup import part, render, shorten
-from benchlib.records import Call, Part
 
-SHORTEST_CODE = 12  # characters; a shorter answer is a choice, which says little without its reply
 HEADERS = {
     "score": "score (%)",
     "low": "95% interval",
@@ -49,6 +48,28 @@ def scores(table: pd.DataFrame) -> pd.DataFrame:
     if not table.left_out.any():
         table = table.drop(columns="left_out")
     return table.rename(columns=HEADERS)
+
+
+def table(rows: pd.DataFrame) -> Html:
+    """A whole table. Its index is shown only if it has a name, and a missing value as n/a.
+
+    Args:
+        rows: Any DataFrame.
+
+    Returns:
+        HTML, which a notebook displays.
+
+    Example:
+        >>> import pandas as pd
+        >>> import benchlib as bl
+        >>> bl.show.table(pd.DataFrame({"model": ["<b>"], "score": [None]})).markup
+        '...>&lt;b&gt;</td><td ...>n/a</td>...'
+    """
+    rows = tables.flat(rows)
+    header, *body = tables.as_text(rows, str)
+    is_number = [pd.api.types.is_numeric_dtype(kind) for kind in rows.dtypes]
+    is_missing = rows.isna().to_numpy().tolist()
+    return Html(render("table.html", header=header, body=body, is_number=is_number, is_missing=is_missing))
 
 
 def finding(frame: pd.DataFrame | str, k: int = 1, chance: float | None = None) -> Html:
@@ -111,13 +132,13 @@ def summary(frame: pd.DataFrame, k: int | Sequence[int] = 1, with_notes: bool = 
         >>> "is a baseline, not a model" in bl.show.summary(frame).markup
         True
     """
-    table = Html(scores(stats.score(frame, k=k)).to_html(index=False, border=0, na_rep="n/a"))
+    shown = table(scores(stats.score(frame, k=k)))
     lines, told = [], []
     for run, rows in frames.without_texts(frame).groupby("run", sort=False):
         manifest = frames.manifest(str(run))
         lines.append(facts(rows, manifest))
         told += manifest["notes"]
-    return Html(render("summary.html", table=table, facts=lines, notes=told if with_notes else []))
+    return Html(render("summary.html", table=shown, facts=lines, notes=told if with_notes else []))
 
 
 def facts(frame: pd.DataFrame, manifest: Mapping[str, Any]) -> str:
@@ -199,59 +220,6 @@ def failures(frame: pd.DataFrame, count: int = 4) -> Html:
     turn = failed.groupby("status").cumcount()  # 0 for the first of each status, 1 for the second, ...
     chosen = turn.sort_values(kind="stable").index[:count]
     return Html("".join(card(frame.loc[label].to_dict(), set()) for label in chosen))
-
-
-def card(row: Mapping[str, Any], shown: set[str]) -> str:
-    """One row of the results. Images in `shown` are not repeated, and its own are added there."""
-    task = frames.stored_task(row["run"], row["task_id"])
-    stored = [frames.stored_call(row["run"], key) for key in row["calls"]]
-    calls = [call for call in stored if call]
-    captions = _captions(row, calls, task["images"] if task else [])
-    pictures = [(frames.image(row["run"], name), captions[name]) for name in captions if name not in shown]
-    shown.update(captions)
-    answer = row["extracted"] if isinstance(row["extracted"], str) else None
-    is_code = answer is not None and len(answer) >= SHORTEST_CODE
-    return render(
-        "card.html",
-        row=row,
-        place=_place(row),
-        reply=_said(row["reply"]),
-        pictures=pictures,
-        code=answer if is_code else None,
-        choice=None if is_code else answer,
-        key=str(task["reference"] or "") if task else "",
-        calls=calls,
-        question=task["fields"].get("prompt") if task else None,
-    )
-
-
-def _said(reply: Any) -> Any:
-    """A reply without its reasoning, unless that is all of it."""
-    return (Reply(reply).text.strip() or reply) if isinstance(reply, str) else reply
-
-
-def _captions(row: Mapping[str, Any], calls: Sequence[Call], of_task: Sequence[str]) -> dict[str, str]:
-    """The images to show, each with its caption: those that were sent, or else the task's own."""
-    parts: list[Part] = []
-    for call in calls:
-        if call["role"] == "answer":
-            parts += [part for turn in call.get("history", ()) for part in turn["content"]]
-            parts += call["content"]
-    captions = {part["image"]: "as sent" for part in parts if "image" in part}
-    if not captions:
-        captions = dict.fromkeys(of_task, "not sent" if calls else "task")
-    if isinstance(row.get("rendering"), str):
-        captions[row["rendering"]] = "its rendering"
-    return captions
-
-
-def _place(row: Mapping[str, Any]) -> str:
-    words = [row["task_id"], row["category"], row["setting"], f"sample {row['sample']}"]
-    if row["round"] > 0:
-        words.append(f"round {row['round']}")
-    if 0 < row["score"] < 1:
-        words.append(f"score {row['score']:g}")
-    return " · ".join(str(word) for word in words if word != "")
 
 
 # Pieces for a display of your own. Each returns markup as a string.

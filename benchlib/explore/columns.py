@@ -6,6 +6,7 @@ import pandas as pd
 
 from benchlib import benchmarks, frames, show
 from benchlib.core import BenchlibError
+from benchlib.explore.names import told_apart
 
 ALL = "all"  # a menu's option that filters nothing
 TOLERANCE = 1e-9  # runs disagree on a task if their mean scores differ by more
@@ -30,7 +31,7 @@ def named(frame: pd.DataFrame) -> pd.DataFrame:
     names = runs.model + " · " + runs.experiment
     if sets.nunique() > runs.benchmark.nunique():
         names = sets + " · " + names
-    names = names.mask(names.duplicated(keep=False), names + " · " + runs.run)
+    names = told_apart(names)
     return frame.assign(name=frame.run.map(names), task_set=frame.run.map(sets)).reset_index(drop=True)
 
 

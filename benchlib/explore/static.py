@@ -17,7 +17,7 @@ class Menu:
 
     label: str
     options: dict[str, str]  # for each value, the CSS class of whatever has it
-    target: str  # what it hides: each "task" or "run" that lacks the chosen class
+    target: str  # a selector of what it hides, where that lacks the chosen class
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class FoldedTask:
 
     title: str
     css_classes: list[str]
-    images: list[bytes]
+    images: dict[str, bytes]  # by name
     columns: list[Column]
 
 
@@ -53,11 +53,8 @@ def gallery(frame: pd.DataFrame, cards: int = 240) -> show.Html:
     chosen = _spread(outcomes, _cards_by_task(light, most), cards)
     rows = frame[pd.MultiIndex.from_frame(frame[TASK]).isin(chosen)]
     tasks = [_folded(own, outcomes.disagree[key], most) for key, own in rows.groupby(TASK, sort=False)]
-    return show.Html(
-        markup.render(
-            "explore/gallery.html", menus=_menus(rows), tasks=tasks, total=len(outcomes), everything=ALL
-        )
-    )
+    values = {"menus": _menus(rows), "pairs": _pairs(rows), "tasks": tasks, "total": len(outcomes)}
+    return show.Html(markup.render("explore/gallery.html", everything=ALL, **values))
 
 
 def _outcomes(frame: pd.DataFrame) -> pd.DataFrame:
@@ -83,12 +80,12 @@ def _spread(outcomes: pd.DataFrame, cards_by_task: pd.Series, cards: int) -> pd.
     return in_turn[: max(1, fitting)]
 
 
-def _css_class(label: str, value: str) -> str:
+def _css_class(label: str, *values: str) -> str:
     """The class of whatever has this value of a menu. It holds none of the value's own text."""
-    return "c" + files.digest([label, value])[:8]
+    return "c" + files.digest([label, *values])[:8]
 
 
-def _menu(label: str, values: Iterable[str], target: str = "task") -> Menu:
+def _menu(label: str, values: Iterable[str], target: str = ".task") -> Menu:
     """A menu with an option for each value."""
     return Menu(label, {value: _css_class(label, value) for value in values}, target)
 
@@ -97,8 +94,17 @@ def _menus(rows: pd.DataFrame) -> list[Menu]:
     """The filters that make sense for these rows."""
     menus = [_menu("Category", sorted(rows.category.unique())), _menu("Status", sorted(rows.status.unique()))]
     if rows.run.nunique() > 1:
-        menus += [_menu("Run", rows.name.unique(), target="run"), _menu("Runs", ["disagree"])]
+        menus += [_menu("Run", rows.name.unique(), target=":is(.task, .run)"), _menu("Runs", ["disagree"])]
     return menus
+
+
+def _pairs(rows: pd.DataFrame) -> list[tuple[str, str, str]]:
+    """For each run and status: their two classes, and the class of a task on which that run has that status."""
+    return [
+        (_css_class("Run", name), _css_class("Status", status), _css_class("Both", name, status))
+        for name in rows.name.unique()
+        for status in rows.status.unique()
+    ]
 
 
 def _folded(rows: pd.DataFrame, disagree: bool, most: int) -> FoldedTask:
@@ -106,6 +112,9 @@ def _folded(rows: pd.DataFrame, disagree: bool, most: int) -> FoldedTask:
     first = rows.iloc[0]
     css_classes = [_css_class("Category", first.category)]
     css_classes += [_css_class("Status", status) for status in rows.status.unique()]
+    css_classes += [_css_class("Run", name) for name in rows.name.unique()]
+    pairs = rows[["name", "status"]].drop_duplicates().itertuples(index=False)
+    css_classes += [_css_class("Both", name, status) for name, status in pairs]
     if disagree:
         css_classes.append(_css_class("Runs", "disagree"))
     statuses = final(rows).status.value_counts()
@@ -115,7 +124,7 @@ def _folded(rows: pd.DataFrame, disagree: bool, most: int) -> FoldedTask:
     return FoldedTask(
         title=f"{first.task_id} · {first.category} · {outcome}",
         css_classes=css_classes,
-        images=[frames.image(first.run, name) for name in image_names],
+        images={name: frames.image(first.run, name) for name in image_names},
         columns=[
             column(own, most, shown=set(image_names), css_class=_css_class("Run", str(name)))
             for name, own in rows.groupby("name", sort=False)

@@ -1,46 +1,89 @@
-"""`report.html`: one file that loads nothing from elsewhere."""
+"""A notebook as a report: the finding first, then its prose and outputs, and then every task."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import mistune
 
-from benchlib import bills, files, frames, markup
+from benchlib import benchmarks, bills, files, frames, markup
+from benchlib.notebook import overview, pages, parameters
+from benchlib.notebook.pages import BODY
+from benchlib.notebook.pages import FILE as FILE
+from benchlib.notebook.pages import PAGE as PAGE
 from benchlib.notebook.reading import has_tag
 
-FILE = "report.html"
-PAGE = "notebook/report.html"  # its template
+
+def of_notebook(notebook: Any, folder: Path, title: str) -> Path:
+    """Write an executed notebook's report. It also lists the tasks of the runs that its parameter `runs` names."""
+    has_finding = any(has_tag(cell, "finding") for cell in notebook.cells)
+    return write(folder, title, cells(notebook, title), _runs_read(notebook), add_finding=not has_finding)
 
 
-def write(folder: Path, title: str, parts: Iterable[str]) -> Path:
-    """The rendered parts as a page, followed by the cost and samples of the runs in the folder, if it has any."""
-    from benchlib import explore  # slow to load
+def write(
+    folder: Path,
+    title: str,
+    parts: Iterable[str],
+    further_runs: Sequence[files.PathLike] = (),
+    add_finding: bool = False,
+) -> Path:
+    """The rendered parts as a page, followed by the cost and the tasks of the runs in the folder.
 
-    fragments = [markup.Html(part) for part in parts]
-    runs = frames.find(folder, required=False)
-    gallery = explore.gallery(frames.results(*runs)) if runs else None
-    cost = bills.sentence(runs) if runs else ""
-    page = markup.render(PAGE, title=title, fragments=fragments, cost=cost, gallery=gallery)
-    files.write(folder / FILE, page.encode(errors="replace"))
-    return folder / FILE
-
-
-def cells(notebook: Any) -> Iterator[str]:
-    """An executed notebook's prose and outputs. Its code is folded away, but for cells tagged "method".
-
-    Cells tagged "finding" move up, to stand straight below the first cell.
+    `further_runs` are more folders whose tasks are listed. With `add_finding`, the runs' scores follow the first part.
     """
-    title, rest = notebook.cells[:1], notebook.cells[1:]
-    for cell in title + sorted(rest, key=lambda cell: not has_tag(cell, "finding")):
-        if cell.cell_type == "markdown":
-            yield _prose(cell.source)
-        elif cell.cell_type == "code":
-            yield markup.render(
-                "notebook/code.html", source=cell.source, title=_title(cell), is_open=has_tag(cell, "method")
-            )
-            for output in cell.outputs:
-                yield _output(output)
+    parts = list(parts)
+    own_runs = frames.find(folder, required=False)
+    runs = frames.find(folder, *further_runs, required=False)
+    cost = bills.sentence(own_runs) if own_runs else ""
+    stamp = pages.stamp(runs, title, parts, cost, add_finding)
+    if pages.keep_if_current(folder, stamp):
+        return folder / FILE
+    frame = frames.results(*runs) if runs else None
+    if add_finding and frame is not None:
+        parts.insert(1, overview.first_screen(frame, benchmarks.remarks(frame)).markup)
+    return pages.write(folder, title, "\n".join(parts), frame, cost, stamp)
+
+
+def _runs_read(notebook: Any) -> list[str]:
+    """The folders in the notebook's parameter `runs`, as it was given or else by default."""
+    given = notebook.metadata.get("papermill", {}).get("parameters", {})
+    sources = [cell.source for cell in notebook.cells if has_tag(cell, "parameters")]
+    declared = parameters.declared(sources[0]) if sources else {}
+    value = given.get("runs", declared["runs"].default if "runs" in declared else None)
+    values = value if isinstance(value, list | tuple) else [value]
+    return [folder for folder in values if isinstance(folder, str) and folder]
+
+
+def cells(notebook: Any, title: str = "") -> Iterator[str]:
+    """An executed notebook's heading, the outputs of its cells tagged "finding", and then the rest in order.
+
+    Code is folded away, but for cells tagged "method". `title` is the heading of a notebook that has none.
+    """
+    found = [cell for cell in notebook.cells if has_tag(cell, "finding")]
+    rest = [cell for cell in notebook.cells if not has_tag(cell, "finding")]
+    heading, introduction = markup.part("title", title, template=BODY), ""
+    if rest and rest[0].cell_type == "markdown" and rest[0].source.startswith("# "):
+        first_line, _, following = rest.pop(0).source.partition("\n")
+        heading, introduction = _prose(first_line), _prose(following)
+
+    yield heading
+    if found:
+        outputs = [markup.Html(output) for cell in found for output in _shown(cell)]
+        sources = [cell.source for cell in found if cell.cell_type == "code"]
+        yield markup.part("first", outputs, sources, template=BODY)
+    yield introduction
+    for cell in rest:
+        if cell.cell_type == "code":
+            is_open = has_tag(cell, "method")
+            yield markup.render("notebook/code.html", source=cell.source, title=_title(cell), is_open=is_open)
+        yield from _shown(cell)
+
+
+def _shown(cell: Any) -> list[str]:
+    """A cell's prose, or its outputs."""
+    if cell.cell_type == "markdown":
+        return [_prose(cell.source)]
+    return [_output(output) for output in cell.get("outputs", ())]
 
 
 def _prose(markdown: str) -> str:

@@ -1,17 +1,19 @@
-"""The report of results that have no notebook of their own: scores, failures and every sample."""
+"""The report of results that have no notebook of their own: the finding, the scores and every task."""
 
 from pathlib import Path
 
 import pandas as pd
 
-from benchlib import benchmarks, files, frames, markup, outside, show, stats, tables
-from benchlib.notebook import report
+from benchlib import benchmarks, bills, files, findings, frames, markup, outside, show, stats, tables
+from benchlib.notebook import overview, pages
 
 
 def headline(frame: pd.DataFrame) -> pd.DataFrame:
     """The mean score and, for each run that has three samples and no partial credit, pass@3."""
     frame = frames.without_texts(frame)
     by = stats.keys(frame)
+    if "setting" not in by and frame.setting.iloc[0]:  # such as a coder, who shares the credit
+        by.append("setting")
     parts = [stats.score(frame, by=by, k=1)]
     suited = frame.groupby("run").filter(_has_pass_at_3)
     if len(suited):
@@ -44,19 +46,47 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
         >>> summary.write(frame, "guess", "Guessing").name
         'report.html'
     """
-    table = headline(frame)
-    by_category = show.scores(stats.score(frame, by="category"))
-    save = tables.saver(folder)
-    save("scores", show.scores(table))
-    save("by_category", by_category)
+    folder = Path(folder).expanduser()
+    runs = [Path(run) for run in frame.run.unique()]
+    cost = bills.sentence(runs)
+    rows_hash = int(pd.util.hash_pandas_object(frame[["task_id", "model", "score"]]).sum())
+    stamp = pages.stamp(runs, title, cost, rows_hash)
+    has_tables = all((folder / "tables" / f"{name}.csv").exists() for name in ("scores", "by_category"))
+    if has_tables and pages.keep_if_current(folder, stamp):
+        return folder / pages.FILE
 
+    remarks, walk = outside.remarks(frame), outside.section(frame)
+    frame = frame.copy(deep=False)
+    frame.attrs = {}  # pandas would copy the manifests at each step
+    light = frames.without_texts(frame)
+    by_category = stats.score(light, by="category")
+    save = tables.saver(folder)
     body = markup.render(
         "cli/graded.html",
         title=title,
-        summary=show.summary(frame, sorted(set(table.k))),
-        remarks=show.notes([*benchmarks.remarks(frame), *outside.remarks(frame)]),
-        walk=outside.section(frame),
-        by_category=show.Html(by_category.to_html(index=False, border=0, na_rep="n/a")),
+        overview=overview.first_screen(light, [*benchmarks.remarks(light), *remarks]),
+        scores=show.table(save("scores", show.scores(headline(light)))),
+        facts=_facts(light),
+        walk=walk,
+        across=_across(by_category),
+        by_category=show.table(save("by_category", show.scores(by_category))),
         failures=show.failures(frame),
     )
-    return report.write(Path(folder), title, [body])
+    return pages.write(folder, title, body, frame, cost, stamp)
+
+
+def _facts(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """Each line of facts, with the models of the runs that it describes."""
+    models: dict[str, list[str]] = {}
+    for run, rows in frame.groupby("run", sort=False):
+        models.setdefault(show.facts(rows, frames.manifest(str(run))), []).append(rows.model.iloc[0])
+    return models
+
+
+def _across(by_category: pd.DataFrame) -> show.Html | None:
+    """A row for each score and a column for each category, if there are several scores and all are full."""
+    table = by_category.assign(model=findings.names(by_category.drop(columns="category")))
+    if table.model.nunique() == 1 or table.left_out.any():
+        return None
+    wide = table.pivot_table("score", index="model", columns="category", sort=False)
+    return show.table((100 * wide).round(1))

@@ -1,0 +1,129 @@
+"""A report's files: `report.html` and, if its tasks are too large for one file, further pages beside it."""
+
+import base64
+import contextlib
+import functools
+import hashlib
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+import benchlib
+from benchlib import files, frames, markup
+from benchlib.explore import listing
+
+FILE = "report.html"
+FURTHER = "report-tasks-{}.html"
+PAGE = "notebook/report.html"  # the template of each
+BODY = "report/body.html"
+STAMP = re.compile(rb'<meta name="generator" content="benchlib (?P<stamp>\w+) (?P<further>\d+)">')
+HEADING = re.compile(r"<h2>(.*?)</h2>", re.DOTALL)  # only in markup: in a text, `<` is escaped
+TAG = re.compile(r"<[^>]*>")
+
+
+def stamp(runs: Sequence[files.PathLike], *content: object) -> str:
+    """Changes whenever a report of these runs with this content would."""
+    records = [(str(run), frames.fingerprint(run)) for run in runs]
+    return files.digest([records, content, _code()])[:32]
+
+
+@functools.cache
+def _code() -> list[tuple[str, int]]:
+    """Stands for the installed benchlib. Its version number does not change with each commit."""
+    paths = Path(benchlib.__file__).parent.rglob("*.*")
+    sources = [path for path in paths if path.suffix in (".py", ".html", ".css", ".js")]
+    return sorted((str(path), path.stat().st_mtime_ns) for path in sources)
+
+
+def keep_if_current(folder: Path, current: str) -> bool:
+    """Whether all files of the folder's report have this stamp. If so, it is marked as up to date."""
+    stored, further = _stamp_of(folder / FILE)
+    paths = [folder / FURTHER.format(number + 1) for number in range(further)]
+    if stored != current or any(_stamp_of(path)[0] != current for path in paths):
+        return False
+    with contextlib.suppress(OSError):
+        (folder / FILE).touch()  # a sweep compares its time with that of the grades
+    return True
+
+
+def _stamp_of(path: Path) -> tuple[str | None, int]:
+    """A page's stamp, or None if it is not one of ours, and how many further pages it links."""
+    try:
+        with path.open("rb") as file:
+            found = STAMP.search(file.read(500))
+    except OSError:
+        found = None
+    return (found["stamp"].decode(), int(found["further"])) if found else (None, 0)
+
+
+def write(folder: Path, title: str, body: str, frame: pd.DataFrame | None, cost: str, stamp: str) -> Path:
+    """Write the body, with its contents, and then the cost and every task of the results."""
+    pictures: Mapping[str, str] = {}
+    further: list[str] = []
+    if frame is not None:
+        tasks, pictures, further = _tasks(folder, title, listing.Listing(frame), stamp)
+        body += markup.part("ending", cost, tasks, template=BODY)
+    page = _page(title, _with_contents(body), pictures, f"{stamp} {len(further)}", frame is not None)
+    files.write(folder / FILE, page)
+    for path in folder.glob(FURTHER.format("*")):
+        is_ours = path.stem.rpartition("-")[2].isdigit() and _stamp_of(path)[0]
+        if is_ours and path.name not in further:
+            path.unlink()
+    return folder / FILE
+
+
+def _tasks(
+    folder: Path, title: str, tasks: listing.Listing, stamp: str
+) -> tuple[markup.Html, Mapping[str, str], list[str]]:
+    """The report's list of tasks, its pictures, and the further pages that were written for it."""
+    pages = tasks.pages()
+    first, second = next(pages), next(pages, None)
+    if second is None:
+        return tasks.section(first.tasks), first.pictures, []
+
+    lines, links = [], {}
+    unused = (name for name in map(FURTHER.format, itertools.count(1)) if not _is_foreign(folder / name))
+    for number, page in enumerate(itertools.chain([first, second], pages), 1):
+        name, heading = next(unused), f"{title}: page {number}"
+        body = markup.part("further_page", heading, FILE, tasks.section(page.tasks), template=BODY)
+        files.write(folder / name, _page(heading, body, page.pictures, f"{stamp} 0", has_tasks=True))
+        lines += tasks.lines(page, name)
+        links[name] = f"Page {number}"
+    return tasks.section(lines, list(links.items())), {}, list(links)
+
+
+def _is_foreign(path: Path) -> bool:
+    return path.exists() and _stamp_of(path)[0] is None
+
+
+def _with_contents(body: str) -> str:
+    """The body with links to its sections, in front of the first one."""
+    headings = [markup.Html(TAG.sub("", heading)) for heading in HEADING.findall(body)]
+    contents = markup.part("contents", headings, template=BODY)
+    numbers = itertools.count(1)
+
+    def numbered(found: re.Match[str]) -> str:
+        number = next(numbers)
+        heading = f'<h2 id="section-{number}">{found[1]}</h2>'
+        return contents + heading if number == 1 else heading
+
+    return HEADING.sub(numbered, body)
+
+
+def _page(title: str, body: str, pictures: Mapping[str, str], stamp: str, has_tasks: bool) -> bytes:
+    body, repeated = listing.fill_in(body, pictures)
+    script = markup.render("report/report.js")
+    page = markup.render(
+        PAGE,
+        title=title,
+        stamp=stamp,
+        body=markup.Html(body),
+        repeated=repeated,
+        has_tasks=has_tasks,
+        script=markup.Html(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    return page.encode(errors="replace")
