@@ -20,7 +20,7 @@ def test_a_partial_copy_loads_by_split_and_category():
     bench = bl.load("blink", data)
     task = bench["val_Jigsaw_1"]
     assert (task.category, task.reference, list(task.images)) == ("Jigsaw", "(B)", [RED, BLUE])
-    assert "5 questions in 2 of the 14 tasks" in bench.notes[0]
+    assert "5 questions in 2 of the 14 categories" in bench.notes[0]
     assert len(bl.load("blink", data, categories="multi view reasoning")) == 2
     assert len(bl.load("blink", data / "Jigsaw")) == 3
     assert [task.reference for task in bl.load("blink", data, split="test", categories="Jigsaw")] == [None]
