@@ -6,7 +6,7 @@ import pandas as pd
 
 from benchlib import benchmarks, frames, show
 from benchlib.core import BenchlibError
-from benchlib.explore.names import told_apart
+from benchlib.naming import told_apart
 
 ALL = "all"  # a menu's option that filters nothing
 TOLERANCE = 1e-9  # runs disagree on a task if their mean scores differ by more

@@ -34,8 +34,9 @@ def _facts(manifests: Mapping[str, Manifest]) -> Iterator[pd.Series]:
         table = _table({run: dict(about).get(field) for run, about in manifests.items()})
         yield from (table[name] for name in table)
     yield pd.Series({run: _shortened("; ".join(about["settings"])) for run, about in manifests.items()})
-    table = _table({run: _setup(about) for run, about in manifests.items()})
-    yield from (table[name] for name in table)
+    for facts_of in (_setup, _switches):
+        table = _table({run: facts_of(about) for run, about in manifests.items()})
+        yield from (table[name] for name in table)
     yield _versions(manifests)
     yield pd.Series({run: Path(run).name for run in manifests})
     yield pd.Series({run: run for run in manifests})
@@ -50,19 +51,30 @@ def _setup(about: Manifest) -> dict[str, Any]:
     }
 
 
+def _switches(about: Manifest) -> dict[str, Any]:
+    """The numbers and flags that the method reads, such as `join`. Of a text, a run stores only the hash."""
+    values = (about["method"] or {}).get("values", {})
+    return {name: value for name, value in values.items() if isinstance(value, int | float)}
+
+
 def _versions(manifests: Mapping[str, Manifest]) -> pd.Series:
     """Numbers the edits of an experiment's method and prompts, from the oldest."""
     runs = pd.DataFrame(
         {
             "created": about.get("created", ""),
             "experiment": about["experiment"],
-            "method": files.digest([about["method"], about["prompts"]]),
+            "method": files.digest([_method(about), about["prompts"]]),
         }
         for about in manifests.values()
     )
     runs = runs.set_axis(list(manifests)).sort_values("created", kind="stable")
     numbers = runs.groupby("experiment").method.transform(lambda methods: pd.factorize(methods)[0] + 1)
     return "version " + numbers.astype(str).loc[list(manifests)]
+
+
+def _method(about: Manifest) -> object:
+    """Graded replies have their own hash in place of a method's, and other replies are no edit."""
+    return about.get("method_source") if about.get("graded_from") else about["method"]
 
 
 def _table(values_by_run: Mapping[str, Any]) -> pd.DataFrame:
