@@ -19,8 +19,10 @@ class Question(NamedTuple):
     key: str
     further: dict[str, str]  # the task's other fields
 
-    def repeats_key(self, detail: str) -> bool:
-        return detail == f"The answer is {self.key}."
+    @property
+    def key_as_detail(self) -> str:
+        """The `detail` of a wrong choice, which adds nothing beside the key."""
+        return f"The answer is {self.key}."
 
 
 def question(task: StoredTask) -> Question:
@@ -92,7 +94,7 @@ def _captions(row: Mapping[str, Any], calls: Sequence[Call], of_task: Sequence[s
             parts += call["content"]
     captions = {part["image"]: "as sent" for part in parts if "image" in part}
     if not captions:
-        captions = dict.fromkeys(of_task, "not sent" if calls else "task")
+        captions = dict.fromkeys(of_task, "not sent" if calls else "the task's image")
     if isinstance(row.get("rendering"), str):
         captions[row["rendering"]] = "its rendering"
     return captions
@@ -104,4 +106,5 @@ def _place(row: Mapping[str, Any]) -> str:
         words.append(f"round {row['round']}")
     if 0 < row["score"] < 1:
         words.append(f"score {row['score']:g}")
+    words.append(row.get("model", ""))
     return " · ".join(str(word) for word in words if word != "")

@@ -10,6 +10,7 @@ from benchlib import frames, stats
 from benchlib.core import Status, counted, first_few
 
 MOST_LISTED = 3  # scores that are all spelled out
+MOST_TASKS = 0.9  # the share of the tasks that a score needs to be ranked
 NOTABLE_SHARE = 0.1  # of the measured samples; from here on, replies without an answer get a caution
 UNANSWERED = {
     Status.TRUNCATED: "were cut off by the token cap",
@@ -51,29 +52,61 @@ def sentences(
     """What the results say: the scores after the last round. `table` gives those, if they are at hand."""
     frame = frames.without_texts(frame)
     final = last_round(frame)
-    table = stats.score(final, k=k) if table is None else table
-    scores = table.assign(name=names(table)).to_dict("records")
-    measured = [score for score in scores if pd.notna(score["score"])]
-    full = [score for score in measured if not score["left_out"]]
-    partial = [score for score in measured if score["left_out"]]
-    unmeasured = [score["name"] for score in scores if pd.isna(score["score"])]
+    scores = _scores(stats.score(final, k=k) if table is None else table)
+    measured = [score for score in scores if score["tasks"]]
+    unmeasured = [score["name"] for score in scores if not score["tasks"]]
 
-    found = []
-    if len(full) > MOST_LISTED:
-        found.append(_ranked(full) if _share_tasks(final, table) else _unranked(full))
+    if len(measured) > MOST_LISTED:
+        found = _of_many(final, measured, k)
     else:
-        found += [_one(score) for score in sorted(full, key=lambda score: -score["score"])]
-    if len(partial) > MOST_LISTED:
-        found.append(f"{len(partial)} scores lack tasks that were not measured, so they are not compared.")
-    else:
-        found += [_one(score) for score in partial]
+        found = [_one(score) for score in sorted(measured, key=lambda score: score["left_out"] > 0)]
     if unmeasured:
         found.append(f"There is no score for {first_few(unmeasured)}: {_why_none(final, k)}.")
-    if len(scores) == 1 and full and chance is not None:
-        found.append(_against_chance(full[0], chance))
+    if len(scores) == 1 and measured and not measured[0]["left_out"] and chance is not None:
+        found.append(_against_chance(measured[0], chance))
     if measured and len(final) < len(frame):
         found.append(_first_round(frame, k) if len(scores) == 1 else "Each score is after its last round.")
     return found
+
+
+def _scores(table: pd.DataFrame) -> list[Score]:
+    """The table's rows with their names, the highest score first."""
+    named = table.assign(name=names(table))
+    return named.sort_values("score", ascending=False, kind="stable").to_dict("records")
+
+
+def _of_many(frame: pd.DataFrame, scores: Sequence[Score], k: int) -> list[str]:
+    """Who leads on the tasks that all have measured. A score that lacks many tasks is set aside."""
+    if any(frame[key].nunique() > 1 for key in ("benchmark", "data") if key in frame):
+        return [_unranked(scores)]
+    total = frame.task_id.nunique()
+    ranked = [score for score in scores if score["tasks"] >= MOST_TASKS * total]
+    if len(ranked) < 2:
+        return [_unranked(scores)]
+    if all(score["tasks"] == total for score in ranked):
+        found = [_ranked(ranked, counted(total, "task"))]
+    else:
+        shared = _on_shared_tasks(frame, ranked, k)
+        if not shared:
+            return [_unranked(scores)]
+        found = [
+            _ranked(shared, f"the {shared[0]['tasks']:,} of {total:,} tasks that all of them have measured")
+        ]
+    aside = [score["name"] for score in scores if score["tasks"] < MOST_TASKS * total]
+    if aside:
+        found.append(f"Too many tasks are lacking to rank {first_few(aside)}.")
+    return found
+
+
+def _on_shared_tasks(frame: pd.DataFrame, scores: Sequence[Score], k: int) -> list[Score]:
+    """These scores again, over the tasks that count in each of them. Empty if those are less than half."""
+    keys = stats.keys(frame)
+    rows = stats.scorable(frame).merge(pd.DataFrame(scores)[keys])
+    is_counted = rows.groupby([*keys, "task_id"], dropna=False).score.count() >= k
+    is_shared = is_counted.groupby(level="task_id").sum() == len(scores)
+    if is_shared.mean() < 0.5:
+        return []
+    return _scores(stats.score(rows[rows.task_id.map(is_shared)], k=k))
 
 
 def _percent(score: Score) -> str:
@@ -98,16 +131,9 @@ def _one(score: Score) -> str:
     )
 
 
-def _share_tasks(frame: pd.DataFrame, table: pd.DataFrame) -> bool:
-    """Whether every score is over the same tasks."""
-    one_benchmark = "benchmark" not in table or table.benchmark.nunique() == 1
-    return one_benchmark and bool((table.tasks + table.left_out == frame.task_id.nunique()).all())
-
-
-def _ranked(scores: Sequence[Score]) -> str:
-    best, *rest = sorted(scores, key=lambda score: -score["score"])
-    tasks = counted(best["tasks"], "task")
-    level = [score["name"] for score in (best, *rest) if _percent(score) == _percent(best)]
+def _ranked(scores: Sequence[Score], tasks: str) -> str:
+    best, *rest = scores
+    level = [score["name"] for score in scores if _percent(score) == _percent(best)]
     if len(level) == len(scores):
         return f"All {len(scores)} scores on {tasks} are {_percent(best)}."
     if len(level) > 1:
@@ -119,7 +145,7 @@ def _ranked(scores: Sequence[Score]) -> str:
 
 
 def _unranked(scores: Sequence[Score]) -> str:
-    lowest, *_, highest = sorted(scores, key=lambda score: score["score"])
+    highest, *_, lowest = scores
     span = f"from {_percent(lowest)} to {_percent(highest)}"
     return f"{len(scores)} scores range {span}. They are not all on the same tasks, so they are not ranked."
 
@@ -192,16 +218,21 @@ def _of_runs(text: str, labels: Sequence[str], total: int) -> str:
 
 
 def _not_measured(runs: Mapping[str, pd.DataFrame], labels: Mapping[str, str]) -> Iterator[str]:
-    for run, rows in runs.items():
-        lacking = rows[rows.score.isna()]
-        if len(lacking):
-            text = (
-                f"Not measured, and not counted as wrong: {len(lacking):,} of {counted(len(rows), 'sample')}."
-            )
-            causes = lacking.get("detail", pd.Series()).dropna().value_counts()
-            if len(causes) and causes.index[0]:
-                text += f" The commonest cause: {causes.index[0][:200]}"
-            yield _of_runs(text, [labels[run]], len(runs))
+    lacking = {run: rows[rows.score.isna()] for run, rows in runs.items() if rows.score.hasnans}
+    if not lacking:
+        return
+    counts = [
+        f"{len(lacking[run]):,} of {counted(len(runs[run]), 'sample')}"
+        + (f" of {labels[run]}" if len(runs) > 1 else "")
+        for run in sorted(lacking, key=lambda run: -len(lacking[run]))
+    ]
+    text = f"Not measured, and not counted as wrong: {', '.join(counts[:MOST_LISTED])}"
+    if len(counts) > MOST_LISTED:
+        text += f", and some of {counted(len(counts) - MOST_LISTED, 'more run')}"
+    causes = pd.concat(lacking).get("detail", pd.Series()).dropna().value_counts()
+    if len(causes) and causes.index[0]:
+        text += f". The commonest cause: {causes.index[0][:200].rstrip('.')}"
+    yield f"{text}."
 
 
 def _unanswered(runs: Mapping[str, pd.DataFrame], labels: Mapping[str, str]) -> Iterator[str]:

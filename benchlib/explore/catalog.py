@@ -4,11 +4,10 @@ It reads each run's records once and the frame column by column, since there can
 """
 
 import collections
-import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -28,19 +27,30 @@ class Request(NamedTuple):
     reasoning: str
 
 
-class Sample(NamedTuple):
-    """One row of the results. A missing text is empty."""
+class Verdict(NamedTuple):
+    """Where a sample stands in its run, and how it ended. Many tasks have samples with the same verdict."""
 
     name: str  # its run's
     setting: str
     sample: int
     round: int
     status: str
-    score: float
+    score: float | None
     carried: bool
+    choice: str  # what it was read as, if that is short
+
+    @property
+    def failed(self) -> bool:
+        return self.score is not None and self.score < 1
+
+
+class Sample(NamedTuple):
+    """One row of the results. A missing text is empty."""
+
+    verdict: Verdict
     reply: str
     reasoning: str
-    extracted: str
+    code: str  # what it was read as, if that is long
     detail: str
     rendering: str  # the name of the image that its code drew
     requests: Sequence[Request]
@@ -69,26 +79,26 @@ class Entry:
     files: dict[str, Path] = field(default_factory=dict)  # of all its images, by their names
 
     @property
-    def samples(self) -> list[Sample]:
-        return [sample for version in self.versions for sample in version.samples]
+    def verdicts(self) -> list[Verdict]:
+        return [sample.verdict for version in self.versions for sample in version.samples]
 
     def endings(self) -> list[tuple[str, str, bool]]:
         """Each run's name with each status that its samples have, and whether that is a failure."""
-        return list(dict.fromkeys((sample.name, sample.status, sample.score < 1) for sample in self.samples))
+        return list(
+            dict.fromkeys((verdict.name, verdict.status, verdict.failed) for verdict in self.verdicts)
+        )
 
     def outcome(self) -> tuple[str, bool]:
         """How the samples of each run's last round ended, in words, and whether the runs disagree."""
-        samples = self.samples
-        last_round = {
-            sample.name: sample.round for sample in sorted(samples, key=lambda sample: sample.round)
-        }
-        final = [sample for sample in samples if sample.round == last_round[sample.name]]
+        verdicts = sorted(self.verdicts, key=lambda verdict: verdict.round)
+        last_round = {verdict.name: verdict.round for verdict in verdicts}
+        final = [verdict for verdict in verdicts if verdict.round == last_round[verdict.name]]
         scores = collections.defaultdict(list)
-        for sample in final:
-            if sample.status != "not measured":
-                scores[sample.name].append(sample.score)
-        means = [statistics.fmean(own) for own in scores.values()]
-        statuses = collections.Counter(sample.status for sample in final)
+        for verdict in final:
+            if verdict.score is not None:
+                scores[verdict.name].append(verdict.score)
+        means = [sum(own) / len(own) for own in scores.values()]
+        statuses = collections.Counter(verdict.status for verdict in final)
         words = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
         return words, bool(means) and max(means) - min(means) > TOLERANCE
 
@@ -132,13 +142,24 @@ def _version(entry: Entry, task: StoredTask) -> Version:
 
 def _samples(rows: pd.DataFrame, run: str) -> Iterator[Sample]:
     requests = {call["key"]: _request(call) for call in frames.stored_calls(run)}
-    plain = ("name", "setting", "sample", "round", "status", "score", "carried")
-    columns: list[Any] = [rows[name].tolist() for name in plain]
-    columns.append(map(cards.said, _texts(rows, "reply"), _texts(rows, "reasoning")))
-    columns.append(map(markup.shorten, _texts(rows, "reasoning")))
-    columns += [_texts(rows, name) for name in ("extracted", "detail", "rendering")]
-    columns.append([requests[key] for key in keys if key in requests] for keys in rows.calls.tolist())
-    return map(Sample, *columns)
+    answers = list(_texts(rows, "extracted"))
+    verdicts = map(
+        Verdict,
+        *(rows[column].tolist() for column in ("name", "setting", "sample", "round", "status")),
+        rows.score.astype(object).where(rows.score.notna(), None).tolist(),
+        rows.carried.tolist(),
+        [answer if len(answer) < markup.SHORTEST_CODE else "" for answer in answers],
+    )
+    return map(
+        Sample,
+        verdicts,
+        map(cards.said, _texts(rows, "reply"), _texts(rows, "reasoning")),
+        (reasoning and markup.shorten(reasoning) for reasoning in _texts(rows, "reasoning")),
+        [answer if len(answer) >= markup.SHORTEST_CODE else "" for answer in answers],
+        _texts(rows, "detail"),
+        _texts(rows, "rendering"),
+        ([requests[key] for key in keys if key in requests] for keys in rows.calls.tolist()),
+    )
 
 
 def _texts(rows: pd.DataFrame, column: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """A report's list of tasks: as markup, and cut into pages that a browser opens quickly."""
 
 import collections
+import functools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -32,13 +33,18 @@ class Listing:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.entries = catalog.entries(frame)
-        runs = dict.fromkeys(sample.name for entry in self.entries for sample in entry.samples)
+        runs = dict.fromkeys(verdict.name for entry in self.entries for verdict in entry.verdicts)
         self.runs = {name: number for number, name in enumerate(runs)}
         self.statuses = sorted(frame.status.unique())
         self.categories = sorted({str(entry.category) for entry in self.entries})
         self.has_sets = len({entry.task_set for entry in self.entries}) > 1
         self.has_samples = bool(frame["sample"].max() > 0)
         self.has_rounds = bool(frame["round"].max() > 0)
+        self.opening = functools.cache(self._opening)
+
+    def _opening(self, verdict: catalog.Verdict) -> markup.Html:
+        """A sample's markup, up to its reply. Making it once for each verdict saves much of a large report's time."""
+        return markup.Html(markup.part("opening", self, verdict, template=TEMPLATE))
 
     def pages(self) -> Iterator[Page]:
         """Every task once, on as few pages as hold them."""

@@ -33,8 +33,8 @@ def _bars(frame: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sorted(bars: pd.DataFrame) -> pd.DataFrame:
-    """Within a benchmark, the best first, and those that lack tasks last."""
-    bars = bars.assign(is_partial=bars.left_out > 0)
+    """Within a benchmark, the best first, and those that lack many tasks last."""
+    bars = bars.assign(is_partial=bars.tasks < findings.MOST_TASKS * (bars.tasks + bars.left_out))
     return bars.sort_values(
         ["benchmark", "is_partial", "score"], ascending=[True, True, False], kind="stable"
     )

@@ -84,9 +84,10 @@ def _facts(frame: pd.DataFrame) -> dict[str, list[str]]:
 
 
 def _across(by_category: pd.DataFrame) -> show.Html | None:
-    """A row for each score and a column for each category, if there are several scores and all are full."""
+    """A row for each score and a column for each category, if there are several scores."""
     table = by_category.assign(model=findings.names(by_category.drop(columns="category")))
-    if table.model.nunique() == 1 or table.left_out.any():
+    if table.model.nunique() == 1:
         return None
-    wide = table.pivot_table("score", index="model", columns="category", sort=False)
-    return show.table((100 * wide).round(1))
+    percent = (100 * table.score).map("{:.1f}".format, na_action="ignore").astype(object)
+    table["text"] = percent.mask(table.left_out > 0, percent + "*")
+    return show.table(table.pivot(index="model", columns="category", values="text"))
