@@ -23,6 +23,7 @@ class Stages:
         described: The one in which the model, or a coder, solves it from the model's own description.
         reference: The one in which it solves it from the reference description.
         published_with_coder: What the published figures call `described` when there is a coder.
+        published_coder: The coder behind those figures.
     """
 
     titles: Mapping[str, str]
@@ -30,6 +31,7 @@ class Stages:
     described: str
     reference: str
     published_with_coder: str
+    published_coder: str
 
     def coded_by(self, coder: str) -> str:
         """The title of the stage in which this coder is given the model's description."""

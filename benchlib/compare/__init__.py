@@ -3,11 +3,13 @@
 from benchlib.compare.attribution import RULE, ladders, lost
 from benchlib.compare.board import Board, boards
 from benchlib.compare.causes import blame, losses
-from benchlib.compare.charts import plot_categories, plot_differences, plot_leaderboard
+from benchlib.compare.charts import mark_ties, plot_categories, plot_differences, plot_leaderboard
 from benchlib.compare.differences import holm, paired
 from benchlib.compare.ladder_charts import plot_causes, plot_losses, plot_stages
+from benchlib.compare.leaders import headline, main_view
 from benchlib.compare.page import Page, printed
 from benchlib.compare.protocols import regrade
+from benchlib.compare.published import published_label, references
 from benchlib.compare.ranking import gains, leaderboard, order, pick
 from benchlib.compare.robustness import effects, ranges, swaps
 from benchlib.compare.rungs import can_split
@@ -26,11 +28,14 @@ __all__ = [
     "effects",
     "findings",
     "gains",
+    "headline",
     "holm",
     "ladders",
     "leaderboard",
     "losses",
     "lost",
+    "main_view",
+    "mark_ties",
     "methods",
     "order",
     "paired",
@@ -42,7 +47,9 @@ __all__ = [
     "plot_losses",
     "plot_stages",
     "printed",
+    "published_label",
     "ranges",
+    "references",
     "regrade",
     "swaps",
     "total",

@@ -1,14 +1,14 @@
 """Boards: the runs of one benchmark on one kind of data, and the parts of them that can be ranked."""
 
+import functools
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from benchlib import benchmarks, files, frames, stats
+from benchlib import benchmarks, files, frames, naming, stats
 from benchlib.compare import asked, grouping
 from benchlib.compare.grouping import Version as Version
 from benchlib.compare.grouping import listed as listed
@@ -52,14 +52,17 @@ class Board:
     @property
     def final(self) -> pd.DataFrame:
         """Each run's last round."""
-        last_round = self.frame.groupby("run")["round"].transform("max")
-        return self.frame[self.frame["round"] == last_round]
+        return self.frame[self._is_final]
+
+    @functools.cached_property
+    def _is_final(self) -> pd.Series:
+        return self.frame["round"] == self.frame.groupby("run")["round"].transform("max")
 
     @property
     def scores(self) -> pd.DataFrame:
         """The last round for `score` and `paired`, in which only `entry` keeps things apart."""
         columns = ["entry", "item", "cluster", "category", "average", "score"]
-        return self.final[columns].rename(columns={"item": "task_id"})
+        return self.frame.loc[self._is_final, columns].rename(columns={"item": "task_id"})
 
     def runs(self) -> pd.DataFrame:
         """A row for each run."""
@@ -77,6 +80,7 @@ class Board:
                 "finished": manifest["complete"],
                 "rules": listed(manifest["rules"]),
                 "options": listed(manifest["options"] or {}),
+                "tags": listed(manifest.get("tags", {})),
                 "system prompt": manifest.get("system", ""),
                 "answer key": manifest["answer_key"][:8],
                 "data": manifest["source"].get("data"),
@@ -84,12 +88,16 @@ class Board:
             }
             rows.append(row)
         table = pd.DataFrame(rows)
-        return table if any(table["system prompt"]) else table.drop(columns="system prompt")
+        return table.drop(columns=[name for name in ("tags", "system prompt") if not any(table[name])])
+
+    def differing_groups(self) -> list[str]:
+        """A sentence for each later group, on how it differs from group A."""
+        return [f"Group {group} differs from group A in {how}." for group, how in self.differences.items()]
 
     def cautions(self) -> list[str]:
         """What a reader must know: how the groups differ, and what the benchmark and the runs have to say."""
-        lines = [f"Group {group} differs from group A in {how}." for group, how in self.differences.items()]
-        lines += benchmarks.about(self.benchmark).remarks(self.final)
+        lines = self.differing_groups()
+        lines += benchmarks.about(self.benchmark).remarks(frames.without_texts(self.final))
         lines += asked.seed_overlaps(self.frame.run.unique())
         for note, entries in self._entries_by_note().items():
             of_every_run = len(entries) == self.frame.run.nunique()
@@ -98,8 +106,15 @@ class Board:
 
     def lacks(self) -> dict[str, str]:
         """For each entry whose score leaves out tasks that were not measured, what it lacks."""
-        table = stats.score(self.scores, by="entry")
-        return {row["entry"]: row["lacks"] for row in table.to_dict("records") if row.get("lacks")}
+        return {row["entry"]: row["lacks"] for row in self._totals.to_dict("records") if row.get("lacks")}
+
+    def totals(self) -> pd.DataFrame:
+        """Each entry's score, as from `bl.score`."""
+        return self._totals.copy()
+
+    @functools.cached_property
+    def _totals(self) -> pd.DataFrame:
+        return stats.score(self.scores, by="entry")
 
     def _entries_by_note(self) -> dict[str, list[str]]:
         """For each note of a run, the first entry of each run that has it."""
@@ -119,7 +134,7 @@ class Board:
         """What can be ranked: each group alone, then all entries on the tasks that they have in common."""
         for group, rows in self.frame.groupby("group", sort=False):
             title = f"{self.title}, group {group}" if self.differences else self.title
-            yield replace(self, title=title, frame=rows)
+            yield replace(self, title=title, frame=rows) if self.differences else self
 
         mixed = []
         if self.differences:
@@ -163,16 +178,7 @@ class Board:
 
         For k above 1, an entry is left out if it has no task with k samples, or a score between 0 and 1.
         """
-        scores = self.scores
-        tasks = scores.groupby(["entry", "task_id"], sort=False).agg(
-            cluster=("cluster", "first"),
-            category=("category", "first"),
-            average=("average", "first"),
-            n=("score", "count"),
-            total=("score", "sum"),
-            samples=("score", "size"),
-        )
-        tasks = tasks.assign(not_measured=tasks.samples - tasks.n).drop(columns="samples").reset_index()
+        scores, tasks = self.scores, self._per_task.copy()
         if k == 1:
             return tasks.assign(score=tasks.total / tasks.n.where(tasks.n > 0))
         tasks["score"] = [
@@ -182,6 +188,18 @@ class Board:
         with_enough_samples = tasks.entry[tasks.n >= k]
         with_partial_scores = scores.entry[scores.score % 1 > 0]
         return tasks[tasks.entry.isin(with_enough_samples) & ~tasks.entry.isin(with_partial_scores)]
+
+    @functools.cached_property
+    def _per_task(self) -> pd.DataFrame:
+        tasks = self.scores.groupby(["entry", "task_id"], sort=False).agg(
+            cluster=("cluster", "first"),
+            category=("category", "first"),
+            average=("average", "first"),
+            n=("score", "count"),
+            total=("score", "sum"),
+            samples=("score", "size"),
+        )
+        return tasks.assign(not_measured=tasks.samples - tasks.n).drop(columns="samples").reset_index()
 
 
 def boards(*folders: files.PathLike) -> list[Board]:
@@ -223,12 +241,13 @@ def _title(manifest: Manifest) -> str:
 def _board(title: str, manifests: Mapping[str, Manifest]) -> Board:
     """The board of these runs."""
     groups = grouping.groups(manifests)
-    parts = []
+    parts = {}
     for group in groups:
         for run in group.runs:
             rows = stats.scorable(frames.read(Path(run)))
-            parts.append(rows.assign(group=group.letter, item=rows.task_id.map(group.items)))
-    frame = pd.concat(parts, ignore_index=True)
+            parts[run] = rows.assign(group=group.letter, item=rows.task_id.map(group.items))
+    frame = frames.together(list(parts.values()), [manifests[run] for run in parts])
+    frame = frame.drop(columns="entry", errors="ignore")  # a tag or a label may have that name
     frame = frame.merge(_entries(frame, manifests), on=["run", "setting"])
     differences = {group.letter: group.difference for group in groups[1:]}
     official = all(manifest["source"].get("official") for manifest in manifests.values())
@@ -245,14 +264,14 @@ def _entries(frame: pd.DataFrame, manifests: Mapping[str, Manifest]) -> pd.DataF
         group="group " + table.group,
     )
     telling = [name for name in parts if name == "model" or parts[name].nunique() > 1]
-    names = pd.Series([" · ".join(filter(None, row)) for row in parts[telling].to_numpy()], table.index)
-    # Entries that still share a name get their folder's name or, if that is the same too, its path.
-    folder_names = table.run.map(lambda run: re.split(r"[\\/]", run)[-1])
-    for suffix in (folder_names, table.run):
-        longer = names + " · " + suffix
-        helps = names.duplicated(keep=False) & ~longer.duplicated(keep=False)
-        names = names.mask(helps, longer)
-    return table[["run", "setting"]].assign(entry=names)
+    if "coder" in frame and "setting" not in telling:  # a second model is always named
+        telling.append("setting")
+    names = pd.Series([" · ".join(filter(None, row)) for row in parts[telling].to_numpy()], table.run)
+    table = table[["run", "setting"]].assign(entry="")
+    for setting in table.setting.unique():
+        has_it = (table.setting == setting).to_numpy()
+        table.loc[has_it, "entry"] = naming.told_apart(names[has_it]).to_numpy()
+    return table
 
 
 def _if_several(count: int, nouns: str) -> str:

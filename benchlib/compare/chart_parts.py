@@ -1,5 +1,6 @@
 """What the charts of comparisons have in common."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from matplotlib.transforms import ScaledTranslation
 from benchlib import plot
 
 INK = "#222222"
+WIDTH = 3.0  # inches of a figure without its labels, with which it is still readable in one column
 
 
 def percent(column: pd.Series) -> np.ndarray:
@@ -19,7 +21,7 @@ def percent(column: pd.Series) -> np.ndarray:
 
 def set_title(ax: Axes, title: str) -> None:
     """A title on the left, in which no character is read as mathematics."""
-    ax.set_title(plot.literal(title), loc="left", fontsize=11)
+    ax.set_title(plot.literal(textwrap.fill(title, 40)), loc="left", fontsize=10)
 
 
 def whiskers(ax: Axes, places: np.ndarray, table: pd.DataFrame) -> None:

@@ -10,12 +10,13 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from benchlib import plot, stats
+from benchlib import frames, naming, plot, stats
 from benchlib.compare.chart_parts import INK as INK
-from benchlib.compare.chart_parts import legend_below, margin_text, percent, set_title, whiskers
+from benchlib.compare.chart_parts import WIDTH, legend_below, margin_text, percent, set_title, whiskers
 from benchlib.compare.differences import LEVEL
 from benchlib.compare.ladder_charts import plot_causes as plot_causes
 from benchlib.compare.ladder_charts import plot_stages as plot_stages
+from benchlib.compare.published import published_label
 from benchlib.core import counted
 
 TIE: dict[str, Any] = {"color": plot.COLORS[3], "linewidth": 1.2, "marker": "o", "markersize": 2.5}
@@ -39,7 +40,9 @@ def plot_differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     *keys, between = table.columns[: table.columns.get_loc("baseline")]
     table = table.sort_values("difference", ascending=False, kind="stable")
-    ax = plot.rows(_row_labels(table, keys, between), ax, height=0.34 if len(table) < 15 else 0.25)
+    ax = plot.rows(
+        _row_labels(table, keys, between), ax, height=0.34 if len(table) < 15 else 0.22, width=WIDTH
+    )
     places, color = np.arange(len(table)), plot.COLORS[0]
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.hlines(places, percent(table.low), percent(table.high), color=color, linewidth=1.5)
@@ -54,7 +57,7 @@ def plot_differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
             facts += f", {counted(tasks, 'task')}"
         text = f"{number:+.1f} ({facts})".replace("-", "−")
         margin_text(ax, place, text if tasks else "no shared task")
-    ax.set_xlabel("Difference (points), with 95% interval; filled: Holm-adjusted p < 0.05")
+    ax.set_xlabel("Difference (points), with 95% interval\nfilled: Holm-adjusted p < 0.05")
     if table.baseline.nunique() == 1:
         subject = f"Each {between}" if table[between].nunique() > 1 else table[between].iloc[0]
         shared = f" (shared tasks: {table.tasks.iloc[0]:,})" if same_tasks else ""
@@ -67,6 +70,9 @@ def _row_labels(table: pd.DataFrame, keys: list[str], between: str) -> list[str]
     varying = [name for name in [between, *keys] if table[name].nunique(dropna=False) > 1]
     telling = [name for name in keys if name in ("entry", "category")]
     columns = varying or telling or [between]
+    if "run" in columns and all(frames.is_run(str(run)) for run in table.run):
+        names = naming.told_apart(pd.Series("", table.run.unique())).str.removeprefix(" · ")
+        table = table.assign(run=table.run.map(names))
     labels = []
     for row in table.to_dict("records"):
         given = [name for name in columns if row[name] != ""]
@@ -97,13 +103,13 @@ def plot_leaderboard(
     """
     table = table.assign(lacks=stats.lacks(table))
     labels = [_entry_label(row) for row in table.itertuples()]
-    ax = plot.rows(labels, ax, height=0.3 if len(table) < 15 else 0.23)
+    ax = plot.rows(labels, ax, height=0.3 if len(table) < 15 else 0.23, width=WIDTH)
     places, scores = np.arange(len(table)), percent(table.score)
     published = (table.source == "published").to_numpy()
     unranked = ((table.lacks != "") & table["rank"].isna()).to_numpy()
     kinds: list[tuple[np.ndarray, dict[str, Any], str]] = [
         (~published & ~unranked, {"color": plot.COLORS[0]}, "measured"),
-        (published, {"color": plot.GRAY}, "as published, on all tasks"),
+        (published, {"color": plot.GRAY}, published_label(table)),
         (unranked, plot.PARTIAL, "lacks tasks, so not ranked"),
     ]
     for rows, style, label in kinds:
@@ -115,7 +121,7 @@ def plot_leaderboard(
         ax.plot(percent(table.published), places, "D", label="published for this model", **diamond)
     for place, score in zip(places, scores, strict=True):
         margin_text(ax, place, "n/a" if np.isnan(score) else f"{score:.1f}")
-    _draw_ties(ax, list(_ties(table)))
+    mark_ties(ax, table)
 
     tasks = counted(table.tasks.max(), "task")
     if table.tasks.nunique() > 1:
@@ -124,7 +130,7 @@ def plot_leaderboard(
     set_title(ax, title)
     _, legend_labels = ax.get_legend_handles_labels()
     if len(legend_labels) > 1:
-        legend_below(ax, columns=2)
+        legend_below(ax, columns=1)
     return ax
 
 
@@ -155,18 +161,38 @@ def _ties(table: pd.DataFrame) -> Iterator[list[int]]:
         covered = stretch[-1]
 
 
-def _draw_ties(ax: Axes, ties: list[list[int]]) -> None:
-    """A line in the margin for each tie, in the first lane that is free."""
+def mark_ties(ax: Axes, table: pd.DataFrame) -> Axes:
+    """Join the entries of which no two can be told apart, by lines in the margin of a horizontal chart.
+
+    Args:
+        ax: A chart with a row for each row of the table, in the same order.
+        table: A table from `leaderboard`.
+
+    Returns:
+        The Axes. The lines have a label, for a legend.
+
+    Example:
+        >>> import seaborn as sns
+        >>> from benchlib import compare, files
+        >>> table = compare.leaderboard(compare.boards(files.shipped("data", "runs", "256m"))[0])
+        >>> compare.mark_ties(sns.barplot(table, x="score", y="entry"), table).lines[-1].get_label()
+        'cannot be told apart (paired, Holm)'
+    """
+    ties = list(_ties(table))
+    tied = {row for rows in ties for row in rows}
+    beside = [text for text in ax.texts if text.get_position()[1] in tied and text.get_position()[0] > 1]
+    start = 14 + max([28, *(5.2 * len(text.get_text()) for text in beside)])  # points, past the numbers
     last_rows: dict[int, int] = {}  # by lane
     for rows in ties:
         lane = 0
         while lane in last_rows and last_rows[lane] >= rows[0]:
             lane += 1
         last_rows[lane] = rows[-1]
-        shift = ScaledTranslation((42 + 6 * lane) / 72, 0, ax.figure.dpi_scale_trans)
+        shift = ScaledTranslation((start + 6 * lane) / 72, 0, ax.figure.dpi_scale_trans)
         ax.plot([1] * len(rows), rows, transform=ax.get_yaxis_transform() + shift, clip_on=False, **TIE)
     if ties:
         ax.plot([], [], label="cannot be told apart (paired, Holm)", **TIE)
+    return ax
 
 
 def plot_categories(table: pd.DataFrame, title: str = "", ax: Axes | None = None) -> Axes:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.special import bdtr, ndtri, stdtrit
 
 from benchlib import frames, stats
-from benchlib.compare import asked
+from benchlib.compare import asked, grouping
 from benchlib.core import BenchlibError, unknown
 
 MCNEMAR = "exact McNemar"
@@ -163,6 +163,7 @@ def paired(
         apart. It has the `difference`, with its 95% interval from `low` to `high`, and the `p` of its `test`.
         `p_adjusted` is Holm's correction over all rows. `only` and `only_baseline` count the tasks on which
         that side scored higher. A warning says if runs with different seeds share request seeds.
+        Runs on different `data` are paired if the tasks that they stored are the same, as for two copies.
 
     Example:
         >>> import pandas as pd
@@ -181,6 +182,9 @@ def paired(
         stored = [run for run in frame.run.unique() if frames.is_run(str(run))]
         for caution in asked.seed_overlaps(stored):
             warnings.warn(caution, stacklevel=2)
+        if "data" in frame and "data" not in [between, *by] and frame["data"].nunique() > 1:
+            data_by_run = frame[frame.run.isin(stored)].groupby("run", sort=False)["data"].first().dropna()
+            frame = frame.assign(data=frame["data"].replace(grouping.same_data(data_by_run.to_dict())))
     if "setting" in frame and between != "setting":
         frame = frame.assign(setting=_without_argument(frame.setting, between))
     keys = _keys(frame, between, by)

@@ -51,6 +51,25 @@ def groups(manifests: Mapping[str, Manifest]) -> list[Group]:
     return found
 
 
+def same_data(data_by_run: Mapping[str, str]) -> dict[str, str]:
+    """For each run's `data`, the first one whose runs have tasks in common with its own, and no clash."""
+    versions: dict[str, list[dict[str, Version]]] = {}
+    for run, data in data_by_run.items():
+        versions.setdefault(data, []).append(_versions(run, frames.manifest(run)))
+    kinds: dict[str, list[dict[str, Version]]] = {}
+    first_of = {}
+    for data, ours in versions.items():
+        first_of[data] = next((first for first, theirs in kinds.items() if _agree(ours, theirs)), data)
+        kinds.setdefault(first_of[data], []).extend(ours)
+    return first_of
+
+
+def _agree(ours: list[dict[str, Version]], theirs: list[dict[str, Version]]) -> bool:
+    """Whether two sets of runs share tasks, and every task that they share is the same in both."""
+    shared = [(one[id], other[id]) for one in ours for other in theirs for id in one.keys() & other.keys()]
+    return bool(shared) and not any(_clashes(one, other) for one, other in shared)
+
+
 def _letter(place: int) -> str:
     """A to Z, then A1 to Z1, and so on."""
     lap, offset = divmod(place, 26)

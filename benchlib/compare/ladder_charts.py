@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from benchlib import benchmarks, plot
 from benchlib.compare.attribution import CAUSES, SOLVED
 from benchlib.compare.causes import Estimate
-from benchlib.compare.chart_parts import INK, legend_below, margin_text, percent, set_title, whiskers
+from benchlib.compare.chart_parts import INK, WIDTH, legend_below, margin_text, percent, set_title, whiskers
 from benchlib.compare.sentences import points
 from benchlib.core import counted
 
@@ -47,7 +47,7 @@ def plot_stages(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     whiskers(ax, places, table)
     for place, score in zip(places, scores, strict=True):
         margin_text(ax, place, f"{score:.1f}")
-    ax.set(xlim=(0, 100), xlabel="pass@1 (%) on the same tasks, with 95% interval")
+    ax.set(xlim=(0, 100), xlabel="pass@1 (%) on the same tasks,\nwith 95% interval")
     return ax
 
 
@@ -134,7 +134,7 @@ def _grouped_rows(
     starts_a_group = (groups != groups.shift()).to_numpy()
     places = np.arange(len(labels)) + np.cumsum(starts_a_group)
     by_place = dict(zip(places, labels, strict=True))
-    ax = plot.rows([by_place.get(place, "") for place in range(places[-1] + 1)], ax, height)
+    ax = plot.rows([by_place.get(place, "") for place in range(places[-1] + 1)], ax, height, WIDTH)
     for place, group, count in zip(
         places[starts_a_group], groups[starts_a_group], tasks[starts_a_group], strict=True
     ):

@@ -6,11 +6,14 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
+import PIL.Image
 
 from benchlib import files, show, tables
+from benchlib.compare.ledger import Ledger
 from benchlib.markup import part, render
 
 PERCENT = ["score", "low", "high", "published", "difference", "kit", "upstream", "share"]
+PERCENT += ["picture", "facts", "score_kit", "score_upstream"]
 HEADERS = {
     "score": "score (%)",
     "published": "published (%)",
@@ -18,12 +21,17 @@ HEADERS = {
     "share": "share (points)",
     "kit": "kit (%)",
     "upstream": "upstream (%)",
+    "picture": "picture (%)",
+    "facts": "facts (%)",
+    "score_kit": "kit (%)",
+    "score_upstream": "upstream (%)",
     "low": "95% low",
     "high": "95% high",
     "tied_with": "tied ranks",
     "p_next": "p against next",
     "p_adjusted": "p (Holm)",
 }
+SCREEN_DPI = 110
 ROWS = 200  # shown of a table; its files have all
 CHARACTERS = 1500  # shown of one value
 
@@ -89,6 +97,7 @@ class Page:
 
     Args:
         out: The folder for `tables/`, `charts/` and the paragraphs.
+        owner: A name under which the page lists the files that it keeps, so that `tidy` can remove old ones.
 
     Example:
         >>> from benchlib import compare
@@ -99,9 +108,10 @@ class Page:
         ['attribution-rule.csv', 'attribution-rule.md', 'attribution-rule.tex']
     """
 
-    def __init__(self, out: files.PathLike) -> None:
+    def __init__(self, out: files.PathLike, owner: str | None = None) -> None:
         self.folder = Path(out).expanduser()
         self.save = tables.saver(out)
+        self._ledger = Ledger(self.folder, owner) if owner else None
 
     def html(self, markup: str) -> None:
         """Show HTML as it is."""
@@ -120,14 +130,21 @@ class Page:
         """Show cautions, each once."""
         self.html(show.notes(lines).markup)
 
-    def table(self, name: str, table: pd.DataFrame, folded: str = "") -> None:
-        """Show a table and keep it under `name`. With `folded`, it opens from a line with that text."""
-        self.save(_file_name(name), table)
+    def table(
+        self, name: str, table: pd.DataFrame, folded: str = "", bold: pd.DataFrame | None = None
+    ) -> None:
+        """Show a table and keep it under `name`.
+
+        With `folded`, it opens from a line with that text. Its values are bold where the frame `bold` is True.
+        """
+        self.save(_file_name(name), table, bold)
+        self._kept(f"tables/{_file_name(name)}", "csv", "md", "tex")
         header, *rows = tables.cells(tables.flat(table).head(ROWS), _shortened)
         markup = render(
             "compare/table.html",
             header=header,
             rows=rows,
+            bold=tables.bold_rows(table, bold),
             has_long_values=any(len(value) >= 80 for row in rows for value in row),
             total=len(table),
             file_name=_file_name(name),
@@ -138,15 +155,34 @@ class Page:
     def chart(self, name: str, ax: Any) -> None:
         """Show a chart, keep it under `name`, and close its figure."""
         self.save(_file_name(name), ax)
-        _display(ax.figure)
+        self._kept(f"charts/{_file_name(name)}", "png", "svg", "pdf")
         plt.close(ax.figure)
+        _display_chart(self.folder / "charts" / f"{_file_name(name)}.png")
 
     def paragraph(self, name: str, text: str) -> None:
         """Show a paragraph, and keep it under `name` as text, Markdown and LaTeX."""
         forms = {"txt": text, "md": tables.markdown_text(text), "tex": tables.latex_text(text)}
         for suffix, form in forms.items():
             files.write(self.folder / f"{_file_name(name)}.{suffix}", f"{form}\n".encode(errors="replace"))
-        self.say(text)
+        self._kept(_file_name(name), *forms)
+        self.html(render("compare/paragraph.html", text=text))
+
+    def tidy(self) -> None:
+        """Remove what earlier pages of the same `owner` kept here, and this one did not. Edited files stay."""
+        if self._ledger:
+            self._ledger.remove_old()
+
+    def _kept(self, stem: str, *suffixes: str) -> None:
+        if self._ledger:
+            self._ledger.add(f"{stem}.{suffix}" for suffix in suffixes)
+
+
+def _display_chart(path: Path) -> None:
+    """Shows the saved picture, which spares drawing the figure once more."""
+    from IPython.display import Image
+
+    with PIL.Image.open(path) as picture:
+        _display(Image(path.read_bytes(), width=round(picture.width * SCREEN_DPI / tables.DPI)))
 
 
 def _display(thing: object) -> None:
@@ -158,7 +194,7 @@ def _display(thing: object) -> None:
 
 def _file_name(name: str) -> str:
     """The name of a thing's files, without a suffix."""
-    return files.slug(name.lower())
+    return files.distinct_slug(name.lower())
 
 
 def _shortened(text: str) -> str:

@@ -26,7 +26,8 @@ def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
         lists the ranks from which an entry cannot be told apart, and `p_next` is the adjusted p against the
         next rank. `published` is the authors' figure for an entry that was imported under their name for a
         model. An entry that has not measured a task which another has comes last, with no rank, and `lacks`
-        says what it lacks. If every score lacks tasks, no published figure is listed.
+        says what it lacks. If every score lacks tasks, no published figure is listed. Where the published
+        figures are means over some categories, `published_as` says so.
         The table is empty if no entry has a pass@k.
 
     Example:
@@ -42,7 +43,7 @@ def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
     tasks = board.at(k)
     if tasks.empty:
         return pd.DataFrame()
-    table = stats.score(tasks, by="entry")
+    table = board.totals() if k == 1 else stats.score(tasks, by="entry")
     has_full_score = (table.score.notna() & (stats.lacks(table) == "")).any()
     shows_published = board.published and (has_full_score or table.score.isna().all())
     table["not_measured"] = table.entry.map(tasks.groupby("entry").not_measured.sum())
@@ -60,8 +61,9 @@ def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
         table = _best_first(with_published(table, board, k), behind)
         table["published"] = table.published.mask(stats.lacks(table) != "")
     columns = ["rank", "entry", "source", "score", "low", "high", "published", "tied_with", "p_next"]
-    columns += [name for name in ("tasks", "not_measured", "lacks") if name in table]
-    return table[columns].astype({"tasks": "Int64", "not_measured": "Int64"}).fillna({"lacks": ""})
+    columns += [name for name in ("tasks", "not_measured", "lacks", "published_as") if name in table]
+    table = table[columns].fillna({"lacks": "", "published_as": ""})
+    return table.astype({"tasks": "Int64", "not_measured": "Int64"})
 
 
 def _behind(tasks: pd.DataFrame) -> set[str]:
@@ -156,7 +158,7 @@ def order(board: Board) -> list[str]:
         >>> compare.order(board)
         ['local:... · gt_t2c', 'local:... · v2c']
     """
-    table = stats.score(board.scores, by="entry").dropna(subset="score")
+    table = board.totals().dropna(subset="score")
     table["group"] = table.entry.map(board.frame.groupby("entry").group.first())
     table["behind"] = table.entry.isin(_behind(board.at(1)))
     table = table.sort_values(["behind", "group", "score"], ascending=[True, True, False], kind="stable")

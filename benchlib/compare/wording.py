@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from benchlib import benchmarks, caps
-from benchlib.compare import asked
+from benchlib.compare import asked, origins
 from benchlib.compare.board import Board
 from benchlib.compare.differences import DRAWS
 from benchlib.compare.grouping import listed
@@ -31,7 +31,7 @@ def methods(board: Board) -> str:
         >>> from benchlib import compare, files
         >>> [board] = compare.boards(files.shipped("data", "runs", "256m"))
         >>> print(compare.methods(board))
-        We evaluated 1 model (local:...) on HumanEval-V (starter tasks) (Zhang et al., ...
+        We evaluated 1 model (local:...) on benchlib's own tasks in the format of HumanEval-V with ...
     """
     sentences = [_opening(board)]
     for group in board.frame.group.unique():
@@ -51,7 +51,8 @@ def _joined(words: Iterable[object], last: str = "and") -> str:
 
 def _opening(board: Board) -> str:
     """Who was evaluated, on what and with what."""
-    names = sorted(board.frame.model.unique())
+    answered = board.frame.reply.notna().groupby(board.frame.model).any()
+    names, silent = sorted(answered.index[answered]), sorted(answered.index[~answered])
     baselines = [name for name in names if name.startswith("baseline:")]
     models = [name for name in names if name not in baselines]
     who = []
@@ -59,10 +60,40 @@ def _opening(board: Board) -> str:
         who.append(f"{counted(len(models), 'model')} ({_joined(models)})")
     if baselines:
         who.append(f"{counted(len(baselines), 'baseline')} ({_joined(baselines)})")
-    paper = benchmarks.about(board.benchmark).paper
-    what = f"{board.title} ({paper})" if paper else board.title
     versions = _joined(manifest["versions"]["benchlib"] for manifest in board.manifests.values())
-    return f"We evaluated {_joined(who)} on {what} with benchlib {versions}."
+    where = f"on {_data(board)} with benchlib {versions}"
+    if not names:
+        return f"We started runs of {_joined(silent)} {where}, but no reply was recorded."
+    sentences = [f"We evaluated {_joined(who)} {where}.", *_coders(board.frame)]
+    if silent:
+        sentences.append(f"We also started runs of {_joined(silent)}, for which no reply was recorded.")
+    return " ".join(sentences)
+
+
+def _data(board: Board) -> str:
+    """The tasks. Only a benchmark's official ones are cited as that benchmark."""
+    about = benchmarks.about(board.benchmark)
+    sources = [manifest["source"] for manifest in board.manifests.values()]
+    if not about.paper:
+        return board.title
+    if all(source.get("official") for source in sources):
+        return f"{board.title} ({about.paper})"
+    if any(source.get("redrawn") for source in sources):
+        return f"questions in the format of {about.title}, whose pictures we redrew,"
+    if all(source.get("data") == "starter" or source.get("generated") for source in sources):
+        return f"benchlib's own tasks in the format of {about.title}"
+    return f"our own data in the format of {about.title}"
+
+
+def _coders(frame: pd.DataFrame) -> list[str]:
+    """Who wrote the code, where that is a second model."""
+    if "coder" not in frame:
+        return []
+    runs = frame.loc[frame.coder.notna() & frame.reply.notna(), ["experiment", "coder", "model"]]
+    return [
+        f"In {experiment}, {coder} wrote the code from the descriptions of {_joined(rows.model)}."
+        for (experiment, coder), rows in runs.drop_duplicates().groupby(["experiment", "coder"])
+    ]
 
 
 def _group(board: Board, group: str) -> list[str]:
@@ -83,9 +114,7 @@ def _group(board: Board, group: str) -> list[str]:
     if open_questions:
         sentences.append(f"We left out {counted(open_questions, 'question')} for not being multiple choice.")
     sentences += _experiments(manifests)
-    if first["prompts"]:
-        whose = PROMPTS.get(first["source"].get("prompts", ""), "custom")
-        sentences.append(f"The prompt templates were {whose}{benchmarks.about(board.benchmark).prompt_note}.")
+    sentences += _methods_and_prompts(manifests)
     requests = [asked.read(run) for run in frame.run.unique()]
     sentences += _system_prompts(first, requests)
     sentences += _grown_caps(requests, first["rules"])
@@ -96,6 +125,37 @@ def _group(board: Board, group: str) -> list[str]:
     if isolation:
         sentences.append(f"Code ran with the isolation level {_joined(isolation, 'or')}.")
     return sentences
+
+
+def _methods_and_prompts(manifests: Sequence[Manifest]) -> list[str]:
+    """Whose the prompts were. A method that benchlib does not ship may have asked anything."""
+    that_asked = [manifest for manifest in manifests if manifest["endpoint"]]
+    custom = [manifest for manifest in that_asked if origins.is_custom(manifest)]
+    shipped = [manifest for manifest in that_asked if manifest["prompts"] and manifest not in custom]
+    sentences = []
+    if custom:
+        runs = "Every run"
+        if len(custom) < len(manifests):
+            names = [f"{manifest['model']} in {manifest['experiment']}" for manifest in custom]
+            runs = f"{len(custom)} of the {len(manifests)} runs ({_joined(names)})"
+        versions = len({origins.version(manifest) for manifest in custom})
+        method = "a method" if versions == 1 else f"one of {versions} methods"
+        sentence = f"{runs} used {method} that we wrote or edited, which determines the prompts"
+        if all(manifest.get("method_source") for manifest in custom):
+            sentence += " and whose source is stored with the run"
+        sentences.append(f"{sentence}.")
+    if shipped:
+        start = "Otherwise the" if custom else "The"
+        sentences.append(f"{start} prompt templates were {_whose_prompts(shipped[0])}.")
+    return sentences
+
+
+def _whose_prompts(manifest: Manifest) -> str:
+    edited = origins.edited_templates(manifest)
+    whose = PROMPTS.get(manifest["source"].get("prompts", ""))
+    if edited:
+        return f"edited ({_joined(edited)})"
+    return f"{whose or 'custom'}{benchmarks.about(manifest['benchmark']).prompt_note}"
 
 
 def _subject(board: Board, group: str) -> str:

@@ -35,6 +35,7 @@ ABOUT = About(
         described="v2t2c",
         reference="gt_t2c",
         published_with_coder="v2t2c_gpt4o",
+        published_coder="GPT-4o",
     ),
 )
 
