@@ -84,7 +84,9 @@ def _choose(found: list[Board], title: str | None, tag: str | None) -> Board:
         found = [board for board in found if board.title.lower() == title.lower()]
         if not found:
             raise unknown("board", title, titles)
-    chosen = max(found, key=lambda board: board.frame.entry[board.frame.run.isin(_tagged(board, tag))].nunique())
+    chosen = max(
+        found, key=lambda board: board.frame.entry[board.frame.run.isin(_tagged(board, tag))].nunique()
+    )
     if not _tagged(chosen, tag):
         known = {name for board in found for run in board.manifests.values() for name in run.get("tags", {})}
         if known - {tag}:
