@@ -34,7 +34,8 @@ class Chart:
     def __init__(self, ax: Axes, table: pd.DataFrame) -> None:
         self.ax = ax
         self.horizontal = has_names(ax.yaxis)
-        self.group_axis, self.value_axis = (ax.yaxis, ax.xaxis) if self.horizontal else (ax.xaxis, ax.yaxis)
+        self.group_axis: Axis = ax.yaxis if self.horizontal else ax.xaxis
+        self.value_axis: Axis = ax.xaxis if self.horizontal else ax.yaxis
         self.group, self.value = self.group_axis.get_label_text(), self.value_axis.get_label_text()
         if self.group not in table or self.value not in table:
             raise BenchlibError(
@@ -93,7 +94,7 @@ class Chart:
             parts, series = [measured], [[mark for marks in series for mark in marks]]
         if [len(part) for part in parts] != [len(marks) for marks in series]:
             raise _mismatch()
-        found = {}
+        found: dict[int, Mark] = {}
         for part, marks in zip(parts, series, strict=True):
             part, marks = part.sort_values("tick"), sorted(marks, key=lambda mark: mark.place)
             if not np.allclose(part[self.value].to_numpy(float), [mark.value for mark in marks]):

@@ -6,7 +6,6 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import offset_copy
@@ -17,7 +16,9 @@ from benchlib.drawn import Chart, Mark, has_names
 
 INK = "#222222"
 IN_POINTS = ["difference", "share"]
-LONGEST_LINE = 44  # characters of a label
+TITLED = ["experiment", "model"]
+LONGEST_LINE = 44  # characters of a label or a title
+LEGEND_WIDTH = 60  # characters
 HEADING: dict[str, Any] = {
     "ha": "right",
     "va": "bottom",
@@ -159,15 +160,46 @@ def _tasks(rows: pd.DataFrame) -> str:
 
 
 def _place_legend(chart: Chart) -> None:
-    """Below the chart, where it hides nothing and adds no width."""
-    if not chart.hue:
-        return
-    columns = max(1, LONGEST_LINE // (max(map(len, chart.levels)) + 7))
-    drop = 0.45 + 0.17 * chart.ax.get_xlabel().count("\n")  # inches
-    below = offset_copy(chart.ax.transAxes, chart.ax.figure.figure, y=-drop)
-    place = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below, "ncols": columns, "columnspacing": 1}
-    names = [_wrap(level) for level in chart.levels]
-    sns.move_legend(chart.ax, "upper center", title=literal(chart.hue), labels=names, **place)
+    drawn = chart.ax.get_legend()
+    if drawn and chart.hue in TITLED and len(chart.levels) == 1:
+        drawn.remove()  # the title has that name
+    elif chart.hue:
+        legend(chart.ax, chart.hue)
+
+
+def legend(ax: Axes, title: str | None = None) -> Axes:
+    """Name every labelled layer below the chart, where the legend hides nothing and adds no width.
+
+    Args:
+        ax: The chart, with its labels and all its layers.
+        title: A heading for the legend.
+
+    Returns:
+        The Axes.
+
+    Example:
+        >>> import benchlib as bl
+        >>> ax = bl.plot.rows(["Jigsaw"], None)
+        >>> _ = ax.axvline(0.5, label="chance")
+        >>> [text.get_text() for text in bl.plot.legend(ax).get_legend().get_texts()]
+        ['chance']
+    """
+    handles, names = ax.get_legend_handles_labels()
+    drop = 0.45 + 0.17 * ax.get_xlabel().count("\n")  # inches
+    ax.legend(
+        handles,
+        [_wrap(name) for name in names],
+        title=title and literal(title),
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, y=-drop),
+        ncols=max(1, LEGEND_WIDTH // (max(map(len, names), default=0) + 6)),
+        columnspacing=1,
+        handlelength=1.4,
+        fontsize=9,
+        frameon=False,
+    )
+    return ax
 
 
 def _fit_height(chart: Chart) -> None:
@@ -201,5 +233,6 @@ def literal(text: object) -> str:
 
 def set_title(ax: Axes, table: pd.DataFrame) -> None:
     """Name the experiment and the model, where the whole chart has only one."""
-    shared = [name for name in ("experiment", "model") if name in table and table[name].nunique() == 1]
-    ax.set_title(literal(" · ".join(table[name].iloc[0] for name in shared)), loc="left", fontsize=11)
+    shared = [str(table[name].iloc[0]) for name in TITLED if name in table and table[name].nunique() == 1]
+    title = textwrap.fill(" · ".join(shared), LONGEST_LINE, break_on_hyphens=False)
+    ax.set_title(literal(title), loc="left", fontsize=10)

@@ -13,11 +13,13 @@ from matplotlib.ticker import MaxNLocator
 from benchlib import stats
 from benchlib.core import Status
 from benchlib.errorbars import intervals as intervals
+from benchlib.errorbars import legend as legend
 from benchlib.errorbars import literal as literal
 from benchlib.errorbars import set_title
 
 COLORS = sns.color_palette("colorblind")
 GRAY = "#b5b5b5"
+COLUMN = 3.6  # inches of a figure that still fits one column of a paper with its labels
 PARTIAL: dict[str, Any] = {
     "facecolor": "white",
     "edgecolor": COLORS[0],
@@ -42,13 +44,14 @@ def theme() -> None:
         42
     """
     sns.set_palette(COLORS)
-    plt.rc("figure", figsize=(3.6, 2.6), dpi=120)  # the labels come on top of this
-    plt.rc("axes", axisbelow=True, titlesize=11, titlelocation="left")
+    plt.rc("figure", figsize=(COLUMN, 2.6), dpi=120)
+    plt.rc("axes", axisbelow=True, titlesize=10, titlelocation="left")
     plt.rc("axes.spines", top=False, right=False)
     plt.rc("grid", color="#e6e6e6")
     plt.rc("legend", frameon=False)
     plt.rc("lines", linewidth=1.2, markersize=5)
-    plt.rc(("pdf", "ps"), fonttype=42)
+    plt.rc("pdf", fonttype=42)
+    plt.rc("ps", fonttype=42)
 
 
 def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes | None = None) -> Axes:
@@ -107,7 +110,7 @@ def _bar_label(row: dict[str, Any], names: list[str], with_k: bool) -> str:
 def _bars(bars: pd.DataFrame, ax: Axes | None) -> Axes:
     """A bar, an interval and a number for each row, in percent."""
     value, low, high = (100 * bars[name].to_numpy(float) for name in ("score", "low", "high"))
-    ax = rows(list(bars.label), ax, height=0.34 if len(bars) < 15 else 0.25)
+    ax = rows(list(bars.label), ax, height=0.26 if len(bars) < 15 else 0.22, width=COLUMN)
     places = np.arange(len(bars))
     colors = [COLORS[0] if ours else GRAY for ours in bars.ours]
     drawn = ax.barh(places, np.nan_to_num(value), height=0.68, color=colors)
@@ -118,7 +121,7 @@ def _bars(bars: pd.DataFrame, ax: Axes | None) -> Axes:
     for place, number in zip(places, value, strict=True):
         text = "n/a" if np.isnan(number) else f"{number:.1f}"
         ax.annotate(
-            text, (1.09, place), xycoords=("axes fraction", "data"), ha="right", va="center", fontsize=9
+            text, (1.17, place), xycoords=("axes fraction", "data"), ha="right", va="center", fontsize=9
         )
     return ax
 
@@ -141,12 +144,12 @@ def statuses(frame: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ['wrong', 'correct']
     """
     totals = frame.status.value_counts()
-    ax = rows(list(totals.index), ax)
+    ax = rows(list(totals.index), ax, height=0.26, width=COLUMN)
     colors = [STATUS_COLORS.get(status, COLORS[1]) for status in totals.index]
     bars = ax.barh(range(len(totals)), totals, height=0.68, color=colors)
     ax.bar_label(bars, [f"{count:,} ({count / len(frame):.0%})" for count in totals], padding=4, fontsize=9)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlabel="Samples", xlim=(0, totals.max() * 1.2))
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    ax.set(xlabel="Samples", xlim=(0, totals.max() * 1.4))
     set_title(ax, frame)
     return ax
 
@@ -172,11 +175,11 @@ def counts(frame: pd.DataFrame, by: str, hue: str, ax: Axes | None = None) -> Ax
     """
     table = pd.crosstab(frame[by], frame[hue])
     starts = table.cumsum(axis=1) - table
-    ax = rows(list(table.index) or ["none"], ax)
+    ax = rows(list(table.index) or ["none"], ax, width=COLUMN)
     places = range(len(table))
     for name, color in zip(table, itertools.cycle(COLORS)):
         ax.barh(places, table[name], left=starts[name], height=0.68, color=color, label=literal(name))
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     ax.set(xlabel="Samples", xlim=(0, 1.05 * max(table.sum(axis=1), default=1)))
     if len(table):
         ax.legend(title=literal(hue), frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
@@ -225,13 +228,14 @@ def curve(table: pd.DataFrame, x: str, hue: str | None = None, ax: Axes | None =
     return ax
 
 
-def rows(labels: list[str], ax: Axes | None, height: float = 0.34) -> Axes:
+def rows(labels: list[str], ax: Axes | None, height: float = 0.34, width: float = 6.5) -> Axes:
     """Empty axes for a horizontal chart of your own.
 
     Args:
         labels: One for each row. The first is on top, at y = 0.
         ax: Where to draw, or None for a new figure.
         height: Inches for each row of a new figure.
+        width: Inches of a new figure, without its labels.
 
     Returns:
         The Axes.
@@ -242,7 +246,7 @@ def rows(labels: list[str], ax: Axes | None, height: float = 0.34) -> Axes:
         >>> ax.barh([0, 1], [70, 40])
         <BarContainer object of 2 artists>
     """
-    ax = ax or plt.subplots(figsize=(6.5, 0.9 + height * len(labels)))[1]
+    ax = ax or plt.subplots(figsize=(width, 0.9 + height * len(labels)))[1]
     ax.set_yticks(range(len(labels)), [literal(label) for label in labels])
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)

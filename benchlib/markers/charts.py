@@ -1,5 +1,6 @@
 """What the marker notebooks show: the images as sent, and accuracy by setting beside the authors' figures."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -66,10 +67,15 @@ def strip(frame: pd.DataFrame, between: str) -> Axes:
     if between == "radius":
         reach += max(0, max(values) - 15)
 
-    grid = _pairs_of_axes(rows=len(first_of_category), pairs=len(values))
-    for row, (category, task) in zip(grid, sorted(first_of_category.items()), strict=True):
-        row[0].set_ylabel(_name(category), fontsize=9)
-        for whole, close_up, value in zip(row[::2], row[1::2], values, strict=True):
+    across = 2 if len(values) in (2, 4) else min(3, len(values))  # more settings wrap, and so stay large
+    down = math.ceil(len(values) / across)
+    grid = _pairs_of_axes(rows=down * len(first_of_category), pairs=across)
+    blocks = grid.reshape(len(first_of_category), down * across, 2)
+    for block, (category, task) in zip(blocks, sorted(first_of_category.items()), strict=True):
+        for first_in_row, _ in block[::across]:
+            first_in_row.set_ylabel(_name(category), fontsize=9)
+        for (whole, close_up), value in zip(block, values, strict=False):
+            whole.set_title(f"{between} = {_name(value)}", fontsize=10, loc="center")
             keys = frame[(frame.task_id == task.id) & (frame[between] == value)].calls.explode()
             keys = keys[keys.isin(list(sent))]
             if keys.empty:
@@ -79,15 +85,14 @@ def strip(frame: pd.DataFrame, between: str) -> Axes:
                 _show_image(whole, close_up, last_image, task.hidden["points"][-1], reach)
     for ax in grid.flat:
         ax.set(xticks=[], yticks=[], frame_on=False, anchor="N")
-    for ax, value in zip(grid[0, ::2], values, strict=True):
-        ax.set_title(f"{between} = {_name(value)}", fontsize=10)
     return grid[0, 0]
 
 
 def _pairs_of_axes(rows: int, pairs: int) -> NDArray[Any]:
     """A grid in which wide and narrow Axes alternate."""
-    figure = plt.figure(figsize=(3.6 * pairs, 2.15 * rows + 0.3), layout="constrained")
-    return figure.subplots(rows, 2 * pairs, squeeze=False, width_ratios=[3, 1] * pairs)
+    figure = plt.figure(figsize=(2.6 * pairs, 1.6 * rows))
+    spacing = {"left": 0.05, "right": 1, "bottom": 0, "top": 1, "wspace": 0.08, "hspace": 0.25}
+    return figure.subplots(rows, 2 * pairs, squeeze=False, width_ratios=[2, 1] * pairs, gridspec_kw=spacing)
 
 
 def _show_image(whole: Axes, close_up: Axes, data: bytes, at: Point, reach: int) -> None:

@@ -1,4 +1,4 @@
-"""Charts of a model's score in each task: among humans and the published models, and beside the baselines."""
+"""Charts of a model's score in each category: among humans and the published models, and beside the baselines."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -26,16 +26,16 @@ def by_task(
     ax: Axes | None = None,
     specialists: pd.DataFrame | None = None,
 ) -> Axes:
-    """Draw one run's score in each task, with its interval and the level of chance.
+    """Draw one run's score in each category, with its interval and the level of chance.
 
     Args:
-        frame: The results of one run and setting. A task with no measured question is listed last.
+        frame: The results of one run and setting. A category with no measured question is listed last.
         published: The rows of `bl.published("blink")` for the same split, to mark humans and other models.
         ax: Where to draw. By default, in a new figure.
         specialists: The rows of `blink.published_specialists()`, to mark those too.
 
     Returns:
-        The Axes, with the best task at the top.
+        The Axes, with the best category at the top.
 
     Example:
         >>> import benchlib as bl
@@ -88,7 +88,7 @@ def _draw_references(
     published: pd.DataFrame | None,
     specialists: pd.DataFrame | None,
 ) -> None:
-    """Mark chance, and any published scores, at the height of each task."""
+    """Mark chance, and any published scores, at the height of each category."""
 
     def mark(rows: pd.DataFrame, label: str, marker: str, color: str, size: int, shift: float = 0.0) -> None:
         if not rows.empty:
@@ -112,7 +112,7 @@ def _draw_references(
 
 
 def baselines(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes | None = None) -> Axes:
-    """Draw a group of bars for each task: models, shortcuts and specialists, each kind in its own colour.
+    """Draw a group of bars for each category: models, shortcuts and specialists, each kind in its own colour.
 
     Args:
         table: A table from `blink.baseline_scores`.
@@ -139,18 +139,17 @@ def baselines(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Ax
     if not bars:
         raise BenchlibError("No baseline applies to these questions, so there is nothing to draw.")
     lines = _under_headings(pd.DataFrame(bars, columns=["category", "label", "kind", "score", "low", "high"]))
-    ax = plot.rows(list(lines.label), ax, height=0.27)
+    ax = plot.rows(list(lines.label), ax, height=0.22, width=plot.COLUMN)
     for label, is_heading in zip(ax.get_yticklabels(), lines.kind.isna(), strict=True):
         label.set_fontweight("bold" if is_heading else "normal")
     for kind, color in KIND_COLORS.items():
         _draw_bars(ax, lines[lines.kind == kind], kind, color)
-    ax.set(xlim=(0, 100), xlabel="Accuracy (%), with 95% interval; in brackets, the number of questions")
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
-    return ax
+    ax.set(xlim=(0, 100), xlabel="Accuracy (%), with 95% interval\nin brackets, the number of questions")
+    return plot.legend(ax)
 
 
 def _under_headings(bars: pd.DataFrame) -> pd.DataFrame:
-    """The chart's lines, numbered from the top: each task's name, and then its bars from the best down."""
+    """The chart's lines, numbered from the top: each category's name, and then its bars from the best down."""
     lines = []
     for category, group in bars.groupby("category"):
         lines.append({"label": str(category).replace("_", " ")})
@@ -168,7 +167,7 @@ def _draw_bars(ax: Axes, bars: pd.DataFrame, label: str, color: Any) -> None:
         score, bars.index, xerr=[score - low, high - score], fmt="none", ecolor="#222222", capsize=2.5
     )
     for height, number in zip(bars.index, score, strict=True):
-        place = (1.09, height)
+        place = (1.17, height)
         ax.annotate(
             f"{number:.1f}", place, xycoords=("axes fraction", "data"), ha="right", va="center", size=9
         )

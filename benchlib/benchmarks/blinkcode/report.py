@@ -182,7 +182,7 @@ def plot_changes(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         f"{kind} (of {count})" if count else f"{kind} (not measured)"
         for kind, count in zip(table.type, measured, strict=True)
     ]
-    ax = plot.rows(labels, ax)
+    ax = plot.rows(labels, ax, height=0.26, width=plot.COLUMN)
     for name, sign, color in (("broken", -1, plot.COLORS[1]), ("fixed", 1, plot.COLORS[0])):
         bars = ax.barh(range(len(table)), sign * table[name], height=0.68, color=color, label=name)
         ax.bar_label(bars, [str(count or "") for count in table[name]], padding=3, fontsize=9)
@@ -191,8 +191,7 @@ def plot_changes(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     ax.xaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
     ax.set(xlim=(-reach, reach), xlabel="Samples, from the first round to the last")
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return ax
+    return plot.legend(ax)
 
 
 def drawings(frame: pd.DataFrame) -> pd.DataFrame:
