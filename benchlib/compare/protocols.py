@@ -1,12 +1,14 @@
 """The same replies under the kit's rules and the authors'."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import pandas as pd
 
 from benchlib import benchmarks, frames, grading, stats
+from benchlib.compare import rereading
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
 from benchlib.core import BenchlibError, NotMeasured
@@ -15,6 +17,8 @@ from benchlib.watching import Watcher
 SAMPLE = ["task_id", "setting", "sample"]
 KEY = [*SAMPLE, "round"]
 VERDICT = ["score", "status", "extracted", "detail"]
+NEEDED = [*KEY, *VERDICT, "run", "benchmark", "entry", "cluster", "category", "average"]
+NEEDED += ["reply", "carried", "calls"]
 OTHER_PROTOCOL = {"kit": "upstream", "upstream": "kit"}
 
 
@@ -32,6 +36,29 @@ class _NoRequests(Watcher):
 
     def fetch(self, *request: Any, **more: Any) -> NoReturn:
         raise NotMeasured("This needs a request, and ask_judge is off.")
+
+
+def regrade_ahead(boards: Sequence[Board]) -> None:
+    """Start the work of `regrade` on another core, and return at once. It covers multiple choice with no judge.
+
+    Args:
+        boards: Boards from `boards`.
+
+    Returns:
+        Nothing. `regrade` uses what is ready by the time it is called, and does the rest itself.
+
+    Example:
+        >>> from benchlib import compare, files
+        >>> compare.regrade_ahead(compare.boards(files.shipped("data", "runs", "256m")))
+    """
+    jobs = [
+        (run, OTHER_PROTOCOL[manifest["rules"]["protocol"]])
+        for board in boards
+        if not benchmarks.about(board.benchmark).any_set
+        for run, manifest in board.manifests.items()
+        if rereading.applies_to(manifest) and manifest["rules"].get("protocol") in OTHER_PROTOCOL
+    ]
+    rereading.start(jobs)
 
 
 def regrade(board: Board, ask_judge: bool = False) -> Regraded:
@@ -57,7 +84,7 @@ def regrade(board: Board, ask_judge: bool = False) -> Regraded:
     if benchmarks.about(board.benchmark).any_set:
         return Regraded(pd.DataFrame(), pd.DataFrame(), ["benchlib has no authors' rules for this set."])
     scores, flips, notes = [], [], []
-    for run, stored in board.frame.groupby("run", sort=False):
+    for run, stored in board.frame[NEEDED].groupby("run", sort=False):
         rules, name = board.manifests[str(run)]["rules"], stored.entry.iloc[0]
         own = rules.get("protocol")
         if own not in ("kit", "upstream") or stored.score.isna().all():
@@ -90,6 +117,10 @@ def regrade(board: Board, ask_judge: bool = False) -> Regraded:
 def _graded(stored: pd.DataFrame, protocol: str, ask_judge: bool, judge_is_spared: bool) -> pd.DataFrame:
     """The results of one run, graded under this protocol."""
     benchmark, run = stored.benchmark.iloc[0], stored.run.iloc[0]
+    if rereading.applies_to(frames.manifest(run)):
+        return pd.DataFrame(rereading.verdicts(run, protocol), columns=rereading.COLUMNS).astype(
+            {"score": float}
+        )
     watcher = None if ask_judge else _NoRequests()
     try:
         again = grading.grade(benchmark, run, protocol=protocol, watcher=watcher)
@@ -130,7 +161,9 @@ def _summary(entry: str, both: pd.DataFrame) -> dict[str, object]:
     tasks = rows[["task_id", "cluster", "category", "average"]]
     kit, upstream = tasks.assign(score=rows.score_kit), tasks.assign(score=rows.score_upstream)
     test = contrast(kit, upstream)
-    every_task = both.drop_duplicates("task_id")
+    every_task = both[["task_id", "category"]].drop_duplicates("task_id")
+    gradable = set(rows.task_id.tolist())
+    is_gradable = [task in gradable for task in every_task.task_id.tolist()]
     return {
         "entry": entry,
         "kit": stats.score(kit).score.item() if len(rows) else math.nan,
@@ -140,5 +173,5 @@ def _summary(entry: str, both: pd.DataFrame) -> dict[str, object]:
         "only_upstream": int((rows.score_kit < rows.score_upstream).sum()),
         "replies": len(rows),
         "left_out": len(both) - len(rows),
-        "lacks": stats.lacking(every_task.category.tolist(), every_task.task_id.isin(rows.task_id).tolist()),
+        "lacks": stats.lacking(every_task.category.tolist(), is_gradable),
     }
