@@ -57,9 +57,7 @@ def card(row: Mapping[str, Any], shown: set[str]) -> str:
     stored = [frames.stored_call(row["run"], key) for key in row["calls"]]
     calls = [call for call in stored if call]
     captions = _captions(row, calls, task["images"] if task else [])
-    pictures = [
-        (name, frames.image(row["run"], name), captions[name]) for name in captions if name not in shown
-    ]
+    pictures = [(frames.image(row["run"], name), captions[name]) for name in captions if name not in shown]
     asked = question(task) if task else Question("", "", "", {})
     is_new = asked.with_choices not in shown
     shown.update([*captions, asked.with_choices])

@@ -96,9 +96,10 @@ def fill_in(body: str, pictures: Mapping[str, str]) -> tuple[str, list[str]]:
     urls = dict(pictures)
     uses: collections.Counter[str] = collections.Counter()
     for found in PICTURE.finditer(body):
-        uses[found["name"]] += 1
-        if found["url"]:  # a card's copy, which is the sharper one
-            urls[found["name"]] = found["url"]
+        name = found["name"]
+        uses[name] += 1
+        if found["url"]:  # a card brings a copy of its own; the larger one is the sharper
+            urls[name] = max(found["url"], urls.get(name, ""), key=len)
     repeated = [name for name, count in uses.items() if count > 1 and name in urls]
     numbers = {name: number for number, name in enumerate(repeated)}
 

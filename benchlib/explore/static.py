@@ -26,7 +26,7 @@ class FoldedTask:
 
     title: str
     css_classes: list[str]
-    images: dict[str, bytes]  # by name
+    images: list[bytes]
     columns: list[Column]
 
 
@@ -124,7 +124,7 @@ def _folded(rows: pd.DataFrame, disagree: bool, most: int) -> FoldedTask:
     return FoldedTask(
         title=f"{first.task_id} · {first.category} · {outcome}",
         css_classes=css_classes,
-        images={name: frames.image(first.run, name) for name in image_names},
+        images=[frames.image(first.run, name) for name in image_names],
         columns=[
             column(own, most, shown=set(image_names), css_class=_css_class("Run", str(name)))
             for name, own in rows.groupby("name", sort=False)

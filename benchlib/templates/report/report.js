@@ -56,13 +56,13 @@ function tell(text) {
   filters.querySelector("output").textContent = text;
 }
 
-// Opens the task with this id, here or on its own page. Returns whether there is one.
-function jump(id) {
+// Opens the task with this id, here or on its own page by calling `leave`. Returns whether there is one.
+function jump(id, leave) {
   const task = tasks.find((task) => task.id === id) ?? tasks.find((task) => plain(task.id) === plain(id));
   if (!task) return false;
   const link = task.querySelector(":scope > a");
   if (link) {
-    location.assign(link.href);
+    leave(link.href);
     return true;
   }
   for (const name of ["text", "category", "run", "status"]) field(name).value = "";
@@ -75,9 +75,10 @@ function jump(id) {
 
 function followAddress() {
   const id = location.hash.slice(1);
-  if (!id || jump(id)) return;
+  const leave = (address) => location.replace(address); // or Back would lead there again
+  if (!id || jump(id, leave)) return;
   try {
-    jump(decodeURIComponent(id));
+    jump(decodeURIComponent(id), leave);
   } catch {
     // A lone % is no id's code.
   }
@@ -85,7 +86,8 @@ function followAddress() {
 
 filters.addEventListener("input", (event) => event.target.name !== "id" && filter());
 field("id").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && !jump(event.target.value)) tell("No task here has this id.");
+  if (event.key !== "Enter") return;
+  if (!jump(event.target.value, (address) => location.assign(address))) tell("No task here has this id.");
 });
 addEventListener("hashchange", followAddress);
 

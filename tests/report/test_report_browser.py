@@ -1,0 +1,139 @@
+"""Reports and cards in a real browser."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from reported import HOSTILE, SECOND
+
+import benchlib as bl
+from benchlib.explore import listing
+from benchlib.notebook import report, summary
+
+pytestmark = pytest.mark.slow
+
+# The lowest contrast (WCAG) between any visible text and what lies behind it.
+CONTRAST = r"""() => {
+  const channels = (color) => color.match(/[\d.]+/g).map(Number);
+  const linear = (value) => value <= 10 ? value / 3294.6 : ((value / 255 + 0.055) / 1.055) ** 2.4;
+  const light = ([r, g, b]) => 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05;
+  const behind = (element) => {
+    const color = channels(getComputedStyle(element).backgroundColor);
+    return color[3] === 0 ? behind(element.parentElement) : color;
+  };
+  const hasText = (element) => [...element.childNodes].some((node) => node.nodeType === 3 && node.data.trim());
+  const texts = [...document.querySelectorAll("body *")].filter((one) => hasText(one) && one.checkVisibility());
+  return Math.min(...texts.map((element) => {
+    const pair = [light(channels(getComputedStyle(element).color)), light(behind(element))];
+    return Math.max(...pair) / Math.min(...pair);
+  }));
+}"""
+OPEN_ALL = "document.querySelectorAll('details').forEach((details) => details.open = true)"
+CODE = (
+    '@cache\ndef f(x: int = 0x1F):\n    """Doc."""\n    return f"{x}\\n" or None  # why\nraise ValueError($)'
+)
+
+
+def ids(tab):
+    return tab.locator(".task:visible").evaluate_all("tasks => tasks.map((task) => task.dataset.id)")
+
+
+def go_to(tab, task_id):
+    tab.get_by_label("Go to id").fill(task_id)
+    tab.keyboard.press("Enter")
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_the_first_screen_answers_and_all_of_it_is_legible(frame, visit, theme):
+    tab = visit(summary.write(frame, "runs", HOSTILE), color_scheme=theme)
+    assert tab.title() == tab.inner_text("h1") == HOSTILE
+    assert tab.inner_text(".finding").startswith("first scores 83.3%")
+    chart = tab.locator(".chart").bounding_box()
+    assert chart["y"] + chart["height"] < 800
+    bar, track = (tab.locator(name).first.bounding_box()["width"] for name in (".bar", ".track"))
+    assert bar / track == pytest.approx(0.833, abs=0.01)
+    assert tab.locator("nav a").all_inner_texts() == ["Scores", "By category", "Some failures", "Find a task"]
+
+    tab.evaluate(OPEN_ALL)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 600
+    assert tab.evaluate(CONTRAST) >= 4.5
+    assert (tab.evaluate("getComputedStyle(document.body).color") == "rgb(28, 28, 28)") == (theme == "light")
+    code = report.write(
+        Path("code"), "Code", [bl.show.code(text) for text in (CODE, "<a b='c'>&amp;", r"\a{b}%c")]
+    )
+    assert visit(code, color_scheme=theme).evaluate(CONTRAST) >= 4.5
+
+
+def test_filters_combine_on_one_sample(frame, visit):
+    tab = visit(summary.write(frame, "runs", "Both"))
+    tab.get_by_label("Status").select_option("wrong")
+    assert ids(tab) == ["q2", "q3", HOSTILE]
+    tab.get_by_label("Run", exact=True).select_option(label="first · look")
+    assert ids(tab) == ["q2"] and tab.locator(".sample:visible").count() == 1
+    tab.get_by_label("other replies").check()
+    assert tab.locator(".sample:visible").count() == 2
+
+    tab.get_by_label("Run", exact=True).select_option(label=f"{SECOND} · look")
+    tab.get_by_label("Category").select_option(label="plain")
+    assert ids(tab) == ["q3"]
+    tab.get_by_label("Search").fill("i am first")  # a reply to q3, but not that run's
+    assert ids(tab) == [] and tab.inner_text("output") == "0 of 4 tasks"
+    tab.get_by_label("Search").fill("Q3  RED")
+    assert ids(tab) == ["q3"]
+
+    go_to(tab, "q1")
+    tab.get_by_label("Runs disagree").check()
+    assert ids(tab) == ["q2", "q3", HOSTILE]
+
+
+def test_a_failed_task_is_found_by_its_id(frame, visit):
+    path = summary.write(frame, "runs", "Both")
+    tab = visit(path)
+    go_to(tab, "q9")
+    assert tab.inner_text("output") == "No task here has this id."
+    go_to(tab, " q3")
+    task = tab.locator(".task[open]")
+    assert all(text in task.inner_text() for text in ("Is picture q3 red?", "(B) hardly", "Key: (A)", SECOND))
+    assert 0 <= task.bounding_box()["y"] < 800
+    tab.wait_for_selector(".task[open] img[src]")
+    assert task.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 700
+
+    hostile = visit(path, "#" + quote(HOSTILE)).locator(".task[open]")
+    assert hostile.inner_text().count(HOSTILE) == 4  # its id, its question and two replies
+
+
+def test_it_reads_without_scripts(frame, visit):
+    tab = visit(summary.write(frame, "runs", "Both"), java_script_enabled=False)
+    assert len(ids(tab)) == 4 and not tab.locator(".filters").is_visible()
+    tab.click("#q3 > summary")
+    assert "I am first on q3." in tab.inner_text("#q3")
+    picture = tab.locator("#q3 img").bounding_box()  # the one that it shares with q1
+    assert picture["width"] / picture["height"] == pytest.approx(3.5, abs=0.05)
+
+
+def test_a_task_on_a_further_page_is_found_from_the_first(frame, visit, monkeypatch):
+    monkeypatch.setattr(listing, "LARGEST_PAGE", 1)
+    path = summary.write(frame, "runs", "Paged")
+    tab = visit(path)
+    tab.get_by_label("Status").select_option("failed")
+    tab.get_by_label("Run", exact=True).select_option(label="first · look")
+    assert ids(tab) == ["q2"]
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 600
+    tab.get_by_label("Search").fill("am first on q2")
+    tab.get_by_role("link", name="Page 2").click()
+    tab.wait_for_selector("#q2[open]")
+    assert tab.get_by_label("Search").input_value() == "am first on q2"
+
+    tab = visit(path)
+    go_to(tab, HOSTILE)
+    assert tab.locator("details.task[open]").inner_text().count(HOSTILE) == 4
+    assert "Key: (A)" in visit(path, "#q3").locator("details.task[open]").inner_text()
+
+
+def test_a_gallery_combines_its_filters_with_no_script(frame, visit):
+    Path("gallery.html").write_text(f"<meta charset=utf-8>{bl.explore.gallery(frame).markup}")
+    tab = visit(Path("gallery.html"), java_script_enabled=False)
+    tab.get_by_label("Status").select_option(label="wrong")
+    assert tab.locator(".task:visible").count() == 3
+    tab.get_by_label("Run", exact=True).select_option(label="first · look")
+    assert tab.locator(".task:visible > summary").all_inner_texts() == ["q2 · plain · 1 wrong, 1 correct"]

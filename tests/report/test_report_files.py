@@ -1,0 +1,165 @@
+"""What a report's files hold."""
+
+import io
+import re
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+from commands import benchlib_here
+from PIL import Image
+from reported import KEYS, ask_both
+
+import benchlib as bl
+from benchlib import files, thumbnails
+from benchlib.explore import listing
+from benchlib.notebook import report, summary
+
+ALL_A = dict.fromkeys(KEYS, "A")
+
+
+def listed(path):
+    """The markup of each task of a page, by its id."""
+    return dict(
+        re.findall(r'<details class="task" id="([^"]*)"(.*?)\n</details>\n\n', path.read_text(), re.S)
+    )
+
+
+def cell(source, *tags, shows=None):
+    outputs = [nbformat.v4.new_output("display_data", {"text/plain": shows})] if shows else []
+    return nbformat.v4.new_code_cell(source, metadata={"tags": list(tags)}, outputs=outputs)
+
+
+def test_each_picture_is_stored_once(frame):
+    page = summary.write(frame, "runs", "Both").read_text()
+    pictures = re.findall(r"data:image/[^\"]+", page)
+    assert len(pictures) == len(set(pictures)) == 3
+
+
+def test_every_sample_and_round_is_listed_with_its_prompts():
+    def insist(task, ask):
+        reply = ask("Describe it.")
+        yield ask(f"Solve it from: {reply.text}")
+        yield ask("Try again.")
+
+    def model(prompt, images):
+        return f"<think>Musing.</think>Reply to {prompt} {'x' * 7000} middle {'x' * 7000}"
+
+    frame = bl.run(insist, bl.load("humaneval-v", ids=["s1"]), model, samples=8, rounds=2, out="run")
+    [task] = listed(summary.write(frame, "run", "Rounds")).values()
+    assert task.count('class="sample failed"') == 16
+    assert task.count(" middle ") >= 16 and task.count("<summary>Reasoning</summary><pre>Musing.") == 16
+    assert task.count("<pre>Try again.</pre>") == 1
+    assert task.count("<pre>Reply to Describe it.") == 8
+    assert "no picture was sent" in task and "<summary>Key</summary>" in task
+
+
+def test_a_rotated_question_stands_with_its_own_key():
+    ask_both("a", ALL_A, "runs/plain")
+    ask_both("a", ALL_A, "runs/rotated", rotate=True)
+    plain, rotated = listed(report.write(Path("runs"), "Two", []))["q1"].split("another version")
+    assert "(A) indeed" in plain and "Key: <b>(A)</b>" in plain and "<b>correct</b>" in plain
+    assert "(B) indeed" in rotated and "Key: <b>(B)</b>" in rotated and "<b>wrong</b>" in rotated
+
+
+def test_a_lost_picture_costs_only_itself(frame):
+    for path in Path("runs").glob("*/images/*"):
+        path.unlink()
+    assert len(listed(report.write(Path("runs"), "Both", []))) == 4
+
+
+def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
+    markdown = nbformat.v4.new_markdown_cell
+    cells = [markdown("# Title\n\nIntroduction"), cell('runs: list[str] = ["runs/0"]', "parameters")]
+    cells += [
+        markdown("## Details"),
+        cell("detail()", shows="A detail"),
+        cell("main()", "finding", shows="Answer"),
+    ]
+    notebook = nbformat.v4.new_notebook(cells=cells)
+    page = report.of_notebook(notebook, Path("out"), "mine").read_text().partition("<body>")[2]
+    order = ["Title", "Answer", "main()", "Introduction", "<nav", "A detail", 'class="task"']
+    assert sorted(order, key=page.index) == order
+    assert "I am first on q1" in page and "second" not in page
+
+    notebook.metadata["papermill"] = {"parameters": {"runs": ["runs"]}}
+    del notebook.cells[-1]
+    page = report.of_notebook(notebook, Path("out"), "mine").read_text()
+    assert (
+        page.index("first scores 83.3%")
+        < page.index("Introduction")
+        < page.index("second", page.index("<nav"))
+    )
+
+
+def test_a_report_is_written_again_only_after_a_change(frame):
+    def written():
+        return report.write(Path("runs"), "Both", ["<p>Text</p>"]).stat().st_ino
+
+    first = written()
+    ask_both("first", {"q1": "A", "q2": "A", "q3": "A", **dict(list(ALL_A.items())[3:])}, "runs/0")
+    assert written() == first
+    ask_both("first", ALL_A, "runs/0", samples=2, temperature=0)
+    assert written() != first
+
+
+def test_further_pages_hold_every_task_and_only_our_own_stale_ones_go(frame, monkeypatch):
+    Path("runs/report-tasks-2.html").write_text("Mine.")
+    with monkeypatch.context() as patch:
+        patch.setattr(listing, "LARGEST_PAGE", 1)
+        main = report.write(Path("runs"), "Paged", [])
+        pages = [Path("runs", f"report-tasks-{number}.html") for number in (1, 3, 4, 5)]
+        assert [len(listed(page)) for page in pages] == [1, 1, 1, 1] and not listed(main)
+        assert 'href="report-tasks-3.html#q2"' in main.read_text()
+        pages[-1].unlink()
+        report.write(Path("runs"), "Paged", [])
+        assert pages[-1].exists()
+    Path("runs/report-tasks-copy.html").write_bytes(pages[0].read_bytes())
+    assert len(listed(report.write(Path("runs"), "Whole", []))) == 4
+    left = sorted(path.name for path in Path("runs").glob("*.html"))
+    assert left == ["report-tasks-2.html", "report-tasks-copy.html", "report.html"]
+    assert Path("runs/report-tasks-2.html").read_text() == "Mine."
+
+
+def test_a_card_has_the_question_its_choices_and_the_key(frame):
+    card = bl.show.samples(frame[frame.task_id == "q2"].head(1)).markup
+    assert all(
+        text in card for text in ("Is picture q2 blue?", "(B) hardly", "the key is (B)", "<img", "first")
+    )
+
+
+def test_a_drawing_keeps_more_pixels_than_a_photo_and_is_made_once():
+    noise = np.random.default_rng(0).integers(0, 256, (1100, 2200, 3), dtype=np.uint8)
+    Image.fromarray(noise).save("photo.jpg")
+    noise[100:] = 255
+    Image.fromarray(noise).save("drawing.png")
+    sizes = [
+        Image.open(io.BytesIO(thumbnails.make(Path(name).read_bytes()))).size
+        for name in ("photo.jpg", "drawing.png")
+    ]
+    assert sizes == [(640, 320), (1024, 512)]
+
+    urls = thumbnails.urls({"a": Path("photo.jpg"), "lost": Path("lost.jpg")})
+    [cached] = (files.cache_folder() / "thumbnails").iterdir()
+    made = cached.stat().st_ino
+    assert list(urls) == ["a"] and thumbnails.urls({"a": Path("photo.jpg")}) == urls
+    assert cached.stat().st_ino == made
+
+
+@pytest.mark.slow
+def test_two_real_models_fit_into_one_file(shared):
+    replies = [shared / "blink/eval/saved_outputs" / model for model in ("GPT4o", "OPUS")]
+    benchlib_here("grade", "blink", *replies, "--data", shared / "blink/hub", "--out", "graded")
+    [page] = Path("graded").glob("*.html")
+    tasks = listed(page)
+    assert page.stat().st_size < 15_000_000 and len(tasks) == 417
+    for task in tasks.values():
+        assert re.search(r'<img (src="data:|class="picture-)', task)
+        assert "(B) " in task and "Key: <b>(" in task and task.count('<div class="sample ') == 2
+
+
+def test_a_gallery_says_what_it_leaves_out(frame):
+    markup = bl.explore.gallery(frame, cards=4).markup
+    assert "2 of 4 tasks" in markup
+    assert markup.count('<details class="task') == 2
