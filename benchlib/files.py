@@ -1,5 +1,6 @@
 """Where benchlib keeps things, and how it writes them so that a kill or a full disk spoils nothing."""
 
+import functools
 import hashlib
 import json
 import os
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import jiter
 import platformdirs
 
 from benchlib.errors import BenchlibError
@@ -34,6 +36,14 @@ def shipped(*parts: str) -> Path:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("BENCHLIB_CACHE") or platformdirs.user_cache_dir("benchlib")).expanduser()
+
+
+@functools.cache
+def code_stamp() -> str:
+    """Stands for the installed benchlib, whose version number does not change with each commit."""
+    paths = Path(__file__).parent.rglob("*.*")
+    sources = [path for path in paths if path.suffix in (".py", ".html", ".css", ".js")]
+    return digest(sorted((str(path), path.stat().st_mtime_ns) for path in sources))
 
 
 def digest(value: Any) -> str:
@@ -61,8 +71,20 @@ def _safe(text: str) -> str:
 
 def encode(value: Any, indent: int | None = None) -> bytes:
     """JSON and a newline."""
-    text = json.dumps(value, indent=indent, ensure_ascii=False, default=_plain)
-    return f"{text}\n".encode(errors="replace")
+    return f"{_encoder(indent).encode(value)}\n".encode(errors="replace")
+
+
+@functools.cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(indent=indent, ensure_ascii=False, default=_plain)
+
+
+def decode(data: bytes) -> Any:
+    """As `json.loads`, but faster."""
+    try:
+        return jiter.from_json(data)
+    except ValueError:  # it refuses a little more, such as half of a surrogate pair
+        return json.loads(data)
 
 
 def _plain(value: Any) -> Any:
@@ -89,15 +111,20 @@ def write(path: Path, data: bytes | Iterator[bytes]) -> None:
 
 
 def append(path: Path, record: Any) -> int:
+    """Add a record to a journal, and return its offset."""
+    return append_line(path, encode(record))
+
+
+def append_line(path: Path, line: bytes) -> int:
     """Add a line to a journal, after ending a torn one, and return its offset."""
     try:
-        with path.open("a+b") as file:
+        with open(path, "a+b") as file:
             offset = file.tell()
             if offset > 0:
                 file.seek(-1, os.SEEK_END)
                 if file.read(1) != b"\n":
                     offset += file.write(b"\n")
-            file.write(encode(record))
+            file.write(line)
         return offset
     except OSError as error:
         raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
@@ -119,7 +146,7 @@ def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
         file.seek(offset)
         for line in file:
             try:
-                record = json.loads(line)
+                record = decode(line)
             except ValueError:
                 record = None
             if isinstance(record, dict):

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import difflib
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -23,7 +24,7 @@ from benchlib.core import (
     unknown,
 )
 from benchlib.records import Manifest, row_key, sample_key
-from benchlib.replaying import replay
+from benchlib.replaying import replay_all
 from benchlib.replies import Replies, Source, imported, match
 from benchlib.watching import Watcher
 
@@ -42,6 +43,7 @@ def grade(
     model: str | None = None,
     title: str | None = None,
     tags: Mapping[str, Any] | None = None,
+    processes: int = 1,
     **rules: Any,
 ) -> pd.DataFrame:
     """Grade stored replies. Only a judge is ever asked, and the sources are left as they are.
@@ -56,6 +58,7 @@ def grade(
         model: The model's name in the results, in place of the one that the file's name gives.
         title: The same for the name of an "mcq" set.
         tags: Labels such as `{"step": 4000}`, each of which becomes a column. They add to a run's own.
+        processes: On Linux, grade so many multiple-choice sources at once, in forks. Not with a judge or a watcher.
         **rules: With a name: rules such as `protocol` and `judge`. By default a run's own.
 
     Returns:
@@ -82,17 +85,18 @@ def grade(
     if tags is not None:
         sources = [_tagged(replies, tags) for replies in sources]
 
-    graded = []
+    parts = []
     manifests: dict[str, Manifest] = {}
     with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as top:
-        for replies, folder in zip(sources, _folders(sources, Path(top).expanduser()), strict=True):
-            replay(replies, folder, watcher)
+        folders = list(_folders(sources, Path(top).expanduser()))
+        graded = replay_all(sources, folders, watcher, processes)
+        for replies, folder, results in zip(sources, folders, graded, strict=True):
             shown_as = str(folder if out else replies.origin)
             if shown_as in manifests:  # one table can hold several models
                 shown_as += f" ({len(manifests) + 1})"
             manifests[shown_as] = frames.manifest(folder)
-            graded.append(frames.read(folder).assign(run=shown_as))
-    frame = frames.together(graded, list(manifests.values()))
+            parts.append(results.assign(run=shown_as))
+    frame = frames.together(parts, list(manifests.values()))
     frame.attrs["manifests"] = manifests
     return frame
 
@@ -196,7 +200,8 @@ def _for_name(
         others = [other for other in others if not _is_table(other)]
     if others:
         sources += package.read_replies(others, data, **rules)
-    return sources
+    only_reads = getattr(package, "RUNS_NO_CODE", False)
+    return [replace(replies, pure=only_reads and not replies.bench.judges) for replies in sources]
 
 
 def _rebuilt(
@@ -212,8 +217,13 @@ def _rebuilt(
     notes = list(bench.notes)
     if data is None:  # keep what the run noted of itself, but not what its old rules had to say
         outdated = package.build(tasks, source, **about["rules"]).notes
-        notes += [note for note in about["notes"] if note not in outdated]
+        notes += [note for note in about["notes"] if not _is_among(note, outdated)]
     return _stored(run, bench, notes)
+
+
+def _is_among(note: str, notes: Sequence[str]) -> bool:
+    """An earlier release may have worded it a little differently."""
+    return bool(difflib.get_close_matches(note, notes, cutoff=0.8))
 
 
 def _manifest_of(run: Path, benchmark: str) -> Manifest:

@@ -28,6 +28,10 @@ def bar(total: int, label: str) -> tqdm:
     return tqdm(**style, disable=None)
 
 
+def hidden_bar() -> tqdm:
+    return tqdm(disable=True)
+
+
 def _in_kernel() -> bool:
     return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 

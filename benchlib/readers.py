@@ -1,5 +1,6 @@
 """Users' files, as people and their programs save them. Every error names the file, the place and the cause."""
 
+import functools
 import io
 import json
 import math
@@ -132,7 +133,12 @@ def as_text(value: object) -> str:
 
 def fold(name: object) -> str:
     """A name without its letter case, spacing or hyphens."""
-    return GAP.sub("_", str(name).strip().casefold())
+    return _folded(str(name))
+
+
+@functools.lru_cache(maxsize=1024)  # every record of a file has the same names
+def _folded(name: str) -> str:
+    return GAP.sub("_", name.strip().casefold())
 
 
 class Record:
@@ -143,7 +149,12 @@ class Record:
         if not isinstance(values, Mapping):
             raise self.error(f"expected an object with named fields, not {str(values)[:40]!r}")
         self.values = {fold(name): value for name, value in values.items()}
-        self.names = dict(zip(map(fold, values), map(str, values), strict=True))  # as the file spells them
+        self._spellings = list(values)
+
+    @functools.cached_property
+    def names(self) -> dict[str, str]:
+        """Each field's name as the file spells it."""
+        return {fold(name): str(name) for name in self._spellings}
 
     def error(self, cause: str) -> BenchlibError:
         return BenchlibError(f"{self.place}: {cause}.")

@@ -1,11 +1,15 @@
 """Plays stored replies through the runner, into a run folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from benchlib import files, frames, progress, runner, store
+import pandas as pd
+from tqdm import tqdm
+
+from benchlib import files, forks, frames, progress, runner, store
 from benchlib.asking import Ask
 from benchlib.core import Benchmark, Grade, NotMeasured, Reply, Status, Task
 from benchlib.records import Manifest, row_key, sample_key
@@ -16,8 +20,39 @@ from benchlib.watching import Watcher
 CONCURRENCY = 8  # a judge's requests in flight
 
 
-def replay(replies: Replies, folder: Path, watcher: Watcher | None) -> None:
-    """Run an experiment that asks nothing, and gives the stored replies."""
+def replay_all(
+    sources: Sequence[Replies], folders: Sequence[Path], watcher: Watcher | None, processes: int
+) -> list[pd.DataFrame]:
+    """Replay each source into its folder, under one progress bar, and return the results of each."""
+
+    def results(number: int, bar: tqdm) -> pd.DataFrame:
+        replay(sources[number], folders[number], watcher, bar)
+        return frames.read(folders[number])
+
+    for replies in sources:
+        for caution in replies.cautions:
+            progress.say(f"{replies.model}: {caution}")
+    count = len(sources)
+    title = runner.title(sources[0].experiment, sources[0].model) if count == 1 else f"{count} runs"
+    may_fork = forks.AVAILABLE and watcher is None and all(replies.pure for replies in sources)
+    with progress.bar(sum(len(replies.cells) for replies in sources), title) as bar:
+        if not may_fork or min(count, processes) < 2:
+            return [results(number, bar) for number in range(count)]
+        found = {}
+        hidden = progress.hidden_bar()
+        with closing(forks.results(lambda number: results(number, hidden), count, processes)) as finished:
+            for number, frame in finished:
+                found[number] = frame
+                bar.update(len(sources[number].cells))
+        return [found[number] for number in range(count)]
+
+
+def replay(replies: Replies, folder: Path, watcher: Watcher | None, bar: tqdm) -> None:
+    """Run an experiment that asks nothing, and gives the stored replies.
+
+    Pure grades are sealed, and are not made again while the replies, the rules, the folder and benchlib stay the same.
+    """
+    replies = _as_stored(replies, folder)
     by_sample = {
         (task.id, runner.label(setting), number): rounds for task, setting, number, rounds in replies.cells
     }
@@ -40,13 +75,43 @@ def replay(replies: Replies, folder: Path, watcher: Watcher | None) -> None:
     def experiment(task: Task, ask: Ask, **setting: Any) -> Reply | Iterator[Reply]:
         return stored_rounds(ask) if manifest["rounds"] > 1 else next(stored_rounds(ask))
 
-    for caution in replies.cautions:
-        progress.say(f"{replies.model}: {caution}")
     samples = [(task, setting, number) for task, setting, number, _ in replies.cells]
     is_new = not frames.is_run(folder)
-    runner.execute(experiment, Session(bench, CONCURRENCY, watcher), samples, manifest, folder)
+    session = Session(bench, CONCURRENCY, watcher)
+    seal = store.seal(folder) if replies.pure else None
+    if seal and seal == _seal(replies, manifest, folder):
+        with session.watcher.run(folder, asks=False):
+            bar.update(len(samples))
+        return
+    thread_count = 1 if replies.pure else None  # with nothing to wait for, more only get in each other's way
+    runner.execute(experiment, session, samples, manifest, folder, bar=bar, thread_count=thread_count)
     if is_new:
         store.copy_calls(replies.origin, folder)
+    if replies.pure:
+        store.write_seal(folder, _seal(replies, manifest, folder))
+
+
+def _seal(replies: Replies, manifest: Manifest, folder: Path) -> str:
+    """Changes with all that goes into the folder, and with all that is in it."""
+    stored = [reply for _, _, _, rounds in replies.cells for reply in rounds if reply]
+    inputs = [
+        files.code_stamp(),
+        manifest,
+        [(reply.raw, reply.reasoning_tokens) for reply in stored],  # the manifest's digest lacks these
+        [*replies.calls.items(), *replies.causes.items()],
+    ]
+    return files.digest([inputs, frames.fingerprint(folder), store.image_names(folder)])
+
+
+def _as_stored(replies: Replies, folder: Path) -> Replies:
+    """The replies, without their tasks' images if an earlier release stored them so in this folder."""
+    old = store.read_manifest(folder)
+    if old is None or not any(task.images for task in replies.bench):
+        return replies
+    bare = [replace(task, images=()) for task in replies.bench]
+    if old["tasks_hash"] != runner.tasks_hash(bare):
+        return replies
+    return replace(replies, bench=replace(replies.bench, tasks=bare))
 
 
 def _unmarked(reply: Reply | None) -> Reply | None:

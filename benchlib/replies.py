@@ -1,5 +1,6 @@
 """Replies that already exist, as a benchmark's reader hands them to `grading`."""
 
+import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -47,6 +48,7 @@ class Replies:
     calls: Mapping[RowKey, Sequence[str]] = field(default_factory=dict)  # the keys of each row's requests
     causes: Mapping[RowKey, str] = field(default_factory=dict)  # why a row has no reply
     cautions: Sequence[str] = ()  # why the score may mislead: told at once, and kept among the notes
+    pure: bool = False  # benchlib's own code alone decides the grades: no judge, no sandbox, no user's grader
 
 
 def match(origin: Path, tasks: Sequence[Task], ids: Collection[str], data: files.PathLike) -> list[Task]:
@@ -72,10 +74,10 @@ def reports_failure(text: str) -> bool:
     """Whether this is a tool's word, such as "Failed to obtain answer via API", and not a model's."""
     if text.strip() in EMPTY_CELLS:
         return True
-    words = [word.lower() for word in WORD.findall(text[:300])]
-    opening = " ".join(words[:5])
+    opening = " ".join(word[0] for word in itertools.islice(WORD.finditer(text[:300]), 5)).lower()
     if not FAILURE.search(opening) or SENTENCE_START.match(opening) or ANSWER.search(text):
         return False
+    words = [word.lower() for word in WORD.findall(text[:300])]
     says_nothing_else = all(FAILURE.fullmatch(word) for word in words) and text.isascii()
     return says_nothing_else or bool(MACHINERY.search(" ".join(words)))
 

@@ -1,6 +1,7 @@
 """Runs an experiment over tasks, settings and samples, into a run folder."""
 
 import collections
+import contextlib
 import itertools
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import pandas as pd
+from tqdm import tqdm
 
 from benchlib import files, frames, machine, models, progress, store, tagging, threads, trouble
 from benchlib.asking import Ask
@@ -132,12 +134,16 @@ def describe(
         "average": bench.average,
         "source": dict(bench.source),
         "tasks": len(bench),
-        "tasks_hash": files.digest([store.task_record(task) for task in bench]),
+        "tasks_hash": tasks_hash(bench.tasks),
         "answer_key": files.digest(sorted([task.id, task.reference, task.hidden] for task in bench)),
         "prompts": {name: files.digest(text.encode()) for name, text in bench.prompts.items()},
         "rules": dict(bench.rules),
         "notes": list(bench.notes),
     }
+
+
+def tasks_hash(tasks: Sequence[Task]) -> str:
+    return files.digest([store.task_record(task) for task in tasks])
 
 
 def execute(
@@ -149,8 +155,14 @@ def execute(
     model: Model | None = None,
     defaults: Mapping[str, Any] = {},
     options: Mapping[str, Any] = {},
+    *,
+    bar: tqdm | None = None,
+    thread_count: int | None = None,
 ) -> None:
-    """Play the samples in `cells` into the folder. What has finished is on disk, however this ends."""
+    """Play the samples in `cells` into the folder. What has finished is on disk, however this ends.
+
+    Several runs can share a `bar`. Without one, each pass has its own.
+    """
     bench = session.bench
     for judge in bench.judges:
         models.connect(judge, {})
@@ -170,17 +182,21 @@ def execute(
                 if warning and sampled and len(cells) > trouble.SERIES:
                     progress.say(warning)
 
-    title = f"{manifest['experiment']} · {manifest['model'].rpartition('/')[2][:32]}"
-    count = session.concurrency + machine.CORES  # the extra threads grade while every request slot is busy
+    def play_pass(*stages: Sequence[Sample]) -> list[Sample]:
+        # The extra threads grade while every request slot is busy.
+        count = thread_count or session.concurrency + machine.CORES
+        total, name = sum(map(len, stages)), title(manifest["experiment"], manifest["model"])
+        with progress.bar(total, name) if bar is None else contextlib.nullcontext(bar) as shown:
+            return threads.work_through(play_sample, stages, count, session, shown)
+
     sampled = model is not None and manifest["endpoint"] != models.Rule.endpoint
     with session.watcher.run(folder, asks=model is not None), store.locked(folder):
         session.store = store.Store(folder, manifest, bench.tasks)
         try:
-            stages = _stored_first(cells, session.store)
-            deferred = threads.work_through(play_sample, stages, count, session, title)
+            deferred = play_pass(*_stored_first(cells, session.store))
             while deferred:
                 session.wait_for_batches()
-                deferred = threads.work_through(play_sample, [deferred], count, session, title)
+                deferred = play_pass(deferred)
             for warning in _warnings(list(session.store.rows.values()), sampled):
                 session.store.note(warning)
             if sampled and manifest.get("tags") and session.store.replies and not session.store.paid:
@@ -191,6 +207,11 @@ def execute(
             raise
         finally:
             session.store.close()
+
+
+def title(experiment: str, model: str) -> str:
+    """A run's name on its progress bar."""
+    return f"{experiment} · {model.rpartition('/')[2][:32]}"
 
 
 def _place(sample: Sample) -> Place:
@@ -302,7 +323,7 @@ def _has_repeats(values: Sequence[Any]) -> bool:
 
 def label(setting: Setting) -> str:
     """A setting as it stands in the column `setting`."""
-    return ", ".join(f"{name}={value}" for name, value in _plain_setting(setting).items())
+    return ", ".join([f"{name}={_plain(value)}" for name, value in setting.items()])
 
 
 def _plain_setting(setting: Setting) -> dict[str, Any]:

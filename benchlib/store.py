@@ -29,6 +29,7 @@ MANIFEST, TASKS, CALLS, GRADES, IMAGES = (
     "grades.jsonl",
     "images",
 )
+SEAL = ".graded"  # see `replaying`
 JOURNALS = (CALLS, GRADES)
 FILES = (MANIFEST, TASKS, *JOURNALS)
 MOST_CANDIDATES = 8  # replies of one key that are told apart; any further ones are copies for other tasks
@@ -53,6 +54,7 @@ class Store:
 
         self.old_manifest = old
         self.folder = folder
+        self._grades = folder / GRADES
         self.lock = _lock
         self.closed = False
         self.manifest: Manifest = {
@@ -67,15 +69,16 @@ class Store:
         self.save_manifest()
 
         self.images: set[str] = set()
-        for task in tasks:
-            for image in task.images:
-                self.add_image(image)
-        files.write(folder / TASKS, (files.encode(task_record(task)) for task in tasks))
+        records = [task_record(task) for task in tasks]
+        for task, record in zip(tasks, records, strict=True):
+            for image, name in zip(task.images, record["images"], strict=True):
+                self.add_image(image, name)
+        files.write(folder / TASKS, map(files.encode, records))
 
         # Replies can be very long, so they stay on disk. The rows here hold hashes in their place.
         self.rows: dict[RowKey, Row] = {}
         self._row_offsets: dict[RowKey, int] = {}
-        for offset, row in files.journal(folder / GRADES):
+        for offset, row in files.journal(self._grades):
             self._index_row(_light(row), offset)
         self.replies: dict[str, list[int]] = {}  # where in the journal each key's reusable replies stand
         self.recorded: set[tuple[Any, ...]] = set()  # each reusable reply's key, with each row that used it
@@ -175,11 +178,12 @@ class Store:
 
     def add_row(self, row: Row) -> bool:
         """Store a result. Returns whether it is what the folder already said."""
-        light = json.loads(files.encode(_light(row)))  # as it will be read back, so that the two compare
+        line = files.encode(row)
+        light = _light(files.decode(line))  # as it will be read back, so that the two compare
         with self.lock:
             old = self.row(row)
             if old != light and not self.closed:
-                self._index_row(light, files.append(self.folder / GRADES, row))
+                self._index_row(light, files.append_line(self._grades, line))
         return old is not None and all(light.get(name) == value for name, value in old.items())
 
     def _index_row(self, light: Row, offset: int) -> None:
@@ -190,8 +194,8 @@ class Store:
         """Leave each row once, in the order of the tasks, and mark the run as complete."""
         position = {task.id: number for number, task in enumerate(tasks)}
         keys = sorted(self.rows, key=lambda key: (position[key[0]], key))
-        path = self.folder / GRADES
-        files.write(path, files.lines_at(path, [self._row_offsets[key] for key in keys]) if keys else b"")
+        offsets = [self._row_offsets[key] for key in keys]
+        files.write(self._grades, files.lines_at(self._grades, offsets) if keys else b"")
         self.manifest["complete"] = True
         self.manifest["rows"] = len(keys)
         self.save_manifest()
@@ -307,6 +311,21 @@ def locked(folder: Path, purpose: str = "run") -> Iterator[None]:
         yield
 
 
+def seal(folder: Path) -> str | None:
+    """What `write_seal` has left in the folder."""
+    path = folder / SEAL
+    return path.read_text(errors="replace") if path.is_file() else None
+
+
+def write_seal(folder: Path, text: str) -> None:
+    files.write(folder / SEAL, text.encode())
+
+
+def image_names(folder: Path) -> list[str]:
+    return sorted(path.name for path in (folder / IMAGES).glob("*"))
+
+
+@functools.cache
 def versions() -> dict[str, str]:
     found = {"benchlib": __version__, "python": platform.python_version(), "system": platform.system()}
     for package in PACKAGES:

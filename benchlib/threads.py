@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from tqdm import tqdm
+
 from benchlib import pricing, progress
 from benchlib.machine import without_keys
 from benchlib.models import Deferred, Stopped
@@ -15,7 +17,7 @@ GRACE = 10  # seconds that the replies in flight get after an interrupt
 
 
 def work_through(
-    work: Callable[[Item], None], stages: Sequence[Sequence[Item]], count: int, session: Session, title: str
+    work: Callable[[Item], None], stages: Sequence[Sequence[Item]], count: int, session: Session, bar: tqdm
 ) -> list[Item]:
     """Call `work` on each item, on `count` threads, one stage after the other. Returns the deferred items.
 
@@ -43,30 +45,30 @@ def work_through(
 
     def show_progress() -> None:
         bar.set_postfix_str(_dollars(list(session.store.paid)), refresh=False)
-        bar.update(len(done) - bar.n)
+        bar.update(start + len(done) - bar.n)
 
     # Daemon threads, since a pool's would hold up Ctrl-C until the slowest request had ended.
     # Events, since an interrupted `Thread.join` marks a running thread as ended before Python 3.13.
     ends: list[threading.Event] = []
     has_told = False
-    with progress.bar(sum(map(len, stages)), title) as bar:
-        try:
-            for items in stages:
-                pending = iter(items)
-                for _ in range(min(count, len(items))):
-                    ends.append(threading.Event())
-                    threading.Thread(target=loop, args=(pending, ends[-1]), daemon=True).start()
-                for ended in ends:
-                    while not ended.wait(0.2):
-                        show_progress()
-                        if session.errors and not has_told and not ended.wait(1):  # it may take minutes
-                            progress.say(f"Stopping. {without_keys(session.errors[0])}")
-                            has_told = True
-            show_progress()
-        except BaseException:
-            session.stop.set()
-            _wait_for_replies(ends)
-            raise
+    start = bar.n
+    try:
+        for items in stages:
+            pending = iter(items)
+            for _ in range(min(count, len(items))):
+                ends.append(threading.Event())
+                threading.Thread(target=loop, args=(pending, ends[-1]), daemon=True).start()
+            for ended in ends:
+                while not ended.wait(0.2):
+                    show_progress()
+                    if session.errors and not has_told and not ended.wait(1):  # it may take minutes
+                        progress.say(f"Stopping. {without_keys(session.errors[0])}")
+                        has_told = True
+        show_progress()
+    except BaseException:
+        session.stop.set()
+        _wait_for_replies(ends)
+        raise
     if session.errors:
         raise session.errors[0]
     return deferred

@@ -42,7 +42,9 @@ def test_a_run_folder_explains_itself(server):
     assert [calls.reply[keys[0]] for keys in frame.calls] == frame.reply.tolist()
     shutil.move("runs", "moved")
     shutil.rmtree("cache")
-    pd.testing.assert_frame_equal(bl.results("moved", "moved/é one").drop(columns="run"), frame.iloc[:, :-1])
+    pd.testing.assert_frame_equal(
+        bl.results("moved", "moved/é one").drop(columns="run"), frame.drop(columns="run")
+    )
     go(bench=bench, samples=2, temperature=0.5, out="moved/é one")
     assert len(server.requests) == 4
 

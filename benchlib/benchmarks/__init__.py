@@ -5,6 +5,7 @@
 - `ABOUT` holds its title, paper and caveats, and `published()` gives the authors' figures.
 - `read_replies(paths, data, **rules)` and `EXPORTS` read and write the authors' files.
 - `READS_TABLES`, where it is true, says that `read_replies` also takes other tools' tables and DataFrames.
+- `RUNS_NO_CODE`, where it is true, says that without a judge, grading only reads the reply's text.
 """
 
 import inspect

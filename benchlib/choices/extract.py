@@ -4,6 +4,7 @@ It looks for a stated verdict (`statements`), then for a choice that opens or en
 weighs the sentences (`prose`). Every pattern looks a bounded distance ahead, so the work is linear in the length.
 """
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -14,6 +15,7 @@ from benchlib.choices.plain import plain
 from benchlib.choices.questions import LETTERS
 from benchlib.choices.statements import Statement
 
+SHORT = 200  # characters; models repeat such replies, so their readings are remembered
 ONLY_A_LETTER = re.compile(r"(\()?(?P<letter>[A-Z])(?(1)\))\.?")  # "B", "(B)" or "B."
 STANDS_ALONE = re.compile(r"$|[\n.,:!]| [-(]")  # what follows the B in "B", "B, since" or "B - it fits"
 CORRECTS = re.compile(
@@ -57,11 +59,21 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
         alone and alone["letter"] in LETTERS[: len(choices)]
     ):  # the usual reply needs no pattern of the choices
         return Choice(LETTERS.index(alone["letter"]), "leading", alone[0].removesuffix("."))
-    texts = tuple(plain(choice).removesuffix(".") for choice in choices)
-    found = _read(text, texts, cut)
+    read = _read_short if len(text) <= SHORT else _read
+    found = read(text, _plain_choices(tuple(choices)), cut)
     if found is None:
         return Choice(None, "none")
     return Choice(found.place, found.rule, found.words[:200])
+
+
+@functools.lru_cache(maxsize=1024)
+def _plain_choices(choices: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(plain(choice).removesuffix(".") for choice in choices)
+
+
+@functools.lru_cache(maxsize=4096)
+def _read_short(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
+    return _read(reply, choices, cut)
 
 
 def _read(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:

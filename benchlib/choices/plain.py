@@ -18,7 +18,7 @@ MARKUP = re.compile(
     r"|\\(?:text|math)[a-z]{0,4}|\\[()\[\]]"  # LaTeX: \textbf, \mathrm, \( and \[
     r"|[*_`$#{}\"“”「」]"  # Markdown, braces and quotes
 )
-SPACE = re.compile(r"\\(?:q?quad|[ ,;:!])|(?<=[a-z])_(?=[a-z])")  # in LaTeX, and in "final_answer"
+SPACE = re.compile(r"\\(?:q?quad|[ ,;:!])|_(?<=[a-z]_)(?=[a-z])")  # in LaTeX, and in "final_answer"
 ANSWER_TAG = re.compile(r"(?i)<(?:final ?)?answer>")
 CLOSING_TAG = re.compile(r"(?i)</(?:final ?)?answer>")
 NOT_APPLICABLE = re.compile(r"(?i)\bN(?: ?/ ?|\.)A\b")
@@ -27,12 +27,14 @@ BULLET = re.compile(r"^[-•>] ")
 
 def plain(text: str) -> str:
     """The text without markup, blank lines or doubled spaces. A box reads "boxed: B", and a tag "Answer: B"."""
-    text = LISTING_COMMA.sub("/", text).translate(PUNCTUATION)
-    text = unicodedata.normalize("NFKC", text)
+    if not text.isascii():
+        text = LISTING_COMMA.sub("/", text).translate(PUNCTUATION)
+        text = unicodedata.normalize("NFKC", text)
     text = BOX.sub(" boxed: ", text).replace("<|end_of_box|>", " ")
     text = MARKUP.sub("", SPACE.sub(" ", text))
     text = CLOSING_TAG.sub("\n", ANSWER_TAG.sub("\nAnswer: ", text))
     text = NOT_APPLICABLE.sub("not applicable", text)
-    text = SCRIPT_CHANGE.sub(" ", text)
+    if not text.isascii():
+        text = SCRIPT_CHANGE.sub(" ", text)
     lines = [BULLET.sub("", " ".join(line.split())) for line in text.splitlines()]
     return "\n".join(line for line in lines if line)

@@ -106,17 +106,22 @@ def read(text: str, choices: tuple[str, ...]) -> Choice | None:
         "preferred": [claim for claim in standing if claim.prefers],
         "closing": [last] if last.prefers or _announces(last.sentence, choices) else [],
         "only": speaking if first.places or not declining else [],
-        "named": [] if declining else _not_rejected(text, choices),
     }
     for rule, selected in rules.items():
-        places = {place for claim in selected for place in claim.places}
-        if len(places) == 1:
-            return Choice(places.pop(), rule, selected[0].sentence)
+        if choice := _agreed(rule, selected):
+            return choice
     if declining:
         return Choice(None, "declined", claims[declining[-1]].sentence)
+    if choice := _agreed("named", _not_rejected(text, choices)):
+        return choice
     if standing:
         return Choice(None, "several")
     return None
+
+
+def _agreed(rule: str, claims: list[Claim]) -> Choice | None:
+    places = {place for claim in claims for place in claim.places}
+    return Choice(places.pop(), rule, claims[0].sentence) if len(places) == 1 else None
 
 
 def conclusion(text: str, choices: tuple[str, ...]) -> Choice | None:

@@ -31,7 +31,8 @@ FILLER = (
     r"|[选選](?:[项項择擇])?|[图圖]片?(?= [A-Z])|[点點](?= [A-Z]))){0,3}"  # "most likely option"
     r"(?:(?!-\d)[^\w(\\<>≤≥.]){0,6}"  # punctuation and emoji, but not the sign of a number
 )
-STATES = re.compile(f"(?im)(?:(?P<firm>{FIRM})|{LOOSE}){FILLER}")
+CUE_START = r"(?=\b\w|boxed|[^ -~])"  # every cue has it, and it spares trying them all at each letter
+STATES = re.compile(f"(?im){CUE_START}(?:(?P<firm>{FIRM})|{LOOSE}){FILLER}")
 
 CLAUSE_END = re.compile(r"[.,:\n]")
 SENTENCE_END = re.compile(r"[.!?\n]")

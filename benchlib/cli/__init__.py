@@ -27,6 +27,13 @@ def _dollars(text: str) -> float:
     return amount
 
 
+def _tags(text: str) -> dict[str, Any]:
+    from benchlib.notebook import parameters
+
+    known = parameters.declared("tags: dict | None = None")
+    return parameters.convert(known, {"tags": text})["tags"]
+
+
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def cli() -> None:
@@ -60,7 +67,6 @@ def run(
 ) -> None:
     """Run a NOTEBOOK: a path, or a shipped name such as v2c. The same command again resumes it."""
     from benchlib import pricing
-    from benchlib.cli import printing
     from benchlib.notebook import execute, jobs
 
     given = dict(pairs)
@@ -82,6 +88,10 @@ def run(
     else:
         report = execute.execute(job)
     if report:
+        from benchlib.cli import (
+            printing,
+        )  # only here, since it loads pandas and the kernel should start first
+
         printing.runs(report.parent)
         click.echo(f"Report: {report}")
     if stopped:
@@ -128,14 +138,17 @@ def sweep(
 @click.option("--judge", metavar="MODEL", help="A model for what rules cannot grade.")
 @click.option("--model", metavar="NAME", help="The model's name. Default: from the file's name or folder.")
 @click.option("--title", metavar="NAME", help="For mcq: the set's name. Default: from the file's name.")
+@click.option(
+    "--tags", type=_tags, metavar="JSON", help='Labels that become columns, such as {"step": 4000}.'
+)
 @click.option("--out", metavar="DIR", help="Keep the grades as a run folder with a report.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 def grade(benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
     """Score stored replies: run folders, the authors' files, other tools' results, or a table of replies."""
-    from benchlib import grading
+    from benchlib import grading, machine
     from benchlib.cli import printing
 
-    frame = grading.grade(benchmark, *paths, out=out, **options)
+    frame = grading.grade(benchmark, *paths, out=out, processes=machine.CORES, **options)
     manifests = frame.attrs.pop("manifests")
     if as_json:
         printing.as_json(frame, manifests)
@@ -196,7 +209,7 @@ def init(folder: str, students: bool) -> None:
 
 def main() -> None:
     """Run a command. A user's mistake is one line on stderr, never a traceback."""
-    atexit.register(gc.freeze)  # Python would spend a tenth of a second on garbage as it exits
+    _skip_idle_work()
     try:
         cli(prog_name="benchlib", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -208,6 +221,14 @@ def main() -> None:
         _fail(error.format_message(), error.exit_code)
     except (BenchlibError, OSError) as error:
         _fail(str(error), FAILED)
+
+
+def _skip_idle_work() -> None:
+    """Settings for the whole process, which is why the library does not make them."""
+    gc.set_threshold(50_000)  # the default looks for garbage so often that reading results takes longer
+    atexit.register(gc.freeze)  # and again as Python exits
+    # jsonschema loads this if it can, and takes a second over it. It checks IRIs, and notebooks hold none.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 
 def _fail(message: str, exit_code: int) -> None:

@@ -9,13 +9,14 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, bills, frames, outside, show, stats
+from benchlib import benchmarks, bills, findings, frames, outside, show, stats
 from benchlib.notebook import summary
 from benchlib.notebook.summary import headline
 from benchlib.records import Manifest
 
 Manifests = Mapping[str, Manifest]  # by the value of the column `run`
 FINDING = "finding.txt"
+MOST_LINES = 4  # that each name one partial score
 CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all but the newline
 
 
@@ -28,9 +29,16 @@ def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
     """Print the scores, how they came about, and what a reader must know of them."""
     table = headline(frame)
     shown = show.scores(table).drop(columns="benchmark")
+    unanswered = _unanswered(frame, table)
+    if any(unanswered):
+        shown.insert(shown.columns.get_loc("not measured"), "unanswered", unanswered)
     if "lacks" in table:
         shown["lacks"] = stats.lacks(table)
     _echo(shown.to_string(index=False, na_rep="n/a"))
+    if any(unanswered):
+        _echo(
+            "Unanswered replies count as wrong: they held no answer that could be read, refused, or were cut off."
+        )
     for line in _partial_scores(table):
         _echo(line)
 
@@ -48,6 +56,15 @@ def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
         _echo(line)
 
 
+def _unanswered(frame: pd.DataFrame, table: pd.DataFrame) -> list[int]:
+    """For each score of the table, how many of its replies count as wrong for giving no answer."""
+    keys = list(table.columns[: table.columns.get_loc("k")])
+    rows = stats.scorable(frame[frame.columns.intersection([*keys, "status", "score", "one_sided"])])
+    is_unanswered = rows.status.isin(findings.UNANSWERED) & rows.score.notna()
+    counts = rows.assign(count=is_unanswered).groupby(keys, dropna=False, as_index=False)["count"].sum()
+    return table.merge(counts, on=keys, how="left")["count"].tolist()
+
+
 def _with_manifests(frame: pd.DataFrame, manifests: Manifests) -> pd.DataFrame:
     """The results as `bl.grade` gives them. Elsewhere they go without, since pandas copies attrs at each step."""
     copy = frame.copy(deep=False)
@@ -56,11 +73,14 @@ def _with_manifests(frame: pd.DataFrame, manifests: Manifests) -> pd.DataFrame:
 
 
 def _partial_scores(table: pd.DataFrame) -> list[str]:
+    partial = [row for row in table.to_dict("records") if row.get("lacks")]
+    lacks_category = any("categories" in row["lacks"] for row in partial)  # the table does not name those
+    if len(partial) > MOST_LINES and not lacks_category:
+        return [f"The {len(partial)} scores that lack tasks are not comparable with a full one."]
     lines = [
         f"The score of {row['model']} in {row['experiment']} lacks {row['lacks']}, so it is not comparable "
         "with a full one."
-        for row in table.to_dict("records")
-        if row.get("lacks")
+        for row in partial
     ]
     return list(dict.fromkeys(lines))
 
@@ -96,6 +116,7 @@ def _summary(rows: pd.DataFrame, manifest: Manifest) -> dict[str, Any]:
         "protocol": first["protocol"],
         "pass_at_k": {row["k"]: {name: row[name] for name in ("score", "low", "high")} for row in for_each_k},
         "categories": _json_values(categories, orient="index"),
+        "tags": manifest.get("tags", {}),
         "statuses": rows.status.value_counts().to_dict(),
     }
     for name in ("missing_tasks", "unknown_tasks", "answer_key", "notes"):

@@ -1,15 +1,19 @@
-"""Runs a job, and keeps its notebook and report in its folder."""
+"""Runs a job, and keeps its notebook and report in its folder.
+
+What needs pandas is imported late, so that it loads on another core while the kernel starts.
+"""
 
 import itertools
 import re
 import tempfile
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, frames, store
+from benchlib import files, store
 from benchlib.core import DifferentRun
-from benchlib.notebook import recorder, report
+from benchlib.notebook import recorder
 from benchlib.notebook.jobs import EXECUTED, MODELS, UNSEEN, Job, plan
 from benchlib.notebook.playing import FAILED, Kernel, NotebookCrashed, play
 from benchlib.notebook.reading import declared, find, read
@@ -60,13 +64,15 @@ def _may_move(job: Job, refusal: DifferentRun) -> bool:
 
 def _holds_bare_function(folder: Path) -> bool:
     """Left to choose, such a run takes a new folder each time, so it could not be resumed."""
+    from benchlib import frames
+
     runs = frames.find(folder, required=False)
     return any(frames.manifest(run)["model"].startswith("python:") for run in runs)
 
 
 def _into_its_folder(job: Job, kernel: Kernel) -> Path:
     with store.locked(job.out, "notebook"):
-        return _keep(play(job, kernel), job, job.out)
+        return _keep(play(job, kernel, _load_report), job, job.out)
 
 
 def _where_the_notebook_chooses(job: Job, kernel: Kernel) -> Path:
@@ -75,9 +81,9 @@ def _where_the_notebook_chooses(job: Job, kernel: Kernel) -> Path:
     with tempfile.TemporaryDirectory() as scratch, store.locked(job.out, "notebook"):
         journal = Path(scratch, "folders")
         recording = replace(kernel, launcher=["-P", "-m", recorder.__name__, str(journal)])
-        notebook = play(replace(job, values=values), recording)
+        notebook = play(replace(job, values=values), recording, _load_report)
         folders = [_from_here(Path(line["folder"])) for _, line in files.journal(journal)]
-    kept = [folder for folder in folders if frames.is_run(folder)]
+    kept = [folder for folder in folders if store.read_manifest(folder)]
     if not kept:
         raise DifferentRun("Without `out`, the notebook keeps no run.")
     for folder in kept:
@@ -105,11 +111,17 @@ def _into_numbered_folder(job: Job, kernel: Kernel) -> Path:
                 raise
 
 
+def _load_report() -> None:
+    import_module("benchlib.notebook.report")
+
+
 def _keep(notebook: Any, job: Job, folder: Path) -> Path:
     """Write the executed notebook and its report, and return the report."""
+    from benchlib.notebook import report
+
     notebook.metadata["benchlib"] = {"notebook": job.path.stem}
     for name in ("input_path", "output_path"):
         notebook.metadata.papermill.pop(name, None)
     files.write(folder / EXECUTED, files.encode(notebook, indent=1))
     (folder / FAILED).unlink(missing_ok=True)
-    return report.write(folder, job.path.stem, report.cells(notebook))
+    return report.of_notebook(notebook, folder, job.path.stem)

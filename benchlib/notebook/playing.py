@@ -46,8 +46,8 @@ class NotebookCrashed(BenchlibError):
         self.cause = cause
 
 
-def play(job: Job, kernel: Kernel | None = None) -> Any:
-    """Run the notebook, and return it with its outputs."""
+def play(job: Job, kernel: Kernel | None = None, meanwhile: Callable[[], object] = lambda: None) -> Any:
+    """Run the notebook, and return it with its outputs. `meanwhile` is called while the kernel starts."""
     import papermill
 
     kernel = kernel or Kernel()
@@ -68,7 +68,7 @@ def play(job: Job, kernel: Kernel | None = None) -> Any:
                 dict(job.values),
                 kernel_name="python3",
                 language="python",
-                kernel_manager_class=_kernel_manager(kernel, sockets, relay, log),
+                kernel_manager_class=_kernel_manager(kernel, sockets, relay, log, meanwhile),
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 start_timeout=300,
@@ -94,7 +94,9 @@ def _literal(path: Path) -> str:
     return str(path.absolute()).replace("{", "{{").replace("}", "}}")
 
 
-def _kernel_manager(kernel: Kernel, sockets: str, relay: str, log: Path) -> type:
+def _kernel_manager(
+    kernel: Kernel, sockets: str, relay: str, log: Path, meanwhile: Callable[[], object]
+) -> type:
     """The class with which papermill starts the kernel."""
     from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import AsyncKernelManager
@@ -116,6 +118,11 @@ def _kernel_manager(kernel: Kernel, sockets: str, relay: str, log: Path) -> type
             with log.open("ab") as errors:  # what a cell prints is in the notebook already
                 settings.update(env=variables, cwd=kernel.cwd, stderr=errors)
                 await super().start_kernel(**settings)
+            try:
+                meanwhile()
+            except BaseException:  # such as Ctrl-C; papermill ends only a kernel that it has been handed
+                await self.shutdown_kernel(now=True)
+                raise
 
     return OwnKernel
 

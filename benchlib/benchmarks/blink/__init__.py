@@ -1,4 +1,4 @@
-"""BLINK: multiple-choice questions in 14 perception tasks. Fu et al., ECCV 2024, arXiv 2404.12390.
+"""BLINK: multiple-choice questions in 14 categories of perception. Fu et al., ECCV 2024, arXiv 2404.12390.
 
 What is not particular to BLINK is in `benchlib.choices`. The parts of it that notebooks use are offered here too.
 """
@@ -31,6 +31,7 @@ __all__ = [
     "READS_TABLES",
     "REFLECTANCE",
     "RULES",
+    "RUNS_NO_CODE",
     "SIZES",
     "averages",
     "baseline_scores",
@@ -51,6 +52,7 @@ __all__ = [
     "side_by_side",
 ]
 
+RUNS_NO_CODE = True
 ABOUT = About(
     title="BLINK",
     paper="Fu et al., arXiv 2404.12390",
@@ -80,7 +82,7 @@ def load(
         data: "starter" (generated questions), "hub" (the real ones), or the path of a copy or a tasks.jsonl.
         categories: Only these of the 14 categories. "starter" also has "Marker_Probe", if it is named here.
         ids: Only these questions.
-        limit: At most this many questions, taken from the tasks in turn.
+        limit: At most this many questions, taken from the categories in turn.
         split: "val", or "test", whose answers are hidden.
         protocol: Read replies by benchlib's rules ("kit") or by the authors' ("upstream").
         prompts: "kit", or a file that replaces templates. "upstream" equals "kit", since each question

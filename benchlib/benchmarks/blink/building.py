@@ -86,14 +86,14 @@ def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:
     full_size = SIZES.get(source.get("split") or "val")  # None for a mix of both splits
     if source["official"] and full_size and len(tasks) != full_size:
         notes.append(
-            f"This is {len(tasks):,} questions in {len(categories)} of the {len(CATEGORIES)} categories, "
+            f"This is {len(tasks):,} tasks in {len(categories)} of the {len(CATEGORIES)} categories, "
             f"and published overall scores are over all {full_size:,}."
         )
     keyless = [task.id for task in tasks if task.reference is None]
     unexplained = [idx for idx in keyless if split_of(idx) != "test"]
     if unexplained:
         notes.append(
-            f"{len(unexplained)} of {len(tasks)} questions have no 'answer', or a hidden one, "
+            f"{len(unexplained)} of {len(tasks)} tasks have no 'answer', or a hidden one, "
             f"and get no score ({first_few(unexplained)})."
         )
     if len(unexplained) < len(keyless):

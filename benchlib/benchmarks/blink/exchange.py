@@ -53,7 +53,7 @@ def download_replies() -> Path:
 
 
 def _unpack(archive: Path, folder: Path) -> None:
-    """Write the archive's `val` replies as `MODEL/TASK.json`."""
+    """Write the archive's `val` replies as `MODEL/CATEGORY.json`."""
     with zipfile.ZipFile(archive) as opened:
         matches = [ARCHIVED_REPLIES.fullmatch(name) for name in opened.namelist()]
         wanted = [found for found in matches if found]
@@ -91,7 +91,7 @@ def _of_tool(results: Results, data: files.PathLike | None, rules: Mapping[str, 
         tasks, source = _questions_in_file(results, key_file)
         total = sum(SIZES[split] for split in SIZES if split in map(split_of, ids))
     else:
-        tasks, source = _questions_from_data(data, ids, with_images=True)
+        tasks, source = _questions_from_data(data, ids)
         total = len(tasks)
     replies = outside.join(results, tasks, source["data"], lambda tasks: build(tasks, source, **rules))
     return _with_missing(replies, total)
@@ -121,7 +121,7 @@ def _of_authors(
             replies = _replies(origin, entries, tasks, source, rules)
             yield _with_missing(replies, sum(SIZES[split] for split in _splits(replies)))
     else:
-        tasks, source = _questions_from_data(data, ids, with_images=len(models) == 1)
+        tasks, source = _questions_from_data(data, ids)
         for origin, entries in models.items():
             replies = _replies(origin, entries, tasks, source, rules)
             relevant = {*_splits(replies), None}  # None stands for the ids that are not official
@@ -195,18 +195,16 @@ def _with_prediction(task: Task, prediction: str | None) -> Task:
     return replace(task, labels={**task.labels, STORED: prediction})
 
 
-def _questions_from_data(
-    data: files.PathLike, ids: set[str], with_images: bool
-) -> tuple[list[Task], dict[str, Any]]:
+def _questions_from_data(data: files.PathLike, ids: set[str]) -> tuple[list[Task], dict[str, Any]]:
     """The questions of `data`: of its val split, unless all the replies are to the test split."""
     split = "test" if all(split_of(idx) == "test" for idx in ids) else "val"
     categories = None
-    if data == "hub":  # download only the tasks that have replies
+    if data == "hub":  # download only the categories that have replies
         named = {category_of(idx) for idx in ids}
         categories = sorted(category for category in named if category)
 
     def with_needed_images(tasks: Sequence[Task]) -> list[Task]:
-        return [task if with_images and task.id in ids else replace(task, images=()) for task in tasks]
+        return [task if task.id in ids else replace(task, images=()) for task in tasks]
 
     return read_tasks(data, split, categories, with_needed_images)
 

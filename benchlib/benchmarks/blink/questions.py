@@ -1,4 +1,4 @@
-"""BLINK's questions: the 14 tasks, their sizes, choices and ids. `benchlib.choices.questions` makes a Task of one."""
+"""BLINK's questions: the 14 categories, their sizes, choices and ids. `benchlib.choices.questions` makes a Task of one."""
 
 import re
 
@@ -14,7 +14,7 @@ from benchlib.readers import fold
 REFLECTANCE = "Relative_Reflectance"
 _IMAGES = [f"the {place} image" for place in ("first", "second", "third", "fourth")]
 _POINTS = [f"Point {letter}" for letter in "ABCD"]
-# Each task's number of `val` questions, and its choices. Counting's differ by row.
+# Each category's number of `val` questions, and its choices. Counting's differ by row.
 CATEGORIES: dict[str, tuple[int, list[str]]] = {
     "Art_Style": (117, _IMAGES[1:3]),
     "Counting": (120, [""] * 4),
@@ -34,7 +34,7 @@ CATEGORIES: dict[str, tuple[int, list[str]]] = {
 SPELLING = {fold(name): name for name in CATEGORIES}  # each name, under any spelling of it
 REFLECTANCE_SIZE = CATEGORIES[REFLECTANCE][0]
 SIZES = {"val": 1901, "test": 1906}
-# The other tasks have as many `test` questions as `val` questions.
+# The other categories have as many `test` questions as `val` questions.
 TEST_SIZES = {"Object_Localization": 125, "Semantic_Correspondence": 140, "Visual_Similarity": 136}
 # The hash of Relative_Reflectance's answers in the published scores, before the correction of 2025-09-03.
 PUBLISHED_REFLECTANCE_KEY = "fff44e0563eab7a9b2ddfec8158f30cc0dbcd20c8fabdf05a2defa5cdbf091bb"
@@ -49,6 +49,6 @@ def split_of(idx: str) -> str | None:
 
 
 def category_of(idx: str) -> str | None:
-    """The task that an official id names, or None for any other id."""
+    """The category that an official id names, or None for any other id."""
     official = OFFICIAL_ID.fullmatch(idx)
     return official["category"] if official else None

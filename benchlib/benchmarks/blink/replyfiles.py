@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 def read_entries(
     found: Sequence[Path], named: Sequence[Path], is_id: Callable[[str], bool]
 ) -> dict[Path, dict[str, Entry]]:
-    """Each model's entries, by id. A model is a folder of files named after tasks, or a file with another name.
+    """Each model's entries, by id. A model is a folder of files named after categories, or a file with another name.
 
     `is_id` knows the questions' ids, which tell a flat file of replies from whatever else lies in a folder.
     The files that the user has `named` must hold replies.

@@ -43,7 +43,7 @@ def read_tasks(
         folders |= dict.fromkeys(records, place if place.is_dir() else place.parent)
     if not folders:
         raise BenchlibError(
-            f"{data}: holds no {split} question. Expected TASK/{split}-*.parquet as on the Hub, "
+            f"{data}: holds no {split} question. Expected CATEGORY/{split}-*.parquet as on the Hub, "
             "save_to_disk folders, or a tasks.jsonl."
         )
     is_data_set = not any(_json_file(place) for place in places)
@@ -79,13 +79,13 @@ def describe(tasks: Sequence[Task], data: files.PathLike) -> dict[str, Any]:
 
 
 def _download(split: str, categories: selection.Names) -> list[Path]:
-    """The folder of each task that is asked for, with this split fetched from the Hub."""
+    """The folder of each category that is asked for, with this split fetched from the Hub."""
     names = selection.names(categories, list(CATEGORIES), "category")
     return [hub.download(REPOSITORY, REVISION, [f"{name}/{split}*"]) / name for name in dict.fromkeys(names)]
 
 
 def _places(path: Path, categories: selection.Names) -> list[Path]:
-    """The folders of the tasks that are asked for, or the path itself if it has no such folders."""
+    """The folders of the categories that are asked for, or the path itself if it has no such folders."""
     if not path.is_dir() or (path / "tasks.jsonl").exists():
         return [path]
     folders = {
@@ -120,7 +120,7 @@ def _task(record: Record, folder: Path) -> Task:
     idx = record.text("idx", "id").strip()
     choices = _choices(record)
     answer_index = _answer_index(record, choices)
-    # In some of the Hub's tasks, sub_task names a part of the task, so the id decides.
+    # In some of the Hub's categories, sub_task names a part of the category, so the id decides.
     category = category_of(idx) or record.text("sub_task", "category", default="Uncategorized")
     pictures = [
         images.from_record(record, value, folder)

@@ -24,6 +24,7 @@ __all__ = [
     "EXPORTS",
     "READS_TABLES",
     "RULES",
+    "RUNS_NO_CODE",
     "all_right",
     "build",
     "consistency",
@@ -49,4 +50,5 @@ def remarks(frame: pd.DataFrame) -> list[str]:
     return [*rotations.remarks(frame), *one_letter_remarks(frame)]
 
 
+RUNS_NO_CODE = True
 ABOUT = About(title="mcq", remarks=remarks, any_set=True)

@@ -20,7 +20,7 @@ def test_a_partial_copy_loads_by_split_and_category():
     bench = bl.load("blink", data)
     task = bench["val_Jigsaw_1"]
     assert (task.category, task.reference, list(task.images)) == ("Jigsaw", "(B)", [RED, BLUE])
-    assert "5 questions in 2 of the 14 categories" in bench.notes[0]
+    assert "5 tasks in 2 of the 14 categories" in bench.notes[0]
     assert len(bl.load("blink", data, categories="multi view reasoning")) == 2
     assert len(bl.load("blink", data / "Jigsaw")) == 3
     assert [task.reference for task in bl.load("blink", data, split="test", categories="Jigsaw")] == [None]
@@ -117,7 +117,7 @@ def test_choices_that_only_look_lettered_or_empty_stay():
     ):
         bench = bl.load("blink", write("tasks.jsonl", own_question(choices=choices)))
         assert bench[0].hidden["choices"] == choices
-    assert bench.notes == ["1 of 1 questions have no 'answer', or a hidden one, and get no score (q1)."]
+    assert bench.notes == ["1 of 1 tasks have no 'answer', or a hidden one, and get no score (q1)."]
 
 
 def test_odd_official_rows_are_left_out_unless_most_are():
