@@ -66,6 +66,10 @@ class Chart:
                 raise BenchlibError(
                     f"seaborn left out the rows that have no {name}. Fill or drop them first."
                 )
+        if self.hue and table[self.hue].astype(str).str.match("_|$").any():
+            raise BenchlibError(
+                f"A legend omits a {self.hue} that is empty or starts with _. Rename it first."
+            )
         if table.duplicated(keys).any():
             apart = [
                 str(name)
@@ -137,6 +141,6 @@ def has_names(axis: Axis) -> bool:
 
 def _mismatch() -> BenchlibError:
     return BenchlibError(
-        "The chart does not show this table's rows. Draw one seaborn chart of it on empty axes, and add the "
-        "intervals next. Every hue needs a name in the legend: for numbers, pass legend='full'."
+        "The chart does not show this table's rows. Draw one seaborn chart of it on empty axes, "
+        "with legend='full' if its hue is a number, and add the intervals next."
     )

@@ -90,7 +90,7 @@ def _hollow(chart: Chart, mark: Mark) -> None:
 
 def _write_value(chart: Chart, row: dict[Any, Any], mark: Mark) -> None:
     """Beside a horizontal chart, every number and what it lacks. In an upright one, only n/a."""
-    text = "n/a" if np.isnan(mark.value) else f"{100 * mark.value:z.1f}"
+    text = "n/a" if np.isnan(mark.value) else f"{100 * mark.value:z.1f}".replace("-", "−")
     if row["lacks"]:
         text += f", lacks {row['lacks'].partition(' and ')[0]}"
     elif pd.notna(mark.value) and row.get("not_measured", 0) > 0:

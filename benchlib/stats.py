@@ -228,13 +228,20 @@ def explode(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 def per_task(frame: pd.DataFrame, column: str = "score") -> pd.DataFrame:
     """For each task of one run, setting and round: its measured samples `n` and their `total` score."""
-    frame = frame.assign(cluster=frame.get("cluster", frame.task_id), category=frame.get("category", ""))
-    return frame.groupby("task_id", sort=False).agg(
-        n=(column, "count"),
-        total=(column, "sum"),
-        cluster=("cluster", "first"),
-        category=("category", "first"),
-    )
+    if frame.task_id.hasnans:
+        frame = frame.dropna(subset="task_id")
+    codes, ids = pd.factorize(
+        frame.task_id
+    )  # several times faster than `groupby.agg`, which boards call often
+    scores = frame[column].to_numpy(float, na_value=np.nan)
+    first_rows = np.unique(codes, return_index=True)[1]
+    columns = {
+        "n": np.bincount(codes, ~np.isnan(scores)).astype(int),
+        "total": np.bincount(codes, np.nan_to_num(scores)),
+        "cluster": frame.get("cluster", frame.task_id).array[first_rows],
+        "category": frame.category.array[first_rows] if "category" in frame else "",
+    }
+    return pd.DataFrame(columns, index=pd.Index(ids, name="task_id"))
 
 
 def _estimate(tasks: pd.DataFrame, k: int, macro: bool) -> dict[str, Any]:

@@ -59,8 +59,8 @@ DESIGNS = {
     "HumanEval-V, 1 sample, variants unrelated": Design(SEEDS, alike=0),
     "HumanEval-V, 6 samples": Design(SEEDS, samples=6),
     "HumanEval-V, pass@3 of 6": Design(SEEDS, samples=6, k=3),
-    "BLINK, mean of 14 tasks": Design(np.arange(1901), BLINK),
-    "BLINK, one task of 124": Design(np.arange(124)),
+    "BLINK, mean of 14 categories": Design(np.arange(1901), BLINK),
+    "BLINK, one category of 124": Design(np.arange(124)),
     "BlinkCode, mean of 9 types": Design(np.arange(1000), BLINKCODE, graded=BLINKCODE > 4),
     "BlinkCode, 100 graded figures": Design(np.arange(100), graded=True),
     "BLINK, limit 56": Design(np.arange(56), np.arange(56) % 14),
@@ -98,8 +98,8 @@ def paired(design: Design, repeats: int, gap: float = 0) -> tuple[float, float]:
 
 
 def family(repeats: int) -> tuple[float, float]:
-    """How often equal models differ in any of BLINK's 14 tasks, before and after Holm's correction."""
-    random, design, rows = np.random.default_rng(2), DESIGNS["BLINK, mean of 14 tasks"], []
+    """How often equal models differ in any of BLINK's 14 categories, before and after Holm's correction."""
+    random, design, rows = np.random.default_rng(2), DESIGNS["BLINK, mean of 14 categories"], []
     for truth in np.repeat(TRUTHS, repeats):
         values = gaps(design, truth, 0, random)
         p = [difference(values[task == BLINK], design.clusters[task == BLINK])["p"] for task in range(14)]
@@ -119,7 +119,7 @@ def main(repeats: int) -> None:
         rows.append(row)
     print(tables.markdown((100 * pd.DataFrame(rows).set_index("design")).round(1)))
     print(
-        "A false alarm in any of 14 tasks: {:.1%} uncorrected, {:.1%} with Holm.".format(
+        "A false alarm in any of 14 categories: {:.1%} uncorrected, {:.1%} with Holm.".format(
             *family(repeats // 8)
         )
     )

@@ -61,7 +61,7 @@ SIMULATION = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "cove
 DESIGNS = [
     "HumanEval-V, 1 sample",
     "HumanEval-V, 6 samples",
-    "BLINK, mean of 14 tasks",
+    "BLINK, mean of 14 categories",
     "BLINK, limit 28",
     "BlinkCode, mean of 9 types",
 ]

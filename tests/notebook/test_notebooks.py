@@ -85,6 +85,8 @@ def test_v2t2c_reuses_descriptions_across_coders(server):
     assert "It is the rule in the picture." in prompt_of(server.requests[-1])
     table = bl.score(bl.results("runs"))
     assert dict(zip(table.setting, table.score, strict=True)) == {"": 0.5, "coder=openai:strong": 0.5}
+    titles = [path.read_text() for path in Path("runs").glob("*/charts/by_type.svg")]
+    assert sorted("openai:m + openai:strong as coder" in title for title in titles) == [False, True]
 
 
 @pytest.mark.slow
@@ -120,6 +122,17 @@ def test_real_data_is_drawn_beside_the_leaderboard(server, shared):
 
 
 @pytest.mark.slow
+def test_published_bars_name_their_coder_too(server, shared):
+    parameters = flags(
+        model="openai:m", coder="openai:c", data=shared / "humaneval_v/hub", limit=1, out="run"
+    )
+    benchlib_here("run", "v2t2c", *parameters)
+    drawn = Path("run/charts/leaderboard.svg").read_text()
+    assert "openai:m + openai:c as coder (1 task)" in drawn
+    assert "Pixtral 12B + GPT-4o as coder" in drawn
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("notebook", "more"),
     [("v2c", {}), ("v2t2c", {}), ("gt_t2c", {}), ("sampling", {"samples": 2}), ("refine", {"rounds": 2})],
@@ -136,6 +149,7 @@ def test_twins_show_what_was_misread(server, notebook, more):
     frame = bl.results("run")
     assert set(frame[frame.score == 0].misread_as) == {first.id}
     assert "0.333,0.333,0.0" in Path("run/tables/families.csv").read_text()
+    assert "33.3,33.3,0.0" in Path("run/tables/families_percent.csv").read_text()
     report = Path("run/report.html").read_text()
     assert "generated twin tasks (seed 7): scores on them are not comparable" in report
     assert report.count("It wrote correct code for this other picture") == 2

@@ -2,8 +2,11 @@
 
 import base64
 import json
+import textwrap
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import nbformat
 import pandas as pd
 import pytest
 from blink_files import BLUE, RED, hub_copy
@@ -11,6 +14,8 @@ from commands import benchlib, flags
 from loopback import images_of, prompt_of
 
 import benchlib as bl
+from benchlib import files
+from benchlib.benchmarks import blink
 
 
 @pytest.mark.slow
@@ -76,3 +81,39 @@ def test_captions_are_question_blind_and_the_reader_sees_no_image(server):
     assert sorted(asked) == [("m", False, 1)] * 2 + [("m", True, 2)] * 3 + [("text", True, 0)] * 3
     assert all("Image 2: A {flat} colour." in prompt_of(b) for b in server.requests if b["model"] == "text")
     assert pd.read_csv("run/tables/difference.csv")[["difference", "tasks"]].values.tolist() == [[-1, 3]]
+
+
+@pytest.mark.parametrize(
+    ("same_key", "humans", "gray"),
+    [(True, 95.67, "gray: as published"), (False, 94.53, "gray: mean of 13 published categories")],
+)
+def test_the_leaderboard_says_what_it_averaged(same_key, humans, gray):
+    """The notebook's own cell, on as many questions as `val` has."""
+    categories = list(blink.CATEGORIES)
+    tasks = [
+        blink.question(f"q{number}", categories[number % 14], "Which?", ["left", "right"], 0, [])
+        for number in range(blink.SIZES["val"])
+    ]
+    key = blink.PUBLISHED_REFLECTANCE_KEY if same_key else "another"
+    bench = blink.build(tasks, {"data": "own", "official": False, "reflectance_key": key})
+    rows = [{"model": "m", "task_id": task.id, "category": task.category, "score": 1.0} for task in tasks]
+    names = {
+        "bl": bl,
+        "blink": blink,
+        "textwrap": textwrap,
+        "bench": bench,
+        "save": bl.saver("run"),
+        "scored": True,
+    }
+    names |= dict.fromkeys(["frame", "measured"], pd.DataFrame(rows))
+    names["board"] = bl.published("blink").query("split == 'val'")
+    cells = nbformat.read(files.shipped("notebooks", "blink.ipynb"), 4).cells
+    exec(next(cell.source for cell in cells if cell.id == "published"), names)
+
+    ax = names["ax"]
+    drawn = {
+        label.get_text(): bar.get_width() for label, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)
+    }
+    plt.close(ax.figure)
+    assert drawn["Human"] == pytest.approx(humans, abs=0.01)
+    assert ax.get_xlabel().endswith(gray)

@@ -164,7 +164,7 @@ def test_what_a_budget_leaves_unmeasured_is_named_in_the_chart_and_the_remark(se
     a_cent = "{openai:m: {input: 0, output: 1429}}"
     command = ["run", "mcq", *flags(model="openai:m", concurrency=1), "--out", "run", "--prices", a_cent]
     benchlib(*command, "--budget", "0.02", fails=True)
-    assert re.search(r"\(n = 0, \d+ not measured\)", Path("run/charts/by_category.svg").read_text())
+    assert "<!-- n/a -->" in Path("run/charts/by_category.svg").read_text()
 
     frame = bl.run(lambda task, ask: ask(task.id), bl.load("mcq", limit=2, rotate="all"), "openai:m")
     frame.loc[0, "score"] = None

@@ -1,0 +1,153 @@
+"""`bl.plot.intervals` on seaborn's own charts."""
+
+import io
+
+import charts
+import matplotlib.pyplot as plt
+import pandas as pd
+import pytest
+import seaborn as sns
+from matplotlib.colors import to_hex
+
+import benchlib as bl
+
+# Three scores tie at 50% on different numbers of tasks, so only the right row gives the right interval.
+RESULTS = {
+    ("sums", "a"): [1, 0],
+    ("sums", "b"): [1, 0] * 8,
+    ("sums", "c"): [1, 0] * 4,
+    ("maps", "a"): [None, None],
+    ("maps", "b"): [0, 0, 0],
+    ("maps", "c"): [1, 1, None],
+}
+
+
+@pytest.fixture(autouse=True)
+def theme():
+    with plt.rc_context():
+        bl.plot.theme()
+        yield
+    plt.close("all")
+
+
+@pytest.fixture
+def table():
+    rows = [
+        {"category": category, "model": model, "task_id": f"{category}{number}", "score": score}
+        for (category, model), scores in RESULTS.items()
+        for number, score in enumerate(scores)
+    ]
+    return bl.score(pd.DataFrame(rows), by="category")
+
+
+def texts(ax):
+    return [text.get_text() for text in ax.texts]
+
+
+@pytest.mark.parametrize(
+    ("group", "hue", "options"),
+    [
+        ("category", "model", {}),
+        ("model", "category", {}),
+        ("category", "model", {"order": ["maps", "sums"], "hue_order": ["c", "a", "b"], "palette": "Set2"}),
+        ("category", "model", {"width": 0.5, "gap": 0.2, "errorbar": None}),
+    ],
+)
+def test_each_interval_lies_on_its_own_bar(table, group, hue, options):
+    ax = bl.plot.intervals(sns.barplot(table, x="score", y=group, hue=hue, **options), table)
+    names = charts.legend(ax)
+    drawn = {(bar["label"], names[bar["color"]]): bar for bar in charts.bars(ax)}
+    measured = table.dropna(subset="score").set_index([group, hue])
+    assert drawn.keys() == set(measured.index)
+    for key, row in measured.iterrows():
+        assert drawn[key]["values"] == pytest.approx([row.score, row.low, row.high])
+        assert drawn[key]["hollow"] == bool(row.left_out)
+
+
+def test_unmeasured_is_not_zero_and_partial_says_what_it_lacks(table):
+    maps = table[table.category == "maps"]
+    ax = bl.plot.intervals(sns.barplot(maps, x="score", y="model"), maps)
+    assert texts(ax)[:3] == ["n/a", "0.0", "100.0, lacks 1 of 3 tasks"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["a", "b (3)", "c (2)"]
+    assert ax.get_xlabel() == "Score (%), with 95% interval\nhollow: lacks tasks"
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["0", "20", "40", "60", "80", "100"]
+
+
+def test_a_hue_with_nothing_measured_keeps_its_place(table):
+    maps = table[table.category == "maps"]
+    ax = bl.plot.intervals(
+        sns.barplot(maps, x="score", y="category", hue="model", hue_order=list("bac")), maps
+    )
+    from_the_top = sorted(ax.texts[:3], key=lambda text: text.get_position()[1])
+    assert [text.get_text()[:3] for text in from_the_top] == ["0.0", "n/a", "100"]
+
+
+@pytest.mark.parametrize("draw", [sns.barplot, sns.pointplot, sns.lineplot])
+def test_nothing_measured(table, draw):
+    table = table.assign(score=float("nan"), low=float("nan"), high=float("nan"), lacks="")
+    ax = bl.plot.intervals(draw(table, x="category", y="score", hue="model"), table)
+    assert texts(ax) == ["n/a"] * 6
+    assert not any(hasattr(layer, "get_segments") for layer in ax.collections)
+
+
+@pytest.mark.parametrize(("draw", "options"), [(sns.lineplot, {}), (sns.pointplot, {"native_scale": True})])
+def test_lines_get_intervals_in_their_own_colour(table, draw, options):
+    table = table.assign(step=table.category.map({"sums": 1000, "maps": 50}))
+    colors = {"a": "#ff0000", "b": "#00ff00", "c": "#0000ff"}
+    ax = bl.plot.intervals(draw(table, x="step", y="score", hue="model", palette=colors, **options), table)
+    drawn = {
+        (to_hex(layer.get_color()[0]), *layer.get_segments()[0].ravel())
+        for layer in ax.collections
+        if hasattr(layer, "get_segments")
+    }
+    rows = table.dropna(subset="score").itertuples()
+    assert drawn == {(colors[row.model], row.step, row.low, row.step, row.high) for row in rows}
+    assert texts(ax) == ["a: n/a"]
+
+
+def test_a_subset_may_be_ordered(table):
+    ax = sns.barplot(table, x="score", y="category", hue="model", order=["sums"], hue_order=["c", "b"])
+    assert [bar["values"][0] for bar in charts.bars(bl.plot.intervals(ax, table))] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("draw", [sns.barplot, sns.pointplot, sns.lineplot])
+def test_rows_are_never_averaged(table, draw):
+    with pytest.raises(bl.BenchlibError, match=r"would average them.*show model as the hue"):
+        bl.plot.intervals(draw(table, x="category", y="score"), table)
+    assert not plt.get_fignums()
+
+
+def test_a_chart_that_cannot_be_read_is_refused(table):
+    sums = table[table.category == "sums"]
+    with pytest.raises(bl.BenchlibError, match="does not show this table"):
+        bl.plot.intervals(sns.barplot(sums.assign(score=100 * sums.score), x="score", y="model"), sums)
+    unnamed = sums.assign(model=["a", None, "c"])
+    with pytest.raises(bl.BenchlibError, match="left out the rows that have no model"):
+        bl.plot.intervals(sns.barplot(unnamed, x="score", y="model"), unnamed)
+    numbered = sums.assign(step=[1, 2, 3])
+    with pytest.raises(bl.BenchlibError, match="orient='y'"):
+        bl.plot.intervals(sns.barplot(numbered, x="score", y="step"), numbered)
+
+
+@pytest.mark.parametrize("name", ["", "_base"])
+def test_a_hue_that_the_legend_omits_is_never_dropped_silently(table, name):
+    maps = table[table.category == "maps"].replace({"model": {"a": name}})
+    with pytest.raises(bl.BenchlibError, match="legend"):
+        bl.plot.intervals(sns.barplot(maps, x="score", y="category", hue="model"), maps)
+
+
+def test_dollars_stay_text(table):
+    table = table.assign(model=table.model + r" $\bad{$", category=table.category + " $x^$")
+    ax = bl.plot.intervals(sns.barplot(table, x="score", y="category", hue="model"), table)
+    page = io.StringIO()
+    with plt.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(page, format="svg")
+    assert r">b $\bad{$<" in page.getvalue()
+    assert ">sums $x^$ (2 to 16)<" in page.getvalue()
+
+
+def test_differences_are_in_points():
+    gains = pd.DataFrame({"change": ["gray"], "difference": [-0.125], "low": [-0.3], "high": [0.1]})
+    ax = bl.plot.intervals(sns.barplot(gains, x="difference", y="change"), gains)
+    assert (texts(ax)[0], ax.get_xlabel()) == ("−12.5", "Difference (points), with 95% interval")
+    assert ax.get_xlim()[0] < -0.3 and ax.get_xlim()[1] > 0.1
