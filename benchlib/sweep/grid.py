@@ -178,7 +178,7 @@ def _report(notebook: Value, notebooks: Notebooks, out: Path, prices: Prices) ->
     path, known = notebooks(notebook)
     takes_list = "runs" in known and known["runs"].takes("list")
     given: dict[str, Any] = {"runs": [str(out)] if takes_list else str(out)}
-    if prices:
+    if prices and "prices" in known:
         given["prices"] = prices
     return jobs.plan(str(path), given, out / REPORT_FOLDER)
 

@@ -118,6 +118,14 @@ def test_system_prompts_are_an_axis_and_streaming_is_no_other_job():
     assert values(read(f"{head}parameters:\n  system: |\n    One.\n    Two."), "system") == ["One.\nTwo."]
 
 
+def test_checkpoints_are_an_axis_and_a_report_that_needs_no_prices():
+    page = Path(__file__).parents[2].joinpath("docs", "sweeps.md").read_text()
+    example = page.split("```yaml\n")[2].partition("```")[0]
+    sweep = read(example + "prices: {openai:mine-1000: {input: 1, output: 2}}")
+    assert values(sweep, "tags") == [{"step": 1000}, {"step": 4000}]
+    assert sweep.report.path.stem == "checkpoints"
+
+
 def test_a_jobs_folder_has_the_name_that_stored_sweeps_have():
     sweep = read(HEAD + "  v: [{}, {cot: true, limit: 2, coder: openai:c, label: x, concurrency: 9}]")
     assert [job.name for job in sweep.jobs] == [
