@@ -1,22 +1,15 @@
 """Tables and charts as files. Text stays text: no value becomes a formula, a tag or a command."""
 
-import contextlib
-import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from benchlib import files, typesetting
+from benchlib.chartfiles import ChartFiles, write_if_changed
 from benchlib.typesetting import latex_text as latex_text
-
-DPI = 200
-MARGIN = 0.05  # inches around a chart
-# TrueType, since publishers refuse Type 3 fonts. With a fixed salt, the same chart gives the same SVG.
-CHART_SETTINGS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.hashsalt": "benchlib", "savefig.bbox": None}
-CHART_SETTINGS |= {"figure.autolayout": False, "figure.constrained_layout.use": False}
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -124,56 +117,11 @@ def saver(where: pd.DataFrame | files.PathLike) -> Callable[..., Any]:
     def save(name: str, thing: Any, bold: pd.DataFrame | None = None) -> Any:
         name = files.slug(name)
         if not isinstance(thing, pd.DataFrame):
-            _save_chart(thing.figure, folder / "charts", name)
+            ChartFiles(thing.figure.figure, folder / "charts", name).update("png", "pdf")
             return None
         forms = {"csv": csv(thing), "md": markdown(thing, bold), "tex": latex(thing, bold)}
         for suffix, text in forms.items():
-            path, content = folder / "tables" / f"{name}.{suffix}", text.encode(errors="replace")
-            if not _holds(path, content):
-                files.write(path, content)
+            write_if_changed(folder / "tables" / f"{name}.{suffix}", text.encode(errors="replace"))
         return thing
 
     return save
-
-
-def _holds(path: Path, content: bytes) -> bool:
-    try:
-        return path.read_bytes() == content
-    except OSError:
-        return False
-
-
-def _save_chart(figure: Any, folder: Path, name: str) -> None:
-    """The SVG shows whether the chart has changed. So it is there only while the other two are up to date."""
-    svg, png, pdf = (folder / f"{name}.{suffix}" for suffix in ("svg", "png", "pdf"))
-    with _laid_out(figure) as box:
-        drawing = _drawn(figure, "svg", box, Date=None)
-        if _holds(svg, drawing) and png.exists() and pdf.exists():
-            return
-        with contextlib.suppress(OSError):  # the write that follows says what is wrong
-            svg.unlink()
-        files.write(png, _drawn(figure, "png", box))
-        files.write(pdf, _drawn(figure, "pdf", box, CreationDate=None))
-        files.write(svg, drawing)
-
-
-@contextlib.contextmanager
-def _laid_out(figure: Any) -> Iterator[Any]:
-    """Lays the figure out once for all formats, and gives the box around all that it shows."""
-    import matplotlib  # slow to load, and tables have no need of it
-
-    engine = figure.get_layout_engine()
-    if engine:
-        engine.execute(figure)
-    with matplotlib.rc_context(CHART_SETTINGS):
-        figure.set_layout_engine(None)
-        try:
-            yield figure.get_tightbbox().padded(MARGIN)
-        finally:
-            figure.set_layout_engine(engine)
-
-
-def _drawn(figure: Any, form: str, box: Any, **metadata: None) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=form, dpi=DPI, bbox_inches=box, metadata=metadata)
-    return buffer.getvalue()

@@ -4,6 +4,7 @@ A table that is too wide gets smaller type, then wrapped values, and at last goe
 below, as does one that is too long. Widths are in em, and are upper bounds for Computer Modern.
 """
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -63,10 +64,11 @@ class Wrapped:
 
 def latex_text(text: str) -> str:
     """Plain ASCII for pdflatex. A character that it has no way to set is written as its code, such as U+4E2D."""
-    escaped = "".join(_latex_character(character) for character in unicodedata.normalize("NFC", text))
+    escaped = "".join(map(_latex_character, unicodedata.normalize("NFC", text)))
     return re.sub("-(?=-)", "-{}", escaped)  # two hyphens would become a dash
 
 
+@functools.cache
 def _latex_character(character: str) -> str:
     parts = unicodedata.normalize("NFD", character)
     letter, accent = parts[0], parts[1:]
@@ -139,10 +141,9 @@ def _abbreviated(columns: Sequence[Column]) -> tuple[list[Column], str]:
 
 def _parts(columns: Sequence[Column]) -> list[list[Wrapped]]:
     """The columns in as many parts as they need to fit the line. Each part starts with the rows' names."""
-    for width in WRAPS:
-        wrapped = [_wrapped(column, width) for column in columns]
-        if _fits(wrapped, SMALL):
-            return [wrapped]
+    if _fits([_wrapped(column, WRAPS[-1]) for column in columns], SMALL):
+        tries = ([_wrapped(column, width) for column in columns] for width in WRAPS)
+        return [next(wrapped for wrapped in tries if _fits(wrapped, SMALL))]
     wrapped = [_wrapped(column, WRAP_OF_PARTS) for column in columns]
     names = _row_names(wrapped)
     if not names:
@@ -175,6 +176,7 @@ def _fits(columns: Sequence[Wrapped], size: Size) -> bool:
     return sum(column.width + size.gap for column in columns) <= size.line
 
 
+@functools.lru_cache(maxsize=10_000)
 def _width(text: str) -> float:
     return sum(WIDTH_OF.get(character, WIDE) for character in text)
 
@@ -196,6 +198,7 @@ def _words(text: str) -> list[str]:
     return re.split(r"(?<=[ _/])|(?<=\w[-:,])(?=[A-Za-z])", text)
 
 
+@functools.lru_cache(maxsize=10_000)
 def _lines(text: str, width: float) -> list[str]:
     """The text in lines of at most this width. A word that is wider is broken anywhere."""
     if _width(text) <= width:

@@ -132,25 +132,35 @@ class Board:
 
     def views(self) -> Iterator["Board"]:
         """What can be ranked: each group alone, then all entries on the tasks that they have in common."""
-        for group, rows in self.frame.groupby("group", sort=False):
-            title = f"{self.title}, group {group}" if self.differences else self.title
-            yield replace(self, title=title, frame=rows) if self.differences else self
+        return iter(self._views)
+
+    @functools.cached_property
+    def _views(self) -> list["Board"]:
+        if not self.differences:
+            return [self, *self._common_views()]
+        groups = self.frame.groupby("group", sort=False)
+        alone = [replace(self, title=f"{self.title}, group {group}", frame=rows) for group, rows in groups]
+        return [*alone, *self._common_views()]
+
+    def _common_views(self) -> Iterator["Board"]:
 
         mixed = []
         if self.differences:
             mixed.append("This ranking mixes groups; how they differ is listed under Runs.")
 
         disputed = self._disputed_categories()
-        undisputed = self.frame[~self.frame.category.isin(disputed)]
-        if disputed and len(undisputed):
+        is_undisputed = ~self.frame.category.isin(disputed)
+        if disputed and is_undisputed.any():
+            undisputed = self.frame[is_undisputed]
             names = ", ".join(disputed)
             note = f"These runs have different answer keys for {names}, so it is left out here."
             yield replace(
                 self, title=f"{self.title}, without {names}", frame=undisputed, notes=[note, *mixed]
             )
 
-        final = self.final
-        measured = final[~final.category.isin(disputed)].dropna(subset="score")
+        measured = self.frame.loc[
+            self._is_final & is_undisputed & self.frame.score.notna(), ["item", "entry"]
+        ]
         entries_by_item = measured.groupby("item").entry.nunique()
         shared = entries_by_item.index[entries_by_item == measured.entry.nunique()]
         some_are_not_shared = len(shared) < len(entries_by_item)
@@ -159,7 +169,9 @@ class Board:
             yield replace(
                 self,
                 title=f"{self.title}, on shared tasks",
-                frame=self.frame[self.frame["item"].isin(shared) & self.frame.entry.isin(measured.entry)],
+                frame=self.frame[
+                    self.frame["item"].isin(shared) & self.frame.entry.isin(measured.entry.unique())
+                ],
                 notes=[f"Only the {len(shared):,} tasks that every entry has measured count here.", *mixed],
                 published=False,
             )
@@ -181,12 +193,14 @@ class Board:
         scores, tasks = self.scores, self._per_task.copy()
         if k == 1:
             return tasks.assign(score=tasks.total / tasks.n.where(tasks.n > 0))
+        if tasks.n.max() < k:
+            return tasks.assign(score=math.nan).iloc[:0]
         tasks["score"] = [
             stats.pass_at_k(samples, int(correct), k) if samples >= k else math.nan
             for samples, correct in zip(tasks.n, tasks.total, strict=True)
         ]
-        with_enough_samples = tasks.entry[tasks.n >= k]
-        with_partial_scores = scores.entry[scores.score % 1 > 0]
+        with_enough_samples = tasks.entry[tasks.n >= k].unique()
+        with_partial_scores = scores.entry[scores.score % 1 > 0].unique()
         return tasks[tasks.entry.isin(with_enough_samples) & ~tasks.entry.isin(with_partial_scores)]
 
     @functools.cached_property

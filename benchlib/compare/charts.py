@@ -41,9 +41,10 @@ def plot_differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     *keys, between = table.columns[: table.columns.get_loc("baseline")]
     table = table.sort_values("difference", ascending=False, kind="stable")
     ax = plot.rows(
-        _row_labels(table, keys, between), ax, height=0.34 if len(table) < 15 else 0.22, width=WIDTH
+        _row_labels(table, keys, between), ax, height=0.26 if len(table) < 10 else 0.22, width=0.8 * WIDTH
     )
     places, color = np.arange(len(table)), plot.COLORS[0]
+    ax.tick_params(axis="y", labelsize=9)
     ax.axvline(0, color=INK, linewidth=0.8)
     ax.hlines(places, percent(table.low), percent(table.high), color=color, linewidth=1.5)
     faces = [color if p < LEVEL else "white" for p in table.p_adjusted]

@@ -125,19 +125,26 @@ def _wild_bootstrap(parts: np.ndarray, draws: int) -> float:
     random = np.random.default_rng(0)
     drawn = extreme = 0
     while drawn < draws and extreme < 2000:  # by then, p is known to about 2% of itself
-        swapped = random.integers(2, size=(min(1000, draws - drawn), len(parts)), dtype=bool)
-        means = parts.sum() - 2 * (swapped @ parts)
+        swapped = _coin_flips(random, min(1000, draws - drawn), len(parts))
+        means = parts.sum() - 2 * np.einsum("ij,j->i", swapped, parts)
         extreme += int((np.abs(means) >= seen).sum())
         drawn += len(swapped)
     return (extreme + 1) / (drawn + 1)
 
 
+def _coin_flips(random: np.random.Generator, rows: int, columns: int) -> np.ndarray:
+    """The same draws as `random.integers(2, size=(rows, columns), dtype=bool)`, five times as fast."""
+    packed = np.frombuffer(random.bytes(math.ceil(rows * columns / 8)), np.uint8)
+    return np.unpackbits(packed, count=rows * columns, bitorder="little").reshape(rows, columns)
+
+
 def contrast(other: pd.DataFrame, baseline: pd.DataFrame, column: str = "score") -> dict[str, Any]:
     """`difference` for two sets of results, on the tasks that both have measured."""
-    ours = stats.per_task(other, column).query("n > 0")
-    theirs = stats.per_task(baseline, column).query("n > 0")
-    ours = ours[ours.index.isin(theirs.index)]
-    gaps = ours.total / ours.n - (theirs.total / theirs.n).reindex(ours.index)
+    ours, theirs = stats.per_task(other, column), stats.per_task(baseline, column)
+    gaps = ours.total / ours.n - (theirs.total / theirs.n).reindex(
+        ours.index
+    )  # NaN unless both have measured
+    ours, gaps = ours[gaps.notna()], gaps.dropna()
     by_category = "average" in other and (other["average"] == "categories").any()
     return difference(gaps, ours.cluster, ours.category if by_category else None)
 

@@ -8,7 +8,8 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import PIL.Image
 
-from benchlib import files, show, tables
+from benchlib import chartfiles, files, show, tables
+from benchlib.compare import background
 from benchlib.compare.ledger import Ledger
 from benchlib.markup import part, render
 
@@ -31,6 +32,7 @@ HEADERS = {
     "p_next": "p against next",
     "p_adjusted": "p (Holm)",
 }
+FORKS = 4  # that write charts at one time
 SCREEN_DPI = 110
 ROWS = 200  # shown of a table; its files have all
 CHARACTERS = 1500  # shown of one value
@@ -97,7 +99,8 @@ class Page:
 
     Args:
         out: The folder for `tables/`, `charts/` and the paragraphs.
-        owner: A name under which the page lists the files that it keeps, so that `tidy` can remove old ones.
+        owner: A name under which the page lists the files that it keeps, so that it can remove old ones.
+            Such a page writes SVG and PDF on another core, and must be ended with `finish`.
 
     Example:
         >>> from benchlib import compare
@@ -112,6 +115,7 @@ class Page:
         self.folder = Path(out).expanduser()
         self.save = tables.saver(out)
         self._ledger = Ledger(self.folder, owner) if owner else None
+        self._unfinished: dict[str, tuple[chartfiles.ChartFiles, Any]] = {}  # by name, each with its fork
 
     def html(self, markup: str) -> None:
         """Show HTML as it is."""
@@ -154,10 +158,27 @@ class Page:
 
     def chart(self, name: str, ax: Any) -> None:
         """Show a chart, keep it under `name`, and close its figure."""
-        self.save(_file_name(name), ax)
-        self._kept(f"charts/{_file_name(name)}", "png", "svg", "pdf")
-        plt.close(ax.figure)
-        _display_chart(self.folder / "charts" / f"{_file_name(name)}.png")
+        name = _file_name(name)
+        self._finish_chart(name)
+        if len(self._unfinished) >= FORKS:
+            self._finish_chart(next(iter(self._unfinished)))
+        chart = chartfiles.ChartFiles(ax.figure.figure, self.folder / "charts", name)
+        fork = background.start(lambda: chart.update("pdf")) if self._ledger else None
+        if fork:
+            self._unfinished[name] = chart, fork
+            chart.write("png")
+        else:
+            chart.update("png", "pdf")
+            self._kept(f"charts/{name}", "png", "svg", "pdf")
+        plt.close(chart.figure)
+        _display_chart(chart.paths["png"])
+
+    def _finish_chart(self, name: str) -> None:
+        if name in self._unfinished:
+            chart, fork = self._unfinished.pop(name)
+            if not background.succeeded(fork):
+                chart.update("pdf")  # which raises the error, if it is one that lasts
+            self._kept(f"charts/{name}", "png", "svg", "pdf")
 
     def paragraph(self, name: str, text: str) -> None:
         """Show a paragraph, and keep it under `name` as text, Markdown and LaTeX."""
@@ -167,8 +188,13 @@ class Page:
         self._kept(_file_name(name), *forms)
         self.html(render("compare/paragraph.html", text=text))
 
-    def tidy(self) -> None:
-        """Remove what earlier pages of the same `owner` kept here, and this one did not. Edited files stay."""
+    def finish(self) -> None:
+        """Wait for the charts' files, and remove those that only earlier pages of this `owner` kept.
+
+        A file that was edited since stays.
+        """
+        for name in list(self._unfinished):
+            self._finish_chart(name)
         if self._ledger:
             self._ledger.remove_old()
 
@@ -182,7 +208,7 @@ def _display_chart(path: Path) -> None:
     from IPython.display import Image
 
     with PIL.Image.open(path) as picture:
-        _display(Image(path.read_bytes(), width=round(picture.width * SCREEN_DPI / tables.DPI)))
+        _display(Image(path.read_bytes(), width=round(picture.width * SCREEN_DPI / chartfiles.DPI)))
 
 
 def _display(thing: object) -> None:

@@ -68,8 +68,8 @@ def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
 
 def _behind(tasks: pd.DataFrame) -> set[str]:
     """The entries that have no score for one of their tasks, although another entry has."""
-    measured = tasks.task_id[tasks.score.notna()]
-    return set(tasks.entry[tasks.score.isna() & tasks.task_id.isin(measured)])
+    measured_by_any = tasks.groupby("task_id").score.transform("count") > 0
+    return set(tasks.entry[tasks.score.isna() & measured_by_any])
 
 
 def _best_first(table: pd.DataFrame, last: set[str]) -> pd.DataFrame:

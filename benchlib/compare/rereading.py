@@ -1,11 +1,11 @@
 """Grades a run again in memory, where grading only reads each reply's text. The verdicts are cached."""
 
 import contextlib
-import multiprocessing
 from collections.abc import Sequence
 from typing import Any
 
-from benchlib import benchmarks, cache, files, forks, frames, machine
+from benchlib import benchmarks, cache, files, frames
+from benchlib.compare import background
 from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
 from benchlib.records import Manifest, Row, row_key
 from benchlib.replies import FAILED, imported
@@ -35,12 +35,11 @@ def start(jobs: Sequence[tuple[str, str]]) -> None:
     """Fill the cache for these runs and protocols in a fork, from the last to the first. Nobody waits for it."""
 
     def fill() -> None:
-        with contextlib.suppress(Exception, KeyboardInterrupt):  # whoever needs the verdicts meets the error
-            for run, protocol in reversed(jobs):
-                verdicts(run, protocol)
+        for run, protocol in reversed(jobs):
+            verdicts(run, protocol)
 
-    if jobs and forks.AVAILABLE and machine.CORES > 1 and not multiprocessing.current_process().daemon:
-        multiprocessing.get_context("fork").Process(target=fill, daemon=True).start()
+    if jobs:
+        background.start(fill)
 
 
 def _graded(run: str, protocol: str) -> list[list[Any]]:
