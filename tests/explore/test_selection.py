@@ -1,0 +1,211 @@
+"""Which tasks the explorer lists, and what it shows of them. No browser is needed."""
+
+import io
+import shutil
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+import benchlib as bl
+from benchlib.explore import ALL, Explorer
+from benchlib.naming import told_apart
+
+WORDS = {"1": "Sure.", "0": "Sorry (a.k.a. no).", "h": "Half way."}
+SCORES = {"Sure.": 1, "Half way.": 0.5}
+
+
+def grade(task, reply, ask):
+    score = SCORES.get(reply.text, 0)
+    return bl.Grade(bl.Status.CORRECT if score == 1 else bl.Status.WRONG, score=score)
+
+
+def bench(ids):
+    picture = io.BytesIO()
+    Image.new("RGB", (8, 8), "red").save(picture, "PNG")
+    tasks = [
+        bl.Task(
+            id,
+            "pets" if id in ("cat", "dog") else "other",
+            {"question": f"Is a {id} $5?"},
+            [picture.getvalue()],
+        )
+        for id in ids
+    ]
+    return bl.Benchmark("quiz", tasks, grade)
+
+
+def run(name, marks, rounds=1, **more):
+    """A run from each task's marks, one a sample: 1, 0, h for half, or ? for not measured. A space parts rounds."""
+
+    def experiment(task, ask):
+        for of_round in marks[task.id].split():
+            mark = of_round[ask.place["sample"]]
+            if mark == "?":
+                raise bl.NotMeasured("The server was down.")
+            yield bl.Reply(WORDS[mark], reasoning=f"{name} thinks of {task.id}s.")
+
+    samples = len(next(iter(marks.values())).split()[0])
+    model = bl.Model(name, function=lambda prompt, images: "")
+    return bl.run(
+        experiment, bench(marks), model, name="quiz", samples=samples, rounds=rounds, out=name, **more
+    )
+
+
+def listed(explorer, **values):
+    explorer.clear()
+    for name, value in values.items():
+        getattr(explorer, name).value = value
+    return explorer.tasks
+
+
+@pytest.fixture
+def explorer():
+    run("a", {"cat": "11", "dog": "11", "eel": "11", "fox": "11", "gnu": "00", "hen": "hh", "owl": "11"})
+    run("b", {"cat": "00", "dog": "0?", "eel": "10", "fox": "00", "gnu": "11", "hen": "??", "yak": "00"})
+    return Explorer(bl.results("a", "b"))
+
+
+def test_a_task_is_wrong_only_if_every_sample_was_measured_and_scored_0(explorer):
+    assert listed(explorer, verdict_a="right", verdict_b="wrong") == ["cat", "fox"]
+    assert listed(explorer, verdict_a="wrong", verdict_b="right") == ["gnu"]
+    assert listed(explorer, verdict_b="not measured") == ["dog", "hen"]
+    assert "B 0%, 1 not measured" in explorer.view.value
+    assert listed(explorer, verdict_b="partly right") == ["eel"]
+    assert listed(explorer, verdict_a="partly right") == ["hen"]
+    assert "A 50%" in explorer.view.value and "B not measured" in explorer.view.value
+    explorer.open("owl")
+    assert "B lacks it" in explorer.view.value
+
+
+def test_the_last_round_decides():
+    frame = run("a", {"cat": "0 1", "dog": "1 0", "eel": "1", "fox": "0 ?"}, rounds=2)
+    assert Explorer(frame).outcomes.verdict_a.tolist() == ["right", "wrong", "right", "not measured"]
+
+
+def test_disagreements_can_be_ordered_by_who_is_ahead(explorer):
+    assert listed(explorer, disagree=True, order="A ahead first") == ["cat", "dog", "fox", "eel", "gnu"]
+    assert listed(explorer, order="B ahead first") == ["gnu", "eel", "cat", "dog", "fox", "hen", "owl"]
+
+
+def test_filters_combine(explorer):
+    assert listed(explorer, verdict_b="wrong", category="other") == ["fox"]
+    assert listed(explorer, status="wrong") == ["gnu", "hen"]  # B's failures do not count
+    assert listed(explorer, status="wrong", text="half") == ["hen"]
+    assert listed(explorer, status="wrong", text="half", disagree=True) == []
+    assert explorer.view.value == "<p>No task matches.</p>"
+    assert explorer.selection.empty and not explorer.grid.widget.children
+
+
+def test_search_is_for_plain_text_in_any_case(explorer):
+    assert listed(explorer, text="(A.K.A", scope="A's replies") == ["gnu"]
+    assert "Sorry <mark>(a.k.a</mark>. no)." in explorer.view.value
+    assert listed(explorer, text="(a.k.a", scope="B's replies") == ["cat", "dog", "eel", "fox"]
+    assert listed(explorer, text="eel $5?", scope="questions") == ["eel"]
+    assert listed(explorer, text="b thinks of gnus") == ["gnu"]
+    for text, scope in (("S.re", "replies"), ("$5", "replies"), ("Sure", "questions"), ("nan", "replies")):
+        assert listed(explorer, text=text, scope=scope) == []
+
+
+def test_the_text_must_be_in_a_reply_of_the_chosen_status():
+    explorer = Explorer(run("a", {"cat": "10"}))
+    assert listed(explorer, status="wrong", text="Sorry") == ["cat"]
+    assert listed(explorer, status="wrong", text="Sure") == []
+
+
+def test_a_reply_that_was_found_is_among_the_cards():
+    explorer = Explorer(run("a", {"cat": "0" * 19 + "h"}))
+    assert "sample 19" not in explorer.view.value
+    explorer.text.value = "half"
+    assert "sample 19" in explorer.view.value
+
+
+def test_the_selection_is_rows_of_the_given_frame(explorer):
+    run("c", {"cat": "1"})
+    frame = bl.results("a", "c", "b")
+    frame = frame[frame["sample"] == 0].set_index("model", drop=False).rename_axis(None).assign(name="mine")
+    explorer = Explorer(frame)
+    listed(explorer, right="b · quiz", verdict_a="right", verdict_b="wrong")
+    expected = frame[(frame.model != "c") & frame.task_id.isin(["cat", "dog", "fox"])]
+    pd.testing.assert_frame_equal(explorer.selection, expected)
+
+
+def test_a_jump_clears_the_filters_only_if_they_hide_the_task(explorer):
+    listed(explorer, category="pets")
+    explorer.jump.value = " DOG "
+    assert (explorer.tasks, explorer.position.value, explorer.jump.value) == (["cat", "dog"], 2, "")
+    explorer.jump.value = "gn"
+    assert (explorer.category.value, explorer.position.value) == (ALL, 5)
+    assert "The filters hid gnu" in explorer.message.value
+    for typed, told in (("yak", "Choose b · quiz as A."), ("o", "dog, fox, owl"), ("<i>", "&lt;i&gt;")):
+        explorer.jump.value = typed
+        assert told in explorer.message.value and explorer.position.value == 5
+    with pytest.raises(bl.BenchlibError, match="A has no task 'bee'"):
+        explorer.open("bee")
+
+
+def test_a_thumbnail_opens_its_task_on_any_page():
+    explorer = Explorer(run("a", {f"t{number}": "1" for number in range(15)}))
+    explorer.open("t1")
+    assert (explorer.position.value, len(explorer.grid.widget.children)) == (2, 12)
+    explorer.step(11)
+    assert (explorer.page.value, len(explorer.grid.widget.children)) == ("13 to 15 of 15 tasks", 3)
+    assert "t14" in explorer.grid.faces[2].value and "data:image" in explorer.grid.faces[2].value
+    explorer.grid.buttons[2].click()
+    assert "Is a t14 $5?" in explorer.view.value
+
+
+def test_a_filter_that_needs_b_says_so(explorer):
+    assert listed(explorer, right="", verdict_b="wrong") == []
+    assert "Choose a run as B" in explorer.message.value
+
+
+def test_a_run_that_has_vanished_is_told_and_leaves_no_stale_task(explorer):
+    shutil.rmtree("b/images")
+    explorer.step(1)
+    assert "Is a cat" not in explorer.view.value
+
+
+def test_two_settings_of_one_run_can_be_compared():
+    def experiment(task, ask, polite):
+        return "Sure." if polite or task.id == "cat" else "No."
+
+    model = bl.Model("m", function=lambda prompt, images: "")
+    frame = bl.run(
+        experiment, bench(["cat", "dog"]), model, name="quiz", vary={"polite": [True, False]}, out="m"
+    )
+    explorer = Explorer(frame)
+    assert explorer.outcomes.verdict_a.tolist() == ["right", "partly right"]
+    sides = {"left": "m · quiz · polite=True", "right": "m · quiz · polite=False"}
+    assert listed(explorer, **sides, verdict_a="right", verdict_b="wrong") == ["dog"]
+
+
+def test_runs_are_named_by_what_differs(server):
+    def plain(task, ask):
+        return ask(task.id)
+
+    def edited(task, ask):
+        return ask(task.id, "Please.")
+
+    def names(*runs):
+        return told_apart(pd.Series("m", index=runs)).tolist()
+
+    setups = {
+        "cold": {"temperature": 0},
+        "again": {"temperature": 0},
+        "warm": {"temperature": 0.7},
+        "early": {"tags": {"step": 1, "team": "x"}},
+        "late": {"tags": {"step": 2, "team": "x"}},
+    }
+    for out, setup in setups.items():
+        bl.run(plain, bench(["cat"]), "openai:m", name="quiz", out=out, **setup)
+    bl.run(edited, bench(["cat"]), "openai:m", name="quiz", out="edited", **setups["cold"])
+    assert names("cold") == ["m"]
+    assert names("cold", "warm") == ["m · temperature=0", "m · temperature=0.7"]
+    assert names("early", "late") == ["m · step=1", "m · step=2"]
+    assert names("cold", "edited") == ["m · version 1", "m · version 2"]
+    assert names("cold", "again") == ["m · cold", "m · again"]
+    assert list(Explorer(bl.results("early", "late")).runs) == [
+        "openai:m · quiz · step=1",
+        "openai:m · quiz · step=2",
+    ]
