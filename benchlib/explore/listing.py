@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -41,12 +42,15 @@ class Listing:
         self.has_samples = bool(frame["sample"].max() > 0)
         self.has_rounds = bool(frame["round"].max() > 0)
         self.opening = functools.cache(self._opening)
+        # Two pages tell whether one is enough. The others are made one by one, since they can fill the memory.
+        self.later_pages = self._pages()
+        self.first_pages = list(itertools.islice(self.later_pages, 2))
 
     def _opening(self, verdict: catalog.Verdict) -> markup.Html:
         """A sample's markup, up to its reply. Making it once for each verdict saves much of a large report's time."""
         return markup.Html(markup.part("opening", self, verdict, template=TEMPLATE))
 
-    def pages(self) -> Iterator[Page]:
+    def _pages(self) -> Iterator[Page]:
         """Every task once, on as few pages as hold them."""
         page = Page()
         uses: collections.Counter[str] = collections.Counter()  # two sets of tasks can share an id

@@ -2,16 +2,12 @@
 
 import base64
 import contextlib
-import functools
 import hashlib
 import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import pandas as pd
-
-import benchlib
 from benchlib import files, frames, markup
 from benchlib.explore import listing
 
@@ -21,21 +17,14 @@ PAGE = "notebook/report.html"  # the template of each
 BODY = "report/body.html"
 STAMP = re.compile(rb'<meta name="generator" content="benchlib (?P<stamp>\w+) (?P<further>\d+)">')
 HEADING = re.compile(r"<h2>(.*?)</h2>", re.DOTALL)  # only in markup: in a text, `<` is escaped
+CONTENTS = "<!-- contents -->"
 TAG = re.compile(r"<[^>]*>")
 
 
 def stamp(runs: Sequence[files.PathLike], *content: object) -> str:
     """Changes whenever a report of these runs with this content would."""
     records = [(str(run), frames.fingerprint(run)) for run in runs]
-    return files.digest([records, content, _code()])[:32]
-
-
-@functools.cache
-def _code() -> list[tuple[str, int]]:
-    """Stands for the installed benchlib. Its version number does not change with each commit."""
-    paths = Path(benchlib.__file__).parent.rglob("*.*")
-    sources = [path for path in paths if path.suffix in (".py", ".html", ".css", ".js")]
-    return sorted((str(path), path.stat().st_mtime_ns) for path in sources)
+    return files.digest([records, content, files.code_stamp()])[:32]
 
 
 def keep_if_current(folder: Path, current: str) -> bool:
@@ -59,14 +48,14 @@ def _stamp_of(path: Path) -> tuple[str | None, int]:
     return (found["stamp"].decode(), int(found["further"])) if found else (None, 0)
 
 
-def write(folder: Path, title: str, body: str, frame: pd.DataFrame | None, cost: str, stamp: str) -> Path:
-    """Write the body, with its contents, and then the cost and every task of the results."""
+def write(folder: Path, title: str, body: str, tasks: listing.Listing | None, cost: str, stamp: str) -> Path:
+    """Write the body, with its contents, and then the cost and the tasks."""
     pictures: Mapping[str, str] = {}
     further: list[str] = []
-    if frame is not None:
-        tasks, pictures, further = _tasks(folder, title, listing.Listing(frame), stamp)
-        body += markup.part("ending", cost, tasks, template=BODY)
-    page = _page(title, _with_contents(body), pictures, f"{stamp} {len(further)}", frame is not None)
+    if tasks:
+        section, pictures, further = _tasks(folder, title, tasks, stamp)
+        body += markup.part("ending", cost, section, template=BODY)
+    page = _page(title, _with_contents(body), pictures, f"{stamp} {len(further)}", tasks is not None)
     files.write(folder / FILE, page)
     for path in folder.glob(FURTHER.format("*")):
         is_ours = path.stem.rpartition("-")[2].isdigit() and _stamp_of(path)[0]
@@ -79,14 +68,13 @@ def _tasks(
     folder: Path, title: str, tasks: listing.Listing, stamp: str
 ) -> tuple[markup.Html, Mapping[str, str], list[str]]:
     """The report's list of tasks, its pictures, and the further pages that were written for it."""
-    pages = tasks.pages()
-    first, second = next(pages), next(pages, None)
-    if second is None:
-        return tasks.section(first.tasks), first.pictures, []
+    if len(tasks.first_pages) == 1:
+        [page] = tasks.first_pages
+        return tasks.section(page.tasks), page.pictures, []
 
     lines, links = [], {}
     unused = (name for name in map(FURTHER.format, itertools.count(1)) if not _is_foreign(folder / name))
-    for number, page in enumerate(itertools.chain([first, second], pages), 1):
+    for number, page in enumerate(itertools.chain(tasks.first_pages, tasks.later_pages), 1):
         name, heading = next(unused), f"{title}: page {number}"
         body = markup.part("further_page", heading, FILE, tasks.section(page.tasks), template=BODY)
         files.write(folder / name, _page(heading, body, page.pictures, f"{stamp} 0", has_tasks=True))
@@ -100,17 +88,12 @@ def _is_foreign(path: Path) -> bool:
 
 
 def _with_contents(body: str) -> str:
-    """The body with links to its sections, in front of the first one."""
+    """The body with links to its sections: below its first screen, or else in front of the first of them."""
     headings = [markup.Html(TAG.sub("", heading)) for heading in HEADING.findall(body)]
-    contents = markup.part("contents", headings, template=BODY)
     numbers = itertools.count(1)
-
-    def numbered(found: re.Match[str]) -> str:
-        number = next(numbers)
-        heading = f'<h2 id="section-{number}">{found[1]}</h2>'
-        return contents + heading if number == 1 else heading
-
-    return HEADING.sub(numbered, body)
+    body = HEADING.sub(lambda found: f'<h2 id="section-{next(numbers)}">{found[1]}</h2>', body)
+    place = CONTENTS if CONTENTS in body else '<h2 id="section-1">'
+    return body.replace(place, markup.part("contents", headings, template=BODY) + place, 1)
 
 
 def _page(title: str, body: str, pictures: Mapping[str, str], stamp: str, has_tasks: bool) -> bytes:

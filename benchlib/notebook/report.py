@@ -1,23 +1,34 @@
 """A notebook as a report: the finding first, then its prose and outputs, and then every task."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
 import mistune
+import pandas as pd
 
 from benchlib import benchmarks, bills, files, frames, markup
+from benchlib.core import BenchlibError
+from benchlib.explore.listing import Listing
 from benchlib.notebook import overview, pages, parameters
+from benchlib.notebook.jobs import Job
 from benchlib.notebook.pages import BODY
 from benchlib.notebook.pages import FILE as FILE
 from benchlib.notebook.pages import PAGE as PAGE
-from benchlib.notebook.reading import has_tag
+from benchlib.notebook.reading import has_tag, read
+
+_prepared: dict[str, Future[tuple[pd.DataFrame, Listing]]] = {}  # by the stamp of the runs
 
 
 def of_notebook(notebook: Any, folder: Path, title: str) -> Path:
     """Write an executed notebook's report. It also lists the tasks of the runs that its parameter `runs` names."""
     has_finding = any(has_tag(cell, "finding") for cell in notebook.cells)
-    return write(folder, title, cells(notebook, title), _runs_read(notebook), add_finding=not has_finding)
+    given = notebook.metadata.get("papermill", {}).get("parameters", {})
+    return write(
+        folder, title, cells(notebook, title), _runs_read(notebook, given), add_finding=not has_finding
+    )
 
 
 def write(
@@ -35,18 +46,51 @@ def write(
     own_runs = frames.find(folder, required=False)
     runs = frames.find(folder, *further_runs, required=False)
     cost = bills.sentence(own_runs) if own_runs else ""
-    stamp = pages.stamp(runs, title, parts, cost, add_finding)
+    records = pages.stamp(runs)
+    prepared = _prepared.pop(records, None)
+    stamp = pages.stamp([], records, title, parts, cost, add_finding)
     if pages.keep_if_current(folder, stamp):
         return folder / FILE
-    frame = frames.results(*runs) if runs else None
-    if add_finding and frame is not None:
-        parts.insert(1, overview.first_screen(frame, benchmarks.remarks(frame)).markup)
-    return pages.write(folder, title, "\n".join(parts), frame, cost, stamp)
+    tasks = None
+    if runs:
+        frame, tasks = prepared.result() if prepared else _read(runs)
+        if add_finding:
+            parts.insert(1, overview.first_screen(frame, benchmarks.remarks(frame)).markup)
+    return pages.write(folder, title, "\n".join(parts), tasks, cost, stamp)
 
 
-def _runs_read(notebook: Any) -> list[str]:
+def prepare(job: Job) -> None:
+    """Start to list the tasks of a job's parameter `runs`, in a thread, while its notebook plays.
+
+    `write` uses that list if the runs are still the same by then.
+    """
+    try:
+        folders = _runs_read(read(job.path), job.values)
+        runs = frames.find(job.out, *folders, required=False) if folders else []
+        records = pages.stamp(runs)
+    except (BenchlibError, OSError):
+        return  # the notebook will say what is wrong
+    future: Future[tuple[pd.DataFrame, Listing]] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(_read(runs))
+        except Exception as error:
+            future.set_exception(error)
+
+    if runs:
+        _prepared.clear()
+        _prepared[records] = future
+        threading.Thread(target=work, daemon=True).start()  # an executor's thread would hold up the exit
+
+
+def _read(runs: Sequence[Path]) -> tuple[pd.DataFrame, Listing]:
+    frame = frames.results(*runs)
+    return frame, Listing(frame)
+
+
+def _runs_read(notebook: Any, given: Mapping[str, Any]) -> list[str]:
     """The folders in the notebook's parameter `runs`, as it was given or else by default."""
-    given = notebook.metadata.get("papermill", {}).get("parameters", {})
     sources = [cell.source for cell in notebook.cells if has_tag(cell, "parameters")]
     declared = parameters.declared(sources[0]) if sources else {}
     value = given.get("runs", declared["runs"].default if "runs" in declared else None)

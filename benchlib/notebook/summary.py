@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchlib import benchmarks, bills, files, findings, frames, markup, outside, show, stats, tables
+from benchlib.explore.listing import Listing
 from benchlib.notebook import overview, pages
 
 
@@ -30,21 +31,22 @@ def _has_pass_at_3(rows: pd.DataFrame) -> bool:
 def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
     """Write the tables and the report of some results.
 
-    Args:
-        frame: The results.
-        folder: Where they are stored, and where the report goes.
-        title: The report's heading.
+        Args:
+            frame: The results.
+            folder: Where they are stored, and where the report goes.
+            title: The report's heading.
 
-    Returns:
-        The report.
+        Returns:
+            The report.
 
-    Example:
-        >>> import benchlib as bl
-        >>> from benchlib.notebook import summary
-        >>> bench = bl.load("blink", limit=2)
-        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "baseline:random", out="guess")
-        >>> summary.write(frame, "guess", "Guessing").name
-        'report.html'
+        Example:
+            >>> import benchlib as bl
+            >>> from benchlib.explore.listing import Listing
+    from benchlib.notebook import summary
+            >>> bench = bl.load("blink", limit=2)
+            >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "baseline:random", out="guess")
+            >>> summary.write(frame, "guess", "Guessing").name
+            'report.html'
     """
     folder = Path(folder).expanduser()
     runs = [Path(run) for run in frame.run.unique()]
@@ -72,7 +74,7 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
         by_category=show.table(save("by_category", show.scores(by_category))),
         failures=show.failures(frame),
     )
-    return pages.write(folder, title, body, frame, cost, stamp)
+    return pages.write(folder, title, body, Listing(frame), cost, stamp)
 
 
 def _facts(frame: pd.DataFrame) -> dict[str, list[str]]:

@@ -98,7 +98,7 @@ def test_the_terminal_json_and_the_report_show_the_walk_and_replies_stay_text():
     assert "Why is the score different?" in page and "&lt;script&gt;alert(1)" in page
     listed = page.partition("replies read differently: 1")[2].partition("By category")[0]
     assert "(B) a dog" in listed and "from: answer is B" in listed
-    assert not any(markup in page for markup in ("<script>", "<i>\x1b", "<b>log"))
+    assert not any(markup in page for markup in ("<script>alert", "<i>\x1b", "<b>log"))
 
     [run] = json.loads(benchlib_here("grade", "mcq", path, "--json").stdout)
     assert run["their_score"] + sum(step["change"] for step in run["walk"]) == run["score"] == 0.5

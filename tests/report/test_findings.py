@@ -78,8 +78,8 @@ def test_cautions_name_their_runs():
 
 
 def test_cautions_fold_but_none_is_lost():
-    shown, _, folded = bl.show.cautions(results(a=[1]), [f"<{n}>" for n in range(6)]).markup.partition(
+    shown, _, folded = bl.show.cautions(results(a=[1]), [f"<{n}>" for n in range(8)]).markup.partition(
         "<details"
     )
-    assert shown.count("&lt;") == folded.count("&lt;") == 3
-    assert "3 more cautions" in folded
+    assert shown.count("&lt;") == folded.count("&lt;") == 4
+    assert "4 more cautions" in folded

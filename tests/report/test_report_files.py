@@ -14,7 +14,7 @@ from reported import KEYS, ask_both
 import benchlib as bl
 from benchlib import files, thumbnails
 from benchlib.explore import listing
-from benchlib.notebook import report, summary
+from benchlib.notebook import jobs, report, summary
 
 ALL_A = dict.fromkeys(KEYS, "A")
 
@@ -79,7 +79,7 @@ def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
     ]
     notebook = nbformat.v4.new_notebook(cells=cells)
     page = report.of_notebook(notebook, Path("out"), "mine").read_text().partition("<body>")[2]
-    order = ["Title", "Answer", "main()", "Introduction", "<nav", "A detail", 'class="task"']
+    order = ["Title", "Answer", "main()", "<nav", "Introduction", "A detail", 'class="task"']
     assert sorted(order, key=page.index) == order
     assert "I am first on q1" in page and "second" not in page
 
@@ -89,8 +89,19 @@ def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
     assert (
         page.index("first scores 83.3%")
         < page.index("Introduction")
-        < page.index("second", page.index("<nav"))
+        < page.index("second", page.index("Find a task</h2>"))
     )
+
+
+@pytest.mark.parametrize("changes", [False, True])
+def test_tasks_that_were_prepared_early_are_those_of_the_end(frame, changes):
+    notebook = nbformat.v4.new_notebook(cells=[cell('runs = ["runs"]', "parameters")])
+    nbformat.write(notebook, "mine.ipynb")
+    report.prepare(jobs.plan("mine.ipynb", {}, "out"))
+    if changes:
+        ask_both("third", ALL_A, "runs/2")
+    tasks = listed(report.of_notebook(notebook, Path("out"), "mine"))
+    assert tasks["q1"].count('<div class="sample ') == (3 if changes else 2)
 
 
 def test_a_report_is_written_again_only_after_a_change(frame):
