@@ -1,0 +1,152 @@
+"""The notebook `checkpoints`, on runs whose truth is known."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from analysed import HOSTILE, play, questions, solving, store
+from commands import benchlib_here, flags
+
+import benchlib as bl
+
+
+def checkpoint(step, solved, model=None, tags=None, **more):
+    letter = solved if callable(solved) else solving(solved)
+    store(model or f"at{step}", letter, tags={"step": step, **(tags or {})}, **more)
+
+
+def text(name):
+    return Path(f"runs/checkpoints/{name}.txt").read_text()
+
+
+def test_steps_are_sorted_as_numbers_paired_and_corrected():
+    for step, solved in {"1000": range(2, 14), 200: range(4), 30: range(2)}.items():
+        checkpoint(step, solved)
+    store("untagged", solving(range(20)))
+    played = play("checkpoints")
+    assert played.curve[["step", "score"]].values.tolist() == [[30, 0.1], [200, 0.2], [1000, 0.6]]
+    pairs = played.pairs.set_index(["baseline", "step"])
+    assert pairs.p[200, 1000] == pytest.approx(158 / 4096)  # 10 gained and 2 lost
+    assert pairs.differs.to_dict() == {(30, 200): False, (30, 1000): True, (200, 1000): False}
+    assert played.churn[["gained", "lost"]].values.tolist() == [[0.1, 0], [0.5, 0.1]]
+    assert "from 10.0% to 60.0%: +50.0 points" in text("finding")
+    assert "60.0% at step 1000, cannot be told from 200" in text("finding")
+    assert "How much of that is noise is not known" in text("churn")
+    assert played.found.notes == ["Left out for lack of the tag step: python:untagged."]
+    assert played.changed.index.get_level_values("task_id")[:2].tolist() == ["q0", "q1"]
+
+
+def test_what_was_not_measured_is_not_lost():
+    checkpoint(1, range(10))
+    checkpoint(2, lambda n: None if n == 0 else solving(range(10))(n))
+    checkpoint(3, lambda n: None if n % 4 == 1 else "A")
+    played = play("checkpoints", until="churn")
+    assert played.curve.score.tolist() == [9 / 19] * 2
+    assert played.churn.lost.tolist() == [0]
+    assert "Only the 19 of 20 tasks" in played.notes[-1]
+    assert "under 90% of these 20 tasks with this key: python:at3" in played.found.notes[0]
+
+
+def test_runs_with_other_seeds_measure_the_noise():
+    for step in (1, 2):
+        checkpoint(step, range(10), out=f"{step}a", seed=0)
+        checkpoint(step, range(2, 12), out=f"{step}b", seed=100)
+    played = play("checkpoints", until="churn")
+    assert played.churn[["churn", "noise"]].values.tolist() == [[0.1, 0.2]]
+    assert "churn really exceeds noise in none" in text("churn")
+
+
+def test_copies_from_the_cache_are_neither_repeats_nor_steps(server):
+    server.answer = lambda body: "A"
+    for folder, step in {"a": 1, "b": 1, "c": 2, "d": 2}.items():
+        bl.run(
+            lambda task, ask: ask(task.id),
+            questions(5),
+            "openai:m",
+            out=f"runs/{folder}",
+            tags={"step": step},
+        )
+    played = play("checkpoints", until="churn")
+    assert len(server.requests) == 5
+    assert "noise" not in played.churn
+    assert "Counted once: 10 samples" in played.notes[0]
+    assert "openai:m gave the same replies at step 1, 2" in played.notes[1]
+
+
+def test_models_with_several_steps_each_get_a_line():
+    for model, steps in {"a": (1, 3), "b": (2, 4)}.items():
+        for step in steps:
+            checkpoint(step, range(step), model, out=f"{model}{step}")
+    assert play("checkpoints", until="scores").lines == {"python:a": [1, 3], "python:b": [2, 4]}
+
+
+def test_different_runs_at_one_step_need_a_series():
+    for recipe in "ab":
+        for step in (1, 2):
+            checkpoint(step, range(step), f"{recipe}{step}", {"recipe": recipe})
+    with pytest.raises(
+        bl.BenchlibError, match=r"2 runs have step 1, and differ in model, recipe\. Set `series`"
+    ):
+        play("checkpoints")
+    with pytest.raises(bl.BenchlibError, match="Unknown series 'recipes'"):
+        play("checkpoints", series=["recipes"])
+    assert play("checkpoints", "scores", series=["recipe"]).lines == {"recipe=a": [1, 2], "recipe=b": [1, 2]}
+
+
+def test_a_control_has_its_own_line_and_a_changed_option_is_told():
+    for step in (1, 2):
+        checkpoint(step, range(9), temperature=step / 2)
+        checkpoint(step, range(3), out=f"blind{step}", name="blink_no_image")
+    played = play("checkpoints", until="scores")
+    assert list(played.lines) == ["blink", "blink_no_image"]
+    assert played.notes == ["blink: not only step changes from run to run, but also temperature."]
+
+
+def test_tags_that_are_no_numbers_need_an_order():
+    for step in ("sft", "base", 500):
+        checkpoint(step, range(3))
+    with pytest.raises(bl.BenchlibError, match="List them in `order`, first to last: 500, base, sft"):
+        play("checkpoints")
+    played = play("checkpoints", until="scores", order=["sft", "500"])
+    assert played.curve.step.tolist() == ["sft", "500"]
+    assert played.notes == ["Left out, since `order` lacks them: base."]
+
+
+def test_a_missing_tag_and_a_single_run_are_told():
+    store("plain", solving(range(3)))
+    with pytest.raises(bl.BenchlibError, match="No run has the tag step"):
+        play("checkpoints")
+    checkpoint(1, range(3))
+    with pytest.raises(bl.BenchlibError, match=r"Unknown tag 'steps'\. Did you mean 'step'"):
+        play("checkpoints", tag="steps")
+    with pytest.raises(bl.BenchlibError, match="needs runs at two values of step"):
+        play("checkpoints")
+
+
+@pytest.mark.slow
+def test_churn_beyond_noise_is_unbiased_and_seldom_called_real_by_luck():
+    churn_tests = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "analysis.py"))["churn_tests"]
+    random = np.random.default_rng(7)
+    same, changed = (churn_tests(random, 250, 4, redrawn, trials=40) for redrawn in (0, 0.3))
+    assert same["churn"] > 25
+    assert same["estimate"] == pytest.approx(0, abs=0.5)
+    assert same["called real"] <= 7.5
+    assert changed["estimate"] == pytest.approx(changed["truth"], abs=0.8)
+    assert changed["called real"] >= 85
+
+
+@pytest.mark.slow
+def test_the_command_writes_a_report_that_opens_with_its_finding():
+    bench = questions(categories=("Depth", HOSTILE))
+    for recipe in ("plain", HOSTILE):
+        for step, solved in {"base": range(2), HOSTILE: range(18)}.items():
+            checkpoint(step, solved, f"{len(recipe)}{step}", {"recipe": recipe}, bench=bench, samples=2)
+    given = flags(runs="runs", series="recipe", order=f"base,{HOSTILE}")
+    done = benchlib_here("run", "checkpoints", *given, "--out", "followed")
+    assert "from 10.0% to 90.0%: +80.0 points" in done.stdout
+    report = Path("followed/report.html").read_text()
+    assert report.index("That is a real change") < report.index("<h2")
+    assert "<script>alert" not in report
+    assert pd.read_csv("followed/tables/churn.csv")["beyond noise (points)"].tolist() == [80, 80]
