@@ -174,7 +174,7 @@ def renamed(problem: dict[str, Any], code: str) -> str:
 
 
 def write_inputs(folder: Path, work: list[Sample]) -> None:
-    """The problems as HumanEval-V tasks, and the samples in the format of each command."""
+    """The problems as HumanEval-V tasks, and the samples in the format of each command. `waiting.py` times those."""
     diagram = str(files.shipped("data", "humaneval_v", "starter", "images", "s1.png"))
     tasks = [
         {
@@ -195,31 +195,8 @@ def write_inputs(folder: Path, work: list[Sample]) -> None:
         (folder / name).write_bytes(b"".join(map(files.encode, records)))
 
 
-def commands(folder: Path) -> None:
-    """Time `benchlib grade` and human-eval's evaluator as whole commands, with their start-up."""
-    work = samples(5)
-    write_inputs(folder, work)
-
-    def command(*words: str) -> tuple[float, Any]:
-        start = time.perf_counter()
-        done = subprocess.run([sys.executable, *words], cwd=folder, check=True, capture_output=True)
-        return time.perf_counter() - start, done
-
-    ours, done = command(
-        "-m", "benchlib", "grade", "humaneval-v", "ours.jsonl", "--data", "tasks.jsonl", "--json"
-    )
-    script = (
-        "from human_eval.evaluation import evaluate_functional_correctness as e; e('theirs.jsonl', [1], %d)"
-    )
-    theirs, _ = command("-c", script % WORKERS)
-    score = json.loads(done.stdout)[0]["score"]
-    print(f"Whole command, {len(work)} samples: benchlib {ours:.1f} s (score {score:.3f}), ", end="")
-    print(f"human-eval {theirs:.1f} s, {theirs / ours:.2f}x benchlib's time")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["BENCHLIB_CACHE"] = f"{scratch}/cache"
         print(f"{WORKERS} workers, isolation: {coding.RUNNER.check()['isolation']}")
         graders()
-        commands(Path(scratch))

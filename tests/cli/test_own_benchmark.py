@@ -58,8 +58,8 @@ def test_its_notebook_runs_and_is_reported():
     assert "25.0" in benchlib("run", "own.ipynb", *flags(limit=4)).stdout
     [report] = Path("runs").glob("own-*/report.html")
     page = report.read_text()
-    assert "<td>25.0</td>" in page
-    assert "<h2>Samples</h2>" in page
+    assert ">25.0</td>" in page
+    assert ">Find a task</h2>" in page
     assert "3 + 1?" in page
     assert "&lt;b&gt;plain" in page
     assert "<mine>" not in page

@@ -1,4 +1,4 @@
-"""BLINK's questions: the 14 categories, their sizes, choices and ids. `benchlib.choices.questions` makes a Task of one."""
+"""BLINK's 14 categories, their sizes, choices and ids. `benchlib.choices.questions` makes a Task of a question."""
 
 import re
 

@@ -1,0 +1,154 @@
+"""`benchlib grade` on several models: in forks, under one bar, and without grading again what has not changed."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from commands import benchlib_here
+
+import benchlib as bl
+from benchlib import files, frames, progress, replaying
+from benchlib.benchmarks import blink
+
+pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+REPLIES = {
+    "sure": ["(A)", "The answer is (B).", "(A)", "(A)"],
+    "shy": ["I cannot tell.", "(A)", "No idea.", "Failed to obtain answer via API."],
+    "terse": ["B", "B", "B", "A"],
+}
+
+
+def write_replies(model, texts):
+    rows = [
+        {"idx": f"val_Jigsaw_{number}", "answer": "(A)", "full_prediction": text}
+        for number, text in enumerate(texts, 1)
+    ]
+    files.write(Path("replies", model, "Jigsaw.json"), files.encode({"val": rows}))
+
+
+@pytest.fixture(autouse=True)
+def replies():
+    for model, texts in REPLIES.items():
+        write_replies(model, texts)
+
+
+def write_questions():
+    picture = bl.load("blink", limit=1)[0].images[0]
+    Path("picture.png").write_bytes(picture)
+    question = {"question": "Which?", "choices": ["this", "that"], "answer": "A", "image_1": "picture.png"}
+    rows = [{"idx": f"val_Jigsaw_{number}", **question} for number in range(1, 5)]
+    files.write(Path("questions.jsonl"), map(files.encode, rows))
+    return picture
+
+
+class Counting(bl.Watcher):
+    def __init__(self):
+        self.graded = 0
+
+    def sample(self, place):
+        self.graded += 1
+        return super().sample(place)
+
+
+def graded_again(**rules):
+    """How many samples are graded, and the score of the model "terse"."""
+    watcher = Counting()
+    frame = bl.grade("blink", "replies", out="graded", watcher=watcher, **rules)
+    return watcher.graded, frame[frame.model == "terse"].score.mean()
+
+
+def test_forks_give_the_same_results_in_the_same_order():
+    alone, shared = (bl.grade("blink", "replies", processes=count) for count in (1, 2))
+    pd.testing.assert_frame_equal(alone, shared)
+    assert alone.groupby("model").score.sum().to_dict() == {"shy": 1, "sure": 3, "terse": 1}
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_one_bar_counts_every_sample(processes, monkeypatch):
+    monkeypatch.setenv(progress.RELAY, "progress")
+    bl.grade("blink", "replies", processes=processes)
+    bar, rest = Path("progress").read_bytes().decode().split("\n")
+    assert "3 runs: 100%" in bar and "12/12" in bar and not rest
+
+
+def test_unanswered_replies_are_counted_apart_from_failed_requests():
+    header, shy, sure, *_ = benchlib_here("grade", "blink", "replies").stdout.splitlines()
+    assert "samples  unanswered  not measured" in header
+    assert shy.split()[1] == "shy" and shy.split()[8:11] == ["3", "2", "1"]
+    assert sure.split()[1] == "sure" and sure.split()[8:11] == ["4", "0", "0"]
+
+
+def test_tags_become_columns():
+    done = benchlib_here("grade", "blink", "replies", "--tags", '{"step": 40}', "--out", "graded", "--json")
+    assert [summary["tags"] for summary in json.loads(done.stdout)] == [{"step": 40}] * 3
+    assert set(bl.results("graded").step) == {40}
+    assert "JSON object" in benchlib_here("grade", "blink", "replies", "--tags", "step=4", fails=True).stderr
+
+
+def test_only_what_changed_is_graded_again():
+    assert graded_again() == (12, 0.25)
+    assert graded_again() == (0, 0.25)
+    grades = Path("graded/blink-terse/grades.jsonl")
+    grades.write_text(grades.read_text().replace('"score": 0.0', '"score": 1.0'))
+    assert graded_again() == (4, 0.25)
+    assert graded_again(tags={"step": 1}) == (12, 0.25)
+
+
+def test_another_benchlib_grades_again(monkeypatch):
+    graded_again()
+    monkeypatch.setattr(files, "code_stamp", lambda: "upgraded")
+    assert graded_again() == (12, 0.25)
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_other_replies_are_refused_by_a_graded_folder(processes):
+    graded_again()
+    write_replies("terse", ["A"] * 4)
+    with pytest.raises(bl.BenchlibError, match="different run"):
+        bl.grade("blink", "replies", out="graded", processes=processes)
+
+
+def test_a_users_own_grader_always_grades_again():
+    write_questions()
+    bl.grade("blink", "replies/terse", data="questions.jsonl", out="first")
+    bench = bl.load("blink", "questions.jsonl")
+    lenient = replace(bench, grader=lambda task, reply, ask: bl.Grade(bl.Status.CORRECT))
+    assert [bl.grade(one, "first", out="second").score.mean() for one in (bench, lenient)] == [0.25, 1]
+
+
+def test_every_model_keeps_the_pictures_and_gets_lost_ones_back():
+    picture = write_questions()
+    bl.grade("blink", "replies", data="questions.jsonl", out="graded", processes=2)
+    shutil.rmtree("graded/blink-shy/images")
+    assert graded_again(data="questions.jsonl") == (4, 0.25)
+    assert [frames.tasks(run)[0].images for run in frames.find("graded")] == [[picture]] * 3
+
+
+def test_a_folder_that_was_graded_without_pictures_takes_the_same_command():
+    write_questions()
+    [stored] = blink.read_replies([Path("replies/terse")], "questions.jsonl")
+    bare = replace(stored.bench, tasks=[replace(task, images=()) for task in stored.bench])
+    replaying.replay(replace(stored, bench=bare), Path("graded/blink-terse"), None, progress.hidden_bar())
+    assert graded_again(data="questions.jsonl") == (12, 0.25)
+
+
+def test_a_note_in_an_older_wording_is_not_repeated():
+    bl.grade("blink", "replies/terse", out="old")
+    manifest = Path("old/manifest.json")
+    manifest.write_text(
+        manifest.read_text().replace("4 tasks in 1 of the 14 categories", "4 questions in 1 of the 14 tasks")
+    )
+    bl.grade("blink", "old", out="new")
+    [note] = [note for note in frames.manifest("new")["notes"] if note.startswith("This is")]
+    assert "14 categories" in note
+
+
+def test_a_journal_reads_all_that_the_json_module_does():
+    Path("lines").write_text(
+        '{"a": "\\ud800"}\n{"a": 1e400}\n{"a": 123456789012345678901234567890}\n{"a": "tor'
+    )
+    values = [record["a"] for _, record in files.journal(Path("lines"))]
+    assert values == ["\ud800", float("inf"), 123456789012345678901234567890]
