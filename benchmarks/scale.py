@@ -1,11 +1,12 @@
 """A repeated run, growth to the paper's 253 x 200 samples, and the explorer on 100,000 rows.
 
-python benchmarks/scale.py [repeat] [growth]
+python benchmarks/scale.py [repeat] [growth] [explorer]
 
 The 253 tasks are copies of the starter tasks. A loopback server gives each request a distinct, correct reply
 of about 2 kB, so every sample is really executed.
 """
 
+import contextlib
 import itertools
 import json
 import os
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import nbformat
@@ -98,18 +100,43 @@ def growth(server: Loopback) -> None:
     )
     print(f"{len(list(Path('large/images').iterdir()))} image files for {len(ROWS)} distinct diagrams")
 
-    os.symlink("large", "twin")
-    frame = bl.results("large")
+
+def explorer(server: Loopback) -> None:
+    """Nothing is executed here: the grader passes the replies that end in an even digit."""
+
+    def grade(task: bl.Task, reply: bl.Reply, ask: bl.Ask) -> bl.Grade:
+        return bl.Grade(bl.Status.WRONG if int(reply.text[-1]) % 2 else bl.Status.CORRECT)
+
+    def model(prompt: str, images: list[bytes]) -> str:
+        return f"{'Some analysis. ' * 135} SAMPLE = {next(NUMBERS)}"
+
+    def experiment(task: bl.Task, ask: bl.Ask) -> bl.Reply:
+        return ask(task.fields["function_signature"], *task.images)
+
+    bench = bl.Benchmark("parity", list(bl.load("humaneval-v", "tasks.jsonl")), grade)
+    os.environ["BENCHLIB_CACHE"] = os.path.abspath("cache-explorer")
+    frame = bl.run(experiment, bench, model, samples=200, concurrency=1, out="explored")
+    os.symlink("explored", "twin")
     frame = pd.concat([frame, frame.assign(model="twin", run="twin")])
-    times = [time.perf_counter()]
-    explorer = bl.explore.Explorer(frame)
-    for action in (lambda: None, lambda: explorer.step(1), lambda: setattr(explorer.disagree, "value", True)):
-        action()
-        times.append(time.perf_counter())
-    opening, step, narrowing = (end - start for start, end in itertools.pairwise(times))
-    print(
-        f"Explorer, {len(frame):,} rows: opens in {opening:.1f} s, steps in {step:.2f} s, filters in {narrowing:.2f} s"
-    )
+
+    with timed(f"Explorer, {len(frame):,} rows: opens"):
+        shown = bl.explore.Explorer(frame)
+    with timed("steps"):
+        shown.step(1)
+    with timed("jumps to an id on another page"):
+        shown.open("t200")
+    with timed("filters"):
+        shown.verdict_a.value = "partly right"
+    with timed(f"searches {frame.reply.str.len().sum() / 1e6:.0f} MB"):
+        shown.text.value = "sample = 50599"
+    assert len(shown.tasks) == 1
+
+
+@contextlib.contextmanager
+def timed(what: str) -> Iterator[None]:
+    start, processor = time.perf_counter(), time.process_time()
+    yield
+    print(f"{what} in {time.perf_counter() - start:.2f} s ({time.process_time() - processor:.2f} s of CPU)")
 
 
 if __name__ == "__main__":
@@ -120,6 +147,6 @@ if __name__ == "__main__":
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         }
         write_tasks()
-        for part in (repeat, growth):
+        for part in (repeat, growth, explorer):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part(running)

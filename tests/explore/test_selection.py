@@ -164,6 +164,7 @@ def test_a_run_that_has_vanished_is_told_and_leaves_no_stale_task(explorer):
     shutil.rmtree("b/images")
     explorer.step(1)
     assert "Is a cat" not in explorer.view.value
+    assert "b/images" in explorer.message.value
 
 
 def test_two_settings_of_one_run_can_be_compared():
@@ -209,3 +210,26 @@ def test_runs_are_named_by_what_differs(server):
         "openai:m · quiz · step=1",
         "openai:m · quiz · step=2",
     ]
+
+
+def test_the_released_controls():
+    tasks = bl.load("humaneval-v", ids=["s1", "s5", "w1"])
+    for name, solved in {"first": ["s1", "w1"], "second": ["s1"]}.items():
+
+        def answer(prompt, images, solved=solved):
+            return bl.Reply(tasks[prompt].reference if prompt in solved else "<script>", reasoning="Hmm.")
+
+        model = bl.Model(name, function=answer)
+        bl.run(lambda task, ask: ask(task.id, *task.images), tasks, model, name="v2c", out=f"runs/{name}")
+    explorer = Explorer(bl.results("runs"))
+    assert (explorer.left.value, explorer.right.value) == ("first · v2c", "second · v2c")
+    assert explorer.runs["second · v2c"].reply.iloc[1] == "<script>"
+    assert (explorer.tasks, explorer.count.value) == (["s1", "s5", "w1"], "of 3")
+    explorer.step(1)
+    assert explorer.view.value.count("s5 · Computation") == 2
+    assert all(
+        word in explorer.view.value for word in ("Prompt 1", "Reasoning 1", "as sent", "&lt;script&gt;")
+    )
+    assert listed(explorer, disagree=True) == ["w1"]
+    assert listed(explorer, disagree=True, status="no answer") == []
+    assert listed(explorer, category="Aggregation") == ["s1"]
