@@ -86,7 +86,7 @@ def latex(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
     texts = zip(*as_text(table, str), strict=True)
     sides = ["r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes]
     columns = [
-        typesetting.Column(header, values, side, rows)
+        typesetting.Column(header, [re.sub(r"^-(?=[\d.]+$)", "−", value) for value in values], side, rows)
         for (header, *values), side, rows in zip(texts, sides, marked, strict=True)
     ]
     return typesetting.table(columns)

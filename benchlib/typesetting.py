@@ -40,6 +40,13 @@ NORMAL = Size(line=32.5, gap=1.2, lines=34)
 SMALL_TYPE = r"\footnotesize\setlength{\tabcolsep}{0.35em}\renewcommand{\arraystretch}{0.92}"
 SMALL = Size(line=38.5, gap=0.7, lines=44)
 FLOAT_LINES = 58  # of small type in a `table`, at 10 points
+BELOW = "\\par\\medskip\n"
+# A float cannot break across pages, and LaTeX would let its rows run off the paper. So it is ended and another begun.
+NEXT_PAGE = r"""\par\medskip
+% Directly inside a table environment, what follows goes into a further one.
+\def\benchlibfloat{table}\expandafter\ifx\csname @currenvir\endcsname\benchlibfloat
+\ifnum\currentgrouptype=4 \end{table}\clearpage\begin{table}[p]\centering\fi\fi
+"""
 
 
 @dataclass(frozen=True)
@@ -97,13 +104,19 @@ def table(columns: Sequence[Column]) -> str:
         if _height(shorter) + len(_lines(key, SMALL.line)) <= FLOAT_LINES:
             parts, notes = shorter, [*notes, key]
     blocks = [_tabular(part, rows) for part in parts for rows in _pages(part, SMALL)]
-    blocks += [_stacked(_lines(note, SMALL.line), "t", "l") for note in notes]
-    advice = (
-        " It is longer than a page, so input it outside any float." if _height(parts) > FLOAT_LINES else ""
+    blocks[-1] += "".join(
+        f"{BELOW}\\noindent{_stacked(_lines(note, SMALL.line), 't', 'l')}" for note in notes
     )
-    body = "\\par\\medskip\n".join(f"\\noindent{block}" for block in blocks)
-    end = r"\par" if len(blocks) > 1 else ""
-    return f"% Needs booktabs.{advice}\n{{{SMALL_TYPE}%\n{body}{end}}}\n"
+    between = BELOW if _height(parts) <= FLOAT_LINES else NEXT_PAGE
+    body = between.join(f"\\noindent{{{SMALL_TYPE}%\n{block}}}" for block in blocks)
+    return f"% Needs booktabs.\n{body}\n"
+
+
+def paragraph(text: str) -> str:
+    """Running text, in which a line may end inside a long name."""
+    words = [re.findall(".{1,12}", word) if len(word) > 24 else [word] for word in text.split()]
+    body = " ".join(r"\allowbreak{}".join(map(latex_text, pieces)) for pieces in words)
+    return f"{{\\sloppy {body}\\par}}"
 
 
 def _shortened(columns: Sequence[Column]) -> tuple[list[Column], list[str]]:

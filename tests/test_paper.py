@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import benchlib as bl
-from benchlib import tables
+from benchlib import tables, typesetting
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 CHARACTERS = "".join(map(chr, range(33, 127))) + "éÑßø·–—…−×±→‘’“”中"
@@ -58,6 +58,7 @@ def test_no_table_overflows_the_page():
     awkward = list(awkward_tables())
     texts = [tables.latex(table) for table in awkward]
     texts += [tables.latex(table, bold=table.notna()) for table in awkward[-30:]]
+    texts.append(typesetting.paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
     for size in ("10pt", "11pt", "12pt"):
         assert re.findall("Overfull.*", compiled("\n\n".join(texts), size)) == []
 
@@ -76,6 +77,15 @@ def test_the_table_of_a_paper_fits_one_float():
     assert re.findall("Overfull.*|Float too large.*", compiled("\n".join(floats))) == []
 
 
+@needs_tex
+@pytest.mark.slow
+def test_a_long_table_in_a_float_goes_on_in_further_ones():
+    Path("long.tex").write_text(tables.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]})))
+    log = compiled(r"\begin{table}\centering\input{long}\caption{A}\end{table}")
+    assert re.findall("Overfull.*|Float too large.*", log) == []
+    compiled(r"\begin{table}{\small\input{long}}\end{table}")  # where it cannot, it still compiles
+
+
 def test_a_table_in_parts_keeps_every_value_beside_its_name():
     table = pd.DataFrame([[1000 * row + n for n in range(100, 130)] for row in range(1, 91)])
     table.insert(0, "model", [f"m{row}" for row in range(1, 91)])
@@ -83,7 +93,6 @@ def test_a_table_in_parts_keeps_every_value_beside_its_name():
     rows = re.findall(r"^m(\d+) & (.*) \\\\$", text, re.MULTILINE)
     found = [(int(row), int(value)) for row, values in rows for value in values.split(" & ")]
     assert sorted(found) == [(row, 1000 * row + n) for row in range(1, 91) for n in range(100, 130)]
-    assert "longer than a page" in text.splitlines()[0]
 
 
 def test_what_is_cut_or_abbreviated_is_said():

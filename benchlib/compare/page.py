@@ -8,13 +8,12 @@ import matplotlib.pyplot as plt
 import pandas as pd
 import PIL.Image
 
-from benchlib import chartfiles, files, show, tables
+from benchlib import chartfiles, files, show, tables, typesetting
 from benchlib.compare import background
 from benchlib.compare.ledger import Ledger
 from benchlib.markup import part, render
 
-PERCENT = ["score", "low", "high", "published", "difference", "kit", "upstream", "share"]
-PERCENT += ["picture", "facts", "score_kit", "score_upstream"]
+PERCENT = ["score", "low", "high", "published", "difference", "kit", "upstream", "share", "picture", "facts"]
 HEADERS = {
     "score": "score (%)",
     "published": "published (%)",
@@ -24,8 +23,6 @@ HEADERS = {
     "upstream": "upstream (%)",
     "picture": "picture (%)",
     "facts": "facts (%)",
-    "score_kit": "kit (%)",
-    "score_upstream": "upstream (%)",
     "low": "95% low",
     "high": "95% high",
     "tied_with": "tied ranks",
@@ -182,7 +179,7 @@ class Page:
 
     def paragraph(self, name: str, text: str) -> None:
         """Show a paragraph, and keep it under `name` as text, Markdown and LaTeX."""
-        forms = {"txt": text, "md": tables.markdown_text(text), "tex": tables.latex_text(text)}
+        forms = {"txt": text, "md": tables.markdown_text(text), "tex": typesetting.paragraph(text)}
         for suffix, form in forms.items():
             files.write(self.folder / f"{_file_name(name)}.{suffix}", f"{form}\n".encode(errors="replace"))
         self._kept(_file_name(name), *forms)

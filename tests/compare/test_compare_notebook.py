@@ -11,6 +11,7 @@ from commands import benchlib, flags
 from compared import HOSTILE, model, questions, rename, stage
 
 import benchlib as bl
+from benchlib import compare
 
 
 @pytest.mark.slow
@@ -64,3 +65,33 @@ def test_the_notebook_on_a_mix_of_runs(server):
             ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "all"], capture_output=True
         )
         assert done.returncode == 0, done.stdout[-800:]
+        assert b"Overfull" not in done.stdout
+
+
+@pytest.mark.slow
+def test_the_best_is_marked_and_an_earlier_comparison_is_cleared_away():
+    tasks = [task for category in ("Counting", "Jigsaw", "IQ_Test") for task in questions(4, category)]
+    for name, right in {"a": 3, "b": 3, "c": 1, "partial": 4}.items():
+        model(name, range(right), tasks=tasks, source={"official": True, "split": "val"})
+    grades = Path("runs/partial/grades.jsonl")
+    lines = grades.read_text().splitlines(keepends=True)
+    grades.write_text("".join(line for line in lines if "Jigsaw" in line or "Counting_1" in line))
+    rename("partial", "partial", complete=False)
+    earlier = compare.Page("out", owner="compare")
+    earlier.paragraph("of other runs", "Old.")
+
+    benchlib("run", "compare", *flags(runs="runs"), "--out", "out")
+    rows = [
+        line.strip("| ").split(" | ")
+        for line in Path("out/tables/blink-val-by-category.md").read_text().splitlines()
+    ]
+    table = pd.DataFrame([row[1:5] for row in rows[2:]], [row[0] for row in rows[2:]], rows[0][1:5])
+    assert table.Counting[:4].tolist() == ["**75.0**", "**75.0**", "25.0", "100.0"]
+    assert table.Jigsaw.tolist() == ["75", "75", "25", "**100**", "99", "50"]
+    assert list(table.index[-2:]) == ["Human (published)", "Chance"]
+    assert Path("out/tables/blink-val-by-category.tex").read_text().count(r"\textbf") == 7
+    report = Path("out/report.html").read_text()
+    assert report.count("<td><b>75") == 6
+    assert report.index("a, b share the highest of 3 scores") < report.index("Leaderboard")
+    assert "Human (published)" in Path("out/charts/blink-val-radar.svg").read_text()
+    assert not Path("out/of-other-runs.txt").exists()

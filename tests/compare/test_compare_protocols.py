@@ -1,8 +1,14 @@
 """Grading again under the other protocol."""
 
+from pathlib import Path
+
+import pandas as pd
+import pytest
 from compared import DEPTH, model, questions
 
+import benchlib as bl
 from benchlib import compare
+from benchlib.compare import rereading
 
 
 def test_regrading_asks_no_judge_unless_told_to(server, monkeypatch):
@@ -21,3 +27,33 @@ def test_regrading_asks_no_judge_unless_told_to(server, monkeypatch):
     assert len(compare.regrade(board).flips) == 2  # from the cache
     monkeypatch.delenv("OPENAI_BASE_URL")  # now the judge has no key
     assert compare.regrade(board).scores.replies.item() == 4
+
+
+def assert_as_bl_grade(run, protocol):
+    columns = ["task_id", "round", "score", "status", "extracted"]
+    ours = pd.DataFrame(rereading.verdicts(run, protocol), columns=rereading.COLUMNS)
+    theirs = bl.grade("blink", run, protocol=protocol)
+    assert ours[columns].to_csv() == theirs[columns].to_csv()
+
+
+@pytest.mark.parametrize("protocol", ["kit", "upstream"])
+def test_grading_in_memory_agrees_with_bl_grade(protocol):
+    model("m", range(2), tasks=questions(8), words=("(B)? No. Answer: A", "far"), rounds=2, rotate=True)
+    assert_as_bl_grade("runs/m", protocol)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("protocol", ["kit", "upstream"])
+def test_it_agrees_on_published_replies_and_their_failures(shared, protocol):
+    bl.grade("blink", shared / "blink/eval/saved_outputs/QwenVLMax", out="run")
+    assert_as_bl_grade("run", protocol)
+
+
+def test_cached_verdicts_follow_the_run():
+    model("m", range(2), tasks=questions(4))
+    [board] = compare.boards("runs")
+    compare.regrade_ahead([board])
+    assert compare.regrade(board).scores.upstream.item() == 0.5
+    grades = Path("runs/m/grades.jsonl")
+    grades.write_text(grades.read_text().replace('"reply": "(B)"', '"reply": "(A)"'))
+    assert compare.regrade(board).scores.upstream.item() == 1
