@@ -97,7 +97,7 @@ def _write_value(chart: Chart, row: dict[Any, Any], mark: Mark) -> None:
         text += f", {row['not_measured']:.0f} not measured"
     if chart.horizontal:
         where = chart.ax.get_yaxis_transform()
-        chart.ax.text(1.03, mark.place, text, transform=where, va="center", size=9)
+        chart.ax.text(1.06, mark.place, text, transform=where, va="center", size=9)
     elif np.isnan(mark.value):
         height = 0.02
         if chart.side_by_side() > 1 and not has_names(chart.group_axis):  # the lines share this place

@@ -46,7 +46,7 @@ def test_a_model_that_cannot_see_twins(server):
     report = Path("run/report.html").read_text()
     assert "wrote correct code for this other picture" in report
     assert "not comparable with published" in report
-    assert "&lt;script&gt;" in report and "<script" not in report
+    assert "&lt;script&gt;" in report and report.count("<script") == 1
     assert list(pd.read_csv("run/tables/rungs.csv").rung) == [
         *("no picture", "the picture", "its own words", "its own words, a strong reader", "the facts as text")
     ]

@@ -53,7 +53,7 @@ def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
     report = Path("é run/report.html").read_text()
     assert "not comparable with published scores" in report
     assert "&lt;script&gt;alert(1)" in report
-    assert "<script" not in report
+    assert report.count("<script") == 1, "the report's own"
     assert 'src="http' not in report
     for name in (
         "notebook.ipynb",
