@@ -13,7 +13,7 @@ import pandas as pd
 from markupsafe import Markup
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
-from pygments.lexers import HtmlLexer, PythonLexer, TexLexer
+from pygments.lexers import get_lexer_by_name
 
 from benchlib import images
 
@@ -22,7 +22,7 @@ LARGEST = 60_000  # bytes of an image that is shown as it is
 SHORTEST_CODE = 12  # characters; a shorter answer is a choice, which says little without its reply
 # JupyterLab's own style for <pre> breaks lines inside words.
 PRE = "white-space:pre-wrap;word-break:normal;overflow-wrap:break-word;font:12px/1.35 monospace;margin:4px 0"
-LEXERS = {"<": HtmlLexer(), "\\": TexLexer(), "": PythonLexer()}  # by the code's first character
+LEXERS = {"<": "html", "\\": "tex", "": "python"}  # by the code's first character
 FORMATTER = HtmlFormatter(noclasses=True, nowrap=True)
 
 
@@ -60,7 +60,7 @@ def shorten(value: object) -> str:
 
 
 def highlighted(source: str) -> Markup:
-    lexer = LEXERS.get(source.lstrip()[:1], LEXERS[""])
+    lexer = get_lexer_by_name(LEXERS.get(source.lstrip()[:1], LEXERS[""]))
     return Markup(highlight(source, lexer, FORMATTER))  # Pygments escapes the code
 
 

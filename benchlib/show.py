@@ -66,10 +66,16 @@ def table(rows: pd.DataFrame) -> Html:
         '...>&lt;b&gt;</td><td ...>n/a</td>...'
     """
     rows = tables.flat(rows)
-    header, *body = tables.as_text(rows, str)
+    header, *body = tables.as_text(rows.apply(_with_a_decimal), str)
     is_number = [pd.api.types.is_numeric_dtype(kind) for kind in rows.dtypes]
     is_missing = rows.isna().to_numpy().tolist()
     return Html(render("table.html", header=header, body=body, is_number=is_number, is_missing=is_missing))
+
+
+def _with_a_decimal(column: pd.Series) -> pd.Series:
+    """Scores that happen to be whole, such as 25.0, look like the other scores and not like counts."""
+    is_whole = pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all()
+    return column.map("{:.1f}".format) if is_whole else column
 
 
 def finding(frame: pd.DataFrame | str, k: int = 1, chance: float | None = None) -> Html:

@@ -7,6 +7,7 @@ import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from benchlib import files, frames, markup
 from benchlib.explore import listing
@@ -19,6 +20,14 @@ STAMP = re.compile(rb'<meta name="generator" content="benchlib (?P<stamp>\w+) (?
 HEADING = re.compile(r"<h2>(.*?)</h2>", re.DOTALL)  # only in markup: in a text, `<` is escaped
 CONTENTS = "<!-- contents -->"
 TAG = re.compile(r"<[^>]*>")
+
+
+class Tasks(NamedTuple):
+    """A report's last section."""
+
+    section: markup.Html
+    pictures: Mapping[str, str]  # the data URL for each name
+    further: list[str]  # the files that it links
 
 
 def stamp(runs: Sequence[files.PathLike], *content: object) -> str:
@@ -48,14 +57,14 @@ def _stamp_of(path: Path) -> tuple[str | None, int]:
     return (found["stamp"].decode(), int(found["further"])) if found else (None, 0)
 
 
-def write(folder: Path, title: str, body: str, tasks: listing.Listing | None, cost: str, stamp: str) -> Path:
+def write(folder: Path, title: str, body: str, tasks: Tasks | None, cost: str, stamp: str) -> Path:
     """Write the body, with its contents, and then the cost and the tasks."""
-    pictures: Mapping[str, str] = {}
-    further: list[str] = []
+    pictures, further = (tasks.pictures, tasks.further) if tasks else ({}, [])
     if tasks:
-        section, pictures, further = _tasks(folder, title, tasks, stamp)
-        body += markup.part("ending", cost, section, template=BODY)
-    page = _page(title, _with_contents(body), pictures, f"{stamp} {len(further)}", tasks is not None)
+        body = _with_contents(body + markup.part("ending", cost, template=BODY)) + tasks.section.markup
+    else:
+        body = _with_contents(body)
+    page = _page(title, body, pictures, f"{stamp} {len(further)}", has_tasks=tasks is not None)
     files.write(folder / FILE, page)
     for path in folder.glob(FURTHER.format("*")):
         is_ours = path.stem.rpartition("-")[2].isdigit() and _stamp_of(path)[0]
@@ -64,13 +73,11 @@ def write(folder: Path, title: str, body: str, tasks: listing.Listing | None, co
     return folder / FILE
 
 
-def _tasks(
-    folder: Path, title: str, tasks: listing.Listing, stamp: str
-) -> tuple[markup.Html, Mapping[str, str], list[str]]:
-    """The report's list of tasks, its pictures, and the further pages that were written for it."""
+def lay_out(tasks: listing.Listing, folder: Path, title: str, stamp: str) -> Tasks:
+    """The tasks for the report itself. If they are too large, this writes them to further pages."""
     if len(tasks.first_pages) == 1:
         [page] = tasks.first_pages
-        return tasks.section(page.tasks), page.pictures, []
+        return Tasks(tasks.section(page.tasks), page.pictures, [])
 
     lines, links = [], {}
     unused = (name for name in map(FURTHER.format, itertools.count(1)) if not _is_foreign(folder / name))
@@ -80,7 +87,7 @@ def _tasks(
         files.write(folder / name, _page(heading, body, page.pictures, f"{stamp} 0", has_tasks=True))
         lines += tasks.lines(page, name)
         links[name] = f"Page {number}"
-    return tasks.section(lines, list(links.items())), {}, list(links)
+    return Tasks(tasks.section(lines, list(links.items())), {}, list(links))
 
 
 def _is_foreign(path: Path) -> bool:

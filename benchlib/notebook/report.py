@@ -53,7 +53,8 @@ def write(
         return folder / FILE
     tasks = None
     if runs:
-        frame, tasks = prepared.result() if prepared else _read(runs)
+        frame, listing = prepared.result() if prepared else _read(runs)
+        tasks = pages.lay_out(listing, folder, title, stamp)
         if add_finding:
             parts.insert(1, overview.first_screen(frame, benchmarks.remarks(frame)).markup)
     return pages.write(folder, title, "\n".join(parts), tasks, cost, stamp)
@@ -152,7 +153,8 @@ def _output(output: Any) -> str:
         return _prose(forms["text/markdown"])
     for kind in ("image/png", "image/jpeg"):
         if kind in forms:
-            return markup.render("notebook/figure.html", kind=kind, encoded=forms[kind])
+            width = output.get("metadata", {}).get(kind, {}).get("width")
+            return markup.render("notebook/figure.html", kind=kind, encoded=forms[kind], width=width)
     if any("widget" in kind for kind in forms):
         return ""
     return markup.part("pre", forms.get("text/plain") or output.get("text"))

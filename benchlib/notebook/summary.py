@@ -1,12 +1,16 @@
 """The report of results that have no notebook of their own: the finding, the scores and every task."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, bills, files, findings, frames, markup, outside, show, stats, tables
+from benchlib import benchmarks, bills, files, findings, forks, frames, markup, outside, show, stats, tables
 from benchlib.explore.listing import Listing
 from benchlib.notebook import overview, pages
+
+WORTH_FORKING = 3000  # rows
 
 
 def headline(frame: pd.DataFrame) -> pd.DataFrame:
@@ -28,25 +32,25 @@ def _has_pass_at_3(rows: pd.DataFrame) -> bool:
     return bool(samples >= 3 and not has_partial_credit)
 
 
-def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
+def write(frame: pd.DataFrame, folder: files.PathLike, title: str, processes: int = 1) -> Path:
     """Write the tables and the report of some results.
 
-        Args:
-            frame: The results.
-            folder: Where they are stored, and where the report goes.
-            title: The report's heading.
+    Args:
+        frame: The results.
+        folder: Where they are stored, and where the report goes.
+        title: The report's heading.
+        processes: With 2 or more, on Linux, a large report's scores and its tasks are made at once, in forks.
 
-        Returns:
-            The report.
+    Returns:
+        The report.
 
-        Example:
-            >>> import benchlib as bl
-            >>> from benchlib.explore.listing import Listing
-    from benchlib.notebook import summary
-            >>> bench = bl.load("blink", limit=2)
-            >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "baseline:random", out="guess")
-            >>> summary.write(frame, "guess", "Guessing").name
-            'report.html'
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.notebook import summary
+        >>> bench = bl.load("blink", limit=2)
+        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "baseline:random", out="guess")
+        >>> summary.write(frame, "guess", "Guessing").name
+        'report.html'
     """
     folder = Path(folder).expanduser()
     runs = [Path(run) for run in frame.run.unique()]
@@ -57,24 +61,36 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
     if has_tables and pages.keep_if_current(folder, stamp):
         return folder / pages.FILE
 
-    remarks, walk = outside.remarks(frame), outside.section(frame)
     frame = frame.copy(deep=False)
     frame.attrs = {}  # pandas would copy the manifests at each step
+    halves: list[Callable[[], Any]] = [
+        lambda: _body(frame, folder, title),
+        lambda: pages.lay_out(Listing(frame), folder, title, stamp),
+    ]
+    if forks.AVAILABLE and processes > 1 and len(frame) >= WORTH_FORKING:
+        made = dict(forks.results(lambda number: halves[number](), len(halves), processes))
+        body, tasks = made[0], made[1]
+    else:
+        body, tasks = (half() for half in halves)
+    return pages.write(folder, title, body, tasks, cost, stamp)
+
+
+def _body(frame: pd.DataFrame, folder: Path, title: str) -> str:
+    """The report down to its tasks. Its tables are saved on the way."""
     light = frames.without_texts(frame)
     by_category = stats.score(light, by="category")
     save = tables.saver(folder)
-    body = markup.render(
+    return markup.render(
         "cli/graded.html",
         title=title,
-        overview=overview.first_screen(light, [*benchmarks.remarks(light), *remarks]),
+        overview=overview.first_screen(light, [*benchmarks.remarks(light), *outside.remarks(frame)]),
         scores=show.table(save("scores", show.scores(headline(light)))),
         facts=_facts(light),
-        walk=walk,
+        walk=outside.section(frame),
         across=_across(by_category),
         by_category=show.table(save("by_category", show.scores(by_category))),
         failures=show.failures(frame),
     )
-    return pages.write(folder, title, body, Listing(frame), cost, stamp)
 
 
 def _facts(frame: pd.DataFrame) -> dict[str, list[str]]:

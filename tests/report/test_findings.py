@@ -1,5 +1,7 @@
 """The sentence and the cautions that open a report."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -83,3 +85,10 @@ def test_cautions_fold_but_none_is_lost():
     )
     assert shown.count("&lt;") == folded.count("&lt;") == 4
     assert "4 more cautions" in folded
+
+
+def test_a_table_keeps_a_decimal_and_says_what_is_missing():
+    table = pd.DataFrame({"score": [25.0, None], "tasks": [4, 0]}, pd.Index(["<a>", "b"], name="model"))
+    cells = re.findall(r">([^<]*)</t[dh]>", bl.show.table(table).markup)
+    assert cells == ["model", "score", "tasks", "&lt;a&gt;", "25.0", "4", "b", "n/a", "0"]
+    assert "<td" not in bl.show.table(table.head(0)).markup

@@ -63,6 +63,13 @@ def test_a_rotated_question_stands_with_its_own_key():
     assert "(B) indeed" in rotated and "Key: <b>(B)</b>" in rotated and "<b>wrong</b>" in rotated
 
 
+def test_forks_write_the_same_report(frame, monkeypatch):
+    alone = summary.write(frame, "alone", "Both").read_text()
+    monkeypatch.setattr(summary, "WORTH_FORKING", 1)
+    assert summary.write(frame, "forked", "Both", processes=2).read_text() == alone
+    assert Path("forked/tables/scores.csv").read_text() == Path("alone/tables/scores.csv").read_text()
+
+
 def test_a_lost_picture_costs_only_itself(frame):
     for path in Path("runs").glob("*/images/*"):
         path.unlink()
