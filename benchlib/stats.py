@@ -52,14 +52,22 @@ def score(
     groups = list(dict.fromkeys([*keys(frame), *by]))
     needed = dict.fromkeys([*groups, "task_id", "cluster", "category", "average", column])
     frame = explode(scorable(frame)[[name for name in needed if name in frame]], by)
-    parts = frame.groupby(groups, dropna=False, sort=False) if groups else [((), frame)]
+    numbers = (
+        frame.groupby(groups, dropna=False, sort=False).ngroup().to_numpy()
+        if groups
+        else np.zeros(len(frame))
+    )
+    arrays = _arrays(frame, column)
+    averages = frame["average"].to_numpy() if "average" in frame else np.full(len(frame), "tasks")
+    places_of = list(pd.Series(numbers).groupby(numbers).indices.values())
+    firsts = frame[groups].iloc[[places[0] for places in places_of]]
     rows = []
-    for values, part in parts:
-        own_average = part.average.iloc[0] if "average" in part else "tasks"
-        macro = (average or own_average) == "categories"
-        tasks = per_task(part, column)
+    for places, *values in zip(places_of, *(firsts[name].tolist() for name in groups), strict=True):
+        macro = (average or averages[places[0]]) == "categories"
+        part = {name: array[places] for name, array in arrays.items()}
+        tasks = _by_task(part)
         names = dict(zip(groups, values, strict=True))
-        counts = {"samples": int(tasks.n.sum()), "not_measured": int(part[column].isna().sum())}
+        counts = {"samples": int(tasks["n"].sum()), "not_measured": int(np.isnan(part["score"]).sum())}
         for size in ks:
             rows.append({**names, **_estimate(tasks, size, macro), **counts})
     table = pd.DataFrame(rows, columns=[*groups, *SCORE_COLUMNS, "lacks"])
@@ -228,35 +236,49 @@ def explode(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
 
 def per_task(frame: pd.DataFrame, column: str = "score") -> pd.DataFrame:
     """For each task of one run, setting and round: its measured samples `n` and their `total` score."""
-    if frame.task_id.hasnans:
-        frame = frame.dropna(subset="task_id")
-    codes, ids = pd.factorize(
-        frame.task_id
-    )  # several times faster than `groupby.agg`, which boards call often
-    scores = frame[column].to_numpy(float, na_value=np.nan)
-    first_rows = np.unique(codes, return_index=True)[1]
-    columns = {
+    tasks = _by_task(_arrays(frame, column))
+    index = pd.Index(tasks.pop("task_id"), name="task_id")
+    return pd.DataFrame(tasks, index=index)
+
+
+def _arrays(frame: pd.DataFrame, column: str) -> dict[str, Any]:
+    """What a score needs of each row. On the hundreds of small groups of a table, pandas would be the slow part."""
+    return {
+        "task_id": frame.task_id.to_numpy(),
+        "cluster": frame.get("cluster", frame.task_id).to_numpy(),
+        "category": frame.category.to_numpy() if "category" in frame else np.full(len(frame), "", object),
+        "score": frame[column].to_numpy(float, na_value=np.nan),
+    }
+
+
+def _by_task(rows: dict[str, Any]) -> dict[str, Any]:
+    codes, ids = pd.factorize(rows["task_id"])
+    has_id = codes >= 0
+    codes, scores = codes[has_id], rows["score"][has_id]
+    first_rows = np.flatnonzero(has_id)[np.unique(codes, return_index=True)[1]]
+    return {
+        "task_id": ids,
         "n": np.bincount(codes, ~np.isnan(scores)).astype(int),
         "total": np.bincount(codes, np.nan_to_num(scores)),
-        "cluster": frame.get("cluster", frame.task_id).array[first_rows],
-        "category": frame.category.array[first_rows] if "category" in frame else "",
+        "cluster": rows["cluster"][first_rows],
+        "category": rows["category"][first_rows],
     }
-    return pd.DataFrame(columns, index=pd.Index(ids, name="task_id"))
 
 
-def _estimate(tasks: pd.DataFrame, k: int, macro: bool) -> dict[str, Any]:
-    enough = tasks[tasks.n >= k]
-    row: dict[str, Any] = {"k": k, "tasks": len(enough), "left_out": len(tasks) - len(enough)}
-    row["lacks"] = lacking(tasks.category.tolist(), (tasks.n >= k).tolist())
-    if enough.empty:
-        if tasks.n.any():
-            warnings.warn(f"pass@{k} is undefined with {tasks.n.max()} samples a task.", stacklevel=3)
+def _estimate(tasks: dict[str, Any], k: int, macro: bool) -> dict[str, Any]:
+    enough = tasks["n"] >= k
+    samples, totals = tasks["n"][enough], tasks["total"][enough]
+    row: dict[str, Any] = {"k": k, "tasks": len(samples), "left_out": len(enough) - len(samples)}
+    row["lacks"] = lacking(tasks["category"].tolist(), enough.tolist()) if row["left_out"] else ""
+    if not enough.any():
+        if tasks["n"].any():
+            warnings.warn(f"pass@{k} is undefined with {tasks['n'].max()} samples a task.", stacklevel=3)
         return row | dict.fromkeys(("score", "low", "high"), math.nan)
-    if k > 1 and (enough.total % 1).any():
+    if k > 1 and (totals % 1).any():
         raise BenchlibError(f"pass@{k} needs scores of 0 or 1, and these are graded.")
     if k == 1:
-        values = enough.total / enough.n
+        values = totals / samples
     else:
-        values = [pass_at_k(n, int(total), k) for n, total in zip(enough.n, enough.total, strict=True)]
-    estimate = interval(values, enough.cluster, enough.category if macro else None)
+        values = [pass_at_k(int(n), int(total), k) for n, total in zip(samples, totals, strict=True)]
+    estimate = interval(values, tasks["cluster"][enough], tasks["category"][enough] if macro else None)
     return row | dict(zip(("score", "low", "high"), estimate, strict=True))

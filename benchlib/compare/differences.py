@@ -123,10 +123,14 @@ def _wild_bootstrap(parts: np.ndarray, draws: int) -> float:
     if bound < 1 / (draws + 1):
         return bound
     random = np.random.default_rng(0)
+    rounding = 2 * (len(parts) + 1) * np.finfo("f4").eps * np.abs(parts).sum()
     drawn = extreme = 0
     while drawn < draws and extreme < 2000:  # by then, p is known to about 2% of itself
         swapped = _coin_flips(random, min(1000, draws - drawn), len(parts))
-        means = parts.sum() - 2 * np.einsum("ij,j->i", swapped, parts)
+        # Single precision is twice as fast, and decides all draws but those next to the threshold.
+        means = parts.sum() - 2 * np.einsum("ij,j->i", swapped.astype("f4"), parts.astype("f4")).astype(float)
+        close = np.abs(np.abs(means) - seen) < rounding
+        means[close] = parts.sum() - 2 * (swapped[close] @ parts)
         extreme += int((np.abs(means) >= seen).sum())
         drawn += len(swapped)
     return (extreme + 1) / (drawn + 1)

@@ -1,6 +1,7 @@
 """Shows a comparison's tables and charts in a notebook, in order, and keeps each as files."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -160,7 +161,10 @@ class Page:
         if len(self._unfinished) >= FORKS:
             self._finish_chart(next(iter(self._unfinished)))
         chart = chartfiles.ChartFiles(ax.figure.figure, self.folder / "charts", name)
-        fork = background.start(lambda: chart.update("pdf")) if self._ledger else None
+        fork = None
+        if self._ledger:
+            import_module("matplotlib.backends.backend_pdf")  # here, or else each fork would load it again
+            fork = background.start(lambda: chart.update("pdf"))
         if fork:
             self._unfinished[name] = chart, fork
             chart.write("png")
