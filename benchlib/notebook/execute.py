@@ -7,7 +7,6 @@ import itertools
 import re
 import tempfile
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +71,7 @@ def _holds_bare_function(folder: Path) -> bool:
 
 def _into_its_folder(job: Job, kernel: Kernel) -> Path:
     with store.locked(job.out, "notebook"):
-        return _keep(play(job, kernel, _load_report), job, job.out)
+        return _keep(_play(job, kernel), job, job.out)
 
 
 def _where_the_notebook_chooses(job: Job, kernel: Kernel) -> Path:
@@ -81,7 +80,7 @@ def _where_the_notebook_chooses(job: Job, kernel: Kernel) -> Path:
     with tempfile.TemporaryDirectory() as scratch, store.locked(job.out, "notebook"):
         journal = Path(scratch, "folders")
         recording = replace(kernel, launcher=["-P", "-m", recorder.__name__, str(journal)])
-        notebook = play(replace(job, values=values), recording, _load_report)
+        notebook = _play(replace(job, values=values), recording)
         folders = [_from_here(Path(line["folder"])) for _, line in files.journal(journal)]
     kept = [folder for folder in folders if store.read_manifest(folder)]
     if not kept:
@@ -111,8 +110,13 @@ def _into_numbered_folder(job: Job, kernel: Kernel) -> Path:
                 raise
 
 
-def _load_report() -> None:
-    import_module("benchlib.notebook.report")
+def _play(job: Job, kernel: Kernel) -> Any:
+    def prepare_report() -> None:
+        from benchlib.notebook import report
+
+        report.prepare(job)
+
+    return play(job, kernel, meanwhile=prepare_report)
 
 
 def _keep(notebook: Any, job: Job, folder: Path) -> Path:
