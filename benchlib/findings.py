@@ -1,6 +1,7 @@
 """A result and its cautions, in words. Like `stats`, it knows only column names."""
 
 import collections
+import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -189,13 +190,18 @@ def cautions(frame: pd.DataFrame) -> list[str]:
     runs = dict(list(last_round(rows).groupby("run", sort=False)))
     labels = _run_labels(runs)
 
+    causes = [
+        detail for own in runs.values() if "detail" in own for detail in own.detail[own.score.isna()].dropna()
+    ]
+    cause = statistics.mode(causes) if causes else ""
     runs_by_note = collections.defaultdict(list)
     for run in runs:
         stored = manifests.get(run) or (frames.manifest(run) if run and frames.is_run(run) else {})
         for note in stored.get("notes", ()):
-            runs_by_note[note].append(labels[run])
+            if not (cause and note.endswith(cause)):  # the first caution tells of that failure
+                runs_by_note[note].append(labels[run])
     return [
-        *_not_measured(runs, labels),
+        *_not_measured(runs, labels, cause),
         *(_of_runs(note, own, len(runs)) for note, own in runs_by_note.items()),
         *_unanswered(runs, labels),
     ]
@@ -217,7 +223,7 @@ def _of_runs(text: str, labels: Sequence[str], total: int) -> str:
     return text if len(labels) == total else f"{first_few(labels)}: {text}"
 
 
-def _not_measured(runs: Mapping[str, pd.DataFrame], labels: Mapping[str, str]) -> Iterator[str]:
+def _not_measured(runs: Mapping[str, pd.DataFrame], labels: Mapping[str, str], cause: str) -> Iterator[str]:
     lacking = {run: rows[rows.score.isna()] for run, rows in runs.items() if rows.score.hasnans}
     if not lacking:
         return
@@ -229,9 +235,8 @@ def _not_measured(runs: Mapping[str, pd.DataFrame], labels: Mapping[str, str]) -
     text = f"Not measured, and not counted as wrong: {', '.join(counts[:MOST_LISTED])}"
     if len(counts) > MOST_LISTED:
         text += f", and some of {counted(len(counts) - MOST_LISTED, 'more run')}"
-    causes = pd.concat(lacking).get("detail", pd.Series()).dropna().value_counts()
-    if len(causes) and causes.index[0]:
-        text += f". The commonest cause: {causes.index[0][:200].rstrip('.')}"
+    if cause:
+        text += f". The commonest cause: {cause[:500].rstrip('.')}"
     yield f"{text}."
 
 

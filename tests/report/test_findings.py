@@ -79,6 +79,18 @@ def test_cautions_name_their_runs():
     assert bl.show.cautions(results(a=[1, 0])).markup.strip() == ""
 
 
+def test_a_failed_request_is_told_once():
+    def model(prompt, images):
+        if prompt == "fail":
+            raise bl.NotMeasured("The server is down.")
+        return "A"
+
+    bench = bl.load("blink", limit=3)
+    frame = bl.run(lambda task, ask: ask("fail" if task.id == bench[0].id else task.id), bench, model)
+    [line] = [line for line in findings.cautions(frame) if "server is down" in line]
+    assert "1 of 3 samples" in line
+
+
 def test_cautions_fold_but_none_is_lost():
     shown, _, folded = bl.show.cautions(results(a=[1]), [f"<{n}>" for n in range(8)]).markup.partition(
         "<details"
