@@ -1,7 +1,9 @@
 """Where benchlib keeps things, and how it writes them so that a kill or a full disk spoils nothing."""
 
+import contextlib
 import functools
 import hashlib
+import io
 import json
 import os
 import re
@@ -112,22 +114,37 @@ def write(path: Path, data: bytes | Iterator[bytes]) -> None:
 
 def append(path: Path, record: Any) -> int:
     """Add a record to a journal, and return its offset."""
-    return append_line(path, encode(record))
+    with contextlib.closing(Appender(path)) as appender:
+        return appender.add(encode(record))
 
 
-def append_line(path: Path, line: bytes) -> int:
-    """Add a line to a journal, after ending a torn one, and return its offset."""
-    try:
-        with open(path, "a+b") as file:
-            offset = file.tell()
+class Appender:
+    """Adds lines to a journal, which stays open from the first one on. No line waits in a buffer."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.file: io.FileIO | None = None
+
+    def add(self, line: bytes) -> int:
+        """Add a line, after ending a torn one, and return its offset."""
+        try:
+            file = self.file = self.file or io.FileIO(self.path, "a+")
+            offset = file.seek(0, os.SEEK_END)
             if offset > 0:
-                file.seek(-1, os.SEEK_END)
+                file.seek(offset - 1)
                 if file.read(1) != b"\n":
                     offset += file.write(b"\n")
-            file.write(line)
-        return offset
-    except OSError as error:
-        raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
+            while line:
+                written = file.write(line)
+                line = line[written:]
+            return offset
+        except OSError as error:
+            raise BenchlibError(f"Cannot write {self.path}: {error.strerror}.") from error
+
+    def close(self) -> None:
+        if self.file:
+            self.file.close()
+            self.file = None
 
 
 def size(path: Path) -> int:

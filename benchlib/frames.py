@@ -47,7 +47,7 @@ COLUMNS = [
 ]
 DERIVED = ["cost", "reply_length"]  # worked out on reading, unless the run has a column of that name
 TEXTS = ["reply", "reasoning"]
-BATCH = 100  # rows
+BATCH = 400  # rows
 
 
 def results(*folders: files.PathLike) -> pd.DataFrame:

@@ -47,6 +47,7 @@ ANY_TOKEN = re.compile(f"{TOKEN}|{NEXT_TURN}")
 BRACKETED = re.compile(
     r"[<\[◁][\w|/:]{0,20}?(?i:think|thought|reasoning|scratchpad|channel|unused9|inner_|working_out|begin final)"
 )
+SIGNS = ("<", "[", "◁", "assistantfinal", "analysis")  # every mark holds one of these
 PASSES = 5
 
 # The wording of reasoning that has no mark.
@@ -77,6 +78,8 @@ CODE_KEYS = ("code", "python_code", "solution", "python", "program", "final_answ
 
 def split(text: str) -> tuple[str, str]:
     """What a reply says, and what it thought on the way. Splitting what it says changes nothing more."""
+    if not any(sign in text for sign in SIGNS):
+        return text, ""
     thoughts = []
     for _ in range(PASSES):  # taking a mark out can uncover another
         said, thought = split_reasoning(text)

@@ -54,7 +54,7 @@ class Store:
 
         self.old_manifest = old
         self.folder = folder
-        self._grades = folder / GRADES
+        self._grades = files.Appender(folder / GRADES)
         self.lock = _lock
         self.closed = False
         self.manifest: Manifest = {
@@ -78,7 +78,7 @@ class Store:
         # Replies can be very long, so they stay on disk. The rows here hold hashes in their place.
         self.rows: dict[RowKey, Row] = {}
         self._row_offsets: dict[RowKey, int] = {}
-        for offset, row in files.journal(self._grades):
+        for offset, row in files.journal(folder / GRADES):
             self._index_row(_light(row), offset)
         self.replies: dict[str, list[int]] = {}  # where in the journal each key's reusable replies stand
         self.recorded: set[tuple[Any, ...]] = set()  # each reusable reply's key, with each row that used it
@@ -183,7 +183,7 @@ class Store:
         with self.lock:
             old = self.row(row)
             if old != light and not self.closed:
-                self._index_row(light, files.append_line(self._grades, line))
+                self._index_row(light, self._grades.add(line))
         return old is not None and all(light.get(name) == value for name, value in old.items())
 
     def _index_row(self, light: Row, offset: int) -> None:
@@ -194,8 +194,9 @@ class Store:
         """Leave each row once, in the order of the tasks, and mark the run as complete."""
         position = {task.id: number for number, task in enumerate(tasks)}
         keys = sorted(self.rows, key=lambda key: (position[key[0]], key))
-        offsets = [self._row_offsets[key] for key in keys]
-        files.write(self._grades, files.lines_at(self._grades, offsets) if keys else b"")
+        self._grades.close()
+        path = self.folder / GRADES
+        files.write(path, files.lines_at(path, [self._row_offsets[key] for key in keys]) if keys else b"")
         self.manifest["complete"] = True
         self.manifest["rows"] = len(keys)
         self.save_manifest()
@@ -214,6 +215,7 @@ class Store:
         """A thread that outlives an interrupt may still add its reply, but no grade or note."""
         with self.lock:
             self.closed = True
+            self._grades.close()
 
 
 def _light(row: Row) -> Row:

@@ -50,7 +50,7 @@ def _is_macro(rows: pd.DataFrame) -> bool:
 
 def unmeasured_categories(rows: pd.DataFrame) -> list[str]:
     """The categories that were run and have no score, so that a mean over the others lacks them."""
-    return sorted(set(rows.category) - set(rows.dropna(subset="score").category))
+    return sorted(set(rows.category.unique()) - set(rows.category[rows.score.notna()].unique()))
 
 
 def coverage(rows: pd.DataFrame) -> str:

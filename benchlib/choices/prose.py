@@ -1,5 +1,6 @@
 """Reads a reply that gives no plain verdict: each sentence speaks for some choices, and rules weigh them."""
 
+import functools
 import re
 from typing import NamedTuple
 
@@ -72,6 +73,9 @@ ANNOUNCES = re.compile(  # a last sentence that ends with its choice: "My pick i
     r"(?:[=>→\[]|\b(?:is|be|say) |[:是为选图项])\W{0,2}[A-Z]\W{0,3}$"
 )
 
+# Half of the sentences in BLINK's replies are repeats, so what was found in one is remembered for a while.
+remembered = functools.lru_cache(maxsize=1024)
+
 
 class Claim(NamedTuple):
     """What one sentence speaks for."""
@@ -86,15 +90,14 @@ class Claim(NamedTuple):
 def read(text: str, choices: tuple[str, ...]) -> Choice | None:
     """The choice of the first rule whose sentences all speak for one and the same choice."""
     text = NONE_OF.sub("options", THE_OTHERS.sub("", text))
-    named = _places_by_name(choices)
-    claims = [_claim(sentence, choices, named) for sentence in SENTENCE.split(text)]
-    declining = [number for number, claim in enumerate(claims) if DECLINES.search(claim.sentence)]
+    claims = [_claim(sentence, choices) for sentence in SENTENCE.split(text)]
+    declining = [number for number, claim in enumerate(claims) if _declines(claim.sentence)]
     speaking = [claim for claim in claims if claim.places]
     # "I cannot tell" withdraws what was said before it, except for a letter or the opening sentence.
     since_declining = claims[declining[-1] :] if declining else claims
     standing = [claim for claim in since_declining if claim.places]
     first, last = claims[0], claims[-1]
-    concluding = _concluding(since_declining, choices, named)
+    concluding = _concluding(since_declining, choices)
     if last.marked and last.settles and concluding and not concluding[-1].marked:
         concluding = []  # that was a step on the way
 
@@ -126,9 +129,8 @@ def _agreed(rule: str, claims: list[Claim]) -> Choice | None:
 
 def conclusion(text: str, choices: tuple[str, ...]) -> Choice | None:
     """The choice of the last sentence that concludes for one, as in "so B is closer" or "it is B"."""
-    named = _places_by_name(choices)
-    claims = [_claim(sentence, choices, named) for sentence in SENTENCE.split(text)]
-    for claim in reversed(_concluding(claims, choices, named)):
+    claims = [_claim(sentence, choices) for sentence in SENTENCE.split(text)]
+    for claim in reversed(_concluding(claims, choices)):
         decides = claim.prefers or claim.settles or IT_IS.search(claim.sentence)
         if decides and len(claim.places) == 1:
             return Choice(min(claim.places), "conclusion", claim.sentence)
@@ -140,14 +142,22 @@ def denies(clause: str) -> bool:
     return bool(DENIES.search(DESCRIBES.sub("", clause)))
 
 
-def _concluding(claims: list[Claim], choices: tuple[str, ...], named: dict[int, int]) -> list[Claim]:
+@remembered
+def _declines(sentence: str) -> bool:
+    return bool(DECLINES.search(sentence))
+
+
+def _concluding(claims: list[Claim], choices: tuple[str, ...]) -> list[Claim]:
     """What the sentences speak for from a word such as "therefore" on."""
-    concluding = []
-    for claim in claims:
-        word = CONCLUDES.search(claim.sentence) or IT_IS.search(claim.sentence)
-        if word:
-            concluding.append(_claim(claim.sentence[word.start() :].lstrip(",; "), choices, named))
+    endings = [_from_therefore(claim.sentence) for claim in claims]
+    concluding = [_claim(ending, choices) for ending in endings if ending]
     return [claim for claim in concluding if claim.places]
+
+
+@remembered
+def _from_therefore(sentence: str) -> str:
+    word = CONCLUDES.search(sentence) or IT_IS.search(sentence)
+    return sentence[word.start() :].lstrip(",; ") if word else ""
 
 
 def _announces(sentence: str, choices: tuple[str, ...]) -> bool:
@@ -171,6 +181,7 @@ def _not_rejected(text: str, choices: tuple[str, ...]) -> list[Claim]:
     return claims
 
 
+@remembered
 def _places_by_name(choices: tuple[str, ...]) -> dict[int, int]:
     """Where choices such as "Box B" are listed: {1: 0, 0: 1} for the choices "Box B" and "Box A"."""
     places = {}
@@ -181,8 +192,10 @@ def _places_by_name(choices: tuple[str, ...]) -> dict[int, int]:
     return places
 
 
-def _claim(sentence: str, choices: tuple[str, ...], named: dict[int, int]) -> Claim:
+@remembered
+def _claim(sentence: str, choices: tuple[str, ...]) -> Claim:
     """A sentence speaks for the choices of a clause that names one and denies nothing: the first that prefers."""
+    named = _places_by_name(choices)
     claims = []
     for whole_clause in CLAUSE.split(ASIDE.sub("", sentence)):
         clause = CONTRAST.split(whole_clause, maxsplit=1)[0]

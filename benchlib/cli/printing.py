@@ -9,7 +9,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, bills, findings, frames, outside, show, stats
+from benchlib import benchmarks, bills, findings, frames, machine, outside, show, stats
 from benchlib.notebook import summary
 from benchlib.notebook.summary import headline
 from benchlib.records import Manifest
@@ -27,9 +27,10 @@ def _echo(text: str) -> None:
 
 def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
     """Print the scores, how they came about, and what a reader must know of them."""
-    table = headline(frame)
+    light = frames.without_texts(frame)
+    table = headline(light)
     shown = show.scores(table).drop(columns="benchmark")
-    unanswered = _unanswered(frame, table)
+    unanswered = _unanswered(light, table)
     if any(unanswered):
         shown.insert(shown.columns.get_loc("not measured"), "unanswered", unanswered)
     if "lacks" in table:
@@ -43,7 +44,7 @@ def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
         _echo(line)
 
     runs_by_line: dict[str, list[str]] = {}
-    for run, rows in frames.without_texts(frame).groupby("run", sort=False):
+    for run, rows in light.groupby("run", sort=False):
         manifest = manifests[str(run)]
         for line in [show.facts(rows, manifest), *manifest["notes"]]:
             runs_by_line.setdefault(line, []).append(Path(str(run)).name)
@@ -52,7 +53,7 @@ def scores(frame: pd.DataFrame, manifests: Manifests) -> None:
         _echo(line if holds_for_all else f"{', '.join(names)}: {line}")
 
     compared = _with_manifests(frame, manifests)
-    for line in [*benchmarks.remarks(frame), *outside.remarks(compared), *outside.lines(compared)]:
+    for line in [*benchmarks.remarks(light), *outside.remarks(compared), *outside.lines(compared)]:
         _echo(line)
 
 
@@ -145,4 +146,4 @@ def report(frame: pd.DataFrame, folder: Path) -> Path:
     """Write the tables and the report of a grading, and return the report."""
     manifests = [frames.manifest(run) for run in frame.run.unique()]
     titles = dict.fromkeys(benchmarks.title(about["benchmark"], about["source"]) for about in manifests)
-    return summary.write(frame, folder, f"{', '.join(titles)}: graded replies")
+    return summary.write(frame, folder, f"{', '.join(titles)}: graded replies", processes=machine.CORES)

@@ -22,6 +22,8 @@ from benchlib.notebook.reading import read
 
 FAILED = "failed.ipynb"  # the notebook up to the cell that raised, in the job's folder
 LONGEST_TMPDIR = 70  # bytes; the path of a socket below it must stay within about 100
+# By default, Python looks for garbage so often that importing seaborn and reading results take longer.
+FEWER_COLLECTIONS = "--IPKernelApp.code_to_run=__import__('gc').set_threshold(20_000)"
 
 
 def _to_terminal(text: str) -> None:
@@ -111,7 +113,8 @@ def _kernel_manager(
             self.connection_file = f"{sockets}/kernel.json"
 
         def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
-            return [sys.executable, *kernel.launcher, "-f", self.connection_file, *(extra_arguments or [])]
+            arguments = ["-f", self.connection_file, FEWER_COLLECTIONS, *(extra_arguments or [])]
+            return [sys.executable, *kernel.launcher, *arguments]
 
         async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
             variables = {**os.environ, **kernel.variables, progress.RELAY: relay}
