@@ -105,7 +105,7 @@ def table(columns: Sequence[Column]) -> str:
             parts, notes = shorter, [*notes, key]
     blocks = [_tabular(part, rows) for part in parts for rows in _pages(part, SMALL)]
     blocks[-1] += "".join(
-        f"{BELOW}\\noindent{_stacked(_lines(note, SMALL.line), 't', 'l')}" for note in notes
+        f"{BELOW}\\noindent {_stacked(_lines(note, SMALL.line), 't', 'l')}" for note in notes
     )
     between = BELOW if _height(parts) <= FLOAT_LINES else NEXT_PAGE
     body = between.join(f"\\noindent{{{SMALL_TYPE}%\n{block}}}" for block in blocks)
@@ -172,12 +172,13 @@ def _parts(columns: Sequence[Column]) -> list[list[Wrapped]]:
 
 
 def _row_names(columns: Sequence[Wrapped]) -> list[Wrapped]:
-    """The first columns that vary, as many as tell the rows apart. Empty if they would take half the line."""
+    """The first columns that vary, as many as tell the rows apart. Empty if they leave too little room."""
     names: list[Wrapped] = []
-    for column in columns:
+    for place, column in enumerate(columns):
         if len(set(column.column.values)) > 1:
             names.append(column)
-        if sum(name.width + SMALL.gap for name in names) > SMALL.line / 2:
+        too_wide = sum(name.width + SMALL.gap for name in names) > SMALL.line * 2 / 3
+        if too_wide or not all(_fits([*names, other], SMALL) for other in columns[place + 1 :]):
             break
         rows = list(zip(*(name.column.values for name in names), strict=True))
         if len(set(rows)) == len(rows) and any(name.column.side == "l" for name in names):

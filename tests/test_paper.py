@@ -40,6 +40,7 @@ def awkward_tables():
     yield pd.DataFrame(columns=[f"an empty column {n}" for n in range(30)])
     yield pd.DataFrame({"task": [f"t{n}" for n in range(300)], "score": 12.5})
     yield pd.DataFrame([[1.5] * 60] * 60)
+    yield published().set_axis(["Correspondence" * 2, "Localization" * 2, *"abcdefghijklm"], axis="columns")
     yield pd.DataFrame({"W" * 300: ["W" * 300, "中" * 300], "x" * 300: "x" * 50_000, "n": 1e300})
     yield pd.DataFrame({"a": [character * 70 for character in CHARACTERS]})
     for character in CHARACTERS:  # as wide as a table in the normal size gets

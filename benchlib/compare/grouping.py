@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchlib import benchmarks, files, frames
+from benchlib.core import counted
 from benchlib.records import Manifest
 
 Version = dict[str, Any]  # what makes a task the same task; a part is None where a run did not store it
@@ -128,7 +129,7 @@ def _task_differences(theirs: Mapping[str, Version], ours: Mapping[str, Version]
         ways.append(f"answer key (for {len(other_answer):,} of the shared tasks)")
     if ours.keys() != theirs.keys():
         ways.append(
-            f"task subset ({len(ours):,} tasks against {len(theirs):,}, with {len(clashes):,} ids in common)"
+            f"task subset ({counted(len(ours), 'task')} against {len(theirs):,}, with {len(clashes):,} ids in common)"
         )
     return ways
 
@@ -147,7 +148,7 @@ def method_differences(theirs: Manifest, ours: Manifest) -> list[str]:
     if theirs.get("system") != ours.get("system"):
         ways.append("the system prompt")
     if _templates(theirs) != _templates(ours):
-        both_known = theirs["prompts"] and ours["prompts"]
+        both_known = all(one["prompts"] or one["endpoint"] for one in (theirs, ours))
         ways.append("prompts" if both_known else "prompts (unknown for imported replies)")
     if listed(theirs["rules"]) != listed(ours["rules"]):
         ways.append(f"grading rules ({listed(ours['rules'])} against {listed(theirs['rules'])})")

@@ -75,4 +75,4 @@ def _lead(ranked: list[Any]) -> str:
         tied = [ranked[rank - 1].entry for rank in first.tied_with]
         return f"{start}, but a paired test cannot tell it from {first_few(tied)}."
     gap = f"{100 * (first.score - ranked[1].score):.1f} points ahead of {ranked[1].entry}"
-    return f"{start}. It is {gap}, and a paired test tells it from every other."
+    return f"{start}. It is {gap}, and a paired test tells it from every other ranked entry."
