@@ -123,17 +123,18 @@ def shuffled_keys(random, rows, tasks, trials=5):
     return 100 * pd.Series(shares)
 
 
-def by_luck(random, rows, tasks, trials=200):
+def by_luck(random, rows, tasks, entries, trials=200):
     """How often an interval excludes zero, if the entries are shuffled within each task or category."""
     scores = rows.pivot_table(index="task_id", columns="entry", values="score").dropna()
+    scores = scores.sample(entries, axis="columns", random_state=random)
     shuffled = pd.DataFrame(random.permuted(scores, axis=1), scores.index)
     r = ITEMS.discrimination(shuffled, tasks.cluster).dropna()
-    low, high = ITEMS.fisher(r, scores.shape[1])
+    low, high = ITEMS.fisher(r, entries)
     shares = {"task above zero": np.mean(low > 0), "task below zero": np.mean(high < 0)}
     profile = scores.groupby(tasks.category).mean()
     pairs = np.triu_indices(len(profile), k=1)
     r = np.array([np.corrcoef(random.permuted(profile, axis=1))[pairs] for _ in range(trials)])
-    low, high = ITEMS.fisher(r, scores.shape[1])
+    low, high = ITEMS.fisher(r, entries)
     return 100 * pd.Series(shares | {"pair of categories": np.mean((low > 0) | (high < 0))})
 
 
@@ -143,8 +144,9 @@ def real(random, folder):
     is_suspect = pd.Series(tasks.index.isin(suspects(rows)), tasks.index)
     yield is_suspect.groupby(tasks.category == REFLECTANCE).agg(["sum", "size"]).rename_axis(REFLECTANCE)
     yield by_category(rows, tasks)
-    for measure in (planted_errors, shuffled_keys, by_luck):
-        yield measure(random, rows, tasks)
+    yield planted_errors(random, rows, tasks)
+    yield shuffled_keys(random, rows, tasks)
+    yield pd.DataFrame({entries: by_luck(random, rows, tasks, entries) for entries in (19, 5, 10)})
 
 
 def simulated(random):

@@ -83,6 +83,8 @@ def _facts(found: Pool) -> pd.DataFrame:
 def _places(values: pd.Series, tag: str, order: Sequence[str] | None) -> pd.Series:
     """A number for each entry, by which its step is sorted. NaN if `order` lacks it."""
     if order:
+        if len(set(order)) < len(order):
+            raise BenchlibError(f"`order` names the same {tag} twice.")
         for step in order:
             if step not in set(values):
                 raise unknown(tag, step, sorted(set(values)))

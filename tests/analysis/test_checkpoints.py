@@ -109,6 +109,8 @@ def test_tags_that_are_no_numbers_need_an_order():
         checkpoint(step, range(3))
     with pytest.raises(bl.BenchlibError, match="List them in `order`, first to last: 500, base, sft"):
         play("checkpoints")
+    with pytest.raises(bl.BenchlibError, match="names the same step twice"):
+        play("checkpoints", order=["sft", "base", "sft"])
     played = play("checkpoints", until="scores", order=["sft", "500"])
     assert played.curve.step.tolist() == ["sft", "500"]
     assert played.notes == ["Left out, since `order` lacks them: base."]
