@@ -96,7 +96,7 @@ def test_export_and_grade_agree_with_the_run():
     with open("rows.csv", newline="") as file:
         assert [row["reply"] for row in csv.DictReader(file)][3] == "'=cmd()"
     benchlib_here("export", "run", "--format", "latex", "--out", "scores.tex")
-    assert r"score (\%)" in Path("scores.tex").read_text()
+    assert "& 9.5 to 90.5 &" in Path("scores.tex").read_text()
 
 
 @pytest.mark.parametrize(
