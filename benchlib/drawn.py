@@ -15,7 +15,8 @@ from matplotlib.patches import Rectangle
 from benchlib.core import BenchlibError, first_few
 
 GROUP_WIDTH = 0.8  # of the bars that share a tick, in seaborn
-ESTIMATES = ["score", "difference", "share", "low", "high", "tasks", "samples", "not_measured", "left_out"]
+VALUES = ["score", "difference", "share"]
+ESTIMATES = [*VALUES, "low", "high", "tasks", "samples", "not_measured", "left_out"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Chart:
         return (value, place) if self.horizontal else (place, value)
 
     def _check(self, table: pd.DataFrame) -> None:
-        if self.group in ESTIMATES[:3]:
+        if self.group in VALUES and self.value not in VALUES:
             raise BenchlibError(f"seaborn took {self.group} for the groups. Give it orient='y'.")
         keys = list(dict.fromkeys([self.group, self.hue or self.group]))
         for name in keys:
