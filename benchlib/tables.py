@@ -49,9 +49,10 @@ cells = as_text
 
 
 def _number_format(column: pd.Series) -> str:
-    """The fewest decimals that show every number exactly, or else four significant digits."""
+    """The fewest decimals that show every number exactly, or else four significant digits. Percent has one."""
     numbers = [value for value in column.dropna() if isinstance(value, float)]
-    for decimals in range(5):
+    is_percent = "%" in str(column.name) or "(points)" in str(column.name)
+    for decimals in range(1 if is_percent else 0, 5):
         if all(round(number, decimals) == number for number in numbers):
             return f".{decimals}f"
     return ".4g"

@@ -159,7 +159,7 @@ def _parts(columns: Sequence[Column]) -> list[list[Wrapped]]:
         return [next(wrapped for wrapped in tries if _fits(wrapped, SMALL))]
     wrapped = [_wrapped(column, WRAP_OF_PARTS) for column in columns]
     names = _row_names(wrapped)
-    if not names:
+    if not names and len(columns[0].values) > 1:
         numbers = [str(number + 1) for number in range(len(columns[0].values))]
         names = [_wrapped(Column("row", numbers, "r"), WRAP_OF_PARTS)]
         wrapped = [*names, *wrapped]

@@ -133,3 +133,7 @@ def test_a_chart_is_drawn_again_only_if_it_has_changed(layout):
     pdf = Path("charts/dots.pdf").read_bytes()
     assert b"/FontFile2" in pdf  # embedded TrueType
     assert b"/Type3" not in pdf
+
+
+def test_percent_keeps_its_decimal():
+    assert tables.cells(pd.DataFrame({"score (%)": [50.0], "tasks": [2.0]}), str)[1] == ["50.0", "2"]
