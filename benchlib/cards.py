@@ -92,7 +92,9 @@ def _captions(row: Mapping[str, Any], calls: Sequence[Call], of_task: Sequence[s
             parts += call["content"]
     captions = {part["image"]: "as sent" for part in parts if "image" in part}
     if not captions:
-        captions = dict.fromkeys(of_task, "not sent" if calls else "the task's image")
+        captions = {
+            name: "not sent" if calls else f"image {number}" for number, name in enumerate(of_task, 1)
+        }
     if isinstance(row.get("rendering"), str):
         captions[row["rendering"]] = "its rendering"
     return captions

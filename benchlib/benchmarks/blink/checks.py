@@ -38,7 +38,7 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
         >>> blink.averages(frame)[["mean", "score"]]
                                   mean  score
         0  macro: mean over categories   0.50
-        1   micro: mean over questions   0.75
+        1   micro: mean over tasks   0.75
     """
 
     def score(rows: pd.DataFrame, name: str, average: str) -> pd.DataFrame:
@@ -47,7 +47,7 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
 
     tables = [
         score(frame, "macro: mean over categories", "categories"),
-        score(frame, "micro: mean over questions", "tasks"),
+        score(frame, "micro: mean over tasks", "tasks"),
     ]
     rest = frame[frame.category != REFLECTANCE]
     if 0 < len(rest) < len(frame):
@@ -100,7 +100,7 @@ def _micro_remarks(frame: pd.DataFrame) -> list[str]:
             scores.append(f"{name} {100 * micro:.1f}{coverage(rows)}")
     if not scores:
         return []
-    return [f"Scores are means over categories (macro). Over questions (micro): {', '.join(scores)}."]
+    return [f"Scores are means over categories (macro). Over tasks (micro): {', '.join(scores)}."]
 
 
 def _key_remarks(frame: pd.DataFrame) -> list[str]:

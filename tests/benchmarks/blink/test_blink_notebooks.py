@@ -39,7 +39,7 @@ def test_the_blink_notebook_with_its_controls(server):
     assert pd.read_csv("run/tables/rotation.csv").values.tolist() == [[10, 0, 10]]
     assert list(pd.read_csv("run/tables/shortcuts.csv").model) == ["openai:m", "baseline:random"]
     assert "19 published models" in Path("run/charts/by_task.svg").read_text()
-    assert "micro: mean over questions" in Path("run/report.html").read_text()
+    assert "micro: mean over tasks" in Path("run/report.html").read_text()
 
 
 @pytest.mark.slow
