@@ -38,7 +38,7 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
         >>> blink.averages(frame)[["mean", "score"]]
                                   mean  score
         0  macro: mean over categories   0.50
-        1   micro: mean over tasks   0.75
+        1       micro: mean over tasks   0.75
     """
 
     def score(rows: pd.DataFrame, name: str, average: str) -> pd.DataFrame:
