@@ -84,8 +84,8 @@ def _encoder(indent: int | None) -> json.JSONEncoder:
 def decode(data: bytes) -> Any:
     """As `json.loads`, but faster."""
     try:
-        return jiter.from_json(data)
-    except ValueError:  # it refuses a little more, such as half of a surrogate pair
+        return jiter.from_json(data, allow_inf_nan=False)
+    except ValueError:  # half of a surrogate pair, or NaN: records compare as equal only with json's one NaN
         return json.loads(data)
 
 

@@ -1,5 +1,6 @@
 """Replies that already exist, as a benchmark's reader hands them to `grading`."""
 
+import functools
 import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -66,7 +67,11 @@ def imported(value: object, finish: str | None = None) -> Reply:
     """A reply from another tool's file. Its `finish` is FAILED if it is null, or that tool's report of a failure."""
     if readers.is_null(value):
         return Reply(finish=FAILED)
-    text = str(value)
+    return _imported_text(str(value), finish)
+
+
+@functools.lru_cache(maxsize=256)  # most replies of some models are one of a few letters
+def _imported_text(text: str, finish: str | None) -> Reply:
     return Reply(text, finish=FAILED if reports_failure(text) else finish)
 
 

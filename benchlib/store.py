@@ -178,12 +178,13 @@ class Store:
 
     def add_row(self, row: Row) -> bool:
         """Store a result. Returns whether it is what the folder already said."""
-        line = files.encode(row)
-        light = _light(files.decode(line))  # as it will be read back, so that the two compare
+        light = _light(row)
         with self.lock:
             old = self.row(row)
+            if old is not None:
+                old, light = files.decode(files.encode([old, light]))  # as stored, so that the two compare
             if old != light and not self.closed:
-                self._index_row(light, self._grades.add(line))
+                self._index_row(light, self._grades.add(files.encode(row)))
         return old is not None and all(light.get(name) == value for name, value in old.items())
 
     def _index_row(self, light: Row, offset: int) -> None:

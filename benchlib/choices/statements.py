@@ -31,7 +31,8 @@ FILLER = (
     r"|[选選](?:[项項择擇])?|[图圖]片?(?= [A-Z])|[点點](?= [A-Z]))){0,3}"  # "most likely option"
     r"(?:(?!-\d)[^\w(\\<>≤≥.]){0,6}"  # punctuation and emoji, but not the sign of a number
 )
-CUE_START = r"(?=\b\w|boxed|[^ -~])"  # every cue has it, and it spares trying them all at each letter
+# Trying every cue at every place is slow. These are their first letters: add that of a new cue.
+CUE_START = r"(?=[abcfijlmorsvw\x80-\U0010ffff])(?=\b|boxed|[^ -~])"
 STATES = re.compile(f"(?im){CUE_START}(?:(?P<firm>{FIRM})|{LOOSE}){FILLER}")
 
 CLAUSE_END = re.compile(r"[.,:\n]")

@@ -146,6 +146,11 @@ def test_a_note_in_an_older_wording_is_not_repeated():
     assert "14 categories" in note
 
 
+def test_records_with_nan_compare_as_equal():
+    line = files.encode({"likeness": float("nan")})
+    assert files.decode(line) == files.decode(line)
+
+
 def test_a_journal_reads_all_that_the_json_module_does():
     Path("lines").write_text(
         '{"a": "\\ud800"}\n{"a": 1e400}\n{"a": 123456789012345678901234567890}\n{"a": "tor'

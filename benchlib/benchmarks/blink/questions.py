@@ -1,5 +1,6 @@
 """BLINK's 14 categories, their sizes, choices and ids. `benchlib.choices.questions` makes a Task of a question."""
 
+import functools
 import re
 
 from benchlib.choices.questions import LETTERS as LETTERS
@@ -42,6 +43,7 @@ PUBLISHED_REFLECTANCE_KEY = "fff44e0563eab7a9b2ddfec8158f30cc0dbcd20c8fabdf05a2d
 OFFICIAL_ID = re.compile(rf"(?P<split>val|test)_(?P<category>{'|'.join(CATEGORIES)})_([1-9]\d*)")
 
 
+@functools.lru_cache(maxsize=4096)  # each model's replies have the same ids
 def split_of(idx: str) -> str | None:
     """The split that an official id names, or None for any other id."""
     official = OFFICIAL_ID.fullmatch(idx)
