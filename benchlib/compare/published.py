@@ -18,7 +18,8 @@ OVERALL = "overall score"
 
 def with_published(table: pd.DataFrame, board: Board, k: int) -> pd.DataFrame:
     """The table with a row for each of the best published figures. An imported entry gets its own beside it."""
-    entries = board.frame[board.frame.entry.isin(table.entry)].drop_duplicates("entry")
+    entries = board.frame.filter(["entry", "run", "model", "experiment", "coder"]).drop_duplicates("entry")
+    entries = entries[entries.entry.isin(table.entry)]
     figures = all_figures = _figures(board, entries, k)
     if "experiment" not in figures:
         models = figures.model.map(_plain)

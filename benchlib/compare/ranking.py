@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -89,13 +90,15 @@ def _all_pairs(tasks: pd.DataFrame, entries: Sequence[str]) -> np.ndarray:
     by_category = (tasks.average == "categories").any()
     values = scores[list(entries)].to_numpy()
 
-    pairs = list(itertools.combinations(range(len(entries)), 2))
-    unadjusted = []
-    for one, other in pairs:
-        gaps = values[:, one] - values[:, other]
+    def p_of(pair: tuple[int, int]) -> float:
+        gaps = values[:, pair[0]] - values[:, pair[1]]
         shared = np.isfinite(gaps)
         strata = categories[shared] if by_category else None
-        unadjusted.append(difference(gaps[shared], clusters[shared], strata)["p"])
+        return difference(gaps[shared], clusters[shared], strata)["p"]
+
+    pairs = list(itertools.combinations(range(len(entries)), 2))
+    with ThreadPoolExecutor(2) as pool:  # NumPy sums a bootstrap's draws without Python's lock
+        unadjusted = list(pool.map(p_of, pairs))
     p = np.full((len(entries), len(entries)), np.nan)
     for (one, other), adjusted in zip(pairs, holm(unadjusted), strict=True):
         p[one, other] = p[other, one] = adjusted
