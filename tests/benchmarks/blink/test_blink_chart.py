@@ -20,7 +20,9 @@ def test_a_task_that_was_not_measured_is_named_everywhere():
     published = bl.published("blink").query("split == 'val'")
     assert blink.averages(frame)["mean"][0] == "macro: mean over categories (only 13 of 14 categories)"
     assert blink.shortcuts(frame).model[0].endswith("(only 13 of 14 categories)")
-    assert blink.remarks(frame)[0].endswith("not comparable with a mean of all categories. Not measured: Jigsaw.")
+    assert blink.remarks(frame)[0].endswith(
+        "not comparable with a mean of all categories. Not measured: Jigsaw."
+    )
     assert chart.by_task(frame, published).get_yticklabels()[-1].get_text() == "Jigsaw (not measured)"
 
     full = frame.assign(score=1.0)
