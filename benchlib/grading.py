@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, sheets, tagging
+from benchlib import derived, files, frames, sheets, tagging
 from benchlib.core import (
     BenchlibError,
     Benchmark,
@@ -96,7 +96,7 @@ def grade(
                 shown_as += f" ({len(manifests) + 1})"
             manifests[shown_as] = frames.manifest(folder)
             parts.append(results.assign(run=shown_as))
-    frame = frames.together(parts, list(manifests.values()))
+    frame = derived.together(parts, list(manifests.values()))
     frame.attrs["manifests"] = manifests
     return frame
 

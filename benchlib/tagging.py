@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping
 
-from benchlib import frames, stats
+from benchlib import derived, frames, stats
 from benchlib.core import BenchlibError, Benchmark
 from benchlib.records import Tag
 
@@ -13,7 +13,7 @@ def checked(tags: object, bench: Benchmark, varied: Iterable[str] = ()) -> dict[
     """The tags as they are stored. None may take the name of another column."""
     if not isinstance(tags, Mapping):
         raise BenchlibError(f'tags must be like {{"step": 4000}}, not {tags!r}.')
-    taken = {*frames.COLUMNS, *frames.DERIVED, *stats.SCORE_COLUMNS, "lacks", *varied}
+    taken = {*frames.COLUMNS, *derived.COLUMNS, *stats.SCORE_COLUMNS, "lacks", *varied}
     taken.update(name for task in bench for name in task.labels)
     for name in tags:
         if not isinstance(name, str) or not name.strip():

@@ -88,9 +88,7 @@ def run(
     else:
         report = execute.execute(job)
     if report:
-        from benchlib.cli import (
-            printing,
-        )  # only here, since it loads pandas and the kernel should start first
+        from benchlib.cli import printing  # it loads pandas, and the kernel should start first
 
         printing.runs(report.parent)
         click.echo(f"Report: {report}")
