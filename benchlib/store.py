@@ -328,8 +328,12 @@ def image_names(folder: Path) -> list[str]:
     return sorted(path.name for path in (folder / IMAGES).glob("*"))
 
 
-@functools.cache
 def versions() -> dict[str, str]:
+    return dict(_installed())
+
+
+@functools.cache
+def _installed() -> dict[str, str]:
     found = {"benchlib": __version__, "python": platform.python_version(), "system": platform.system()}
     for package in PACKAGES:
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
