@@ -45,6 +45,9 @@ COLUMNS = [
 ]
 TEXTS = ["reply", "reasoning"]
 BATCH = 400  # rows
+BATCH_CHARACTERS = (
+    15_000_000  # of their TEXTS; in much smaller pieces, Arrow wastes as much memory as it uses
+)
 
 
 def results(*folders: files.PathLike) -> pd.DataFrame:
@@ -161,13 +164,15 @@ def _lines_and_texts(run: Path) -> tuple[list[Any], pd.DataFrame]:
     lines: list[Any] = []
     batch: list[list[str | None]] = []
     batches = []
+    characters = 0
     for row in stored_rows(run):
         line: dict[str, Any] = dict(row)
         batch.append([line.pop(name) for name in TEXTS])
         lines.append(line)
-        if len(batch) == BATCH:
+        characters += sum(len(text) for text in batch[-1] if text)
+        if len(batch) == BATCH or characters > BATCH_CHARACTERS:
             batches.append(pd.DataFrame(batch, columns=TEXTS, dtype=str))
-            batch = []
+            batch, characters = [], 0
     batches.append(pd.DataFrame(batch, columns=TEXTS, dtype=str))
     return lines, pd.concat(batches, ignore_index=True)
 

@@ -2,6 +2,7 @@ import contextlib
 import functools
 import json
 import shutil
+import tracemalloc
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tiny import contents, direct, go, match, picture, right, tiny
 import benchlib as bl
 from benchlib import frames, progress, runner
 from benchlib.asking import Session
+from benchlib.explore import catalog
 
 
 def refine(task, ask):
@@ -265,3 +267,17 @@ def test_long_reasoning_is_read_whole_and_shown_after_the_answer(server, monkeyp
     card = bl.show.samples(frame.tail(1)).markup
     assert card.index(">4</pre>") < card.index("Hm →") and "Hm → 4</pre>" in card and len(card) < len(thought)
     assert Path("run/calls.jsonl").read_text().count(thought) == 2 * 5  # as received, and on its own
+
+
+def test_a_report_lists_long_reasoning_without_holding_it_all_as_strings(server, monkeypatch):
+    monkeypatch.setattr(bl.frames, "BATCH_CHARACTERS", 1_000_000)
+    monkeypatch.setattr(catalog, "TEXT_BYTES", 1_000_000)
+    thought = "Hm. " * 100_000
+    server.answer = lambda body: f"<think>{thought}</think>{right(body)}"
+    go(count=60, out="run")
+    tracemalloc.start()
+    entries = catalog.entries(bl.results("run"))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert [entry.versions[0].samples[0].reply for entry in entries] == [str(number) for number in range(60)]
+    assert peak < 60 * len(thought) / 2

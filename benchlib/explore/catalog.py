@@ -15,6 +15,8 @@ from benchlib import cards, frames, markup
 from benchlib.explore.columns import TOLERANCE, named
 from benchlib.records import Call, Part, StoredTask
 
+TEXT_BYTES = 4_000_000  # of a column that become Python strings at one time
+
 
 class Request(NamedTuple):
     """One request of a sample, as text."""
@@ -106,7 +108,7 @@ class Entry:
 def entries(frame: pd.DataFrame) -> list[Entry]:
     """The tasks, in the order in which the results first name them."""
     found: dict[tuple[str, str], Entry] = {}
-    for run, rows in named(frame).groupby("run", sort=False):
+    for run, rows in _with_short_texts(named(frame)).groupby("run", sort=False):
         tasks = {task["id"]: task for task in frames.stored_tasks(run)}
         task_set = rows.task_set.iloc[0]
         for task_id, sample in zip(rows.task_id.tolist(), _samples(rows, run), strict=True):
@@ -115,6 +117,18 @@ def entries(frame: pd.DataFrame) -> list[Entry]:
                 found[task_set, task_id] = Entry(str(task_id), task["category"], task_set)
             _add(found[task_set, task_id], task, sample, run)
     return list(found.values())
+
+
+def _with_short_texts(frame: pd.DataFrame) -> pd.DataFrame:
+    """The results with their replies and reasoning as a page shows them. Grouping would copy the whole ones."""
+    replies, thoughts = [], []
+    for reply, reasoning in zip(_texts(frame, "reply"), _texts(frame, "reasoning"), strict=True):
+        replies.append(cards.said(reply, reasoning))
+        thoughts.append(reasoning and markup.shorten(reasoning))
+    return frame.assign(
+        reply=pd.Series(replies, frame.index, dtype=object),
+        reasoning=pd.Series(thoughts, frame.index, dtype=object),
+    )
 
 
 def _add(entry: Entry, task: StoredTask, sample: Sample, run: str) -> None:
@@ -153,8 +167,8 @@ def _samples(rows: pd.DataFrame, run: str) -> Iterator[Sample]:
     return map(
         Sample,
         verdicts,
-        map(cards.said, _texts(rows, "reply"), _texts(rows, "reasoning")),
-        (reasoning and markup.shorten(reasoning) for reasoning in _texts(rows, "reasoning")),
+        rows.reply.tolist(),
+        rows.reasoning.tolist(),
         [answer if len(answer) >= markup.SHORTEST_CODE else "" for answer in answers],
         _texts(rows, "detail"),
         _texts(rows, "rendering"),
@@ -163,10 +177,12 @@ def _samples(rows: pd.DataFrame, run: str) -> Iterator[Sample]:
 
 
 def _texts(rows: pd.DataFrame, column: str) -> Iterator[str]:
-    """A column's texts, a thousand at a time, since reasoning can run to gigabytes."""
+    """A column's texts, a batch at a time, since reasoning can run to gigabytes."""
     values = rows[column] if column in rows else pd.Series("", rows.index)
-    for start in range(0, len(values), 1000):
-        for value in values.iloc[start : start + 1000].tolist():
+    batches = 1 + values.nbytes // TEXT_BYTES
+    size = 1 + len(values) // batches
+    for start in range(0, len(values), size):
+        for value in values.iloc[start : start + size].tolist():
             yield value if isinstance(value, str) else ""
 
 

@@ -87,7 +87,7 @@ def prepare(job: Job) -> None:
 
 def _read(runs: Sequence[Path]) -> tuple[pd.DataFrame, Listing]:
     frame = frames.results(*runs)
-    return frame, Listing(frame)
+    return frames.without_texts(frame), Listing(frame)
 
 
 def _runs_read(notebook: Any, given: Mapping[str, Any]) -> list[str]:
