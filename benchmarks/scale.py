@@ -103,12 +103,13 @@ def growth(server: Loopback) -> None:
 
 def explorer(server: Loopback) -> None:
     """Nothing is executed here: the grader passes the replies that end in an even digit."""
+    numbers = itertools.count()
 
     def grade(task: bl.Task, reply: bl.Reply, ask: bl.Ask) -> bl.Grade:
         return bl.Grade(bl.Status.WRONG if int(reply.text[-1]) % 2 else bl.Status.CORRECT)
 
     def model(prompt: str, images: list[bytes]) -> str:
-        return f"{'Some analysis. ' * 135} SAMPLE = {next(NUMBERS)}"
+        return f"{'Some analysis. ' * 135} SAMPLE = {next(numbers)}"
 
     def experiment(task: bl.Task, ask: bl.Ask) -> bl.Reply:
         return ask(task.fields["function_signature"], *task.images)
