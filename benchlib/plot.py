@@ -1,6 +1,7 @@
 """A theme and intervals for your own seaborn charts, and ready charts that take a frame and return the Axes."""
 
 import itertools
+import sys
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -10,7 +11,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from benchlib import stats
+from benchlib import progress, stats
 from benchlib.core import Status
 from benchlib.errorbars import intervals as intervals
 from benchlib.errorbars import legend as legend
@@ -19,6 +20,7 @@ from benchlib.errorbars import set_title
 
 COLORS = sns.color_palette("colorblind")
 GRAY = "#b5b5b5"
+FILE_BACKENDS = {"agg", "cairo", "pdf", "pgf", "ps", "svg"}  # matplotlib's backends that show nothing
 COLUMN = 3.6  # inches of a figure that still fits one column of a paper with its labels
 PARTIAL: dict[str, Any] = {
     "facecolor": "white",
@@ -35,6 +37,8 @@ STATUS_COLORS: dict[str, Any] = {
 def theme() -> None:
     """Style all later charts for a paper: colour-blind safe, readable in one column, with TrueType fonts.
 
+    In a notebook, charts appear below their cells even where `MPLBACKEND` is `agg`, as on many servers.
+
     Example:
         >>> import matplotlib.pyplot as plt
         >>> import benchlib as bl
@@ -43,6 +47,8 @@ def theme() -> None:
         ...     plt.rcParams["pdf.fonttype"]
         42
     """
+    if progress.in_kernel() and plt.get_backend().lower() in FILE_BACKENDS:
+        sys.modules["IPython"].get_ipython().run_line_magic("matplotlib", "inline")
     sns.set_palette(COLORS)
     plt.rc("figure", figsize=(COLUMN, 2.6), dpi=120)
     plt.rc("axes", axisbelow=True, titlesize=10, titlelocation="left")

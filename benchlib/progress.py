@@ -23,7 +23,7 @@ def bar(total: int, label: str) -> tqdm:
     without_terminal: dict[str, Any] = {"ncols": 100, "mininterval": 0.5, "miniters": 1, "ascii": False}
     if RELAY in os.environ:
         return tqdm(**style, **without_terminal, file=_Relay())
-    if _in_kernel():
+    if in_kernel():
         return tqdm(**style, **without_terminal, file=_CellOutput())
     return tqdm(**style, disable=None)
 
@@ -32,7 +32,7 @@ def hidden_bar() -> tqdm:
     return tqdm(disable=True)
 
 
-def _in_kernel() -> bool:
+def in_kernel() -> bool:
     return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 

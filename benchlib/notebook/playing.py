@@ -118,6 +118,7 @@ def _kernel_manager(
 
         async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
             variables = {**os.environ, **kernel.variables, progress.RELAY: relay}
+            variables.pop("MPLBACKEND", None)  # only the kernel's own backend puts charts in the notebook
             with log.open("ab") as errors:  # what a cell prints is in the notebook already
                 settings.update(env=variables, cwd=kernel.cwd, stderr=errors)
                 await super().start_kernel(**settings)
