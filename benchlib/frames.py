@@ -45,9 +45,7 @@ COLUMNS = [
 ]
 TEXTS = ["reply", "reasoning"]
 BATCH = 400  # rows
-BATCH_CHARACTERS = (
-    15_000_000  # of their TEXTS; in much smaller pieces, Arrow wastes as much memory as it uses
-)
+BATCH_CHARACTERS = 15_000_000  # of their TEXTS; much smaller pieces double the memory that Arrow takes
 
 
 def results(*folders: files.PathLike) -> pd.DataFrame:

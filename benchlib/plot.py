@@ -1,13 +1,13 @@
 """A theme and intervals for your own seaborn charts, and ready charts that take a frame and return the Axes."""
 
 import itertools
-import sys
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from IPython import get_ipython
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -48,7 +48,7 @@ def theme() -> None:
         42
     """
     if progress.in_kernel() and plt.get_backend().lower() in FILE_BACKENDS:
-        sys.modules["IPython"].get_ipython().run_line_magic("matplotlib", "inline")
+        get_ipython().run_line_magic("matplotlib", "inline")
     sns.set_palette(COLORS)
     plt.rc("figure", figsize=(COLUMN, 2.6), dpi=120)
     plt.rc("axes", axisbelow=True, titlesize=10, titlelocation="left")

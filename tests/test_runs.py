@@ -271,7 +271,6 @@ def test_long_reasoning_is_read_whole_and_shown_after_the_answer(server, monkeyp
 
 def test_a_report_lists_long_reasoning_without_holding_it_all_as_strings(server, monkeypatch):
     monkeypatch.setattr(bl.frames, "BATCH_CHARACTERS", 1_000_000)
-    monkeypatch.setattr(catalog, "TEXT_BYTES", 1_000_000)
     thought = "Hm. " * 100_000
     server.answer = lambda body: f"<think>{thought}</think>{right(body)}"
     go(count=60, out="run")

@@ -15,8 +15,6 @@ from benchlib import cards, frames, markup
 from benchlib.explore.columns import TOLERANCE, named
 from benchlib.records import Call, Part, StoredTask
 
-TEXT_BYTES = 4_000_000  # of a column that become Python strings at one time
-
 
 class Request(NamedTuple):
     """One request of a sample, as text."""
@@ -177,13 +175,10 @@ def _samples(rows: pd.DataFrame, run: str) -> Iterator[Sample]:
 
 
 def _texts(rows: pd.DataFrame, column: str) -> Iterator[str]:
-    """A column's texts, a batch at a time, since reasoning can run to gigabytes."""
+    """A column's texts, one at a time, since reasoning can run to gigabytes."""
     values = rows[column] if column in rows else pd.Series("", rows.index)
-    batches = 1 + values.nbytes // TEXT_BYTES
-    size = 1 + len(values) // batches
-    for start in range(0, len(values), size):
-        for value in values.iloc[start : start + size].tolist():
-            yield value if isinstance(value, str) else ""
+    for value in values:
+        yield value if isinstance(value, str) else ""
 
 
 def _request(call: Call) -> Request:
