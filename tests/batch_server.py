@@ -13,7 +13,7 @@ class BatchHandler(Handler):
         if self.path.endswith("/chat/completions"):
             return super().do_POST()
         content = self.rfile.read(int(self.headers["Content-Length"]))
-        if self.path == "/v1/files":
+        if self.path.endswith("/v1/files"):
             form = email.message_from_bytes(
                 f"Content-Type: {self.headers['Content-Type']}\n\n".encode() + content
             )
@@ -23,7 +23,7 @@ class BatchHandler(Handler):
             assert parts["purpose"].get_payload() == "batch"
             self.step("upload", lambda: {"id": self.server.keep(parts["file"].get_payload(decode=True))})
         else:
-            assert self.path == "/v1/batches"
+            assert self.path.endswith("/v1/batches")
             self.step("create", lambda: self.server.create(json.loads(content)))
 
     def do_GET(self):

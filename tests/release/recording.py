@@ -1,9 +1,10 @@
-"""Stores a release's notebooks with runs that it made: python tests/release/recording.py CHECKOUT NAME"""
+"""Stores the runs, cache and examples of a release: python tests/release/recording.py CHECKOUT NAME"""
 
 import hashlib
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 
 TESTS = Path(__file__).parents[1]
+PROGRAMS = Path(__file__).with_name("programs.py")
 # A model's address is part of a run's identity, so it must not hold a port that changes. This host does not
 # exist: the requests go to the loopback server, as their proxy.
 MODEL = "openai:scripted@http://model.invalid/v1"
@@ -29,8 +31,17 @@ PARAMETERS = {
     "marker_color": {"data": "inputs/markers"},
     "marker_size": {"data": "inputs/markers", "radii": "5,10"},
     "blinkcode": {"ids": "MBPP-V_s1,VP_s1", "rounds": "2", "judge": JUDGE},
+    "mcq": {"limit": "2", "no_image": "true", "system": "Be brief."},
+    "diagnose": {"ids": "w1,w2", "coder": SECOND},
+    "robustness": {"data": "inputs/markers", "rivals": SECOND, "radii": "5", "shapes": "ring"},
 }
-ANALYSES = ["compare", "explore"]
+SWEEP = f"""\
+out: swept
+parameters: {{notebook: v2c, ids: [w1], model: "{MODEL}"}}
+grid: {{cot: [false, true]}}
+budget: {{requests: 10}}
+report: none
+"""
 # The first of these texts that a prompt holds decides the reply.
 REPLIES = {
     "Report which choice": "(B)",
@@ -50,6 +61,10 @@ REPLIES = {
 
 def scripted_reply(request):
     content = json.dumps(request["messages"])
+    if "Think long" in content and request["max_tokens"] < 1000:
+        from loopback import completion
+
+        return completion(None, "length", reasoning_content="Let me see.")
     return next(reply for text, reply in REPLIES.items() if text in content)
 
 
@@ -110,24 +125,36 @@ def keep(work, target):
     """Copy what resuming reads. Of an executed notebook, that is only its metadata."""
     shutil.copytree(work / "inputs", target / "inputs")
     shutil.copytree(work / "cache/v1/replies", target / "cache/v1/replies")
+    for kind in ("tickets", "batches"):
+        shutil.copytree(work / "cache/v1" / kind, target / "cache/v1" / kind)
     outputs = shutil.ignore_patterns("report.html", "charts", "tables")
     shutil.copytree(work / "runs", target / "folders", ignore=outputs)
-    for path in target.glob("folders/*/notebook.ipynb"):
+    for name in ("swept", "programs"):
+        shutil.copytree(work / name, target / name, ignore=outputs)
+    for path in target.rglob("notebook.ipynb"):
         notebook = json.loads(path.read_bytes()) | {"cells": []}
         notebook["metadata"].pop("widgets", None)
         path.write_text(json.dumps(notebook, indent=1) + "\n")
 
 
+def keep_examples(checkout, target):
+    """The Python examples of the user docs: for each page, a list of its blocks."""
+    target.mkdir()
+    for page in [checkout / "README.md", *checkout.glob("docs/*.md")]:
+        blocks = re.findall(r"(?ms)^```python\n(.*?)^```", page.read_text())
+        if blocks:
+            (target / f"{page.stem}.json").write_text(json.dumps(blocks, indent=1) + "\n")
+
+
 def main(checkout, release):
     sys.path[:0] = [str(checkout), str(TESTS)]
-    from loopback import Loopback
+    from batch_server import BatchServer
+    from loopback import error
 
     target = TESTS / "stored" / release
-    (target / "notebooks").mkdir(parents=True)
-    for name in [*PARAMETERS, *ANALYSES]:
-        shutil.copyfile(checkout / "notebooks" / f"{name}.ipynb", target / "notebooks" / f"{name}.ipynb")
-    shutil.copytree(checkout / "notebooks" / "lessons", target / "notebooks" / "lessons")
-    with tempfile.TemporaryDirectory() as scratch, Loopback(scripted_reply) as server:
+    target.mkdir()
+    with tempfile.TemporaryDirectory() as scratch, BatchServer(scripted_reply) as server:
+        server.refusals["poll"] = error(400, "Not now.")  # so that a batch stays open
         work = Path(scratch)
         write_inputs(work / "inputs")
         environment = os.environ | variables(server)
@@ -137,8 +164,13 @@ def main(checkout, release):
             parameters = {"model": MODEL, **own}
             commands[name] = {"parameters": parameters}
             commands[name]["folder"] = run_notebook(name, parameters, work, environment)
+        (work / "inputs" / "sweep.yaml").write_text(SWEEP)
+        for command in (["-m", "benchlib", "sweep", "inputs/sweep.yaml"], [str(PROGRAMS)]):
+            subprocess.run([sys.executable, *command], cwd=work, env=environment, check=True)
         keep(work, target)
-    about = {"pillow": pillow_hash(target / "inputs"), "commands": commands}
+    keep_examples(checkout, target / "examples")
+    [uploaded] = server.files.values()
+    about = {"pillow": pillow_hash(target / "inputs"), "commands": commands, "batch": uploaded.decode()}
     (target / "recorded.json").write_text(json.dumps(about, indent=1) + "\n")
 
 
