@@ -13,10 +13,9 @@ from matplotlib.ticker import MaxNLocator
 
 from benchlib import progress, stats
 from benchlib.core import Status
-from benchlib.errorbars import intervals as intervals
-from benchlib.errorbars import legend as legend
-from benchlib.errorbars import literal as literal
-from benchlib.errorbars import set_title
+from benchlib.errorbars import intervals, legend, literal, set_title
+
+__all__ = ["counts", "curve", "intervals", "legend", "literal", "rows", "scores", "statuses", "theme"]
 
 COLORS = sns.color_palette("colorblind")
 GRAY = "#b5b5b5"

@@ -1,6 +1,5 @@
 """Results as they are shown in notebooks and reports. Whatever a model or a user wrote is escaped."""
 
-import html
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,14 +7,8 @@ from typing import Any
 import pandas as pd
 
 from benchlib import findings, frames, stats, tables
-from benchlib.cards import card as card
-from benchlib.markup import FORMATTER as FORMATTER
-from benchlib.markup import LEXERS as LEXERS
-from benchlib.markup import LONGEST as LONGEST
-from benchlib.markup import PRE as PRE
-from benchlib.markup import SHORTEST_CODE as SHORTEST_CODE
-from benchlib.markup import Html as Html
-from benchlib.markup import part, render, shorten
+from benchlib.cards import card
+from benchlib.markup import Html, part, render
 
 HEADERS = {
     "score": "score (%)",
@@ -226,31 +219,3 @@ def failures(frame: pd.DataFrame, count: int = 4) -> Html:
     turn = failed.groupby("status").cumcount()  # 0 for the first of each status, 1 for the second, ...
     chosen = turn.sort_values(kind="stable").index[:count]
     return Html("".join(card(frame.loc[label].to_dict(), set()) for label in chosen))
-
-
-# Pieces for a display of your own. Each returns markup as a string.
-
-
-def text(value: object) -> str:
-    """A value as escaped text, cut short if it is long."""
-    return html.escape(shorten(value))
-
-
-def pre(value: object) -> str:
-    """A value as a block of text that keeps its line breaks."""
-    return part("pre", value)
-
-
-def code(source: str) -> str:
-    """Python, HTML or TeX, highlighted."""
-    return part("code", source)
-
-
-def picture(data: bytes, side: int = 720) -> str:
-    """An image, scaled down to `side` pixels if its file is large."""
-    return part("picture", data, side)
-
-
-def folded(title: str, markup: str) -> str:
-    """Markup that opens from a line with the title."""
-    return part("folded", title, Html(markup))

@@ -9,7 +9,6 @@ import pandas as pd
 
 from benchlib import files, typesetting
 from benchlib.chartfiles import ChartFiles, write_if_changed
-from benchlib.typesetting import latex_text as latex_text
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -43,9 +42,6 @@ def as_text(table: pd.DataFrame, escape: Callable[[str], str]) -> list[list[str]
 
     formats = [_number_format(column) for _, column in table.items()]
     return [list(map(text, row, formats)) for row in [table.columns, *table.itertuples(index=False)]]
-
-
-cells = as_text
 
 
 def _number_format(column: pd.Series) -> str:

@@ -23,7 +23,7 @@ from human_eval.data import read_problems
 
 from benchlib import coding, files
 from benchlib.core import Reply
-from benchlib.sandbox import WORKERS
+from benchlib.machine import CORES
 
 PROBLEMS = read_problems()
 TURNS = 3  # the graders take turns, so that a slow spell of the machine falls on all
@@ -90,16 +90,16 @@ def with_bare_forks(work: list[Sample]) -> int:
     """The least that a process for each sample can cost: no isolation, limits, extraction or cache."""
 
     def share(first: int) -> int:
-        programs = json.dumps([program(sample) for sample in work[first::WORKERS]])
+        programs = json.dumps([program(sample) for sample in work[first::CORES]])
         statuses = subprocess.check_output([sys.executable, "-c", BARE_FORK], input=programs, text=True)
         return statuses.split().count("0")
 
-    with ThreadPoolExecutor(WORKERS) as pool:
-        return sum(pool.map(share, range(WORKERS)))
+    with ThreadPoolExecutor(CORES) as pool:
+        return sum(pool.map(share, range(CORES)))
 
 
 def pooled(
-    grade: Callable[[Sample], bool], kind: Callable[[int], Executor], size: int = WORKERS
+    grade: Callable[[Sample], bool], kind: Callable[[int], Executor], size: int = CORES
 ) -> Callable[[list[Sample]], int]:
     """A function that grades samples in a new pool, and counts those that pass."""
 
@@ -132,7 +132,7 @@ def graders() -> None:
     processes = functools.partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("fork"))
     # Each with the kind of pool that its own command uses.
     pools = {
-        "benchlib": pooled(with_benchlib, ThreadPoolExecutor, 2 * WORKERS),  # WORKERS forks at a time
+        "benchlib": pooled(with_benchlib, ThreadPoolExecutor, 2 * CORES),  # CORES forks at a time
         "unprotected exec": pooled(with_exec, processes),
         "exec in a bare fork": with_bare_forks,
         "human-eval": pooled(with_human_eval, ThreadPoolExecutor),
@@ -151,7 +151,7 @@ def graders() -> None:
     for name, seconds in times.items():
         print(f"{name}: {seconds / TURNS:.1f} s, {passes[name] / TURNS:g} of {len(work)} pass, ", end="")
         print(f"{seconds / times['benchlib']:.2f}x benchlib's time")
-    print_cpu_shares(own, times["unprotected exec"] * WORKERS, count=TURNS * len(work))
+    print_cpu_shares(own, times["unprotected exec"] * CORES, count=TURNS * len(work))
 
 
 def print_cpu_shares(own: float, unprotected: float, count: int) -> None:
@@ -198,5 +198,5 @@ def write_inputs(folder: Path, work: list[Sample]) -> None:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["BENCHLIB_CACHE"] = f"{scratch}/cache"
-        print(f"{WORKERS} workers, isolation: {coding.RUNNER.check()['isolation']}")
+        print(f"{CORES} workers, isolation: {coding.RUNNER.check()['isolation']}")
         graders()

@@ -1,7 +1,7 @@
 """How many of BLINK's depth images have their markers found and redrawn, with contact sheets to check them by.
 
 Usage: python benchmarks/marker_recovery.py DATA FOLDER, where DATA is "hub" or a local copy.
-Each marker is shown as released, painted out with the first and the second paint, and redrawn in cyan.
+Each marker is shown as released, painted out, and redrawn in cyan.
 """
 
 import itertools
@@ -17,6 +17,7 @@ import benchlib as bl
 from benchlib import images, markers
 from benchlib.overlay import recovery
 from benchlib.overlay.drawing import Point
+from benchlib.overlay.erasing import Marker, erase
 
 SETTINGS = [("cyan", 5), ("red", 5), ("gray", 10), ("red", 15)]
 COLOURFUL = 8  # the least chroma round the labels of a photo that has colour there
@@ -27,36 +28,31 @@ ACROSS, DOWN = 2, 14  # strips on a sheet
 def main(data: str, folder: Path) -> None:
     bench = bl.load("blink", data, categories=["Relative_Depth"])
     strips, unsure, untouched = [], [], 0
-    kept: dict[int, list[float]] = {1: [], 2: []}
+    kept = []
     for task in bench:
         released = images.to_pil(task.images[0])
         found = recovery.find(released)
         if not found:
             unsure.append(task.id)
             continue
-        painted = {paint: recovery.erase(released, found, paint) for paint in kept}
-        erased = painted[2]
-        for paint, image in painted.items():
-            under, around = chroma(image, found)
-            if around >= COLOURFUL:
-                kept[paint].append(under / around)
+        erased = erase(released, found)
+        under, around = chroma(erased, found)
+        if around >= COLOURFUL:
+            kept.append(under / around)
         points = [marker.point for marker in found]
         clean = replace(task, images=[images.to_bytes(erased)], hidden={"points": points})
         drawn = [images.to_pil(markers.draw(clean, color, radius)[0]) for color, radius in SETTINGS]
         if all(equal_away_from(points, image, released) for image in drawn):
             untouched += 1
-        strips.append(close_ups(task.id, points, [released, *painted.values(), drawn[0]]))
+        strips.append(close_ups(task.id, points, [released, erased, drawn[0]]))
 
     save_sheets(strips, folder)
     print(f"Found and redrawn: {len(strips)} of {len(bench)}. Unsure: {', '.join(unsure) or 'none'}.")
     print(f"Equal to the release beyond 32 px of a point, in all {len(SETTINGS)} settings: {untouched}.")
-    for paint, shares in kept.items():
-        print(
-            f"Paint {paint} keeps {np.median(shares):.0%} of the chroma (the median of {len(shares)} photos)."
-        )
+    print(f"The paint keeps {np.median(kept):.0%} of the chroma (the median of {len(kept)} photos).")
 
 
-def chroma(image: Image.Image, found: list[recovery.Marker]) -> tuple[float, float]:
+def chroma(image: Image.Image, found: list[Marker]) -> tuple[float, float]:
     """The mean chroma where the labels were, and 8 to 13 pixels from there."""
     _, blue, red = np.moveaxis(np.asarray(image.convert("YCbCr"), dtype=float) - 128, 2, 0)
     outside = np.ones(blue.shape, dtype=bool)

@@ -25,6 +25,7 @@ import nbformat
 
 import benchlib
 from benchlib import sandbox
+from benchlib.machine import CORES
 
 RELEASE = "e5f098d"
 BARE_LOOP = """
@@ -101,7 +102,7 @@ def code(replies: Path) -> Turn:
     """Five distinct copies of each of HumanEval's 164 solutions. Both commands use every core."""
     grading.write_inputs(Path(), grading.samples(5))
     words = ("grade", "humaneval-v", "ours.jsonl", "--data", "tasks.jsonl")
-    turn = {"human-eval": timed("-c", HUMAN_EVAL % sandbox.WORKERS), "grade": command(*words)}
+    turn = {"human-eval": timed("-c", HUMAN_EVAL % CORES), "grade": command(*words)}
     turn["repeated"] = command(*words)
     shutil.rmtree("cache")
     turn["with a report"] = command(*words, "--out", "graded")
@@ -147,7 +148,7 @@ def main() -> None:
 
     compileall.compile_dir(Path(benchlib.__file__).parent, quiet=1)  # as pip does when it installs
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"  # for papermill's kernel
-    print(f"{sandbox.WORKERS} cores, isolation: {sandbox.isolation()}, {given.turns} turns")
+    print(f"{CORES} cores, isolation: {sandbox.isolation()}, {given.turns} turns")
     for name in given.parts:
         print(name, flush=True)
         report([in_empty_folder(parts[name], given.replies) for _ in range(given.turns)])

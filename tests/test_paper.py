@@ -136,4 +136,4 @@ def test_a_chart_is_drawn_again_only_if_it_has_changed(layout):
 
 
 def test_percent_keeps_its_decimal():
-    assert tables.cells(pd.DataFrame({"score (%)": [50.0], "tasks": [2.0]}), str)[1] == ["50.0", "2"]
+    assert tables.as_text(pd.DataFrame({"score (%)": [50.0], "tasks": [2.0]}), str)[1] == ["50.0", "2"]

@@ -16,8 +16,6 @@ from typing import TYPE_CHECKING, Any
 
 from benchlib import files
 from benchlib.benchmarks.about import About
-from benchlib.benchmarks.datafiles import PROTOCOLS as PROTOCOLS
-from benchlib.benchmarks.datafiles import STARTER_NOTE as STARTER_NOTE
 from benchlib.core import Benchmark, unknown
 
 if TYPE_CHECKING:  # pandas is slow to import

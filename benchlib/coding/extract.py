@@ -8,26 +8,9 @@ import textwrap
 
 from benchlib import marks
 from benchlib.coding.assemble import assemble
-from benchlib.coding.blocks import OPENING, PYTHON, Block, fenced, indentation, parse
-from benchlib.coding.names import BUILTINS, DEFINITIONS, IMPORTS, run_at_load
-from benchlib.coding.prose import BULLET, CONTINUATION, MAX_MISSES, STATEMENT, among_prose, bare_body
-
-__all__ = [
-    "BUILTINS",
-    "BULLET",
-    "CONTINUATION",
-    "DEFINITIONS",
-    "IMPORTS",
-    "MAX_MISSES",
-    "OPENING",
-    "PYTHON",
-    "STATEMENT",
-    "TAGS",
-    "Block",
-    "extract",
-    "fenced",
-    "parse",
-]
+from benchlib.coding.blocks import PYTHON, Block, fenced, indentation, parse
+from benchlib.coding.names import run_at_load
+from benchlib.coding.prose import among_prose, bare_body
 
 TAGS = re.compile(r"(?m)^(?:<(?:pre|code|answer)>){1,3}|(?:</(?:pre|code|answer)>){1,3}$")
 INDENT = "    "

@@ -1,11 +1,11 @@
 """From runs to findings. docs/compare.md is the manual."""
 
-from benchlib.compare.attribution import RULE, ladders, lost
+from benchlib.compare.attribution import ladders
 from benchlib.compare.board import Board, boards
 from benchlib.compare.causes import blame, losses
-from benchlib.compare.charts import mark_ties, plot_categories, plot_differences, plot_leaderboard
+from benchlib.compare.charts import mark_ties, plot_differences, plot_leaderboard
 from benchlib.compare.differences import holm, paired
-from benchlib.compare.ladder_charts import plot_causes, plot_losses, plot_stages
+from benchlib.compare.ladder_charts import plot_losses, plot_stages
 from benchlib.compare.leaders import headline, main_view
 from benchlib.compare.page import Page, printed
 from benchlib.compare.protocols import regrade, regrade_ahead
@@ -18,7 +18,6 @@ from benchlib.compare.spending import cost, total
 from benchlib.compare.wording import methods
 
 __all__ = [
-    "RULE",
     "Board",
     "Page",
     "blame",
@@ -33,15 +32,12 @@ __all__ = [
     "ladders",
     "leaderboard",
     "losses",
-    "lost",
     "main_view",
     "mark_ties",
     "methods",
     "order",
     "paired",
     "pick",
-    "plot_categories",
-    "plot_causes",
     "plot_differences",
     "plot_leaderboard",
     "plot_losses",

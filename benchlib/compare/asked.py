@@ -56,7 +56,7 @@ def check_recipes(*sides: pd.DataFrame) -> None:
         if changes:
             raise BenchlibError(
                 f"{one} and {other} cannot be paired: only the first has tasks made with {changes}. "
-                "Make the other with that too."
+                "Run it again, so that both have the same tasks."
             )
 
 

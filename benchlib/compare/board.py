@@ -10,11 +10,8 @@ import pandas as pd
 
 from benchlib import benchmarks, derived, files, frames, naming, stats
 from benchlib.compare import asked, grouping
-from benchlib.compare.grouping import Version as Version
-from benchlib.compare.grouping import listed as listed
-from benchlib.records import Manifest as Manifest
-
-REFLECTANCE = "Relative_Reflectance"  # only for users' scripts; boards read `About.versioned_keys`
+from benchlib.compare.grouping import listed
+from benchlib.records import Manifest
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,19 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
 from benchlib import frames, naming, plot, stats
-from benchlib.compare.chart_parts import INK as INK
-from benchlib.compare.chart_parts import WIDTH, legend_below, margin_text, percent, set_title, whiskers
+from benchlib.compare.chart_parts import INK, WIDTH, legend_below, margin_text, percent, set_title, whiskers
 from benchlib.compare.differences import LEVEL
-from benchlib.compare.ladder_charts import plot_causes as plot_causes
-from benchlib.compare.ladder_charts import plot_stages as plot_stages
 from benchlib.compare.published import published_label
 from benchlib.core import counted
 
@@ -193,50 +188,4 @@ def mark_ties(ax: Axes, table: pd.DataFrame) -> Axes:
         ax.plot([1] * len(rows), rows, transform=ax.get_yaxis_transform() + shift, clip_on=False, **TIE)
     if ties:
         ax.plot([], [], label="cannot be told apart (paired, Holm)", **TIE)
-    return ax
-
-
-def plot_categories(table: pd.DataFrame, title: str = "", ax: Axes | None = None) -> Axes:
-    """Draw a heat map of entries and categories, with the easiest category on the left.
-
-    Args:
-        table: A table from `bl.score(board.scores, by=["entry", "category"])`.
-        title: What the chart's title starts with.
-        ax: Where to draw; by default a new figure.
-
-    Returns:
-        The Axes.
-
-    Example:
-        >>> import benchlib as bl
-        >>> from benchlib import compare, files
-        >>> [board] = compare.boards(files.shipped("data", "runs", "256m"))
-        >>> compare.plot_categories(bl.score(board.scores, by=["entry", "category"])).get_title("left")
-        'score (%) by category'
-    """
-    grid = 100 * table.pivot(index="entry", columns="category", values="score").loc[table.entry.unique()]
-    grid = grid[grid.mean().sort_values(ascending=False).index]
-    if ax is None:
-        _, ax = plt.subplots(figsize=(1.5 + 0.45 * len(grid.columns), 0.6 + 0.26 * len(grid)))
-    sns.heatmap(
-        grid,
-        vmin=0,
-        vmax=100,
-        cmap="Blues",
-        cbar=False,
-        linewidths=0.5,
-        annot=True,
-        fmt=".0f",
-        annot_kws={"size": 8},
-        xticklabels=[plot.literal(category.replace("_", " ")) for category in grid.columns],
-        yticklabels=[plot.literal(entry) for entry in grid.index],
-        ax=ax,
-    )
-    for row, column in np.argwhere(grid.isna().to_numpy()):
-        ax.text(column + 0.5, row + 0.5, "n/a", ha="center", va="center", fontsize=8)
-    plt.setp(ax.get_xticklabels(), rotation=40, ha="right", rotation_mode="anchor")
-    plt.setp(ax.get_yticklabels(), rotation=0)
-    ax.tick_params(length=0)
-    ax.set(xlabel="", ylabel="")
-    set_title(ax, f"{title}: score (%) by category" if title else "score (%) by category")
     return ax

@@ -5,23 +5,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from benchlib import benchmarks, plot
-from benchlib.compare.attribution import CAUSES, SOLVED
 from benchlib.compare.causes import Estimate
-from benchlib.compare.chart_parts import INK, WIDTH, legend_below, margin_text, percent, set_title, whiskers
+from benchlib.compare.chart_parts import INK, WIDTH, margin_text, percent, whiskers
 from benchlib.compare.sentences import points
 from benchlib.core import counted
 
 STAGE_COLORS = {"direct": plot.COLORS[0], "described": plot.COLORS[9], "reference": plot.COLORS[2]}
-CAUSE_COLORS = [*(plot.COLORS[place] for place in (9, 1, 2, 4, 8)), plot.GRAY]  # in the order of CAUSES
 LOSS_LABELS = {
     "solved": "solved from the picture",
     "seeing": "lost to seeing",
     "reasoning": "lost to reasoning",
 }
-LOSS_COLORS = dict(zip(LOSS_LABELS, CAUSE_COLORS, strict=False))
+LOSS_COLORS = {"solved": plot.COLORS[9], "seeing": plot.COLORS[1], "reasoning": plot.COLORS[2]}
 
 
 def plot_stages(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -59,41 +56,6 @@ def _stage_color(title: str) -> Any:
         if kind:
             return STAGE_COLORS[kind]
     return STAGE_COLORS["reference"]
-
-
-def plot_causes(tasks: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Draw how many tasks each model solved, and how many it lost to each cause.
-
-    Args:
-        tasks: The `tasks` of one ladder, or of several put together.
-        ax: Where to draw; by default a new figure.
-
-    Returns:
-        The Axes.
-
-    Example:
-        >>> from benchlib import compare, files
-        >>> [board] = compare.boards(files.shipped("data", "runs", "256m"))
-        >>> [ladder] = compare.ladders(board)
-        >>> compare.plot_causes(ladder.tasks).get_xlabel()
-        'Tasks'
-    """
-    counts = pd.crosstab(tasks.model, tasks.cause).reindex(columns=CAUSES, fill_value=0)
-    counts = counts.sort_values(SOLVED, ascending=False, kind="stable")
-    ax = plot.rows(list(counts.index), ax, height=0.45)
-    places = range(len(counts))
-    starts = counts.cumsum(axis="columns") - counts
-    widest = counts.sum(axis="columns").max()
-    for cause, color in zip(CAUSES, CAUSE_COLORS, strict=True):
-        if counts[cause].any():
-            bars = ax.barh(places, counts[cause], 0.68, starts[cause], color=color, ec="white", label=cause)
-            labels_that_fit = [count if count > widest / 40 else "" for count in counts[cause]]
-            ax.bar_label(bars, labels_that_fit, label_type="center", fontsize=9)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set(xlim=(0, widest), xlabel="Tasks")
-    set_title(ax, "Counts of tasks, which include luck. compare.losses estimates the losses.")
-    legend_below(ax, columns=3)
-    return ax
 
 
 def plot_losses(table: pd.DataFrame, ax: Axes | None = None) -> Axes:

@@ -101,12 +101,13 @@ class Page:
             Such a page writes SVG and PDF on another core, and must be ended with `finish`.
 
     Example:
+        >>> import pandas as pd
         >>> from benchlib import compare
         >>> page = compare.Page("report")
-        >>> page.table("Attribution rule", compare.RULE)
+        >>> page.table("Best models", pd.DataFrame({"model": ["a"]}))
         <...Html...>
         >>> sorted(path.name for path in (page.folder / "tables").iterdir())
-        ['attribution-rule.csv', 'attribution-rule.md', 'attribution-rule.tex']
+        ['best-models.csv', 'best-models.md', 'best-models.tex']
     """
 
     def __init__(self, out: files.PathLike, owner: str | None = None) -> None:
@@ -141,7 +142,7 @@ class Page:
         """
         self.save(_file_name(name), table, bold)
         self._kept(f"tables/{_file_name(name)}", "csv", "md", "tex")
-        header, *rows = tables.cells(tables.flat(table).head(ROWS), _shortened)
+        header, *rows = tables.as_text(tables.flat(table).head(ROWS), _shortened)
         markup = render(
             "compare/table.html",
             header=header,

@@ -10,7 +10,6 @@ import pandas as pd
 from benchlib import stats
 from benchlib.compare.board import Board
 from benchlib.compare.differences import LEVEL, difference, holm, paired
-from benchlib.compare.published import PUBLISHED_ROWS as PUBLISHED_ROWS
 from benchlib.compare.published import with_published
 from benchlib.core import BenchlibError, unknown
 

@@ -1,7 +1,5 @@
-"""Browsing samples: `Explorer` in Jupyter, and `gallery` for a page that has no kernel and runs no script."""
+"""Browsing samples in Jupyter."""
 
-from benchlib.explore.columns import ALL
-from benchlib.explore.static import gallery
-from benchlib.explore.widget import MOST_CARDS, Explorer
+from benchlib.explore.widget import Explorer
 
-__all__ = ["ALL", "MOST_CARDS", "Explorer", "gallery"]
+__all__ = ["Explorer"]

@@ -1,10 +1,11 @@
-"""What the explorer and the gallery share: both show a task with a column of cards for each run."""
+"""Shows a task with a column of cards for each run."""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
 from benchlib import benchmarks, frames, show
+from benchlib.cards import card
 from benchlib.core import BenchlibError
 from benchlib.naming import told_apart
 
@@ -19,7 +20,6 @@ class Column:
     name: str | None  # the run's; None if it does not have the task
     cards: list[show.Html]
     left_out: int  # the number of its rows that have no card
-    css_class: str
 
 
 def named(frame: pd.DataFrame) -> pd.DataFrame:
@@ -40,21 +40,15 @@ def _title(run: str) -> str:
     return benchmarks.title(manifest["benchmark"], manifest["source"])
 
 
-def final(rows: pd.DataFrame) -> pd.DataFrame:
-    """Each run's last round."""
-    last_round = rows.groupby("run")["round"].transform("max")
-    return rows[rows["round"] == last_round]
-
-
-def column(rows: pd.DataFrame, most: int, shown: set[str], css_class: str = "") -> Column:
-    """At most `most` cards for one run's rows of one task. They repeat no image that is named in `shown`."""
+def column(rows: pd.DataFrame, most: int) -> Column:
+    """At most `most` cards for one run's rows of one task. They repeat no image."""
     rows = rows[~rows.carried]
     # One of each status first, so that a rare pass is not among those left out.
     turns = rows.groupby("status").cumcount().sort_values(kind="stable")
     picked = rows.loc[turns.index[:most].sort_values()]
+    shown: set[str] = set()
     return Column(
         name=rows.name.iloc[0] if len(rows) else None,
-        cards=[show.Html(show.card(row, shown)) for row in picked.to_dict("records")],
+        cards=[show.Html(card(row, shown)) for row in picked.to_dict("records")],
         left_out=len(rows) - len(picked),
-        css_class=css_class,
     )

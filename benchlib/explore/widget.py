@@ -191,7 +191,7 @@ class Explorer(Controls):
         """One run's cards. Replies that hold the text come first, so that they are not among those left out."""
         rows = self._frame.loc[rows.index].assign(name=rows.name)
         is_hit = rows.index.isin(hits.index[hits.place != QUESTION])
-        return column(pd.concat([rows[is_hit], rows[~is_hit]], ignore_index=True), MOST_CARDS, shown=set())
+        return column(pd.concat([rows[is_hit], rows[~is_hit]], ignore_index=True), MOST_CARDS)
 
     @contextlib.contextmanager
     def _pause(self) -> Iterator[None]:

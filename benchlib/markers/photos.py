@@ -4,31 +4,30 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from PIL import Image
-
 from benchlib import files, images
 from benchlib.benchmarks import blink, selection
 from benchlib.core import BenchlibError, Benchmark, Task
-from benchlib.overlay import drawing, finding, recovery, wording
-from benchlib.overlay.erasing import Marker, erase
+from benchlib.overlay import drawing, finding, wording
+from benchlib.overlay.erasing import erase
 
 DEPTH = "Relative_Depth"
 APPROXIMATION = (
     "This is an approximation: BLINK's unmarked images were not released, so its markers are painted out "
     "and drawn anew. {} of {} images are left out, because their markers were not found for sure{}."
 )
+RECIPE = {
+    "paint": 2
+}  # stored with a run, so that it is never paired with one whose photos were painted otherwise
 Found = tuple[list[Task], Mapping[str, Any], list[str]]  # the tasks, their source, and notes on it
 
 
-def load(
-    data: files.PathLike, categories: Sequence[str] | None, limit: int | None, shape: str, paint: int
-) -> Found:
+def load(data: files.PathLike, categories: Sequence[str] | None, limit: int | None, shape: str) -> Found:
     """BLINK's questions about points, except those whose markers were not found for sure."""
     names = selection.names(categories or [DEPTH], list(wording.LABELS), "category with labelled points")
     released = blink.load(data, names, limit=limit)
     tasks, unsure = [], []
     for task in released:
-        clean = _unmarked(task, paint)
+        clean = _unmarked(task)
         if clean is None:
             unsure.append(task.id)
         else:
@@ -41,24 +40,16 @@ def load(
     note = APPROXIMATION.format(len(unsure), len(released), listed)
     # Not official: redrawn images must never stand beside published scores as the same benchmark.
     source = {**released.source, "official": False, "redrawn": True, "left_out": unsure}
-    return tasks, {**source, "recipe": {"paint": paint}}, [note]
+    return tasks, {**source, "recipe": RECIPE}, [note]
 
 
-def _found(task: Task, pictures: Sequence[Image.Image], paint: int) -> list[list[Marker]] | None:
-    """The markers of each image. The first paint knew only the stamp of the depth photos."""
-    if paint == 1 and task.category == DEPTH:
-        stamps = recovery.find(pictures[0])
-        return [stamps] if stamps else None
-    return finding.of_question(task, pictures)
-
-
-def _unmarked(task: Task, paint: int) -> Task | None:
+def _unmarked(task: Task) -> Task | None:
     """The task with its markers painted out and kept as points; None unless they are found for sure."""
     pictures = [images.to_pil(data) for data in task.images]
-    found = _found(task, pictures, paint)
+    found = finding.of_question(task, pictures)
     if found is None:
         return None
-    clean = [erase(picture, markers, paint) for picture, markers in zip(pictures, found, strict=True)]
+    clean = [erase(picture, markers) for picture, markers in zip(pictures, found, strict=True)]
     hidden = {**task.hidden, "points": [marker.point for markers in found for marker in markers]}
     return replace(task, images=[images.to_bytes(picture) for picture in clean], hidden=hidden)
 
@@ -86,12 +77,11 @@ def released(bench: Benchmark) -> Benchmark:
     return replace(bench, tasks=original.tasks)
 
 
-def redraw(task: Task, paint: int | None = None) -> list[bytes]:
+def redraw(task: Task) -> list[bytes]:
     """Paint out the markers in a task's images, and draw them again in red and at the size that they had.
 
     Args:
         task: A question with labelled points, whose markers are in its images.
-        paint: As in `markers.load`.
 
     Returns:
         The images, as PNG.
@@ -105,15 +95,12 @@ def redraw(task: Task, paint: int | None = None) -> list[bytes]:
         True
     """
     pictures = [images.to_pil(data) for data in task.images]
-    paint = paint or 2
-    found = _found(task, pictures, paint)
+    found = finding.of_question(task, pictures)
     if found is None:
         raise BenchlibError(f"{task.id}: its markers were not found for sure.")
     redrawn = []
     for picture, markers in zip(pictures, found, strict=True):
         points = [{**marker.point, "image": 0} for marker in markers]
-        clean = replace(
-            task, images=[images.to_bytes(erase(picture, markers, paint))], hidden={"points": points}
-        )
+        clean = replace(task, images=[images.to_bytes(erase(picture, markers))], hidden={"points": points})
         redrawn += drawing.draw(clean, radius=round(sum(marker.radius for marker in markers) / len(markers)))
     return redrawn

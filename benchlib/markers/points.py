@@ -11,7 +11,7 @@ from benchlib.benchmarks import datafiles
 from benchlib.choices.questions import question
 from benchlib.core import BenchlibError, Task, unknown
 from benchlib.markers import spreadsheets
-from benchlib.markers.spreadsheets import IMAGE as IMAGE
+from benchlib.markers.spreadsheets import IMAGE
 from benchlib.overlay import wording
 from benchlib.overlay.drawing import Point, point
 from benchlib.readers import Record, fold

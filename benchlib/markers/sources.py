@@ -10,11 +10,8 @@ from benchlib import files, images, scenes
 from benchlib.benchmarks import blink, hub, selection
 from benchlib.core import BenchlibError, Benchmark, ModelLike, Task, counted
 from benchlib.markers import photos, points
-from benchlib.markers.photos import APPROXIMATION as APPROXIMATION
-from benchlib.markers.photos import DEPTH as DEPTH
 from benchlib.markers.photos import Found
 from benchlib.overlay.drawing import Point, point
-from benchlib.overlay.erasing import PAINTS
 from benchlib.overlay.wording import PROBE
 from benchlib.readers import fold
 
@@ -38,7 +35,6 @@ def load(
     protocol: str = "kit",
     judge: ModelLike | None = None,
     encoding: str | None = None,
-    paint: int | None = None,
 ) -> Benchmark:
     """Load BLINK questions whose images are unmarked, ready for `markers.draw`.
 
@@ -57,7 +53,6 @@ def load(
         protocol: Whose rules read a reply, "kit" or "upstream".
         judge: A model that reads the replies that the rules cannot.
         encoding: That of a points file which is not UTF-8, such as "cp1252".
-        paint: 1 paints BLINK's markers out with a gray patch left behind, to finish a run that began so.
 
     Returns:
         A benchmark whose tasks have their points in `hidden["points"]`.
@@ -73,8 +68,6 @@ def load(
     _check_whole("count", count, least=1)
     _check_whole("seed", seed, least=0)
     _check_whole("side", side, least=64)
-    if paint not in (None, *PAINTS):
-        raise BenchlibError(f"paint must be 1 or 2, not {paint!r}.")
     categories = _full_names(categories)
     real = [name for name in categories or [] if name != PROBE]
     probes = bool(categories) and real != categories
@@ -84,7 +77,7 @@ def load(
     elif points_file:
         tasks, source, notes = _own(data, points.read(points_file, encoding), real, limit)
     else:
-        tasks, source, notes = photos.load(data, real, limit, fold(shape), paint or PAINTS[-1])
+        tasks, source, notes = photos.load(data, real, limit, fold(shape))
     if probes and source["data"] != "starter":
         generated, _, _ = _generated([PROBE], limit, count, seed)
         tasks, source = [*tasks, *generated], {**source, "count": count, "seed": seed}

@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from benchlib.core import unknown
 from benchlib.overlay.drawing import TAG, Point
 
-PAINTS = (1, 2)  # the first leaves a gray patch where a tag was, and is kept for the runs that used it
 HALF_LINE = 2.2  # from the middle of a small ring's line to where its brightness is the photo's again
 SMEAR = 3.2  # how much further JPEG has spread a ring's red
 BLEED = 4  # how far JPEG has spread a tag's lack of colour
@@ -29,13 +27,11 @@ class Marker:
     radius: float = 5.1
 
 
-def erase(image: Image.Image, markers: Sequence[Marker], paint: int = 2) -> Image.Image:
+def erase(image: Image.Image, markers: Sequence[Marker]) -> Image.Image:
     """The picture with its rings and tags filled in from their surroundings.
 
     Within and around a ring only the colour is filled in, so the texture at the point itself is the photo's.
     """
-    if paint not in PAINTS:
-        raise unknown("paint", paint, map(str, PAINTS))
     y, x = np.ogrid[: image.height, : image.width]
     covered = np.zeros((image.height, image.width), dtype=bool)  # by a ring's line or a tag
     tinted = np.zeros_like(covered)  # has lost the photo's colour
@@ -45,7 +41,7 @@ def erase(image: Image.Image, markers: Sequence[Marker], paint: int = 2) -> Imag
         beyond_line = np.hypot(across, down) - marker.radius
         half_line = max(HALF_LINE, 0.25 * marker.radius)
         covered |= (np.abs(beyond_line) < half_line) | _tag(marker, x, y)
-        tinted |= (beyond_line < half_line + SMEAR) | _tag(marker, x, y, margin=BLEED if paint == 2 else 0)
+        tinted |= (beyond_line < half_line + SMEAR) | _tag(marker, x, y, margin=BLEED)
         nearby |= np.maximum(np.abs(across), np.abs(down)) <= _reach(marker)
     luma, blue, red = (np.asarray(band) for band in image.convert("YCbCr").split())
     filled = Image.merge("YCbCr", [_fill(luma, covered), _fill(blue, tinted), _fill(red, tinted)])

@@ -13,8 +13,7 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from benchlib.overlay.drawing import point
-from benchlib.overlay.erasing import Marker as Marker
-from benchlib.overlay.erasing import erase as erase
+from benchlib.overlay.erasing import Marker
 
 MISFIT = 0.3  # the largest share of a ring, tag or letter that may look otherwise
 ABOVE, BELOW = -31, 16  # from the centre of a ring to the top of its tag

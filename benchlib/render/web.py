@@ -12,10 +12,8 @@ from typing import Any
 from benchlib import cache, files, sandbox
 from benchlib.core import Status
 from benchlib.render import common
-from benchlib.render.browser import INSTALL, JAIL, PATIENCE, SCRIPT, Browser
+from benchlib.render.browser import INSTALL, JAIL, SCRIPT, Browser
 from benchlib.sandbox import Outcome, disk
-
-__all__ = ["INSTALL", "NAMES", "PATIENCE", "SCRIPT", "chromium", "close", "draw", "missing"]
 
 NAMES = [
     "chromium",

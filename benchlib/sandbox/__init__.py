@@ -10,11 +10,8 @@ In reading order: `pool` hands out jobs and caches their outcomes, `process` sta
 `disk` keeps a full disk from passing for a verdict.
 """
 
-from benchlib.machine import CORES
 from benchlib.sandbox.confine import isolation
 from benchlib.sandbox.pool import Outcome, Sandbox
 from benchlib.sandbox.process import python_paths
 
-__all__ = ["WORKERS", "Outcome", "Sandbox", "isolation", "python_paths"]
-
-WORKERS = CORES  # the most jobs that run at once
+__all__ = ["Outcome", "Sandbox", "isolation", "python_paths"]

@@ -8,24 +8,6 @@ import sys
 from benchlib.core import BenchlibError, unknown
 from benchlib.progress import say
 from benchlib.sandbox import linux, macos
-from benchlib.sandbox.linux import ALLOWED, STARTING, WORKING, Call, Plan, filters, landlock
-from benchlib.sandbox.macos import SEATBELT, seatbelt
-
-__all__ = [
-    "ALLOWED",
-    "KERNEL",
-    "SEATBELT",
-    "STARTING",
-    "WORKING",
-    "Call",
-    "Plan",
-    "available",
-    "enter_jail",
-    "filters",
-    "isolation",
-    "landlock",
-    "seatbelt",
-]
 
 SETTINGS = ["auto", "strict", "process"]
 # The levels that fall short: what each lacks, and what that means.
@@ -37,7 +19,6 @@ GAPS = {
     "process": ("kernel isolation", "can reach your files and the network"),
 }
 KERNEL = macos if sys.platform == "darwin" else linux  # the module with this system's rules
-enter_jail = KERNEL.enter_jail
 
 
 def isolation() -> str:

@@ -75,11 +75,6 @@ KINDS = {(kind.category, kind.origin): kind for kind in MARKED + UNMARKED + PROB
 ID = re.compile(r"starter_(?P<category>\w+?)_(?P<origin>[a-z]+)(_seed(?P<seed>\d+))?_(?P<number>\d+)")
 
 
-def starter_tasks() -> list[Task]:
-    """The starter set of `blink`, with its markers drawn in as BLINK's are."""
-    return generate(MARKED + UNMARKED)
-
-
 def generate(kinds: Sequence[Kind], count: int | None = None, seed: int = 0) -> list[Task]:
     """`count` questions of each kind, or as many as the starter set has, with their markers drawn in."""
     return [_made(kind, number, seed)[0] for kind in kinds for number in range(count or kind.starter)]

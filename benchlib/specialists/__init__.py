@@ -7,7 +7,7 @@ Both see the images as they were sent. A question of another kind is not measure
 from benchlib.core import BenchlibError, NotMeasured, Task, unknown
 from benchlib.overlay import wording
 from benchlib.specialists import reports
-from benchlib.specialists.checkpoints import MODELS, network, weights
+from benchlib.specialists.checkpoints import MODELS, network
 from benchlib.specialists.specialist import Specialist
 
 __all__ = [
@@ -20,7 +20,6 @@ __all__ = [
     "available",
     "for_task",
     "measurements",
-    "weights",
 ]
 
 PIECES = ("the second image", "the third image")

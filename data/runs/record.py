@@ -3,18 +3,14 @@
 The lessons' tests hold their prose to these runs, so run the tests after replacing one.
 """
 
-import io
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import benchlib as bl
-from benchlib import markers, scenes
-from benchlib.benchmarks import blink
+from benchlib import markers
 
 SMALL = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 LARGER = "local:HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
-CHANGES = ["original", "gray marker", "choices reversed", "no picture"]
 PROBE_CHANGES = ["original", "small gray ring", "choices reversed", "no picture"]
 warm_ups = bl.load("humaneval-v", categories="Warm-up")
 
@@ -35,31 +31,6 @@ def gt_t2c(task, ask):
 
 def record(experiment, out, samples=1, model=SMALL):
     bl.run(experiment, warm_ups, model, samples=samples, max_tokens=128, concurrency=18, out=out)
-
-
-def marked(task, color="red"):
-    """As JPEG, which keeps the run small enough to ship."""
-    image = bl.images.to_pil(markers.draw(task, color)[0])
-    image.save(buffer := io.BytesIO(), "JPEG", quality=85, subsampling=0, optimize=True)
-    return buffer.getvalue()
-
-
-def record_markers(out):
-    kind = next(k for k in scenes.MARKED if (k.category, k.origin) == ("Relative_Depth", "scene"))
-    clean = {task.id: task for task in map(kind.task, range(8))}
-
-    def ablation(task, ask, change):
-        prompt = task.fields["prompt"]
-        if change == "choices reversed":  # each choice keeps its letter, so the key stays
-            listed = blink.questions.listing(task.hidden["choices"])
-            prompt = prompt.replace(listed, "\n".join(reversed(listed.split("\n"))))
-        if change == "no picture":
-            return ask(prompt)
-        return ask(prompt, marked(clean[task.id], "gray" if change == "gray marker" else "red"))
-
-    tasks = [replace(task, images=[marked(task)]) for task in clean.values()]
-    bench = blink.build(tasks, {"data": "starter", "official": False})
-    bl.run(ablation, bench, SMALL, vary={"change": CHANGES}, max_tokens=12, concurrency=2, out=out)
 
 
 def probe(task, ask, change):
@@ -84,7 +55,6 @@ if __name__ == "__main__":
         sys.exit("Usage: python record.py FOLDER")
     top = Path(sys.argv[1])
     record(gt_t2c, top / "samples", samples=6)
-    record_markers(top / "markers")
     for experiment in (v2c, gt_t2c):
         record(experiment, top / "256m" / experiment.__name__)
     for experiment in (v2c, v2t2c, gt_t2c):

@@ -58,8 +58,6 @@ def test_ranking(board):
     assert compare.order(board) == ["careful", "lazy"]
     assert compare.pick([board], "lazy") == {board.title: "lazy"}
     assert len(compare.plot_leaderboard(table).patches) == 2
-    heat_map = compare.plot_categories(bl.score(board.scores, by=["entry", "category"]))
-    assert [text.get_text() for text in heat_map.texts] == ["100", "100", "33", "33"]
 
 
 def test_pairing(board):
@@ -106,16 +104,13 @@ def test_data_that_calls_itself_official_has_no_published_figures():
     assert list(compare.leaderboard(board).source) == ["measured"]
 
 
-def test_the_explorer_and_the_gallery(board):
+def test_the_explorer(board):
     frame = bl.results("runs")
     explorer = bl.explore.Explorer(frame)
     explorer.disagree.value = True
     explorer.category.value = "trees"
     assert explorer.tasks == WORDS[4:]
     assert all(text in explorer.view.value for text in ("Reverse oak", "kao", "score 0.333"))
-    markup = bl.explore.gallery(frame).markup
-    assert markup.count('<details class="task') == 8
-    assert "oak · trees · 2 correct, 2 wrong" in markup
 
 
 @pytest.mark.slow

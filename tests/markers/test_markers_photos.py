@@ -14,6 +14,7 @@ from PIL import Image, ImageDraw
 import benchlib as bl
 from benchlib import images, markers, scenes
 from benchlib.overlay import recovery
+from benchlib.overlay.erasing import erase
 
 CIRCLES = "Which of the red circles matches? The points are red-circled.\n"
 
@@ -49,60 +50,47 @@ def depth():
     write("Relative_Depth", [(["A is closer", "B is closer"], "(A)", [stamped(y)]) for y in (90, 120)])
 
 
-def colour_under_the_tag(paint):
-    image = images.to_pil(stamped())
-    clean = recovery.erase(image, recovery.find(image), paint)
-    chroma = np.hypot(*(np.asarray(clean.convert("YCbCr"), dtype=float)[..., 1:] - 128).T).T
-    return chroma[59:74, 74:88].mean() / chroma[:20].mean()
-
-
 def test_no_gray_patch_is_left_where_a_label_was():
-    assert colour_under_the_tag(paint=1) < 0.8
-    assert colour_under_the_tag(paint=2) > 0.95
+    image = images.to_pil(stamped())
+    clean = erase(image, recovery.find(image))
+    chroma = np.hypot(*(np.asarray(clean.convert("YCbCr"), dtype=float)[..., 1:] - 128).T).T
+    assert chroma[59:74, 74:88].mean() / chroma[:20].mean() > 0.95
 
 
 def test_painting_changes_nothing_beyond_32_pixels():
     image = images.to_pil(stamped())
-    changed = np.asarray(recovery.erase(image, recovery.find(image))) != np.asarray(image)
+    changed = np.asarray(erase(image, recovery.find(image))) != np.asarray(image)
     y, x, _ = np.nonzero(changed)
     assert np.abs(y - 90).max() <= 32 and np.minimum(abs(x - 80), abs(x - 200)).max() <= 32
 
 
 @pytest.mark.slow
-def test_the_first_paint_gives_the_pixels_that_stored_runs_were_made_with(shared):
+def test_the_paint_gives_the_pixels_that_stored_runs_were_made_with(shared):
     task = bl.load("blink", shared / "blink/hub", ids="val_Relative_Depth_1")[0]
     image = images.to_pil(task.images[0])
     assert (
-        hashlib.md5(recovery.erase(image, recovery.find(image), paint=1).tobytes()).hexdigest()
-        == "15a56049f94d2aa09628f7f30b90d3ec"
+        hashlib.md5(erase(image, recovery.find(image)).tobytes()).hexdigest()
+        == "920ed4ee935d1d131cf77db0547be446"
     )
 
 
-def as_the_first_release_stored_it(run):
-    manifest = json.loads(Path(run, "manifest.json").read_text())
-    del manifest["source"]["recipe"]
-    Path(run, "manifest.json").write_text(json.dumps(manifest))
+@pytest.mark.parametrize("stored", [{}, {"recipe": {"paint": 1}}])
+def test_a_run_with_the_first_paint_is_paired_with_no_other(depth, server, stored):
+    def look(task, ask, color):
+        return ask(task.fields["prompt"], *markers.draw(task, color))
 
-
-@pytest.mark.slow
-def test_a_run_with_the_first_paint_is_finished_with_it_and_paired_with_no_other(depth, server):
     server.answer = lambda body: "(A)"
-    command = ["run", "marker_color", *flags(model="openai:m", data="copy")]
-    benchlib_here(*command, "-p", "paint", "1")
-    [old] = Path("runs").iterdir()
-    as_the_first_release_stored_it(old)
+    for out in ("old", "new"):
+        bl.run(look, markers.load("copy"), "openai:m", vary={"color": ["red", "gray"]}, out=out)
+    manifest = json.loads(Path("old/manifest.json").read_text())
+    assert manifest["source"].pop("recipe") == {"paint": 2}
+    manifest["source"] |= stored
+    Path("old/manifest.json").write_text(json.dumps(manifest))
 
-    assert "-p paint 1" in benchlib_here(*command, fails=True).stderr
-    benchlib_here(*command, "-p", "paint", "1")
-    assert len(server.requests) == 4 and list(Path("runs").iterdir()) == [old]
-
-    benchlib_here(*command, "--out", "new")
-    both = bl.results(old, "new")
+    both = bl.results("old", "new")
     with pytest.raises(bl.BenchlibError, match="cannot be paired"):
-        bl.compare.paired(both, "run", str(old))
+        bl.compare.paired(both, "run", both.run.iloc[0])
     assert list(bl.compare.paired(both, "color", "red").tasks) == [2, 2]
-    with pytest.raises(bl.BenchlibError, match="paint must be 1 or 2"):
-        markers.load("copy", paint=3)
 
 
 @pytest.mark.slow

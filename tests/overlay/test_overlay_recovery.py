@@ -13,6 +13,7 @@ import benchlib as bl
 from benchlib import images, markers
 from benchlib.overlay import recovery
 from benchlib.overlay.drawing import point
+from benchlib.overlay.erasing import erase
 
 
 def released(*stamps):
@@ -32,7 +33,7 @@ def test_recovery_finds_markers_on_red_and_at_the_edges():
         found = recovery.find(image)
         assert [marker.point for marker in found] == [point(*stamp) for stamp in stamps]
         before, after = (
-            np.abs(np.asarray(i, dtype=int) - data.coffee()) for i in (image, recovery.erase(image, found))
+            np.abs(np.asarray(i, dtype=int) - data.coffee()) for i in (image, erase(image, found))
         )
         for _, x, y in stamps:
             near = np.s_[max(0, y - 31) : y + 31, max(0, x - 9) : x + 9]

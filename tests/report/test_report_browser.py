@@ -6,8 +6,8 @@ from urllib.parse import quote
 import pytest
 from reported import HOSTILE, SECOND
 
-import benchlib as bl
 from benchlib.explore import listing
+from benchlib.markup import part
 from benchlib.notebook import report, summary
 
 pytestmark = pytest.mark.slow
@@ -59,7 +59,7 @@ def test_the_first_screen_answers_and_all_of_it_is_legible(frame, visit, theme):
     assert tab.evaluate(CONTRAST) >= 4.5
     assert (tab.evaluate("getComputedStyle(document.body).color") == "rgb(28, 28, 28)") == (theme == "light")
     code = report.write(
-        Path("code"), "Code", [bl.show.code(text) for text in (CODE, "<a b='c'>&amp;", r"\a{b}%c")]
+        Path("code"), "Code", [part("code", text) for text in (CODE, "<a b='c'>&amp;", r"\a{b}%c")]
     )
     assert visit(code, color_scheme=theme).evaluate(CONTRAST) >= 4.5
 
@@ -128,12 +128,3 @@ def test_a_task_on_a_further_page_is_found_from_the_first(frame, visit, monkeypa
     go_to(tab, HOSTILE)
     assert tab.locator("details.task[open]").inner_text().count(HOSTILE) == 4
     assert "Key: (A)" in visit(path, "#q3").locator("details.task[open]").inner_text()
-
-
-def test_a_gallery_combines_its_filters_with_no_script(frame, visit):
-    Path("gallery.html").write_text(f"<meta charset=utf-8>{bl.explore.gallery(frame).markup}")
-    tab = visit(Path("gallery.html"), java_script_enabled=False)
-    tab.get_by_label("Status").select_option(label="wrong")
-    assert tab.locator(".task:visible").count() == 3
-    tab.get_by_label("Run", exact=True).select_option(label="first · look")
-    assert tab.locator(".task:visible > summary").all_inner_texts() == ["q2 · plain · 1 wrong, 1 correct"]

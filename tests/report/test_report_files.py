@@ -175,9 +175,3 @@ def test_two_real_models_fit_into_one_file(shared):
     for task in tasks.values():
         assert re.search(r'<img (src="data:|class="picture-)', task)
         assert "(B) " in task and "Key: <b>(" in task and task.count('<div class="sample ') == 2
-
-
-def test_a_gallery_says_what_it_leaves_out(frame):
-    markup = bl.explore.gallery(frame, cards=4).markup
-    assert "2 of 4 tasks" in markup
-    assert markup.count('<details class="task') == 2

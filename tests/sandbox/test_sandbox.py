@@ -13,6 +13,7 @@ import pytest
 
 from benchlib import coding, sandbox
 from benchlib.core import BenchlibError, Status
+from benchlib.machine import CORES
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's system calls")
 HARNESS = "import os, signal, time\ndef main(code):\n    exec(code, names := dict(globals()))\n"
@@ -87,7 +88,7 @@ def test_a_crash_is_not_cached(box):
 def test_threads_get_their_own_answers(box):
     with ThreadPoolExecutor(8) as pool:
         values = list(pool.map(lambda n: box.run({"code": f"value = {n}"}, 2).value, range(40)))
-    assert values == list(range(40)) and len(box.idle) <= sandbox.WORKERS
+    assert values == list(range(40)) and len(box.idle) <= CORES
 
 
 def test_output_files_and_results_are_capped(box):

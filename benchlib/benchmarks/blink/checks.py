@@ -4,9 +4,6 @@ import pandas as pd
 
 from benchlib import files, stats
 from benchlib.benchmarks.blink.questions import PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, REFLECTANCE_SIZE
-from benchlib.choices.controls import FEWEST as FEWEST
-from benchlib.choices.controls import ONE_LETTER as ONE_LETTER
-from benchlib.choices.controls import consistency as consistency
 from benchlib.choices.controls import (
     coverage,
     macro_mean,
@@ -14,7 +11,6 @@ from benchlib.choices.controls import (
     one_letter_remarks,
     unmeasured_categories,
 )
-from benchlib.choices.controls import shortcuts as shortcuts
 
 
 def averages(frame: pd.DataFrame) -> pd.DataFrame:

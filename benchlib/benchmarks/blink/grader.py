@@ -3,9 +3,6 @@
 from benchlib.choices import verdicts
 from benchlib.choices.mentions import Choice
 from benchlib.choices.questions import LETTERS, label, rotated
-from benchlib.choices.verdicts import BLANK as BLANK
-from benchlib.choices.verdicts import HIDDEN as HIDDEN
-from benchlib.choices.verdicts import JUDGE as JUDGE
 from benchlib.core import Ask, Grade, ModelLike, Reply, Status, Task
 
 STORED = "stored_prediction"  # the label under which an imported task keeps its file's `prediction`

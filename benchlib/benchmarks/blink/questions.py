@@ -3,13 +3,6 @@
 import functools
 import re
 
-from benchlib.choices.questions import LETTERS as LETTERS
-from benchlib.choices.questions import index_of as index_of
-from benchlib.choices.questions import label as label
-from benchlib.choices.questions import listing as listing
-from benchlib.choices.questions import question as question
-from benchlib.choices.questions import rotated as rotated
-from benchlib.choices.questions import side_by_side as side_by_side
 from benchlib.readers import fold
 
 REFLECTANCE = "Relative_Reflectance"

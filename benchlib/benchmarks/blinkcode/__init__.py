@@ -8,7 +8,7 @@ from benchlib import files
 from benchlib.benchmarks import rows, selection
 from benchlib.benchmarks.about import About
 from benchlib.benchmarks.blinkcode import wording
-from benchlib.benchmarks.blinkcode.building import DEPTH, DETECTOR, RULES, build, sampling
+from benchlib.benchmarks.blinkcode.building import DEPTH, DETECTOR, RULES, build
 from benchlib.benchmarks.blinkcode.exchange import EXPORTS, read_replies
 from benchlib.benchmarks.blinkcode.extract import says_keep
 from benchlib.benchmarks.blinkcode.figures import require_renderer
@@ -30,7 +30,6 @@ __all__ = [
     "published",
     "read_replies",
     "require_renderer",
-    "sampling",
     "says_keep",
 ]
 

@@ -5,15 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 
 from benchlib import frames, markup, plot, show, stats
 from benchlib.benchmarks.blinkcode.tasks import FIGURES, TYPES
-from benchlib.core import counted
 
 OVERALL = "Overall"
-MARKERS = "osD^v"  # one for each round
 SAMPLE_COLUMNS = ["run", "task_id", "setting", "sample"]  # together they name a sample
 
 
@@ -74,59 +71,6 @@ def _entry(score: float, not_measured: int) -> str:
     if not_measured:
         entry += f" ({not_measured} not measured)"
     return entry
-
-
-def plot_rounds(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
-    """Chart each type's score and interval in each round, sorted by the last round's score.
-
-    Args:
-        table: A table from `by_round`.
-        ax: Where to draw. By default, in a new figure.
-
-    Returns:
-        The Axes.
-
-    Example:
-        >>> import benchlib as bl
-        >>> from benchlib.benchmarks.blinkcode import report
-        >>> def second_try(task, ask):
-        ...     yield "No idea."
-        ...     yield task.reference
-        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
-        >>> report.plot_rounds(report.by_round(frame)).get_xlabel()
-        'Score (%), with 95% interval'
-    """
-    rounds = sorted(table["round"].unique())
-    last = table[table["round"] == rounds[-1]].sort_values("score", ascending=False, kind="stable")
-    last = pd.concat([last[last.category == OVERALL], last[last.category != OVERALL]])
-    labels = [
-        f"{name} ({counted(count, 'task')})" if count else f"{name} (not measured)"
-        for name, count in zip(last.category, last.tasks, strict=True)
-    ]
-    types = last[last.category != OVERALL]
-    measured = types.score.count()
-    if 0 < measured < len(types) and OVERALL in set(last.category):
-        labels[0] = f"{labels[0]}, only {measured} of {len(types)} types"
-    ax = plot.rows(labels, ax, height=0.2 + 0.1 * len(rounds))
-    colors = sns.color_palette("viridis_r", len(rounds) + 1)[1:]
-    for index, number in enumerate(rounds):
-        rows = table[table["round"] == number].set_index("category").loc[last.category]
-        value, low, high = (100 * rows[name].to_numpy(float) for name in ("score", "low", "high"))
-        offset = 0.7 * ((index + 0.5) / len(rounds) - 0.5)  # the rounds share their type's row
-        ax.errorbar(
-            value,
-            np.arange(len(rows)) + offset,
-            xerr=[value - low, high - value],
-            lw=1,
-            label=f"round {number}",
-            fmt=MARKERS[index % len(MARKERS)],
-            color=colors[index],
-            markersize=5,
-        )
-    ax.set(xlim=(-2, 102), xlabel="Score (%), with 95% interval")
-    ax.set_title(plot.literal(table.model.iloc[0]), loc="left", fontsize=11)
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return ax
 
 
 def changes(frame: pd.DataFrame) -> pd.DataFrame:

@@ -17,13 +17,11 @@ def one_image_only(prompt, images):
 def test_a_task_that_was_not_measured_is_named_everywhere():
     bench = bl.load("blink", hub_copy("data", dict.fromkeys(blink.CATEGORIES, 1)))
     frame = bl.run(ask_plainly, bench, one_image_only)
-    published = bl.published("blink").query("split == 'val'")
     assert blink.averages(frame)["mean"][0] == "macro: mean over categories (only 13 of 14 categories)"
     assert blink.shortcuts(frame).model[0].endswith("(only 13 of 14 categories)")
     assert blink.remarks(frame)[0].endswith(
         "not comparable with a mean of all categories. Not measured: Jigsaw."
     )
-    assert chart.by_task(frame, published).get_yticklabels()[-1].get_text() == "Jigsaw (not measured)"
 
     full = frame.assign(score=1.0)
     assert blink.averages(full)["mean"][0] == "macro: mean over categories"
@@ -51,10 +49,3 @@ def test_baselines_and_published_specialists_are_grouped_by_task_and_told_apart(
     ]
     with pytest.raises(bl.BenchlibError, match="nothing to draw"):
         chart.baselines(table.head(0))
-
-
-def test_a_published_specialist_is_marked_in_its_task_s_row():
-    frame = bl.run(ask_plainly, bl.load("blink", categories="Relative_Depth,Jigsaw"), "baseline:lower")
-    ax = chart.by_task(frame, specialists=blink.published_specialists())
-    [marks] = [marks for marks in ax.collections if marks.get_label() == "Specialist, as published"]
-    assert marks.get_offsets().round(2).tolist() == [[97.58, -0.22]]

@@ -6,7 +6,6 @@ from blink_files import ask_plainly, hub_copy, row, write
 import benchlib as bl
 from benchlib import frames
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink import chart
 from benchlib.benchmarks.blink.questions import REFLECTANCE
 
 
@@ -28,14 +27,9 @@ def test_different_reflectance_keys_are_pointed_out():
     assert any("67 answers in the files differ" in note for note in frames.manifest("run")["notes"])
 
 
-def test_the_random_baseline_and_the_chart():
+def test_the_random_baseline():
     bench = bl.load("blink", hub_copy("data", {"Counting": 120, "Jigsaw": 100}))
     frame = bl.run(ask_plainly, bench, "baseline:random", out="run")
     assert frame.groupby("category").extracted.nunique().to_dict() == {"Counting": 4, "Jigsaw": 2}
     assert blink.shortcuts(frame)[["chance (%)", "its score (%)"]].values.tolist() == [[37.5, 50]]
     assert not any("gives" in line for line in blink.remarks(frame))
-    ax = chart.by_task(frame, bl.published("blink").query("split == 'val'"))
-    assert [text.get_text() for text in ax.get_yticklabels()] == ["Jigsaw (100)", "Counting (120)"]
-    marks = {dots.get_label(): dots.get_offsets().tolist() for dots in ax.collections}
-    assert marks["Chance"] == [[25, 1], [50, 0]]
-    assert marks["Humans"] == [[93.75, 1], [99, 0]]

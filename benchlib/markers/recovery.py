@@ -1,3 +1,0 @@
-"""The code lives in `benchlib.overlay.recovery`."""
-
-from benchlib.overlay.recovery import *  # noqa: F403
