@@ -78,7 +78,7 @@ def markdown(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
 
 
 def latex(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
-    """The table for the booktabs package, fitted to the page of `article`."""
+    """The table for the booktabs package, fitted to the line."""
     marked, table = bold_rows(table, bold), flat(table)
     texts = zip(*as_text(table, str), strict=True)
     sides = ["r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes]

@@ -1,14 +1,11 @@
-"""Sets text and tables in LaTeX, so that they fit the page of `article` with no package but booktabs.
-
-A table that is too wide gets smaller type, then wrapped values, and at last goes on in a further `tabular`
-below, as does one that is too long. Widths are in em, and are upper bounds for Computer Modern.
-"""
+"""Sets text and tables in LaTeX. TeX itself measures a table, and scales down one that is wider than the line."""
 
 import functools
 import re
+import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
@@ -17,36 +14,14 @@ LATEX |= {"·": r"\textperiodcentered{}", "–": r"\textendash{}", "—": r"\tex
 LATEX |= {"−": "$-$", "×": r"$\times$", "±": r"$\pm$", "→": r"$\to$", "ß": r"\ss{}", "ø": r"\o{}"}
 LATEX |= {"`": r"\textasciigrave{}", '"': r"\texttt{\char34}", "‘": "{`}", "’": "'", "“": "{``}", "”": "''"}
 ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
-WIDTHS = {0.28: "il.,:;!'", 0.34: " fj-", 0.4: "rst()[]I", 0.45: "cez", 0.5: "0123456789ag/*$"}
-WIDTHS |= {0.56: "bdhknopquvxyJS_", 0.79: "wABCDEFGHKLNOPQRTUVXYZ+=<>&−±×", 0.84: "m%#", 1.34: "…"}
-WIDTH_OF = {character: width for width, characters in WIDTHS.items() for character in characters}
-WIDE = 1.03  # any other character
-BOLD = 1.17  # how much wider bold type is
-LONGEST = 200  # characters of a value: a row must fit on a page
-WRAPS = (36, 28, 22, 18, 14, 12, 10)  # the widths at which values are wrapped, tried in turn
-WRAP_OF_PARTS = 14  # where even the last is too wide
-
-
-@dataclass(frozen=True)
-class Size:
-    """The room that `article` has for a size of type, at 10, 11 and 12 points."""
-
-    line: float
-    gap: float  # between two columns
-    lines: int  # on a page, with room for a caption
-
-
-NORMAL = Size(line=32.5, gap=1.2, lines=34)
-SMALL_TYPE = r"\footnotesize\setlength{\tabcolsep}{0.35em}\renewcommand{\arraystretch}{0.92}"
-SMALL = Size(line=38.5, gap=0.7, lines=44)
-FLOAT_LINES = 58  # of small type in a `table`, at 10 points
-BELOW = "\\par\\medskip\n"
-# A float cannot break across pages, and LaTeX would let its rows run off the paper. So it is ended and another begun.
-NEXT_PAGE = r"""\par\medskip
-% Directly inside a table environment, what follows goes into a further one.
-\def\benchlibfloat{table}\expandafter\ifx\csname @currenvir\endcsname\benchlibfloat
-\ifnum\currentgrouptype=4 \end{table}\clearpage\begin{table}[p]\centering\fi\fi
-"""
+MAX_VALUE = 200  # characters
+MAX_LINES = 36  # of a `tabular`, which must fit on a page
+MAX_LONGTABLE = 55  # characters across a `longtable`, which cannot be scaled
+MIN_WRAP, MAX_WRAP = 14, 36  # characters after which a value is wrapped: the more columns, the sooner
+# Without graphicx, the table still compiles, at its natural width.
+FITTED = r"""\noindent{\providecommand{\resizebox}[3]{#3}\sbox0{%%
+%s}%%
+\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}"""
 
 
 @dataclass(frozen=True)
@@ -57,16 +32,6 @@ class Column:
     values: Sequence[str]
     side: str = "l"
     bold: frozenset[int] = frozenset()
-
-
-@dataclass(frozen=True)
-class Wrapped:
-    """A column whose header and values are broken into lines."""
-
-    column: Column
-    header: list[str]
-    values: list[list[str]]
-    width: float
 
 
 def latex_text(text: str) -> str:
@@ -88,30 +53,6 @@ def _latex_character(character: str) -> str:
     return f"(U+{ord(character):04X})"
 
 
-def table(columns: Sequence[Column]) -> str:
-    """The columns as one `tabular` or, if they need more room, as several."""
-    if not columns:
-        return "% This table has no columns.\n"
-    columns, notes = _shortened(columns)
-    as_it_is = [_wrapped(column, NORMAL.line, wraps_header=False) for column in columns]
-    if _fits(as_it_is, NORMAL) and not notes and len(list(_pages(as_it_is, NORMAL))) == 1:
-        return f"% Needs booktabs.\n\\noindent{_tabular(as_it_is, range(len(columns[0].values)))}\n"
-
-    parts = _parts(columns)
-    if len(parts) > 1 and _height(parts) > FLOAT_LINES:
-        abbreviated, key = _abbreviated(columns)
-        shorter = _parts(abbreviated)
-        if _height(shorter) + len(_lines(key, SMALL.line)) <= FLOAT_LINES:
-            parts, notes = shorter, [*notes, key]
-    blocks = [_tabular(part, rows) for part in parts for rows in _pages(part, SMALL)]
-    blocks[-1] += "".join(
-        f"{BELOW}\\noindent {_stacked(_lines(note, SMALL.line), 't', 'l')}" for note in notes
-    )
-    between = BELOW if _height(parts) <= FLOAT_LINES else NEXT_PAGE
-    body = between.join(f"\\noindent{{{SMALL_TYPE}%\n{block}}}" for block in blocks)
-    return f"% Needs booktabs.\n{body}\n"
-
-
 def paragraph(text: str) -> str:
     """Running text, in which a line may end inside a long name."""
     words = [re.findall(".{1,12}", word) if len(word) > 24 else [word] for word in text.split()]
@@ -119,15 +60,40 @@ def paragraph(text: str) -> str:
     return f"{{\\sloppy {body}\\par}}"
 
 
-def _shortened(columns: Sequence[Column]) -> tuple[list[Column], list[str]]:
-    """The columns in characters that pdflatex has, with very long values cut, and a note if any were."""
-    shortened, was_cut = [], False
-    for column in columns:
-        texts = [_printable(text) for text in [column.header, *column.values]]
-        was_cut = was_cut or any(len(text) > LONGEST for text in texts)
-        header, *values = [text if len(text) <= LONGEST else f"{text[:LONGEST]} [...]" for text in texts]
-        shortened.append(replace(column, header=header, values=values))
-    return shortened, [f"[...]: cut at {LONGEST} characters. The CSV has the whole text."] if was_cut else []
+def table(columns: Sequence[Column]) -> str:
+    """A `tabular`, or a `longtable` if it is longer than a page. A long one that is wide or wrapped is in pieces."""
+    if not columns:
+        return "% This table has no columns.\n"
+    wrap = min(MAX_WRAP, max(MIN_WRAP, 150 // len(columns)))
+    wrapped = [_wrapped(column, wrap) for column in columns]
+    head, *rows = [
+        _row(columns, texts, number) for number, texts in enumerate(zip(*wrapped, strict=True), -1)
+    ]
+    sides = "".join(column.side for column in columns)
+    tallest = max(len(lines) for column in wrapped for lines in column[1:] or [[""]])
+    on_a_page = max(1, MAX_LINES // tallest)
+    across = sum(2 + max(len(line) for lines in column for line in lines) for column in wrapped)
+
+    if len(rows) > on_a_page and tallest == 1 and across <= MAX_LONGTABLE:
+        needs, body = "longtable", _environment("longtable", sides, head, rows)
+    else:
+        pages = [rows[first : first + on_a_page] for first in range(0, max(1, len(rows)), on_a_page)]
+        pieces = [FITTED % _environment("tabular", sides, head, page) for page in pages]
+        needs, body = "graphicx", "\\par\\medskip\n".join(pieces)
+    if any(
+        len(_printable(text)) > MAX_VALUE for column in columns for text in [column.header, *column.values]
+    ):
+        body += f"\\par\\noindent [...]: cut at {MAX_VALUE} characters. The CSV has the whole text."
+    return f"% Needs booktabs and {needs}.\n{body}\n"
+
+
+def _wrapped(column: Column, wrap: int) -> list[list[str]]:
+    """The lines of the header, and then of each value. The header is wrapped to about the width of the values."""
+    texts = map(_printable, [column.header, *column.values])
+    header, *values = [text if len(text) <= MAX_VALUE else f"{text[:MAX_VALUE]} [...]" for text in texts]
+    narrowest = max(len(header) // 3, 1, *map(len, [*values, *header.split()]))
+    lines = [textwrap.wrap(header, min(wrap, narrowest)), *(textwrap.wrap(value, wrap) for value in values)]
+    return [one or [""] for one in lines]
 
 
 def _printable(text: str) -> str:
@@ -138,135 +104,19 @@ def _printable(text: str) -> str:
     return "".join(form if form.startswith("(U+") else character for character, form in forms)
 
 
-def _abbreviated(columns: Sequence[Column]) -> tuple[list[Column], str]:
-    """The columns with `Rela. Depth` over numbers in place of `Relative Depth`, and a note with the full names."""
-    headers = [column.header for column in columns]
-    short = [re.sub(r"([A-Za-z]{4})[a-z]{2,}", r"\1.", header.replace("_", " ")) for header in headers]
-    renamed, key = [], []
-    for column, header in zip(columns, short, strict=True):
-        if column.side == "r" and header != column.header and short.count(header) == 1:
-            key.append(column.header)
-            renamed.append(replace(column, header=header))
-        else:
-            renamed.append(column)
-    return renamed, f"In full: {'; '.join(key)}."
+def _row(columns: Sequence[Column], texts: Sequence[list[str]], number: int) -> str:
+    """The row with this number, from the lines of each of its cells. The header is row -1."""
+    cells = []
+    for column, lines in zip(columns, texts, strict=True):
+        cell = r"\\".join(map(latex_text, lines))
+        if len(lines) > 1:
+            anchor = "b" if number < 0 else "t"
+            cell = rf"\begin{{tabular}}[{anchor}]{{@{{}}{column.side}@{{}}}}{cell}\end{{tabular}}"
+        cells.append(rf"\textbf{{{cell}}}" if number in column.bold else cell)
+    return " & ".join(cells) + r" \\"
 
 
-def _parts(columns: Sequence[Column]) -> list[list[Wrapped]]:
-    """The columns in as many parts as they need to fit the line. Each part starts with the rows' names."""
-    if _fits([_wrapped(column, WRAPS[-1]) for column in columns], SMALL):
-        tries = ([_wrapped(column, width) for column in columns] for width in WRAPS)
-        return [next(wrapped for wrapped in tries if _fits(wrapped, SMALL))]
-    wrapped = [_wrapped(column, WRAP_OF_PARTS) for column in columns]
-    names = _row_names(wrapped)
-    if not names and len(columns[0].values) > 1:
-        numbers = [str(number + 1) for number in range(len(columns[0].values))]
-        names = [_wrapped(Column("row", numbers, "r"), WRAP_OF_PARTS)]
-        wrapped = [*names, *wrapped]
-    parts: list[list[Wrapped]] = [[]]
-    for column in wrapped:
-        if not _fits([*parts[-1], column], SMALL):
-            parts.append(list(names))
-        parts[-1].append(column)
-    return parts
-
-
-def _row_names(columns: Sequence[Wrapped]) -> list[Wrapped]:
-    """The first columns that vary, as many as tell the rows apart. Empty if they leave too little room."""
-    names: list[Wrapped] = []
-    for place, column in enumerate(columns):
-        if len(set(column.column.values)) > 1:
-            names.append(column)
-        too_wide = sum(name.width + SMALL.gap for name in names) > SMALL.line * 2 / 3
-        if too_wide or not all(_fits([*names, other], SMALL) for other in columns[place + 1 :]):
-            break
-        rows = list(zip(*(name.column.values for name in names), strict=True))
-        if len(set(rows)) == len(rows) and any(name.column.side == "l" for name in names):
-            return names
-    return []
-
-
-def _fits(columns: Sequence[Wrapped], size: Size) -> bool:
-    return sum(column.width + size.gap for column in columns) <= size.line
-
-
-@functools.lru_cache(maxsize=10_000)
-def _width(text: str) -> float:
-    return sum(WIDTH_OF.get(character, WIDE) for character in text)
-
-
-def _wrapped(column: Column, width: float, wraps_header: bool = True) -> Wrapped:
-    """The column, no wider than `width`. Its header is wrapped to about the width of its values."""
-    weights = [BOLD if row in column.bold else 1 for row in range(len(column.values))]
-    values = [_lines(value, width / weight) for value, weight in zip(column.values, weights, strict=True)]
-    widths = [weight * max(map(_width, lines)) for lines, weight in zip(values, weights, strict=True)]
-    if wraps_header:
-        a_third = _width(column.header) / 3
-        width = min(width, max([a_third, *widths, *map(_width, _words(column.header))]))
-    header = _lines(column.header, width)
-    return Wrapped(column, header, values, max([*widths, *map(_width, header)]))
-
-
-def _words(text: str) -> list[str]:
-    """The text in pieces, after each of which a line may end."""
-    return re.split(r"(?<=[ _/])|(?<=\w[-:,])(?=[A-Za-z])", text)
-
-
-@functools.lru_cache(maxsize=10_000)
-def _lines(text: str, width: float) -> list[str]:
-    """The text in lines of at most this width. A word that is wider is broken anywhere."""
-    if _width(text) <= width:
-        return [text]
-    lines = [""]
-    for word in _words(text):
-        for piece in [word] if _width(word.rstrip()) <= width else word:
-            if _width((lines[-1] + piece).rstrip()) > width:
-                lines.append("")
-            lines[-1] += piece
-    return [line.strip() for line in lines]
-
-
-def _row_heights(columns: Sequence[Wrapped]) -> list[int]:
-    return [max(map(len, row)) for row in zip(*(column.values for column in columns), strict=True)]
-
-
-def _head_height(columns: Sequence[Wrapped]) -> int:
-    return max(len(column.header) for column in columns) + 2  # the rules and the space around them
-
-
-def _height(parts: Sequence[Sequence[Wrapped]]) -> int:
-    return sum(_head_height(part) + sum(_row_heights(part)) for part in parts)
-
-
-def _pages(columns: Sequence[Wrapped], size: Size) -> Iterator[range]:
-    """The rows of each `tabular`, so that none is higher than a page."""
-    heights, room = _row_heights(columns), size.lines - _head_height(columns)
-    first = used = 0
-    for row, height in enumerate(heights):
-        if used and used + height > room:
-            yield range(first, row)
-            first, used = row, 0
-        used += height
-    yield range(first, len(heights))
-
-
-def _tabular(columns: Sequence[Wrapped], rows: range) -> str:
-    header = [_stacked(one.header, "b", one.column.side) for one in columns]
-    body = [[_value(one, row) for one in columns] for row in rows]
-    head, *rest = [" & ".join(row) + r" \\" for row in [header, *body]]
-    sides = "".join(one.column.side for one in columns)
-    lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", head, r"\midrule", *rest, r"\bottomrule"]
-    return "\n".join([*lines, r"\end{tabular}"])
-
-
-def _value(wrapped: Wrapped, row: int) -> str:
-    text = _stacked(wrapped.values[row], "t", wrapped.column.side)
-    return rf"\textbf{{{text}}}" if row in wrapped.column.bold else text
-
-
-def _stacked(lines: Sequence[str], anchor: str, side: str) -> str:
-    """Lines one above the other, of which the top or the bottom one is level with the row."""
-    if len(lines) == 1:
-        return latex_text(lines[0])
-    text = r"\\".join(map(latex_text, lines))
-    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
+def _environment(name: str, sides: str, head: str, rows: Sequence[str]) -> str:
+    rule = r"\midrule\endhead" if name == "longtable" else r"\midrule"
+    lines = [rf"\begin{{{name}}}{{{sides}}}", r"\toprule", head, rule, *rows, r"\bottomrule"]
+    return "\n".join([*lines, rf"\end{{{name}}}"])

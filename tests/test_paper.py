@@ -20,7 +20,9 @@ CHARACTERS = "".join(map(chr, range(33, 127))) + "éÑßø·–—…−×±→�
 
 def compiled(body, options=""):
     """The log of pdflatex on an article with this body."""
-    start = rf"\documentclass[{options}]{{article}}\usepackage{{booktabs}}\begin{{document}}"
+    start = (
+        rf"\documentclass[{options}]{{article}}\usepackage{{booktabs,graphicx,longtable}}\begin{{document}}"
+    )
     Path("paper.tex").write_text(f"{start}\n{body}\n\\end{{document}}", encoding="ascii")
     command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "paper"]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
@@ -43,8 +45,7 @@ def awkward_tables():
     yield published().set_axis(["Correspondence" * 2, "Localization" * 2, *"abcdefghijklm"], axis="columns")
     yield pd.DataFrame({"W" * 300: ["W" * 300, "中" * 300], "x" * 300: "x" * 50_000, "n": 1e300})
     yield pd.DataFrame({"a": [character * 70 for character in CHARACTERS]})
-    for character in CHARACTERS:  # as wide as a table in the normal size gets
-        yield from (pd.DataFrame({"a": [character * count]}) for count in (30, 39, 55, 62, 92))
+    yield pd.DataFrame({"model": ["local:HuggingFaceTB/SmolVLM-256M"] * 99, "task": "q100", "score": 12.5})
     for _ in range(30):
         lengths = [draw.choice([2, 6, 15, 60]) for _ in range(draw.randint(1, 12))]
         header, *rows = [
@@ -80,11 +81,11 @@ def test_the_table_of_a_paper_fits_one_float():
 
 @needs_tex
 @pytest.mark.slow
-def test_a_long_table_in_a_float_goes_on_in_further_ones():
-    Path("long.tex").write_text(tables.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]})))
-    log = compiled(r"\begin{table}\centering\input{long}\caption{A}\end{table}")
-    assert re.findall("Overfull.*|Float too large.*", log) == []
-    compiled(r"\begin{table}{\small\input{long}}\end{table}")  # where it cannot, it still compiles
+def test_a_long_table_goes_on_over_pages():
+    text = tables.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]}))
+    assert "longtable" in text
+    log = compiled(text)
+    assert "Overfull" not in log and int(re.search(r"(\d+) pages", log)[1]) > 5
 
 
 def test_a_table_in_parts_keeps_every_value_beside_its_name():
@@ -96,9 +97,8 @@ def test_a_table_in_parts_keeps_every_value_beside_its_name():
     assert sorted(found) == [(row, 1000 * row + n) for row in range(1, 91) for n in range(100, 130)]
 
 
-def test_what_is_cut_or_abbreviated_is_said():
+def test_what_is_cut_is_said():
     assert "cut at 200 characters" in tables.latex(pd.DataFrame({"reply": ["word " * 50]}))
-    assert re.search(r"Jigs\..*In full: .*Jigsaw;", tables.latex(published()), re.DOTALL)
 
 
 def test_bold_values():

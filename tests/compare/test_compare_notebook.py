@@ -59,7 +59,7 @@ def test_the_notebook_on_a_mix_of_runs(server):
 
     if shutil.which("pdflatex"):
         body = "\n\n".join(path.read_text() for path in out.rglob("*.tex"))
-        start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        start = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}\begin{document}"
         Path("all.tex").write_text(start + body + r"\end{document}")
         done = subprocess.run(
             ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "all"], capture_output=True
