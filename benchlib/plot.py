@@ -191,13 +191,12 @@ def counts(frame: pd.DataFrame, by: str, hue: str, ax: Axes | None = None) -> Ax
     return ax
 
 
-def curve(table: pd.DataFrame, x: str, hue: str | None = None, ax: Axes | None = None) -> Axes:
-    """Scores against a number, with their intervals as bands.
+def curve(table: pd.DataFrame, x: str, ax: Axes | None = None) -> Axes:
+    """Scores against a number, with their intervals as a band.
 
     Args:
         table: A table from `bl.score`.
         x: A column of numbers, such as "k" or "round".
-        hue: A column that has a line for each of its values.
         ax: Where to draw. By default a new figure.
 
     Returns:
@@ -211,13 +210,10 @@ def curve(table: pd.DataFrame, x: str, hue: str | None = None, ax: Axes | None =
         [50.0, 100.0]
     """
     ax = ax or plt.subplots(figsize=(6, 3.6))[1]
-    lines = table.groupby(hue, sort=False) if hue else [("", table)]
-    for (name, line), color, marker in zip(lines, itertools.cycle(COLORS), itertools.cycle("osD^v<>PX")):
-        line = line.sort_values(x)
-        places = line[x].to_numpy(float)
-        ax.fill_between(places, 100 * line.low, 100 * line.high, color=color, alpha=0.15, linewidth=0)
-        style: dict[str, Any] = {"color": color, "marker": marker, "markersize": 4, "clip_on": False}
-        ax.plot(places, 100 * line.score, label=literal(name), **style)
+    line = table.sort_values(x)
+    places = line[x].to_numpy(float)
+    ax.fill_between(places, 100 * line.low, 100 * line.high, color=COLORS[0], alpha=0.15, linewidth=0)
+    ax.plot(places, 100 * line.score, color=COLORS[0], marker="o", markersize=4, clip_on=False)
     if table[x].min() > 0 and table[x].max() >= 20 * table[x].min():
         ax.set_xscale("log")
         ax.minorticks_off()
@@ -227,8 +223,6 @@ def curve(table: pd.DataFrame, x: str, hue: str | None = None, ax: Axes | None =
     ax.set(ylim=(0, 100), xlabel=x, ylabel=f"{metric} (%), with 95% interval")
     set_title(ax, table)
     ax.grid(axis="y", color="#e6e6e6")
-    if hue:
-        ax.legend(frameon=False)
     sns.despine(ax=ax)
     return ax
 

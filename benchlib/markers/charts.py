@@ -1,4 +1,4 @@
-"""What the marker notebooks show: the images as sent, and accuracy by setting beside the authors' figures."""
+"""What the marker notebooks show: the images as sent, and the authors' accuracy by setting."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from benchlib import files, frames, images, plot
-from benchlib.core import counted
 from benchlib.overlay.drawing import Point
 
 AXES = {"color": "Marker colour", "radius": "Marker radius (px)"}
@@ -105,7 +104,7 @@ def accuracy(table: pd.DataFrame, between: str, ax: Axes | None = None) -> Axes:
     """Draw a group of bars for each category, with a bar for each setting in the order of the table's rows.
 
     Args:
-        table: From `bl.score(frame, by=[between, "category"])`, or from `published`, which is drawn in gray.
+        table: From `published`.
         between: The column of the setting.
         ax: Where to draw. By default, a new figure.
 
@@ -117,22 +116,24 @@ def accuracy(table: pd.DataFrame, between: str, ax: Axes | None = None) -> Axes:
         >>> charts.accuracy(charts.published("color"), "color").get_xlabel()
         "Marker colour · as published by BLINK's authors"
     """
-    measured = "low" in table  # published figures have no intervals
     groups = table.groupby("category")
     settings = list(table[between].unique())
     names = [_name(setting) for setting in settings]
     ax = ax or _new_axes(len(groups), names)
-    draw_group = _measured_bars if measured else _published_bars
     ticks: list[int] = []
     for number, (category, rows) in enumerate(groups):
         places = number * (len(settings) + 1) + np.arange(len(settings))
-        draw_group(ax, places, rows.set_index(between).reindex(settings), _name(category))
+        percents = 100 * rows.set_index(between).reindex(settings).score.to_numpy(float)
+        ax.bar(places, np.nan_to_num(percents), 0.75, color=plot.GRAY)
+        for place, percent in zip(places.tolist(), percents, strict=True):
+            ax.text(place, 102, "n/a" if np.isnan(percent) else f"{percent:.0f}", ha="center", fontsize=9)
+        ax.text(places.mean(), 111, _name(category), ha="center", fontsize=9)
         ticks += list(places)
 
-    source = plot.literal(table.model.iloc[0]) if measured else "as published by BLINK's authors"
+    source = "as published by BLINK's authors"
     ax.set_xticks(ticks, names * len(groups), fontsize=9)
     ax.set(xlim=(-1, ticks[-1] + 1), ylim=(0, 100), xlabel=f"{AXES.get(between, between)} · {source}")
-    ax.set_ylabel("Accuracy (%), with 95% interval" if measured else "Accuracy (%)")
+    ax.set_ylabel("Accuracy (%)")
     ax.grid(axis="y", color="#e6e6e6")
     ax.set_axisbelow(True)
     sns.despine(ax=ax)
@@ -146,32 +147,6 @@ def _new_axes(groups: int, names: Sequence[str]) -> Axes:
     group_width = max(2, bar_width * (len(names) + 1))
     _, ax = plt.subplots(figsize=(0.8 + groups * group_width, 3))
     return ax
-
-
-def _measured_bars(ax: Axes, places: NDArray, rows: pd.DataFrame, title: str) -> None:
-    percents = 100 * rows.score.to_numpy(float)
-    ax.bar(places, np.nan_to_num(percents), 0.75, color=plot.COLORS[0])
-    spans = [percents - 100 * rows.low, 100 * rows.high - percents]
-    ax.errorbar(places, percents, spans, fmt="none", ecolor="#222222", elinewidth=1, capsize=2.5)
-    heading = f"{title}\n{counted(int(rows.tasks.max()), 'question')}"
-    not_measured = int(rows.not_measured.sum())
-    if not_measured:
-        heading += f"\n{not_measured} not measured"
-    _write_above(ax, places, percents, heading, decimals=1)
-
-
-def _published_bars(ax: Axes, places: NDArray, rows: pd.DataFrame, title: str) -> None:
-    percents = 100 * rows.score.to_numpy(float)
-    ax.bar(places, np.nan_to_num(percents), 0.75, color=plot.GRAY)
-    _write_above(ax, places, percents, title, decimals=0)
-
-
-def _write_above(ax: Axes, places: NDArray, percents: NDArray, heading: str, decimals: int) -> None:
-    """Each bar's value above the plot, and the group's heading above those."""
-    for place, percent in zip(places.tolist(), percents, strict=True):
-        text = "n/a" if np.isnan(percent) else f"{percent:.{decimals}f}"
-        ax.text(place, 102, text, ha="center", fontsize=9)
-    ax.text(places.mean(), 111, heading, ha="center", fontsize=9)
 
 
 def _name(value: object) -> str:

@@ -149,7 +149,6 @@ def test_twins_show_what_was_misread(server, notebook, more):
     frame = bl.results("run")
     assert set(frame[frame.score == 0].misread_as) == {first.id}
     assert "0.333,0.333,0.0" in Path("run/tables/families.csv").read_text()
-    assert "33.3,33.3,0.0" in Path("run/tables/families_percent.csv").read_text()
     report = Path("run/report.html").read_text()
     assert "generated twin tasks (seed 7): scores on them are not comparable" in report
     assert report.count("It wrote correct code for this other picture") == 2

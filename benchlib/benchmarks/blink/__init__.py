@@ -19,8 +19,8 @@ from benchlib.benchmarks.blink.exchange import READS_TABLES, download_replies, r
 from benchlib.benchmarks.blink.exports import EXPORTS
 from benchlib.benchmarks.blink.questions import CATEGORIES, PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, SIZES
 from benchlib.benchmarks.blink.tasks import read_tasks
-from benchlib.choices.controls import consistency, guess, shortcuts
-from benchlib.choices.questions import label, question, rotated, side_by_side
+from benchlib.choices.controls import consistency, shortcuts
+from benchlib.choices.questions import question, side_by_side
 from benchlib.core import BenchlibError, Benchmark, ModelLike
 
 __all__ = [
@@ -38,16 +38,12 @@ __all__ = [
     "build",
     "consistency",
     "download_replies",
-    "guess",
-    "label",
     "load",
     "published",
     "published_specialists",
     "question",
     "read_replies",
-    "read_tasks",
     "remarks",
-    "rotated",
     "shortcuts",
     "side_by_side",
 ]

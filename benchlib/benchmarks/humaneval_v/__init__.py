@@ -7,7 +7,7 @@ from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks import rows, selection
 from benchlib.benchmarks.about import About, Stages
 from benchlib.benchmarks.humaneval_v import generated, twins, upstream
-from benchlib.benchmarks.humaneval_v.building import RULES, build, grade
+from benchlib.benchmarks.humaneval_v.building import RULES, build
 from benchlib.benchmarks.humaneval_v.exchange import EXPORTS, read_replies
 from benchlib.benchmarks.humaneval_v.tasks import read_tasks
 from benchlib.core import Benchmark
@@ -17,7 +17,6 @@ __all__ = [
     "EXPORTS",
     "RULES",
     "build",
-    "grade",
     "load",
     "published",
     "read_replies",
