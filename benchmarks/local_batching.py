@@ -6,6 +6,8 @@ python benchmarks/local_batching.py [MODEL]
 import sys
 import threading
 import time
+from concurrent.futures import Future
+from unittest import mock
 
 import benchlib as bl
 from benchlib import images
@@ -22,19 +24,26 @@ def request(task: bl.Task, prompt: str, sample: int) -> Request:
 
 
 def main(name: str = "HuggingFaceTB/SmolVLM-256M-Instruct") -> None:
-    model, processor, _ = local.load(name, local.revision(name))
+    model, processor = local.load(name, local.revision(name))
     bench = bl.load("humaneval-v", limit=COUNT)
     prompt = bench.prompts["describe"]
+
+    def generate(requests: list[Request], share: bool = False) -> list[bl.Reply]:
+        batch = [(one, Future()) for one in requests]
+        with mock.patch.object(generation, "SHARES_PREFILL", generation.SHARES_PREFILL if share else ()):
+            generation.generate(model, processor, batch)
+        return [answer.result().reply for _, answer in batch]
+
     ways = {
-        "one at a time": lambda batch: [generation.generate(model, processor, [one])[0] for one in batch],
-        "batched": lambda batch: generation.generate(model, processor, batch, share=False),
-        "batched, shared prefill": lambda batch: generation.generate(model, processor, batch),
+        "one at a time": lambda batch: [generate([one])[0] for one in batch],
+        "batched": generate,
+        "batched, shared prefill": lambda batch: generate(batch, share=True),
     }
     loads = {
         f"{COUNT} tasks": ([request(task, prompt, 0) for task in bench], 2),
         f"{COUNT} samples of one task": ([request(bench[0], prompt, sample) for sample in range(COUNT)], 3),
     }
-    generation.generate(model, processor, [request(bench[0], "Hello", 0)])  # warm up
+    generate([request(bench[0], "Hello", 0)])  # warm up
     for title, (batch, count) in loads.items():
         results = []
         for way, function in list(ways.items())[:count]:

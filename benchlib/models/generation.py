@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
@@ -10,58 +11,94 @@ import torch
 from benchlib import files, marks
 from benchlib.core import Reply
 from benchlib.models import prompting
-from benchlib.models.base import NoReply, Request
+from benchlib.models.base import Exchange, NoReply, Request, Stopped
 from benchlib.models.prompting import Prompt, tokenizer_of
 
 # Architectures that are known to go on correctly from a copied prefill. Others keep state of their own.
 SHARES_PREFILL = ("idefics3", "smolvlm")
+CONTEXT_FULL = "filled its context before the token cap, so some replies are cut off there."
 
 
-def generate(
-    model: Any, processor: Any, requests: Sequence[Request], share: bool = True
-) -> list[Reply | None]:
-    """A reply for each request, or None if its run stopped. All have images or none has.
+def generate(model: Any, processor: Any, batch: Sequence[tuple[Request, Future[Exchange]]]) -> None:
+    """Give each request its answer, at the step at which its reply ends.
 
-    Their options are complete, and agree in `image_splitting` and `repetition_penalty`.
+    All have pictures or none has. Their options are complete, and agree in what holds for the whole batch.
     """
-    first = requests[0]
+    requests = [request for request, _ in batch]
+    first, tokenizer = requests[0], tokenizer_of(processor)
     prompts = [prompting.write(processor, request) for request in requests]
     one_prompt = len(set(prompts)) == 1 and all(request.pictures == first.pictures for request in requests)
-    share = share and one_prompt and len(requests) > 1 and model.config.model_type in SHARES_PREFILL
-    different = 1 if share else len(requests)
-    inputs = _inputs(processor, requests[:different], prompts[:different]).to(model.device)
-    sizes = inputs["attention_mask"].sum(1).expand(len(requests)).tolist()
-    caps = [cap_in_context(model, request, size) for request, size in zip(requests, sizes, strict=True)]
-    batch = _Batch(requests, caps, inputs["input_ids"].shape[1], model.generation_config.eos_token_id)
+    share = one_prompt and len(batch) > 1 and model.config.model_type in SHARES_PREFILL
+    different = 1 if share else len(batch)
+    inputs = prompting.encode(processor, requests[:different], prompts[:different]).to(model.device)
+    width = inputs["input_ids"].shape[1]
+    sizes = inputs["attention_mask"].sum(1).expand(len(batch)).tolist()
+    rows = [
+        _Row(model, processor, request, answer, prompt, size)
+        for (request, answer), prompt, size in zip(batch, prompts, sizes, strict=True)
+    ]
+
+    def choose(ids: Any, scores: Any) -> Any:
+        pairs = zip(rows, scores, strict=True)
+        return torch.stack([_sample(its, row.request.options, row.generator) for row, its in pairs])
+
+    def settle(ids: Any, scores: Any, last: bool = False) -> Any:
+        for row, tokens in zip(rows, ids[:, width:].tolist(), strict=True):
+            row.settle(tokens, last)
+        return torch.tensor([row.answer.done() for row in rows], device=ids.device)
+
     penalty = {name: value for name, value in first.options.items() if name == "repetition_penalty"}
     with torch.inference_mode():
-        if share:
-            inputs = _prefilled(model, inputs, len(requests))
         output = model.generate(
-            **inputs,
-            do_sample=False,  # `batch.choose` does the sampling
+            **(_prefilled(model, inputs, len(batch)) if share else inputs),
+            do_sample=False,  # `choose` does the sampling
             num_beams=1,
-            max_new_tokens=max(caps),
-            logits_processor=[batch.choose],
-            stopping_criteria=[batch.finished],
-            pad_token_id=tokenizer_of(processor).pad_token_id,
+            max_new_tokens=max(row.cap for row in rows),
+            logits_processor=[choose],
+            stopping_criteria=[settle],
+            pad_token_id=tokenizer.pad_token_id,
             **penalty,
         )
-    replies: list[Reply | None] = []
-    for row, prompt in enumerate(prompts):
-        tokens, finish = batch.answer(output, row)
-        reply = _decoded(tokenizer_of(processor), prompt.opening, tokens, finish)
-        replies.append(None if batch.abandoned[row] else replace(reply, input_tokens=sizes[row]))
-    return replies
+    settle(output, None, last=True)  # the model's generation config may have limits of its own
 
 
-def cap_in_context(model: Any, request: Request, prompt_size: int) -> int:
-    """The request's cap, or the room that its prompt leaves in the model's context."""
-    context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
-    if prompt_size >= context:
-        told = f"The prompt has {prompt_size:,} tokens, and the model's context holds only {context:,}."
-        raise NoReply(told, alone=True)
-    return min(request.options["max_tokens"], context - prompt_size)
+class _Row:
+    """One request of a batch, with its own random generator and token cap."""
+
+    def __init__(
+        self,
+        model: Any,
+        processor: Any,
+        request: Request,
+        answer: Future[Exchange],
+        prompt: Prompt,
+        size: int,
+    ) -> None:
+        context = getattr(model.config.get_text_config(), "max_position_embeddings", None) or sys.maxsize
+        if size >= context:
+            told = f"The prompt has {size:,} tokens, and the model's context holds only {context:,}."
+            raise NoReply(told, alone=True)
+        self.request, self.answer, self.prompt, self.size = request, answer, prompt, size
+        self.tokenizer = tokenizer_of(processor)
+        self.cap = min(request.options["max_tokens"], context - size)
+        self.sent = {**request.options, **prompting.splitting(processor, request), "max_tokens": self.cap}
+        self.generator = torch.Generator().manual_seed(_seed(request))
+        ends = model.generation_config.eos_token_id
+        self.ends = {self.tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+
+    def settle(self, tokens: list[int], last: bool) -> None:
+        """Give the answer, if these tokens end the reply or its run has stopped."""
+        if self.answer.done():
+            return
+        finish = "stop" if tokens[-1] in self.ends else "length"
+        if finish == "stop" or len(tokens) == self.cap or last:
+            reply = _decoded(self.tokenizer, self.prompt.opening, tokens, finish)
+            notes = self.prompt.notes
+            if finish == "length" and self.cap < self.request.options["max_tokens"]:
+                notes += (CONTEXT_FULL,)
+            self.answer.set_result(Exchange(replace(reply, input_tokens=self.size), self.sent, notes=notes))
+        elif self.request.stop.is_set():
+            self.answer.set_exception(Stopped())
 
 
 def _decoded(tokenizer: Any, opening: str, tokens: list[int], finish: str) -> Reply:
@@ -70,7 +107,7 @@ def _decoded(tokenizer: Any, opening: str, tokens: list[int], finish: str) -> Re
     raw = opening + tokenizer.decode(written, skip_special_tokens=False)
     said, thought = marks.split_reasoning(raw)
     if said == raw:
-        text = tokenizer.decode(tokens, skip_special_tokens=True)
+        text = tokenizer.decode(written, skip_special_tokens=True)
         return Reply(text, finish=finish, output_tokens=len(tokens), reasoning_tokens=0)
     said_tokens = tokenizer.encode(said, add_special_tokens=False)
     reasoning_tokens = max(0, len(written) - len(said_tokens))
@@ -78,55 +115,6 @@ def _decoded(tokenizer: Any, opening: str, tokens: list[int], finish: str) -> Re
         if token.special:
             said = said.replace(token.content, "")
     return Reply(said, thought, finish, output_tokens=len(tokens), raw=raw, reasoning_tokens=reasoning_tokens)
-
-
-class _Batch:
-    """Gives each row of a batch its own sampling options, random generator and token cap."""
-
-    def __init__(
-        self, requests: Sequence[Request], caps: Sequence[int], prompt_width: int, ends: int | list[int]
-    ) -> None:
-        self.requests = requests
-        self.caps = caps
-        self.prompt_width = prompt_width
-        self.ends = set(ends) if isinstance(ends, list) else {ends}  # the tokens that end a reply
-        self.generators = [torch.Generator().manual_seed(_seed(request)) for request in requests]
-        self.abandoned = [False] * len(requests)  # cut off because the run stopped
-
-    def choose(self, ids: Any, scores: Any) -> Any:
-        rows = zip(scores, self.requests, self.generators, strict=True)
-        return torch.stack([_sample(row, request.options, generator) for row, request, generator in rows])
-
-    def finished(self, ids: Any, *_: Any, **__: Any) -> Any:
-        done = []
-        for row, request in enumerate(self.requests):
-            at_cap = ids.shape[1] - self.prompt_width >= self.caps[row]
-            if request.stop.is_set() and not at_cap and self.answer(ids, row)[1] != "stop":
-                self.abandoned[row] = True
-            done.append(at_cap or self.abandoned[row])
-        return torch.tensor(done, device=ids.device)
-
-    def answer(self, ids: Any, row: int) -> tuple[list[int], str]:
-        """A row's new tokens, and why they ended."""
-        tokens = ids[row, self.prompt_width :].tolist()[: self.caps[row]]
-        for count, token in enumerate(tokens, 1):
-            if token in self.ends:
-                return tokens[:count], "stop"
-        return tokens, "length"
-
-
-def _inputs(processor: Any, requests: Sequence[Request], prompts: Sequence[Prompt]) -> Any:
-    tokenizer = tokenizer_of(processor)
-    tokenizer.padding_side = "left"
-    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    texts = [prompt.text for prompt in prompts]
-    has_start = bool(tokenizer.bos_token) and texts[0].startswith(tokenizer.bos_token)
-    settings: dict[str, Any] = {"add_special_tokens": not has_start}
-    if requests[0].pictures:
-        settings["images"] = [[picture.pixels() for picture in request.pictures] for request in requests]
-        if hasattr(processor.image_processor, "do_image_splitting"):
-            settings["do_image_splitting"] = requests[0].options["image_splitting"]
-    return processor(text=texts, return_tensors="pt", padding=True, **settings)
 
 
 def _prefilled(model: Any, inputs: Any, count: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
-"""Writes a request as a local model's prompt, through the model's own chat template."""
+"""Writes a request as a local model's input, through the model's own chat template and processor."""
 
+import inspect
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ OPEN_AT_END = re.compile(rf"(?:{marks.OPENS})\s*\Z")
 GAP = re.compile(r"\A(?:\n+| (?=\S))")  # what a model writes between the template's words and its own
 LIST_AS_TEXT = "'type': "  # what a template prints if it takes a list of parts for a string
 NO_SYSTEM = "takes no system prompt in its chat template, so that text opens the first user message."
+SWITCHES = ("do_image_splitting", "crop_to_patches", "do_pan_and_scan")  # transformers' names for splitting
+NEVER_SPLIT = ("CLIPImage", "LlavaImage", "PixtralImage", "Qwen2VLImage", "SiglipImage")  # image processors
 
 
 class Prompt(NamedTuple):
@@ -34,6 +37,10 @@ def tokenizer_of(processor: Any) -> Any:
 
 def write(processor: Any, request: Request) -> Prompt:
     """The prompt, in the first form under which the template keeps every text of the conversation."""
+    if request.pictures and not hasattr(processor, "image_processor"):
+        raise BenchlibError(
+            f"local:{tokenizer_of(processor).name_or_path} reads only text, and this request has an image."
+        )
     settings = request.options.get("chat_template_kwargs", {})
     notes = _unread_settings(processor, settings)
     turns = [_without_gap(turn) for turn in request.turns]
@@ -59,6 +66,52 @@ def render(processor: Any, turns: Sequence[Turn], settings: Mapping[str, Any], p
     messages = [{"role": turn.role, "content": _content(turn.parts, plain)} for turn in turns]
     arguments = {"add_generation_prompt": True, **settings, "tokenize": False}
     return processor.apply_chat_template(messages, **arguments)
+
+
+def encode(processor: Any, requests: Sequence[Request], prompts: Sequence[Prompt]) -> Any:
+    """The tensors of a batch: its prompts, padded on the left, and its pictures."""
+    tokenizer = tokenizer_of(processor)
+    tokenizer.padding_side = "left"
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    texts = [prompt.text for prompt in prompts]
+    has_start = bool(tokenizer.bos_token) and texts[0].startswith(tokenizer.bos_token)
+    settings: dict[str, Any] = {"add_special_tokens": not has_start, **splitting(processor, requests[0])}
+    if requests[0].pictures:
+        settings["images"] = [[picture.pixels() for picture in request.pictures] for request in requests]
+    return processor(text=texts, return_tensors="pt", padding=True, **settings)
+
+
+def splitting(processor: Any, request: Request) -> dict[str, bool]:
+    """The processor's argument for the request's `image_splitting`. With none, the model's own setting holds."""
+    asked = request.options.get("image_splitting")
+    if asked is None or not request.pictures:
+        return {}
+    switch, own = _switch(processor)
+    if not switch and asked != own:
+        raise BenchlibError(
+            f"The model's {type(processor).__name__} has no switch for image_splitting. Leave that option unset."
+        )
+    return {switch: asked} if switch else {}
+
+
+def was_split_as_asked(processor: Any, recorded: bool, asked: bool | None) -> bool:
+    """For a reply of an earlier release, which always recorded a value and set only `do_image_splitting`."""
+    switch, own = _switch(processor)
+    if asked is None:
+        return not switch or recorded == own
+    return switch == "do_image_splitting" or asked == own
+
+
+def _switch(processor: Any) -> tuple[str, bool | None]:
+    """The name of the processor's switch for splitting, or "", and whether it splits by itself, if known."""
+    images = processor.image_processor
+    # A processor's defaults beat its image processor's: InternVL's passes True, whatever its files say.
+    arguments = getattr(inspect.getmodule(processor), f"{type(processor).__name__}Kwargs", None)
+    defaults = getattr(arguments, "_defaults", {}).get("images_kwargs", {})
+    for switch in SWITCHES:
+        if hasattr(images, switch):
+            return switch, bool(defaults.get(switch, getattr(images, switch)))
+    return "", False if type(images).__name__.startswith(NEVER_SPLIT) else None
 
 
 def _content(parts: Sequence[Any], plain: bool) -> Any:

@@ -17,6 +17,7 @@ import benchlib as bl
 from benchlib.models import local
 
 NAME = "HuggingFaceTB/SmolVLM-256M-Instruct"
+WHOLE = {"image_splitting": False}  # the model's own setting is many times slower on a CPU
 pytestmark = pytest.mark.slow
 
 
@@ -44,7 +45,7 @@ SYSTEM = "You name colours."
 
 
 def test_it_sees_the_image():
-    row = bl.run(color, tiny(1, [picture(size=(64, 64))]), f"local:{NAME}", max_tokens=12).iloc[0]
+    row = bl.run(color, tiny(1, [picture(size=(64, 64))]), f"local:{NAME}", max_tokens=12, **WHOLE).iloc[0]
     assert "red" in row.reply.lower() and row.finish == "stop" and row.served.startswith(NAME)
     assert 64 < row.input_tokens < 200 and 0 < row.output_tokens < 12
 
@@ -72,7 +73,7 @@ def test_a_batch_gives_the_replies_of_single_requests(monkeypatch):
         monkeypatch.setenv("BENCHLIB_CACHE", f"cache-{concurrency}")
         bench = tiny(1, [picture(size=(64, 64))], defaults={"temperature": 1.5, "max_tokens": 5})
         options = {"samples": samples, "concurrency": concurrency, "out": f"run-{concurrency}-{samples}"}
-        frame = bl.run(ask_about, bench, f"local:{NAME}", vary={"words": vary}, **options)
+        frame = bl.run(ask_about, bench, f"local:{NAME}", vary={"words": vary}, **options, **WHOLE)
         return frame[["reply", "input_tokens", "output_tokens", "finish"]].values.tolist()
 
     shared, padded = (["Describe it."], 2), (["Describe it.", "Say in a few words what you see here."], 1)
@@ -83,7 +84,15 @@ def test_a_batch_gives_the_replies_of_single_requests(monkeypatch):
 def test_a_conversation_keeps_its_system_prompt_and_earlier_image():
     bench = tiny(1, [picture(color="blue", size=(64, 64))])
     frame = bl.run(
-        recall, bench, f"local:{NAME}", system=SYSTEM, max_tokens=4, samples=2, stream=True, out="run"
+        recall,
+        bench,
+        f"local:{NAME}",
+        system=SYSTEM,
+        max_tokens=4,
+        samples=2,
+        stream=True,
+        out="run",
+        **WHOLE,
     )
     assert frame.reply.str.lower().str.contains("blue").all()
     first = bl.calls("run").text[0]
@@ -92,7 +101,7 @@ def test_a_conversation_keeps_its_system_prompt_and_earlier_image():
         "User:<image>What colour is this image? Answer in one word.<end_of_utterance>\n"
         f"Assistant: {first.strip()}<end_of_utterance>\nUser: What colour was the image?<end_of_utterance>\nAssistant:"
     )
-    _, processor, _ = local.load(NAME, local.revision(NAME), False)
+    _, processor = local.load(NAME, local.revision(NAME), False)
     (tokens,) = processor(
         text=prompt, images=[Image.new("RGB", (64, 64))], do_image_splitting=False
     ).input_ids
@@ -106,7 +115,9 @@ def test_conversations_with_one_image_and_with_two_share_a_batch():
     def taught(task, ask, shots):
         return ask(green, question, examples=[([red, question], "Red.")] * shots)
 
-    frame = bl.run(taught, tiny(1), f"local:{NAME}", vary={"shots": [0, 1]}, max_tokens=4, concurrency=2)
+    frame = bl.run(
+        taught, tiny(1), f"local:{NAME}", vary={"shots": [0, 1]}, max_tokens=4, concurrency=2, **WHOLE
+    )
     assert frame.reply.str.strip(" .").tolist() == ["Green", "Green"]
 
 

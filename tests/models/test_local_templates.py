@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from tiny import go, picture, tiny
 import benchlib as bl
 from benchlib import frames, images
 from benchlib.core import Turn
-from benchlib.models import Request, prompting
+from benchlib.models import Request, Stopped, local, prompting
 
 pytestmark = pytest.mark.slow
 
@@ -149,6 +150,70 @@ def test_a_text_only_model_holds_a_conversation():
     frame = bl.run(doubting, tiny(1), name, system="Be very brief.", out="run")
     assert frame.score[0] == 1 and "takes no system prompt" in notes(frame)
     assert bl.calls("run").input_tokens.tolist() == [9, 11]
+
+
+@pytest.mark.parametrize(("ends", "tokens"), [(None, 15), ("<unk>", 15), ("step2", 3)])
+def test_a_reply_ends_at_the_tokenizers_end_token_or_the_generation_configs(ends, tokens):
+    name = save_model(TURNS + "<think>")
+    end = library("transformers").AutoTokenizer.from_pretrained("model").vocab.get(ends)
+    Path("model/generation_config.json").write_text(json.dumps({"eos_token_id": end and [end]}))
+    row = go(name, max_tokens=30).iloc[0]
+    assert (row.finish, row.output_tokens) == ("stop", tokens)
+
+
+def test_a_limit_in_the_generation_config_ends_a_reply():
+    name = save_model(TURNS + "<think>")
+    Path("model/generation_config.json").write_text(json.dumps({"max_time": 0}))
+    assert go(name, max_tokens=30).status[0] == "truncated"
+
+
+def short_and_long(at_step):
+    """One batch with replies of 2 and 15 tokens. `at_step(step, short, stop)` runs before each of its steps."""
+    backend = local.Local(save_model(TURNS).removeprefix("local:"))
+    model, _ = local.load(backend.name, backend.version, False)
+    stop, sizes = threading.Event(), []
+
+    def before_step(module, arguments):
+        sizes.append(len(arguments[0]))
+        at_step(len(sizes), short, stop)
+
+    model.get_input_embeddings().register_forward_pre_hook(before_step)
+    with ThreadPoolExecutor(2) as pool:
+        short, long = (
+            pool.submit(backend.send, Request((word,), {}, frozenset(), tiny()[0], 0, stop))
+            for word in ("assistant", "<think>")
+        )
+    assert sizes[0] == 2
+    return short, long, sizes
+
+
+def test_a_batch_gives_each_reply_as_it_ends():
+    def wait_for_the_short_one(step, short, stop):
+        if step == 3:
+            short.result(timeout=10)
+
+    short, long, sizes = short_and_long(wait_for_the_short_one)
+    assert [each.result().reply.output_tokens for each in (short, long)] == [2, 15] and sizes == [2] * 15
+
+
+def test_a_stop_keeps_the_replies_that_have_ended():
+    short, long, sizes = short_and_long(lambda step, short, stop: step == 4 and stop.set())
+    assert short.result().reply.text == "0" and isinstance(long.exception(), Stopped) and len(sizes) == 4
+
+
+def test_a_batch_that_fails_asks_again_only_for_what_is_open():
+    def run_out(step, short, stop):
+        if step == 4:
+            raise MemoryError
+
+    short, long, sizes = short_and_long(run_out)
+    assert [each.result().reply.output_tokens for each in (short, long)] == [2, 15]
+    assert sizes == [2] * 4 + [1] * 15
+
+
+def test_a_text_only_model_refuses_a_picture():
+    with pytest.raises(bl.BenchlibError, match=r"local:.*model reads only text"):
+        go(save_model(), bench=tiny(1, [picture()]))
 
 
 PARTS = "{% for p in m.content %}{{ p.text if p.type == 'text' else '<image>' }}{% endfor %}"
