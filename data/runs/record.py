@@ -11,6 +11,7 @@ from benchlib import markers
 
 SMALL = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 LARGER = "local:HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+WHOLE = {"image_splitting": False}  # not the models' own setting: faster on a CPU, and they see less
 PROBE_CHANGES = ["original", "small gray ring", "choices reversed", "no picture"]
 warm_ups = bl.load("humaneval-v", categories="Warm-up")
 
@@ -30,7 +31,7 @@ def gt_t2c(task, ask):
 
 
 def record(experiment, out, samples=1, model=SMALL):
-    bl.run(experiment, warm_ups, model, samples=samples, max_tokens=128, concurrency=18, out=out)
+    bl.run(experiment, warm_ups, model, samples=samples, max_tokens=128, concurrency=18, out=out, **WHOLE)
 
 
 def probe(task, ask, change):
@@ -47,7 +48,7 @@ def probe(task, ask, change):
 
 def record_probe(model, out):
     bench = markers.load(categories="probe", count=12, seed=3)
-    bl.run(probe, bench, model, vary={"change": PROBE_CHANGES}, max_tokens=8, concurrency=3, out=out)
+    bl.run(probe, bench, model, vary={"change": PROBE_CHANGES}, max_tokens=8, concurrency=3, out=out, **WHOLE)
 
 
 if __name__ == "__main__":
