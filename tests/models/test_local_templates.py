@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -209,6 +210,27 @@ def test_a_batch_that_fails_asks_again_only_for_what_is_open():
     short, long, sizes = short_and_long(run_out)
     assert [each.result().reply.output_tokens for each in (short, long)] == [2, 15]
     assert sizes == [2] * 4 + [1] * 15
+
+
+def test_ctrl_c_in_the_asking_thread_ends_the_generation():
+    backend = local.Local(save_model(TURNS).removeprefix("local:"))
+    model, _ = local.load(backend.name, backend.version, False)
+    steps, caught = [], threading.Event()
+
+    def interrupt(module, arguments):
+        steps.append(len(arguments[0]))
+        if len(steps) == 1:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            caught.wait(10)
+
+    def send(word):
+        return backend.send(Request((word,), {}, frozenset(), tiny()[0], 0, threading.Event()))
+
+    model.get_input_embeddings().register_forward_pre_hook(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        send("<think>")
+    caught.set()
+    assert send("assistant").reply.text == "0" and len(steps) == 1 + 2
 
 
 def test_a_text_only_model_refuses_a_picture():
