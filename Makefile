@@ -23,7 +23,8 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 lab: $(READY)
-	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab notebooks
+	$(BIN)/benchlib init lab
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab lab
 
 setup: $(READY)
 

@@ -1,14 +1,15 @@
 from . import compare as compare
 from . import explore as explore
-from . import frames as frames
 from . import images as images
 from . import outside as outside
 from . import plot as plot
 from . import show as show
 from . import stats as stats
 from . import tables as tables
+from .asking.ask import ask as ask
 from .benchmarks import load as load
 from .benchmarks import published as published
+from .cli.parameters import check_parameters as check_parameters
 from .core import Ask as Ask
 from .core import BenchlibError as BenchlibError
 from .core import Benchmark as Benchmark
@@ -18,14 +19,13 @@ from .core import NotMeasured as NotMeasured
 from .core import Reply as Reply
 from .core import Status as Status
 from .core import Task as Task
-from .frames import calls as calls
-from .frames import results as results
 from .grading import grade as grade
-from .notebook.parameters import check_parameters as check_parameters
-from .runner import run as run
+from .runs import frames as frames
+from .runs.frames import calls as calls
+from .runs.frames import results as results
+from .runs.run import run as run
 from .stats import pass_at_k as pass_at_k
 from .stats import score as score
 from .tables import saver as saver
-from .watching import Watcher as Watcher
 
 __version__: str

@@ -4,9 +4,10 @@ import string
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from benchlib import frames, marks
+from benchlib import marks
 from benchlib.markup import SHORTEST_CODE, render, shorten
-from benchlib.records import Call, Part, StoredTask
+from benchlib.runs import frames
+from benchlib.runs.folder import Call, StoredTask
 
 LONGEST_REPLY = 100_000  # characters; only a reply that has run away is longer
 
@@ -85,7 +86,7 @@ def _text(row: Mapping[str, Any], column: str) -> str:
 
 def _captions(row: Mapping[str, Any], calls: Sequence[Call], of_task: Sequence[str]) -> dict[str, str]:
     """The images to show, each with its caption: those that were sent, or else the task's own."""
-    parts: list[Part] = []
+    parts: list[dict[str, Any]] = []
     for call in calls:
         if call["role"] == "answer":
             parts += [part for turn in call.get("history", ()) for part in turn["content"]]

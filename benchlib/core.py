@@ -7,15 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
 from benchlib import marks
-from benchlib.errors import ERROR_NAMES as ERROR_NAMES
-from benchlib.errors import BenchlibError as BenchlibError
-from benchlib.errors import DifferentRun as DifferentRun
-from benchlib.errors import FolderBusy as FolderBusy
-from benchlib.errors import NoAccess as NoAccess
-from benchlib.errors import NotMeasured as NotMeasured
-from benchlib.errors import counted as counted
-from benchlib.errors import first_few as first_few
-from benchlib.errors import unknown as unknown
+from benchlib.errors import BenchlibError, NotMeasured, counted, first_few, unknown  # noqa: F401
 
 
 class Status(StrEnum):

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 
 class BenchlibError(Exception):
@@ -17,26 +16,12 @@ class NotMeasured(BenchlibError):
     """A failure of one sample that is not the model's doing. The run goes on, and the sample has no score."""
 
 
-class NoAccess(BenchlibError):
-    """The key, the account or the network lets no request through to a model, whatever is asked."""
-
-
-class FolderBusy(BenchlibError):
-    """Another process is writing to the folder."""
-
-
 class DifferentRun(BenchlibError):
     """The folder holds a run that this one cannot resume."""
 
-    def __init__(self, message: str, folder: Path | None = None) -> None:
-        super().__init__(message)
-        self.folder = folder
 
-
-# papermill reports an error by the name of its class.
-ERROR_NAMES = tuple(
-    kind.__name__ for kind in (BenchlibError, NotMeasured, NoAccess, FolderBusy, DifferentRun)
-)
+class Stopped(BaseException):
+    """The run is ending, so this request is not made. No `except Exception` in a method swallows it."""
 
 
 def unknown(what: str, value: object, known: Iterable[str]) -> BenchlibError:

@@ -1,6 +1,7 @@
 """Where benchlib keeps things, and how it writes them so that a kill or a full disk spoils nothing."""
 
 import contextlib
+import fcntl
 import functools
 import hashlib
 import io
@@ -9,7 +10,7 @@ import os
 import re
 import time
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,14 +39,6 @@ def shipped(*parts: str) -> Path:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("BENCHLIB_CACHE") or platformdirs.user_cache_dir("benchlib")).expanduser()
-
-
-@functools.cache
-def code_stamp() -> str:
-    """Stands for the installed benchlib, whose version number does not change with each commit."""
-    paths = Path(__file__).parent.rglob("*.*")
-    sources = [path for path in paths if path.suffix in (".py", ".html", ".css", ".js")]
-    return digest(sorted((str(path), path.stat().st_mtime_ns) for path in sources))
 
 
 def digest(value: Any) -> str:
@@ -110,6 +103,50 @@ def write(path: Path, data: bytes | Iterator[bytes]) -> None:
             raise
     except OSError as error:
         raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+@contextlib.contextmanager
+def lock(path: Path, give_up: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    """Hold a lock against other threads, processes and machines. The system frees it when its holder is killed.
+
+    Raises TimeoutError once `give_up` is true. On a disk that has no locks, everybody gets it.
+    """
+    pause = 0.001
+    while (file := _locked_file(path)) is None:
+        if give_up():
+            raise TimeoutError
+        time.sleep(pause)
+        pause = min(0.1, 2 * pause)
+    with file:
+        try:
+            yield
+        finally:
+            _unlock(path, file)
+
+
+def _locked_file(path: Path) -> io.FileIO | None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = io.FileIO(path, "a" if os.access(path, os.W_OK) or not path.exists() else "r")
+    except OSError as error:
+        raise BenchlibError(f"Cannot write to {path.parent}: {error.strerror}.") from error
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.path.samestat(os.fstat(file.fileno()), path.stat()):  # else its last holder has removed it
+            return file
+    except (BlockingIOError, FileNotFoundError):
+        pass
+    except OSError:
+        return file
+    file.close()
+    return None
+
+
+def _unlock(path: Path, file: io.FileIO) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+    with contextlib.suppress(OSError):
+        fcntl.flock(file, fcntl.LOCK_UN)  # a fork may still have the file open
 
 
 def append(path: Path, record: Any) -> int:

@@ -13,24 +13,26 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import derived, files, frames, sheets, tagging
-from benchlib.core import (
-    BenchlibError,
-    Benchmark,
-    Reply,
-    Task,
-    first_few,
-    given,
-    unknown,
-)
-from benchlib.records import Manifest, row_key, sample_key
-from benchlib.replaying import replay_all
+from benchlib import files, sheets
+from benchlib.core import BenchlibError, Benchmark, Reply, Task, first_few, given, unknown
 from benchlib.replies import Replies, Source, imported, match
-from benchlib.watching import Watcher
+from benchlib.runs import frames
+from benchlib.runs.folder import Manifest, row_key
+from benchlib.runs.regrade import regrade
+from benchlib.runs.run import checked_tags
 
-__all__ = ["Replies", "grade", "match"]
 # What a run passes on to its new grades, and what of its source is needed to load other data in the same way.
-INHERITED = ("endpoint", "options", "prompts", "rounds", "system", "tags", "theirs", "method_source")
+INHERITED = (
+    "endpoint",
+    "options",
+    "unapplied",
+    "prompts",
+    "rounds",
+    "system",
+    "tags",
+    "theirs",
+    "method_source",
+)
 LOADED_WITH = ("split", "title", "columns", "answers", "encoding")
 
 
@@ -39,10 +41,10 @@ def grade(
     *paths: files.PathLike | pd.DataFrame,
     data: files.PathLike | None = None,
     out: files.PathLike | None = None,
-    watcher: Watcher | None = None,
     model: str | None = None,
     title: str | None = None,
     tags: Mapping[str, Any] | None = None,
+    ask_judge: bool = True,
     processes: int = 1,
     **rules: Any,
 ) -> pd.DataFrame:
@@ -54,11 +56,11 @@ def grade(
             A name also takes the authors' prediction files, and "mcq" and "blink" those of other tools.
         data: With a name: the tasks to grade against. By default those that the replies are to.
         out: Keeps the results as a run folder, or as one for each source.
-        watcher: Called around each grading and each request to a judge.
         model: The model's name in the results, in place of the one that the file's name gives.
         title: The same for the name of an "mcq" set.
         tags: Labels such as `{"step": 4000}`, each of which becomes a column. They add to a run's own.
-        processes: On Linux, grade so many multiple-choice sources at once, in forks. Not with a judge or a watcher.
+        ask_judge: Whether a judge may be asked. If not, only its stored verdicts count.
+        processes: On Linux, grade so many multiple-choice sources without a judge at once.
         **rules: With a name: rules such as `protocol` and `judge`. By default a run's own.
 
     Returns:
@@ -89,14 +91,14 @@ def grade(
     manifests: dict[str, Manifest] = {}
     with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as top:
         folders = list(_folders(sources, Path(top).expanduser()))
-        graded = replay_all(sources, folders, watcher, processes)
+        graded = regrade(list(zip(sources, folders, strict=True)), ask_judge, processes)
         for replies, folder, results in zip(sources, folders, graded, strict=True):
             shown_as = str(folder if out else replies.origin)
             if shown_as in manifests:  # one table can hold several models
                 shown_as += f" ({len(manifests) + 1})"
-            manifests[shown_as] = frames.manifest(folder)
+            manifests[shown_as] = frames.manifest(results.run[0])
             parts.append(results.assign(run=shown_as))
-    frame = derived.together(parts, list(manifests.values()))
+    frame = frames.together(parts, list(manifests.values()))
     frame.attrs["manifests"] = manifests
     return frame
 
@@ -113,7 +115,7 @@ def _renamed(replies: Replies, model: str | None, title: str | None) -> Replies:
 
 def _tagged(replies: Replies, tags: Mapping[str, Any]) -> Replies:
     varied = {name for _, setting, _, _ in replies.cells for name in setting}
-    added = tagging.checked(tags, replies.bench, varied)
+    added = checked_tags(tags, replies.bench, varied)
     return replace(replies, manifest={**replies.manifest, "tags": replies.manifest.get("tags", {}) | added})
 
 
@@ -247,7 +249,7 @@ def _stored(run: Path, bench: Benchmark, notes: Sequence[str]) -> Replies:
     was_imported = about["endpoint"] is None
     for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
         if row["task_id"] in tasks and not row["carried"]:
-            by_sample.setdefault(sample_key(row), []).append(_reply_in(row, was_imported))
+            by_sample.setdefault(row_key(row)[:3], []).append(_reply_in(row, was_imported))
             calls[row_key(row)] = row["calls"]
             if row["reply"] is None:
                 causes[row_key(row)] = row["detail"]

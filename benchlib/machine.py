@@ -6,6 +6,7 @@ import re
 # The cores that this process may use, which in a container or a batch job are fewer than the machine has.
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+KEY_FIELD = re.compile(r"(x-)?api[_-]?key|authorization|password", re.I)
 SHORTEST_SECRET = 8  # a shorter value, such as "EMPTY", is a stand-in and could be part of any text
 
 
@@ -16,3 +17,12 @@ def without_keys(error: object) -> str:
         if SECRET_NAME.search(name) and len(value.strip()) >= SHORTEST_SECRET:
             text = text.replace(value.strip(), "[key]")
     return text
+
+
+def holds_key(value: object) -> bool:
+    """Whether text, or anything in a mapping or list, is a key of the environment or is called one."""
+    if isinstance(value, dict):
+        return any(KEY_FIELD.fullmatch(str(name)) or holds_key(item) for name, item in value.items())
+    if isinstance(value, list | tuple):
+        return any(map(holds_key, value))
+    return isinstance(value, str) and len(value) >= 16 and without_keys(value) != value

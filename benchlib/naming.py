@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames
-from benchlib.records import Manifest
+from benchlib import files
+from benchlib.runs import frames
+from benchlib.runs.folder import Manifest
 
 LONGEST = 40  # characters of a value
 
@@ -52,7 +53,7 @@ def _setup(about: Manifest) -> dict[str, Any]:
 
 
 def _switches(about: Manifest) -> dict[str, Any]:
-    """The numbers and flags that the method reads, such as `join`. Of a text, a run stores only the hash."""
+    """The numbers and flags that the method reads, such as `join`."""
     values = (about["method"] or {}).get("values", {})
     return {name: value for name, value in values.items() if isinstance(value, int | float)}
 
@@ -74,7 +75,7 @@ def _versions(manifests: Mapping[str, Manifest]) -> pd.Series:
 
 def _method(about: Manifest) -> object:
     """Graded replies have their own hash in place of a method's, and other replies are no edit."""
-    return about.get("method_source") if about.get("graded_from") else about["method"]
+    return about.get("method_source") or (None if about.get("graded_from") else about["method"])
 
 
 def _table(values_by_run: Mapping[str, Any]) -> pd.DataFrame:

@@ -1,19 +1,30 @@
-"""Progress and notices: in a terminal, in JupyterLab, or relayed from a kernel to `benchlib run`."""
+"""Progress and notes: in a terminal, in JupyterLab, or passed from a kernel to the command that started it."""
 
+import contextlib
 import io
 import logging
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-RELAY = "BENCHLIB_RELAY"  # names a file whose content `benchlib run` copies to its terminal
+from benchlib import files
+from benchlib.errors import BenchlibError
+
+RELAY = "BENCHLIB_RELAY"  # names a journal that the command reads
+
+
+def relay(**event: Any) -> None:
+    """Tell the command, if one has started this kernel."""
+    if RELAY in os.environ:
+        files.append(Path(os.environ[RELAY]), event)
 
 
 def say(text: str) -> None:
     if RELAY in os.environ:
-        _Relay().write(f"\n{text}\n")
+        relay(note=text)
     else:
         logging.getLogger("benchlib").warning(text)
 
@@ -28,21 +39,15 @@ def bar(total: int, label: str) -> tqdm:
     return tqdm(**style, disable=None)
 
 
-def hidden_bar() -> tqdm:
-    return tqdm(disable=True)
-
-
 def in_kernel() -> bool:
     return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
 
 class _Relay(io.TextIOBase):
     def write(self, text: str) -> int:
-        try:
-            with open(os.environ[RELAY], "a", encoding="utf-8", newline="") as file:
-                return file.write(text)
-        except OSError:
-            return 0  # progress is not worth a run
+        with contextlib.suppress(BenchlibError):  # progress is not worth a run
+            relay(progress=text)
+        return len(text)
 
 
 class _CellOutput(io.TextIOBase):

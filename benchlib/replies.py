@@ -3,7 +3,7 @@
 import functools
 import itertools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -50,6 +50,21 @@ class Replies:
     causes: Mapping[RowKey, str] = field(default_factory=dict)  # why a row has no reply
     cautions: Sequence[str] = ()  # why the score may mislead: told at once, and kept among the notes
     pure: bool = False  # benchlib's own code alone decides the grades: no judge, no sandbox, no user's grader
+
+    def notes(self) -> Iterator[str]:
+        """What a reader of their scores must know."""
+        yield from self.cautions
+        stored = [reply for _, _, _, answers in self.cells for reply in answers if reply]
+        if failed := [reply for reply in stored if reply.finish == FAILED]:
+            yield (
+                f"{len(failed)} of {len(stored)} stored replies are null, or report a failed request. "
+                "They are not measured under protocol=kit, and count as wrong under upstream."
+            )
+        if self.missing:
+            yield f"{self.missing} of {len(self.bench) + self.missing} tasks are missing; the score is over the rest."
+        if self.unknown:
+            listed = ", ".join(map(str, self.unknown[:5]))
+            yield f"{len(self.unknown)} tasks are not in the data and were not graded ({listed})."
 
 
 def match(origin: Path, tasks: Sequence[Task], ids: Collection[str], data: files.PathLike) -> list[Task]:

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import findings, frames, stats, tables
+from benchlib import findings, stats, tables
 from benchlib.cards import card
 from benchlib.markup import Html, part, render
+from benchlib.runs import frames
 
 HEADERS = {
     "score": "score (%)",
@@ -147,7 +148,11 @@ def facts(frame: pd.DataFrame, manifest: Mapping[str, Any]) -> str:
         "split": manifest["source"].get("title") and manifest["source"].get("split"),
         "data": manifest["source"].get("data"),
         "protocol": manifest["rules"].get("protocol"),
-        "options": ", ".join(f"{name}={value}" for name, value in manifest["options"].items()),
+        "options": ", ".join(
+            f"{name}={value}"
+            for name, value in manifest["options"].items()
+            if name not in manifest.get("unapplied", ())
+        ),
         "system prompt": textwrap.shorten(manifest.get("system", ""), 200, placeholder=" ..."),
         "isolation": manifest.get("isolation"),
         "served by": ", ".join(frame.served.dropna().unique()),

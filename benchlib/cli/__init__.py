@@ -1,7 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
-import atexit
-import gc
+import dataclasses
 import math
 import os
 import signal
@@ -28,7 +27,7 @@ def _dollars(text: str) -> float:
 
 
 def _tags(text: str) -> dict[str, Any]:
-    from benchlib.notebook import parameters
+    from benchlib.cli import parameters
 
     known = parameters.declared("tags: dict | None = None")
     return parameters.convert(known, {"tags": text})["tags"]
@@ -43,84 +42,49 @@ def cli() -> None:
 @cli.command()
 @click.argument("notebook")
 @click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set one of its parameters.")
-@click.option(
-    "--out", metavar="DIR", help="The run folder. Default: one under runs/, named by the parameters."
-)
+@click.option("--out", metavar="DIR", help="The run folder. Default: under runs/, named by the parameters.")
 @click.option("--dry-run", is_flag=True, help="Send nothing, and estimate the requests, tokens and dollars.")
-@click.option(
-    "--budget", type=_dollars, metavar="DOLLARS", help="Stop once the run has cost this much in all."
-)
-@click.option(
-    "--batch", is_flag=True, help="Ask through OpenAI's Batch API: half the price, and up to a day."
-)
-@click.option(
-    "--prices", metavar="FILE", help="Your prices, for a million tokens: a YAML file, or YAML in braces."
-)
+@click.option("--budget", "dollars", type=_dollars, metavar="DOLLARS", help="Stop at this cost in all.")
+@click.option("--batch", is_flag=True, help="Use OpenAI's Batch API: half the price, and up to a day.")
+@click.option("--prices", metavar="FILE", help="Yours, for a million tokens: a YAML file, or YAML in braces.")
+@click.option("--fresh", is_flag=True, help="Ask again, whatever is stored. The earlier run is moved aside.")
 def run(
-    notebook: str,
-    pairs: tuple[tuple[str, str], ...],
-    out: str | None,
-    dry_run: bool = False,
-    budget: float | None = None,
-    batch: bool = False,
-    prices: str | None = None,
+    notebook: str, pairs: tuple[tuple[str, str], ...], out: str | None, prices: str | None, **how: Any
 ) -> None:
-    """Run a NOTEBOOK: a path, or a shipped name such as v2c. The same command again resumes it."""
-    from benchlib import pricing
-    from benchlib.notebook import execute, jobs
+    """Run a NOTEBOOK: a path, or a name such as v2c. The same command again resumes it."""
+    from benchlib.cli import jobs, running
 
-    given = dict(pairs)
-    if len(given) < len(set(pairs)):
+    if len(dict(pairs)) < len(set(pairs)):
         raise BenchlibError("A parameter is given twice. Write a list as one value with commas.")
     if prices:
-        os.environ[pricing.VARIABLE] = prices
-    pricing.given()  # a mistake in them shows before anything runs
-    job = jobs.plan(notebook, given, out, keys=not dry_run)
-    stopped = ""
-    if dry_run or batch or budget is not None:
-        from benchlib.sweep import single
-
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        if dry_run:
-            single.dry_run(job, budget, batch)
-            return
-        report, stopped = single.run(job, budget, batch)
-    else:
-        report = execute.execute(job)
-    if report:
-        from benchlib.cli import printing  # it loads pandas, and the kernel should start first
-
-        printing.runs(report.parent)
-        click.echo(f"Report: {report}")
-    if stopped:
-        click.echo(stopped)
+        os.environ["BENCHLIB_PRICES"] = prices
+    outcome = running.run(jobs.plan(jobs.find(notebook), dict(pairs), out), **how)
+    if not how["dry_run"]:
+        running.conclude(outcome)
+    if outcome.stopped:
         sys.exit(BUDGET_SPENT)
 
 
-@cli.command()
+@cli.command("sweep")
 @click.argument("file", metavar="FILE.yaml")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
-@click.option(
-    "--dry-run", is_flag=True, help="Check the grid, and estimate the requests, tokens and dollars."
-)
+@click.option("--dry-run", is_flag=True, help="Send nothing, and estimate the requests, tokens and dollars.")
 @click.option(
     "-p",
     "pairs",
     nargs=2,
     multiple=True,
     metavar="NAME VALUE",
-    help="Replace a parameter wherever the file sets it. Repeat it for several values.",
+    help="Replace a parameter. Repeat for several values.",
 )
 @click.option("--out", metavar="DIR", help="The sweep's folder, instead of the file's `out`.")
-def sweep(
+def run_sweep(
     file: str, scheduler: str | None, dry_run: bool, pairs: tuple[tuple[str, str], ...], out: str | None
 ) -> None:
     """Run a grid of notebooks, models and parameters, and compare the runs. The same command resumes it."""
-    from benchlib.sweep import driver, grid
+    from benchlib.cli import sweep, sweepfile
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's SIGTERM acts as Ctrl-C
-    within_budget = driver.sweep(grid.read(file, pairs, out), scheduler, dry_run)
-    if not within_budget:
+    if not sweep.sweep(sweepfile.read(file, pairs, out), scheduler, dry_run):
         sys.exit(BUDGET_SPENT)
 
 
@@ -144,7 +108,7 @@ def sweep(
 def grade(benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
     """Score stored replies: run folders, the authors' files, other tools' results, or a table of replies."""
     from benchlib import grading, machine
-    from benchlib.cli import printing
+    from benchlib.showing import printing
 
     frame = grading.grade(benchmark, *paths, out=out, processes=machine.CORES, **options)
     manifests = frame.attrs.pop("manifests")
@@ -163,7 +127,7 @@ def grade(benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool
 @click.option("--out", required=True, metavar="PATH", help="A file; for upstream, a folder.")
 def export(folder: str, form: str, out: str) -> None:
     """Write the runs in a folder as the authors' files, every row as CSV, or the scores as LaTeX."""
-    from benchlib.cli import exporting
+    from benchlib.showing import exporting
 
     for path in exporting.export(folder, form, Path(out).expanduser()):
         click.echo(path)
@@ -175,9 +139,17 @@ def export(folder: str, form: str, out: str) -> None:
 @click.option("--seed", default=0, show_default=True, help="Another seed gives other questions.")
 def demo(model: str, out: str, seed: int = 0) -> None:
     """Measure what a small local model loses to seeing and to a marker's style. Needs no key."""
-    from benchlib.cli import showcase
+    from benchlib import files
+    from benchlib.cli import jobs, running
+    from benchlib.showing import printing
 
-    showcase.demo(model, Path(out).expanduser(), seed)
+    given = {"model": model, "seed": seed, "ids": ["w1", "w2", "w4"]}
+    job = jobs.plan(files.shipped("notebooks", "demo.ipynb"), given, out)
+    outcome = running.run(dataclasses.replace(job, movable=out == "runs/demo"))
+    click.echo(f"\nReport: {outcome.home / 'report.html'}\n")
+    printing.runs(outcome.home, told=outcome.notes)
+    click.echo()
+    printing.finding(outcome.home)
 
 
 @cli.command()
@@ -207,7 +179,9 @@ def init(folder: str, students: bool) -> None:
 
 def main() -> None:
     """Run a command. A user's mistake is one line on stderr, never a traceback."""
-    _skip_idle_work()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch system's SIGTERM acts as Ctrl-C
+    # jsonschema loads this if it can, and takes a second over it. It checks IRIs, and notebooks hold none.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     try:
         cli(prog_name="benchlib", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
@@ -219,14 +193,6 @@ def main() -> None:
         _fail(error.format_message(), error.exit_code)
     except (BenchlibError, OSError) as error:
         _fail(str(error), FAILED)
-
-
-def _skip_idle_work() -> None:
-    """Settings for the whole process, which is why the library does not make them."""
-    gc.set_threshold(50_000)  # the default looks for garbage so often that reading results takes longer
-    atexit.register(gc.freeze)  # and again as Python exits
-    # jsonschema loads this if it can, and takes a second over it. It checks IRIs, and notebooks hold none.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 
 def _fail(message: str, exit_code: int) -> None:

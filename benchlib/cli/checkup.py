@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import click
 
-from benchlib import __version__, coding, files, models, render
+from benchlib import __version__, coding, files, render
+from benchlib.asking.address import SERVERS
 from benchlib.core import BenchlibError, Reply, Status
 
 # For each purpose: its packages, and what pip installs to get them.
@@ -50,7 +51,7 @@ def renderers() -> Iterator[Line]:
 
 
 def keys() -> Iterator[Line]:
-    for kind, provider in models.SERVERS.items():
+    for kind, provider in SERVERS.items():
         variable = provider.key_variable
         if not variable:
             continue

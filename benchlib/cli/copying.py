@@ -1,5 +1,6 @@
 """`benchlib init`: copies of the shipped notebooks, for editing."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +18,12 @@ def init(folder: Path, solutions: bool = True) -> None:
         else:
             files.write(target, content)
             click.echo(f"copied {target}")
+    # JupyterLab runs a notebook in its own folder, and the commands run here. Both are to see the same runs.
+    is_below = Path.cwd() in folder.resolve().parents and folder.resolve() != Path("runs").resolve()
+    if solutions and is_below and not os.path.lexists(folder / "runs"):
+        Path("runs").mkdir(exist_ok=True)
+        (folder / "runs").symlink_to(os.path.relpath("runs", folder.resolve()), target_is_directory=True)
+        click.echo(f"linked {folder / 'runs'} to runs")
 
 
 def _copies(solutions: bool) -> Iterator[tuple[Path, bytes]]:

@@ -4,17 +4,20 @@ They go past the cache, since the question is how the server behaves today.
 """
 
 import re
-import threading
+import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import click
 from PIL import Image
 
-from benchlib import caps, images, models
-from benchlib.core import BenchlibError, Model, Task, counted
+from benchlib import images
+from benchlib.asking import backends
+from benchlib.asking.ask import NO_TASK
+from benchlib.asking.options import MAX_CAP, needs_more
+from benchlib.asking.request import Exchange, NoReply, Request, entry_of
+from benchlib.core import BenchlibError, Model, Turn, counted
 from benchlib.machine import without_keys
-from benchlib.models import Exchange
 
 SUM = "What is 17 + 26? Reply with the number alone."
 ONE = "What color is this image? Answer in one word."
@@ -34,26 +37,27 @@ class Patient:
     """A model, with the exchanges that it has had."""
 
     def __init__(self, model: Model) -> None:
-        self.backend = models.connect(model, {})
+        self.backend = backends.connect(model, {})
+        self.backend.check_key()
         self.exchanges: list[Exchange] = []
         self.cap = CAP
 
     def ask(self, text: str, *colors: str, **options: Any) -> Exchange:
         """Send the text with a plain picture of each color. The server may refuse any option."""
         pictures = [images.prepare(images.to_bytes(Image.new("RGB", (224, 224), color))) for color in colors]
-        request = models.Request(
-            parts=(*pictures, text),
-            options={"temperature": 0, "max_tokens": self.cap, **options},
-            required=frozenset(),
-            task=Task("doctor", "doctor", {}),
-            sample=0,
-            stop=threading.Event(),
-        )
-        exchange = self.backend.send(request)
+        sent = {"temperature": 0, "max_tokens": self.cap, **options}
+        turns = (Turn("user", (*pictures, text)),)
+        request = Request(self.backend.model.name, self.backend.endpoint, turns, sent, NO_TASK, {"sample": 0})
+        try:
+            exchange = self.backend.send(request)
+        except NoReply as failure:
+            if failure.retry_in is None:
+                raise
+            time.sleep(failure.retry_in)
+            return self.ask(text, *colors, **options)
         self.exchanges.append(exchange)
-        was_cut = exchange.reply.finish == "length" and caps.was_reasoning(exchange.reply)
-        if was_cut and self.cap == CAP:
-            self.cap = caps.LARGEST
+        if self.cap == CAP and needs_more(entry_of(request, exchange), CAP):
+            self.cap = MAX_CAP
             return self.ask(text, *colors, **options)
         return exchange
 

@@ -8,7 +8,7 @@ from benchlib.compare.differences import holm, paired
 from benchlib.compare.ladder_charts import plot_losses, plot_stages
 from benchlib.compare.leaders import headline, main_view
 from benchlib.compare.page import Page, printed
-from benchlib.compare.protocols import regrade, regrade_ahead
+from benchlib.compare.protocols import regrade
 from benchlib.compare.published import published_label, references
 from benchlib.compare.ranking import gains, leaderboard, order, pick
 from benchlib.compare.robustness import effects, ranges, swaps
@@ -47,7 +47,6 @@ __all__ = [
     "ranges",
     "references",
     "regrade",
-    "regrade_ahead",
     "swaps",
     "total",
 ]

@@ -1,15 +1,14 @@
 """What a run's requests show, beyond its manifest, and which runs' requests are not independent."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import frames
 from benchlib.core import BenchlibError
-from benchlib.records import recipe_changes
+from benchlib.runs import frames
 
 
 @dataclass
@@ -52,7 +51,7 @@ def check_recipes(*sides: pd.DataFrame) -> None:
         return
     sources = {run: frames.manifest(run)["source"] for run in runs if frames.is_run(run)}
     for one, other in itertools.permutations(sources, 2):
-        changes = recipe_changes(sources[one], sources[other])
+        changes = _recipe_changes(sources[one], sources[other])
         if changes:
             raise BenchlibError(
                 f"{one} and {other} cannot be paired: only the first has tasks made with {changes}. "
@@ -90,3 +89,11 @@ def _seeded(run: str) -> Iterator[_Seeded]:
         seed = setting.get("seed", (manifest["options"] or {}).get("seed"))
         if isinstance(seed, int | float):
             yield _Seeded(manifest["model"], range(int(seed), int(seed) + manifest["samples"]))
+
+
+def _recipe_changes(stored: Mapping[str, Any], other: Mapping[str, Any]) -> str:
+    """How a source's redrawn images were made, where another's were made differently. Without a recipe, it is 1."""
+    if not stored.get("redrawn"):
+        return ""
+    ours, theirs = stored.get("recipe", {}), other.get("recipe", {})
+    return ", ".join(f"{name}={ours.get(name, 1)}" for name in theirs if ours.get(name, 1) != theirs[name])

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib import benchmarks, derived, files, frames, naming, stats
+from benchlib import benchmarks, files, naming, stats
 from benchlib.compare import asked, grouping
 from benchlib.compare.grouping import listed
-from benchlib.records import Manifest
+from benchlib.runs import frames
+from benchlib.runs.folder import Manifest
 
 
 @dataclass(frozen=True, repr=False)
@@ -257,7 +258,7 @@ def _board(title: str, manifests: Mapping[str, Manifest]) -> Board:
         for run in group.runs:
             rows = stats.scorable(frames.read(Path(run)))
             parts[run] = rows.assign(group=group.letter, item=rows.task_id.map(group.items))
-    frame = derived.together(list(parts.values()), [manifests[run] for run in parts])
+    frame = frames.together(list(parts.values()), [manifests[run] for run in parts])
     frame = frame.drop(columns="entry", errors="ignore")  # a tag or a label may have that name
     frame = frame.merge(_entries(frame, manifests), on=["run", "setting"])
     differences = {group.letter: group.difference for group in groups[1:]}

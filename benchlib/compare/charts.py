@@ -8,11 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation
 
-from benchlib import frames, naming, plot, stats
+from benchlib import naming, plot, stats
 from benchlib.compare.chart_parts import INK, WIDTH, legend_below, margin_text, percent, set_title, whiskers
 from benchlib.compare.differences import LEVEL
 from benchlib.compare.published import published_label
 from benchlib.core import counted
+from benchlib.runs import frames
 
 TIE: dict[str, Any] = {"color": plot.COLORS[3], "linewidth": 1.2, "marker": "o", "markersize": 2.5}
 

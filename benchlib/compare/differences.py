@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, ndtri, stdtrit
 
-from benchlib import frames, stats
+from benchlib import stats
 from benchlib.compare import asked, grouping
 from benchlib.core import BenchlibError, unknown
+from benchlib.runs import frames
 
 MCNEMAR = "exact McNemar"
 BOOTSTRAP = "clustered paired bootstrap"

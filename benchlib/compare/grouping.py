@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from benchlib import benchmarks, files, frames
+from benchlib import benchmarks, files
 from benchlib.core import counted
-from benchlib.records import Manifest
+from benchlib.runs import frames
+from benchlib.runs.folder import Manifest
 
 Version = dict[str, Any]  # what makes a task the same task; a part is None where a run did not store it
 

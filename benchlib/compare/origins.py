@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from benchlib import benchmarks, files
 from benchlib.benchmarks import prompts
-from benchlib.records import Manifest
+from benchlib.runs.folder import Manifest
 
 HASH = re.compile("[0-9a-f]{16}")
 
@@ -17,7 +17,7 @@ HASH = re.compile("[0-9a-f]{16}")
 def version(manifest: Manifest) -> str | None:
     """The hash of the method's source, or the name of a function of benchlib. None if the run has neither."""
     recorded, text = (manifest["method"] or {}).get("source"), manifest.get("method_source")
-    return recorded or (_hash(text) if text else None)  # a run that was graded again has only the text
+    return recorded or (_hash(text) if text else None)
 
 
 def is_custom(manifest: Manifest) -> bool:
@@ -36,7 +36,7 @@ def edited_templates(manifest: Manifest) -> list[str]:
 
 
 def _hash(source: str) -> str:
-    return files.digest(source)[:16]  # as `fingerprint` takes it
+    return files.digest(source)[:16]  # as runs without the text have stored it
 
 
 @functools.cache

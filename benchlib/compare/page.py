@@ -1,7 +1,6 @@
 """Shows a comparison's tables and charts in a notebook, in order, and keeps each as files."""
 
 from collections.abc import Iterable
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ import pandas as pd
 import PIL.Image
 
 from benchlib import chartfiles, files, show, tables, typesetting
-from benchlib.compare import background
 from benchlib.compare.ledger import Ledger
 from benchlib.markup import part, render
 
@@ -30,7 +28,6 @@ HEADERS = {
     "p_next": "p against next",
     "p_adjusted": "p (Holm)",
 }
-FORKS = 4  # that write charts at one time
 SCREEN_DPI = 110
 ROWS = 200  # shown of a table; its files have all
 CHARACTERS = 1500  # shown of one value
@@ -98,7 +95,7 @@ class Page:
     Args:
         out: The folder for `tables/`, `charts/` and the paragraphs.
         owner: A name under which the page lists the files that it keeps, so that it can remove old ones.
-            Such a page writes SVG and PDF on another core, and must be ended with `finish`.
+            Such a page must be ended with `finish`.
 
     Example:
         >>> import pandas as pd
@@ -114,7 +111,6 @@ class Page:
         self.folder = Path(out).expanduser()
         self.save = tables.saver(out)
         self._ledger = Ledger(self.folder, owner) if owner else None
-        self._unfinished: dict[str, tuple[chartfiles.ChartFiles, Any]] = {}  # by name, each with its fork
 
     def html(self, markup: str) -> None:
         """Show HTML as it is."""
@@ -158,29 +154,11 @@ class Page:
     def chart(self, name: str, ax: Any) -> None:
         """Show a chart, keep it under `name`, and close its figure."""
         name = _file_name(name)
-        self._finish_chart(name)
-        if len(self._unfinished) >= FORKS:
-            self._finish_chart(next(iter(self._unfinished)))
         chart = chartfiles.ChartFiles(ax.figure.figure, self.folder / "charts", name)
-        fork = None
-        if self._ledger:
-            import_module("matplotlib.backends.backend_pdf")  # here, or else each fork would load it again
-            fork = background.start(lambda: chart.update("pdf"))
-        if fork:
-            self._unfinished[name] = chart, fork
-            chart.write("png")
-        else:
-            chart.update("png", "pdf")
-            self._kept(f"charts/{name}", "png", "svg", "pdf")
+        chart.update("png", "pdf")
+        self._kept(f"charts/{name}", "png", "svg", "pdf")
         plt.close(chart.figure)
         _display_chart(chart.paths["png"])
-
-    def _finish_chart(self, name: str) -> None:
-        if name in self._unfinished:
-            chart, fork = self._unfinished.pop(name)
-            if not background.succeeded(fork):
-                chart.update("pdf")  # which raises the error, if it is one that lasts
-            self._kept(f"charts/{name}", "png", "svg", "pdf")
 
     def paragraph(self, name: str, text: str) -> None:
         """Show a paragraph, and keep it under `name` as text, Markdown and LaTeX."""
@@ -191,12 +169,7 @@ class Page:
         self.html(render("compare/paragraph.html", text=text))
 
     def finish(self) -> None:
-        """Wait for the charts' files, and remove those that only earlier pages of this `owner` kept.
-
-        A file that was edited since stays.
-        """
-        for name in list(self._unfinished):
-            self._finish_chart(name)
+        """Remove the files that only earlier pages of this `owner` kept. One that was edited since stays."""
         if self._ledger:
             self._ledger.remove_old()
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from benchlib import files, frames
+from benchlib import files
 from benchlib.compare import asked
 from benchlib.compare.board import Board, boards
 from benchlib.errors import BenchlibError, counted, first_few, unknown
-from benchlib.records import Manifest
+from benchlib.runs import frames
+from benchlib.runs.folder import Manifest
 
 
 @dataclass(frozen=True, repr=False)

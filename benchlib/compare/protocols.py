@@ -1,18 +1,16 @@
 """The same replies under the kit's rules and the authors'."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn
 
 import pandas as pd
 
-from benchlib import benchmarks, frames, grading, stats
+from benchlib import benchmarks, grading, stats
 from benchlib.compare import rereading
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
-from benchlib.core import BenchlibError, NotMeasured
-from benchlib.watching import Watcher
+from benchlib.core import BenchlibError
+from benchlib.runs import frames
 
 SAMPLE = ["task_id", "setting", "sample"]
 KEY = [*SAMPLE, "round"]
@@ -29,36 +27,6 @@ class Regraded:
     scores: pd.DataFrame  # a row for each entry: its last round, on the replies that both can grade
     flips: pd.DataFrame  # a row for each reply, of any round, whose score differs
     notes: list[str]
-
-
-class _NoRequests(Watcher):
-    """Refuses every request, so that a judge answers only from the cache."""
-
-    def fetch(self, *request: Any, **more: Any) -> NoReturn:
-        raise NotMeasured("This needs a request, and ask_judge is off.")
-
-
-def regrade_ahead(boards: Sequence[Board]) -> None:
-    """Start the work of `regrade` on another core, and return at once. It covers multiple choice with no judge.
-
-    Args:
-        boards: Boards from `boards`.
-
-    Returns:
-        Nothing. `regrade` uses what is ready by the time it is called, and does the rest itself.
-
-    Example:
-        >>> from benchlib import compare, files
-        >>> compare.regrade_ahead(compare.boards(files.shipped("data", "runs", "256m")))
-    """
-    jobs = [
-        (run, OTHER_PROTOCOL[manifest["rules"]["protocol"]])
-        for board in boards
-        if not benchmarks.about(board.benchmark).any_set
-        for run, manifest in board.manifests.items()
-        if rereading.applies_to(manifest) and manifest["rules"].get("protocol") in OTHER_PROTOCOL
-    ]
-    rereading.start(jobs)
 
 
 def regrade(board: Board, ask_judge: bool = False) -> Regraded:
@@ -92,7 +60,7 @@ def regrade(board: Board, ask_judge: bool = False) -> Regraded:
         other = OTHER_PROTOCOL[own]
         judge_is_spared = bool(rules.get("judge")) and not ask_judge
         try:
-            again = _graded(stored, other, ask_judge, judge_is_spared)
+            again = _graded(stored, other, ask_judge)
         except BenchlibError as error:
             notes.append(f"{name} could not be graded under {other} rules: {error}")
             continue
@@ -114,32 +82,16 @@ def regrade(board: Board, ask_judge: bool = False) -> Regraded:
     return Regraded(table, pd.concat(flips, ignore_index=True), notes)
 
 
-def _graded(stored: pd.DataFrame, protocol: str, ask_judge: bool, judge_is_spared: bool) -> pd.DataFrame:
+def _graded(stored: pd.DataFrame, protocol: str, ask_judge: bool) -> pd.DataFrame:
     """The results of one run, graded under this protocol."""
     benchmark, run = stored.benchmark.iloc[0], stored.run.iloc[0]
     if rereading.applies_to(frames.manifest(run)):
         return pd.DataFrame(rereading.verdicts(run, protocol), columns=rereading.COLUMNS).astype(
             {"score": float}
         )
-    watcher = None if ask_judge else _NoRequests()
-    try:
-        again = grading.grade(benchmark, run, protocol=protocol, watcher=watcher)
-    except BenchlibError:
-        if not judge_is_spared:
-            raise
-        # The judge's key may be absent. Without the judge, what it decided before would seem to flip.
-        again = grading.grade(benchmark, run, protocol=protocol, judge="", watcher=watcher)
-        was_judged = again.set_index(SAMPLE).index.isin(_judged_samples(run, stored))
-        again["score"] = again.score.mask(was_judged)
+    again = grading.grade(benchmark, run, protocol=protocol, ask_judge=ask_judge)
     again.attrs.clear()
     return stats.scorable(again)
-
-
-def _judged_samples(run: str, stored: pd.DataFrame) -> pd.Index:
-    """The samples of a run for which a judge was asked."""
-    verdicts = {call["key"] for call in frames.stored_calls(run) if call["role"] == "grade"}
-    judged = [any(key in verdicts for key in keys) for keys in stored["calls"]]
-    return stored[judged].set_index(SAMPLE).index
 
 
 def _gradable(both: pd.DataFrame) -> pd.DataFrame:

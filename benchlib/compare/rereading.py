@@ -1,14 +1,12 @@
-"""Grades a run again in memory, where grading only reads each reply's text. The verdicts are cached."""
+"""Grades a run again in memory, where grading only reads each reply's text."""
 
-import contextlib
-from collections.abc import Sequence
 from typing import Any
 
-from benchlib import benchmarks, cache, files, frames
-from benchlib.compare import background
-from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
-from benchlib.records import Manifest, Row, row_key
+from benchlib import benchmarks
+from benchlib.core import Benchmark, Grade, Reply, Status, Task
 from benchlib.replies import FAILED, imported
+from benchlib.runs import frames
+from benchlib.runs.folder import Manifest, Row, row_key
 
 COLUMNS = ["task_id", "setting", "sample", "round", "score", "status", "extracted", "detail"]
 
@@ -22,27 +20,6 @@ def applies_to(manifest: Manifest) -> bool:
 
 def verdicts(run: str, protocol: str) -> list[list[Any]]:
     """The COLUMNS of each result, as `bl.grade` gives them under this protocol."""
-    key = files.digest([frames.fingerprint(run), protocol, files.code_stamp()])
-    entry = cache.get("regraded", key)
-    if entry is None:
-        entry = {"rows": _graded(run, protocol)}
-        with contextlib.suppress(BenchlibError):  # a cache that cannot be written only costs time
-            cache.put("regraded", key, entry)
-    return entry["rows"]
-
-
-def start(jobs: Sequence[tuple[str, str]]) -> None:
-    """Fill the cache for these runs and protocols in a fork, from the last to the first. Nobody waits for it."""
-
-    def fill() -> None:
-        for run, protocol in reversed(jobs):
-            verdicts(run, protocol)
-
-    if jobs:
-        background.start(fill)
-
-
-def _graded(run: str, protocol: str) -> list[list[Any]]:
     manifest = frames.manifest(run)
     records: list[Any] = frames.stored_tasks(run)
     tasks = [Task(**{**record, "images": ()}) for record in records]

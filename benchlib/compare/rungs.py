@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import frames, stats
+from benchlib import stats
 from benchlib.compare import grouping
 from benchlib.core import BenchlibError, Status, counted, first_few, unknown
-from benchlib.records import Manifest
+from benchlib.runs import frames
+from benchlib.runs.folder import Manifest
 
 # The names of each rung's experiments. The first is for a benchmark of the user's own.
 NO_PICTURE = ("no_picture", "blink_no_image", "mcq_no_image")

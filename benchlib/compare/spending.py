@@ -5,11 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import bills, files, frames, pricing
-from benchlib.pricing import SIDES as SIDES
-from benchlib.pricing import Prices
-from benchlib.pricing import check_prices as check_prices
-from benchlib.records import Call
+from benchlib import files
+from benchlib import prices as pricing
+from benchlib.prices import Prices
+from benchlib.runs import frames
+from benchlib.runs.folder import Call
+from benchlib.showing import costs
 
 BILLED = ["input_tokens", "output_tokens"]  # reasoning tokens are a part of the second
 _TOKEN_TYPES = dict.fromkeys([*BILLED, "reasoning_tokens"], "Int64")  # whole numbers that may be missing
@@ -34,7 +35,7 @@ def cost(*folders: files.PathLike, prices: Prices | None = None) -> pd.DataFrame
         >>> list(compare.cost(files.shipped("data", "runs", "256m")))
         ['model', 'replies', 'as_judge', 'failed', 'input_tokens', 'output_tokens', 'reasoning_tokens', 'unknown']
     """
-    prices = {**pricing.given(), **check_prices(prices)}
+    prices = {**pricing.given(), **pricing.checked(prices)}
     runs = frames.find(*folders or ["runs"])
     calls = pd.DataFrame([_receipt(call, prices) for run in runs for call in frames.stored_calls(run)])
     if calls.empty:
@@ -50,13 +51,13 @@ def cost(*folders: files.PathLike, prices: Prices | None = None) -> pd.DataFrame
 def _receipt(call: Call, prices: Prices) -> dict[str, Any]:
     """What a bill needs of a request. Its reply may be very long, so a hash stands for it."""
     reply = call.get("reply", {})
-    dollars = pricing.cost(call, prices)
+    dollars, source = pricing.bill(call, prices)
     return {
         **{name: call.get(name) for name in ("model", "role", "error", "reasoning_tokens")},
         **{name: reply.get(name) for name in BILLED},
-        "identity": bills.identity(call),
+        "identity": costs.identity(call),
         "cost": math.nan if dollars is None else dollars,
-        "priced_by": None if dollars is None else pricing.source_of(call, prices),
+        "priced_by": source or None,
     }
 
 

@@ -5,13 +5,14 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, caps
+from benchlib import benchmarks
+from benchlib.asking.options import MAX_CAP
 from benchlib.compare import asked, origins
 from benchlib.compare.board import Board
 from benchlib.compare.differences import DRAWS
 from benchlib.compare.grouping import listed
 from benchlib.core import counted
-from benchlib.records import Manifest
+from benchlib.runs.folder import Manifest
 
 RULES = {"kit": "benchlib's rules", "upstream": "the benchmark authors' rules"}
 MOST_QUOTED = 3  # of the system prompts that methods set
@@ -228,7 +229,7 @@ def _grown_caps(requests: Sequence[asked.Asked], rules: Mapping[str, Any]) -> li
     first_caps = sorted({cap for one in requests for own in one.grown_from.values() for cap in own})
     sentence = (
         f"Where it cut off reasoning, the default cap of {_joined((f'{cap:,}' for cap in first_caps), 'or')} "
-        f"tokens grew to {caps.LARGEST:,}, or the server's limit, for {_joined(models)}"
+        f"tokens grew to {MAX_CAP:,}, or the server's limit, for {_joined(models)}"
     )
     if rules.get("protocol") == "upstream":
         sentence += ", which departs from the authors' setting"

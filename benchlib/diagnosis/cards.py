@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import frames, markup
+from benchlib import markup
 from benchlib.compare import causes, rungs
 from benchlib.core import Reply
 from benchlib.diagnosis.ladder import Ladder
+from benchlib.runs import frames
 
 LONGEST = 500  # characters of a reply. The report has each whole, among its samples.
 

@@ -7,13 +7,14 @@ import collections
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import cards, frames, markup
+from benchlib import cards, markup
 from benchlib.explore.columns import TOLERANCE, named
-from benchlib.records import Call, Part, StoredTask
+from benchlib.runs import frames
+from benchlib.runs.folder import Call, StoredTask
 
 
 class Request(NamedTuple):
@@ -199,5 +200,5 @@ def _request(call: Call) -> Request:
     )
 
 
-def _text(content: Sequence[Part]) -> str:
+def _text(content: Sequence[dict[str, Any]]) -> str:
     return "\n".join(part["text"] for part in content if "text" in part)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from benchlib import benchmarks, frames, show
+from benchlib import benchmarks, show
 from benchlib.cards import card
 from benchlib.core import BenchlibError
 from benchlib.naming import told_apart
+from benchlib.runs import frames
 
 ALL = "all"  # a menu's option that filters nothing
 TOLERANCE = 1e-9  # runs disagree on a task if their mean scores differ by more

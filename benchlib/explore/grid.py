@@ -3,8 +3,9 @@
 import ipywidgets as ui
 import pandas as pd
 
-from benchlib import frames, markup, thumbnails
+from benchlib import markup, thumbnails
 from benchlib.explore.selection import PAGE
+from benchlib.runs import frames
 
 SIDE = 240  # pixels
 

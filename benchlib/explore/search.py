@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from benchlib import frames
+from benchlib.runs import frames
 
 QUESTION, REPLY_A, REPLY_B = "the question", "A's reply", "B's reply"
 EVERYWHERE, ONLY_B = "questions and replies", "B's replies"

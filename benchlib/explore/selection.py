@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchlib import frames, stats
+from benchlib import stats
 from benchlib.explore.columns import ALL, TOLERANCE
 from benchlib.explore.search import EVERYWHERE, NO_HITS, ONLY_B, Search
+from benchlib.runs import frames
 
 RIGHT, WRONG, PARTLY, NOT_MEASURED = "right", "wrong", "partly right", "not measured"
 VERDICTS = (RIGHT, WRONG, PARTLY, NOT_MEASURED)

@@ -11,8 +11,9 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from benchlib import files, frames, images, plot
+from benchlib import files, images, plot
 from benchlib.overlay.drawing import Point
+from benchlib.runs import frames
 
 AXES = {"color": "Marker colour", "radius": "Marker radius (px)"}
 

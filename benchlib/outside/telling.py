@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import frames, markup
+from benchlib import markup
 from benchlib.core import counted, first_few
 from benchlib.outside import tables, walking
 from benchlib.replies import FAILED
+from benchlib.runs import frames
 
 MEANINGS = {
     walking.FAILURES: "They score a failed request like a reply. benchlib does not measure it.",

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import frames
 from benchlib.core import BenchlibError
 from benchlib.replies import FAILED
+from benchlib.runs import frames
 
 START = "their score"
 FAILURES = "failed requests"

@@ -11,8 +11,8 @@ import numpy as np
 from PIL import Image
 
 from benchlib import cache, files, images, readers
+from benchlib.asking import local
 from benchlib.core import NotMeasured
-from benchlib.models import local
 
 CONFIDENCE = {"object-detection": 0.7, "zero-shot-object-detection": 0.2}
 METRIC = ("zoedepth", "glpn", "depth_pro")  # other models give inverse depth, unless their config says not

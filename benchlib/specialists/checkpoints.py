@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from benchlib.models import local
+from benchlib.asking import local
 
 MODELS = {  # for each method that has one: the variable that overrides its model, and the default
     "likeness": ("BENCHLIB_FEATURE_MODEL", "facebook/dinov2-small"),

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib import files, frames
+from benchlib import files
 from benchlib.benchmarks.blink.grader import NO_CHOICE
 from benchlib.benchmarks.blink.questions import CATEGORIES, SIZES, TEST_SIZES, split_of
 from benchlib.choices.verdicts import HIDDEN
 from benchlib.core import BenchlibError, Status
 from benchlib.progress import say
+from benchlib.runs import frames
 
 
 def _last_round(run: Path) -> pd.DataFrame:

@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, frames
+from benchlib import files
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.blinkcode.tasks import FIGURES
 from benchlib.core import BenchlibError, Status, Task
 from benchlib.progress import say
 from benchlib.replies import FAILED
+from benchlib.runs import frames
 
 NO_PICTURE = "4 4 4"  # the authors' marks for a figure that was not drawn
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, stats
+from benchlib import files, stats
 from benchlib.benchmarks.humaneval_v import upstream
 from benchlib.benchmarks.humaneval_v.building import build
 from benchlib.core import BenchlibError, Status, Task
 from benchlib.progress import say
-from benchlib.records import Manifest
 from benchlib.replies import FAILED
+from benchlib.runs import frames
+from benchlib.runs.folder import Manifest
 
 EXPERIMENTS = {"v2c": "V2C", "v2c_cot": "V2C-CoT", "v2t2c": "V2T2C", "gt_t2c": "GT-T2C"}  # ours and theirs
 

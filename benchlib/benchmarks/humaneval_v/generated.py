@@ -6,10 +6,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from benchlib import diagrams, files, frames
+from benchlib import diagrams, files
 from benchlib.benchmarks import datafiles, selection
 from benchlib.benchmarks.humaneval_v.tasks import DESCRIPTION, SIGNATURE
 from benchlib.core import BenchlibError, Task
+from benchlib.runs import frames
 
 NAME = "twins"
 MOST_FAMILIES = 360

@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import diagrams, frames, markup, stats
+from benchlib import diagrams, markup, stats
 from benchlib.core import Benchmark, counted
+from benchlib.runs import frames
 
 COLUMNS = ["mean", "blind_ceiling", "all_right", "low", "high", "families", "left_out", "misread"]
 

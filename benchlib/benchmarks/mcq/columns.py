@@ -4,10 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from benchlib import frames, stats
+from benchlib import stats
 from benchlib.choices.questions import LETTERS
 from benchlib.core import BenchlibError, first_few, unknown
 from benchlib.readers import Record, fold
+from benchlib.runs import frames
 
 Given = Mapping[str, str | Sequence[str] | None]  # the user's column, or columns, for some of the roles
 

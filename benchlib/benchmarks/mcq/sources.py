@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from benchlib import files, frames, sheets
+from benchlib import files, sheets
 from benchlib.benchmarks import hub
 from benchlib.benchmarks.mcq.columns import FILE_NAME
 from benchlib.core import BenchlibError, first_few, unknown
 from benchlib.readers import Record, fold
+from benchlib.runs import frames
 
 SPLITS = ("validation", "testmini", "test", "dev", "train")  # the first that is there is the default
 ALL = "all"  # as a split

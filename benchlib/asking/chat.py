@@ -1,0 +1,213 @@
+"""What goes over the wire: a request as a body, and a response's body as a reply.
+
+Servers speak chat completions. Ollama is asked through its own API instead, since that alone can forbid it to drop
+the front of a long prompt, and its answer is put into the same shape.
+"""
+
+import base64
+import collections
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from benchlib import images
+from benchlib.asking.request import Request
+from benchlib.asking.server_errors import OK, Failure
+from benchlib.core import Reply
+from benchlib.images import Picture
+
+# Servers' words for why a reply ended, and ours.
+FINISHES = {
+    **dict.fromkeys(["length", "max_tokens", "model_length"], "length"),
+    **dict.fromkeys(["refusal", "content_filter", "safety", "prohibited_content", "recitation"], "refusal"),
+    **dict.fromkeys(["error", "abort", "insufficient_system_resource"], "error"),
+}
+OF_IMAGES = ("detail", "image_format")  # options that are no fields of the body
+
+
+def body(model: str, request: Request, options: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {name: value for name, value in options.items() if name not in OF_IMAGES}
+    messages = [{"role": turn.role, "content": _content(turn.parts, options)} for turn in request.turns]
+    return {**fields, "model": model, "messages": messages}
+
+
+def _content(parts: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    """Plain text where there is no picture, since text-only servers take nothing else."""
+    if all(isinstance(part, str) for part in parts):
+        return "\n".join(parts)
+    content: list[Any] = []
+    for part in parts:
+        if isinstance(part, str):
+            content.append({"type": "text", "text": part})
+        else:
+            kind, data = _encoded(part, options)
+            detail = {"detail": options["detail"]} if "detail" in options else {}
+            content.append(
+                {"type": "image_url", "image_url": {"url": f"data:image/{kind};base64,{data}", **detail}}
+            )
+    return content
+
+
+def _encoded(picture: Picture, options: Mapping[str, Any]) -> tuple[str, str]:
+    if "image_format" in options and picture.kind != "png":
+        picture = images.prepare(images.to_bytes(images.to_pil(picture.data)))
+    return picture.kind, base64.b64encode(picture.data).decode()
+
+
+def ollama_body(model: str, request: Request, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Each `[img]` stands for the next image. Unset options are as in Ollama's chat completions."""
+    messages = [
+        {
+            "role": turn.role,
+            "content": "\n".join(part if isinstance(part, str) else "[img]" for part in turn.parts),
+            "images": [_encoded(part, options)[1] for part in turn.parts if isinstance(part, Picture)],
+        }
+        for turn in request.turns
+    ]
+    sampling = {"temperature": 1, "top_p": 1, **options}
+    fields = {
+        name: sampling.pop(name) for name in ("stream", "think", "format", "keep_alive") if name in sampling
+    }
+    if effort := sampling.pop("reasoning_effort", None):
+        fields["think"] = effort != "none" and effort
+    sampling["num_predict"] = sampling.pop("max_tokens", -1)
+    sampling = {name: value for name, value in sampling.items() if name not in (*OF_IMAGES, "stream_options")}
+    whole = {"truncate": False, "shift": False}
+    return {"stream": False, **fields, **whole, "options": sampling, "model": model, "messages": messages}
+
+
+def received(data: bytes) -> tuple[Any, bool]:
+    """A response's body as one completion or one error, and whether it came as a stream."""
+    # Bytes are split, since text would also be split at the Unicode line separators within a reply.
+    lines = [line for line in data.splitlines() if line.strip()]
+    if lines and lines[0].startswith((b"data:", b"event:", b"id:", b"retry:", b":")):
+        return _joined(_events(lines)), True
+    first = _parsed(lines[0]) if lines else None
+    if isinstance(first, dict) and "done" in first:
+        return _joined([_from_ollama(_parsed(line)) for line in lines]), len(lines) > 1
+    return _parsed(data), False
+
+
+def _parsed(data: bytes) -> Any:
+    text = data.decode(errors="replace")
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _events(lines: Sequence[bytes]) -> list[Any]:
+    """The data of server-sent events. An error, however it is marked, becomes `{"error": ...}`."""
+    events: list[Any] = []
+    is_error = False
+    for line in lines:
+        field, _, data = (piece.strip() for piece in line.partition(b":"))
+        if field == b"event":
+            is_error = data == b"error"
+        elif field == b"error" or (field == b"data" and is_error):
+            events.append({"error": Failure(OK, _parsed(data)).fields})
+        elif field == b"data" and data:
+            events.append({"done": True} if data == b"[DONE]" else _parsed(data))
+    return events
+
+
+def _from_ollama(line: Any) -> Any:
+    if not isinstance(line, dict) or "message" not in line:
+        return line
+    delta = {"content": line["message"].get("content"), "reasoning": line["message"].get("thinking")}
+    usage = {"prompt_tokens": line.get("prompt_eval_count"), "completion_tokens": line.get("eval_count")}
+    choice = {"delta": delta, "finish_reason": line.get("done_reason")}
+    return {"model": line.get("model"), "choices": [choice], "usage": usage, "done": line.get("done")}
+
+
+def _joined(chunks: Sequence[Any]) -> dict[str, Any]:
+    """Texts add up, and of any other field the last value holds. A stream that broke off gives an error."""
+    fields: dict[str, Any] = {}
+    choice: dict[str, Any] = {"index": 0, "finish_reason": None}
+    texts: dict[str, list[str]] = collections.defaultdict(list, content=[])
+    logprobs: list[Any] = []
+    try:
+        for chunk in chunks:
+            fields |= {name: value for name, value in chunk.items() if value}
+            for part in chunk.get("choices") or []:  # the last chunk has the usage, and no choice
+                choice |= {name: value for name, value in part.items() if value and name != "delta"}
+                logprobs += (part.get("logprobs") or {}).get("content") or []
+                delta = part.get("delta") or {}
+                reasoning = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
+                pieces = {
+                    "content": _text(delta),
+                    "refusal": delta.get("refusal"),
+                    reasoning: _reasoning(delta),
+                }
+                for name in filter(pieces.get, pieces):
+                    texts[name].append(pieces[name])
+    except (TypeError, AttributeError):
+        fields["done"] = False
+    if fields.get("object") == "error" or not (fields.pop("done", False) or choice["finish_reason"]):
+        fields.setdefault("error", fields.get("message", "the stream broke off"))
+    choice["message"] = {"role": "assistant", **{name: "".join(pieces) for name, pieces in texts.items()}}
+    if logprobs:
+        choice["logprobs"] = {"content": logprobs}
+    return {**fields, "object": "chat.completion", "choices": [choice]}
+
+
+def reply_in(response: Any) -> Reply:
+    """The reply in the body of a 200. Raises Failure if that is an error or a web page instead."""
+    try:
+        choice = response["choices"][0]
+        finish = choice.get("finish_reason")
+        finish = FINISHES.get(str(finish).lower().partition(":")[0], finish)
+        message = (choice.get("message") or {}) if finish in ("refusal", "length") else choice["message"]
+        text, refusal = _text(message), message.get("refusal")
+        error = response.get("error") or choice.get("error")
+        if error or finish == "error" or not (finish or refusal or text.strip()):
+            raise Failure(
+                OK, {**response, "error": error or "the server broke off its reply"}, cut=bool(error)
+            )
+        usage, served = response.get("usage") or {}, response.get("model")
+        # Gemini and xAI bill thinking as output, but count it only in the total.
+        written = usage.get("completion_tokens")
+        hidden = max(
+            0, (usage.get("total_tokens") or 0) - (usage.get("prompt_tokens") or 10**9) - (written or 0)
+        )
+        thought = (usage.get("completion_tokens_details") or {}).get(
+            "reasoning_tokens", usage.get("reasoning_tokens")
+        )
+        return Reply(
+            text=text or str(refusal or ""),
+            reasoning=_reasoning(message),
+            finish="refusal" if refusal else "tool_calls" if message.get("tool_calls") else finish,
+            input_tokens=usage.get("prompt_tokens"),
+            output_tokens=(written or 0) + hidden if hidden else written,
+            reasoning_tokens=thought or hidden or thought,
+            served=f"{served} ({response['provider']})" if response.get("provider") else served,
+        )
+    except (TypeError, LookupError, AttributeError):
+        raise Failure(OK, response) from None
+
+
+def _text(message: Mapping[str, Any]) -> Any:
+    content = message.get("content") or ""
+    if isinstance(content, list):
+        return "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")
+    return content
+
+
+def _reasoning(message: Mapping[str, Any]) -> str:
+    """Servers put reasoning in a field of its own, in `reasoning_details`, or among the content's parts."""
+    for field in ("reasoning", "reasoning_content", "reasoning_details"):
+        if message.get(field):
+            return _words(message[field])
+    content = message.get("content")
+    if isinstance(content, list):
+        return _words([part for part in content if part.get("type") in ("thinking", "reasoning")])
+    return ""
+
+
+def _words(value: Any) -> str:
+    """The text within nested parts. Encrypted reasoning has none."""
+    if isinstance(value, list):
+        return "".join(map(_words, value))
+    if isinstance(value, dict):
+        return _words([value.get(name) for name in ("thinking", "text", "summary", "content")])
+    return value if isinstance(value, str) else ""

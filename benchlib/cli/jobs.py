@@ -1,0 +1,107 @@
+"""A job is a notebook, the values of its parameters and a folder, all checked before anything runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from benchlib import files, readers
+from benchlib.asking import backends, options
+from benchlib.cli import parameters
+from benchlib.core import BenchlibError, Model, unknown
+from benchlib.runs import folder
+
+EXECUTED = "notebook.ipynb"  # the notebook with its outputs, in the job's folder
+UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    values: Mapping[str, Any]  # those that were given
+    settings: Mapping[str, Any]  # with the defaults of the others
+    out: Path
+    movable: bool  # nobody named the folder, so the job may take another
+
+    @property
+    def models(self) -> list[Model]:
+        """The models that its parameters name."""
+        names = [self.settings.get(name) for name in ("model", *folder.SECOND_MODELS)]
+        return [
+            Model(name)
+            for name in [*names, *(self.settings.get("rivals") or ())]
+            if name and type(name) is str
+        ]
+
+
+def plan(
+    path: Path, given: Mapping[str, Any], out: files.PathLike | None = None, top: Path | None = None
+) -> Job:
+    """Check names, types and models. Without `out`, the folder is named by the parameters, in `top` or runs/."""
+    known = declared(path, required=bool(given))
+    values = parameters.convert(known, given)
+    if isinstance(values.get("options"), dict):
+        options.check(values["options"])
+    defaults = {name: parameter.default for name, parameter in known.items()}
+    settings = defaults | values
+    if out and values.get("out") and Path(out) != Path(values["out"]):
+        raise BenchlibError("--out and the parameter out name different folders.")
+    named = None if top else out or settings.get("out")
+    where = Path(named).expanduser() if named else (top or Path("runs")) / _name(path, defaults, values)
+    job = Job(path, values, settings, where, movable=not (named or top) and "out" in known)
+    for model in job.models:
+        backends.check_name(model)
+    if where.exists() and not where.is_dir():
+        raise BenchlibError(f"{where} is a file, and `out` must be a folder.")
+    if (where / EXECUTED).exists():
+        made_by = read(where / EXECUTED).metadata.get("benchlib", {}).get("notebook", "a notebook")
+        if made_by != path.stem:
+            raise BenchlibError(f"{where} holds a different run, of {made_by}. Choose another `out`.")
+    return job
+
+
+def _name(path: Path, defaults: Mapping[str, Any], values: Mapping[str, Any]) -> str:
+    """Only what can change a result counts, and streaming does not."""
+    chosen = {name: value for name, value in values.items() if name not in UNSEEN}
+    if isinstance(chosen.get("options"), dict):
+        others = {name: value for name, value in chosen["options"].items() if name != "stream"}
+        chosen["options"] = others or (None if defaults["options"] is None else {})
+    model = {**defaults, **values}.get("model")
+    changed = {name: value for name, value in chosen.items() if value != defaults[name]}
+    return folder.default_name(path.stem, Model(model).name if isinstance(model, str) else None, changed)
+
+
+def find(name: str, beside: Path = Path()) -> Path:
+    """A notebook by its path or its name: the user's own, here or in `beside`, before a shipped one."""
+    for path in (Path(name).expanduser(), Path(f"{name}.ipynb"), beside / name, beside / f"{name}.ipynb"):
+        if path.is_file():
+            return path
+    top = files.shipped("notebooks")
+    shipped = {
+        path.relative_to(top).with_suffix("").as_posix(): path
+        for path in sorted(top.glob("**/[!.]*.ipynb"))
+        if ".ipynb_checkpoints" not in path.parts
+    }
+    if name not in shipped:
+        raise unknown("notebook", name, shipped)
+    return shipped[name]
+
+
+def read(path: Path) -> Any:
+    try:
+        return nbformat.reads(readers.read_text(path), as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise BenchlibError(f"{path} is not a notebook.") from error
+
+
+def declared(path: Path, required: bool = True) -> dict[str, parameters.Parameter]:
+    """The parameters in the notebook's first cell that is tagged "parameters"."""
+    sources = [cell.source for cell in read(path).cells if "parameters" in cell.metadata.get("tags", ())]
+    if required and not sources:
+        raise BenchlibError(f"{path} has no cell tagged 'parameters'.")
+    try:
+        return parameters.declared(sources[0]) if sources else {}
+    except SyntaxError as error:
+        raise BenchlibError(f"{path}, line {error.lineno} of the parameters cell: {error.msg}.") from error

@@ -1,0 +1,341 @@
+"""Reads run folders: into DataFrames for analysis, or record by record."""
+
+import functools
+import itertools
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from benchlib import files, prices
+from benchlib.asking.budget import Account
+from benchlib.core import BenchlibError, Status, Task
+from benchlib.runs import folder as store
+from benchlib.runs.folder import Call, Manifest, Row, StoredTask, row_key
+
+COLUMNS = [
+    *("benchmark", "experiment", "model", "task_id", "category", "sample", "round"),
+    *("reply", "extracted", "status", "score", "detail", "setting", "reasoning", "finish", "served"),
+    *("input_tokens", "output_tokens", "reasoning_tokens", "cut_short", "carried", "calls"),
+    *("cluster", "protocol", "data", "average", "run"),
+]
+# The columns that are worked out on reading, and those of scores.
+RESERVED = [
+    "cost",
+    "reply_length",
+    "k",
+    "low",
+    "high",
+    "tasks",
+    "samples",
+    "not_measured",
+    "left_out",
+    "lacks",
+]
+TEXTS = ["reply", "reasoning"]
+PENDING = {
+    "status": str(Status.NOT_MEASURED),
+    "detail": "The run is incomplete.",
+    "carried": False,
+    "cut_short": False,
+}
+BATCH = 400  # rows
+BATCH_CHARACTERS = 15_000_000  # of their TEXTS; much smaller pieces double the memory that Arrow takes
+
+
+def results(*folders: files.PathLike) -> pd.DataFrame:
+    """The results of every run at or below the folders.
+
+    Args:
+        *folders: Run folders, or folders that hold some. By default `runs`.
+
+    Returns:
+        A row for each run, task, setting, sample and round. docs/runs.md lists the columns.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("humaneval-v", limit=2)
+        >>> _ = bl.run(lambda task, ask: ask(task.id), bench, lambda prompt, images: "?", out="mine/first")
+        >>> bl.results("mine").status.tolist()
+        ['no answer', 'no answer']
+    """
+    runs = find(*(folders or ["runs"]))
+    return together([read(run) for run in runs], [manifest(run) for run in runs])
+
+
+def calls(*folders: files.PathLike) -> pd.DataFrame:
+    """Every request of the runs, failed ones too.
+
+    Args:
+        *folders: Run folders, or folders that hold some. By default `runs`.
+
+    Returns:
+        A row for each request. A result's `calls` are values of the column `key`.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("humaneval-v", limit=1)
+        >>> _ = bl.run(lambda task, ask: ask("Hello"), bench, lambda prompt, images: "Hi", out="greeting")
+        >>> bl.calls("greeting")[["prompt", "reply"]].values.tolist()
+        [['Hello', 'Hi']]
+    """
+    runs = find(*(folders or ["runs"]))
+    return pd.DataFrame([_call_columns(call, run) for run in runs for call in stored_calls(run)])
+
+
+def _call_columns(call: Call, run: Path) -> dict[str, Any]:
+    reply = dict(call.get("reply", {}))
+    raw = reply.pop("raw", None)
+    return {
+        "error": None,
+        **{
+            name: value
+            for name, value in call.items()
+            if name not in ("content", "history", "reply", "received", "notes")
+        },
+        "prompt": _text(call["content"]),
+        "images": _images(call["content"]),
+        "history": [
+            {"role": turn["role"], "text": _text(turn["content"]), "images": _images(turn["content"])}
+            for turn in call.get("history", ())
+        ],
+        "reasoning_tokens": call.get("reasoning_tokens"),
+        "grown_from": call.get("grown_from"),
+        "reply": raw or reply.get("text"),
+        **reply,
+        "run": str(run),
+    }
+
+
+def _text(content: Sequence[Mapping[str, Any]]) -> str:
+    return "\n".join(part["text"] for part in content if "text" in part)
+
+
+def _images(content: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [part["image"] for part in content if "image" in part]
+
+
+def read(run: Path) -> pd.DataFrame:
+    """One run's results."""
+    about = manifest(run)
+    tasks_by_id = {task["id"]: task for task in stored_tasks(run)}
+    lines, texts = _lines_and_texts(run)
+    line_numbers = {row_key(line): number for number, line in enumerate(lines)}  # the later of two counts
+    rows: dict[Any, dict[str, Any]] = {key: lines[number] for key, number in line_numbers.items()}
+    if not about["complete"] or len(rows) < about.get("rows", 0):
+        samples, rounds = range(about["samples"]), range(about["rounds"])
+        for key in itertools.product(tasks_by_id, about["settings"], samples, rounds):
+            if key not in rows:
+                place = dict(zip(("task_id", "setting", "sample", "round"), key, strict=True))
+                rows[key] = {**place, **PENDING, "calls": []}
+    for row in rows.values():
+        _add_task_columns(row, tasks_by_id[row["task_id"]])
+        row.update(about["settings"][row["setting"]])
+    frame = pd.DataFrame(list(rows.values())).assign(
+        benchmark=about["benchmark"],
+        experiment=about["experiment"],
+        model=about["model"],
+        average=about["average"],
+        protocol=about["rules"].get("protocol"),
+        data=about["source"].get("data"),
+        run=str(run),
+    )
+    texts = texts.reindex([line_numbers.get(key, -1) for key in rows]).reset_index(drop=True)
+    frame = pd.concat([frame.drop(columns=TEXTS, errors="ignore"), texts], axis="columns")
+    further = [name for name in frame if name not in COLUMNS]
+    frame = frame.reindex(columns=[*COLUMNS, *further])
+    frame = frame.astype(
+        {"score": float, "input_tokens": "Int64", "output_tokens": "Int64", "reasoning_tokens": "Int64"}
+    )
+    derived = {
+        "cost": _costs(stored_calls(run), frame.calls),
+        "reply_length": frame.reply.str.len().astype("Int64"),
+    }
+    return _with_columns(frame, {**derived, **about.get("tags", {})})
+
+
+def _costs(calls: Iterable[Call], keys_by_row: Iterable[list[str]]) -> list[float]:
+    """The dollars of each row's requests, without a judge's. NaN if it has none, or one of unknown cost."""
+    dollars: dict[str, float] = {}
+    of_judge = set()
+    for call in calls:
+        if call["role"] == "grade":
+            of_judge.add(call["key"])
+        elif "error" not in call:
+            cost, _ = prices.bill(call, prices.given())
+            dollars[call["key"]] = math.nan if cost is None else cost
+    amounts = ([dollars.get(key, math.nan) for key in keys if key not in of_judge] for keys in keys_by_row)
+    return [sum(of_row) if of_row else math.nan for of_row in amounts]
+
+
+def together(parts: Sequence[pd.DataFrame], manifests: Sequence[Manifest]) -> pd.DataFrame:
+    """Several runs' results as one frame, with a column for each option in which the runs differ."""
+    options = [_options(about) for about in manifests]
+    names = dict.fromkeys(name for of_run in options for name in of_run)
+    differing = [name for name in names if len({of_run.get(name) for of_run in options}) > 1]
+    labelled = [
+        _with_columns(part, {name: value for name, value in of_run.items() if name in differing})
+        for part, of_run in zip(parts, options, strict=True)
+    ]
+    return pd.concat(labelled, ignore_index=True)
+
+
+def _options(about: Manifest) -> dict[str, Any]:
+    """A run's options that took effect. A list or a dict becomes text, so that rows can be grouped by it."""
+    return {
+        name: json.dumps(value, sort_keys=True) if isinstance(value, list | dict) else value
+        for name, value in {**about["options"], "system": about.get("system")}.items()
+        if value is not None and name not in about.get("unapplied", ())
+    }
+
+
+def _with_columns(frame: pd.DataFrame, columns: Mapping[str, Any]) -> pd.DataFrame:
+    """The frame with those of the columns that it lacks."""
+    missing = {name: values for name, values in columns.items() if name not in frame}
+    return pd.concat([frame, pd.DataFrame(missing, index=frame.index)], axis="columns") if missing else frame
+
+
+def _lines_and_texts(run: Path) -> tuple[list[Any], pd.DataFrame]:
+    """The stored results without their TEXTS, and a frame of those.
+
+    Reasoning can run to gigabytes. It moves into pandas a batch at a time, so that it is never held twice.
+    """
+    lines: list[Any] = []
+    batch: list[list[str | None]] = []
+    batches = []
+    characters = 0
+    for row in stored_rows(run):
+        line: dict[str, Any] = dict(row)
+        batch.append([line.pop(name) for name in TEXTS])
+        lines.append(line)
+        characters += sum(len(text) for text in batch[-1] if text)
+        if len(batch) == BATCH or characters > BATCH_CHARACTERS:
+            batches.append(pd.DataFrame(batch, columns=TEXTS, dtype=str))
+            batch, characters = [], 0
+    batches.append(pd.DataFrame(batch, columns=TEXTS, dtype=str))
+    return lines, pd.concat(batches, ignore_index=True)
+
+
+def without_texts(frame: pd.DataFrame) -> pd.DataFrame:
+    """The results without their long columns, which every filter and groupby would copy."""
+    return frame.drop(columns=TEXTS, errors="ignore")
+
+
+def _add_task_columns(row: dict[str, Any], task: StoredTask) -> None:
+    row["category"] = task["category"]
+    row["cluster"] = task["cluster"] or task["id"]
+    for name, label in task["labels"].items():
+        if name not in COLUMNS:  # a label never replaces a result
+            row.setdefault(name, label)
+
+
+def find(*folders: files.PathLike, required: bool = True) -> list[Path]:
+    """Every run at or below the folders, once. If `required`, each folder must hold one."""
+    runs: dict[Path, Path] = {}
+    for folder in folders:
+        top = Path(folder).expanduser()
+        found = list(_runs_below(top))
+        if required and not found:
+            raise BenchlibError(f"No run in {top}." if top.is_dir() else f"{top} is not a folder.")
+        for run in found:
+            runs.setdefault(run.resolve(), run)
+    return list(runs.values())
+
+
+def _runs_below(top: Path) -> Iterator[Path]:
+    seen: set[Path] = set()  # a link may lead back to a folder above it
+    for folder, below, names in os.walk(top, followlinks=True):
+        real = Path(folder).resolve()
+        if real in seen or (real != top.resolve() and top.resolve().is_relative_to(real)):
+            below.clear()
+            continue
+        seen.add(real)
+        below[:] = sorted(name for name in below if not name.startswith("."))
+        if store.MANIFEST in names and is_run(folder):
+            yield Path(folder)
+            if store.IMAGES in below:
+                below.remove(store.IMAGES)
+
+
+def is_run(folder: files.PathLike) -> bool:
+    return store.read_manifest(Path(folder)) is not None
+
+
+def manifest(run: files.PathLike) -> Manifest:
+    """What the run says of itself. docs/runs.md lists the fields."""
+    found = store.read_manifest(Path(run))
+    if found is None:
+        raise BenchlibError(f"{run} is not a run folder.")
+    return found
+
+
+def tasks(run: files.PathLike) -> list[Task]:
+    """The tasks as the run stored them, with their images."""
+    found = []
+    for record in stored_tasks(run):
+        fields: dict[str, Any] = {**record, "images": [image(run, name) for name in record["images"]]}
+        found.append(Task(**fields))
+    return found
+
+
+def image_path(run: files.PathLike, name: str) -> Path:
+    return Path(run, store.IMAGES, Path(name).name)
+
+
+def image(run: files.PathLike, name: str) -> bytes:
+    """The content of one of the run's images."""
+    path = image_path(run, name)
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BenchlibError(f"{path}: {error.strerror}.") from error
+
+
+def stored_tasks(run: files.PathLike) -> list[StoredTask]:
+    return [task for _, task in files.journal(Path(run, store.TASKS))]
+
+
+def stored_calls(run: files.PathLike) -> Iterator[Call]:
+    return (call for _, call in files.journal(Path(run, store.CALLS)))
+
+
+def stored_rows(run: files.PathLike) -> Iterator[Row]:
+    """Every line of results. An unfinished run may hold a result twice, and then the later line counts."""
+    return (row for _, row in files.journal(Path(run, store.GRADES)))
+
+
+def stored_task(run: files.PathLike, task_id: str) -> StoredTask | None:
+    return lookup(run, "tasks", task_id)
+
+
+def stored_call(run: files.PathLike, key: str) -> Call | None:
+    return lookup(run, "calls", key)
+
+
+def lookup(run: files.PathLike, kind: str, key: str) -> Any:
+    """One of a run's "calls" by its key, or of its "tasks" by its id, without reading the rest again."""
+    path = Path(run, f"{kind}.jsonl").absolute()
+    if not path.exists():
+        return None
+    offsets = _offsets(path, path.stat().st_mtime_ns, path.stat().st_size)
+    if key not in offsets:
+        return None
+    return files.record_at(path, offsets[key])
+
+
+@functools.lru_cache(maxsize=128)
+def _offsets(path: Path, changed: int, size: int) -> dict[str, int]:
+    """Where each record starts. The time and the size are arguments so that a changed file is read again."""
+    return {record.get("key") or record["id"]: offset for offset, record in files.journal(path)}
+
+
+def settle_up(run: Path, account: Account) -> None:
+    """Bring an account up to date with a run that nobody is playing, whose last start may have been killed."""
+    for lost in account.write_off(run):
+        files.append(run / store.CALLS, lost)
+    paid = (prices.bill(call, prices.given())[0] for call in stored_calls(run) if not call["cached"])
+    account.balance(run, sum(filter(None, paid)))

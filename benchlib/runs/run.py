@@ -1,0 +1,278 @@
+"""`bl.run`: plans an experiment over tasks, settings and samples, and finds its folder."""
+
+import collections
+import inspect
+import itertools
+import math
+import numbers
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from benchlib import files, machine, progress
+from benchlib.asking import backends
+from benchlib.asking import options as request_options
+from benchlib.asking.request import now
+from benchlib.asking.session import Records, Session
+from benchlib.core import BenchlibError, Benchmark, Model, ModelLike, Task, first_few, given
+from benchlib.errors import DifferentRun
+from benchlib.runs import command, folder, frames, playing
+from benchlib.runs.folder import Manifest
+from benchlib.runs.playing import label, plain
+
+ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "tags", "batch", "budget", "fresh")
+MAX_RESULTS = 2_000_000
+NAMED_SECRET = re.compile(r"""(?i)((?:key|token|secret|password)["']?(?:: *str)? *[=:] *)(["']).*?\2""")
+LIKE_A_KEY = re.compile(r"(?<![\w-])(?:sk-|hf_|(?=[\w-]{24})(?=[\w-]*\d))[\w-]+|(?<=Bearer )[\w.-]+")
+
+
+def run(
+    experiment: Callable[..., Any],
+    bench: Benchmark,
+    model: ModelLike,
+    *,
+    samples: int = 1,
+    rounds: int = 1,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    concurrency: int = 8,
+    out: files.PathLike | None = None,
+    name: str | None = None,
+    system: str | None = None,
+    tags: Mapping[str, Any] | None = None,
+    batch: bool = False,
+    budget: float | None = None,
+    fresh: bool = False,
+    **options: Any,
+) -> pd.DataFrame:
+    """Run an experiment on every task, and grade what it returns. Running the same thing again resumes it.
+
+    Args:
+        experiment: `experiment(task, ask)` returns a reply or text. With `rounds`, it yields one reply a
+            round and is sent its grade; if it ends early, its last answer carries forward.
+        bench: The tasks and their grader.
+        model: A name such as "openai:NAME", a Model, or a function of a prompt and images.
+        samples: Replies for each task.
+        rounds: Replies that are graded in each sample.
+        vary: Values for further arguments of the experiment, as in `{"color": ["red", "blue"]}`.
+            Each combination is a setting.
+        concurrency: Requests in flight. At 1, everything runs in the caller's thread.
+        out: The run folder. By default one under `runs/`, named after what is run.
+        name: The experiment's name in the results. By default the function's.
+        system: A system prompt for the experiment's requests. A judge does not get it.
+        tags: Your labels for the run, such as `{"step": 4000}`. Each becomes a column.
+        batch: Ask `openai:` models through the Batch API, which costs about half and may take a day a stage.
+        budget: The dollars that the run may cost in all. What they do not cover is not measured.
+        fresh: Ask again, whatever is stored. An earlier run in the folder is moved aside.
+        **options: For the model, such as `temperature`. None leaves one at the benchmark's default.
+
+    Returns:
+        The results: a row for each task, setting, sample and round.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bench = bl.load("humaneval-v", limit=2)
+        >>> def v2c(task, ask):
+        ...     return ask(bench.prompts["code"].format(**task.fields), *task.images)
+        >>> bl.run(v2c, bench, "baseline:reference").status.tolist()
+        ['correct', 'correct']
+    """
+    asked, chosen, settings = command.current(), Model.of(model), _settings(vary or {})
+    _check(bench, len(settings), budget, samples=samples, rounds=rounds, concurrency=concurrency)
+    request_options.check_names(options, ARGUMENTS)
+    options = given({**options, "system": system or None})
+    request_options.check(options)
+    backend = backends.connect(chosen, bench.baselines)
+    others = [*bench.judges, *backends.named_in([*asked.models, *itertools.chain(*(vary or {}).values())])]
+    if not asked.scratch:
+        backends.check_keys([chosen, *others])
+
+    name = name or str(getattr(experiment, "__name__", "experiment"))
+    manifest = describe(bench, name, chosen.name, samples, rounds, settings)
+    _add_options(manifest, bench.defaults(samples), {**options, **chosen.options})
+    manifest |= {"endpoint": backend.endpoint, "method_source": _source(experiment)}
+    manifest["method"] = {"values": _switches(experiment)}
+    manifest |= given(
+        {
+            "tags": None if tags is None else checked_tags(tags, bench, vary or ()),
+            "fresh": now() if fresh else asked.fresh or None,
+            "weights": backend.weights() if backend.may_change and not asked.scratch else None,
+        }
+    )
+    if chosen.kind == "baseline":
+        manifest["notes"].append(f"{chosen} is a baseline, not a model.")
+    plan = playing.Plan(
+        experiment,
+        bench,
+        list(itertools.product(_in_turn(bench.tasks), settings, range(samples))),
+        manifest,
+        chosen,
+        bench.defaults(samples),
+        options,
+        others=[other for other in others if other.name != chosen.name],
+        threads=1 if concurrency == 1 else concurrency + machine.CORES,  # they grade while every slot is busy
+        budget=budget,
+    )
+    paths = (
+        asked.folders(Path(out).expanduser()) if out else _default_folders(manifest, backend.reuse == "run")
+    )
+    frame = frames.read(_play(plan, paths, concurrency, batch or asked.batch))
+    if frame.score.isna().all() and frame.reply.isna().all() and frames.manifest(frame.run[0])["complete"]:
+        raise BenchlibError(f"No request succeeded. The first failure: {frame.detail.iloc[0]}")
+    return frame
+
+
+def _play(plan: playing.Plan, paths: Iterable[Path], concurrency: int, batch: bool) -> Path:
+    """Play into the first of the folders that holds no different run."""
+    asked, fresh = command.current(), plan.manifest.get("fresh")
+    for path in map(asked.playground, paths):
+        stored = folder.read_manifest(path)
+        if fresh and stored and stored.get("fresh") != fresh:
+            folder.move_aside(path)
+        session = Session(Records(), concurrency, plan.bench.baselines, batch)
+        try:
+            with progress.bar(len(plan.samples), title(plan.manifest)) as bar:
+                playing.play(plan, session, path, bar)
+            return path
+        except DifferentRun as error:
+            if session.account and not asked.scratch:  # something may be paid for already
+                raise
+            refusal = error
+    raise refusal
+
+
+def describe(
+    bench: Benchmark,
+    experiment: str,
+    model: str,
+    samples: int,
+    rounds: int,
+    settings: Iterable[Mapping[str, Any]],
+) -> Manifest:
+    """The part of the manifest that asked and imported replies have in common."""
+    return {
+        "benchmark": bench.name,
+        "experiment": experiment,
+        "model": model,
+        "method": None,
+        "endpoint": None,
+        "options": {},
+        "samples": samples,
+        "rounds": rounds,
+        "settings": {label(one): {name: plain(value) for name, value in one.items()} for one in settings},
+        "average": bench.average,
+        "source": dict(bench.source),
+        "tasks": len(bench),
+        "tasks_hash": files.digest([folder.task_record(task) for task in bench]),
+        "answer_key": files.digest(sorted([task.id, task.reference, task.hidden] for task in bench)),
+        "prompts": {name: files.digest(text.encode()) for name, text in bench.prompts.items()},
+        "rules": dict(bench.rules),
+        "notes": list(bench.notes),
+        **bench.prepare(),
+    }
+
+
+def title(manifest: Manifest) -> str:
+    """A run's name on its progress bar."""
+    return f"{manifest['experiment']} · {manifest['model'].rpartition('/')[2][:32]}"
+
+
+def checked_tags(tags: object, bench: Benchmark, varied: Iterable[str]) -> dict[str, Any]:
+    """The tags as they are stored. None may take the name of another column."""
+    if not isinstance(tags, Mapping):
+        raise BenchlibError(f'tags must be like {{"step": 4000}}, not {tags!r}.')
+    taken = {*frames.COLUMNS, *frames.RESERVED, *varied, *(name for task in bench for name in task.labels)}
+    for name, value in tags.items():
+        if not isinstance(name, str) or not name.strip():
+            raise BenchlibError(f"A tag's name must be text, not {name!r}.")
+        if name in taken:
+            raise BenchlibError(
+                f"Cannot call a tag {name!r}: the results or scores already have that column."
+            )
+        if not (isinstance(value, str | None) or (isinstance(value, numbers.Real) and math.isfinite(value))):
+            raise BenchlibError(f"The tag {name} must be one finite number or text, not {value!r}.")
+    return dict(files.decode(files.encode(dict(tags))))  # NumPy's numbers become Python's
+
+
+def _check(bench: Benchmark, settings: int, budget: object, **counts: int) -> None:
+    for what, count in counts.items():
+        if not isinstance(count, int) or count < 1:
+            raise BenchlibError(f"{what} must be a whole number from 1 up, not {count!r}.")
+    if budget is not None and not (
+        type(budget) is not bool and isinstance(budget, int | float) and budget >= 0
+    ):
+        raise BenchlibError(f"budget must be an amount of dollars, such as 5 or 0.5, not {budget!r}.")
+    results = len(bench) * settings * counts["samples"] * counts["rounds"]
+    if results > MAX_RESULTS:
+        raise BenchlibError(
+            f"So many samples make {results:,} results, and a run's limit is {MAX_RESULTS:,}."
+        )
+    if not bench.tasks:
+        raise BenchlibError(f"The benchmark {bench.name} has no task.")
+    repeated = [str(one) for one, uses in collections.Counter(task.id for task in bench).items() if uses > 1]
+    if repeated:  # results are kept by id, so they would share a score
+        raise BenchlibError(
+            f"Each task needs an id of its own, and {bench.name} repeats {first_few(repeated)}."
+        )
+
+
+def _settings(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """Every combination of the varied arguments' values."""
+    for name, values in vary.items():
+        if name in frames.COLUMNS:
+            raise BenchlibError(f"Cannot vary {name!r}: the results already have that column.")
+        if (
+            isinstance(values, str)
+            or not values
+            or len({str(plain(value)) for value in values}) < len(values)
+        ):
+            raise BenchlibError(f"{name} needs a list of different values, not {values!r}.")
+    return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
+
+
+def _in_turn(tasks: Sequence[Task]) -> list[Task]:
+    """From each category in turn, so that a run that stops early has covered them alike."""
+    turns: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
+    return sorted(tasks, key=lambda task: next(turns[task.category]))
+
+
+def _add_options(manifest: Manifest, defaults: Mapping[str, Any], of_user: Mapping[str, Any]) -> None:
+    """A system prompt counts as a prompt. Streaming changes no reply, so it does not make a different run."""
+    sampling = {name: value for name, value in of_user.items() if name not in ("system", "stream")}
+    manifest |= {"options": {**defaults, **sampling}, "user_options": sorted(sampling)}
+    if of_user.get("system"):
+        manifest["system"] = of_user["system"]
+        manifest["prompts"]["system"] = files.digest(of_user["system"].encode())
+
+
+def _source(experiment: Any) -> str | None:
+    """The method for a reader, without whatever looks like a key."""
+    try:
+        source = textwrap.dedent(inspect.getsource(getattr(experiment, "func", experiment)))
+    except (TypeError, OSError):
+        return None
+    return LIKE_A_KEY.sub("...", NAMED_SECRET.sub(r"\1\2...\2", source))
+
+
+def _switches(experiment: Any) -> dict[str, float]:
+    """The numbers and flags that the method reads from outside, such as `cot`, by which a reader tells runs apart."""
+    try:
+        around = inspect.getclosurevars(experiment)
+    except (TypeError, ValueError):
+        return {}
+    read = {**around.globals, **around.nonlocals}
+    return {
+        name: value for name, value in read.items() if isinstance(value, int | float) and math.isfinite(value)
+    }
+
+
+def _default_folders(manifest: Manifest, is_bare_function: bool) -> Iterator[Path]:
+    """Nothing tells whether a bare function is the one that a folder holds, so it always gets a new one."""
+    chosen = {"settings": [manifest.get(name) for name in (*folder.SETTINGS, "samples", "tags")]}
+    paths = folder.numbered(
+        Path("runs", folder.default_name(manifest["experiment"], manifest["model"], chosen))
+    )
+    return (path for path in paths if not (is_bare_function and path.exists()))

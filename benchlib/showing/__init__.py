@@ -1,0 +1,1 @@
+"""Runs for a reader: as a report, on the terminal, as exported files, and with their cost."""

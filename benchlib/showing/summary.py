@@ -1,0 +1,93 @@
+"""The report of results that have no notebook of their own: the finding, the scores and every task."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from benchlib import benchmarks, files, findings, markup, outside, show, stats, tables
+from benchlib.explore.listing import Listing
+from benchlib.runs import frames
+from benchlib.showing import costs, overview, pages
+
+
+def headline(frame: pd.DataFrame) -> pd.DataFrame:
+    """The mean score and, for each run that has three samples and no partial credit, pass@3."""
+    frame = frames.without_texts(frame)
+    by = stats.keys(frame)
+    if "setting" not in by and frame.setting.iloc[0]:  # such as a coder, who shares the credit
+        by.append("setting")
+    parts = [stats.score(frame, by=by, k=1)]
+    suited = frame.groupby("run").filter(_has_pass_at_3)
+    if len(suited):
+        parts.append(stats.score(suited, by=by, k=3))
+    return pd.concat(parts, ignore_index=True).fillna({"lacks": ""})
+
+
+def _has_pass_at_3(rows: pd.DataFrame) -> bool:
+    samples = rows["sample"].max() + 1
+    has_partial_credit = (rows.score.dropna() % 1 != 0).any()
+    return bool(samples >= 3 and not has_partial_credit)
+
+
+def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
+    """Write the tables and the report of some results.
+
+    Args:
+        frame: The results.
+        folder: Where they are stored, and where the report goes.
+        title: The report's heading.
+
+    Returns:
+        The report.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.showing import summary
+        >>> bench = bl.load("blink", limit=2)
+        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "baseline:random", out="guess")
+        >>> summary.write(frame, "guess", "Guessing").name
+        'report.html'
+    """
+    folder = Path(folder).expanduser()
+    frame = frame.copy(deep=False)
+    frame.attrs = {}  # pandas would copy the manifests at each step
+    cost = costs.sentence([Path(run) for run in frame.run.unique()])
+    return pages.write(
+        folder, title, _body(frame, folder, title), pages.lay_out(Listing(frame), folder, title), cost
+    )
+
+
+def _body(frame: pd.DataFrame, folder: Path, title: str) -> str:
+    """The report down to its tasks. Its tables are saved on the way."""
+    light = frames.without_texts(frame)
+    by_category = stats.score(light, by="category")
+    save = tables.saver(folder)
+    return markup.render(
+        "cli/graded.html",
+        title=title,
+        overview=overview.first_screen(light, [*benchmarks.remarks(light), *outside.remarks(frame)]),
+        scores=show.table(save("scores", show.scores(headline(light)))),
+        facts=_facts(light),
+        walk=outside.section(frame),
+        across=_across(by_category),
+        by_category=show.table(save("by_category", show.scores(by_category))),
+        failures=show.failures(frame),
+    )
+
+
+def _facts(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """Each line of facts, with the models of the runs that it describes."""
+    models: dict[str, list[str]] = {}
+    for run, rows in frame.groupby("run", sort=False):
+        models.setdefault(show.facts(rows, frames.manifest(str(run))), []).append(rows.model.iloc[0])
+    return models
+
+
+def _across(by_category: pd.DataFrame) -> show.Html | None:
+    """A row for each score and a column for each category, if there are several scores."""
+    table = by_category.assign(model=findings.names(by_category.drop(columns="category")))
+    if table.model.nunique() == 1:
+        return None
+    percent = (100 * table.score).map("{:.1f}".format, na_action="ignore").astype(object)
+    table["text"] = percent.mask(table.left_out > 0, percent + "*")
+    return show.table(table.pivot(index="model", columns="category", values="text"))
