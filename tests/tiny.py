@@ -8,8 +8,7 @@ import sys
 from loopback import prompt_of
 from PIL import Image
 
-from benchlib.core import Benchmark, Grade, Status, Task
-from benchlib.runner import run
+from benchlib import Benchmark, Grade, Status, Task, run
 
 
 def picture(form="PNG", mode="RGB", color="red", size=(16, 8), **options):
