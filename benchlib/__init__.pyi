@@ -9,7 +9,6 @@ from . import tables as tables
 from .asking.ask import ask as ask
 from .benchmarks import load as load
 from .benchmarks import published as published
-from .cli.parameters import check_parameters as check_parameters
 from .core import Ask as Ask
 from .core import BenchlibError as BenchlibError
 from .core import Benchmark as Benchmark
@@ -20,6 +19,7 @@ from .core import Reply as Reply
 from .core import Status as Status
 from .core import Task as Task
 from .grading import grade as grade
+from .parameters import check_parameters as check_parameters
 from .runs import frames as frames
 from .runs.frames import calls as calls
 from .runs.frames import results as results

@@ -4,6 +4,7 @@ import contextlib
 import io
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 from benchlib import cli
@@ -38,3 +39,9 @@ def benchlib_here(*arguments, fails=False):
 
 def flags(**parameters):
     return [word for name, value in parameters.items() for word in ("-p", name, str(value))]
+
+
+def run_notebook(notebook, *arguments, **parameters):
+    """`benchlib run` in a real kernel. Returns the folder that holds its report."""
+    printed = benchlib_here("run", notebook, *arguments, *flags(**parameters)).stdout
+    return Path(printed.rpartition("Report: ")[2].strip()).parent

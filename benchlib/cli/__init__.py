@@ -27,7 +27,7 @@ def _dollars(text: str) -> float:
 
 
 def _tags(text: str) -> dict[str, Any]:
-    from benchlib.cli import parameters
+    from benchlib import parameters
 
     known = parameters.declared("tags: dict | None = None")
     return parameters.convert(known, {"tags": text})["tags"]

@@ -7,9 +7,8 @@ from typing import Any
 
 import nbformat
 
-from benchlib import files, readers
+from benchlib import files, parameters, readers
 from benchlib.asking import backends, options
-from benchlib.cli import parameters
 from benchlib.core import BenchlibError, Model, unknown
 from benchlib.runs import folder
 

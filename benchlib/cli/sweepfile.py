@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, prices, readers, yamltext
+from benchlib import files, parameters, prices, readers, yamltext
 from benchlib.asking import backends
 from benchlib.asking.budget import UNITS
-from benchlib.cli import jobs, parameters
+from benchlib.cli import jobs
 from benchlib.cli.jobs import Job
 from benchlib.core import BenchlibError, Model, unknown
 from benchlib.runs import folder, frames

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlib.notebook import parameters
+from benchlib import parameters
 
 
 @pytest.mark.parametrize(
