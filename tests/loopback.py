@@ -3,7 +3,7 @@
 import contextlib
 import json
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -22,7 +22,12 @@ class Stream:
     cut: bool = False
 
 
+class _ToTheCap(int):
+    """The output tokens of a cut reply. The server reports the request's cap in their place, if it has one."""
+
+
 RESET = object()  # close the connection without an answer
+TO_THE_CAP = _ToTheCap(7)
 
 
 def completion(text, finish="stop", **message):
@@ -31,7 +36,7 @@ def completion(text, finish="stop", **message):
         "finish_reason": finish,
         "message": {"role": "assistant", "content": text, **message},
     }
-    usage = {"prompt_tokens": 11, "completion_tokens": 7}
+    usage = {"prompt_tokens": 11, "completion_tokens": TO_THE_CAP if finish == "length" else 7}
     return Response({"model": "served-model", "choices": [choice], "usage": usage})
 
 
@@ -74,12 +79,26 @@ def _is_completion(answer):
     return isinstance(answer, Response) and isinstance(answer.body, dict) and answer.body.get("choices")
 
 
+def _used_up(answer, body):
+    usage = answer.body.get("usage") or {}
+    cap = body.get("max_tokens") or body.get("max_completion_tokens")
+    if not cap or usage.get("completion_tokens") is not TO_THE_CAP:
+        return answer
+    return replace(answer, body={**answer.body, "usage": {**usage, "completion_tokens": cap}})
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def do_GET(self):
+        is_listed = self.path.endswith("/models") and self.server.models is not None
+        self.send_plain(Response({"data": self.server.models}) if is_listed else error(404))
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.endswith("/api/show"):
+            return self.send_plain(Response({"capabilities": self.server.capabilities}))
         self.server.requests.append(body)
         self.server.headers.append(self.headers)
         answer = self.server.answer(body)
@@ -88,6 +107,8 @@ class Handler(BaseHTTPRequestHandler):
             return
         if not isinstance(answer, Response | Stream):
             answer = completion(answer)
+        if _is_completion(answer):
+            answer = _used_up(answer, body)
         if body.get("stream") and self.server.streams and _is_completion(answer):
             answer = streamed(answer, usage="stream_options" in body)
         if isinstance(answer, Stream):
@@ -133,6 +154,8 @@ class Loopback(ThreadingHTTPServer):
     """
 
     streams = True
+    models = None  # what GET /models lists, such as [{"id": "m"}]
+    capabilities = ("completion", "vision")  # what Ollama's /api/show tells
     request_queue_size = 256
     block_on_close = False
 

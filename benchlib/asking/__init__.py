@@ -1,4 +1,4 @@
 """Everything between a method's call of `ask` and a stored reply.
 
-A request goes through `ask`, `request`, `session`, `server` and `chat`, and its reply comes back the same way.
+A request goes through `ask`, `request`, `session`, `server` and `wire`, and its reply comes back the same way.
 """

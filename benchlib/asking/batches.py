@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from benchlib import cache, files, progress
-from benchlib.asking import chat
+from benchlib.asking import wire
 from benchlib.asking.address import SERVERS
 from benchlib.asking.budget import TICKETS
-from benchlib.asking.connection import Connection
 from benchlib.asking.request import Deferred, Exchange, NoReply, Request
 from benchlib.asking.server_errors import OK, Do, Failure
+from benchlib.asking.wire import Connection
 from benchlib.core import BenchlibError, Model, counted
 from benchlib.errors import Stopped
 
@@ -99,7 +99,7 @@ class Batches:
                 "in batches. Seed what is random in its prompts."
             )
         self._waiting[sample] = key
-        body = chat.body(self.model.id, request, exchange.options)
+        body = wire.body(self.model.id, request, exchange.options)
         self._lines = self._lines or tempfile.TemporaryFile()  # noqa: SIM115  (`submit` closes it)
         self._lines.write(files.encode({"custom_id": key, "method": "POST", "url": ENDPOINT, "body": body}))
         self._queued[key] = {
@@ -230,7 +230,7 @@ class Batches:
                 cache.put(TICKETS, key, {**ticket, **outcome, "too_many": too_many})
 
     def _read(self, data: bytes) -> dict[str, Any]:
-        found = self.connection.cleaned(chat.received(data)[0])
+        found = self.connection.cleaned(wire.received(data)[0])
         return found if isinstance(found, dict) else {}
 
     def _patiently(self, ask: Callable[..., Any], stop: threading.Event) -> Any:

@@ -1,130 +1,24 @@
-"""`local:` models, in this process. The one module that imports `transformers`.
+"""`local:` models, in this process."""
 
-It and torch are optional and slow to load, so they are imported where they are used.
-"""
-
-import contextlib
-import functools
-import importlib.util
-import os
-import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from benchlib import files
+from benchlib import weights
 from benchlib.asking import prompting
 from benchlib.asking.request import Backend, Entry, Exchange, NoReply, Request
 from benchlib.core import BenchlibError, Model, NotMeasured, Turn, unknown
 from benchlib.errors import Stopped
 
-INSTALL = 'pip install ".[local]" in the benchlib checkout'
 OPTIONS = (
     *("temperature", "top_p", "top_k", "max_tokens", "seed", "repetition_penalty"),
     *("image_splitting", "chat_template_kwargs", "trust_remote_code"),
 )
 FOR_SERVERS = ("stream", "image_format")  # how a request travels; here they change nothing
-OWN_CODE = (
-    "it brings code of its own, which would run outside the sandbox. "
-    "If you trust it, set the option trust_remote_code=True."
-)
 Job = tuple[Request, Future[Exchange]]
 _worker = ThreadPoolExecutor(max_workers=1)  # one batch at a time: it takes every core
-_load_lock = threading.RLock()  # transformers cannot load in two threads at once
-
-
-def device() -> str:
-    if not all(map(importlib.util.find_spec, ("torch", "transformers"))):
-        raise BenchlibError(f"Local models need torch and transformers: {INSTALL}.")
-    import torch
-
-    if torch.cuda.is_available():
-        return "cuda"
-    if torch.backends.mps.is_available():
-        return "mps"
-    return "cpu"
-
-
-def revision(name: str) -> str:
-    """What tells one set of weights from the next: the Hub commit, or a folder's file sizes and dates."""
-    from huggingface_hub import hf_hub_download
-
-    folder = Path(name).expanduser()
-    if folder.is_dir():
-        stats = {file.name: file.stat() for file in folder.iterdir() if file.is_file()}
-        return files.digest({file: (stat.st_size, stat.st_mtime_ns) for file, stat in stats.items()})[:40]
-    try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
-    except Exception as error:
-        raise BenchlibError(
-            f"{name!r} is not a folder, and cannot be fetched from the Hub ({type(error).__name__})."
-        ) from error
-
-
-@contextlib.contextmanager
-def _loading(name: str) -> Iterator[Any]:
-    """Gives the transformers library, silenced, and words whatever goes wrong in loading with it."""
-    with _load_lock:
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            yield transformers
-        except Exception as error:
-            reason = " ".join(str(error).split())[:300]
-            if "trust_remote_code=True" in str(error):  # transformers has no exception type for this
-                reason = OWN_CODE
-            raise BenchlibError(f"Cannot load {name}: {reason}") from error
-
-
-@functools.lru_cache(maxsize=2)
-def _load_processor(name: str, version: str, trusted: bool) -> tuple[Any, Any]:
-    """The model's processor, and the class that loads its weights."""
-    place = os.path.expanduser(name)
-    with _loading(f"local:{name}") as hf:
-        config = hf.AutoConfig.from_pretrained(place, trust_remote_code=trusted)
-        own_classes = getattr(config, "auto_map", {}) if trusted else {}
-        sees = (
-            type(config) in hf.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-            or "AutoModelForImageTextToText" in own_classes
-        )
-        # A model with its own code may see images and still be listed as a language model.
-        reader = hf.AutoProcessor if sees or own_classes else hf.AutoTokenizer
-        processor = reader.from_pretrained(place, trust_remote_code=trusted)
-        model_class = hf.AutoModelForImageTextToText if sees else hf.AutoModelForCausalLM
-    if not processor.chat_template:
-        raise BenchlibError(f"local:{name} has no chat template. Use an instruction-tuned model.")
-    return processor, model_class
-
-
-@functools.lru_cache(maxsize=2)  # a model and its coder
-def load(name: str, version: str, trusted: bool = False) -> tuple[Any, Any]:
-    """The model and its processor. Only if `trusted` may its own code run."""
-    processor, model_class = _load_processor(name, version, trusted)
-    with _loading(f"local:{name}"):
-        model = model_class.from_pretrained(
-            os.path.expanduser(name),
-            dtype="float32" if device() == "cpu" else "auto",  # half precision is far slower on a CPU
-            device_map="auto" if device() == "cuda" else device(),
-            trust_remote_code=trusted,
-        )
-    return model.eval(), processor
-
-
-def pipeline(task: str, name: str) -> Any:
-    """A transformers pipeline, such as "depth-estimation", loaded once onto the best device."""
-    with _load_lock:
-        return _pipeline(task, name, device())
-
-
-@functools.lru_cache(maxsize=4)
-def _pipeline(task: str, name: str, where: str) -> Any:
-    with _loading(f"{name} for {task}") as hf:
-        return hf.pipeline(task, model=os.path.expanduser(name), device=where, dtype="float32")
 
 
 class Local(Backend):
@@ -135,8 +29,8 @@ class Local(Backend):
 
     def __init__(self, model: Model) -> None:
         self.model, self.name = model, model.id
-        where = device()  # first, since it says what to install
-        self.version = revision(self.name)
+        where = weights.device()  # first, since it says what to install
+        self.version = weights.revision(self.name)
         self.endpoint = f"transformers/{where}/{self.version}"
         self.waiting: list[Job] = []
 
@@ -163,13 +57,13 @@ class Local(Backend):
         reply, recorded = entry["reply"], entry["options"]
         applied = any(switch in recorded for switch in prompting.SWITCHES)
         if request.pictures and "image_splitting" in recorded and not applied:
-            processor, _ = _load_processor(self.name, self.version, _is_trusted(recorded))
+            processor, _ = weights.load_processor(self.name, self.version, _is_trusted(recorded))
             asked = request.options.get("image_splitting")
             if not prompting.was_split_as_asked(processor, recorded["image_splitting"], asked):
                 return False
         if "reasoning_tokens" in entry or reply["finish"] != "length" or reply["reasoning"]:
             return True
-        processor, _ = _load_processor(self.name, self.version, _is_trusted(recorded))
+        processor, _ = weights.load_processor(self.name, self.version, _is_trusted(recorded))
         return not prompting.Prompt(prompting.render(processor, [Turn("user", ("Hello",))], {})).opening
 
     def take(self) -> list[Job]:
@@ -192,7 +86,7 @@ class Local(Backend):
         if not batch:
             return
         try:
-            model, processor = load(self.name, self.version, _is_trusted(batch[0][0].options))
+            model, processor = weights.load(self.name, self.version, _is_trusted(batch[0][0].options))
             from benchlib.asking.generation import generate
 
             return generate(model, processor, batch)

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchlib import cache, progress
-from benchlib.asking import chat, tokens
+from benchlib.asking import tokens, wire
 from benchlib.asking.address import MOVED, Address
 from benchlib.asking.batches import Batches
-from benchlib.asking.connection import Connection, setting
 from benchlib.asking.request import Backend, Entry, Exchange, NoReply, Request, cap_in, reply_of
 from benchlib.asking.server_errors import NO_ANSWER, OK, Do, Failure
+from benchlib.asking.wire import Connection, setting
 from benchlib.core import BenchlibError, Model, Reply
 
 ANTHROPIC_IMAGE_LIMITS = (3_750_000, 8000)  # 5 MB once in base64
@@ -118,17 +118,17 @@ class Server(Backend):
             )
             path, body = (
                 f"{native.geturl()}/api/chat",
-                chat.ollama_body(self.model.id, request, exchange.options),
+                wire.ollama_body(self.model.id, request, exchange.options),
             )
         else:
-            path, body = "/chat/completions", chat.body(self.model.id, request, exchange.options)
+            path, body = "/chat/completions", wire.body(self.model.id, request, exchange.options)
         received, streamed = self.connection.post(path, body)
         sent = {name: value for name, value in exchange.options.items() if streamed or name != "stream"}
         return replace(exchange, options=sent, received=received)
 
     def _reply_in(self, exchange: Exchange, tries: Tries) -> Reply:
         """Without a finish reason, a reply is whole only from a server that never gives one."""
-        reply = chat.reply_in(exchange.received)
+        reply = wire.reply_in(exchange.received)
         if reply.finish:
             self.gives_finish = True
         elif reply.output_tokens and reply.output_tokens == cap_in(exchange.options):
@@ -329,7 +329,7 @@ class Server(Backend):
         with contextlib.suppress(Failure, BenchlibError, LookupError, TypeError):
             self.check_key()
             return {
-                model["id"]: model for model in chat.received(self.connection.get("/models", 10))[0]["data"]
+                model["id"]: model for model in wire.received(self.connection.get("/models", 10))[0]["data"]
             }
         return {}
 

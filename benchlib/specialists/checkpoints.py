@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from benchlib.asking import local
+from benchlib.weights import pipeline
 
 MODELS = {  # for each method that has one: the variable that overrides its model, and the default
     "likeness": ("BENCHLIB_FEATURE_MODEL", "facebook/dinov2-small"),
@@ -20,4 +20,4 @@ def weights(method: str) -> str:
 
 def network(method: str) -> Any:
     """The transformers pipeline behind a method. Raises a BenchlibError if it cannot be loaded."""
-    return local.pipeline(PIPELINES[method], weights(method))
+    return pipeline(PIPELINES[method], weights(method))

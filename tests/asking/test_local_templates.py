@@ -11,7 +11,8 @@ import pytest
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib import frames, images
+from benchlib import images
+from benchlib.runs import frames
 from benchlib.core import Turn
 from benchlib.models import Request, Stopped, local, prompting
 

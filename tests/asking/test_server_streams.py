@@ -7,7 +7,7 @@ from loopback import RESET, Response, Stream, completion, delta, error, streamed
 from tiny import go, right
 
 import benchlib as bl
-from benchlib.models.server import streams
+from benchlib.asking import wire
 
 DONE = "data: [DONE]"
 
