@@ -105,6 +105,31 @@ def write(path: Path, data: bytes | Iterator[bytes]) -> None:
         raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+def write_linked(path: Path, data: bytes, shared: Path) -> None:
+    """Write a file as a hard link to a shared copy, where the file system allows that."""
+    try:
+        if not shared.exists() or shared.read_bytes() != data:
+            write(shared, data)
+        path.parent.mkdir(exist_ok=True)
+        os.link(shared, path)
+    except (OSError, BenchlibError):
+        write(path, data)
+
+
+def folders_with(name: str, top: Path) -> Iterator[Path]:
+    """The folders at or below `top` that hold a file of this name. Links are followed, and hidden folders not."""
+    seen: set[Path] = set()  # a link may lead back to a folder above it
+    for folder, below, names in os.walk(top, followlinks=True):
+        real = Path(folder).resolve()
+        if real in seen or (real != top.resolve() and top.resolve().is_relative_to(real)):
+            below.clear()
+            continue
+        seen.add(real)
+        below[:] = sorted(one for one in below if not one.startswith("."))
+        if name in names:
+            yield Path(folder)
+
+
 @contextlib.contextmanager
 def lock(path: Path, give_up: Callable[[], bool] = lambda: False) -> Iterator[None]:
     """Hold a lock against other threads, processes and machines. The system frees it when its holder is killed.
@@ -212,6 +237,20 @@ def record_at(path: Path, offset: int) -> Any:
     """The first whole record of a journal from this offset on."""
     _, record = next(journal(path, offset))
     return record
+
+
+def lookup(path: Path, field: str, value: str) -> Any:
+    """A journal's last record with this value, or None. The rest is not read again for the next one."""
+    if not path.exists():
+        return None
+    offsets = _offsets(path.absolute(), field, path.stat().st_mtime_ns, path.stat().st_size)
+    return record_at(path, offsets[value]) if value in offsets else None
+
+
+@functools.lru_cache(maxsize=128)
+def _offsets(path: Path, field: str, changed: int, size: int) -> dict[str, int]:
+    """The time and the size are arguments so that a changed file is read again."""
+    return {record[field]: offset for offset, record in journal(path)}
 
 
 def lines_at(path: Path, offsets: Iterable[int]) -> Iterator[bytes]:

@@ -5,12 +5,8 @@ A release's records open in every later release, so a field is never renamed or 
 
 import collections
 import contextlib
-import functools
-import importlib.metadata
 import itertools
 import json
-import os
-import platform
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import __version__, files, images, progress
+from benchlib import __version__, files, images, machine, progress
 from benchlib.asking.request import Entry, Request, now, reply_of
 from benchlib.asking.session import Records
 from benchlib.core import BenchlibError, Task
@@ -32,7 +28,6 @@ ASIDE = ".earlier"  # hidden, so that the runs in it are not read with the other
 SETTINGS = ["benchmark", "tasks_hash", "prompts", "rules", "experiment", "settings", "rounds"]
 SETTINGS += ["model", "endpoint", "options"]
 SECOND_MODELS = ("coder", "judge", "reader", "vision")  # the parameters that name one
-PACKAGES = ("datasets", "openai", "pandas", "papermill", "pillow", "pylint", "torch", "transformers")
 Manifest = dict[str, Any]
 Row = dict[str, Any]  # one result
 Call = dict[str, Any]  # one request
@@ -62,6 +57,7 @@ def numbered(path: Path) -> Iterator[Path]:
 
 
 def move_aside(path: Path) -> None:
+    """Keep a folder out of sight, unless a run or another command is writing to it."""
     with locked(path, "run"), contextlib.nullcontext() if progress.in_kernel() else locked(path, "command"):
         target = next(one for one in numbered(path.parent / ASIDE / path.name) if not one.exists())
     try:
@@ -76,21 +72,19 @@ def move_aside(path: Path) -> None:
 def locked(path: Path, purpose: str, patience: float = 0) -> Iterator[None]:
     """One run, and one command, to a folder. A folder that only the lock has made is removed again."""
     deadline, is_new = time.monotonic() + patience, not path.exists()
-    with contextlib.ExitStack() as stack:
+
+    def give_up() -> bool:
+        if time.monotonic() >= deadline:
+            raise BenchlibError(f"Another process is writing to {path}. Wait, or choose another `out`.")
+        return False
+
+    try:
+        with files.lock(path / f".{purpose}.lock", give_up):
+            yield
+    finally:
         if is_new:
-            stack.callback(_remove_if_empty, path)
-        try:
-            stack.enter_context(files.lock(path / f".{purpose}.lock", lambda: time.monotonic() >= deadline))
-        except TimeoutError:
-            raise BenchlibError(
-                f"Another process is writing to {path}. Wait, or choose another `out`."
-            ) from None
-        yield
-
-
-def _remove_if_empty(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        path.rmdir()
+            with contextlib.suppress(OSError):
+                path.rmdir()
 
 
 def read_manifest(path: Path) -> Manifest | None:
@@ -122,36 +116,26 @@ class Folder(Records):
         new = json.loads(files.encode(manifest))  # as it will be read back, so that the two compare
         lines = itertools.chain(files.journal(path / CALLS), files.journal(path / GRADES))
         if self.old is None and any((path / name).exists() for name in FILES):
-            raise BenchlibError(
-                f"{path} holds files that are not a run's, under its names. Choose another `out`."
-            )
+            raise BenchlibError(f"{path} holds a file that is not a run's. Choose another `out`.")
         if self.old and any(line.get("reply") is not None for _, line in lines):
             _check_same(path, self.old, new, may_change)
             new = {name: self.old[name] for name in ("created", "tags", "fresh") if name in self.old} | new
         elif self.old:  # no reply ever came, as after a mistyped model, so no result is worth keeping
             (path / GRADES).unlink(missing_ok=True)
-        self.manifest = {
-            "benchlib_format": FORMAT,
-            "complete": False,
-            "created": f"{now()[:19]}+00:00",
-            **new,
-        }
-        self.manifest["versions"] = _versions()
+        start = {"benchlib_format": FORMAT, "complete": False, "created": f"{now()[:19]}+00:00"}
+        self.manifest = {**start, **new, "versions": {"benchlib": __version__, **machine.versions()}}
         self.tags, self.fresh = new.get("tags", {}), new.get("fresh", "")
         self.is_open = True
         self.save(self.manifest)
-        for task in tasks:
-            for image in task.images:
-                self.add_image(image)
+        for image in (image for task in tasks for image in task.images):
+            self.add_image(image)
         files.write(path / TASKS, (files.encode(task_record(task)) for task in tasks))
 
         # Replies can be very long, so they stay on disk. The rows here hold hashes in their place.
         self._grades = files.Appender(path / GRADES)
         self._lines = {row_key(row): (offset, _light(row)) for offset, row in files.journal(path / GRADES)}
         self._was_finished = bool(self.old and self.old["complete"]) and all(map(self.answered, self.rows))
-        self._changed: set[tuple[Any, ...]] = (
-            set()
-        )  # the samples that have seen something new since their rows
+        self._changed: set[tuple[Any, ...]] = set()  # the samples that have seen something new
         self._replies: dict[str, list[int]] = collections.defaultdict(list)  # the offsets of each key's
         self._uses: set[tuple[Any, ...]] = set()  # each reusable reply's key, with each row that used it
         self._verdicts: dict[str, str] = {}  # the endpoint of each request to a judge, by key
@@ -173,10 +157,9 @@ class Folder(Records):
     def has_verdict(self, place: Mapping[str, Any], reply: str) -> bool:
         """Whether this version of benchlib has scored this very reply here. An older one may have erred."""
         row = self.answered(place)
-        is_same_version = self.old is not None and self.old["versions"]["benchlib"] == __version__
-        return (
-            is_same_version and row is not None and row["score"] is not None and row["reply"] == _hash(reply)
-        )
+        if not (row and self.old and self.old["versions"]["benchlib"] == __version__):
+            return False
+        return row["score"] is not None and row["reply"] == _hash(reply)
 
     def check(self, variants: Sequence[Request]) -> None:
         """A stored row counts only for the very requests that made it."""
@@ -199,7 +182,8 @@ class Folder(Records):
             others = set(self._verdicts.values()) - {request.endpoint} if request.role == "grade" else ()
             keys = [request.key, *(replace(request, endpoint=endpoint).key for endpoint in others)]
             offsets = [offset for key in keys for offset in self._replies.get(key, ())[:8]]
-        found = [files.record_at(self.path / CALLS, offset) for offset in offsets]
+        undated = {"made": self.manifest["created"]}
+        found = [undated | files.record_at(self.path / CALLS, offset) for offset in offsets]
         if len(found) > 1 and (row := self.answered(request.place)):
             found.sort(key=lambda call: _hash(reply_of(call).raw) != row["reply"])
         return iter(found)
@@ -248,17 +232,10 @@ class Folder(Records):
                 self._lines[row_key(row)] = self._grades.add(files.encode(row)), light
 
     def add_image(self, data: bytes, name: str | None = None) -> str:
-        """Store an image once, and return its name. Runs share it through the cache, where links are possible."""
+        """Store an image once, and return its name."""
         name = name or images.file_name(data)
-        path, shared = self.path / IMAGES / name, files.cache_folder() / IMAGES / name
-        if not path.exists():
-            try:
-                if not shared.exists() or shared.read_bytes() != data:
-                    files.write(shared, data)
-                path.parent.mkdir(exist_ok=True)
-                os.link(shared, path)
-            except (OSError, BenchlibError):
-                files.write(path, data)
+        if not (self.path / IMAGES / name).exists():
+            files.write_linked(self.path / IMAGES / name, data, files.cache_folder() / IMAGES / name)
         return name
 
     def note(self, text: str) -> None:
@@ -281,9 +258,8 @@ class Folder(Records):
         """Leave each row once, in the order of the tasks, and mark the run as complete."""
         self.close()
         position = {task.id: number for number, task in enumerate(tasks)}
-        offsets = [
-            self._lines[key][0] for key in sorted(self._lines, key=lambda key: (position[key[0]], key))
-        ]
+        keys = sorted(self._lines, key=lambda key: (position[key[0]], key))
+        offsets = [self._lines[key][0] for key in keys]
         files.write(self.path / GRADES, files.lines_at(self.path / GRADES, offsets) if offsets else b"")
         self.save(self.manifest | {"complete": True, "rows": len(offsets)})
 
@@ -297,14 +273,12 @@ class Folder(Records):
 def _check_same(path: Path, old: Manifest, new: Manifest, may_change: bool) -> None:
     """Where other weights can stand behind the model's name, a tag with another value says that they do."""
     differences = [name.removesuffix("_hash") for name in SETTINGS if old.get(name) != new.get(name)]
-    retagged = any(
-        new.get("tags", {}).get(name, value) != value for name, value in old.get("tags", {}).items()
-    )
+    old_tags, new_tags = old.get("tags", {}), new.get("tags", {})
     further = {
         "samples": old["samples"] > new["samples"],
         "replies": (old.get("method") or {}).get("replies") != (new.get("method") or {}).get("replies"),
         "weights": len({old.get("weights"), new.get("weights")} - {None}) > 1,
-        "tags": retagged and may_change,
+        "tags": may_change and any(old_tags[name] != new_tags[name] for name in old_tags.keys() & new_tags),
     }
     differences += [name for name, differs in further.items() if differs]
     if differences == ["endpoint"] and str(new["endpoint"]).startswith("http"):
@@ -330,12 +304,3 @@ def _light(row: Row) -> Row:
 def _hash(text: str | None) -> str | None:
     """Stands for a text. An empty or missing one stands for itself."""
     return text and files.digest(text.encode(errors="replace"))[:24]
-
-
-@functools.cache
-def _versions() -> dict[str, str]:
-    found = {"benchlib": __version__, "python": platform.python_version(), "system": platform.system()}
-    for package in PACKAGES:
-        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
-            found[package] = importlib.metadata.version(package)
-    return found

@@ -1,11 +1,10 @@
 """Reads run folders: into DataFrames for analysis, or record by record."""
 
-import functools
 import itertools
 import json
 import math
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,26 +22,10 @@ COLUMNS = [
     *("input_tokens", "output_tokens", "reasoning_tokens", "cut_short", "carried", "calls"),
     *("cluster", "protocol", "data", "average", "run"),
 ]
-# The columns that are worked out on reading, and those of scores.
-RESERVED = [
-    "cost",
-    "reply_length",
-    "k",
-    "low",
-    "high",
-    "tasks",
-    "samples",
-    "not_measured",
-    "left_out",
-    "lacks",
-]
+DERIVED = ["cost", "reply_length"]  # worked out on reading
+TOKENS = ["input_tokens", "output_tokens", "reasoning_tokens"]
 TEXTS = ["reply", "reasoning"]
-PENDING = {
-    "status": str(Status.NOT_MEASURED),
-    "detail": "The run is incomplete.",
-    "carried": False,
-    "cut_short": False,
-}
+PENDING = {"status": str(Status.NOT_MEASURED), "detail": "The run is incomplete."}
 BATCH = 400  # rows
 BATCH_CHARACTERS = 15_000_000  # of their TEXTS; much smaller pieces double the memory that Arrow takes
 
@@ -90,13 +73,10 @@ def calls(*folders: files.PathLike) -> pd.DataFrame:
 def _call_columns(call: Call, run: Path) -> dict[str, Any]:
     reply = dict(call.get("reply", {}))
     raw = reply.pop("raw", None)
+    nested = ("content", "history", "reply", "received", "notes")
     return {
         "error": None,
-        **{
-            name: value
-            for name, value in call.items()
-            if name not in ("content", "history", "reply", "received", "notes")
-        },
+        **{name: value for name, value in call.items() if name not in nested},
         "prompt": _text(call["content"]),
         "images": _images(call["content"]),
         "history": [
@@ -131,10 +111,13 @@ def read(run: Path) -> pd.DataFrame:
         for key in itertools.product(tasks_by_id, about["settings"], samples, rounds):
             if key not in rows:
                 place = dict(zip(("task_id", "setting", "sample", "round"), key, strict=True))
-                rows[key] = {**place, **PENDING, "calls": []}
+                rows[key] = {**place, **PENDING, "calls": [], "carried": False, "cut_short": False}
     for row in rows.values():
-        _add_task_columns(row, tasks_by_id[row["task_id"]])
-        row.update(about["settings"][row["setting"]])
+        task = tasks_by_id[row["task_id"]]
+        row |= {"category": task["category"], "cluster": task["cluster"] or task["id"]}
+        # A label never replaces a result.
+        row |= {name: label for name, label in task["labels"].items() if name not in (*COLUMNS, *row)}
+        row |= about["settings"][row["setting"]]
     frame = pd.DataFrame(list(rows.values())).assign(
         benchmark=about["benchmark"],
         experiment=about["experiment"],
@@ -148,14 +131,9 @@ def read(run: Path) -> pd.DataFrame:
     frame = pd.concat([frame.drop(columns=TEXTS, errors="ignore"), texts], axis="columns")
     further = [name for name in frame if name not in COLUMNS]
     frame = frame.reindex(columns=[*COLUMNS, *further])
-    frame = frame.astype(
-        {"score": float, "input_tokens": "Int64", "output_tokens": "Int64", "reasoning_tokens": "Int64"}
-    )
-    derived = {
-        "cost": _costs(stored_calls(run), frame.calls),
-        "reply_length": frame.reply.str.len().astype("Int64"),
-    }
-    return _with_columns(frame, {**derived, **about.get("tags", {})})
+    frame = frame.astype({"score": float, **dict.fromkeys(TOKENS, "Int64")})
+    cost, length = _costs(stored_calls(run), frame.calls), frame.reply.str.len().astype("Int64")
+    return _with_columns(frame, {"cost": cost, "reply_length": length, **about.get("tags", {})})
 
 
 def _costs(calls: Iterable[Call], keys_by_row: Iterable[list[str]]) -> list[float]:
@@ -209,9 +187,8 @@ def _lines_and_texts(run: Path) -> tuple[list[Any], pd.DataFrame]:
     batches = []
     characters = 0
     for row in stored_rows(run):
-        line: dict[str, Any] = dict(row)
-        batch.append([line.pop(name) for name in TEXTS])
-        lines.append(line)
+        batch.append([row.pop(name) for name in TEXTS])
+        lines.append(row)
         characters += sum(len(text) for text in batch[-1] if text)
         if len(batch) == BATCH or characters > BATCH_CHARACTERS:
             batches.append(pd.DataFrame(batch, columns=TEXTS, dtype=str))
@@ -225,40 +202,17 @@ def without_texts(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.drop(columns=TEXTS, errors="ignore")
 
 
-def _add_task_columns(row: dict[str, Any], task: StoredTask) -> None:
-    row["category"] = task["category"]
-    row["cluster"] = task["cluster"] or task["id"]
-    for name, label in task["labels"].items():
-        if name not in COLUMNS:  # a label never replaces a result
-            row.setdefault(name, label)
-
-
 def find(*folders: files.PathLike, required: bool = True) -> list[Path]:
     """Every run at or below the folders, once. If `required`, each folder must hold one."""
     runs: dict[Path, Path] = {}
     for folder in folders:
         top = Path(folder).expanduser()
-        found = list(_runs_below(top))
+        found = list(filter(is_run, files.folders_with(store.MANIFEST, top)))
         if required and not found:
             raise BenchlibError(f"No run in {top}." if top.is_dir() else f"{top} is not a folder.")
         for run in found:
             runs.setdefault(run.resolve(), run)
     return list(runs.values())
-
-
-def _runs_below(top: Path) -> Iterator[Path]:
-    seen: set[Path] = set()  # a link may lead back to a folder above it
-    for folder, below, names in os.walk(top, followlinks=True):
-        real = Path(folder).resolve()
-        if real in seen or (real != top.resolve() and top.resolve().is_relative_to(real)):
-            below.clear()
-            continue
-        seen.add(real)
-        below[:] = sorted(name for name in below if not name.startswith("."))
-        if store.MANIFEST in names and is_run(folder):
-            yield Path(folder)
-            if store.IMAGES in below:
-                below.remove(store.IMAGES)
 
 
 def is_run(folder: files.PathLike) -> bool:
@@ -275,11 +229,8 @@ def manifest(run: files.PathLike) -> Manifest:
 
 def tasks(run: files.PathLike) -> list[Task]:
     """The tasks as the run stored them, with their images."""
-    found = []
-    for record in stored_tasks(run):
-        fields: dict[str, Any] = {**record, "images": [image(run, name) for name in record["images"]]}
-        found.append(Task(**fields))
-    return found
+    stored = [Task(**record) for record in stored_tasks(run)]
+    return [replace(task, images=[image(run, str(name)) for name in task.images]) for task in stored]
 
 
 def image_path(run: files.PathLike, name: str) -> Path:
@@ -309,28 +260,11 @@ def stored_rows(run: files.PathLike) -> Iterator[Row]:
 
 
 def stored_task(run: files.PathLike, task_id: str) -> StoredTask | None:
-    return lookup(run, "tasks", task_id)
+    return files.lookup(Path(run, store.TASKS), "id", task_id)
 
 
 def stored_call(run: files.PathLike, key: str) -> Call | None:
-    return lookup(run, "calls", key)
-
-
-def lookup(run: files.PathLike, kind: str, key: str) -> Any:
-    """One of a run's "calls" by its key, or of its "tasks" by its id, without reading the rest again."""
-    path = Path(run, f"{kind}.jsonl").absolute()
-    if not path.exists():
-        return None
-    offsets = _offsets(path, path.stat().st_mtime_ns, path.stat().st_size)
-    if key not in offsets:
-        return None
-    return files.record_at(path, offsets[key])
-
-
-@functools.lru_cache(maxsize=128)
-def _offsets(path: Path, changed: int, size: int) -> dict[str, int]:
-    """Where each record starts. The time and the size are arguments so that a changed file is read again."""
-    return {record.get("key") or record["id"]: offset for offset, record in files.journal(path)}
+    return files.lookup(Path(run, store.CALLS), "key", key)
 
 
 def settle_up(run: Path, account: Account) -> None:

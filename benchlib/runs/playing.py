@@ -16,22 +16,22 @@ from typing import Any
 
 from tqdm import tqdm
 
-from benchlib import machine, prices, progress
+from benchlib import cache, machine, prices, progress
 from benchlib.asking import backends
 from benchlib.asking.ask import Ask
 from benchlib.asking.dry_run import DryRun
 from benchlib.asking.request import Deferred
-from benchlib.asking.session import Session
+from benchlib.asking.session import Records, Session
 from benchlib.core import BenchlibError, Benchmark, Grade, Model, NotMeasured, Reply, Status, Task, counted
 from benchlib.errors import DifferentRun, Stopped
 from benchlib.runs import command, folder, frames
 from benchlib.runs.folder import Folder, Manifest, Row, row_key
 
-Sample = tuple[Task, Mapping[str, Any], int]  # with its setting and its number
+Setting = Mapping[str, Any]  # a value for each varied argument of the experiment
+Sample = tuple[Task, Setting, int]  # the last is its number
 Answers = Generator[Any, Grade | None, None]  # yields a reply, and is sent its grade
 GRACE = 10  # seconds that the replies in flight get after an interrupt
 FIRST = 5  # so many samples that begin a run in the same trouble are no accident
-TOKENS = ("input_tokens", "output_tokens", "reasoning_tokens")
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,17 @@ class Plan:
     bench: Benchmark
     samples: Sequence[Sample]
     manifest: Manifest
+    concurrency: int
+    batch: bool = False
+    ask_judge: bool = True
     model: Model | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)  # the benchmark's options
     options: Mapping[str, Any] = field(default_factory=dict)  # the user's
     others: Sequence[Model] = ()  # the further models that it is known to ask
-    threads: int = 1
     budget: float | None = None
 
 
-def label(setting: Mapping[str, Any]) -> str:
+def label(setting: Setting) -> str:
     """A setting as it stands in the column `setting`."""
     return ", ".join([f"{name}={plain(value)}" for name, value in setting.items()])
 
@@ -62,33 +64,40 @@ def plain(value: Any) -> Any:
     return Model.of(value).name if callable(value) else str(value)
 
 
-def play(plan: Plan, session: Session, path: Path, bar: tqdm) -> None:
+def play(plan: Plan, path: Path, bar: tqdm) -> None:
     """What has finished is on disk, however this ends."""
+    asked = command.current()
+    session = Session(Records(), plan.concurrency, plan.bench.baselines, plan.batch or asked.batch)
+    session.dry_run = DryRun() if asked.scratch else None
+    session.no_judge = "" if plan.ask_judge else "This needs a request, and ask_judge is off."
     may_change = plan.model is not None and session.backend(plan.model).may_change
-    # The kernel of a sweep's killed worker takes a moment to end.
-    with folder.locked(path, "run", patience=30 if command.current().sweep else 0):
+    with folder.locked(path, "run", patience=30 if asked.sweep else 0):  # a killed worker's kernel lingers
         session.records = records = Folder(path, plan.manifest, plan.bench.tasks, may_change)
         try:
             Player(plan, session, records, bar).play()
-        except DifferentRun:
+        except DifferentRun as error:
+            if session.account and not session.dry_run:  # it may have paid here, so it takes no other folder
+                raise BenchlibError(str(error)) from None
             records.save(records.old or records.manifest)
             raise
         finally:
             records.close()
 
 
+@dataclass
 class Player:
-    def __init__(self, plan: Plan, session: Session, records: Folder, bar: tqdm) -> None:
-        self.plan, self.session, self.records, self.bar = plan, session, records, bar
-        self.first: list[str] = []  # how the first samples that were paid for have ended
+    plan: Plan
+    session: Session
+    records: Folder
+    bar: tqdm
+    first: list[str] = field(default_factory=list)  # how the first samples that were paid for have ended
 
     def play(self) -> None:
-        plan, session, records, asked = self.plan, self.session, self.records, command.current()
-        session.dry_run = DryRun() if asked.scratch else None
+        plan, session, records = self.plan, self.session, self.records
         stored = [sample for sample in plan.samples if records.answered(_place(sample))]
         others = [sample for sample in plan.samples if not records.answered(_place(sample))]
-        has_cache = plan.model is None or session.backend(plan.model).reuse != "run"
-        waiting = self._pass(stored) + (self._pass(others) if has_cache else others)
+        waiting = self._pass(stored)
+        waiting += self._pass(others) if others and self._may_be_cached() else others
         if session.reused and plan.model:
             days = dict.fromkeys([min(session.reused.values()), max(session.reused.values())])
             replies = counted(len(session.reused), "stored reply", "stored replies")
@@ -102,10 +111,17 @@ class Player:
         if not waiting:
             records.finish(plan.bench.tasks)
 
+    def _may_be_cached(self) -> bool:
+        """If not, the method is spared a first call that could only end at its first request."""
+        model = self.plan.model
+        if model is None or (reuse := self.session.backend(model).reuse) == "never":  # nothing is paid for
+            return True
+        return reuse == "cache" and any(cache.replies_of(model.name))
+
     def _pay_for(self, waiting: list[Sample]) -> list[Sample]:
         """Play these samples with the models. Returns those that the budget has left out."""
         if not self.session.dry_run:
-            backends.check_ahead(self.plan.others)
+            backends.check_ahead(one for one in self.plan.others if str(one) != str(self.plan.model))
         account = self.session.account = command.current().account(self.records.path, self.plan.budget)
         frames.settle_up(self.records.path, account)
         waiting = self._pass(waiting)
@@ -114,9 +130,7 @@ class Player:
         if waiting:
             reason = account.stopped or "Open batches hold the rest of the budget."
             progress.relay(stopped=reason)
-            self.records.note(
-                f"{reason} {len(waiting):,} of {len(self.plan.samples):,} samples are not measured."
-            )
+            self.records.note(f"{reason} It leaves {counted(len(waiting), 'sample')} not measured.")
         return waiting
 
     def _pass(self, samples: Sequence[Sample]) -> list[Sample]:
@@ -140,11 +154,12 @@ class Player:
             self.bar.set_postfix_str(prices.text(self.records.dollars) if self.records.dollars else "", False)
             self.bar.update(start + len(done) - self.bar.n)
 
-        if self.plan.threads == 1:  # in the caller's thread, where its `torch.no_grad()` holds
+        if self.plan.concurrency == 1:  # in the caller's thread, where its `torch.no_grad()` holds
             with contextlib.suppress(Stopped):
                 work(is_alone=True)
-        else:
-            self._on_threads(lambda: work(is_alone=False), min(self.plan.threads, len(samples)), show)
+        else:  # the further threads grade while every request slot is busy
+            count = min(self.plan.concurrency + machine.CORES, len(samples))
+            self._on_threads(lambda: work(is_alone=False), count, show)
         if self.session.errors:
             raise self.session.errors[0]
         return [samples[number] for number in sorted(waiting)]
@@ -178,9 +193,7 @@ class Player:
         except BaseException:
             self.session.stop.set()
             progress.relay(interrupted=True)
-            progress.say(
-                f"Interrupted. Waiting up to {GRACE} s for the replies in flight; run again to resume."
-            )
+            progress.say(f"Interrupted. Waiting up to {GRACE} s for the replies in flight.")
             deadline = time.monotonic() + GRACE
             for ended in ends:
                 ended.wait(max(0, deadline - time.monotonic()))
@@ -230,19 +243,14 @@ class Player:
             if not (keeps_stored and self.records.answered(place)):
                 yield self._row(ask, ask_judge, reply, grade, carried)
         if plan.manifest["rounds"] == 1 and reply and getattr(answers, "gi_yieldfrom", None):
-            self.records.note(
-                "The experiment yields rounds, but `rounds` is 1: only its first reply is graded."
-            )
+            self.records.note("The experiment yields rounds, but `rounds` is 1: only the first is graded.")
 
     def _row(self, ask: Ask, ask_judge: Ask, reply: Reply | None, grade: Grade, carried: bool) -> Row:
         stored = [reply] if reply and not carried else []  # a stored reply has the tokens of its whole round
         billed = list(ask.replies.values()) if ask.model else stored
-        extra = {
-            name: self.records.add_image(value) for name, value in grade.extra.items() if type(value) is bytes
-        }
+        keep = self.records.add_image
         return {
-            **grade.extra,
-            **extra,
+            **{name: keep(one) if isinstance(one, bytes) else one for name, one in grade.extra.items()},
             **ask.place,
             "reply": reply.raw if reply else None,
             "extracted": grade.extracted,
@@ -250,7 +258,7 @@ class Player:
             "score": grade.score,
             "detail": grade.detail,
             **{name: getattr(reply, name, None) for name in ("reasoning", "finish", "served")},
-            **{name: _total(getattr(answer, name) for answer in billed) for name in TOKENS},
+            **{name: _total(getattr(answer, name) for answer in billed) for name in frames.TOKENS},
             "cut_short": any(answer.finish == "length" for answer in billed),
             "carried": carried,
             "calls": [*ask.replies, *ask_judge.replies],
@@ -262,12 +270,9 @@ class Player:
             self.first.append(row["status"])
             is_trouble = row["status"] not in (Status.CORRECT, Status.WRONG, Status.JUDGED)
             if is_trouble and self.first == [row["status"]] * FIRST and len(self.plan.samples) > FIRST:
-                advice = (
-                    "Raise max_tokens." if row["cut_short"] else "Read the replies, and check the prompt."
-                )
-                progress.say(
-                    f"The first {FIRST} samples all ended as '{row['status']}'. {advice} Ctrl-C keeps what is done."
-                )
+                advice = "Raise max_tokens" if row["cut_short"] else "Read the replies, and check the prompt"
+                told = f"The first {FIRST} samples all ended as '{row['status']}'"
+                progress.say(f"{told}. {advice}. Ctrl-C keeps what is done.")
 
     def _warnings(self) -> Iterator[str]:
         """What makes the run's score mean less than it seems to."""
@@ -282,9 +287,8 @@ class Player:
         for row in rows:
             if row["reply"] and row["round"] == 0 and self.plan.model and self.plan.model.kind != "baseline":
                 replies[row["task_id"], row["setting"]].append(row["reply"])
-        if any(len(texts) > 1 for texts in replies.values()) and all(
-            len({*texts}) == 1 for texts in replies.values()
-        ):
+        repeats = [texts for texts in replies.values() if len(texts) > 1]
+        if repeats and all(len(set(texts)) == 1 for texts in repeats):
             yield "All samples of each task are identical: the model is not sampling, so pass@k equals pass@1."
 
 
@@ -293,7 +297,7 @@ def _place(sample: Sample) -> dict[str, Any]:
     return {"task_id": task.id, "setting": label(setting), "sample": number, "round": 0}
 
 
-def _answers(experiment: Callable[..., Any], ask: Ask, setting: Mapping[str, Any]) -> Answers:
+def _answers(experiment: Callable[..., Any], ask: Ask, setting: Setting) -> Answers:
     """The experiment as a generator, whether it yields its replies, returns one, or does both."""
     result = experiment(ask.task, ask, **setting)
     if not inspect.isgenerator(result):

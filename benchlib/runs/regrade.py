@@ -12,14 +12,14 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from benchlib import files, machine, progress
+from benchlib import files, progress
 from benchlib.asking import backends
 from benchlib.asking.ask import Ask
-from benchlib.asking.session import Records, Session
 from benchlib.core import Benchmark, Grade, NotMeasured, Reply, Status, Task
 from benchlib.replies import FAILED, Replies
 from benchlib.runs import command, folder, frames, playing, run
 from benchlib.runs.folder import row_key
+from benchlib.runs.playing import label
 
 CONCURRENCY = 8  # a judge's requests in flight
 _inherited: list[tuple[Replies, Path]] = []  # by forks, since a Benchmark cannot be pickled
@@ -51,21 +51,16 @@ def _in_fork(number: int) -> pd.DataFrame:
 
 def _graded(replies: Replies, path: Path, ask_judge: bool, bar: tqdm) -> pd.DataFrame:
     bench, path = replies.bench, command.current().playground(path)
-    stored = {
-        (task.id, playing.label(one), number): list(rounds) for task, one, number, rounds in replies.cells
-    }
+    stored = {(task.id, label(setting), number): rounds for task, setting, number, rounds in replies.cells}
     if bench.rules.get("protocol") == "upstream":  # the authors take a failure's report for a reply
         graded = [(sample, list(map(_unmarked, rounds))) for sample, rounds in stored.items()]
     else:
-        graded, bench = list(stored.items()), _without_failures(bench)
-    count, rounds = 1 + max(number for _, _, number in stored), max(map(len, stored.values()))
-    settings = [setting for _, setting, _, _ in replies.cells]
-    manifest = run.describe(bench, replies.experiment, replies.model, count, rounds, settings)
-    manifest |= {
-        **replies.manifest,
-        "graded_from": str(replies.origin),
-        "method": {"replies": files.digest(graded)},
-    }
+        graded, bench = [(sample, list(rounds)) for sample, rounds in stored.items()], _without_failures(bench)
+    samples = [(task, setting, number) for task, setting, number, _ in replies.cells]
+    manifest = run.describe(bench, replies.experiment, replies.model, [setting for _, setting, _ in samples])
+    rounds = max(map(len, stored.values()))
+    manifest |= {"samples": 1 + max(number for _, _, number in samples), "rounds": rounds, **replies.manifest}
+    manifest |= {"graded_from": str(replies.origin), "method": {"replies": files.digest(graded)}}
     manifest |= {"missing_tasks": replies.missing, "unknown_tasks": list(replies.unknown)}
     manifest["notes"] = list(dict.fromkeys([*manifest["notes"], *replies.notes()]))
 
@@ -84,20 +79,18 @@ def _graded(replies: Replies, path: Path, ask_judge: bool, bar: tqdm) -> pd.Data
         backends.check_keys(bench.judges)
     if has_calls and not any((path / name).exists() for name in folder.FILES):
         _copy_calls(replies.origin, path, manifest)
-    samples = [(task, setting, number) for task, setting, number, _ in replies.cells]
-    threads = 1 if replies.pure else CONCURRENCY + machine.CORES
-    session = Session(Records(), CONCURRENCY, batch=command.current().batch)
-    session.no_judge = "" if ask_judge else "This needs a request, and ask_judge is off."
-    playing.play(playing.Plan(experiment, bench, samples, manifest, threads=threads), session, path, bar)
+    concurrency = 1 if replies.pure else CONCURRENCY  # with nothing to wait for, threads only get in the way
+    playing.play(
+        playing.Plan(experiment, bench, samples, manifest, concurrency, ask_judge=ask_judge), path, bar
+    )
     return frames.read(path)
 
 
 def _copy_calls(source: Path, target: Path, manifest: folder.Manifest) -> None:
     """Begin the new folder with the run's requests and their images. The run has paid for them, not this one."""
     folder.Folder(target, manifest, [], may_change=False).close()
-    files.write(
-        target / folder.CALLS, (files.encode(one | {"cached": True}) for one in frames.stored_calls(source))
-    )
+    calls = (call | {"cached": True} for call in frames.stored_calls(source))
+    files.write(target / folder.CALLS, map(files.encode, calls))
     if (source / folder.IMAGES).is_dir():
         shutil.copytree(source / folder.IMAGES, target / folder.IMAGES, dirs_exist_ok=True)
 

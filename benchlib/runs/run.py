@@ -1,13 +1,14 @@
 """`bl.run`: plans an experiment over tasks, settings and samples, and finds its folder."""
 
 import collections
+import contextlib
 import inspect
 import itertools
 import math
 import numbers
-import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +18,15 @@ from benchlib import files, machine, progress
 from benchlib.asking import backends
 from benchlib.asking import options as request_options
 from benchlib.asking.request import now
-from benchlib.asking.session import Records, Session
 from benchlib.core import BenchlibError, Benchmark, Model, ModelLike, Task, first_few, given
 from benchlib.errors import DifferentRun
 from benchlib.runs import command, folder, frames, playing
 from benchlib.runs.folder import Manifest
-from benchlib.runs.playing import label, plain
+from benchlib.runs.playing import Setting, label, plain
 
 ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "tags", "batch", "budget", "fresh")
 MAX_RESULTS = 2_000_000
-NAMED_SECRET = re.compile(r"""(?i)((?:key|token|secret|password)["']?(?:: *str)? *[=:] *)(["']).*?\2""")
-LIKE_A_KEY = re.compile(r"(?<![\w-])(?:sk-|hf_|(?=[\w-]{24})(?=[\w-]*\d))[\w-]+|(?<=Bearer )[\w.-]+")
+SCORE_COLUMNS = ("k", "low", "high", "tasks", "samples", "not_measured", "left_out", "lacks")
 
 
 def run(
@@ -85,73 +84,49 @@ def run(
     request_options.check_names(options, ARGUMENTS)
     options = given({**options, "system": system or None})
     request_options.check(options)
-    backend = backends.connect(chosen, bench.baselines)
+    backend, defaults = backends.connect(chosen, bench.baselines), bench.defaults(samples)
     others = [*bench.judges, *backends.named_in([*asked.models, *itertools.chain(*(vary or {}).values())])]
     if not asked.scratch:
         backends.check_keys([chosen, *others])
 
     name = name or str(getattr(experiment, "__name__", "experiment"))
-    manifest = describe(bench, name, chosen.name, samples, rounds, settings)
-    _add_options(manifest, bench.defaults(samples), {**options, **chosen.options})
-    manifest |= {"endpoint": backend.endpoint, "method_source": _source(experiment)}
-    manifest["method"] = {"values": _switches(experiment)}
-    manifest |= given(
-        {
-            "tags": None if tags is None else checked_tags(tags, bench, vary or ()),
-            "fresh": now() if fresh else asked.fresh or None,
-            "weights": backend.weights() if backend.may_change and not asked.scratch else None,
-        }
-    )
+    manifest = describe(bench, name, chosen.name, settings)
+    _add_options(manifest, defaults, {**options, **chosen.options})
+    manifest |= {"samples": samples, "rounds": rounds, "endpoint": backend.endpoint, **_method(experiment)}
+    weights = backend.weights() if backend.may_change and not asked.scratch else None
+    manifest |= given({"fresh": now() if fresh else asked.fresh or None, "weights": weights})
+    if tags is not None:
+        manifest["tags"] = checked_tags(tags, bench, vary or ())
     if chosen.kind == "baseline":
         manifest["notes"].append(f"{chosen} is a baseline, not a model.")
-    plan = playing.Plan(
-        experiment,
-        bench,
-        list(itertools.product(_in_turn(bench.tasks), settings, range(samples))),
-        manifest,
-        chosen,
-        bench.defaults(samples),
-        options,
-        others=[other for other in others if other.name != chosen.name],
-        threads=1 if concurrency == 1 else concurrency + machine.CORES,  # they grade while every slot is busy
-        budget=budget,
-    )
-    paths = (
-        asked.folders(Path(out).expanduser()) if out else _default_folders(manifest, backend.reuse == "run")
-    )
-    frame = frames.read(_play(plan, paths, concurrency, batch or asked.batch))
+
+    planned = list(itertools.product(_in_turn(bench.tasks), settings, range(samples)))
+    plan = playing.Plan(experiment, bench, planned, manifest, concurrency, batch)
+    plan = replace(plan, model=chosen, defaults=defaults, options=options, others=others, budget=budget)
+    paths = asked.folders(Path(out).expanduser()) if out else _default_folders(manifest, backend.reuse)
+    frame = frames.read(_play(plan, paths))
     if frame.score.isna().all() and frame.reply.isna().all() and frames.manifest(frame.run[0])["complete"]:
         raise BenchlibError(f"No request succeeded. The first failure: {frame.detail.iloc[0]}")
     return frame
 
 
-def _play(plan: playing.Plan, paths: Iterable[Path], concurrency: int, batch: bool) -> Path:
+def _play(plan: playing.Plan, paths: Iterable[Path]) -> Path:
     """Play into the first of the folders that holds no different run."""
-    asked, fresh = command.current(), plan.manifest.get("fresh")
-    for path in map(asked.playground, paths):
+    fresh = plan.manifest.get("fresh")
+    for path in map(command.current().playground, paths):
         stored = folder.read_manifest(path)
         if fresh and stored and stored.get("fresh") != fresh:
             folder.move_aside(path)
-        session = Session(Records(), concurrency, plan.bench.baselines, batch)
         try:
             with progress.bar(len(plan.samples), title(plan.manifest)) as bar:
-                playing.play(plan, session, path, bar)
+                playing.play(plan, path, bar)
             return path
         except DifferentRun as error:
-            if session.account and not asked.scratch:  # something may be paid for already
-                raise
             refusal = error
     raise refusal
 
 
-def describe(
-    bench: Benchmark,
-    experiment: str,
-    model: str,
-    samples: int,
-    rounds: int,
-    settings: Iterable[Mapping[str, Any]],
-) -> Manifest:
+def describe(bench: Benchmark, experiment: str, model: str, settings: Iterable[Setting]) -> Manifest:
     """The part of the manifest that asked and imported replies have in common."""
     return {
         "benchmark": bench.name,
@@ -160,8 +135,6 @@ def describe(
         "method": None,
         "endpoint": None,
         "options": {},
-        "samples": samples,
-        "rounds": rounds,
         "settings": {label(one): {name: plain(value) for name, value in one.items()} for one in settings},
         "average": bench.average,
         "source": dict(bench.source),
@@ -184,39 +157,32 @@ def checked_tags(tags: object, bench: Benchmark, varied: Iterable[str]) -> dict[
     """The tags as they are stored. None may take the name of another column."""
     if not isinstance(tags, Mapping):
         raise BenchlibError(f'tags must be like {{"step": 4000}}, not {tags!r}.')
-    taken = {*frames.COLUMNS, *frames.RESERVED, *varied, *(name for task in bench for name in task.labels)}
+    labels = {name for task in bench for name in task.labels}
+    taken = {*frames.COLUMNS, *frames.DERIVED, *SCORE_COLUMNS, *varied, *labels}
     for name, value in tags.items():
         if not isinstance(name, str) or not name.strip():
             raise BenchlibError(f"A tag's name must be text, not {name!r}.")
         if name in taken:
-            raise BenchlibError(
-                f"Cannot call a tag {name!r}: the results or scores already have that column."
-            )
-        if not (isinstance(value, str | None) or (isinstance(value, numbers.Real) and math.isfinite(value))):
+            raise BenchlibError(f"Cannot call a tag {name!r}: the results or scores have that column.")
+        if not (isinstance(value, str | None) or _is_number(value)):
             raise BenchlibError(f"The tag {name} must be one finite number or text, not {value!r}.")
     return dict(files.decode(files.encode(dict(tags))))  # NumPy's numbers become Python's
 
 
-def _check(bench: Benchmark, settings: int, budget: object, **counts: int) -> None:
+def _check(bench: Benchmark, settings: int, budget: Any, **counts: int) -> None:
     for what, count in counts.items():
         if not isinstance(count, int) or count < 1:
             raise BenchlibError(f"{what} must be a whole number from 1 up, not {count!r}.")
-    if budget is not None and not (
-        type(budget) is not bool and isinstance(budget, int | float) and budget >= 0
-    ):
+    if budget is not None and (isinstance(budget, bool) or not _is_number(budget) or budget < 0):
         raise BenchlibError(f"budget must be an amount of dollars, such as 5 or 0.5, not {budget!r}.")
     results = len(bench) * settings * counts["samples"] * counts["rounds"]
     if results > MAX_RESULTS:
-        raise BenchlibError(
-            f"So many samples make {results:,} results, and a run's limit is {MAX_RESULTS:,}."
-        )
+        raise BenchlibError(f"So many samples make {results:,} results. The limit is {MAX_RESULTS:,}.")
     if not bench.tasks:
         raise BenchlibError(f"The benchmark {bench.name} has no task.")
-    repeated = [str(one) for one, uses in collections.Counter(task.id for task in bench).items() if uses > 1]
-    if repeated:  # results are kept by id, so they would share a score
-        raise BenchlibError(
-            f"Each task needs an id of its own, and {bench.name} repeats {first_few(repeated)}."
-        )
+    uses = collections.Counter(str(task.id) for task in bench)
+    if repeated := first_few([one for one, count in uses.items() if count > 1]):  # they would share a score
+        raise BenchlibError(f"Each task needs an id of its own, and {bench.name} repeats {repeated}.")
 
 
 def _settings(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -224,11 +190,8 @@ def _settings(vary: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     for name, values in vary.items():
         if name in frames.COLUMNS:
             raise BenchlibError(f"Cannot vary {name!r}: the results already have that column.")
-        if (
-            isinstance(values, str)
-            or not values
-            or len({str(plain(value)) for value in values}) < len(values)
-        ):
+        distinct = {str(plain(value)) for value in values}
+        if isinstance(values, str) or not 0 < len(distinct) == len(values):
             raise BenchlibError(f"{name} needs a list of different values, not {values!r}.")
     return [dict(zip(vary, values, strict=True)) for values in itertools.product(*vary.values())]
 
@@ -248,31 +211,24 @@ def _add_options(manifest: Manifest, defaults: Mapping[str, Any], of_user: Mappi
         manifest["prompts"]["system"] = files.digest(of_user["system"].encode())
 
 
-def _source(experiment: Any) -> str | None:
-    """The method for a reader, without whatever looks like a key."""
-    try:
-        source = textwrap.dedent(inspect.getsource(getattr(experiment, "func", experiment)))
-    except (TypeError, OSError):
-        return None
-    return LIKE_A_KEY.sub("...", NAMED_SECRET.sub(r"\1\2...\2", source))
+def _method(experiment: Any) -> Manifest:
+    """For a reader: its source, and the numbers and flags that it reads from outside, such as `cot`."""
+    function, source, read = getattr(experiment, "func", experiment), None, {}
+    with contextlib.suppress(TypeError, OSError):
+        source = machine.masked(textwrap.dedent(inspect.getsource(function)))
+    with contextlib.suppress(TypeError, ValueError):
+        around = inspect.getclosurevars(function)
+        read = {**around.globals, **around.nonlocals, **getattr(experiment, "keywords", {})}
+    values = {name: value for name, value in read.items() if _is_number(value)}
+    return {"method": {"values": values}, "method_source": source}
 
 
-def _switches(experiment: Any) -> dict[str, float]:
-    """The numbers and flags that the method reads from outside, such as `cot`, by which a reader tells runs apart."""
-    try:
-        around = inspect.getclosurevars(experiment)
-    except (TypeError, ValueError):
-        return {}
-    read = {**around.globals, **around.nonlocals}
-    return {
-        name: value for name, value in read.items() if isinstance(value, int | float) and math.isfinite(value)
-    }
+def _is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and math.isfinite(value)
 
 
-def _default_folders(manifest: Manifest, is_bare_function: bool) -> Iterator[Path]:
+def _default_folders(manifest: Manifest, reuse: str) -> Iterator[Path]:
     """Nothing tells whether a bare function is the one that a folder holds, so it always gets a new one."""
     chosen = {"settings": [manifest.get(name) for name in (*folder.SETTINGS, "samples", "tags")]}
-    paths = folder.numbered(
-        Path("runs", folder.default_name(manifest["experiment"], manifest["model"], chosen))
-    )
-    return (path for path in paths if not (is_bare_function and path.exists()))
+    name = folder.default_name(manifest["experiment"], manifest["model"], chosen)
+    return (path for path in folder.numbered(Path("runs", name)) if not (reuse == "run" and path.exists()))

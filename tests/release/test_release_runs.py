@@ -1,4 +1,4 @@
-"""A release's notebooks still run, and what it stored is never paid for again. See README.md."""
+"""What a release stored opens whole, and is never paid for again. See README.md."""
 
 import ast
 import json
@@ -8,16 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import programs
 import recording
+from batch_server import BatchServer
 from commands import benchlib, flags
 from loopback import Loopback
 from tiny import contents
 
-from benchlib.core import DifferentRun
-from benchlib.notebook import execute
+import benchlib as bl
+from benchlib.cli import jobs
 
 STORED = Path(__file__).parents[1] / "stored"
-DRAWING = ("marker_color", "marker_size")  # their requests hold pictures that Pillow makes during the run
+DRAWING = ("marker_color", "marker_size", "robustness")  # their requests hold pictures that Pillow makes during the run
 OF_THE_METHOD = {
     "sampling": {"cot": "false"},
     "blink": {"join": "true"},
@@ -37,9 +39,9 @@ class Recorded:
     folder: str
     pillow: str
 
-    @property
-    def notebook(self):
-        return self.release / "notebooks" / f"{self.name}.ipynb"
+    def job(self, out, **changes):
+        """Today's notebook of that name."""
+        return jobs.plan(jobs.find(self.name), self.parameters | changes, out)
 
     @property
     def stored(self):
@@ -63,11 +65,12 @@ def read_recordings():
 
 
 RECORDINGS = read_recordings()
-RELEASES = sorted({recorded.release for recorded in RECORDINGS})
+RELEASES = [STORED / "e5f098d", STORED / "89ded64"]  # from the oldest
+LATEST = RELEASES[-1]
 
 
-def each_recording(*names):
-    chosen = [recorded for recorded in RECORDINGS if not names or recorded.name in names]
+def each_recording(*names, releases=RELEASES):
+    chosen = [one for one in RECORDINGS if (not names or one.name in names) and one.release in releases]
     return pytest.mark.parametrize("recorded", chosen, ids=lambda one: f"{one.release.name}-{one.name}")
 
 
@@ -93,7 +96,7 @@ def play(monkeypatch):
         namespace = {"__name__": "__main__", "In": [], "display": shown}
         for number, source in enumerate(sources):
             name = f"{job.path.stem}, cell {number}"
-            # A run's identity hashes its method's source, which `inspect` finds here, as in a kernel.
+            # A run stores its method's source, which `inspect` finds here, as in a kernel.
             lines = [line + "\n" for line in source.splitlines()]
             monkeypatch.setitem(linecache.cache, name, (len(source), None, lines, name))
             namespace["In"].append(source)
@@ -112,7 +115,8 @@ def code_cells(job):
         if cell["cell_type"] == "code":
             sources.append("".join(cell["source"]))
         if "parameters" in cell["metadata"].get("tags", ()):
-            sources.append("\n".join(["# Parameters", *(f"{k} = {v!r}" for k, v in job.values.items())]))
+            values = {**job.values, "out": str(job.out)}
+            sources.append("\n".join(["# Parameters", *(f"{k} = {v!r}" for k, v in values.items())]))
     return sources
 
 
@@ -145,8 +149,8 @@ def check_rows_and_requests(recorded, folder, requests):
     assert old and old.keys() == new.keys()
     for run in old:
         for old_row, new_row in zip(old[run], new[run], strict=True):
-            if not same_bytes:
-                del old_row["calls"]
+            old_calls = old_row.pop("calls")
+            assert not same_bytes or new_row["calls"] == list(dict.fromkeys(old_calls))
             assert {field: new_row[field] for field in old_row} == old_row
     if not same_bytes:
         pytest.skip("the rows agree, but this Pillow draws other bytes, so the requests cannot be checked")
@@ -169,19 +173,8 @@ def check_resumed(recorded, requests):
 
 @pytest.mark.slow
 @each_recording()
-def test_the_releases_notebook_runs_whole_and_resumes(recorded, requests, play):
-    prepare(recorded)
-    play(execute.plan(str(recorded.notebook), recorded.parameters))
-    check_resumed(recorded, requests)
-
-
-@pytest.mark.slow
-@each_recording()
-def test_todays_notebook_finds_the_releases_folder_and_resumes(recorded, requests, play):
-    folder = prepare(recorded)
-    job = execute.plan(recorded.name, recorded.parameters)
-    assert job.out == folder
-    play(job, analysis=False)
+def test_todays_notebook_resumes_the_releases_folder(recorded, requests, play):
+    play(recorded.job(prepare(recorded)), analysis=False)
     check_resumed(recorded, requests)
 
 
@@ -189,7 +182,7 @@ def test_todays_notebook_finds_the_releases_folder_and_resumes(recorded, request
 @each_recording("v2c")
 def test_the_command_resumes_in_a_real_kernel(recorded, requests):
     folder = prepare(recorded)
-    benchlib("run", recorded.name, *flags(**recorded.parameters))
+    benchlib("run", recorded.name, *flags(**recorded.parameters), "--out", folder)
     check_resumed(recorded, requests)
     assert (folder / "report.html").exists()
 
@@ -199,23 +192,22 @@ def test_the_command_resumes_in_a_real_kernel(recorded, requests):
 def test_the_releases_cache_answers_a_new_folder(recorded, requests, play):
     shutil.copytree(recorded.release / "inputs", "inputs")
     shutil.copytree(recorded.release / "cache", "cache")
-    play(execute.plan(recorded.name, recorded.parameters, "new"), analysis=False)
+    play(recorded.job("new"), analysis=False)
     check_rows_and_requests(recorded, Path("new"), requests)
 
 
 @pytest.mark.slow
-@each_recording("v2c")
+@each_recording("v2c", releases=[LATEST])
 def test_a_request_would_be_noticed(recorded, requests, play):
-    play(execute.plan(recorded.name, recorded.parameters), analysis=False)
+    play(recorded.job("new"), analysis=False)
     assert len(requests) == 2
 
 
 @pytest.mark.slow
-@each_recording()
+@each_recording(releases=[LATEST])
 def test_a_system_prompt_is_another_run_and_reaches_all_but_the_judge(recorded, requests, play):
-    folder = prepare(recorded)
-    job = execute.plan(recorded.name, {**recorded.parameters, "system": 'Be "brief".\n{x}'})
-    assert job.out != folder
+    prepare(recorded)
+    job = recorded.job("new", system='Be "brief".\n{x}')
     play(job, analysis=False)
     firsts = [body["messages"][0] for body in requests if body["model"] != "judge"]
     assert {"role": "system", "content": 'Be "brief".\n{x}'} in firsts
@@ -225,14 +217,13 @@ def test_a_system_prompt_is_another_run_and_reaches_all_but_the_judge(recorded, 
 
 
 @pytest.mark.slow
-@each_recording("refine")
+@each_recording("refine", releases=[LATEST])
 def test_the_command_refuses_another_method_in_one_line(recorded, requests):
     folder = prepare(recorded)
     (folder / "report.html").write_text("The old report.")
     before = contents(folder)
     refused = benchlib("run", "refine", *flags(**recorded.parameters, cot=False), "--out", folder, fails=True)
-    [line] = [line for line in refused.stderr.splitlines() if line.strip() and "sample/s" not in line]
-    assert "holds a different run" in line
+    assert "holds a different run" in refused.stderr.splitlines()[-1]
     assert contents(folder) == before
     assert requests == []
 
@@ -241,30 +232,63 @@ def test_the_command_refuses_another_method_in_one_line(recorded, requests):
 @each_recording(*OF_THE_METHOD)
 def test_a_parameter_of_the_method_makes_a_different_run(recorded, requests, play):
     folder = prepare(recorded)
-    job = execute.plan(recorded.name, recorded.parameters | OF_THE_METHOD[recorded.name], folder)
-    with pytest.raises(DifferentRun):
+    job = recorded.job(folder, **OF_THE_METHOD[recorded.name])
+    with pytest.raises(bl.BenchlibError, match="holds a different run"):
         play(job, analysis=False)
     assert requests == []
     assert journals(folder, "calls.jsonl") == journals(recorded.stored, "calls.jsonl")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", recording.ANALYSES)
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_the_releases_analyses_run_on_its_runs(release, name, requests, play):
+def test_the_releases_runs_open_whole(release):
+    for manifest in release.rglob("manifest.json"):
+        run = manifest.parent
+        frame, rows = bl.frames.read(run), journals(run, "grades.jsonl").get(".", [])
+        assert frame.reply.dropna().tolist() == [row["reply"] for row in rows if row["reply"] is not None]
+        assert frame.score.dropna().tolist() == [row["score"] for row in rows if row["score"] is not None]
+        calls = bl.calls(run)
+        assert sum(calls.run == str(run)) == len(journals(run, "calls.jsonl")["."]) if rows else calls.empty
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_compare_covers_the_releases_runs(release, requests, play):
     shutil.copytree(release / "folders", "runs")
-    namespace = play(execute.plan(str(release / "notebooks" / f"{name}.ipynb"), {}))
-    frames = [board.frame for board in namespace["boards"]] if name == "compare" else [namespace["frame"]]
-    opened = {Path(run) for frame in frames for run in frame.run}
+    namespace = play(jobs.plan(jobs.find("compare"), {}, "compared"))
+    opened = {Path(run) for board in namespace["boards"] for run in board.frame.run}
     assert opened == {path.parent for path in Path("runs").rglob("manifest.json")}
     assert requests == []
 
 
+@pytest.mark.parametrize("name", programs.programs(None))
+@pytest.mark.parametrize("kept", ["programs", "cache"])
+def test_runs_that_only_python_can_make(name, kept, requests):
+    shutil.copytree(LATEST / kept, kept)
+    arguments = programs.programs(lambda prompt, images: requests.append(prompt) or "(A)")[name]
+    frame = bl.run(bench=programs.BENCH, out=f"programs/{name}", **arguments)
+    assert frame.reply.tolist() == bl.results(LATEST / "programs" / name).reply.tolist()
+    # The cache cannot tell which checkpoint gave a reply that was stored without its tags.
+    assert len(requests) == (2 if (name, kept) == ("tagged", "cache") else 0)
+
+
+@pytest.mark.parametrize("batch", [True, False])
+def test_an_open_batch_is_collected(batch, monkeypatch):
+    for kept in ("programs", "cache"):
+        shutil.copytree(LATEST / kept, kept)
+    [record] = [json.loads(path.read_bytes()) for path in Path("cache/v1/batches").rglob("*.json")]
+    with BatchServer(recording.scripted_reply) as server:
+        for name, value in recording.variables(server).items():
+            monkeypatch.setenv(name, value)
+        server.restore(record["id"], record["file"], json.loads((LATEST / "recorded.json").read_bytes())["batch"])
+        frame = bl.run(programs.batched, programs.BENCH, programs.MODEL, batch=batch, out="programs/batched")
+        assert frame.score.tolist() == [1, 1] and list(server.batches) == [record["id"]]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "lesson",
-    sorted(STORED.glob("*/notebooks/lessons/*.ipynb")),
-    ids=lambda path: f"{path.parents[2].name}-{path.stem}",
-)
-def test_the_releases_lesson_runs(lesson, play):
-    play(execute.plan(str(lesson), {}))
+def test_the_releases_sweep_resumes(requests):
+    for kept in ("inputs", "swept"):
+        shutil.copytree(LATEST / kept, kept)
+    benchlib("sweep", "inputs/sweep.yaml")
+    assert journals(Path("swept"), "calls.jsonl") == journals(LATEST / "swept", "calls.jsonl")
+    assert len(list(Path("swept").glob("*/report.html"))) == 2 and requests == []

@@ -9,9 +9,8 @@ from loopback import completion, error
 from tiny import direct, go, match, right, tiny
 
 import benchlib as bl
-from benchlib import frames, pricing, runner
+from benchlib import frames
 from benchlib.core import Benchmark, Task
-from benchlib.notebook import folders
 
 PRICES = "{openai:m: {input: 1000000, output: 1000000}, openai:judge: {input: 1000000, output: 1000000}}"
 
@@ -27,21 +26,25 @@ def test_tags_are_columns_of_every_reading(server):
     assert all("tags" not in body for body in server.requests)
 
 
-def test_a_folder_takes_tags_without_a_request_and_keeps_them(server, caplog):
+def test_a_folder_takes_tags_without_a_request_and_keeps_them(server):
     go(out="run")
     assert go(out="run", tags={"step": 1}).step.tolist() == [1]
     assert go(out="run").step.tolist() == [1]
-    assert go(out="run", tags={"step": 2}).step.tolist() == [2]
-    assert "change from {'step': 1} to {'step': 2}" in caplog.text
-    assert "step" not in go(out="run", tags={})
+    assert go(out="run", tags={"step": 1, "mix": "ocr"}).mix.tolist() == ["ocr"]
     assert len(server.requests) == 1
 
 
-def test_a_second_step_under_one_name_is_told_that_nothing_was_asked(server):
+def test_a_folder_is_not_passed_off_as_another_step(server):
+    go(out="run", tags={"step": 1})
+    with pytest.raises(bl.BenchlibError, match="differs in tags"):
+        go(out="run", tags={"step": 2})
+    assert bl.grade(tiny(1), "run", tags={"step": 2}).step.tolist() == [2]
+
+
+def test_each_step_has_its_own_folder_and_replies(server):
     first, second = (go(tags={"step": step}).run[0] for step in (1, 2))
     assert go(tags={"step": 1}).run[0] == first != second
-    assert runner.ALL_FROM_CACHE not in frames.manifest(first)["notes"]
-    assert runner.ALL_FROM_CACHE in frames.manifest(second)["notes"]
+    assert len(server.requests) == 2
 
 
 @pytest.mark.parametrize(
@@ -51,13 +54,6 @@ def test_a_bad_tag_is_refused_before_any_request(server, tags):
     with pytest.raises(bl.BenchlibError, match="tag"):
         go(tags=tags)
     assert not server.requests
-
-
-def test_tags_move_no_default_folder_of_a_notebook():
-    old, new = {"model": "openai:m"}, {"model": "openai:m", "tags": None}
-    untagged = folders.default(Path("v2c.ipynb"), new, {})
-    assert untagged == folders.default(Path("v2c.ipynb"), old, {})
-    assert untagged != folders.default(Path("v2c.ipynb"), new, {"tags": {"step": 1}})
 
 
 def test_only_options_that_differ_are_columns(server):
@@ -81,7 +77,7 @@ def test_cost_sums_a_rows_own_requests_and_is_unknown_without_a_price(server, mo
     frame = bl.run(twice, tiny(2, grader=judged), "openai:m", out="run")
     assert frame.cost.isna().all() and frame.reply_length.fillna(-1).tolist() == [4, -1]
 
-    monkeypatch.setenv(pricing.VARIABLE, PRICES)  # a dollar a token
+    monkeypatch.setenv("BENCHLIB_PRICES", PRICES)  # a dollar a token
     frame = bl.results("run")
     assert frame.cost[0] == frame.input_tokens[0] + frame.output_tokens[0] > 0
     assert np.isnan(frame.cost[1])
@@ -99,7 +95,7 @@ def test_the_documented_join_gives_each_request_once(server):
 
     bl.run(two_steps, tiny(3), "openai:m", out="runs/a")
     bl.run(two_steps, tiny(3), "openai:m", out="runs/b")
-    page = Path(__file__).parents[1].joinpath("docs", "runs.md").read_text()
+    page = Path(__file__).parents[2].joinpath("docs", "runs.md").read_text()
     names = {"bl": bl}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     joined = names["joined"]

@@ -19,7 +19,7 @@ from tiny import contents, go, go_in, right
 import benchlib as bl
 from benchlib import files, frames
 
-TESTS = Path(__file__).parent
+TESTS = Path(__file__).parents[1]
 SLOTS = 4  # the concurrency of tiny.py
 
 
@@ -69,7 +69,7 @@ def finish(count, out="run"):
 @pytest.mark.slow
 def test_kill_at_20_random_moments(server):
     warm = multiprocessing.get_context("forkserver")  # saves importing everything twenty times
-    warm.set_forkserver_preload(["benchlib.runner", "openai"])
+    warm.set_forkserver_preload(["benchlib.runs.run", "openai"])
     chance, count = random.Random(0), 600
     server.answer = lambda body: time.sleep(0.004) or right(body)
     for kill in range(20):
@@ -181,13 +181,12 @@ def test_a_torn_last_line(cut, server, monkeypatch):
 def test_two_processes_on_one_cache(server, start):
     release = hold(server)
     processes = [start(60, out) for out in "ab"]
-    until(lambda: len(server.requests) == 2 * SLOTS)
+    until(lambda: len(server.requests) >= SLOTS and all(Path(out, "manifest.json").exists() for out in "ab"))
     release.set()
     assert [process.wait(90) for process in processes] == [0, 0]
-    paid = len(server.requests)
     for out in "abc":
         finish(60, out)
-    assert len(server.requests) == paid
+    assert len(server.requests) == 60
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ def wordy(prompt, images):
 
 
 def test_the_example_in_the_manual():
-    manual = (Path(__file__).parents[1] / "docs/usage.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/usage.md").read_text()
     code = re.search(r"## Your own benchmark.*?```python\n(.*?)```", manual, re.S)[1]
     assert len([line for line in code.splitlines() if line]) <= 20
     names = {}

@@ -11,11 +11,11 @@ from loopback import Response, prompt_of
 from tiny import contents, go, right, tiny
 
 import benchlib as bl
-from benchlib import threads
+from benchlib.runs import playing
 
 
 def methods(words):
-    """Experiments that read `words` where no fingerprint sees it."""
+    """Experiments that read `words` from outside."""
 
     def wording(task):
         return f"{words['first']} {task.reference}"
@@ -103,7 +103,7 @@ def test_a_verdict_of_an_older_version_gives_way_to_not_measured(server):
 
 @pytest.mark.parametrize("kind", ["server", "function"])
 def test_a_run_takes_over_the_requests_that_an_interrupt_left_open(kind, server, monkeypatch):
-    monkeypatch.setattr(threads, "GRACE", 0)
+    monkeypatch.setattr(playing, "GRACE", 0)
     asked, release = [], threading.Event()
 
     def slow(prompt, images=()):
@@ -141,7 +141,7 @@ def test_the_refusal_says_what_a_new_folder_costs(server):
         "tiny", tiny().tasks, tiny().grader, defaults=lambda samples: {"top_p": 1 / samples}
     )
     go(bench=sampled, out="greedy")
-    with pytest.raises(bl.BenchlibError, match="other options are new requests"):
+    with pytest.raises(bl.BenchlibError, match="differs in options"):
         go(bench=sampled, samples=6, out="greedy")
     with pytest.raises(bl.BenchlibError, match="BENCHLIB_MOVED"):
         go(f"openai:m@{server.url}/other", bench=sampled, out="greedy")
@@ -150,7 +150,7 @@ def test_the_refusal_says_what_a_new_folder_costs(server):
         return "0"
 
     go(model, count=1, out="bare")
-    with pytest.raises(bl.BenchlibError, match="asked everything again"):
+    with pytest.raises(bl.BenchlibError, match="unless the model is a bare function"):
         go(model, count=2, out="bare")
 
 

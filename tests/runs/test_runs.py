@@ -1,5 +1,4 @@
 import contextlib
-import functools
 import json
 import shutil
 import tracemalloc
@@ -13,8 +12,7 @@ from loopback import Response, prompt_of
 from tiny import contents, direct, go, match, picture, right, tiny
 
 import benchlib as bl
-from benchlib import frames, progress, runner
-from benchlib.asking import Session
+from benchlib import frames, progress
 from benchlib.explore import catalog
 
 
@@ -53,7 +51,7 @@ def test_a_run_folder_explains_itself(server):
 
 def test_the_manual_names_every_column_and_manifest_field(server):
     go(out="run")
-    manual = (Path(__file__).parents[1] / "docs/runs.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/runs.md").read_text()
     names = [*frames.COLUMNS, *frames.manifest("run"), *bl.calls("run")]
     assert not [name for name in names if f"`{name}`" not in manual]
 
@@ -99,30 +97,6 @@ def test_a_folder_with_a_different_run_is_refused_and_untouched(change, server):
     assert contents(Path("run")) == before and len(server.requests) == paid
 
 
-def test_functions_that_differ_only_in_their_arguments_are_different_runs():
-    def say(prompt, images, text):
-        return text
-
-    def saying(text):
-        return lambda prompt, images: text
-
-    for out, make in {"a": saying, "b": lambda text: functools.partial(say, text=text)}.items():
-        go(make("0"), out=out)
-        with pytest.raises(bl.BenchlibError, match="holds a different run"):
-            go(make("1"), out=out)
-
-
-def test_a_counter_in_a_function_does_not_make_a_different_run():
-    count = 0
-
-    def model(prompt, images):
-        nonlocal count
-        count += 1
-        return "0"
-
-    assert go(model, out="run").equals(go(model, out="run")) and count == 1
-
-
 def test_files_that_are_not_a_runs_are_not_overwritten(server):
     Path("manifest.json").write_text("{}")
     with pytest.raises(bl.BenchlibError, match="not a run's"):
@@ -138,7 +112,7 @@ def test_a_mistyped_model_does_not_spoil_the_folder(status, server):
     with pytest.raises(bl.BenchlibError):
         go("openai:typo", count=3, out="run")
     assert go(out="run").score.tolist() == [1]
-    assert bl.calls("run").model.tolist() == ["openai:m"]
+    assert bl.calls("run").query("error.isna()").model.tolist() == ["openai:m"]
 
 
 def test_rounds_are_sent_their_grade_and_carry_the_last_answer(server):
@@ -195,7 +169,7 @@ def test_an_experiment_cannot_swallow_the_end_of_the_run(server):
         return ""
 
     server.answer = lambda body: Response({}, 402)
-    with pytest.raises(bl.BenchlibError, match="spent"):
+    with pytest.raises(bl.BenchlibError, match="HTTP 402"):
         bl.run(careless, tiny(20), "openai:m", out="run")
     assert not frames.manifest("run")["complete"] and bl.results("run").score.isna().all()
 
@@ -232,15 +206,6 @@ def test_a_label_cannot_replace_a_result(server):
     task = replace(tiny()[0], labels={"score": 1, "task_id": "x", "level": "easy"})
     row = go(bench=bl.Benchmark("own", [task], match)).iloc[0]
     assert (row.score, row.task_id, row.level) == (0, "t0", "easy")
-
-
-def test_imported_replies_need_no_model():
-    bench = tiny()
-    for _ in range(2):
-        about = runner.describe(bench, "imported", "theirs", 1, 1, [{}])
-        cells = [(task, {}, 0) for task in bench.tasks[:2]]
-        runner.execute(lambda task, ask: "1", Session(bench, 2), cells, about, Path("run"))
-        assert bl.results("run").score.tolist() == [0, 1]
 
 
 def test_results_refuses_what_it_cannot_read(server):

@@ -10,7 +10,7 @@ import benchlib as bl
 from benchlib import frames
 from benchlib.benchmarks import humaneval_v
 
-STORED = Path(__file__).with_name("stored") / "format_1"
+STORED = Path(__file__).parents[1] / "stored" / "format_1"
 
 
 def retry(task, ask, tone):
