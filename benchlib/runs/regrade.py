@@ -55,7 +55,10 @@ def _graded(replies: Replies, path: Path, ask_judge: bool, bar: tqdm) -> pd.Data
     if bench.rules.get("protocol") == "upstream":  # the authors take a failure's report for a reply
         graded = [(sample, list(map(_unmarked, rounds))) for sample, rounds in stored.items()]
     else:
-        graded, bench = [(sample, list(rounds)) for sample, rounds in stored.items()], _without_failures(bench)
+        graded, bench = (
+            [(sample, list(rounds)) for sample, rounds in stored.items()],
+            _without_failures(bench),
+        )
     samples = [(task, setting, number) for task, setting, number, _ in replies.cells]
     manifest = run.describe(bench, replies.experiment, replies.model, [setting for _, setting, _ in samples])
     rounds = max(map(len, stored.values()))

@@ -7,8 +7,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
 import programs
+import pytest
 import recording
 from batch_server import BatchServer
 from commands import benchlib, flags
@@ -19,7 +19,11 @@ import benchlib as bl
 from benchlib.cli import jobs
 
 STORED = Path(__file__).parents[1] / "stored"
-DRAWING = ("marker_color", "marker_size", "robustness")  # their requests hold pictures that Pillow makes during the run
+DRAWING = (
+    "marker_color",
+    "marker_size",
+    "robustness",
+)  # their requests hold pictures that Pillow makes during the run
 OF_THE_METHOD = {
     "sampling": {"cot": "false"},
     "blink": {"join": "true"},
@@ -280,7 +284,12 @@ def test_an_open_batch_is_collected(batch, monkeypatch):
     with BatchServer(recording.scripted_reply) as server:
         for name, value in recording.variables(server).items():
             monkeypatch.setenv(name, value)
-        server.restore(record["id"], record["file"], json.loads((LATEST / "recorded.json").read_bytes())["batch"])
+        server.files[record["file"]] = json.loads((LATEST / "recorded.json").read_bytes())["batch"].encode()
+        server.batches[record["id"]] = {
+            "id": record["id"],
+            "input_file_id": record["file"],
+            "status": "validating",
+        }
         frame = bl.run(programs.batched, programs.BENCH, programs.MODEL, batch=batch, out="programs/batched")
         assert frame.score.tolist() == [1, 1] and list(server.batches) == [record["id"]]
 
