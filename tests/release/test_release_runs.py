@@ -24,13 +24,7 @@ DRAWING = (
     "marker_size",
     "robustness",
 )  # their requests hold pictures that Pillow makes during the run
-OF_THE_METHOD = {
-    "sampling": {"cot": "false"},
-    "blink": {"join": "true"},
-    "caption_baseline": {"join": "true"},
-    "marker_size": {"shape": "dot"},
-    "blinkcode": {"show_rendering": "false"},
-}
+OF_THE_METHOD = {"sampling": {"cot": "false"}, "marker_size": {"shape": "dot"}}
 
 
 @dataclass(frozen=True)

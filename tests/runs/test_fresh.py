@@ -139,7 +139,7 @@ def test_a_copied_folder_is_graded_from_its_own_verdicts(keeps_address, server, 
     monkeypatch.setenv("JUDGE_KEY", "made-up-key")
     judge = f"openai:judge@{server.url}#JUDGE_KEY" if keeps_address else "openai:judge"
     program = "```python\ndef execute_command(image):\n    return 'eleven thirty'\n```"
-    server.answer = lambda body: "True" if body["model"] == "judge" else program
+    server.answer = lambda body: "True\nFalse" if body["model"] == "judge" else program
     bench = bl.load("blinkcode", ids=["VP_s1"], judge=judge)
     first = bl.run(lambda task, ask: ask("Solve it."), bench, "openai:m", out="run")
     paid = len(server.requests)
