@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import files
+from benchlib.runs import command
 
 DPI = 200
 MARGIN = 0.05  # inches around a chart
@@ -21,7 +22,7 @@ class ChartFiles:
 
     def __init__(self, figure: Any, folder: Path, name: str) -> None:
         self.figure = figure
-        self.paths = {form: folder / f"{name}.{form}" for form in METADATA}
+        self.paths = {form: command.current().follow(folder / f"{name}.{form}") for form in METADATA}
         engine = figure.get_layout_engine()
         if engine:
             engine.execute(figure)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from benchlib import files, typesetting
 from benchlib.chartfiles import ChartFiles, write_if_changed
+from benchlib.runs import command
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -118,7 +119,8 @@ def saver(where: pd.DataFrame | files.PathLike) -> Callable[..., Any]:
             return None
         forms = {"csv": csv(thing), "md": markdown(thing, bold), "tex": latex(thing, bold)}
         for suffix, text in forms.items():
-            write_if_changed(folder / "tables" / f"{name}.{suffix}", text.encode(errors="replace"))
+            path = command.current().follow(folder / "tables" / f"{name}.{suffix}")
+            write_if_changed(path, text.encode(errors="replace"))
         return thing
 
     return save

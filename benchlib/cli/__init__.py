@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
 import dataclasses
+import functools
 import math
 import os
 import signal
@@ -17,6 +18,10 @@ from benchlib.core import BenchlibError
 FAILED = 1
 BUDGET_SPENT = 3
 INTERRUPTED = 130
+
+Pairs = tuple[tuple[str, str], ...]
+_pairs = functools.partial(click.option, "-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE")
+_dry_run = click.option("--dry-run", is_flag=True, help="Send nothing, and estimate the requests and cost.")
 
 
 def _dollars(text: str) -> float:
@@ -41,16 +46,14 @@ def cli() -> None:
 
 @cli.command()
 @click.argument("notebook")
-@click.option("-p", "pairs", nargs=2, multiple=True, metavar="NAME VALUE", help="Set one of its parameters.")
+@_pairs(help="Set one of its parameters.")
 @click.option("--out", metavar="DIR", help="The run folder. Default: under runs/, named by the parameters.")
-@click.option("--dry-run", is_flag=True, help="Send nothing, and estimate the requests, tokens and dollars.")
+@_dry_run
 @click.option("--budget", "dollars", type=_dollars, metavar="DOLLARS", help="Stop at this cost in all.")
 @click.option("--batch", is_flag=True, help="Use OpenAI's Batch API: half the price, and up to a day.")
 @click.option("--prices", metavar="FILE", help="Yours, for a million tokens: a YAML file, or YAML in braces.")
 @click.option("--fresh", is_flag=True, help="Ask again, whatever is stored. The earlier run is moved aside.")
-def run(
-    notebook: str, pairs: tuple[tuple[str, str], ...], out: str | None, prices: str | None, **how: Any
-) -> None:
+def run(notebook: str, pairs: Pairs, out: str | None, prices: str | None, **how: Any) -> None:
     """Run a NOTEBOOK: a path, or a name such as v2c. The same command again resumes it."""
     from benchlib.cli import jobs, running
 
@@ -58,29 +61,18 @@ def run(
         raise BenchlibError("A parameter is given twice. Write a list as one value with commas.")
     if prices:
         os.environ["BENCHLIB_PRICES"] = prices
-    outcome = running.run(jobs.plan(jobs.find(notebook), dict(pairs), out), **how)
-    if not how["dry_run"]:
-        running.conclude(outcome)
-    if outcome.stopped:
+    job = jobs.plan(jobs.find(notebook), dict(pairs), out)
+    if not running.run(job, **how):
         sys.exit(BUDGET_SPENT)
 
 
 @cli.command("sweep")
 @click.argument("file", metavar="FILE.yaml")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
-@click.option("--dry-run", is_flag=True, help="Send nothing, and estimate the requests, tokens and dollars.")
-@click.option(
-    "-p",
-    "pairs",
-    nargs=2,
-    multiple=True,
-    metavar="NAME VALUE",
-    help="Replace a parameter. Repeat for several values.",
-)
+@_dry_run
+@_pairs(help="Replace a parameter. Repeat for several values.")
 @click.option("--out", metavar="DIR", help="The sweep's folder, instead of the file's `out`.")
-def run_sweep(
-    file: str, scheduler: str | None, dry_run: bool, pairs: tuple[tuple[str, str], ...], out: str | None
-) -> None:
+def run_sweep(file: str, scheduler: str | None, dry_run: bool, pairs: Pairs, out: str | None) -> None:
     """Run a grid of notebooks, models and parameters, and compare the runs. The same command resumes it."""
     from benchlib.cli import sweep, sweepfile
 
@@ -91,18 +83,12 @@ def run_sweep(
 @cli.command()
 @click.argument("benchmark")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option(
-    "--data", metavar="SOURCE", help="starter, hub or a path. Default: the tasks that the replies are to."
-)
-@click.option(
-    "--protocol", type=click.Choice(["kit", "upstream"]), help="Default: a run's own, and else kit."
-)
+@click.option("--data", metavar="SOURCE", help="starter, hub or a path. Default: the replies' own tasks.")
+@click.option("--protocol", type=click.Choice(["kit", "upstream"]), help="Default: a run's own, or kit.")
 @click.option("--judge", metavar="MODEL", help="A model for what rules cannot grade.")
 @click.option("--model", metavar="NAME", help="The model's name. Default: from the file's name or folder.")
 @click.option("--title", metavar="NAME", help="For mcq: the set's name. Default: from the file's name.")
-@click.option(
-    "--tags", type=_tags, metavar="JSON", help='Labels that become columns, such as {"step": 4000}.'
-)
+@click.option("--tags", type=_tags, metavar="JSON", help='Further columns, such as {"step": 4000}.')
 @click.option("--out", metavar="DIR", help="Keep the grades as a run folder with a report.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 def grade(benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
@@ -141,30 +127,23 @@ def demo(model: str, out: str, seed: int = 0) -> None:
     """Measure what a small local model loses to seeing and to a marker's style. Needs no key."""
     from benchlib import files
     from benchlib.cli import jobs, running
-    from benchlib.showing import printing
 
     given = {"model": model, "seed": seed, "ids": ["w1", "w2", "w4"]}
     job = jobs.plan(files.shipped("notebooks", "demo.ipynb"), given, out)
-    outcome = running.run(dataclasses.replace(job, movable=out == "runs/demo"))
-    click.echo(f"\nReport: {outcome.home / 'report.html'}\n")
-    printing.runs(outcome.home, told=outcome.notes)
-    click.echo()
-    printing.finding(outcome.home)
+    running.run(dataclasses.replace(job, movable=out == "runs/demo"), finding_last=True)
 
 
-@cli.command()
+@cli.command("doctor")
 @click.argument("model", required=False)
-def doctor(model: str | None = None) -> None:
+def run_doctor(model: str | None = None) -> None:
     """Say what is installed, which isolation is in force, and how to get what is missing.
 
     With a MODEL, send it a handful of tiny requests, and say what it and its server can do.
     """
-    from benchlib.cli import checkup, examination
+    from benchlib.cli import doctor
 
-    if model is None:
-        checkup.doctor()
-    else:
-        examination.doctor(model)
+    for line in doctor.installation() if model is None else doctor.examination(model):
+        click.echo(line)
 
 
 @cli.command()
@@ -172,9 +151,10 @@ def doctor(model: str | None = None) -> None:
 @click.option("--students", is_flag=True, help="Leave out the lessons' solutions.")
 def init(folder: str, students: bool) -> None:
     """Copy the notebooks into DIR for editing. Files that are already there are kept."""
-    from benchlib.cli import copying
+    from benchlib.lessons import handout
 
-    copying.init(Path(folder).expanduser(), solutions=not students)
+    for line in handout.init(Path(folder).expanduser(), solutions=not students):
+        click.echo(line)
 
 
 def main() -> None:

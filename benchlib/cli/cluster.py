@@ -5,24 +5,23 @@ import logging
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from benchlib import __version__, files, machine, progress
+from benchlib import __version__, files, machine, prices, progress
 from benchlib.cli import kernel
 from benchlib.cli.kernel import Order, Outcome
 from benchlib.core import BenchlibError
 
 try:
     import distributed
-except ImportError as missing:
+except ImportError:
     raise BenchlibError(
         '--scheduler needs Dask: pip install ".[cluster]" in the benchlib checkout.'
-    ) from missing
+    ) from None
 
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
@@ -39,21 +38,22 @@ def connect(address: str) -> Iterator[Callable[..., Outcome]]:
         progress.say("The cluster has no worker. Waiting for one.")
     # While this file is there, the jobs go on. So it also shows a worker that it shares the cache.
     flag = files.cache_folder().absolute() / f".sweep-{uuid.uuid4().hex}"
+    variables = {"BENCHLIB_CACHE": str(flag.parent), prices.VARIABLE: os.environ[prices.VARIABLE]}
 
-    def execute(
-        order: Order, hear: Callable[[Mapping[str, Any]], None], should_stop: Callable[[], bool]
-    ) -> Outcome:
+    def execute(order: Order, hear: kernel.Hear | None = None) -> Outcome:
+        order = replace(order, cwd=Path.cwd(), variables=variables)
         try:
-            future = client.submit(_work, replace(order, cwd=Path.cwd()), flag, __version__, pure=False)
-            while not future.done() and not (should_stop() and not client.nthreads()):
-                if should_stop():
+            future = client.submit(_work, order, flag, __version__, pure=False)
+            while not future.done() and not (kernel.stop.is_set() and not client.nthreads()):
+                if kernel.stop.is_set():
                     flag.unlink(missing_ok=True)
                 time.sleep(0.1)
             outcome: Outcome = future.result(timeout=20)
         except Exception as error:
             return Outcome(order.job.out, f"Dask could not run the job ({type(error).__name__}: {error}).")
-        for note in outcome.notes:
-            hear({"note": note})
+        if hear:
+            for note in outcome.notes:
+                hear({"note": note})
         return outcome
 
     with client:
@@ -65,23 +65,15 @@ def connect(address: str) -> Iterator[Callable[..., Outcome]]:
 
 
 def _work(order: Order, flag: Path, version: str) -> Outcome:
-    worker = distributed.get_worker()
+    worker, out = distributed.get_worker(), order.job.out
     if version != __version__:
-        return Outcome(
-            order.job.out, f"The worker {worker.address} has benchlib {__version__}, not {version}."
-        )
-    for path in [
-        flag,
-        order.cwd / order.job.path,
-        order.cwd / ("" if order.dry_run else order.command.sweep),
-    ]:
+        return Outcome(out, f"The worker {worker.address} has benchlib {__version__}, not {version}.")
+    for path in [flag, order.cwd / order.job.path, order.cwd / ("" if order.dry_run else out.parent)]:
         if not path.exists():
-            return Outcome(
-                order.job.out, f"The worker {worker.address} does not share the folder {path.parent}."
-            )
+            return Outcome(out, f"The worker {worker.address} does not share the folder {path.parent}.")
     task = worker.state.tasks[worker.get_current_task()]  # the scheduler cancels it if the sweep is killed
     order = replace(order, variables={**order.variables, **(_thread_counts() if worker.nanny else {})})
-    return kernel.execute(order, lambda event: None, lambda: task.state == "cancelled" or not flag.exists())
+    return kernel.execute(order, should_stop=lambda: task.state == "cancelled" or not flag.exists())
 
 
 def _thread_counts() -> dict[str, str]:

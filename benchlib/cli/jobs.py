@@ -28,11 +28,8 @@ class Job:
     def models(self) -> list[Model]:
         """The models that its parameters name."""
         names = [self.settings.get(name) for name in ("model", *folder.SECOND_MODELS)]
-        return [
-            Model(name)
-            for name in [*names, *(self.settings.get("rivals") or ())]
-            if name and type(name) is str
-        ]
+        names += self.settings.get("rivals") or ()
+        return [Model(name) for name in names if name and isinstance(name, str)]
 
 
 def plan(

@@ -7,12 +7,11 @@ import logging
 import os
 import re
 import signal
-import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +24,17 @@ from benchlib.cli import jobs
 from benchlib.cli.jobs import Job
 from benchlib.core import BenchlibError
 from benchlib.machine import without_keys
-from benchlib.runs import command as commands
-from benchlib.runs.command import Command
+from benchlib.runs.command import VARIABLE, Command
 from benchlib.showing import report
 
 FAILED = "failed.ipynb"  # the notebook up to the cell that raised, in the job's folder
 MAX_TMPDIR = 70  # bytes; the path of a socket below it must stay within about 100
 OUR_ERRORS = ("BenchlibError", "DifferentRun", "NotMeasured", "NoReply")
 STARTS_RUN = re.compile(r"(.*\.)?run|((bl|benchlib)\.)?grade")  # the functions that can make a request
+PAPERMILL = {"kernel_name": "python3", "language": "python", "start_timeout": 300}
+PAPERMILL |= {"progress_bar": False, "request_save_on_cell_execute": False}
+
+stop = threading.Event()  # the user has interrupted the command
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Order:
     """All that a job needs, also on another machine. It holds no key."""
 
     job: Job
-    command: Command
+    terms: Mapping[str, Any] = field(default_factory=dict)  # further fields of its Command, such as `budget`
     dry_run: bool = False
     cwd: Path = Path()
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -60,6 +62,11 @@ class Outcome:
     stored: dict[str, float] = field(default_factory=dict)
     uncounted: str = ""  # why there may be more requests
 
+    @property
+    def failed(self) -> bool:
+        """What its budget has left may be too little for a notebook's analysis, which is no failure."""
+        return bool(self.error and not self.stopped)
+
     def add(self, event: Mapping[str, Any]) -> None:
         self.home = Path(event.get("home", self.home))
         self.stopped = event.get("stopped", self.stopped)
@@ -70,16 +77,15 @@ class Outcome:
         self.stored |= event.get("stored", {})
 
 
-def execute(
-    order: Order, hear: Callable[[Mapping[str, Any]], None], should_stop: Callable[[], bool]
-) -> Outcome:
+Hear = Callable[[Mapping[str, Any]], None]  # is given each event that a kernel relays
+
+
+def execute(order: Order, hear: Hear | None = None, should_stop: Callable[[], bool] = stop.is_set) -> Outcome:
     """Never raises: whatever goes wrong is this job's alone. A notebook that fails replaces no earlier one."""
     job, outcome = order.job, Outcome(order.job.out)
-    is_short = len(os.fsencode(tempfile.gettempdir())) <= MAX_TMPDIR
+    parent = None if len(os.fsencode(tempfile.gettempdir())) <= MAX_TMPDIR else "/tmp"
     try:
-        with tempfile.TemporaryDirectory(
-            dir=None if is_short else "/tmp", ignore_cleanup_errors=True
-        ) as scratch:
+        with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as scratch:
             notebook = Kernel(order, outcome, Path(scratch), hear, should_stop).play()
         if not order.dry_run:
             home = order.cwd / outcome.home
@@ -103,42 +109,31 @@ class Kernel:
     order: Order
     outcome: Outcome
     scratch: Path  # only this user can enter it
-    hear: Callable[[Mapping[str, Any]], None]
+    hear: Hear | None
     should_stop: Callable[[], bool]
     pid: int | None = None
 
     def play(self) -> Any:
         """The notebook with its outputs."""
         job, source, executed = self.order.job, self.scratch / "given.ipynb", self.scratch / "executed.ipynb"
-        notebook, out = jobs.read(self.order.cwd / job.path), job.out
+        notebook, out, dry = jobs.read(self.order.cwd / job.path), job.out, ""
         if self.order.dry_run:
-            notebook.cells = _up_to_last_run(notebook.cells)
-            out = Path(self._dry, *Path(os.path.abspath(self.order.cwd / out)).parts[1:])
+            notebook.cells, dry = _up_to_last_run(notebook.cells), str(self.scratch / "dry")
+            out = Path(dry, *Path(os.path.abspath(self.order.cwd / out)).parts[1:])
         files.write(source, files.encode(notebook))
+        values = {**job.values, "out": str(out)} if "out" in job.settings else dict(job.values)
+        models = [model.address for model in job.models]
+        manager = self._manager(Command(str(job.out), job.movable, models, **self.order.terms, scratch=dry))
         # papermill warns wrongly of parameters such as `int | None`, and it logs the errors that it raises.
         logging.getLogger("papermill").setLevel(logging.CRITICAL)
-        ended = threading.Event()
-        follower = threading.Thread(target=self._follow, args=(ended,), daemon=True)
-        follower.start()
         try:
-            try:
+            with self._followed():
                 papermill.execute_notebook(
-                    str(source),
-                    str(executed),
-                    {**job.values, "out": str(out)} if "out" in job.settings else dict(job.values),
-                    kernel_name="python3",
-                    language="python",
-                    kernel_manager_class=self._manager(),
-                    progress_bar=False,
-                    request_save_on_cell_execute=False,
-                    start_timeout=300,
+                    source, executed, values, kernel_manager_class=manager, **PAPERMILL
                 )
-            finally:
-                ended.set()
-                follower.join()
         except papermill.PapermillExecutionError as error:
             if error.ename in OUR_ERRORS or self.should_stop():
-                raise BenchlibError(error.evalue.replace(self._dry, "") or "Interrupted.") from None
+                raise BenchlibError(error.evalue.replace(dry, "") or "Interrupted.") from None
             cause = f"Cell {error.exec_count} raised {error.ename}: {error.evalue}"
             if not (self.order.dry_run or self.outcome.stopped):
                 kept = self.outcome.home / FAILED
@@ -147,22 +142,17 @@ class Kernel:
             raise BenchlibError(cause) from None
         except RuntimeError as error:
             last_words = (self.scratch / "stderr").read_text("utf-8", "replace").strip().splitlines()[-1:]
-            cause = "; its last words: ".join([str(error), *last_words])
+            cause = without_keys("; its last words: ".join([str(error), *last_words]))
             raise BenchlibError(
-                f"The notebook's kernel ended ({without_keys(cause)[:400]}). Run again to resume."
+                f"The notebook's kernel ended ({cause[:400]}). Run again to resume."
             ) from None
         return jobs.read(executed)
 
-    @property
-    def _dry(self) -> str:
-        return str(self.scratch / "dry")
-
-    def _manager(self) -> type:
+    def _manager(self, command: Command) -> type:
         """The class with which papermill starts the kernel."""
         owner, scratch = self, self.scratch
-        command = replace(self.order.command, scratch=self._dry if self.order.dry_run else "")
         variables = {**os.environ, **self.order.variables, progress.RELAY: str(scratch / "relay")}
-        variables[commands.VARIABLE] = json.dumps(asdict(command))
+        variables[VARIABLE] = json.dumps(asdict(command))
         variables.pop("MPLBACKEND", None)  # only the kernel's own backend puts charts in the notebook
 
         class OwnKernel(AsyncKernelManager):
@@ -173,26 +163,24 @@ class Kernel:
                 self.transport, self.ip = "ipc", f"{scratch}/kernel"
                 self.connection_file = f"{scratch}/kernel.json"
 
-            def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
-                return [
-                    sys.executable,
-                    "-m",
-                    "ipykernel_launcher",
-                    "-f",
-                    self.connection_file,
-                    *(extra_arguments or []),
-                ]
-
             async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
-                with (scratch / "stderr").open(
-                    "ab"
-                ) as errors:  # what a cell prints is in the notebook already
-                    await super().start_kernel(
-                        **settings | {"env": variables, "cwd": owner.order.cwd, "stderr": errors}
-                    )
+                with (scratch / "stderr").open("ab") as errors:  # what a cell prints is in the notebook
+                    settings |= {"env": variables, "cwd": owner.order.cwd, "stderr": errors}
+                    await super().start_kernel(**settings)
                 owner.pid = getattr(self.provisioner, "pid", None)
 
         return OwnKernel
+
+    @contextlib.contextmanager
+    def _followed(self) -> Iterator[None]:
+        ended = threading.Event()
+        follower = threading.Thread(target=self._follow, args=(ended,), daemon=True)
+        follower.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            follower.join()
 
     def _follow(self, ended: threading.Event) -> None:
         """Pass on what the kernel relays. Between two cells it ignores an interrupt, so that is repeated."""
@@ -201,7 +189,8 @@ class Kernel:
             is_last = ended.wait(0.1)
             for read, event in files.journal(self.scratch / "relay", read + 1):  # noqa: B007, B020
                 self.outcome.add(event)
-                self.hear(event)
+                if self.hear:
+                    self.hear(event)
             is_due = self.should_stop() and not self.outcome.interrupted and time.monotonic() > signalled + 2
             if is_due and self.pid and not is_last:
                 signalled = time.monotonic()
@@ -217,9 +206,8 @@ def _up_to_last_run(cells: list[Any]) -> list[Any]:
             tree = ast.parse(cell.source if cell.cell_type == "code" else "")
         except SyntaxError:
             return cells
-        if any(
-            _starts_run(node) for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda)
-        ):
+        functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.Lambda)]
+        if any(map(_starts_run, functions)):
             return cells  # any later cell may call it
         if _starts_run(tree):
             end = number

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
@@ -16,53 +15,43 @@ from benchlib.cli.jobs import Job
 from benchlib.cli.kernel import Order, Outcome
 from benchlib.core import BenchlibError
 from benchlib.runs import folder, frames
-from benchlib.runs.command import Command
-from benchlib.showing import costs, printing, report, summary
+from benchlib.showing import costs, printing, summary
 from benchlib.showing.printing import echo
-
-stop = threading.Event()  # the user has interrupted the command
 
 
 def run(
-    job: Job, dry_run: bool = False, dollars: float | None = None, batch: bool = False, fresh: bool = False
-) -> Outcome:
-    """Run the job, and write its report. Raises BenchlibError if it fails for another reason than its budget."""
+    job: Job,
+    dry_run: bool = False,
+    dollars: float | None = None,
+    batch: bool = False,
+    fresh: bool = False,
+    finding_last: bool = False,
+) -> bool:
+    """Run the job, and print what it has found. False if the budget has stopped it."""
     limits = {} if dollars is None else {"usd": dollars}
     check([job], limits, batch, dry_run)
-    command = command_for(job, budget=limits, batch=batch, fresh=now() if fresh else "")
-    order = Order(job, command, dry_run)
+    order = Order(job, {"budget": limits, "batch": batch, "fresh": now() if fresh else ""}, dry_run)
     echo(f"Running {job.path}", err=True)
     if dry_run:
-        [outcome] = each([order], lambda order: kernel.execute(order, lambda event: None, stop.is_set), 1)
-        return forecast({job.path.stem: outcome})[0]
-    if fresh and ((job.out / jobs.EXECUTED).exists() or frames.is_run(job.out)):
+        forecast(each(kernel.execute, {job.path.stem: order}))
+        return True
+    if fresh and ((job.out / jobs.EXECUTED).exists() or frames.find(job.out, required=False)):
         folder.move_aside(job.out)
     with folder.locked(job.out, "command"):
         if limits:
             settled(job.out, limits)
-        [outcome] = each([order], lambda order: kernel.execute(order, Terminal().hear, stop.is_set), 1)
-    if outcome.error and not outcome.stopped:
+        [outcome] = each(lambda order: kernel.execute(order, Terminal().hear), {"": order}).values()
+    if outcome.failed:
         raise BenchlibError(outcome.error)
-    if (
-        outcome.error and frames.results(outcome.home).score.notna().any()
-    ):  # too few for the notebook's analysis
-        summary.write(frames.results(outcome.home), outcome.home, f"{job.path.stem}, stopped by its budget")
-    return outcome
-
-
-def conclude(outcome: Outcome) -> None:
-    """Print the finding, the scores and the report's path."""
-    printing.finding(outcome.home)
-    printing.runs(outcome.home, told=outcome.notes)
-    if (outcome.home / report.FILE).exists():
-        echo(f"Report: {outcome.home / report.FILE}")
+    if outcome.error and (frame := frames.results(outcome.home)).score.notna().any():
+        summary.write(
+            frame, outcome.home, f"{job.path.stem}, stopped by its budget"
+        )  # too few for its analysis
+    printing.job(outcome.home, outcome.notes, finding_last)
     if outcome.stopped:
         paid = budget.Account(outcome.home).summary()
         echo(f"{outcome.stopped} So far: {paid}. Every reply is kept: change --budget and run again.")
-
-
-def command_for(job: Job, **settings: Any) -> Command:
-    return Command(str(job.out), job.movable, [model.address for model in job.models], **settings)
+    return not outcome.stopped
 
 
 def check(
@@ -91,23 +80,25 @@ def settled(top: Path, limits: Mapping[str, float]) -> budget.Account:
     return account
 
 
-def each(orders: Sequence[Order], work: Callable[[Order], Outcome], parallel: int) -> list[Outcome]:
+def each(
+    work: Callable[[Order], Outcome], orders: Mapping[str, Order], parallel: int = 1
+) -> dict[str, Outcome]:
     """The executor's `map`. After Ctrl-C the kernels keep their replies in flight; a second one ends at once."""
-    stop.clear()
+    kernel.stop.clear()
     with ThreadPoolExecutor(parallel) as pool:
-        futures = [pool.submit(work, order) for order in orders]
+        futures = {label: pool.submit(work, order) for label, order in orders.items()}
         try:
-            return [future.result() for future in futures]
+            return {label: future.result() for label, future in futures.items()}
         except KeyboardInterrupt:
-            stop.set()
+            kernel.stop.set()
             try:
-                wait([future for future in futures if not future.cancel()])
+                wait([future for future in futures.values() if not future.cancel()])
             except KeyboardInterrupt:
                 os._exit(130)  # a kernel ends with its parent
             raise
 
 
-def forecast(outcomes: Mapping[str, Outcome]) -> list[Outcome]:
+def forecast(outcomes: Mapping[str, Outcome]) -> None:
     """Print what a dry run has found. The outcomes come by their jobs' labels."""
     for label, outcome in outcomes.items():
         if outcome.error:
@@ -118,7 +109,6 @@ def forecast(outcomes: Mapping[str, Outcome]) -> list[Outcome]:
     for line in costs.forecast(estimates, uncounted, stored):
         echo(line)
     echo("Nothing was sent.")
-    return list(outcomes.values())
 
 
 class Terminal:
@@ -126,13 +116,13 @@ class Terminal:
 
     def __init__(self) -> None:
         self.told: set[str] = set()
-        self.line = ""  # the progress bar, while it is unfinished
+        self.is_in_bar = False  # the cursor stands at the end of an unfinished progress bar
 
     def hear(self, event: Mapping[str, Any]) -> None:
-        if "progress" in event:
-            self.line = (self.line + event["progress"]).rpartition("\n")[2][-1:]
+        if event.get("progress"):
+            self.is_in_bar = not event["progress"].endswith("\n")
             print(event["progress"], end="", file=sys.stderr, flush=True)
         elif "note" in event and event["note"] not in self.told:
             self.told.add(event["note"])
-            echo(("\n" if self.line else "") + event["note"], err=True)
-            self.line = ""
+            echo(("\n" if self.is_in_bar else "") + event["note"], err=True)
+            self.is_in_bar = False

@@ -19,6 +19,7 @@ from benchlib.runs import folder, frames
 ENTRIES = ("out", "parameters", "grid", "parallel", "budget", "prices", "batch", "report")
 MAX_JOBS = 10_000
 MAX_LABEL = 60  # characters of a sentence in a job's label
+Pairs = Sequence[tuple[str, str]]
 Known = Mapping[str, parameters.Parameter]
 
 
@@ -33,7 +34,7 @@ class Sweep:
     report: Job | None
 
 
-def read(name: str, pairs: Sequence[tuple[str, str]] = (), out: str | None = None) -> Sweep:
+def read(name: str, pairs: Pairs = (), out: str | None = None) -> Sweep:
     """`pairs` and `out` come from the command line, and replace what the file says."""
     path = _find(name)
     top = yamltext.mapping(yamltext.read(readers.read_text(path), path), f"{path}", ENTRIES)
@@ -45,9 +46,7 @@ def read(name: str, pairs: Sequence[tuple[str, str]] = (), out: str | None = Non
     known_prices = {**prices.given(), **prices.checked(top.get("prices"))}
     batch, parallel = bool(_converted("bool", top, "batch")), _converted("int", top, "parallel")
     if batch and "tokens" in budget:
-        raise yamltext.error(
-            top["batch"], "a budget of tokens cannot be kept in batches. Use `usd` or `requests`."
-        )
+        raise yamltext.error(top["batch"], "batches cannot keep a budget of tokens. Use `usd` or `requests`.")
     if parallel is not None and parallel < 1:
         raise yamltext.error(top["parallel"], "parallel must be a whole number from 1 up.")
 
@@ -93,18 +92,14 @@ def _found(name: str, beside: Path, cwd: Path) -> tuple[Path, Known]:
     return path, known
 
 
-def _combinations(
-    path: Path, top: Mapping[str, Any], pairs: Sequence[tuple[str, str]]
-) -> list[dict[str, Any]]:
+def _combinations(path: Path, top: Mapping[str, Any], pairs: Pairs) -> list[dict[str, Any]]:
     """Every way to choose one entry from each axis, as the file writes it."""
     common = yamltext.mapping(top.get("parameters", {}), "parameters")
     grid = yamltext.mapping(top.get("grid", {}), "grid")
     axes = {name: axis if isinstance(axis, list) else [axis] for name, axis in grid.items()}
     count = math.prod(map(len, axes.values()))
     if not 0 < count <= MAX_JOBS:
-        raise BenchlibError(
-            f"{path}: the grid has {count:,} jobs. Each axis needs values, and the limit is {MAX_JOBS:,}."
-        )
+        raise BenchlibError(f"{path}: the grid has {count:,} jobs, and must have from 1 to {MAX_JOBS:,}.")
     found = []
     for entries in itertools.product(*axes.values()):
         chosen = dict(zip(axes, entries, strict=True))
@@ -141,9 +136,8 @@ def _value(name: str, value: Any, notebook: Path, known: Known) -> Any:
         if name not in known:
             raise unknown(f"parameter of {notebook.stem}", name, known)
         kinds = {kind.removeprefix("list[").rstrip("]") for kind in known[name].kinds}
-        converted = known[name].convert(
-            yamltext.plain(value, typed=not kinds <= {"int", "float", "bool", "str", "None"})
-        )
+        is_simple = kinds <= {"int", "float", "bool", "str", "None"}
+        converted = known[name].convert(yamltext.plain(value, typed=not is_simple))
         if name in ("model", *folder.SECOND_MODELS) and isinstance(converted, str):
             backends.check_name(Model(converted))
     except BenchlibError as error:
@@ -155,9 +149,8 @@ def _report(notebook: Any, beside: Path, out: Path, known_prices: prices.Prices)
     if str(notebook).lower() in ("none", "null", "false", "no", "~"):
         return None
     path, known = _notebook(notebook, beside)
-    given: dict[str, Any] = {
-        "runs": [str(out)] if "runs" in known and known["runs"].takes("list") else str(out)
-    }
+    takes_list = "runs" in known and known["runs"].takes("list")
+    given: dict[str, Any] = {"runs": [str(out)] if takes_list else str(out)}
     if known_prices and "prices" in known:
         given["prices"] = known_prices
     return jobs.plan(path, given, out / "compare")

@@ -11,6 +11,7 @@ import PIL.Image
 from benchlib import chartfiles, files, show, tables, typesetting
 from benchlib.compare.ledger import Ledger
 from benchlib.markup import part, render
+from benchlib.runs import command
 
 PERCENT = ["score", "low", "high", "published", "difference", "kit", "upstream", "share", "picture", "facts"]
 HEADERS = {
@@ -164,7 +165,8 @@ class Page:
         """Show a paragraph, and keep it under `name` as text, Markdown and LaTeX."""
         forms = {"txt": text, "md": tables.markdown_text(text), "tex": typesetting.paragraph(text)}
         for suffix, form in forms.items():
-            files.write(self.folder / f"{_file_name(name)}.{suffix}", f"{form}\n".encode(errors="replace"))
+            path = command.current().follow(self.folder / f"{_file_name(name)}.{suffix}")
+            files.write(path, f"{form}\n".encode(errors="replace"))
         self._kept(_file_name(name), *forms)
         self.html(render("compare/paragraph.html", text=text))
 

@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -28,59 +27,59 @@ class Command:
     batch: bool = False
     fresh: str = ""  # the time before which stored replies do not count
     scratch: str = ""  # in a dry run: the folder in which runs are played, each at its own absolute path
-    home: str = ""  # the folder that the job has taken, once it has played a run there
-    played: list[Path] = field(default_factory=list)
+    homes: list[Path] = field(default_factory=list)  # the folders that the job has taken in turn
+    played: list[Path] = field(default_factory=list)  # its runs so far, relative to its folder
+    saved: list[Path] = field(default_factory=list)  # and its other files
 
     def folders(self, out: Path) -> Iterator[Path]:
         """Where a run into `out` belongs, and then where it may go if that holds a different run."""
         if self.scratch and out.is_relative_to(self.scratch):
             out = Path(os.path.relpath("/" / out.relative_to(self.scratch)))
-        tops = [Path(top).absolute() for top in (self.home, self.out) if top and self.movable]
-        inner = next(
-            (out.absolute().relative_to(top) for top in tops if out.absolute().is_relative_to(top)), None
-        )
-        if inner is None:
-            yield out
-        elif not self.home:
-            for home in folder.numbered(Path(self.out)):
-                if (home / inner).exists() or not any(
-                    home.rglob(folder.MANIFEST)
-                ):  # else it is another job's
-                    self._move_to(home)
-                    yield home / inner
-        else:  # the job's earlier runs are in place, so a stored one that differs makes way
-            path = self.home / inner
-            may_move = not (self.scratch or any(one.is_relative_to(path) for one in self.played))
-            yield path
-            if may_move:
-                folder.move_aside(path)
-                yield path
+        run, earlier = self._inside(out), list(self.played)
+        if run is None or run in earlier:
+            yield out if run is None else self.homes[-1] / run
+            return
+        self.played.append(run)
+        for home in folder.numbered(Path(self.out)):
+            is_own = all(folder.is_copy(home / one, self.homes[-1] / one) for one in earlier)
+            if (is_own if earlier else (home / run).exists()) or not any(home.rglob(folder.MANIFEST)):
+                self._move_to(home, earlier)
+                yield home / run
 
-    def _move_to(self, home: Path) -> None:
-        """The notebook's `out` follows, so that its tables and charts do too."""
-        self.home = str(home)
-        progress.relay(home=self.home)
-        if self.home != self.out and not self.scratch:
-            vars(sys.modules["__main__"])["out"] = self.home
+    def follow(self, path: Path) -> Path:
+        """Where a file that the notebook saves belongs, since the job may have moved."""
+        if not (self.homes and (inner := self._inside(path))):
+            return path
+        self.saved.append(inner)
+        return self.homes[-1] / inner
+
+    def _inside(self, path: Path) -> Path | None:
+        tops = [Path(self.out), *self.homes] if self.movable else []
+        above = [top.absolute() for top in tops if path.absolute().is_relative_to(top.absolute())]
+        return path.absolute().relative_to(above[0]) if above else None
+
+    def _move_to(self, home: Path, runs: list[Path]) -> None:
+        """The job takes along what it has made so far, and the notebook's `out` follows."""
+        if self.homes and not self.scratch:
+            records = [run / name for run in runs for name in (*folder.FILES, folder.IMAGES)]
+            folder.copy(self.homes[-1], home, [*records, *self.saved])
+        if not self.scratch:
+            vars(sys.modules["__main__"])["out"] = str(home)
+        self.homes.append(home)
+        progress.relay(home=str(home))
 
     def playground(self, path: Path) -> Path:
         """The folder itself or, in a dry run, a copy of its records."""
-        if self.movable:
-            self.played.append(path)
         if not self.scratch:
             return path
         copy = Path(self.scratch, *Path(os.path.abspath(path)).parts[1:])
-        copy.mkdir(parents=True, exist_ok=True)
-        for name in folder.FILES:
-            if (path / name).exists() and not self.fresh:
-                shutil.copyfile(path / name, copy / name)
+        folder.copy(path, copy, () if self.fresh else folder.FILES)
         return copy
 
     def account(self, run: Path, own: float | None) -> Account:
         """The account that a run pays from: its sweep's, its job's or its own."""
-        if self.scratch:
-            return Account()
-        return Account(Path(self.sweep or self.home or self.out or run), self.budget, run, own)
+        top = self.homes[-1] if self.homes else Path(self.sweep or self.out or run)
+        return Account() if self.scratch else Account(top, self.budget, run, own)
 
 
 def current() -> Command:

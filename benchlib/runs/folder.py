@@ -7,9 +7,10 @@ import collections
 import contextlib
 import itertools
 import json
+import shutil
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,25 @@ def move_aside(path: Path) -> None:
     except OSError as error:
         raise BenchlibError(f"Cannot move {path} aside: {error.strerror}. Choose another `out`.") from error
     progress.say(f"The earlier run is now in {target}.")
+
+
+def copy(source: Path, target: Path, names: Iterable[files.PathLike]) -> None:
+    """Copy those of the named files and folders that exist."""
+    for name in names if source != target else ():
+        if (source / name).is_dir():
+            shutil.copytree(source / name, target / name, dirs_exist_ok=True, copy_function=_copy_file)
+        elif (source / name).exists():
+            _copy_file(source / name, target / name)
+
+
+def _copy_file(source: files.PathLike, target: files.PathLike) -> None:
+    with open(source, "rb") as file:
+        files.write(Path(target), iter(file))
+
+
+def is_copy(one: Path, other: Path) -> bool:
+    """Whether two folders hold a run that was begun once."""
+    return (read_manifest(one) or {}).get("created") == (read_manifest(other) or {}).get("created")
 
 
 @contextlib.contextmanager

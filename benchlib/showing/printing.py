@@ -12,12 +12,12 @@ import pandas as pd
 from benchlib import benchmarks, findings, outside, show, stats
 from benchlib.runs import frames
 from benchlib.runs.folder import Manifest
-from benchlib.showing import costs, summary
+from benchlib.showing import costs, pages, summary
 from benchlib.showing.summary import headline
 
 Manifests = Mapping[str, Manifest]  # by the value of the column `run`
 FINDING = "finding.txt"
-MOST_LINES = 4  # that each name one partial score
+MAX_LINES = 4  # that each name one partial score
 CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all but the newline
 
 
@@ -77,7 +77,7 @@ def _with_manifests(frame: pd.DataFrame, manifests: Manifests) -> pd.DataFrame:
 def _partial_scores(table: pd.DataFrame) -> list[str]:
     partial = [row for row in table.to_dict("records") if row.get("lacks")]
     lacks_category = any("categories" in row["lacks"] for row in partial)  # the table does not name those
-    if len(partial) > MOST_LINES and not lacks_category:
+    if len(partial) > MAX_LINES and not lacks_category:
         return [f"The {len(partial)} scores that lack tasks are not comparable with a full one."]
     lines = [
         f"The score of {row['model']} in {row['experiment']} lacks {row['lacks']}, so it is not comparable "
@@ -87,20 +87,27 @@ def _partial_scores(table: pd.DataFrame) -> list[str]:
     return list(dict.fromkeys(lines))
 
 
-def runs(folder: Path, told: Collection[str] = ()) -> None:
-    """Print the scores and the cost of the runs in a folder, without the notes that are `told` already."""
+def job(folder: Path, told: Collection[str] = (), finding_last: bool = False) -> None:
+    """Print a job's finding, scores, cost and report, without the notes that are `told` already."""
     found = frames.find(folder, required=False)
-    if found:
-        scores(frames.results(*found), {str(run): frames.manifest(run) for run in found}, told)
+    frame = frames.results(*found) if found else None
+    finding = _finding(folder, frame)
+    if finding and not finding_last:
+        echo(f"{finding}\n")
+    if frame is not None:
+        scores(frame, {str(run): frames.manifest(run) for run in found}, told)
         echo(costs.sentence(found))
+    if (folder / pages.FILE).exists():
+        echo(f"Report: {folder / pages.FILE}")
+    if finding and finding_last:
+        echo(f"\n{finding}")
 
 
-def finding(folder: Path) -> None:
-    """Print what the notebook has written as its finding, or else what the scores say."""
+def _finding(folder: Path, frame: pd.DataFrame | None) -> str:
+    """What the notebook has written as its finding, or else what the scores say."""
     if (folder / FINDING).is_file():
-        echo((folder / FINDING).read_text(encoding="utf-8").strip())
-    elif found := frames.find(folder, required=False):
-        echo(" ".join(findings.sentences(frames.without_texts(frames.results(*found)))))
+        return (folder / FINDING).read_text(encoding="utf-8").strip()
+    return "" if frame is None else " ".join(findings.sentences(frames.without_texts(frame)))
 
 
 def gaps(folder: Path) -> str:

@@ -9,27 +9,23 @@ import mistune
 from benchlib import benchmarks, markup
 from benchlib.explore.listing import Listing
 from benchlib.runs import frames
-from benchlib.showing import costs, overview, pages
-from benchlib.showing.pages import BODY, FILE
-
-__all__ = ["FILE", "cells", "of_notebook"]
+from benchlib.showing import costs, pages, summary
+from benchlib.showing.pages import BODY
 
 
 def of_notebook(notebook: Any, folder: Path, title: str, read: str | Sequence[str] | None = None) -> Path:
     """Write an executed notebook's report. It also lists the tasks of the runs that the notebook has `read`."""
     parts = list(cells(notebook, title))
-    further = [
-        one for one in (read if isinstance(read, list | tuple) else [read]) if one and isinstance(one, str)
-    ]
+    named = read if isinstance(read, list | tuple) else [read]
+    further = [one for one in named if one and isinstance(one, str)]
     own_runs, runs = frames.find(folder, required=False), frames.find(folder, *further, required=False)
     tasks = None
     if runs:
         frame = frames.results(*runs)
         tasks = pages.lay_out(Listing(frame), folder, title)
         if not any(has_tag(cell, "finding") for cell in notebook.cells):
-            parts.insert(
-                1, overview.first_screen(frame, benchmarks.remarks(frames.without_texts(frame))).markup
-            )
+            remarks = benchmarks.remarks(frames.without_texts(frame))
+            parts.insert(1, summary.first_screen(frame, remarks).markup)
     return pages.write(folder, title, "\n".join(parts), tasks, costs.sentence(own_runs) if own_runs else "")
 
 

@@ -1,13 +1,15 @@
-"""The report of results that have no notebook of their own: the finding, the scores and every task."""
+"""What the results say by themselves: a first screen, and the whole report of those that have no notebook."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 
 from benchlib import benchmarks, files, findings, markup, outside, show, stats, tables
 from benchlib.explore.listing import Listing
-from benchlib.runs import frames
-from benchlib.showing import costs, overview, pages
+from benchlib.runs import command, frames
+from benchlib.showing import costs, pages
+from benchlib.showing.pages import BODY
 
 
 def headline(frame: pd.DataFrame) -> pd.DataFrame:
@@ -29,6 +31,37 @@ def _has_pass_at_3(rows: pd.DataFrame) -> bool:
     return bool(samples >= 3 and not has_partial_credit)
 
 
+def first_screen(frame: pd.DataFrame, remarks: Iterable[str] = ()) -> markup.Html:
+    """The finding, the cautions and a chart. That is HTML, which is quick and follows the reader's theme."""
+    frame = frames.without_texts(frame)
+    cautions = show.cautions(frame, remarks)
+    if frame.setting.nunique() == 1 and frame.setting.iloc[0]:  # such as a coder, who shares the credit
+        frame = frame.assign(model=frame.model + " with " + frame.setting)
+    final = findings.last_round(frame)
+    table = stats.score(final)
+    outputs = [show.finding(" ".join(findings.sentences(frame, table=table))), cautions]
+    if table.score.notna().any():
+        bars = _bars(final, table).to_dict("records")
+        outputs.append(markup.Html(markup.part("chart", bars, template=BODY)))
+    return markup.Html(markup.part("first", outputs, template=BODY))
+
+
+def _bars(frame: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """A bar for each score. A single score is followed by those of its categories."""
+    if len(table) > 1 or frame.category.nunique() == 1:
+        return _sorted(table.assign(label=findings.names(table)))
+    categories = stats.score(frame, by="category")
+    return pd.concat([table.assign(label="All tasks"), _sorted(categories.assign(label=categories.category))])
+
+
+def _sorted(bars: pd.DataFrame) -> pd.DataFrame:
+    """Within a benchmark, the best first, and those that lack many tasks last."""
+    bars = bars.assign(is_partial=bars.tasks < findings.MOST_TASKS * (bars.tasks + bars.left_out))
+    return bars.sort_values(
+        ["benchmark", "is_partial", "score"], ascending=[True, True, False], kind="stable"
+    )
+
+
 def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
     """Write the tables and the report of some results.
 
@@ -48,13 +81,12 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
         >>> summary.write(frame, "guess", "Guessing").name
         'report.html'
     """
-    folder = Path(folder).expanduser()
+    folder = command.current().follow(Path(folder, pages.FILE).expanduser()).parent
     frame = frame.copy(deep=False)
     frame.attrs = {}  # pandas would copy the manifests at each step
     cost = costs.sentence([Path(run) for run in frame.run.unique()])
-    return pages.write(
-        folder, title, _body(frame, folder, title), pages.lay_out(Listing(frame), folder, title), cost
-    )
+    tasks = pages.lay_out(Listing(frame), folder, title)
+    return pages.write(folder, title, _body(frame, folder, title), tasks, cost)
 
 
 def _body(frame: pd.DataFrame, folder: Path, title: str) -> str:
@@ -65,7 +97,7 @@ def _body(frame: pd.DataFrame, folder: Path, title: str) -> str:
     return markup.render(
         "cli/graded.html",
         title=title,
-        overview=overview.first_screen(light, [*benchmarks.remarks(light), *outside.remarks(frame)]),
+        overview=first_screen(light, [*benchmarks.remarks(light), *outside.remarks(frame)]),
         scores=show.table(save("scores", show.scores(headline(light)))),
         facts=_facts(light),
         walk=outside.section(frame),

@@ -4,26 +4,25 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-import click
+from benchlib import files
+from benchlib.lessons.blanking import student
 
-from benchlib import files, lessons
 
-
-def init(folder: Path, solutions: bool = True) -> None:
-    """Write each copy that the folder lacks."""
+def init(folder: Path, solutions: bool = True) -> Iterator[str]:
+    """Write each copy that the folder lacks, and tell of each."""
     for name, content in _copies(solutions):
         target = folder / name
         if target.exists():
-            click.echo(f"kept   {target}")
+            yield f"kept   {target}"
         else:
             files.write(target, content)
-            click.echo(f"copied {target}")
+            yield f"copied {target}"
     # JupyterLab runs a notebook in its own folder, and the commands run here. Both are to see the same runs.
     is_below = Path.cwd() in folder.resolve().parents and folder.resolve() != Path("runs").resolve()
     if solutions and is_below and not os.path.lexists(folder / "runs"):
         Path("runs").mkdir(exist_ok=True)
         (folder / "runs").symlink_to(os.path.relpath("runs", folder.resolve()), target_is_directory=True)
-        click.echo(f"linked {folder / 'runs'} to runs")
+        yield f"linked {folder / 'runs'} to runs"
 
 
 def _copies(solutions: bool) -> Iterator[tuple[Path, bytes]]:
@@ -35,7 +34,7 @@ def _copies(solutions: bool) -> Iterator[tuple[Path, bytes]]:
             continue
         content = source.read_bytes()
         if name.parent.name == "lessons" and name.suffix == ".ipynb":
-            yield name, lessons.student(content)
+            yield name, student(content)
             if solutions:
                 yield name.parent / "solutions" / name.name, content
         else:
