@@ -7,6 +7,7 @@ anything is paid for. A sample that waits for a batch is played again in the nex
 import collections
 import contextlib
 import inspect
+import signal
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -155,7 +156,7 @@ class Player:
             self.bar.update(start + len(done) - self.bar.n)
 
         if self.plan.concurrency == 1:  # in the caller's thread, where its `torch.no_grad()` holds
-            with contextlib.suppress(Stopped):
+            with self._interrupt_put_off(), contextlib.suppress(Stopped):
                 work(is_alone=True)
         else:  # the further threads grade while every request slot is busy
             count = min(self.plan.concurrency + machine.CORES, len(samples))
@@ -191,13 +192,41 @@ class Player:
                         has_told = True
             show()
         except BaseException:
-            self.session.stop.set()
-            progress.relay(interrupted=True)
-            progress.say(f"Interrupted. Waiting up to {GRACE} s for the replies in flight.")
-            deadline = time.monotonic() + GRACE
-            for ended in ends:
-                ended.wait(max(0, deadline - time.monotonic()))
+            self._wind_down(ends)
             raise
+
+    def _wind_down(self, ends: Sequence[threading.Event]) -> bool:
+        """Start no further request. True if those in flight have ended in time."""
+        self.session.stop.set()
+        progress.relay(interrupted=True)
+        progress.say(f"Interrupted. Waiting up to {GRACE} s for the replies in flight.")
+        deadline = time.monotonic() + GRACE
+        return all(ended.wait(max(0, deadline - time.monotonic())) for ended in ends)
+
+    @contextlib.contextmanager
+    def _interrupt_put_off(self) -> Iterator[None]:
+        """In the main thread, Ctrl-C would break off the request in flight. A second one does."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+        ended, main = threading.Event(), threading.get_ident()
+        waiter = threading.Thread(
+            target=lambda: self._wind_down([ended]) or signal.pthread_kill(main, signal.SIGINT), daemon=True
+        )
+
+        def put_off(*_: object) -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            waiter.start()
+
+        signal.signal(signal.SIGINT, put_off)
+        try:
+            yield
+        finally:
+            ended.set()
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if waiter.ident:
+            raise KeyboardInterrupt
 
     def _sample(self, sample: Sample) -> None:
         dry_run = self.session.dry_run
