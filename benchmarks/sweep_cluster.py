@@ -8,21 +8,18 @@ scripted server, since results can only be compared if the replies repeat. Each 
 
 import json
 import os
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-import psutil
-
 import benchlib as bl
 from benchlib import files
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from loopback import Loopback, prompt_of
-from sweeps import cluster, start, until
+from sweeps import cluster, kernel_waiting_for, start, until
 
 LIMIT = 6
 UNDISTURBED = 30  # requests; the replies to later ones wait until a worker has been killed
@@ -61,7 +58,7 @@ def sweep(
     os.environ["BENCHLIB_CACHE"] = str(Path(f"{name}-cache").absolute())
     server.requests = []
     began = time.monotonic()
-    with start("sweep.yaml", "--out", name, *flags) as process:
+    with start("sweep", "sweep.yaml", "--out", name, *flags) as process:
         meanwhile()
         print(*process.communicate(), sep="")
     frame = bl.results(name)
@@ -81,18 +78,6 @@ def sweep(
     return json.loads(frame.assign(run=[Path(run).name for run in frame.run]).to_json(orient="records"))
 
 
-def kill_a_waiting_worker(workers: list[subprocess.Popen], server: Loopback) -> None:
-    """Kill one worker whose kernel is waiting for a reply."""
-    for worker in workers:
-        for kernel in psutil.Process(worker.pid).children():
-            ports = [link.raddr.port for link in kernel.net_connections() if link.raddr]
-            if server.server_port in ports:
-                worker.kill()
-                worker.wait()
-                return
-    raise AssertionError("No kernel is waiting for a reply.")
-
-
 def sweep_that_loses_a_worker(server: Loopback) -> list[dict]:
     killed = threading.Event()
 
@@ -106,7 +91,7 @@ def sweep_that_loses_a_worker(server: Loopback) -> list[dict]:
 
         def kill() -> None:
             until(lambda: len(server.requests) > UNDISTURBED, 1800)
-            kill_a_waiting_worker(workers, server)
+            kernel_waiting_for(server, workers).parent().kill()
             killed.set()
 
         return sweep("cluster", server, "--scheduler", address, meanwhile=kill)

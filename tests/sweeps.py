@@ -1,4 +1,4 @@
-"""What the tests and the measurement of sweeps share: a tiny notebook, and a Dask cluster on loopback."""
+"""What the tests of commands and sweeps share: a tiny notebook, and a Dask cluster on loopback."""
 
 import contextlib
 import json
@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import nbformat
+import psutil
 
 PARAMETERS = """\
 model: str = "openai:m"
@@ -48,8 +49,24 @@ def until(condition, seconds=300):
         time.sleep(0.05)
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def kernel_waiting_for(server, workers):
+    """A worker's kernel that has a connection to the server."""
+    kernels = [kernel for worker in workers for kernel in psutil.Process(worker.pid).children()]
+    for kernel in kernels:
+        if any(link.raddr and link.raddr.port == server.server_port for link in kernel.net_connections()):
+            return kernel
+    raise AssertionError("No kernel is waiting for a reply.")
+
+
 def start(*arguments, **settings):
-    command = [sys.executable, "-m", "benchlib", "sweep", *map(str, arguments)]
+    command = [sys.executable, "-m", "benchlib", *map(str, arguments)]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **settings)
 
 

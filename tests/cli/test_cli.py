@@ -10,6 +10,10 @@ import pytest
 from commands import benchlib, benchlib_here, flags
 
 import benchlib as bl
+from benchlib import files
+from benchlib.cli import jobs
+
+REPOSITORY = Path(__file__).parents[2]
 
 
 def predictions(path, *entries):
@@ -108,6 +112,8 @@ def test_export_and_grade_agree_with_the_run():
         (["run", "v2c", *flags(model="openai:m", cot="maybe")], "cot must be true or false"),
         (["run", "v2c", *flags(model="gpt")], "KIND:NAME"),
         (["run", "v2t2c", *flags(model="openai:m", coder="anthropic:c")], "ANTHROPIC_API_KEY"),
+        (["run", "v2t2c", *flags(model="openai:m", coder="opnai:c")], "Did you mean 'openai'"),
+        (["run", "v2c", *flags(limit=1), *flags(limit=2)], "given twice"),
         (["run", "broken.json"], "not a notebook"),
         (["grade", "humaneval", "broken.json"], "Did you mean 'humaneval-v'"),
         (["grade", "humaneval-v", "absent.json"], "does not exist"),
@@ -144,6 +150,37 @@ def test_init_keeps_edits():
     benchlib_here("init", "mine")
     assert Path("mine/v2c.ipynb").read_text() == "edited"
     assert Path("mine/gt_t2c.ipynb").exists()
+
+
+def test_the_copies_for_jupyterlab_see_the_same_runs_and_leave_the_command_alone():
+    assert "benchlib init lab" in (REPOSITORY / "Makefile").read_text()
+    assert "/lab/" in (REPOSITORY / ".gitignore").read_text().split()
+    benchlib_here("init", "lab")
+    Path("runs/one").mkdir()
+    assert Path("lab/runs/one").is_dir()
+    assert jobs.find("v2c") == files.shipped("notebooks", "v2c.ipynb")
+    assert jobs.find("lab/v2c") == Path("lab/v2c.ipynb")
+    benchlib_here("init", ".")
+    assert jobs.find("v2c") == Path("v2c.ipynb")
+
+
+@pytest.mark.parametrize("header", ["Authorization", "X-Portkey-Token"])
+@pytest.mark.parametrize("way", ["run", "sweep -p", "sweep", "broken JSON"])
+def test_a_key_in_extra_headers_is_neither_written_nor_echoed(way, header, server):
+    options = json.dumps({"extra_headers": {header: "Bearer not-to-be-shown"}})
+    in_file = f"  options: {options}" if way == "sweep" else ""
+    Path("s.yaml").write_text(f"parameters:\n  notebook: v2c\n  model: openai:m\n{in_file}")
+    arguments = {
+        "run": ["run", "v2c", *flags(model="openai:m", options=options)],
+        "broken JSON": ["run", "v2c", *flags(model="openai:m", options=options[:-1])],
+        "sweep -p": ["sweep", "s.yaml", *flags(options=options)],
+        "sweep": ["sweep", "s.yaml"],
+    }
+    done = benchlib_here(*arguments[way], fails=True)
+    [line] = (done.stdout + done.stderr).splitlines()
+    assert "not-to-be-shown" not in line
+    assert not server.requests
+    assert list(Path().iterdir()) == [Path("s.yaml")]
 
 
 def test_help_imports_nothing_heavy():

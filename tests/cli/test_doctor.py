@@ -50,7 +50,7 @@ def test_a_server_that_takes_one_image(refuses, server):
     assert "join=true" in found["sees several"][1]
 
 
-@pytest.mark.parametrize("where", ["inside the text", "in the field reasoning_content", "not sent"])
+@pytest.mark.parametrize("where", ["inside the text", "in a field", "not sent"])
 def test_where_the_reasoning_arrives(where, server):
     def answer(body):
         if where == "inside the text":

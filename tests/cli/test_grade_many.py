@@ -1,4 +1,4 @@
-"""`benchlib grade` on several models: in forks, under one bar, and without grading again what has not changed."""
+"""`benchlib grade` on several models, in forks and under one bar."""
 
 import json
 import shutil
@@ -10,8 +10,7 @@ import pytest
 from commands import benchlib_here
 
 import benchlib as bl
-from benchlib import files, frames, progress, replaying
-from benchlib.benchmarks import blink
+from benchlib import files, frames, progress
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 REPLIES = {
@@ -44,20 +43,9 @@ def write_questions():
     return picture
 
 
-class Counting(bl.Watcher):
-    def __init__(self):
-        self.graded = 0
-
-    def sample(self, place):
-        self.graded += 1
-        return super().sample(place)
-
-
-def graded_again(**rules):
-    """How many samples are graded, and the score of the model "terse"."""
-    watcher = Counting()
-    frame = bl.grade("blink", "replies", out="graded", watcher=watcher, **rules)
-    return watcher.graded, frame[frame.model == "terse"].score.mean()
+def score_of_terse(**rules):
+    frame = bl.grade("blink", "replies", out="graded", **rules)
+    return frame[frame.model == "terse"].score.mean()
 
 
 def test_forks_give_the_same_results_in_the_same_order():
@@ -70,7 +58,7 @@ def test_forks_give_the_same_results_in_the_same_order():
 def test_one_bar_counts_every_sample(processes, monkeypatch):
     monkeypatch.setenv(progress.RELAY, "progress")
     bl.grade("blink", "replies", processes=processes)
-    bar, rest = Path("progress").read_bytes().decode().split("\n")
+    bar, rest = "".join(event.get("progress", "") for _, event in files.journal(Path("progress"))).split("\n")
     assert "3 runs: 100%" in bar and "12/12" in bar and not rest
 
 
@@ -88,27 +76,19 @@ def test_tags_become_columns():
     assert "JSON object" in benchlib_here("grade", "blink", "replies", "--tags", "step=4", fails=True).stderr
 
 
-def test_only_what_changed_is_graded_again():
-    assert graded_again() == (12, 0.25)
-    assert graded_again() == (0, 0.25)
-    grades = Path("graded/blink-terse/grades.jsonl")
-    grades.write_text(grades.read_text().replace('"score": 0.0', '"score": 1.0'))
-    assert graded_again() == (4, 0.25)
-    assert graded_again(tags={"step": 1}) == (12, 0.25)
-
-
-def test_another_benchlib_grades_again(monkeypatch):
-    graded_again()
-    monkeypatch.setattr(files, "code_stamp", lambda: "upgraded")
-    assert graded_again() == (12, 0.25)
-
-
 @pytest.mark.parametrize("processes", [1, 2])
 def test_other_replies_are_refused_by_a_graded_folder(processes):
-    graded_again()
+    bl.grade("blink", "replies", out="graded")
     write_replies("terse", ["A"] * 4)
     with pytest.raises(bl.BenchlibError, match="different run"):
         bl.grade("blink", "replies", out="graded", processes=processes)
+
+
+def test_an_edited_grade_does_not_outlive_the_next_grading():
+    assert score_of_terse() == 0.25
+    grades = Path("graded/blink-terse/grades.jsonl")
+    grades.write_text(grades.read_text().replace('"score": 0.0', '"score": 1.0'))
+    assert score_of_terse() == 0.25
 
 
 def test_a_users_own_grader_always_grades_again():
@@ -123,16 +103,8 @@ def test_every_model_keeps_the_pictures_and_gets_lost_ones_back():
     picture = write_questions()
     bl.grade("blink", "replies", data="questions.jsonl", out="graded", processes=2)
     shutil.rmtree("graded/blink-shy/images")
-    assert graded_again(data="questions.jsonl") == (4, 0.25)
+    assert score_of_terse(data="questions.jsonl") == 0.25
     assert [frames.tasks(run)[0].images for run in frames.find("graded")] == [[picture]] * 3
-
-
-def test_a_folder_that_was_graded_without_pictures_takes_the_same_command():
-    write_questions()
-    [stored] = blink.read_replies([Path("replies/terse")], "questions.jsonl")
-    bare = replace(stored.bench, tasks=[replace(task, images=()) for task in stored.bench])
-    replaying.replay(replace(stored, bench=bare), Path("graded/blink-terse"), None, progress.hidden_bar())
-    assert graded_again(data="questions.jsonl") == (12, 0.25)
 
 
 def test_a_note_in_an_older_wording_is_not_repeated():

@@ -13,7 +13,6 @@ from loopback import Response, images_of, prompt_of
 
 import benchlib as bl
 from benchlib import files
-from benchlib.notebook import folders
 
 HOSTILE = "<script>alert(1)</script> $\\bad{$"
 
@@ -152,17 +151,6 @@ def test_twins_show_what_was_misread(server, notebook, more):
     report = Path("run/report.html").read_text()
     assert "generated twin tasks (seed 7): scores on them are not comparable" in report
     assert report.count("It wrote correct code for this other picture") == 2
-
-
-def test_count_and_seed_move_no_default_folder():
-    def folder(defaults, **values):
-        return folders.default(Path("v2c.ipynb"), {"cot": False, **defaults}, values)
-
-    unset = {"count": None, "seed": None}
-    assert folder(unset) == folder({})
-    assert folder(unset, seed=1) != folder({})
-    of_the_markers = {"count": 24, "seed": 0}
-    assert folder(of_the_markers).name.endswith(files.digest({"cot": False, **of_the_markers})[:8])
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pytest
 from commands import benchlib, benchlib_here, flags
 from sweeps import notebook
 
-from benchlib.cli import printing
+from benchlib.showing import printing
 
 OWN = """\
 import benchlib as bl
@@ -32,7 +32,7 @@ def own_run():
 
 
 def test_its_scores_are_printed(own_run, capsys):
-    printing.runs(own_run)
+    printing.job(own_run)
     text = capsys.readouterr().out
     assert "25.0" in text
     assert "None" not in text

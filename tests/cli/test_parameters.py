@@ -9,6 +9,10 @@ from benchlib import parameters
     ("declaration", "given", "expected"),
     [
         ("x: bool = True", "false", False),
+        ("x: Optional[bool] = None", "false", False),
+        ("x: typing.Union[bool, None] = True", "none", None),
+        ("x: 'Optional[List[int]]' = None", "1,2", [1, 2]),
+        ("x: list[int] = [30, 60]", "none", []),
         ("x: int | None = None", "3", 3),
         ("x: int | None = 3", "None", None),
         ("x: float | None = None", "0", 0.0),

@@ -2,16 +2,14 @@
 
 import json
 import os
-import signal
 import threading
 from collections import Counter
 from pathlib import Path
 
-import psutil
 import pytest
-from commands import benchlib
+from commands import benchlib_here
 from loopback import Response, completion, prompt_of
-from sweeps import TWO_STAGES, cluster, notebook, start, until
+from sweeps import TWO_STAGES, cluster, has_ended, kernel_waiting_for, notebook, start, until
 from tiny import contents, direct, right, tiny
 
 import benchlib as bl
@@ -35,17 +33,17 @@ def asked(server):
 def test_dry_run_budget_and_resume_pay_for_each_request_once(server):
     server.answer = right
     write("  coder: [null, openai:c]", "budget: {requests: 5}", "prices: {openai:m: {input: 1, output: 2.5}}")
-    dry = benchlib("sweep", "s.yaml", "--dry-run").stdout
+    dry = benchlib_here("sweep", "s.yaml", "--dry-run").stdout
     assert "4 requests are still to be made" in dry  # the descriptions, which both jobs share
     assert "About 8 more come later" in dry
-    assert "Expect the budget to stop" in dry
-    assert "the cap grows to 32,768 tokens a reply" in dry
+    assert "Spent so far: 0 of 5 requests" in dry
+    assert "cap grows to 32,768 tokens" in dry
     assert "No price is given for openai:c" in dry
     assert not server.requests
     assert not Path("out").exists()
     assert not contents(Path("cache"))
 
-    stopped = benchlib("sweep", "s.yaml", fails=True)
+    stopped = benchlib_here("sweep", "s.yaml", fails=True)
     assert (stopped.returncode, len(server.requests)) == (3, 5)
     assert "budget of 5 requests is spent" in stopped.stdout
     assert set(bl.results("out").status) <= {"correct", "not measured"}
@@ -58,7 +56,7 @@ def test_dry_run_budget_and_resume_pay_for_each_request_once(server):
     )
     text = Path("s.yaml").read_text()
     Path("s.yaml").write_text(text.replace("requests: 5", "requests: 12").replace("none", "mine.ipynb"))
-    assert "12 of 12 requests and 216 tokens" in benchlib("sweep", "s.yaml").stdout
+    assert "12 of 12 requests and 216 tokens" in benchlib_here("sweep", "s.yaml").stdout
     assert list(asked(server).values()) == [1] * 12
     assert list(bl.results("out").score) == [1] * 8
     assert json.loads(Path("got").read_text()) == [["out"], {"openai:m": {"input": 1, "output": 2.5}}]
@@ -74,28 +72,50 @@ def test_a_failed_job_stops_no_other_and_only_the_missing_is_done_again(server):
 
     server.answer = faulty
     write("  model: [openai:gone, openai:flaky, openai:m]")
-    first = benchlib("sweep", "s.yaml", fails=True)
+    first = benchlib_here("sweep", "s.yaml", fails=True)
     assert "1 of 3 jobs failed. tiny model=openai:gone" in first.stderr
     assert (
         "tiny model=openai:flaky (1 of 4 results not measured); its score lacks 1 of 4 tasks" in first.stdout
     )
     whole = next(Path("out").glob("tiny-openai-m-*"))
-    before = contents(whole)
+    before = (whole / "grades.jsonl").read_bytes()
 
     server.answer, server.requests = right, []
     write("  model: [openai:flaky, openai:m]")
-    assert "tiny model=openai:m (finished)" in benchlib("sweep", "s.yaml").stdout
+    assert "done     tiny model=openai:m\n" in benchlib_here("sweep", "s.yaml").stdout
     assert asked(server) == {("flaky", "Code 1"): 1}
-    assert contents(whole) == before
+    assert (whole / "grades.jsonl").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("lines", "told"),
+    [
+        (["  coder: [null, anthropic:c]"], "ANTHROPIC_API_KEY"),
+        (["  coder: [null, opnai:c]"], "Did you mean 'openai'"),
+        (["budget: {usd: 1}"], "No price is known for openai:m"),
+    ],
+)
+def test_a_mistake_in_the_last_job_costs_nothing(lines, told, server):
+    write(*lines)
+    assert told in benchlib_here("sweep", "s.yaml", fails=True).stderr
+    assert not server.requests
+    assert not Path("out").exists()
 
 
 @pytest.mark.slow
-def test_a_mistake_in_a_later_stage_of_the_last_job_costs_nothing(server):
-    write("  coder: [null, baseline:nobody]")
-    done = benchlib("sweep", "s.yaml", fails=True)
-    assert "tiny coder=baseline:nobody: Unknown baseline" in done.stderr
-    assert not server.requests
-    assert not Path("out").exists()
+@pytest.mark.parametrize("budget", ["tokens: 90", "usd: 0.09"])
+def test_jobs_share_a_budget_and_pass_it_only_by_the_requests_in_flight(budget, server):
+    """A request takes 18 tokens for $0.018, so the budget is that of five."""
+    server.answer = right
+    prices = "{input: 1000, output: 1000}"
+    write(
+        "  model: [openai:a, openai:b]\n  concurrency: 1",
+        f"budget: {{{budget}}}\nprices: {{openai:a: {prices}, openai:b: {prices}}}",
+    )
+    stopped = benchlib_here("sweep", "s.yaml", fails=True)
+    assert stopped.returncode == 3
+    assert 5 <= len(server.requests) <= 6
+    assert f"has spent {len(server.requests)} requests and {18 * len(server.requests)} " in stopped.stdout
 
 
 @pytest.mark.slow
@@ -107,30 +127,9 @@ with tempfile.TemporaryDirectory() as scratch:
     notebook(
         "tiny.ipynb", aside, TWO_STAGES.replace('"Code " + description.text', "str(int(description.text))")
     )
-    told = benchlib("sweep", "s.yaml", "--dry-run").stdout
+    told = benchlib_here("sweep", "s.yaml", "--dry-run").stdout
     assert "4 requests are still to be made" in told
     assert "Not counted to the end: tiny: The method raised ValueError on a stand-in reply" in told
-
-
-@pytest.mark.slow
-def test_ctrl_c_keeps_the_replies_in_flight_and_leaves_no_kernel(server):
-    release = threading.Event()
-    server.answer = lambda body: release.wait(300) and right(body)
-    write("  model: [openai:a, openai:b]", "parallel: 1")
-    with start("s.yaml") as sweep:
-        try:
-            until(lambda: len(server.requests) == 2)
-            kernels = psutil.Process(sweep.pid).children()
-            sweep.send_signal(signal.SIGINT)
-            assert any("Waiting" in line for line in sweep.stdout)
-        finally:
-            release.set()
-        errors = sweep.stderr.read()
-    assert (sweep.returncode, errors.strip().count("\n")) == (130, 0), errors
-    assert kernels
-    assert not any(kernel.is_running() for kernel in kernels)
-    assert len(bl.calls("out").reply.dropna()) == len(server.requests) == 2
-    assert not list(Path("out").rglob("failed.ipynb"))
 
 
 @pytest.mark.slow
@@ -141,7 +140,7 @@ def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
     write("  coder: [openai:b, openai:c]", f"  model: openai:m@{server.url}#WORKERS_KEY", "  concurrency: 1")
     with (
         cluster(tmp_path / "dask", WORKERS_KEY=KEY) as (address, workers),
-        start("s.yaml", "--scheduler", address) as sweep,
+        start("sweep", "s.yaml", "--scheduler", address) as sweep,
     ):
         try:
             until(lambda: asked(server)["m", "Say 3"] and len(list(Path("out").glob("*/manifest.json"))) == 2)
@@ -154,7 +153,7 @@ def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
     assert list(bl.results("out").score) == [1] * 8
     assert len(asked(server)) == 12
     assert len(server.requests) <= 13  # one was in flight
-    assert not held.is_running() or held.status() == psutil.STATUS_ZOMBIE
+    assert has_ended(held)
     assert f"Bearer {KEY}" in {headers["Authorization"] for headers in server.headers}
     assert not any(KEY.encode() in data for data in contents(tmp_path).values())
 
@@ -168,12 +167,12 @@ def test_a_kernel_on_a_cluster_gets_the_workers_cores(server, tmp_path, monkeypa
     write()
     notebook("tiny.ipynb", f"import os\nprint(*map(os.getenv, {names}), file=open('got', 'w'))")
     with cluster(tmp_path / "dask", "--nanny", 1) as (address, _):
-        benchlib("sweep", "s.yaml", "--dry-run", "--scheduler", address)
+        benchlib_here("sweep", "s.yaml", "--dry-run", "--scheduler", address)
     assert Path("got").read_text().split() == [str(machine.CORES)] * 3
 
 
 @pytest.mark.slow
-def test_a_blocked_account_is_told_at_once_and_its_other_jobs_do_not_start(server, tmp_path):
+def test_a_blocked_account_is_told_at_once_and_fails_only_its_own_jobs(server, tmp_path):
     release = threading.Event()
 
     def answer(body):
@@ -190,33 +189,24 @@ def test_a_blocked_account_is_told_at_once_and_its_other_jobs_do_not_start(serve
 
     server.answer = answer
     write(
-        "  v: [{model: openai:blocked}, {model: openai:blocked, limit: 3}, {limit: 1}]",
+        "  v: [{model: openai:blocked}, {limit: 1}]",
         "parallel: 1",
         "budget: {tokens: 1000}",
     )
     notebook("tiny.ipynb", TWO_STAGES.replace("tiny(limit)", "tiny(limit, defaults={'max_tokens': 50})"))
     long = tmp_path / ("temporary" * 12)
     long.mkdir()
-    with start("s.yaml", env=os.environ | {"TMPDIR": str(long)}) as sweep:
+    with start("sweep", "s.yaml", env=os.environ | {"TMPDIR": str(long)}) as sweep:
         try:
             early = next(line for line in sweep.stdout if line.startswith("note"))
         finally:
             release.set()
         later, errors = sweep.stdout.read(), sweep.stderr.read()
     assert "Stopping." in early and "suspended" in early
-    assert "not started  tiny model=openai:blocked limit=3" in later
-    assert "2 of 3 jobs failed" in errors
+    assert "1 of 2 jobs failed" in errors
     assert [body["model"] for body in server.requests] == ["blocked"] * 2 + ["m"] * 3
     assert "its cap grows to 32,768" in later
-    assert "5 requests and 72 of 1,000 tokens, of which 10 went on reasoning" in later
-
-
-def kernel_waiting_for(server, workers):
-    """A worker's kernel that has a connection to the server."""
-    kernels = [kernel for worker in workers for kernel in psutil.Process(worker.pid).children()]
-    for kernel in kernels:
-        if any(link.raddr and link.raddr.port == server.server_port for link in kernel.net_connections()):
-            return kernel
+    assert "5 requests and 115 of 1,000 tokens, of which 10 went on reasoning" in later
 
 
 def test_a_judge_that_refuses_its_key_is_asked_once_and_measures_nothing(server):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from sweeps import notebook
 
+from benchlib.cli import sweepfile
 from benchlib.core import BenchlibError
-from benchlib.sweep import grid
 
 HEAD = "report: none\ngrid:\n  notebook: tiny.ipynb\n"
 
@@ -14,11 +14,15 @@ HEAD = "report: none\ngrid:\n  notebook: tiny.ipynb\n"
 def read(text, *pairs, encoding="utf-8"):
     notebook()
     Path("s.yaml").write_text(text, encoding)
-    return grid.read("s.yaml", pairs)
+    return sweepfile.read("s.yaml", pairs)
+
+
+def jobs(sweep):
+    return list(sweep.jobs.values())
 
 
 def values(sweep, name):
-    return [job.values.get(name) for job in sweep.jobs]
+    return [job.values.get(name) for job in jobs(sweep)]
 
 
 def test_values_are_read_by_their_parameters_types():
@@ -27,7 +31,7 @@ def test_values_are_read_by_their_parameters_types():
         (text + "  samples: 010  # not octal, nor #ff0000\n").replace("\n", "\r\n"), encoding="utf-16"
     )
     assert values(sweep, "label") == ["000000", "no", "1.10", "null", "12:30"]
-    first = sweep.jobs[0].values
+    first = jobs(sweep)[0].values
     assert (first["colors"], first["cot"], first["samples"]) == (["000000"], False, 10)
     assert values(read(HEAD + '  colors: [["#ff0000", gray], blue]'), "colors") == [
         ["#ff0000", "gray"],
@@ -40,7 +44,7 @@ def test_a_mapping_holds_parameters_unless_the_parameter_takes_one():
         HEAD + "  variant: [{}, {cot: true, limit: 2}, {cot: false}]\n"
         "  options: {effort: no, top_k: 5, penalty: 1e-2, think: False}\nparameters: {limit: 4}"
     )
-    assert [sweep.label(job) for job in sweep.jobs] == [
+    assert list(sweep.jobs) == [
         "tiny limit=4",
         "tiny limit=2 cot=True",
     ]  # the third is the first
@@ -50,8 +54,8 @@ def test_a_mapping_holds_parameters_unless_the_parameter_takes_one():
 def test_folders_stay_when_the_grid_grows_and_flags_replace_values():
     small = read(HEAD + "  model: openai:a")
     text = HEAD + "  model: [openai:a]\n  v: [{}, {coder: openai:c}]\n  samples: [1, 6]\n  concurrency: 9"
-    folders = [job.out for job in read(text).jobs]
-    assert folders[0] == small.jobs[0].out
+    folders = [job.out for job in jobs(read(text))]
+    assert folders[0] == jobs(small)[0].out
     assert len(set(folders)) == 4
     changed = read(text, ("coder", "openai:x"), ("coder", "openai:y"), ("samples", "2"), ("limit", "1"))
     assert values(changed, "coder") == [None, "openai:x", "openai:y"]
@@ -101,9 +105,9 @@ def test_a_mistake_is_told_with_its_line(text, told, monkeypatch):
 
 @pytest.mark.parametrize(("name", "count"), [("humaneval_v", 10), ("blink_ablations", 4)])
 def test_shipped_sweeps_fit_the_notebooks_and_name_no_hosted_model(name, count):
-    sweep = grid.read(name)
+    sweep = sweepfile.read(name)
     assert len(sweep.jobs) == count
-    assert all(model.startswith("local:") for job in sweep.jobs for model in job.models)
+    assert all(model.kind == "local" for job in jobs(sweep) for model in job.models)
     assert (sweep.report.path.stem, sweep.report.out) == ("compare", sweep.out / "compare")
 
 
@@ -113,8 +117,8 @@ def test_system_prompts_are_an_axis_and_streaming_is_no_other_job():
     sweep = read(f'{head}  system: [null, "{long}English", "{long}French"]\n  options: {{stream: true}}')
     assert values(sweep, "system") == [None, f"{long}English", f"{long}French"]
     assert values(sweep, "options") == [{"stream": True}] * 3
-    assert len({sweep.label(job) for job in sweep.jobs}) == 3
-    assert sweep.jobs[0].out == read(head).jobs[0].out
+    assert len(sweep.jobs) == 3
+    assert jobs(sweep)[0].out == jobs(read(head))[0].out
     assert values(read(f"{head}parameters:\n  system: |\n    One.\n    Two."), "system") == ["One.\nTwo."]
 
 
@@ -128,7 +132,7 @@ def test_checkpoints_are_an_axis_and_a_report_that_needs_no_prices():
 
 def test_a_jobs_folder_has_the_name_that_stored_sweeps_have():
     sweep = read(HEAD + "  v: [{}, {cot: true, limit: 2, coder: openai:c, label: x, concurrency: 9}]")
-    assert [job.name for job in sweep.jobs] == [
+    assert [job.out.name for job in jobs(sweep)] == [
         "tiny-openai-m-60421ca0",
         "tiny-openai-m-cot-limit-2-coder-fb1844ed",
     ]

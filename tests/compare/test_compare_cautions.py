@@ -71,7 +71,7 @@ def test_a_score_says_what_it_lacks(blink_runs, capsys):
     ax = bl.plot.scores(table, published=bl.published("blink").head(1))
     assert labels(ax)[-1] == f"openai:narrow (4 tasks, 2 not measured; lacks {LACKS})"
     assert f"{LACKS} (Jigsaw)" in bl.show.summary(bl.results("runs/narrow")).markup
-    printing.runs(Path("runs"))
+    printing.job(Path("runs"))
     assert f"lacks {LACKS} (Jigsaw), so it is not comparable" in capsys.readouterr().out
 
 
