@@ -44,6 +44,10 @@ class Picture:
     notes: tuple[str, ...] = ()  # what the user must be told about it
     source: bytes = field(default=b"", repr=False)  # the bytes that it was made from
 
+    @property
+    def size(self) -> tuple[int, int]:
+        return Image.open(io.BytesIO(self.data)).size
+
     def pixels(self) -> Image.Image:
         """The picture for a model in this process, which need not bear a second compression."""
         return to_pil(self.source or self.data)

@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 
 from benchlib import readers, yamltext
 from benchlib.core import Model
+from benchlib.tokens import Range
 
 VARIABLE = "BENCHLIB_PRICES"
 SIDES = ("input", "output")
 PROVIDERS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google", "openrouter": "openrouter"}
+USAGE = ("prompt_tokens", "completion_tokens", "prompt_tokens_details")  # OpenAI's names for those of Usage
 UNBILLED = ("local", "baseline")  # the kinds of model that run in this process
 YOURS, REPORTED = "your prices", "the charges that the server reported"
+ESTIMATED = "an estimate for requests that were lost"
 Entry = dict[str, Any]  # a stored request
 Prices = Mapping[str, Mapping[str, float]]  # by model: "input" and "output", each for a million tokens
 
@@ -66,11 +69,7 @@ def dollars(model: str, usage: Usage, prices: Prices) -> float | None:
         return None
     import genai_prices
 
-    told = {
-        "prompt_tokens": usage.input,
-        "completion_tokens": usage.output,
-        "prompt_tokens_details": usage.details,
-    }
+    told = dict(zip(USAGE, usage, strict=False))
     context = {"processing": "batch"} if usage.batch else {"service_tier": usage.tier or "default"}
     try:
         counts = genai_prices.extract_usage({"usage": told}, provider_id="openai", api_flavor="chat").usage
@@ -80,6 +79,16 @@ def dollars(model: str, usage: Usage, prices: Prices) -> float | None:
     if found.model_price.input_mtok is None and not name.endswith(":free"):
         return None  # the library lists the model, but not what it costs
     return float(found.total_price)
+
+
+def between(model: str, tier: str | None, batch: bool, read_in: Range, written: Range) -> Range | None:
+    """The dollars of a request that is still to be made, from its tokens. None if its price is not known."""
+    known = given()
+    if not has_price(model, known):
+        return Range(0, 0) if is_unbilled(model, known) else None
+    low = dollars(model, Usage(math.floor(read_in.low), math.floor(written.low), {}, tier, batch), known)
+    high = dollars(model, Usage(math.ceil(read_in.high), math.ceil(written.high), {}, tier, batch), known)
+    return Range(low or 0.0, high or 0.0)
 
 
 def has_price(model: str, prices: Prices) -> bool:
@@ -104,9 +113,8 @@ def usage_of(entry: Entry) -> Usage | None:
     if not (_is_amount(read_in) and _is_amount(written)) or read_in == 0:  # no prompt has no tokens
         return None
     tier = _field(entry, "received").get("service_tier") or entry["options"].get("service_tier")
-    return Usage(
-        int(read_in), int(written), _field(told, "prompt_tokens_details"), tier, entry.get("batch", False)
-    )
+    details = _field(told, "prompt_tokens_details")
+    return Usage(int(read_in), int(written), details, tier, entry.get("batch", False))
 
 
 def bill(entry: Entry, prices: Prices) -> tuple[float | None, str]:

@@ -1,8 +1,9 @@
 """YAML without its guesses: a value stays text, with its place, until its reader says what it is."""
 
+import itertools
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import yaml
@@ -11,9 +12,10 @@ from benchlib import readers
 from benchlib.errors import BenchlibError, unknown
 from benchlib.machine import holds_key
 
-COLOUR = re.compile(r"(?<![^\s\[,])#([0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3})\b", re.I)
+COLOUR = re.compile(r"^[^#\n]*(#([0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3}))\b", re.I | re.M)  # starts a comment
 NUMBER = re.compile(r"-?((0|[1-9]\d*)(\.\d+)?|\.\d+)(e[+-]?\d+)?", re.I | re.A)
-MAX_VALUES = 100_000
+MAX_VALUES = 100_000  # a few lines of anchors can stand for billions
+TOO_DEEP = f"beyond the limit of {readers.MAX_DEPTH} levels, or it holds itself."
 
 
 class Text(str):
@@ -39,19 +41,19 @@ def error(at: str, cause: object) -> BenchlibError:
 def read(source: str, origin: object) -> Any:
     """The document as Texts, lists and dicts. `origin` is what its errors call it."""
     try:
-        _refuse_excess(source, origin)
         _refuse_bare_colours(source, origin)
-        root = yaml.compose(source, yaml.BaseLoader)
+        loader = yaml.BaseLoader(source)
+        root = loader.get_single_node()
         if root is None:
             raise BenchlibError(f"{origin}: the file is empty.")
-        return _value(root, origin)
+        return _value(root, origin, itertools.count())
     except yaml.MarkedYAMLError as failure:  # its own message quotes the line, which might hold a key
         line = failure.problem_mark.line + 1 if failure.problem_mark else 1
         raise BenchlibError(f"{origin}, line {line}: not valid YAML ({failure.problem}).") from None
     except yaml.reader.ReaderError as failure:
         raise BenchlibError(f"{origin}: not valid YAML ({failure.reason}).") from None
     except RecursionError:
-        raise BenchlibError(f"{origin}: not valid YAML (it holds itself).") from None
+        raise BenchlibError(f"{origin}, line {loader.line + 1}: {TOO_DEEP}") from None
 
 
 def mapping(value: Any, what: str, known: Collection[str] = ()) -> dict[str, Any]:
@@ -90,46 +92,23 @@ def plain(value: Any, typed: bool) -> Any:
     return json.loads(word) if typed and word in ("true", "false") else str(value)
 
 
-def _refuse_excess(source: str, origin: object) -> None:
-    """A few lines of anchors can stand for billions of values, so count the values before building any."""
-    total = 0
-    sizes: dict[str | None, int] = {}  # the number of values behind each anchor
-    opened = []  # for each open list or mapping: its anchor, and the total before it
-    for event in yaml.parse(source, yaml.BaseLoader):
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, total))
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = total - start
-        total += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        line = event.start_mark.line + 1
-        if total > MAX_VALUES:
-            raise BenchlibError(f"{origin}, line {line}: beyond the limit of {MAX_VALUES:,} values.")
-        if len(opened) > readers.MAX_DEPTH:
-            raise BenchlibError(f"{origin}, line {line}: beyond the limit of {readers.MAX_DEPTH} levels.")
-
-
 def _refuse_bare_colours(source: str, origin: object) -> None:
     """YAML takes `#ff0000` for a comment, which can shorten a list without any error."""
-    scalars = [token for token in yaml.scan(source, yaml.BaseLoader) if isinstance(token, yaml.ScalarToken)]
-    harmless = [range(token.start_mark.index, token.end_mark.index) for token in scalars]
-    for sign in re.finditer("#", source):
-        start = sign.start()
-        if any(start in span for span in harmless):
-            continue
-        colour = COLOUR.match(source, start)
-        if colour:
-            line = source.count("\n", 0, start) + 1
-            raise BenchlibError(
-                f'{origin}, line {line}: YAML reads {colour[0]} as a comment. Write "{colour[0]}".'
-            )
-        harmless.append(range(start, f"{source}\n".index("\n", start)))  # a real comment may mention a colour
+    for before, after in itertools.pairwise(yaml.scan(source, yaml.BaseLoader)):
+        gap = source[before.end_mark.index : after.start_mark.index]
+        if found := COLOUR.search(gap):
+            line, colour = before.end_mark.line + gap.count("\n", 0, found.start()) + 1, found[1]
+            raise BenchlibError(f'{origin}, line {line}: YAML reads {colour} as a comment. Write "{colour}".')
 
 
-def _value(node: yaml.Node, origin: object) -> Any:
+def _value(node: yaml.Node, origin: object, count: Iterator[int], depth: int = 0) -> Any:
     place = f"{origin}, line {node.start_mark.line + 1}"
+    if next(count) > MAX_VALUES:
+        raise BenchlibError(f"{place}: beyond the limit of {MAX_VALUES:,} values.")
+    if depth > readers.MAX_DEPTH:
+        raise BenchlibError(f"{place}: {TOO_DEEP}")
     if isinstance(node, yaml.SequenceNode):
-        return [_value(item, origin) for item in node.value]
+        return [_value(item, origin, count, depth + 1) for item in node.value]
     if isinstance(node, yaml.ScalarNode):
         if not node.value and not node.style:
             raise BenchlibError(
@@ -138,12 +117,12 @@ def _value(node: yaml.Node, origin: object) -> Any:
         return text(node.value, place, quoted=bool(node.style))
     found = {}
     for key, item in node.value:
-        name = _value(key, origin)
+        name = _value(key, origin, count, depth + 1)
         if not isinstance(name, Text):
             raise BenchlibError(f"{place}: a name must be one value.")
         if name in found:
             raise error(name, f"{name} is given twice.")
         if holds_key({name: None}):
             raise error(name, "keys belong in environment variables alone.")
-        found[name] = _value(item, origin)
+        found[name] = _value(item, origin, count, depth + 1)
     return found

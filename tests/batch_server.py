@@ -2,6 +2,7 @@
 
 import email
 import json
+import math
 import threading
 from urllib.parse import parse_qs, urlsplit
 
@@ -29,7 +30,9 @@ class BatchHandler(Handler):
     def do_GET(self):
         address = urlsplit(self.path)
         kind, *rest = address.path.split("/")[2:]
-        if kind == "files":
+        if kind == "models":
+            super().do_GET()
+        elif kind == "files":
             self.step("download", lambda: self.server.files[rest[0]].decode())
         elif rest:
             self.step("poll", lambda: self.server.poll(rest[0]))
@@ -48,6 +51,7 @@ class BatchServer(Loopback):
     """`requests` holds the direct requests, and `batched` those that a batch has answered.
 
     A batch is in progress at its first poll, and then ends as `ending` says, after answering `share` of its lines.
+    One that takes the lines under way beyond `queue` fails, as an account's limit on queued tokens has it.
     """
 
     def __init__(self, answer=lambda body: "No idea."):
@@ -55,6 +59,8 @@ class BatchServer(Loopback):
         self.RequestHandlerClass = BatchHandler
         self.files, self.batches, self.batched, self.refusals = {}, {}, [], {}
         self.ending, self.share = "completed", 1
+        self.queue = math.inf
+        self.garble = lambda text: text  # what becomes of a file of results
         self.on_step = lambda name: None
         self.lock = threading.Lock()
 
@@ -93,19 +99,25 @@ class BatchServer(Loopback):
 
     def poll(self, name):
         batch = self.batches[name]
-        if batch["status"] == "validating":
+        under_way = [one for one in self.batches.values() if one["status"] == "in_progress"]
+        if (
+            batch["status"] == "validating"
+            and sum(map(len, map(self.lines, [batch, *under_way]))) > self.queue
+        ):
+            self.fail(batch, "token_limit_exceeded", "Enqueued token limit reached for m.")
+        elif batch["status"] == "validating":
             batch["status"] = "in_progress"
         elif batch["status"] == "in_progress":
             self.end(batch)
         return batch
 
+    def fail(self, batch, code, message):
+        batch.update(status="failed", errors={"data": [{"code": code, "message": message}]})
+
     def end(self, batch):
         batch["status"] = self.ending
         if self.ending == "failed":
-            batch["errors"] = {
-                "data": [{"code": "token_limit_exceeded", "message": "Too many enqueued tokens."}]
-            }
-            return
+            return self.fail(batch, "invalid_request", "The file is not valid.")
         lines = self.lines(batch)
         reached = int(self.share * len(lines))
         output, errors = [], []
@@ -123,5 +135,5 @@ class BatchServer(Loopback):
             errors.append({"custom_id": line["custom_id"], "response": None, **unreached})
         for field, results in (("output_file_id", output), ("error_file_id", errors)):
             text = "".join(f"{json.dumps(result)}\n" for result in reversed(results))
-            batch[field] = self.keep(text.encode()) if results else None
+            batch[field] = self.keep(self.garble(text).encode()) if results else None
         batch["request_counts"] = {"total": len(lines), "completed": len(output), "failed": len(errors)}

@@ -13,27 +13,25 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchlib import cache, files, prices
-from benchlib.asking import tokens
+from benchlib import files, prices
+from benchlib.asking.batches import ticket_of
 from benchlib.asking.options import MAX_CAP
 from benchlib.asking.request import Backend, Deferred, Entry, Request
 from benchlib.core import BenchlibError
+from benchlib.tokens import Range
 
 JOURNAL = "spent.jsonl"
-TICKETS = "tickets"  # the cache's records of the requests that are in a batch
 UNITS = ("requests", "tokens", "usd")
-ESTIMATED = "an estimate for requests that were lost"
+LOST = {"content": [], "options": {}, "cached": False, "reusable": False, "error": "Lost when a run ended."}
 
 
 def check_prices(models: Iterable[str], known: prices.Prices) -> None:
-    lacking = {
-        model for model in models if not (prices.is_unbilled(model, known) or prices.has_price(model, known))
-    }
-    if lacking:
-        raise BenchlibError(
-            f"No price is known for {', '.join(sorted(lacking))}, so a budget in dollars cannot be kept. "
-            f"Give one with --prices or {prices.VARIABLE}, or under `prices` in a sweep file."
-        )
+    for model in models:
+        if not (prices.is_unbilled(model, known) or prices.has_price(model, known)):
+            raise BenchlibError(
+                f"No price is known for {model}, so a budget in dollars cannot be kept. "
+                f"Give one with --prices or {prices.VARIABLE}, or under `prices` in a sweep file."
+            )
 
 
 class Account:
@@ -46,123 +44,104 @@ class Account:
         run: Path = Path(),
         own: float | None = None,
     ) -> None:
-        self.folder = folder
-        self.limits = limits  # for all runs together, by unit
-        self.own = own  # the dollars that this run may spend by itself
-        self.run = self._name(run)
+        self.folder, self.run = folder, os.path.relpath(run, folder)
+        self.limits, self.own = limits, own  # for all runs together, by unit; and this run's own dollars
+        self.counts_dollars = "usd" in limits or own is not None
         self.stopped = ""  # why a request was not allowed
         self.spent: collections.Counter[str] = collections.Counter()  # requests, tokens and reasoning_tokens
-        self.dollars: dict[str, float] = collections.defaultdict(float)  # by run
-        self.open: dict[str, dict[str, Any]] = {}  # the lines that are not settled, by the cache's key
-        self._reserved: dict[str, float] = collections.defaultdict(float)  # by run
+        self._paid: dict[str, float] = collections.defaultdict(float)  # dollars, by run
+        self._guessed: dict[str, float] = collections.defaultdict(float)  # for replies that told no usage
+        self._reserved: dict[str, float] = collections.defaultdict(float)  # for open batches
         self._dearest: dict[str, float] = collections.defaultdict(float)  # by model
+        self._bills: dict[tuple[str, str], dict[str, Any]] = {}  # the open ones, by run and key
+        self._held: dict[str, tuple[str, float]] = {}  # for each key: which run has reserved how much
         self._read = 0  # how much of the journal is counted
         self._lock = threading.RLock()
         self._catch_up()
 
     def admit(self, request: Request, backend: Backend, is_first: bool) -> None:
         """Open an attempt's bill. Raises Deferred if the budget is spent."""
-        model, known = request.model, prices.given()
-        if self._counts_dollars():
-            check_prices([model], known)
-        least = most = 0.0
-        if prices.has_price(model, known):
-            cap = request.options.get("max_tokens") or backend.default_cap or MAX_CAP
-            read_in = math.ceil(tokens.of_request(request).high) or 1
-            usage = prices.Usage(read_in, cap, {}, request.options.get("service_tier"), request.batch)
-            most = prices.dollars(model, usage, known) or 0.0
-            least = prices.dollars(model, usage._replace(output=0), known) or 0.0
-        call = {"model": model, "endpoint": request.endpoint, **request.slip}
-        bill = {"least": least, "most": most, "batch": request.batch, "call": call}
+        if self.counts_dollars:
+            check_prices([request.model], prices.given())
+        written = Range(0, request.options.get("max_tokens") or backend.default_cap or MAX_CAP)
+        read_in, tier = request.input_tokens, request.options.get("service_tier")
+        least, most = prices.between(request.model, tier, request.batch, read_in, written) or (0, 0)
+        call = {"model": request.model, "endpoint": request.endpoint, **request.slip}
         with self._alone():
             reason = self.stopped or self._lack(is_first)
-            if reason and (self.stopped or not self._reserved[self.run]):  # else its own batch may leave room
+            if not self._reserved[self.run]:  # else its own batch may leave room
                 self.stopped = reason
             if reason:
                 raise Deferred
+            bill = {"least": least, "most": most, "batch": request.batch, "call": call}
             self._add(key=request.cache_key, requests=int(is_first), bill=bill)
 
     def settle(self, key: str, entry: Entry) -> None:
         """Close a bill with what the attempt has cost."""
-        model, usage, cost = entry["model"], prices.usage_of(entry), entry.get("cost")
+        model, usage, reply = entry["model"], prices.usage_of(entry), entry.get("reply", {})
+        amounts = {"usd": entry.get("cost", 0), "reasoning_tokens": entry.get("reasoning_tokens", 0)}
         with self._alone():
-            if usage is None and cost is None and entry.get("reply", {}).get("text"):
-                cost = self.estimate(key).get("cost")
-                is_billed = not prices.is_unbilled(model, prices.given())
-                if "tokens" in self.limits or (is_billed and self._counts_dollars()):
+            if usage:
+                amounts["tokens"] = usage.input + usage.output
+            elif "cost" not in entry and (reply.get("text") or reply.get("reasoning")):
+                amounts["guessed"] = self.estimate(key).get("cost", 0)
+                if "tokens" in self.limits or (amounts["guessed"] and self.counts_dollars):
                     self.stopped = f"{model} reports no usage, so the budget cannot be kept."
-            self._add(
-                key=key,
-                usd=cost or 0.0,
-                tokens=usage.input + usage.output if usage else 0,
-                reasoning_tokens=entry.get("reasoning_tokens", 0),
-            )
+            self._add(key=key, model=model, **amounts)
 
-    def estimate(self, key: str) -> Entry:
+    def estimate(self, key: str, run: str = "") -> Entry:
         """The cost of an attempt whose usage never came: as the model's dearest so far, or else all that it could."""
-        bill = self.open.get(key, {}).get("bill")
-        if not bill or not bill["most"]:
+        bill = self._bills.get((run or self.run, key))
+        if bill is None:
             return {}
         dearest = self._dearest[bill["call"]["model"]]
-        return {"cost": max(dearest, bill["least"]) if dearest else bill["most"], "priced_by": ESTIMATED}
+        cost = max(dearest, bill["least"]) if dearest else bill["most"]
+        return {"cost": cost, "priced_by": prices.ESTIMATED} if cost else {}
 
     def write_off(self, run: Path) -> Iterator[Entry]:
         """Close the bills that a kill has left open in a run. Gives a failed call for each that may be billed."""
+        name = os.path.relpath(run, self.folder)
         with self._alone():
-            for key, line in list(self.open.items()):
-                bill = line["bill"]
-                if line["cell"] != self._name(run) or (bill["batch"] and cache.get(TICKETS, key)):
-                    continue
-                estimate = (
-                    {} if bill["batch"] else self.estimate(key)
-                )  # a batch without a ticket was never made
-                if estimate:
-                    empty = {"content": [], "options": {}, "cached": False, "reusable": False}
-                    yield {
-                        **bill["call"],
-                        **empty,
-                        "error": "The run ended before the reply came.",
-                        **estimate,
-                    }
-                self._add(key=key, cell=line["cell"])
+            for (owner, key), bill in list(self._bills.items()):
+                if owner == name and not (bill["batch"] and ticket_of(key)):
+                    if not bill["batch"] and self.estimate(key, name):
+                        yield bill["call"] | LOST | self.estimate(key, name)
+                    self._add(cell=name, key=key)
 
     def balance(self, run: Path, dollars: float) -> None:
         """Take over what a run's stored requests have cost, wherever and at whatever prices they were made."""
+        name = os.path.relpath(run, self.folder)
         with self._alone():
-            if not math.isclose(dollars, self.dollars[self._name(run)], abs_tol=1e-9):
-                self._add(cell=self._name(run), balance=dollars)
+            if not math.isclose(dollars, self._paid[name], abs_tol=1e-9):
+                self._add(cell=name, usd=dollars - self._paid[name])
 
     def summary(self) -> str:
         """Such as "5 of 12 requests and 90 tokens, for $0.02 of $5.00"."""
         amounts = {unit: f"{self.spent[unit]:,}" for unit in ("requests", "tokens")}
-        amounts["usd"] = prices.text(sum(self.dollars.values()))
+        amounts["usd"] = prices.text(sum(self._paid.values()))
+        if any(self._guessed.values()):
+            amounts["usd"] = f"at least {amounts['usd']}"
         for unit, limit in self.limits.items():
             amounts[unit] += f" of {prices.text(limit)}" if unit == "usd" else f" of {limit:,.0f}"
         text = f"{amounts['requests']} requests and {amounts['tokens']} tokens"
         if self.spent["reasoning_tokens"]:
             text += f", of which {self.spent['reasoning_tokens']:,} went on reasoning"
-        return f"{text}, for {amounts['usd']}" if "usd" in self.limits or any(self.dollars.values()) else text
+        return f"{text}, for {amounts['usd']}" if "usd" in self.limits or any(self._paid.values()) else text
 
     def is_spent(self) -> bool:
         return bool(self._lack(is_first=True))
-
-    def _counts_dollars(self) -> bool:
-        return "usd" in self.limits or self.own is not None
 
     def _lack(self, is_first: bool) -> str:
         """Which budget has no room left. What batches have reserved counts, and a direct request in flight not."""
         for unit in ("requests", "tokens") if is_first else ("tokens",):
             if self.spent[unit] >= self.limits.get(unit, math.inf):
                 return f"The budget of {self.limits[unit]:,.0f} {unit} is spent."
-        in_all = sum(self.dollars.values()) + sum(self._reserved.values())
-        own = self.dollars[self.run] + self._reserved[self.run]
+        used = {run: paid + self._guessed[run] + self._reserved[run] for run, paid in self._paid.items()}
+        in_all, own = sum(used.values()), used.get(self.run, 0)
         for amount, limit in ((in_all, self.limits.get("usd")), (own, self.own)):
             if limit is not None and round(amount, 9) >= limit:
                 return f"The budget of {prices.text(limit)} is spent."
         return ""
-
-    def _name(self, run: Path) -> str:
-        return os.path.relpath(run, self.folder or ".")
 
     @contextlib.contextmanager
     def _alone(self) -> Iterator[None]:
@@ -186,19 +165,17 @@ class Account:
             self._read = files.size(self.folder / JOURNAL)
 
     def _count(self, line: dict[str, Any]) -> None:
-        run = line["cell"]
+        run, key, bill = line["cell"], line.get("key", ""), line.get("bill")
         self.spent.update({unit: line.get(unit, 0) for unit in ("requests", "tokens", "reasoning_tokens")})
-        self.dollars[run] = line.get("balance", self.dollars[run] + line.get("usd", 0))
-        closed = self.open.pop(line.get("key", ""), None)
-        if closed:
-            model = closed["bill"]["call"]["model"]
-            self._dearest[model] = max(self._dearest[model], line.get("usd", 0))
-            self._reserve(closed, -1)
-        if "bill" in line:
-            self.open[line["key"]] = line
-            self._reserve(line, +1)
-
-    def _reserve(self, line: dict[str, Any], sign: int) -> None:
-        if line["bill"]["batch"]:
-            run = line["cell"]
-            self._reserved[run] = round(self._reserved[run] + sign * round(line["bill"]["most"], 9), 9)
+        self._paid[run] += line.get("usd", 0)
+        self._guessed[run] += line.get("guessed", 0)
+        if "model" in line and "tokens" in line:
+            self._dearest[line["model"]] = max(self._dearest[line["model"]], line["usd"])
+        self._bills.pop((run, key), None)
+        holder, amount = self._held.pop(key, (run, 0))  # any job may collect a batch
+        self._reserved[holder] = round(self._reserved[holder] - amount, 9)
+        if bill:
+            self._bills[run, key] = bill
+        if bill and bill["batch"]:
+            self._held[key] = run, round(max(bill["most"], self._dearest[bill["call"]["model"]]), 9)
+            self._reserved[run] += self._held[key][1]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from benchlib import files
+from benchlib import files, tokens
 from benchlib.core import Model, NotMeasured, Reply, Task, Turn
 from benchlib.images import Picture
 
@@ -73,6 +73,12 @@ class Request:
     @property
     def pictures(self) -> list[Picture]:
         return [part for turn in self.turns for part in turn.parts if isinstance(part, Picture)]
+
+    @property
+    def input_tokens(self) -> tokens.Range:
+        texts = [part for turn in self.turns for part in turn.parts if isinstance(part, str)]
+        sizes = [picture.size for picture in self.pictures]
+        return tokens.guess(self.model, texts, sizes, self.options.get("detail"))
 
     @property
     def seed(self) -> int | None:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchlib import cache, progress
-from benchlib.asking import tokens, wire
+from benchlib.asking import wire
 from benchlib.asking.address import MOVED, Address
 from benchlib.asking.batches import Batches
 from benchlib.asking.request import Backend, Entry, Exchange, NoReply, Request, cap_in, reply_of
@@ -213,7 +213,7 @@ class Server(Backend):
         elif prompt is not None and room < cap - 1:  # vLLM may stop counting at the first token too many
             tries.cap, tries.is_guess = room, False
         else:
-            guess = sizes.get("context", 0) - round(tokens.of_request(request).high)
+            guess = sizes.get("context", 0) - round(request.input_tokens.high)
             tries.cap, tries.is_guess = (guess if cap / 8 < guess < cap else cap // 2), True
         return tries.cap >= MIN_CAP
 

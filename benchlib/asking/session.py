@@ -12,7 +12,8 @@ from typing import Any
 
 from benchlib import cache, prices, progress
 from benchlib.asking import backends, options
-from benchlib.asking.budget import TICKETS, Account
+from benchlib.asking.batches import TICKETS
+from benchlib.asking.budget import Account
 from benchlib.asking.dry_run import DryRun
 from benchlib.asking.request import Backend, Deferred, Entry, NoReply, Request, entry_of, unanswered
 from benchlib.core import Baseline, BenchlibError, Model, NotMeasured, given
@@ -121,9 +122,9 @@ class Session:
     def collect_batches(self) -> bool:
         """Submit what is queued, and wait for the batches that samples need. False if there is none."""
         servers = [backend.batches for backend in self._backends.values() if backend.batches]
-        submitted = [batches.submit(self.records.path, self.stop) for batches in servers]
-        collected = [batches.collect(self.stop) for batches in servers]
-        return any(submitted) or any(collected)
+        for batches in servers:  # all are under way before the first is waited for
+            batches.submit(self.records.path, self.stop)
+        return sum(batches.collect(self.stop) for batches in servers) > 0
 
     def _consult(self, baseline: Backend, request: Request) -> Entry:
         """A baseline costs nothing, and answers only what it is made for."""
@@ -207,12 +208,13 @@ class Session:
         assert self.account is not None
         if self.stop.is_set():
             raise Stopped
-        if not (backend.batches and backend.batches.holds(request)):  # else it is paid for already
-            if request.batch and not backend.batches.has_room(request, is_known=backend in self._served):
-                raise Deferred
+        is_held = backend.batches and backend.batches.holds(request)
+        if not is_held:  # else it is paid for already
+            if request.batch:
+                backend.batches.make_room(request, self.records.path, is_known=backend in self._served)
             self.account.admit(request, backend, is_first)
         start = time.monotonic()
-        entry = unanswered(request)
+        entry = unanswered(request) | ({"batch": True} if is_held else {})
         try:
             entry = prices.priced(entry_of(request, backend.send(request)))
             return self._keep(backend, request, entry | {"seconds": round(time.monotonic() - start, 3)})

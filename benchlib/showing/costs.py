@@ -1,52 +1,55 @@
 """What stored runs have cost, and what a dry run expects, in words."""
 
-import collections
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlib import files, prices
-from benchlib.asking import options, tokens
+from benchlib import files, prices, tokens
+from benchlib.asking import options
 from benchlib.asking.dry_run import Estimate
 from benchlib.errors import counted
 from benchlib.prices import Prices
 from benchlib.runs import frames
-from benchlib.runs.folder import Call
 
 
 class Receipt(NamedTuple):
-    """A response that somebody may have billed."""
+    """A reply or a failed attempt. What is None is not known."""
 
     model: str
-    dollars: float | None  # None if its price or its usage is unknown
-    source: str  # whose prices
+    role: str
+    failed: bool
     paid_here: bool  # one of these runs asked for it, and did not find it in the cache
-
-
-def identity(call: Call) -> tuple[str, float | None, str]:
-    """A cached copy repeats its original, down to the time it took. A request that was sent twice does not."""
-    reply = call.get("reply", {})
-    return call["key"], call.get("seconds"), files.digest(reply.get("raw") or reply.get("text"))
+    dollars: float | None
+    source: str  # whose prices
+    input_tokens: int | None
+    output_tokens: int | None
+    reasoning_tokens: int | None  # a part of the output
 
 
 def receipts(runs: Iterable[Path], known: Prices) -> list[Receipt]:
-    """One for each distinct reply, and for each failure that the server billed."""
+    """One for each failure and for each distinct reply.
+
+    A cached copy repeats its original, down to the time it took. A request that was sent twice does not.
+    """
     found: dict[object, Receipt] = {}
-    for run in runs:
-        for call in frames.stored_calls(run):
-            dollars, source = prices.bill(call, known)
-            if "error" in call and not dollars and prices.usage_of(call) is None:
-                continue
-            key = object() if "error" in call else identity(call)
-            if key not in found or not call["cached"]:
-                found[key] = Receipt(call["model"], dollars, source if dollars else "", not call["cached"])
+    for call in (call for run in runs for call in frames.stored_calls(run)):
+        reply, failed, usage = call.get("reply", {}), "error" in call, prices.usage_of(call)
+        dollars, source = prices.bill(call, known)
+        if failed and not usage:  # it is billed only if it was lost on its way
+            dollars = dollars or 0.0
+        counts = *(usage[:2] if usage else (None, None)), call.get("reasoning_tokens")
+        text = files.digest(reply.get("raw") or reply.get("text"))
+        key = object() if failed else (call["key"], call.get("seconds"), text)
+        paid_here = not call["cached"]
+        if paid_here or key not in found:
+            found[key] = Receipt(call["model"], call["role"], failed, paid_here, dollars, source, *counts)
     return list(found.values())
 
 
 def sentence(runs: Sequence[Path]) -> str:
     """The cost of the runs, with what is unknown of it."""
     known = prices.given()
-    found = receipts(runs, known)
+    found = [one for one in receipts(runs, known) if not (one.failed and one.dollars == 0)]
     if not found:
         return "Cost: unknown, since no reply was requested here."
     billed = [receipt for receipt in found if not prices.is_unbilled(receipt.model, known)]
@@ -60,7 +63,7 @@ def sentence(runs: Sequence[Path]) -> str:
     amount = prices.text(sum(receipt.dollars or 0 for receipt in priced))
     text = f"Cost: at least {amount} ({gaps})" if gaps else f"Cost: {amount}"
     text += f" for {counted(len(billed), 'request')}"
-    sources = sorted({receipt.source for receipt in priced if receipt.source})
+    sources = sorted({receipt.source for receipt in priced if receipt.dollars})
     if sources:
         text += f", at {' and '.join(sources)}"
     reused = sum(receipt.dollars or 0 for receipt in priced if not receipt.paid_here)
@@ -83,6 +86,8 @@ def forecast(
     by_job: Mapping[str, Sequence[Estimate]], uncounted: Mapping[str, str], stored: Mapping[str, float]
 ) -> Iterator[str]:
     """The requests that jobs are still to make, with their tokens and cost. One that they share counts once."""
+    submitted = {one["key"]: one for estimates in by_job.values() for one in estimates if one["submitted"]}
+    by_job = {job: [one for one in estimates if not one["submitted"]] for job, estimates in by_job.items()}
     certain = {one["key"] for estimates in by_job.values() for one in estimates if not one["later"]}
     found: dict[str, Estimate] = {}
     yield f"{'requests':>9} {'later':>9}  cell"
@@ -99,9 +104,15 @@ def forecast(
             f"About {later:,} more come later, after replies that are not yet made. They were counted with "
             "stand-in replies, so there may be more or fewer."
         )
+    if submitted:
+        amount = _dollars(list(submitted.values()))
+        yield f"{len(submitted):,} more are in open batches, and will be billed in any case: {amount}."
     for label, cause in uncounted.items():
         yield f"Not counted to the end: {label}: {cause}"
-    yield from _expected(list(found.values()), stored, prices.given())
+    yield from _tokens(list(found.values()), prices.given())
+    yield f"Cost still to pay: {_dollars(list(found.values()))}."
+    if paid := sum(stored.values()):
+        yield f"The whole, with the stored replies: {_dollars([*found.values(), *submitted.values()], paid)}."
 
 
 def _row(estimates: Sequence[Estimate], label: str, doubt: str = "") -> str:
@@ -109,12 +120,10 @@ def _row(estimates: Sequence[Estimate], label: str, doubt: str = "") -> str:
     return f"{len(estimates) - later:>9,} {f'{later:,}{doubt}':>9}  {label}"
 
 
-def _expected(estimates: Sequence[Estimate], stored: Mapping[str, float], known: Prices) -> Iterator[str]:
-    """Each model's tokens with the assumptions behind them, and then the dollars."""
-    by_model = collections.defaultdict(list)
-    for estimate in estimates:
-        by_model[estimate["model"]].append(estimate)
-    for model, own in by_model.items():
+def _tokens(estimates: Sequence[Estimate], known: Prices) -> Iterator[str]:
+    """Each model's tokens, with the assumptions behind them."""
+    for model in dict.fromkeys(one["model"] for one in estimates):
+        own = [one for one in estimates if one["model"] == model]
         read_in, written = (tokens.total(one[side] for one in own) for side in prices.SIDES)
         yield (
             f"{model}: {len(own):,} requests, {read_in.low:,.0f} to {read_in.high:,.0f} input tokens, "
@@ -131,10 +140,12 @@ def _expected(estimates: Sequence[Estimate], stored: Mapping[str, float], known:
             yield f"  At {prices.source(model, known)}."
         elif not prices.is_unbilled(model, known):
             yield f"  No price is given for {model}. The library has none either, so that cost is unknown."
+
+
+def _dollars(estimates: Sequence[Estimate], paid: float = 0) -> str:
     amounts = [one["usd"] for one in estimates if one["usd"]]
-    more = "" if len(amounts) == len(estimates) else ", and what has no price"
+    if estimates and not (amounts or paid):
+        return "unknown"
     low, high = tokens.total(amounts)
-    if amounts or not estimates:
-        yield f"Cost still to pay: {prices.text(low)} to {prices.text(high)}{more}."
-    if paid := sum(stored.values()):
-        yield f"The whole, with the stored replies: {prices.text(low + paid)} to {prices.text(high + paid)}{more}."
+    more = "" if len(amounts) == len(estimates) else ", and what has no price"
+    return f"{prices.text(low + paid)} to {prices.text(high + paid)}{more}"

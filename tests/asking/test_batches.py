@@ -1,6 +1,8 @@
 """The Batch API, against a loopback server that follows its documentation."""
 
 import json
+import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -16,7 +18,7 @@ from tiny import direct, go, right, tiny
 
 import benchlib as bl
 from benchlib import files
-from benchlib.models.server import batch_api
+from benchlib.asking import batches as batch_api
 
 
 @pytest.fixture
@@ -59,7 +61,7 @@ def test_a_batch_that_ends_early_loses_nothing_that_finished(batches, ending, ke
             frame.score.notna().sum() == kept and f"is {ending}" in frame[frame.score.isna()].detail.iloc[0]
         )
     else:
-        with pytest.raises(bl.BenchlibError, match=r"is failed.*Too many enqueued"):
+        with pytest.raises(bl.BenchlibError, match=r"is failed.*The file is not valid"):
             go(count=6, batch=True, out="run")
     batches.ending, batches.share = "completed", 1
     assert go(count=6, batch=True, out="run").score.eq(1).all()
@@ -84,7 +86,91 @@ def test_a_default_cap_grows_in_the_next_batch(batches):
     assert batches.sizes == [3, 3]
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MOST_REQUESTS", 2), ("MOST_BYTES", 500)])
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_only_a_small_first_batch_of_a_reasoning_model_is_cut_and_bought_again(batches, concurrency):
+    batches.answer = lambda body: completion("", "length") if body["max_tokens"] == 10 else right(body)
+    frame = go(bench=tiny(60, defaults={"max_tokens": 10}), batch=True, concurrency=concurrency)
+    assert frame.score.eq(1).all() and batches.sizes[0] == 5 and len(batches.sizes) <= 3
+    assert sum(body["max_tokens"] == 10 for body in batches.batched) == 5
+
+
+def test_a_cap_of_the_users_needs_no_small_first_batch(batches):
+    go(count=12, batch=True, max_tokens=10)
+    assert batches.sizes == [12]
+
+
+def test_a_queue_that_is_too_short_gets_smaller_batches_one_after_another(batches):
+    batches.queue = 6
+    assert go(count=20, batch=True).score.eq(1).all()
+    assert batches.sizes == [20, 10, 5, 5, 5, 5] and len(batches.batched) == 20
+
+
+def test_a_queue_that_takes_no_request_ends_the_run(batches):
+    batches.queue = 0
+    with pytest.raises(bl.BenchlibError, match="Enqueued token limit"):
+        go(count=4, batch=True)
+    assert not batches.batched
+
+
+@pytest.mark.parametrize(
+    "junk",
+    [
+        '{"custom_id": "',
+        "[1]",
+        "\x00\xff",
+        '{"custom_id": [], "response": 3}',
+        '{"custom_id": "KEY", "response": 3}',
+    ],
+)
+def test_an_unreadable_line_costs_only_its_own_request_and_is_counted(batches, junk):
+    def garble(text):
+        first, rest = text.split("\n", 1)
+        return f"{junk.replace('KEY', json.loads(first)['custom_id'])}\n{rest}"
+
+    batches.garble = garble
+    assert go("openai:gpt-4o", count=4, batch=True, out="run", concurrency=1).score.notna().sum() == 3
+    batches.garble = lambda text: text
+    assert go("openai:gpt-4o", count=4, batch=True, out="run").score.eq(1).all() and batches.sizes == [4, 1]
+    assert bl.compare.cost("run").cost.item() == pytest.approx(5 * (11 * 2.5 + 7 * 10) / 2e6)
+
+
+def test_a_response_that_is_no_reply_is_billed_once_and_asked_again_by_the_next_run(batches):
+    full = completion("Well", "length")
+    full.body["usage"] = {"prompt_tokens": 4000, "completion_tokens": 96}
+    batches.answer = lambda body: full if prompt_of(body) == "Say 1" else right(body)
+    options = {"count": 2, "batch": True, "out": "run", "max_tokens": 1000}
+    assert go("openai:gpt-4o", **options).status.tolist() == ["correct", "not measured"]
+    batches.answer = right
+    assert go("openai:gpt-4o", **options).score.eq(1).all() and batches.sizes == [2, 1]
+    assert bl.compare.cost("run").cost.item() == pytest.approx((4022 * 2.5 + 110 * 10) / 2e6)
+
+
+@pytest.mark.parametrize("status", [400, 404, 500])
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_batch_that_was_not_made_holds_neither_requests_nor_money(batches, status, batch):
+    batches.refusals["create"] = error(status, "Not now.")
+    options = {"count": 3, "out": "run", "budget": 0.1}
+    with pytest.raises(bl.BenchlibError, match="did not take the batch"):
+        go("openai:gpt-4o", batch=True, **options)
+    batches.refusals = {"list": error(404)} if status == 404 else {}
+    assert go("openai:gpt-4o", batch=batch, **options).score.eq(1).all()
+    assert len(batches.requests) + len(batches.batched) == 3
+
+
+def test_the_open_batch_of_an_earlier_release_is_collected(batches, monkeypatch):
+    stored = Path(__file__).parents[1] / "stored" / "89ded64"
+    programs = runpy.run_path(str(stored.parents[1] / "release" / "programs.py"))
+    shutil.copytree(stored / "cache", "cache")
+    shutil.copytree(stored / "programs" / "batched", "run")
+    monkeypatch.setenv("BENCHLIB_MOVED", f"http://model.invalid/v1={batches.url}")
+    uploaded = batches.keep(json.loads((stored / "recorded.json").read_text())["batch"].encode())
+    batches.create({"input_file_id": uploaded, "endpoint": batch_api.ENDPOINT, "completion_window": "24h"})
+    batches.answer = lambda body: "(A)"
+    frame = bl.run(programs["batched"], programs["BENCH"], programs["MODEL"], batch=True, out="run")
+    assert frame.score.eq(1).all() and batches.sizes == [2] and not batches.requests
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 2), ("MAX_BYTES", 300)])
 def test_files_are_split_at_the_limits(batches, monkeypatch, limit, value):
     monkeypatch.setattr(batch_api, limit, value)
     assert go(count=5, batch=True).score.eq(1).all()
@@ -93,7 +179,7 @@ def test_files_are_split_at_the_limits(batches, monkeypatch, limit, value):
 
 def test_a_server_without_batches_is_named(batches):
     batches.refusals["upload"] = error(404, "Not Found")
-    with pytest.raises(bl.BenchlibError, match=r"has no Batch API.*without --batch"):
+    with pytest.raises(bl.BenchlibError, match=r"without --batch if the server has no Batch API"):
         go(batch=True, out="run")
     assert go(out="run").score.eq(1).all()
     with Loopback() as other, pytest.raises(bl.BenchlibError, match="cannot be asked in batches"):

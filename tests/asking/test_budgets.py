@@ -10,7 +10,9 @@ from commands import benchlib, benchlib_here, flags
 from loopback import completion
 
 import benchlib as bl
-from benchlib import bills, compare, pricing
+from benchlib import compare
+from benchlib import prices as pricing
+from benchlib.showing import costs
 
 MODEL = "openai:gpt-4o"
 
@@ -50,7 +52,7 @@ def test_a_budget_needs_a_price_and_usage(server):
     server.answer = without_usage
     stopped = benchlib(*command, "--prices", "{openai:m: {input: 1, output: 2}}", fails=True)
     assert "openai:m reports no usage" in stopped.stdout and len(server.requests) <= 2
-    assert "Paid so far: at least $0.00 of $5.00" in stopped.stdout
+    assert "for at least $0.00" in stopped.stdout
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,7 @@ def test_a_budget_of_tokens_is_refused_in_batches():
 def test_prices_follow_the_name_and_the_users_win():
     million = pricing.Usage(1_000_000, 0)
     assert pricing.dollars(MODEL, million, {}) == 2.5
-    assert pricing.dollars(MODEL, million._replace(cached=1_000_000), {}) == 1.25
+    assert pricing.dollars(MODEL, million._replace(details={"cached_tokens": 1_000_000}), {}) == 1.25
     assert pricing.dollars(MODEL, million, {MODEL: {"input": 7, "output": 0}}) == 7
     for known in ("anthropic:claude-sonnet-4-5", "gemini:gemini-2.5-flash", "openrouter:openai/gpt-4o"):
         assert pricing.dollars(known, pricing.Usage(1000, 1000), {}) > 0
@@ -115,9 +117,8 @@ def test_a_cost_says_what_it_lacks_and_what_earlier_runs_paid(server):
     bench = bl.load("blink", limit=2)
     for out in ("a", "b"):
         bl.run(staged, bench, MODEL, out=out)
-    assert bills.sentence([Path("a")]).startswith(
+    assert costs.sentence([Path("a")]).startswith(
         "Cost: at least $0.020 (no price for openai:own) for 4 requests"
     )
-    assert "Earlier runs paid $0.020 of it" in bills.sentence([Path("b")])
-    assert (bills.paid(Path("a"), {}), bills.paid(Path("b"), {})) == (pytest.approx(0.02), 0)
+    assert "Earlier runs paid $0.020 of it" in costs.sentence([Path("b")])
     assert "the total cost is at least 0.02 (openai:own: no price)" in compare.total(compare.cost("a", "b"))

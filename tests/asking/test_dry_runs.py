@@ -5,11 +5,17 @@ import re
 from pathlib import Path
 
 import pytest
+import sweeps
+from batch_server import BatchServer
 from commands import benchlib, flags
-from loopback import completion, images_of, prompt_of
+from loopback import completion, error, images_of, prompt_of
 
 import benchlib as bl
-from benchlib.sweep import tokens
+from benchlib import tokens
+
+ONE_STAGE = """
+from tiny import direct
+bl.run(direct, tiny(limit, defaults={"max_tokens": 100}), model, out=out)"""
 
 
 def dollars(output, start):
@@ -29,6 +35,45 @@ def dollars(output, start):
 )
 def test_images_count_by_size_and_detail(model, size, detail, count):
     assert tokens.of_image(model, size, detail) == pytest.approx((count, count), abs=1)
+
+
+def test_a_large_photo_counts_in_full_for_a_model_that_is_not_known_to_shrink_it():
+    assert tokens.of_image("openai:gpt-9", (4032, 3024), None).high == pytest.approx(14_400, rel=0.01)
+    assert tokens.of_image("openai:gpt-9", (4032, 3024), "low").high < 4000
+
+
+def reasoner(body):
+    """It needs 20,000 tokens, and is cut by any lower cap."""
+    cap = body["max_tokens"]
+    reply = completion("(A)") if cap > 20_000 else completion("", "length")
+    reply.body["usage"] = {"prompt_tokens": 300, "completion_tokens": min(cap, 20_000)}
+    return reply
+
+
+def test_the_top_holds_for_any_reasoning_model_and_a_pilot_leaves_out_its_cut_replies(server):
+    sweeps.notebook("tiny.ipynb", sweeps.TWO_STAGES.rpartition("def ")[0] + ONE_STAGE)
+    server.answer = reasoner
+    command = ["run", "tiny.ipynb", "--prices", "{openai:m: {input: 1, output: 10}}", "-p", "limit"]
+    _, top = dollars(benchlib(*command, 30, "--dry-run").stdout, "Cost still to pay")
+    benchlib(*command, 6, "--out", "pilot")
+    low, high = dollars(benchlib(*command, 30, "--dry-run").stdout, "Cost still to pay")
+    assert low <= 24 * 0.2003 <= high <= 1.3 * low
+    assert top >= 30 * (0.2003 + 0.0013)
+
+
+def test_requests_in_an_open_batch_are_not_still_to_pay(monkeypatch):
+    sweeps.notebook("tiny.ipynb", sweeps.TWO_STAGES.rpartition("def ")[0] + ONE_STAGE)
+    command = ["run", "tiny.ipynb", *flags(model="openai:gpt-4o", limit=7), "--batch"]
+    with BatchServer() as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        server.refusals["poll"] = error(400, "Not now.")
+        benchlib(*command, fails=True)
+        output = benchlib(*command, "--dry-run").stdout
+    assert "2 requests are still to be made" in output and "5 more are in open batches" in output
+    assert dollars(output, "Cost still to pay")[1] == pytest.approx(
+        dollars(output, "5 more")[1] * 2 / 5, abs=0.01
+    )
+    assert server.sizes == [5]
 
 
 def test_a_dry_run_needs_no_key_and_writes_nothing():

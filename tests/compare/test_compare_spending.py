@@ -33,6 +33,6 @@ def test_cost_counts_each_reply_once_and_names_what_is_unknown(server):
     assert "at least 50.00 (openai:coder: no price; openai:judge: no token count for 2)" in compare.total(
         table
     )
-    for price in (3, {"input": 1}, {"input": -1, "output": 1}, {"input": "1", "output": 1}):
-        with pytest.raises(bl.BenchlibError, match="The price of m"):
-            compare.cost("runs", prices={"m": price})
+    for price in (3, {"input": 1}, {"input": -1, "output": 1}, {"input": "1,5", "output": 1}):
+        with pytest.raises(bl.BenchlibError, match="price|input must be a number"):
+            compare.cost("runs", prices={"openai:m": price})

@@ -1,15 +1,10 @@
 """Guesses a request's input tokens from its text and its images. docs/money.md gives the rules' sources."""
 
-import io
 import math
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
-
-from PIL import Image
-
-from benchlib.asking.request import Request
 
 Size = tuple[int, int]  # width and height
 Rule = Callable[[Size, str | None], float]  # the tokens of an image, from its size and the option `detail`
@@ -20,6 +15,13 @@ FRAME = 12  # tokens, at most, that a chat format puts round a message
 class Range(NamedTuple):
     low: float
     high: float
+
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2
+
+    def times(self, factor: float) -> "Range":
+        return Range(self.low * factor, self.high * factor)
 
 
 def total(ranges: Iterable[Range]) -> Range:
@@ -69,12 +71,8 @@ def of_image(model: str, size: Size, detail: str | None) -> Range:
     return Range(min(counts), max(counts))
 
 
-def of_request(request: Request) -> Range:
+def guess(model: str, texts: Iterable[str], sizes: Iterable[Size], detail: str | None = None) -> Range:
     """Text is counted in bytes, since a character outside ASCII takes more of a token."""
-    texts = [part for turn in request.turns for part in turn.parts if isinstance(part, str)]
     lengths = [len(text.encode(errors="replace")) for text in texts]
-    sizes = [Image.open(io.BytesIO(picture.data)).size for picture in request.pictures]
     of_texts = [Range(length / BYTES[0], length / BYTES[1] + FRAME) for length in lengths]
-    return total(
-        [*of_texts, *(of_image(request.model, size, request.options.get("detail")) for size in sizes)]
-    )
+    return total([*of_texts, *(of_image(model, size, detail) for size in sizes)])
