@@ -4,14 +4,15 @@ python benchmarks/local_batching.py [MODEL]
 """
 
 import sys
-import threading
 import time
 from concurrent.futures import Future
 from unittest import mock
 
 import benchlib as bl
-from benchlib import images
-from benchlib.models import Request, generation, local
+from benchlib import images, weights
+from benchlib.asking import local
+from benchlib.asking.request import Request
+from benchlib.core import Turn
 
 COUNT, TOKENS = 6, 48
 
@@ -20,18 +21,18 @@ def request(task: bl.Task, prompt: str, sample: int) -> Request:
     options = {"temperature": 0.8, "top_p": 0.95, "top_k": 20, "max_tokens": TOKENS}
     options |= {"seed": sample, "image_splitting": False}
     parts = (images.prepare(task.images[0]), prompt.format(**task.fields))
-    return Request(parts, options, frozenset(), task, sample, threading.Event())
+    return Request("local", "", (Turn("user", parts),), options, task, {"sample": sample})
 
 
 def main(name: str = "HuggingFaceTB/SmolVLM-256M-Instruct") -> None:
-    model, processor = local.load(name, local.revision(name))
+    model, processor = weights.load(name, weights.revision(name))
     bench = bl.load("humaneval-v", limit=COUNT)
     prompt = bench.prompts["describe"]
 
     def generate(requests: list[Request], share: bool = False) -> list[bl.Reply]:
         batch = [(one, Future()) for one in requests]
-        with mock.patch.object(generation, "SHARES_PREFILL", generation.SHARES_PREFILL if share else ()):
-            generation.generate(model, processor, batch)
+        with mock.patch.object(local, "SHARES_PREFILL", local.SHARES_PREFILL if share else ()):
+            local.generate(model, processor, batch)
         return [answer.result().reply for _, answer in batch]
 
     ways = {

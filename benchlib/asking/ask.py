@@ -54,8 +54,8 @@ class Ask:
             prompt = merged.pop("system", "")
             if after is None or system is not None:  # else the conversation keeps its own
                 turns = _with_system(turns, prompt)
-            backend = self.session.backend(chosen)
-            request = self._request(backend, turns, merged, required, "max_tokens" in {*of_method, *required})
+            backend, is_fixed = self.session.backend(chosen), "max_tokens" in {*of_method, *required}
+            request = self._request(backend, turns, merged, required=required, fixed_cap=is_fixed)
             call = self.session.answer(backend, request)
         except BenchlibError as error:
             if not isinstance(error, NotMeasured):
@@ -68,13 +68,9 @@ class Ask:
         """The turns before this message."""
         if after is not None:
             if not isinstance(after, Reply) or not after.history:
-                raise BenchlibError(
-                    "`after` must be a reply that `ask` returned. For your own turns, use `examples`."
-                )
+                raise BenchlibError("`after` must be a reply that `ask` returned. Else use `examples`.")
             if examples:
-                raise BenchlibError(
-                    "Give `examples` in a conversation's first request: `after` carries them on."
-                )
+                raise BenchlibError("Give `examples` in the first request: `after` carries them on.")
             return [*after.history, Turn("assistant", (after.text,))]
         turns = []
         for example in examples:
@@ -83,9 +79,7 @@ class Ask:
                     turns.append(self._user_turn(parts if isinstance(parts, tuple | list) else [parts]))
                     turns.append(Turn("assistant", (answer,)))
                 case _:
-                    raise BenchlibError(
-                        "Each of `examples` must be a pair: a message's parts, and its answer as text."
-                    )
+                    raise BenchlibError("Each example must be a pair: a message's parts, and its answer.")
         return turns
 
     def _user_turn(self, parts: Sequence[Any]) -> Turn:
@@ -94,14 +88,7 @@ class Ask:
             message.sort(key=lambda part: isinstance(part, str))
         return Turn("user", tuple(message))
 
-    def _request(
-        self,
-        backend: Backend,
-        turns: list[Turn],
-        options: dict[str, Any],
-        required: frozenset[str],
-        fixed_cap: bool,
-    ) -> Request:
+    def _request(self, backend: Backend, turns: list[Turn], options: dict[str, Any], **more: Any) -> Request:
         is_judge = self.role == "grade"
         if "seed" in options and not is_judge:
             options["seed"] += self.place["sample"]
@@ -113,11 +100,10 @@ class Ask:
             task=self.task,
             place=self.place,
             role=self.role,
-            required=required,
-            fixed_cap=fixed_cap,
             checkpoint={} if is_judge else self.session.checkpoint(backend),
             batch=self.session.batch and backend.batches is not None,
             stop=self.session.stop,
+            **more,
         )
         temperature = options.get("temperature", backend.default_temperature)
         if temperature == 0 and "temperature" not in backend.ignored:

@@ -39,9 +39,7 @@ def check_name(model: Model) -> None:
 def named_in(values: Iterable[Any]) -> list[Model]:
     """Those of the values that are models, or their names."""
     names = tuple(f"{kind}:" for kind in KINDS)
-    found = [
-        one for one in values if isinstance(one, Model) or (isinstance(one, str) and one.startswith(names))
-    ]
+    found = [one for one in values if isinstance(one, Model) or str(one).startswith(names)]
     return list({model.address: model for model in map(Model.of, found)}.values())
 
 
@@ -56,9 +54,8 @@ def check_keys(models: Iterable[Model]) -> None:
 def check_ahead(models: Iterable[Model]) -> None:
     """Find a mistyped name among the models that come later, before the first one is paid for."""
     for model in models:
-        backend = connect(model, {}) if model.kind != "baseline" else None
-        if isinstance(backend, Server):
-            backend.check_name()
+        if model.kind != "baseline":
+            connect(model, {}).check_name()
 
 
 class Function(Backend):
@@ -78,19 +75,15 @@ class Function(Backend):
         self.takes_messages = _takes_messages(function)
         # Nothing tells which weights are behind a bare function, so only a name of the user's own is cached.
         self.reuse = "run" if model.kind == "python" else "cache"
-        if not self.takes_messages and _refuses(function, "prompt", []):
-            raise BenchlibError(
-                f"{model} must take two arguments, (prompt, images), or one that is called messages."
-            )
+        if not (self.takes_messages or _takes(function, "prompt", [])):
+            raise BenchlibError(f"{model} must take two arguments, (prompt, images), or one called messages.")
 
     def send(self, request: Request) -> Exchange:
         try:
             if self.takes_messages:
                 answer = self.function(messages=[_message(turn) for turn in request.turns])
             else:
-                answer = self.function(
-                    _transcript(request), [picture.pixels() for picture in request.pictures]
-                )
+                answer = self.function(_transcript(request), [one.pixels() for one in request.pictures])
         except NotMeasured as failure:
             raise NoReply(str(failure)) from failure
         except BenchlibError:
@@ -100,41 +93,32 @@ class Function(Backend):
         if not isinstance(answer, str | Reply | None):
             raise BenchlibError(f"A model function must return text or a Reply, not {type(answer).__name__}.")
         reply = answer if isinstance(answer, Reply) else Reply(answer or "")
-        if request.history and not self.takes_messages:
-            return Exchange(
-                reply, notes=[f"{self.model} takes one prompt, so it gets each conversation as a transcript."]
-            )
-        return Exchange(reply)
+        note = f"{self.model} takes one prompt, so it gets each conversation as a transcript."
+        return Exchange(reply, notes=[note] if request.history and not self.takes_messages else [])
 
 
 def _takes_messages(function: Callable[..., Any]) -> bool:
     """Whether its first argument is called `messages`, it needs no other, and the second is not for images."""
     try:
-        signature = inspect.signature(function)
-        signature.bind(messages=[])
+        first, *others = inspect.signature(function).parameters
     except (TypeError, ValueError):
         return False
-    first, *others = signature.parameters
     takes_images = bool(others) and IMAGES.fullmatch(others[0])
-    return first == "messages" and not takes_images and not _refuses(function, messages=[])
+    return first == "messages" and not takes_images and _takes(function, messages=[])
 
 
-def _refuses(function: Callable[..., Any], *arguments: Any, **named: Any) -> bool:
-    """Whether its signature rules these arguments out. A decorator may take others than what it wraps."""
+def _takes(function: Callable[..., Any], *arguments: Any, **named: Any) -> bool:
+    """Whether its signature allows these arguments. A decorator may take others than what it wraps."""
     try:
         inspect.signature(function, follow_wrapped=False).bind(*arguments, **named)
-    except ValueError:  # it has no signature, as some compiled functions do
-        return False
-    except TypeError:
-        return True
-    return False
+    except (TypeError, ValueError) as error:
+        return isinstance(error, ValueError)  # it has no signature, as some compiled functions do
+    return True
 
 
 def _message(turn: Turn) -> dict[str, Any]:
-    return {
-        "role": turn.role,
-        "content": [part if isinstance(part, str) else part.pixels() for part in turn.parts],
-    }
+    content = [part if isinstance(part, str) else part.pixels() for part in turn.parts]
+    return {"role": turn.role, "content": content}
 
 
 def _transcript(request: Request) -> str:

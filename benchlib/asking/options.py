@@ -13,6 +13,9 @@ from benchlib.core import BenchlibError, Reply
 from benchlib.machine import holds_key
 
 RANGES = {"temperature": (0, 2), "top_p": (0, 1), "max_tokens": (1, 10**7), "seed": (0, 2**63)}
+KINDS: dict[str, type] = {"stream": bool, "image_splitting": bool, "trust_remote_code": bool}
+KINDS |= {"system": str, "chat_template_kwargs": Mapping}
+WORDS = {bool: "true or false", str: "text", Mapping: "a mapping"}
 USUAL = (*RANGES, "reasoning_effort", "stream", "system", "detail", "image_format")
 # Fields that some servers take, and that look like a slip for one of our names.
 LOOKALIKES = (
@@ -22,21 +25,18 @@ LOOKALIKES = (
 RESERVED = {
     **dict.fromkeys(["n", "messages", "model"], "each sample is one plain request"),
     **dict.fromkeys(["tools", "tool_choice", "functions"], "benchlib cannot answer a call of a tool"),
-    **dict.fromkeys(
-        ["extra_headers", "extra_query"], "a key belongs in a variable, as in NAME@ADDRESS#MY_KEY"
-    ),
+    **dict.fromkeys(["extra_headers", "extra_query"], "name a key's variable, as in NAME@ADDRESS#MY_KEY"),
     "max_completion_tokens": "set max_tokens, which is sent under the name that the server wants",
     "extra_body": "give its fields as options",
 }
 # What a notebook or a command takes, and what people call our arguments, with the way to say each.
 MISPLACED = {
-    **dict.fromkeys(
-        ["limit", "ids", "categories", "data", "protocol", "prompts", "judge"], "give it to bl.load"
-    ),
+    **dict.fromkeys(["limit", "ids", "categories", "data", "protocol", "prompts", "judge"], "use bl.load"),
     **dict.fromkeys(["n_samples", "num_samples", "epochs"], "write samples"),
     **dict.fromkeys(["system_prompt", "system_message"], "write system"),
     **dict.fromkeys(["base_url", "key_env"], "give the address and the key's variable to bl.Model"),
-    **dict.fromkeys(["dry_run", "budget", "fresh"], "use the flag of `benchlib run`"),
+    **dict.fromkeys(["budget", "fresh"], "give it to bl.run"),
+    "dry_run": "use `benchlib run --dry-run`",
     "options": "give its fields as arguments",
     "k": "give it to bl.score",
 }
@@ -53,13 +53,9 @@ def check(options: Mapping[str, Any]) -> None:
         if name in RESERVED:
             raise BenchlibError(f"The option {name!r} cannot be set: {RESERVED[name]}.")
         if holds_key({name: value}):
-            raise BenchlibError(
-                f"The option {name!r} holds a key. Keys belong in environment variables alone."
-            )
-        if name == "stream" and not isinstance(value, bool):
-            raise BenchlibError(f"stream must be true or false, not {value!r}.")
-        if name == "system" and not isinstance(value, str):
-            raise BenchlibError(f"system must be text, not {type(value).__name__}.")
+            raise BenchlibError(f"The option {name!r} holds a key. Keys belong in environment variables.")
+        if not isinstance(value, KINDS.get(name, object)):
+            raise BenchlibError(f"{name} must be {WORDS[KINDS[name]]}, not {type(value).__name__}.")
         if name == "image_format" and str(value).lower() != "png":
             raise BenchlibError(f'image_format can only be "png", not {value!r}.')
         if name in RANGES:

@@ -81,12 +81,12 @@ class Request:
         return tokens.guess(self.model, texts, sizes, self.options.get("detail"))
 
     @property
-    def seed(self) -> int | None:
-        """The seed to send: the user's for the very first draw, and one of its own for each other."""
-        seed = self.options.get("seed")
-        if seed is None or self.sample == self.draw == 0:
-            return seed
-        return int(files.digest([seed, self.sample, self.draw]), 16) % 2**31
+    def sent_options(self) -> dict[str, Any]:
+        """The very first draw keeps the user's seed, and each other gets one of its own."""
+        options = dict(self.options)
+        if "seed" in options and (self.sample or self.draw):
+            options["seed"] = int(files.digest([options["seed"], self.sample, self.draw]), 16) % 2**31
+        return options
 
     @functools.cached_property
     def key(self) -> str:
@@ -158,6 +158,9 @@ class Backend:
 
     def check_key(self) -> None:
         """Raises if no request could be sent for lack of a key."""
+
+    def check_name(self) -> None:
+        """Raises if it has no model of this name."""
 
 
 def now() -> str:

@@ -1,6 +1,5 @@
 """A model behind a server: makes one attempt at a request, and says what is to follow if that fails."""
 
-import contextlib
 import functools
 import itertools
 import random
@@ -16,7 +15,6 @@ from benchlib.asking.address import MOVED, Address
 from benchlib.asking.batches import Batches
 from benchlib.asking.request import Backend, Entry, Exchange, NoReply, Request, cap_in, reply_of
 from benchlib.asking.server_errors import NO_ANSWER, OK, Do, Failure
-from benchlib.asking.wire import Connection, setting
 from benchlib.core import BenchlibError, Model, Reply
 
 ANTHROPIC_IMAGE_LIMITS = (3_750_000, 8000)  # 5 MB once in base64
@@ -24,10 +22,15 @@ MAX_PAUSE, MAX_WAIT = 60, 3600  # seconds: of our own, and that a server may ask
 MAX_BATCHES = 3  # that one request goes into, while it fails for a reason that may pass
 MIN_CAP = 64  # with less room than this, it is the prompt that is too long
 MIN_REPEATS = 8  # of one character, from which a reply is no answer of a model's
-OPEN_END = re.compile(r"(\s[a-z]+|[,:(\[{=+-])\s*$")  # in the middle of a sentence or of a statement
+DISPENSABLE = ("stream_options", "top_k", "top_p")  # these go first, if an error names several options
 FULL = (
-    "The server's context is full: it ended the reply long before the token cap. Give the server a larger context "
+    "The server's context is full: it had no room for the whole reply. Give the server a larger context "
     "(in Ollama, the option num_ctx), or set a max_tokens that fits."
+)
+OVERFLOW = "The reply is one repeated character, as when a server's numbers overflow. Try another precision."
+MISFILED = (
+    "It sent reasoning and no answer, though the reply was not cut. The server's reasoning parser probably "
+    "does not suit this model: change it or turn it off (in vLLM, --reasoning-parser)."
 )
 
 
@@ -40,29 +43,27 @@ class Tries:
     cap: int | None = None  # a smaller one than ours, for which there is room
     is_guess: bool = False  # the server did not say how much room there is
     stream: bool = False  # it was cut on its way
-    had_half: bool = False  # a reply to it seemed to break off
+    had_half: bool = False  # a reply to it came with no finish reason
 
 
 class Server(Backend):
     def __init__(self, model: Model) -> None:
         self.model = model
         self.address = Address(model)
-        self.connection = Connection(self.address)
+        self.connection = wire.Connection(self.address)
         self.endpoint, self.ignored = self.address.endpoint, self.address.ignored
         self.may_change = not self.address.is_hosted
         self.image_limits = ANTHROPIC_IMAGE_LIMITS if model.kind == "anthropic" else None
-        self.retries = int(setting("BENCHLIB_RETRIES", 6))
-        self.backoff = setting("BENCHLIB_BACKOFF", 1)
-        self.patience = setting("BENCHLIB_PATIENCE", max(10, 900 * self.backoff))
+        self.retries = int(wire.setting("BENCHLIB_RETRIES", 6))
+        self.backoff = wire.setting("BENCHLIB_BACKOFF", 1)
+        self.patience = wire.setting("BENCHLIB_PATIENCE", max(10, 900 * self.backoff))
         self.batches = Batches(model, self.connection, self.backoff, self.patience)
         # What the server has shown of itself, so that later requests are not refused first.
         is_openai = self.address.is_hosted and self.address.kind == "openai"
         self.cap_name = "max_completion_tokens" if is_openai else "max_tokens"
         self.max_cap: int | None = None
         self.refused: set[str] = set()
-        self.needs_stream = False
-        self.gives_finish: bool | None = None
-        self.has_answered = False
+        self.needs_stream = self.has_answered = self.gives_finish = False
         self._away_since: float | None = None
         self._tries: dict[str, Tries] = {}  # of the requests under way
         self._listing = threading.Lock()
@@ -70,19 +71,15 @@ class Server(Backend):
     def send(self, request: Request) -> Exchange:
         self.check_key()
         tries = self._tries.setdefault(request.cache_key, Tries())
-        sent = self._options(request, tries)
-        exchange = Exchange(
-            Reply(), sent, sorted(self._dropped(request, tries) & request.options.keys() - {"stream"})
-        )
-        start = time.monotonic()
+        exchange, start = self._planned(request, tries), time.monotonic()
         try:
             if self.batches.holds(request) or request.batch:
                 exchange, failure = self.batches.send(request, exchange)
                 if failure:
                     raise failure
             else:
-                exchange = self._post(request, exchange)
-            exchange = replace(exchange, reply=self._reply_in(exchange, tries))
+                exchange = self.connection.complete(self.model.id, request, exchange)
+            exchange = replace(exchange, reply=self._whole_reply(exchange, tries))
         except Failure as failure:
             if failure.row.do not in (Do.REFUSAL, Do.CUT):
                 failure.cut |= failure.status in (502, 503) and time.monotonic() - start > 10 * self.backoff
@@ -91,51 +88,25 @@ class Server(Backend):
             exchange = replace(exchange, reply=reply, received=failure.fields)
         return self._accepted(request, exchange, self._tries.pop(request.cache_key, tries))
 
-    def _options(self, request: Request, tries: Tries) -> dict[str, Any]:
-        """The request's options, changed by what the server has refused."""
-        options = dict(request.options)
-        if "seed" in options:
-            options["seed"] = request.seed
+    def _planned(self, request: Request, tries: Tries) -> Exchange:
+        """An exchange with no reply yet: the request's options, changed by what the server has refused."""
+        options, dropped = request.sent_options, (self.refused | tries.refused) - request.required
         if "max_tokens" in options and not request.fixed_cap:
             options["max_tokens"] = min(filter(None, [options["max_tokens"], self.max_cap, tries.cap]))
-        dropped = self._dropped(request, tries)
-        if (
-            options.pop("stream", self.needs_stream or tries.stream)
-            and not request.batch
-            and "stream" not in dropped
-        ):
+        wants_stream = options.pop("stream", self.needs_stream or tries.stream)
+        if wants_stream and not request.batch and "stream" not in dropped:
             options = {"stream": True, "stream_options": {"include_usage": True}, **options}
         kept = {name: value for name, value in options.items() if name not in dropped}
-        return {self.cap_name if name == "max_tokens" else name: value for name, value in kept.items()}
+        sent = {self.cap_name if name == "max_tokens" else name: value for name, value in kept.items()}
+        return Exchange(Reply(), sent, sorted(dropped & request.options.keys() - {"stream"}))
 
-    def _dropped(self, request: Request, tries: Tries) -> set[str]:
-        return (self.refused | tries.refused) - request.required
-
-    def _post(self, request: Request, exchange: Exchange) -> Exchange:
-        if self.address.kind == "ollama":
-            native = self.address.url._replace(
-                path=self.address.url.path.rstrip("/").removesuffix("/v1"), query=""
-            )
-            path, body = (
-                f"{native.geturl()}/api/chat",
-                wire.ollama_body(self.model.id, request, exchange.options),
-            )
-        else:
-            path, body = "/chat/completions", wire.body(self.model.id, request, exchange.options)
-        received, streamed = self.connection.post(path, body)
-        sent = {name: value for name, value in exchange.options.items() if streamed or name != "stream"}
-        return replace(exchange, options=sent, received=received)
-
-    def _reply_in(self, exchange: Exchange, tries: Tries) -> Reply:
-        """Without a finish reason, a reply is whole only from a server that never gives one."""
+    def _whole_reply(self, exchange: Exchange, tries: Tries) -> Reply:
+        """A reply with no finish reason has broken off, unless a second try shows that the server gives none."""
         reply = wire.reply_in(exchange.received)
-        if reply.finish:
-            self.gives_finish = True
-        elif reply.output_tokens and reply.output_tokens == cap_in(exchange.options):
+        self.gives_finish |= bool(reply.finish)
+        if not reply.finish and reply.output_tokens and reply.output_tokens == cap_in(exchange.options):
             return replace(reply, text=reply.raw, finish="length")
-        elif self.gives_finish is None and tries.had_half:
-            self.gives_finish = False
-        elif self.gives_finish or (self.gives_finish is None and _looks_cut(reply)):
+        if not reply.finish and (self.gives_finish or not (self.has_answered or tries.had_half)):
             tries.had_half = True
             raise Failure(OK, {**exchange.received, "error": "half a reply, with no finish reason"})
         return reply
@@ -146,58 +117,49 @@ class Server(Backend):
             progress.say(f"{self.address.target} answers again.")
         self.has_answered, self._away_since = True, None
         self.refused = self.refused | tries.refused | set(exchange.dropped)
-        reply, cap, notes = exchange.reply, cap_in(exchange.options), []
+        model, reply, cap, notes = self.model, exchange.reply, cap_in(exchange.options), []
         fault = FULL if tries.is_guess and reply.finish == "length" else _fault(reply, request, cap)
         if fault:
-            raise NoReply(f"{self.model}: {fault}", exchange.received, alone=reply.finish == "length")
+            raise NoReply(f"{model}: {fault}", exchange.received, alone=reply.finish == "length")
         if tries.stream and exchange.options.get("stream"):
             self.needs_stream = True
-            notes.append(
-                f"A request to {self.model} was cut on its way, so its replies are asked for as streams."
-            )
+            notes.append(f"A request to {model} was cut on its way, so its replies are asked for as streams.")
         if cap and cap < request.options.get("max_tokens", 0):
-            notes.append(
-                f"{self.model} has no room for benchlib's token cap, and is asked with one that fits."
-            )
-        if not reply.finish and _looks_cut(reply):
-            notes.append(f"{self.model} gives no finish reasons, so a reply that was cut is graded as it is.")
+            notes.append(f"{model} has no room for benchlib's token cap, and is asked with one that fits.")
+        if not reply.finish:
+            notes.append(f"{model} gives no finish reasons, so a reply that was cut is graded as it is.")
         if self.address.target != self.endpoint:
             notes.append(f"{self.address.target} answered in place of {self.endpoint}, as {MOVED} says.")
         return replace(exchange, notes=notes)
 
     def _after(self, failure: Failure, request: Request, exchange: Exchange, tries: Tries) -> BenchlibError:
         """What follows from a failure: another attempt, a sample that is not measured, or the end of the run."""
-        do = failure.row.do
-        told = f"{self.model}: {failure}. {failure.row.advice}".strip()
-        has_usage = isinstance(failure.body, dict) and failure.body.get("usage")
-        outcome = NoReply(told, failure.body if has_usage else None, lost=failure.cut and not exchange.batch)
+        do, told = failure.row.do, f"{self.model}: {failure}. {failure.row.advice}".strip()
         is_away = self.has_answered and not exchange.batch and self._is_away(failure)
-        if do == Do.SHORTEN and self._shorten(failure, request, exchange, tries):
-            outcome.retry_in = 0
-        elif do == Do.SHORTEN:
-            outcome.message += " The request is too long for the server; a smaller max_tokens may fit."
-        elif do == Do.UNKNOWN and self._drop(failure, request, exchange, tries):
-            outcome.retry_in = 0
-        elif (
-            (do == Do.STOP and not is_away) or (failure.wait or 0) > MAX_WAIT or self._is_wrong_path(failure)
-        ):
+        if (do == Do.STOP and not is_away) or (failure.wait or 0) > MAX_WAIT or self._other_path(failure):
             return self._end(failure, told)
+        retry_in: float | None = None
+        if do == Do.SHORTEN:
+            retry_in = 0 if self._shorten(failure, request, exchange, tries) else None
+            told += " The request is too long for the server. A smaller max_tokens may fit."
+        elif do == Do.UNKNOWN:
+            retry_in = 0 if self._drop(failure, request, exchange, tries) else None
         elif do == Do.RETRY and exchange.batch:
             tries.retries += 1
-            outcome.retry_in = 0 if tries.retries < MAX_BATCHES else None
+            retry_in = 0 if tries.retries < MAX_BATCHES else None
         elif do == Do.RETRY or is_away:
+            tries.retries += 1
             tries.stream |= failure.cut
-            outcome.retry_in = self._pause(failure, tries, is_away)
-            outcome.message = f"{self.model}: {failure}, after {tries.retries} attempts.{self.connection.via}"
-            if outcome.retry_in is None and failure.status == NO_ANSWER and not failure.cut:
-                hint = self.connection.via or " Is the server running?"
-                return BenchlibError(f"Cannot reach {self.address.target}: {failure}.{hint}")
-        outcome.alone = (
-            exchange.batch or do in (Do.SKIP, Do.SHORTEN) or (do == Do.UNKNOWN and self.has_answered)
-        )
-        if outcome.retry_in is None:
+            retry_in = self._pause(failure, tries, is_away)
+            told = f"{self.model}: {failure}, after {tries.retries} attempts.{self.connection.via}"
+        if retry_in is None:
             self._tries.pop(request.cache_key, None)
-        return outcome
+        if retry_in is None and failure.status == NO_ANSWER and not failure.cut:
+            hint = self.connection.via or " Is the server running?"
+            return BenchlibError(f"Cannot reach {self.address.target}: {failure}.{hint}")
+        billed = failure.body if isinstance(failure.body, dict) and failure.body.get("usage") else None
+        alone = exchange.batch or do in (Do.SKIP, Do.SHORTEN) or (do == Do.UNKNOWN and self.has_answered)
+        return NoReply(told, billed, alone, lost=failure.cut and not exchange.batch, retry_in=retry_in)
 
     def _shorten(self, failure: Failure, request: Request, exchange: Exchange, tries: Tries) -> bool:
         """Lower a cap of ours to what the server states, or else to a guess. A user's cap never moves."""
@@ -226,16 +188,13 @@ class Server(Backend):
         if not named and tries.stream and "stream" not in request.options:
             named = [name for name in ("stream_options", "stream") if name in exchange.options]
         named = ["max_tokens" if name == "max_completion_tokens" else name for name in named]
-        named.sort(
-            key=lambda name: name not in ("stream_options", "top_k", "top_p")
-        )  # the most dispensable first
         return bool(named) and self._refuse(named, failure, request, tries)
 
     def _refuse(self, named: list[str], failure: Failure, request: Request, tries: Tries) -> bool:
         ours = [name for name in named if name not in request.required]
         if not ours:
             raise BenchlibError(f"{self.model} refuses your {named[0]} ({failure}).")
-        tries.refused.add(ours[0])
+        tries.refused.add(max(ours, key=lambda name: name in DISPENSABLE))
         return True
 
     def _is_away(self, failure: Failure) -> bool:
@@ -247,42 +206,35 @@ class Server(Backend):
         return failure.status in (NO_ANSWER, 404, 503)
 
     def _pause(self, failure: Failure, tries: Tries, is_away: bool) -> float | None:
-        """The seconds until the next attempt, or None if there is to be none."""
-        tries.retries += 1
-        if tries.retries > self.retries:
-            if not (is_away and self.retries):
-                return None
-            if self._away_since is None:
-                self._away_since = time.monotonic()
-                progress.say(
-                    f"{self.address.target} has stopped answering ({failure}). Waiting for it for up to "
-                    f"{self.patience:,.0f} s (BENCHLIB_PATIENCE). Ctrl-C keeps what is done."
-                )
-            is_over = time.monotonic() - (self._away_since or time.monotonic()) > self.patience
-            return None if is_over else max(0.05, min(MAX_PAUSE, 15 * self.backoff))
-        pause = min(MAX_PAUSE, self.backoff * 2 ** (tries.retries - 1)) * random.uniform(0.5, 1)
-        return (
-            pause if failure.wait is None else failure.wait + pause / 10
-        )  # so that not all come back at once
+        """The seconds until the next attempt, or None if there is to be none. Not all come back at once."""
+        if tries.retries <= self.retries:
+            pause = min(MAX_PAUSE, self.backoff * 2 ** (tries.retries - 1)) * random.uniform(0.5, 1)
+            return pause if failure.wait is None else failure.wait + pause / 10
+        if not (is_away and self.retries):
+            return None
+        if (since := self._away_since) is None:
+            since = self._away_since = time.monotonic()
+            progress.say(
+                f"{self.address.target} has stopped answering ({failure}). Waiting for it for up to "
+                f"{self.patience:,.0f} s (BENCHLIB_PATIENCE). Ctrl-C keeps what is done."
+            )
+        is_over = time.monotonic() - since > self.patience
+        return None if is_over else max(0.05, min(MAX_PAUSE, 15 * self.backoff))
 
-    def _is_wrong_path(self, failure: Failure) -> bool:
-        is_not_there = failure.status in (404, 405) or (failure.is_page and failure.is_inside)
-        return is_not_there and not self.has_answered and self._usual_address != self.address.target
-
-    @property
-    def _usual_address(self) -> str:
+    def _other_path(self, failure: Failure) -> str:
+        """The usual form of the address, if it has another and nothing was found there. Else ""."""
         stem = re.sub(r"(/chat)?(/completions)?$", "", self.address.target, count=1)
-        return stem if re.search(r"/v\d", stem) or self.address.kind == "ollama" else f"{stem}/v1"
+        usual = stem if re.search(r"/v\d", stem) or self.address.kind == "ollama" else f"{stem}/v1"
+        is_not_there = failure.status in (404, 405) or (failure.is_page and failure.is_inside)
+        return usual if is_not_there and not self.has_answered and usual != self.address.target else ""
 
     def _end(self, failure: Failure, told: str) -> BenchlibError:
         if failure.status == 401:  # its words are left out, since they often quote a part of the key
             variable = self.address.key_env
             advice = f"Check {variable}." if variable else "It was sent none: write KIND:NAME@ADDRESS#MY_KEY."
             told = f"{self.model}: {self.address.target} does not accept the key (HTTP 401). {advice}"
-        elif self._is_wrong_path(failure) and not failure.names(["model"]):
-            told += (
-                f" An address stops before /chat/completions, and most end in /v1: try {self._usual_address}."
-            )
+        elif (usual := self._other_path(failure)) and not failure.names(["model"]):
+            told += f" An address stops before /chat/completions, and most end in /v1: try {usual}."
         elif (failure.wait or 0) > MAX_WAIT:
             told += " It asks to wait for more than an hour."
         return BenchlibError(told + self.connection.via)
@@ -309,7 +261,7 @@ class Server(Backend):
             raise BenchlibError(f"{variable} holds characters that no key has.")
 
     def check_name(self) -> None:
-        """Raises if the server lacks the model. Its list may lack an alias, so a request for one token decides."""
+        """A server's list may lack an alias, so a request for one token decides."""
         if self._models and self.model.id not in self._models:
             body = {"model": self.model.id, "messages": [{"role": "user", "content": "Hi"}], self.cap_name: 1}
             try:
@@ -326,34 +278,24 @@ class Server(Backend):
     @functools.cached_property
     def _models(self) -> dict[str, Any]:
         """What the server lists, which costs nothing. It may be down, or have no list."""
-        with contextlib.suppress(Failure, BenchlibError, LookupError, TypeError):
+        try:
             self.check_key()
-            return {
-                model["id"]: model for model in wire.received(self.connection.get("/models", 10))[0]["data"]
-            }
-        return {}
+            listing, _ = wire.received(self.connection.get("/models", 10))
+            return {model["id"]: model for model in listing["data"]}
+        except (Failure, BenchlibError, LookupError, TypeError):
+            return {}
 
 
 def _fault(reply: Reply, request: Request, cap: int | None) -> str:
     """Why a response is not the model's answer, or "" if it is."""
-    written = reply.raw or reply.reasoning
     if reply.finish == "tool_calls":
         return "It answered with a call of a tool, which benchlib cannot serve."
-    if reply.finish == "length" and len(written) >= MIN_REPEATS and len(set(written.strip() or written)) == 1:
-        return (
-            "The reply is one repeated character, as when a server's numbers overflow. Try another precision."
-        )
-    if reply.finish == "length" and cap and reply.output_tokens is not None:
-        papers_cap = request.grown_from or request.options.get("max_tokens", 0)  # ours may have been lowered
-        return FULL if reply.output_tokens < max(cap, papers_cap) / 2 else ""
-    if reply.reasoning.strip() and not reply.raw.strip() and reply.finish not in ("length", "refusal"):
-        return (
-            "It sent reasoning and no answer, though the reply was not cut. The server's reasoning parser probably "
-            "does not suit this model: change it or turn it off (in vLLM, --reasoning-parser)."
-        )
-    return ""
-
-
-def _looks_cut(reply: Reply) -> bool:
-    has_open_block = reply.text.count("```") % 2 == 1
-    return has_open_block or not reply.text.strip() or bool(OPEN_END.search(reply.text[-80:]))
+    if reply.finish != "length":
+        is_misfiled = reply.reasoning.strip() and not reply.raw.strip() and reply.finish != "refusal"
+        return MISFILED if is_misfiled else ""
+    written = reply.text or reply.reasoning or reply.raw
+    if len(written) >= MIN_REPEATS and len(set("".join(written.split()))) <= 1:
+        return OVERFLOW
+    papers_cap = request.grown_from or request.options.get("max_tokens", 0)  # ours may have been lowered
+    is_early = cap and reply.output_tokens is not None and reply.output_tokens < max(cap, papers_cap) / 2
+    return FULL if is_early else ""

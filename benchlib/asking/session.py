@@ -219,9 +219,8 @@ class Session:
             entry = prices.priced(entry_of(request, backend.send(request)))
             return self._keep(backend, request, entry | {"seconds": round(time.monotonic() - start, 3)})
         except NoReply as failure:
-            entry = prices.priced(
-                entry | given({"error": without_keys(failure), "received": failure.received})
-            )
+            told = given({"error": without_keys(failure), "received": failure.received})
+            entry = prices.priced(entry | told)
             if failure.lost and "cost" not in entry:
                 entry |= self.account.estimate(request.cache_key)
             if failure.retry_in is None or failure.received or "cost" in entry:
@@ -283,10 +282,7 @@ class Session:
                 f"{model} reasons past the default token cap of {call['grown_from']:,}, so its cap grows to "
                 f"{options.MAX_CAP:,} or the server's limit, and leaves the paper's. Set max_tokens to hold it."
             )
-        for text in [
-            *call.get("notes", ()),
-            *(text for picture in request.pictures for text in picture.notes),
-        ]:
+        for text in itertools.chain(call.get("notes", ()), *(picture.notes for picture in request.pictures)):
             note(text)
         if any(picture.changes for picture in request.pictures):
             note("Some images were converted for sending; calls.jsonl names each change.")

@@ -6,11 +6,9 @@ run that is all in the cache never waits for it to load.
 """
 
 import base64
-import collections
 import contextlib
 import email.utils
 import functools
-import json
 import os
 import re
 import ssl
@@ -18,14 +16,15 @@ import threading
 import time
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl
 
 from benchlib import images
 from benchlib.asking.address import Address, is_loopback
-from benchlib.asking.request import Request
-from benchlib.asking.server_errors import NO_ANSWER, OK, Failure
-from benchlib.core import BenchlibError, Reply
+from benchlib.asking.request import Exchange, Request
+from benchlib.asking.server_errors import BLIND, NO_ANSWER, OK, Failure, parsed
+from benchlib.core import BenchlibError, Reply, given
 from benchlib.images import Picture
 
 # Servers' words for why a reply ended, and ours.
@@ -33,8 +32,10 @@ FINISHES = {
     **dict.fromkeys(["length", "max_tokens", "model_length"], "length"),
     **dict.fromkeys(["refusal", "content_filter", "safety", "prohibited_content", "recitation"], "refusal"),
     **dict.fromkeys(["error", "abort", "insufficient_system_resource"], "error"),
+    "function_call": "tool_calls",
 }
 OF_IMAGES = ("detail", "image_format")  # options that are no fields of the body
+OF_OLLAMA = ("stream", "think", "format", "keep_alive")  # it takes all others under `options`
 NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
@@ -48,17 +49,15 @@ def _content(parts: Sequence[Any], options: Mapping[str, Any]) -> Any:
     """Plain text where there is no picture, since text-only servers take nothing else."""
     if all(isinstance(part, str) for part in parts):
         return "\n".join(parts)
-    content: list[Any] = []
-    for part in parts:
-        if isinstance(part, str):
-            content.append({"type": "text", "text": part})
-        else:
-            kind, data = _encoded(part, options)
-            detail = {"detail": options["detail"]} if "detail" in options else {}
-            content.append(
-                {"type": "image_url", "image_url": {"url": f"data:image/{kind};base64,{data}", **detail}}
-            )
-    return content
+    return [_part(part, options) for part in parts]
+
+
+def _part(part: str | Picture, options: Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    kind, data = _encoded(part, options)
+    image = given({"url": f"data:image/{kind};base64,{data}", "detail": options.get("detail")})
+    return {"type": "image_url", "image_url": image}
 
 
 def _encoded(picture: Picture, options: Mapping[str, Any]) -> tuple[str, str]:
@@ -67,7 +66,7 @@ def _encoded(picture: Picture, options: Mapping[str, Any]) -> tuple[str, str]:
     return picture.kind, base64.b64encode(picture.data).decode()
 
 
-def ollama_body(model: str, request: Request, options: Mapping[str, Any]) -> dict[str, Any]:
+def _ollama_body(model: str, request: Request, options: Mapping[str, Any]) -> dict[str, Any]:
     """Each `[img]` stands for the next image. Unset options are as in Ollama's chat completions."""
     messages = [
         {
@@ -78,9 +77,7 @@ def ollama_body(model: str, request: Request, options: Mapping[str, Any]) -> dic
         for turn in request.turns
     ]
     sampling = {"temperature": 1, "top_p": 1, **options}
-    fields = {
-        name: sampling.pop(name) for name in ("stream", "think", "format", "keep_alive") if name in sampling
-    }
+    fields = {name: sampling.pop(name) for name in OF_OLLAMA if name in sampling}
     if effort := sampling.pop("reasoning_effort", None):
         fields["think"] = effort != "none" and effort
     sampling["num_predict"] = sampling.pop("max_tokens", -1)
@@ -107,16 +104,33 @@ class Connection:
         if proxies and not self.is_direct:
             self.via = f" Requests go through the proxy in {proxies[0]}; add {url.hostname} to no_proxy to go direct."
         self._lock = threading.Lock()
+        self._shown: Sequence[str] = ()
+
+    def complete(self, model: str, request: Request, exchange: Exchange) -> Exchange:
+        """Send a request with the exchange's options, and add what is received. Raises Failure."""
+        if self.address.kind == "ollama":
+            api = self.address.target.removesuffix("/v1") + "/api"
+            if request.pictures and "vision" not in self._capabilities(api, model):
+                raise BenchlibError(f"{request.model}: {BLIND}")  # Ollama would drop them, and answer
+            response, streamed = self.post(f"{api}/chat", _ollama_body(model, request, exchange.options))
+        else:
+            response, streamed = self.post("/chat/completions", body(model, request, exchange.options))
+        sent = {name: value for name, value in exchange.options.items() if streamed or name != "stream"}
+        return replace(exchange, options=sent, received=response)
+
+    def _capabilities(self, api: str, model: str) -> Sequence[str]:
+        """What Ollama says that the model can do. Its older versions do not say."""
+        with contextlib.suppress(Failure, LookupError, TypeError):
+            self._shown = self._shown or self.post(f"{api}/show", {"model": model})[0]["capabilities"]
+        return self._shown or ["vision"]
 
     def post(self, path: str, body: Mapping[str, Any]) -> tuple[Any, bool]:
         """The body of the response, and whether it came as a stream. Raises Failure."""
         import openai
 
-        blocks, broke = [], None
+        blocks, broke, kind = [], None, openai.Stream[object]
         with self.client() as client:
-            stream = client.post(
-                path, body=body, cast_to=object, stream=True, stream_cls=openai.Stream[object]
-            )
+            stream = client.post(path, body=body, cast_to=object, stream=True, stream_cls=kind)
         with stream:
             try:
                 blocks.extend(stream.response.iter_bytes())
@@ -172,12 +186,10 @@ class Connection:
 
         url = self.address.url
         try:
-            direct = None
-            if self.is_direct:  # leaving out the environment's proxies would leave out its certificates too
-                has_own = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
-                direct = openai.DefaultHttpxClient(
-                    trust_env=False, verify=ssl.create_default_context() if has_own else True
-                )
+            # Leaving out the environment's proxies would leave out its certificates too.
+            has_own = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+            verify = ssl.create_default_context() if has_own else True
+            direct = openai.DefaultHttpxClient(trust_env=False, verify=verify) if self.is_direct else None
             return (openai.OpenAI if self.address.is_openais else Guest)(
                 base_url=url._replace(query="").geturl(),
                 default_query=dict(parse_qsl(url.query)),
@@ -187,13 +199,10 @@ class Connection:
                 http_client=direct,
             )
         except OSError as error:
-            raise BenchlibError(
-                f"Cannot read the certificates that SSL_CERT_FILE names: {error.strerror}."
-            ) from None
+            told = f"Cannot read the certificates that SSL_CERT_FILE names: {error.strerror}."
         except (ImportError, ValueError):
-            raise BenchlibError(
-                f"Cannot use a proxy.{self.via} A SOCKS proxy needs `pip install socksio` and socks5:// in its address."
-            ) from None
+            told = f"Cannot use a proxy.{self.via} A SOCKS proxy needs `pip install socksio` and socks5://."
+        raise BenchlibError(told)
 
     def _no_answer(self, error: BaseException) -> Exception:
         name = type(error.__cause__ or error).__name__
@@ -226,18 +235,10 @@ def received(data: bytes) -> tuple[Any, bool]:
     lines = [line for line in data.splitlines() if line.strip()]
     if lines and lines[0].startswith((b"data:", b"event:", b"id:", b"retry:", b":")):
         return _joined(_events(lines)), True
-    first = _parsed(lines[0]) if lines else None
+    first = parsed(lines[0]) if lines else None
     if isinstance(first, dict) and "done" in first:
-        return _joined([_from_ollama(_parsed(line)) for line in lines]), len(lines) > 1
-    return _parsed(data), False
-
-
-def _parsed(data: bytes) -> Any:
-    text = data.decode(errors="replace")
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+        return _joined([_from_ollama(parsed(line)) for line in lines]), len(lines) > 1
+    return parsed(data), False
 
 
 def _events(lines: Sequence[bytes]) -> list[Any]:
@@ -249,9 +250,9 @@ def _events(lines: Sequence[bytes]) -> list[Any]:
         if field == b"event":
             is_error = data == b"error"
         elif field == b"error" or (field == b"data" and is_error):
-            events.append({"error": Failure(OK, _parsed(data)).fields})
+            events.append({"error": Failure(OK, parsed(data)).fields})
         elif field == b"data" and data:
-            events.append({"done": True} if data == b"[DONE]" else _parsed(data))
+            events.append({"done": True} if data == b"[DONE]" else parsed(data))
     return events
 
 
@@ -268,7 +269,7 @@ def _joined(chunks: Sequence[Any]) -> dict[str, Any]:
     """Texts add up, and of any other field the last value holds. A stream that broke off gives an error."""
     fields: dict[str, Any] = {}
     choice: dict[str, Any] = {"index": 0, "finish_reason": None}
-    texts: dict[str, list[str]] = collections.defaultdict(list, content=[])
+    deltas: list[Any] = []
     logprobs: list[Any] = []
     try:
         for chunk in chunks:
@@ -276,23 +277,26 @@ def _joined(chunks: Sequence[Any]) -> dict[str, Any]:
             for part in chunk.get("choices") or []:  # the last chunk has the usage, and no choice
                 choice |= {name: value for name, value in part.items() if value and name != "delta"}
                 logprobs += (part.get("logprobs") or {}).get("content") or []
-                delta = part.get("delta") or {}
-                reasoning = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
-                pieces = {
-                    "content": _text(delta),
-                    "refusal": delta.get("refusal"),
-                    reasoning: _reasoning(delta),
-                }
-                for name in filter(pieces.get, pieces):
-                    texts[name].append(pieces[name])
+                deltas.append(part.get("delta") or {})
+        choice["message"] = _message(deltas)
     except (TypeError, AttributeError):
         fields["done"] = False
     if fields.get("object") == "error" or not (fields.pop("done", False) or choice["finish_reason"]):
         fields.setdefault("error", fields.get("message", "the stream broke off"))
-    choice["message"] = {"role": "assistant", **{name: "".join(pieces) for name, pieces in texts.items()}}
     if logprobs:
         choice["logprobs"] = {"content": logprobs}
     return {**fields, "object": "chat.completion", "choices": [choice]}
+
+
+def _message(deltas: Sequence[Any]) -> dict[str, Any]:
+    thoughts = "reasoning_content" if any(one.get("reasoning_content") for one in deltas) else "reasoning"
+    parts = {
+        thoughts: "".join(map(_reasoning, deltas)),
+        "refusal": "".join(delta.get("refusal") or "" for delta in deltas),
+        "tool_calls": [call for delta in deltas for call in delta.get("tool_calls") or []],
+    }
+    said = {"role": "assistant", "content": "".join(map(_text, deltas))}
+    return said | {name: part for name, part in parts.items() if part}
 
 
 def reply_in(response: Any) -> Reply:
@@ -305,18 +309,13 @@ def reply_in(response: Any) -> Reply:
         text, refusal = _text(message), message.get("refusal")
         error = response.get("error") or choice.get("error")
         if error or finish == "error" or not (finish or refusal or text.strip()):
-            raise Failure(
-                OK, {**response, "error": error or "the server broke off its reply"}, cut=bool(error)
-            )
-        usage, served = response.get("usage") or {}, response.get("model")
+            told = error or "the server broke off its reply"
+            raise Failure(OK, {**response, "error": told}, cut=bool(error))
+        usage, served = given(response.get("usage") or {}), response.get("model")
+        written, details = usage.get("completion_tokens"), usage.get("completion_tokens_details", {})
+        thought = details.get("reasoning_tokens", usage.get("reasoning_tokens"))
         # Gemini and xAI bill thinking as output, but count it only in the total.
-        written = usage.get("completion_tokens")
-        hidden = max(
-            0, (usage.get("total_tokens") or 0) - (usage.get("prompt_tokens") or 10**9) - (written or 0)
-        )
-        thought = (usage.get("completion_tokens_details") or {}).get(
-            "reasoning_tokens", usage.get("reasoning_tokens")
-        )
+        hidden = max(0, usage.get("total_tokens", 0) - (usage.get("prompt_tokens") or 10**9) - (written or 0))
         return Reply(
             text=text or str(refusal or ""),
             reasoning=_reasoning(message),

@@ -139,10 +139,10 @@ def test_mistakes_in_a_request_cost_nothing(arguments, told, server):
         ("concurency", "Did you mean 'concurrency'"),
         ("Temperature", "Did you mean 'temperature'"),
         ("max_token", "Did you mean 'max_tokens'"),
-        ("dry_run", "benchlib sweep"),
+        ("dry_run", "benchlib run --dry-run"),
         ("limit", "bl.load"),
         ("system_prompt", "write system"),
-        ("api_key", "bl.Model"),
+        ("api_key", "environment variables"),
     ],
 )
 def test_a_near_miss_of_a_parameter_is_refused(name, told, server):

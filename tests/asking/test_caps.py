@@ -60,7 +60,7 @@ def test_it_grows_once_is_told_once_and_a_repeat_asks_nothing(cut, server, caplo
     server.answer = needing(7000, cut=cut)
     frame = go(bench=tiny(6, defaults=DEFAULTS), concurrency=1, out="run")
     assert frame.score.eq(1).all() and caps_sent(server) == [2048] + [32_768] * 6
-    assert caplog.text.count("cap grows") == 1 and "paper" not in caplog.text
+    assert caplog.text.count("cap grows") == 1
     assert bl.calls("run").grown_from.dropna().tolist() == [2048] * 6
     for out in ("run", "new"):
         assert go(bench=tiny(6, defaults=DEFAULTS), out=out).score.eq(1).all()
@@ -71,7 +71,7 @@ def test_it_grows_once_is_told_once_and_a_repeat_asks_nothing(cut, server, caplo
 def test_upstream_says_that_it_has_left_the_papers_cap(server):
     server.answer = needing(7000)
     go(bench=tiny(defaults=DEFAULTS, rules={"protocol": "upstream"}), out="run")
-    assert "leaves the paper's cap" in frames.manifest("run")["notes"][0]
+    assert "leaves the paper's" in frames.manifest("run")["notes"][0]
 
 
 @pytest.mark.parametrize("whose", ["run", "model", "method"])

@@ -45,5 +45,5 @@ def test_each_form_gets_what_it_takes(form):
 
 
 def test_another_signature_is_told_at_once():
-    with pytest.raises(bl.BenchlibError, match=r"\(prompt, images\), or one that is called messages"):
+    with pytest.raises(bl.BenchlibError, match=r"\(prompt, images\), or one called messages"):
         go(lambda conversation: "0")

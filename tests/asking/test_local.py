@@ -14,7 +14,7 @@ from PIL import Image
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib.models import local
+from benchlib import weights
 
 NAME = "HuggingFaceTB/SmolVLM-256M-Instruct"
 WHOLE = {"image_splitting": False}  # the model's own setting is many times slower on a CPU
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(autouse=True, scope="module")
-def weights():
+def downloaded():
     pytest.importorskip("transformers", reason="needs the `local` extra")
     if not try_to_load_from_cache(NAME, "model.safetensors"):
         snapshot_download(NAME, ignore_patterns=["onnx/*"])
@@ -101,7 +101,7 @@ def test_a_conversation_keeps_its_system_prompt_and_earlier_image():
         "User:<image>What colour is this image? Answer in one word.<end_of_utterance>\n"
         f"Assistant: {first.strip()}<end_of_utterance>\nUser: What colour was the image?<end_of_utterance>\nAssistant:"
     )
-    _, processor = local.load(NAME, local.revision(NAME), False)
+    _, processor = weights.load(NAME, weights.revision(NAME), False)
     (tokens,) = processor(
         text=prompt, images=[Image.new("RGB", (64, 64))], do_image_splitting=False
     ).input_ids

@@ -1,6 +1,5 @@
 """`image_splitting`, on tiny real vision models with random weights and their real processors."""
 
-import threading
 from pathlib import Path
 
 import pytest
@@ -8,7 +7,9 @@ from tiny import go, picture, tiny
 
 import benchlib as bl
 from benchlib import images
-from benchlib.models import Request, local
+from benchlib.asking import local
+from benchlib.asking.request import Request
+from benchlib.core import Turn
 
 pytestmark = pytest.mark.slow
 
@@ -78,7 +79,7 @@ def save_model(kind):
 def request(splitting=None, pictures=1):
     options = {"max_tokens": 1} if splitting is None else {"max_tokens": 1, "image_splitting": splitting}
     parts = ("Look", *[images.prepare(WIDE)] * pictures)
-    return Request(parts, options, frozenset(options), tiny()[0], 0, threading.Event())
+    return Request("local:model", "", (Turn("user", parts),), options, tiny()[0], {"sample": 0})
 
 
 def entry(options):
@@ -87,7 +88,7 @@ def entry(options):
 
 @pytest.mark.parametrize(("kind", "own"), [(idefics3, True), (idefics3_whole, False), (internvl, True)])
 def test_unset_is_the_models_own_setting_and_set_is_applied(kind, own):
-    backend = local.Local(save_model(kind))
+    backend = local.Local(bl.Model(f"local:{save_model(kind)}"))
     made = {asked: backend.send(request(asked)) for asked in (None, False, True)}
     sizes = {asked: exchange.reply.input_tokens for asked, exchange in made.items()}
     assert sizes[False] < sizes[True] and sizes[None] == sizes[own]
@@ -99,7 +100,7 @@ def test_unset_is_the_models_own_setting_and_set_is_applied(kind, own):
 
 @pytest.mark.parametrize(("kind", "refused"), [(llava, [True]), (llava_next, [False, True])])
 def test_without_a_switch_it_is_refused_unless_it_holds_anyway(kind, refused):
-    backend = local.Local(save_model(kind))
+    backend = local.Local(bl.Model(f"local:{save_model(kind)}"))
     for asked in (None, False, True):
         assert backend.send(request(asked, pictures=0)).reply.input_tokens == 1
         if asked in refused:
@@ -127,7 +128,7 @@ STALE = {
 
 @pytest.mark.parametrize("kind", STALE)
 def test_an_earlier_releases_reply_is_trusted_only_if_it_was_split_as_asked(kind):
-    backend = local.Local(save_model(kind))
+    backend = local.Local(bl.Model(f"local:{save_model(kind)}"))
     for asked, recorded in OLD:
         old = entry({"image_splitting": recorded})
         assert backend.trusts(old, request(asked)) == ((asked, recorded) not in STALE[kind])

@@ -11,10 +11,12 @@ import pytest
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib import images
-from benchlib.runs import frames
+from benchlib import images, weights
+from benchlib.asking import local
+from benchlib.asking.request import Request
 from benchlib.core import Turn
-from benchlib.models import Request, Stopped, local, prompting
+from benchlib.errors import Stopped
+from benchlib.runs import frames
 
 pytestmark = pytest.mark.slow
 
@@ -42,13 +44,17 @@ def save_model(template=TURNS + "assistant", marks=("<think>", "</think>"), spec
         vocab_size=len(words), eos_token_id=len(words) - 1, max_position_embeddings=context, **sizes
     )
     model = hf.LlamaForCausalLM(config).requires_grad_(False)
-    for weights in (*model.model.layers.parameters(), model.lm_head.weight):
-        weights.zero_()
+    for matrix in (*model.model.layers.parameters(), model.lm_head.weight):
+        matrix.zero_()
     model.model.embed_tokens.weight.copy_(torch.eye(len(words), 32))
     for word, following in [("assistant", "0"), *itertools.pairwise(chain)]:
         model.lm_head.weight[words.index(following), words.index(word)] = 10
     model.save_pretrained("model")
     return f"local:{Path('model').absolute()}"
+
+
+def request(word, history=(), **more):
+    return Request("local:model", "", (*history, Turn("user", (word,))), {}, tiny()[0], {"sample": 0}, **more)
 
 
 def notes(frame):
@@ -171,8 +177,8 @@ def test_a_limit_in_the_generation_config_ends_a_reply():
 
 def short_and_long(at_step):
     """One batch with replies of 2 and 15 tokens. `at_step(step, short, stop)` runs before each of its steps."""
-    backend = local.Local(save_model(TURNS).removeprefix("local:"))
-    model, _ = local.load(backend.name, backend.version, False)
+    backend = local.Local(bl.Model(save_model(TURNS)))
+    model, _ = weights.load(backend.name, backend.version, False)
     stop, sizes = threading.Event(), []
 
     def before_step(module, arguments):
@@ -182,8 +188,7 @@ def short_and_long(at_step):
     model.get_input_embeddings().register_forward_pre_hook(before_step)
     with ThreadPoolExecutor(2) as pool:
         short, long = (
-            pool.submit(backend.send, Request((word,), {}, frozenset(), tiny()[0], 0, stop))
-            for word in ("assistant", "<think>")
+            pool.submit(backend.send, request(word, stop=stop)) for word in ("assistant", "<think>")
         )
     assert sizes[0] == 2
     return short, long, sizes
@@ -214,8 +219,8 @@ def test_a_batch_that_fails_asks_again_only_for_what_is_open():
 
 
 def test_ctrl_c_in_the_asking_thread_ends_the_generation():
-    backend = local.Local(save_model(TURNS).removeprefix("local:"))
-    model, _ = local.load(backend.name, backend.version, False)
+    backend = local.Local(bl.Model(save_model(TURNS)))
+    model, _ = weights.load(backend.name, backend.version, False)
     steps, caught = [], threading.Event()
 
     def interrupt(module, arguments):
@@ -225,7 +230,7 @@ def test_ctrl_c_in_the_asking_thread_ends_the_generation():
             caught.wait(10)
 
     def send(word):
-        return backend.send(Request((word,), {}, frozenset(), tiny()[0], 0, threading.Event()))
+        return backend.send(request(word))
 
     model.get_input_embeddings().register_forward_pre_hook(interrupt)
     with pytest.raises(KeyboardInterrupt):
@@ -270,9 +275,7 @@ def written(body):
         Turn("user", ("Rule", images.prepare(picture()))),
         Turn("assistant", (" Red",)),
     )
-    return prompting.write(
-        processor, Request(("Why?",), {}, frozenset(), tiny()[0], 0, threading.Event(), history)
-    )
+    return local.write(processor, request("Why?", history))
 
 
 @pytest.mark.parametrize("case", TEMPLATES)

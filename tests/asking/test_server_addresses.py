@@ -44,7 +44,7 @@ def test_no_key_follows_a_move_to_another_host(server, monkeypatch):
     monkeypatch.setenv("OPENAI_ORG_ID", "secret")
     monkeypatch.setenv("BENCHLIB_MOVED", f"https://old.invalid={server.url.removesuffix('/v1')}")
     server.answer = lambda body: error(401)
-    with pytest.raises(bl.BenchlibError, match="sends no key to another host"):
+    with pytest.raises(bl.BenchlibError, match="It was sent none"):
         go()
     assert server.headers[0]["Authorization"] == "Bearer none" and "secret" not in str(server.headers[0])
 
@@ -121,5 +121,5 @@ def test_a_wrong_path_is_told_with_the_right_one(path, response, server):
 
 def test_an_unknown_model_is_not_blamed_on_the_path(server):
     server.answer = lambda body: error(404, "The model `m` does not exist.")
-    with pytest.raises(bl.BenchlibError, match="does not serve the model 'm'"):
+    with pytest.raises(bl.BenchlibError, match=r"The model `m` does not exist\.$"):
         go(f"openai:m@{server.url.removesuffix('/v1')}")

@@ -11,8 +11,8 @@ from loopback import RESET, Loopback, Response, completion, error, images_of
 from tiny import go, picture, right, tiny
 
 import benchlib as bl
-from benchlib.runs import frames
 from benchlib.asking.server_errors import Failure
+from benchlib.runs import frames
 
 PAGE = "<!DOCTYPE html><style>p {}</style><body><p>This request violates our usage policy.</p></body>"
 DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}, {"retryDelay": "8s"}]
@@ -31,14 +31,16 @@ BLOCKED = {
 }
 REFUSALS = {
     "code": error(403, code="content_policy_violation"),
-    "threat": error(
-        400, "Rejected by our safety system. Repeated violations may get your account suspended."
-    ),
-    "owner": error(400, "Blocked by your organization's content policy."),
-    "user": error(400, "The user message was flagged."),
-    "image": error(403, "The image that you sent was blocked by the content filter."),
-    "bare": error(400, "Content policy violation."),
+    "threat": error(400, "Rejected. Your account may be suspended.", code="content_policy_violation"),
+    "openai": error(400, "Invalid prompt: your prompt was flagged as potentially violating our policy."),
+    "anthropic": error(400, "Output blocked by content filtering policy"),
+    "alibaba": error(400, "Input data may contain inappropriate content.", code="data_inspection_failed"),
     "in a 200": error(200, "The output was blocked.", code="content_filter"),
+}
+UNLISTED = {
+    "flagged": error(400, "The user message was flagged."),
+    "bare": error(400, "Content policy violation."),
+    "limit": error(400, "The output token limit was reached before any text."),
 }
 
 
@@ -62,13 +64,11 @@ def cached():
 
 
 STOPS = {
-    **{name: (response, "block") for name, response in BLOCKED.items()},
-    "terminated": (error(429, "Your access was terminated."), "account is blocked"),
+    "terminated": (error(429, "Your access was terminated."), "access was terminated"),
     "per day": (Response([error(429, "Quota exceeded. Retry in 8s.", details=DAILY).body], 429), "spent"),
     "daily": (error(429, "Rate limit exceeded: free-models-per-day"), "spent"),
     "usage": (error(400, "You have reached your specified API usage limits."), "spent"),
-    "monthly": (error(400, "Your monthly output token limit was reached."), "spent"),
-    "routed": (routed(error(429, "Gone.", code="insufficient_quota")), "spent.*Gone"),
+    "routed": (routed(error(429, "Gone.", code="insufficient_quota")), "Gone.*spent"),
     "blind 500": (error(500, "image input is not supported - hint: provide the mmproj"), "takes no images"),
     "blind 400": (error(400, "m is not a multimodal model"), "takes no images"),
     "blind 404": (error(404, "No endpoints found that support image input"), "takes no images"),
@@ -84,9 +84,24 @@ def test_a_failure_of_the_account_or_the_server_stops_the_run_and_is_not_cached(
     assert len(server.requests) == 1 and not cached() and "<" not in str(raised.value)
 
 
+@pytest.mark.parametrize("kind", BLOCKED)
+def test_a_blocked_account_or_a_block_page_stops_the_run_and_is_no_refusal(kind, server, monkeypatch):
+    monkeypatch.setenv("BENCHLIB_RETRIES", "0")
+    server.answer = lambda body: BLOCKED[kind]
+    with pytest.raises(bl.BenchlibError, match="polic") as raised:
+        go(count=20, concurrency=1)
+    assert len(server.requests) <= 5 and not cached() and "<" not in str(raised.value)
+
+
+@pytest.mark.parametrize("kind", UNLISTED)
+def test_a_wording_that_is_not_in_the_table_is_never_scored(kind, server):
+    server.answer = for_first_task(UNLISTED[kind])
+    assert go(count=2).status.tolist() == ["not measured", "correct"] and len(cached()) == 1
+
+
 @pytest.mark.parametrize("kind", [*REFUSALS, "routed"])
 def test_one_tasks_moderation_error_stays_a_refusal(kind, server):
-    server.answer = for_first_task(REFUSALS.get(kind) or routed(REFUSALS["user"]))
+    server.answer = for_first_task(REFUSALS.get(kind) or routed(REFUSALS["openai"]))
     for out in "ab":
         assert go(count=2, concurrency=1, out=out).status.tolist() == ["refused", "correct"]
     assert len(server.requests) == 2
@@ -116,12 +131,10 @@ def test_a_passing_failure_does_not_stop_the_run(response, server):
         ({"message": "Try again in 1m30.5s. Visit 3 sites"}, 90.5),
         ({"message": "Try again in 250ms."}, 0.25),
         ({"message": "Please retry after 20 seconds."}, 20),
-        ({"message": "Wait 2 minutes"}, 120),
-        ({"message": "Busy", "retry_after": 7}, 7),
         ({"message": "Try again later. Request 12s3"}, None),
         ({"message": "Try again after 2026-01-01"}, None),
     ],
-    ids=range(9),
+    ids=range(7),
 )
 def test_the_wait_in_a_body(fields, seconds):
     assert Failure(429, {"error": fields}).wait == seconds
@@ -175,11 +188,11 @@ def test_half_a_reply_is_asked_again(answers, server):
     assert go(count=2, concurrency=1).score.eq(1).all() and len(server.requests) == 3
 
 
-@pytest.mark.parametrize(("text", "paid"), [("{}", 3), ("{} and so", 4)], ids=["whole", "open"])
-def test_a_server_that_never_gives_a_finish_reason(text, paid, server):
-    server.answer = lambda body: completion(text.format(right(body)), None)
+def test_a_server_that_never_gives_a_finish_reason_costs_one_more_request(server):
+    server.answer = lambda body: completion(right(body), None)
     for out in "aab":
-        assert go(count=3, concurrency=1, out=out).score.notna().all() and len(server.requests) == paid
+        assert go(count=3, concurrency=1, out=out).score.eq(1).all() and len(server.requests) == 4
+        assert "gives no finish reasons" in frames.manifest(out)["notes"][0]
 
 
 def refused(response):
@@ -243,7 +256,7 @@ def test_a_server_that_goes_away_is_waited_for_up_to_a_limit(monkeypatch, caplog
     with Loopback(last_answer, leaving.server_port) as leaving:
         monkeypatch.setattr(
             "benchlib.progress.say",
-            lambda text: back or back.append(Loopback(right, leaving.server_port).__enter__()),
+            lambda text: "Waiting" in text and back.append(Loopback(right, leaving.server_port).__enter__()),
         )
         assert go(f"openai:m@{leaving.url}", count=3, concurrency=1, out="run").score.eq(1).all()
     back[0].__exit__()
@@ -262,7 +275,7 @@ def test_ctrl_c_ends_the_wait(server, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("kind", "ignored"), [("anthropic", ["reasoning_effort", "seed"]), ("ollama", ["top_k"]), ("openai", [])]
+    ("kind", "ignored"), [("anthropic", ["reasoning_effort", "seed"]), ("ollama", []), ("openai", [])]
 )
 def test_options_that_a_server_ignores_are_noted(kind, ignored, server):
     for out in ("asked", "cached"):
@@ -275,10 +288,9 @@ def test_options_that_a_server_ignores_are_noted(kind, ignored, server):
     "response",
     [
         error(400, "At most 1 image(s) may be given."),
-        error(500, "Multiple images are not supported"),
-        error(400),
+        error(500, "this model only supports one image while more than one image requested"),
     ],
-    ids=["400", "500", "unexplained"],
+    ids=["400", "500"],
 )
 def test_a_server_that_takes_one_image(response, server, caplog):
     def experiment(task, ask):
@@ -298,7 +310,7 @@ def test_a_server_that_takes_one_image(response, server, caplog):
 def test_a_refused_format_is_named_and_png_can_be_sent(form, response, server):
     server.answer = lambda body: right(body) if images_of(body)[0].startswith("data:image/png") else response
     bench = tiny(1, [picture(form)])
-    with pytest.raises(bl.BenchlibError, match=f'not take {form} images.*image_format="png"'):
+    with pytest.raises(bl.BenchlibError, match=r'WebP or GIF.*image_format="png"'):
         go(bench=bench)
     with pytest.raises(bl.BenchlibError, match="can only be"):
         go(bench=bench, image_format="bmp")

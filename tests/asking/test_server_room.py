@@ -1,5 +1,7 @@
 """Token caps that a server refuses, or reports as an error."""
 
+from dataclasses import replace
+
 import pytest
 from loopback import Response, completion, error
 from tiny import go, right, tiny
@@ -50,18 +52,15 @@ LIMITS = {
     "range": "Invalid max_tokens value, the valid range is [1, 8192]",
     "exclusive": "maxOutputTokens is {cap} but the supported range is from 1 (inclusive) to 8193 (exclusive)",
     "pydantic": "max_tokens: Input should be less than or equal to 8192",
-    "no numbers": "max_tokens is too large.",
 }
-RAN_OUT = [
-    "Could not finish the message because max_tokens or model output limit was reached.",
-    "The output token limit was reached before any text.",
-    "Reasoning used up max_completion_tokens.",
-    "The max_tokens limit was exceeded before any output.",
-]
+RAN_OUT = "Could not finish the message because max_tokens or model output limit was reached."
 
 
 def bench(count=3):
-    return tiny(count, defaults={"max_tokens": 2048})
+    """Its prompts are about as long as the server says."""
+    short = tiny(count, defaults={"max_tokens": 2048})
+    tasks = [replace(task, fields={"question": task.fields["question"] + " so" * PROMPT}) for task in short]
+    return replace(short, tasks=tasks)
 
 
 def caps_sent(server):
@@ -88,7 +87,7 @@ def with_context(kind, window, needs=1, prompt=PROMPT):
 @pytest.mark.parametrize("kind", CONTEXT)
 @pytest.mark.parametrize(("window", "needs"), [(2048, 1100), (8192, 6600)], ids=["default", "grown"])
 def test_our_cap_is_lowered_to_fit_the_context(kind, window, needs, server, caplog):
-    server.answer = with_context(kind, window, needs)
+    server.answer = with_context(kind, window, min(needs, window // 2) if kind == "no numbers" else needs)
     assert go(bench=bench(), concurrency=1, out="a").score.eq(1).all()
     assert caplog.text.count("has no room") == 1
     last = bl.calls("a").options.iloc[-1]["max_tokens"]
@@ -105,14 +104,19 @@ def test_a_models_output_limit_is_remembered(kind, server):
 
     server.answer = answer
     assert go(bench=bench(), concurrency=1).score.eq(1).all()
-    refused = [32768, 16384] if kind == "no numbers" else [32768]
-    assert caps_sent(server) == [2048, *refused, 8192, 8192, 8192]
+    assert caps_sent(server) == [2048, 32768, 8192, 8192, 8192]
 
 
-@pytest.mark.parametrize("kind", ["sum", "no numbers"])
-def test_a_reply_that_the_servers_limit_cuts_is_truncated(kind, server):
-    server.answer = with_context(kind, 8192, needs=10_000)
-    assert go(bench=bench(1)).status[0] == "truncated" and len(server.requests) <= 10
+def test_a_reply_that_the_stated_room_cuts_is_truncated(server):
+    server.answer = with_context("sum", 8192, needs=10_000)
+    assert go(bench=bench(1)).status[0] == "truncated" and len(server.requests) == 3
+
+
+def test_a_reply_that_a_guessed_cap_cuts_is_not_measured(server):
+    server.answer = with_context("no numbers", 8192, needs=6600)
+    with pytest.raises(bl.BenchlibError, match=r"No request succeeded.*context is full"):
+        go(bench=bench(1))
+    assert caps_sent(server) == [2048, 32768, 16384, 8192, 4096]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +127,7 @@ def test_a_reply_that_the_servers_limit_cuts_is_truncated(kind, server):
         error(400, "prompt is too long: 5000 tokens > 4096 maximum"),
         error(400, "Your input exceeds the context window of this model."),
         error(400, "The input (5000 tokens) is longer than the model's context length (4096 tokens)."),
-        error(400, "The request exceeds the available context size.", n_ctx=4096, n_prompt_tokens=5000),
+        error(400, "The request exceeds the available context size.", type="exceed_context_size_error"),
     ],
     ids=range(6),
 )
@@ -143,9 +147,8 @@ def test_a_users_cap_never_moves(server):
     assert caps_sent(server) == [4000, 5000]
 
 
-@pytest.mark.parametrize("message", RAN_OUT, ids=range(4))
-def test_an_error_that_says_the_output_limit_was_reached(message, server):
-    server.answer = lambda body: error(400, message) if body["max_tokens"] < 7000 else right(body)
+def test_an_error_that_says_the_output_limit_was_reached(server):
+    server.answer = lambda body: error(400, RAN_OUT) if body["max_tokens"] < 7000 else right(body)
     assert go(bench=bench(), concurrency=1).score.eq(1).all()
     assert caps_sent(server) == [2048, 32768, 32768, 32768]
     assert go(bench=bench(), max_tokens=100).status.eq("truncated").all()

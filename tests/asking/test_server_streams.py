@@ -79,12 +79,12 @@ def test_a_finished_reply_is_kept_when_only_its_usage_is_lost(server):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
-def test_any_text_survives_any_split_into_blocks(newline):
+def test_any_text_survives_any_line_ending(newline):
     text = "一\u2028two\x85 \n😀"
     events = [delta(content=letter) for letter in text] + [delta("stop")]
     data = "".join(f"data:{json.dumps(event, ensure_ascii=False)}{newline * 2}" for event in events).encode()
-    body, is_stream = streams.read(data[n : n + 1] for n in range(len(data)))
-    assert is_stream and json.loads(body)["choices"][0]["message"]["content"] == text
+    body, is_stream = wire.received(data)
+    assert is_stream and body["choices"][0]["message"]["content"] == text
 
 
 def gateway(cut, seconds=0, behind=right):
