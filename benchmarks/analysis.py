@@ -15,7 +15,8 @@ from scipy.stats import t as student
 
 import benchlib as bl
 from benchlib import compare, files
-from benchlib.benchmarks.blink import REFLECTANCE, label
+from benchlib.benchmarks.blink import REFLECTANCE
+from benchlib.choices.questions import label
 from benchlib.compare.pooling import pool
 
 

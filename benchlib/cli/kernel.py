@@ -98,7 +98,7 @@ def execute(order: Order, hear: Hear | None = None, should_stop: Callable[[], bo
     except Exception as error:
         told = without_keys(error if isinstance(error, BenchlibError) else f"{type(error).__name__}: {error}")
         if order.dry_run and outcome.estimates:  # the stand-ins may explain it
-            outcome.uncounted = told
+            outcome.uncounted = outcome.uncounted or told
         else:
             outcome.error = told
     return outcome

@@ -41,8 +41,7 @@ def read(name: str, pairs: Pairs = (), out: str | None = None) -> Sweep:
     where = Path(out or _converted("str", top, "out") or f"runs/{path.stem}").expanduser()
     if where.is_file() or frames.is_run(where):
         raise BenchlibError(f"{where} is a file or holds a single run. Choose another `out` for the sweep.")
-    limits = yamltext.mapping(top.get("budget", {}), "budget", UNITS)
-    budget = {str(unit): yamltext.amount(value, unit) for unit, value in limits.items()}
+    budget = {str(unit): _limit(unit, value) for unit, value in _section(top, "budget", UNITS).items()}
     known_prices = {**prices.given(), **prices.checked(top.get("prices"))}
     batch, parallel = bool(_converted("bool", top, "batch")), _converted("int", top, "parallel")
     if batch and "tokens" in budget:
@@ -67,6 +66,18 @@ def _find(name: str) -> Path:
     if not (path.is_file() or path.suffix or name in shipped):
         raise unknown("sweep", name, shipped)
     return path if path.is_file() or path.suffix else shipped[name]
+
+
+def _section(top: Mapping[str, Any], name: str, known: Sequence[str] = ()) -> dict[str, Any]:
+    as_written = next((one for one in top if one == name), name)  # which knows its line
+    return yamltext.mapping(top.get(name, {}), as_written, known)
+
+
+def _limit(unit: str, value: Any) -> float:
+    amount = yamltext.amount(value, unit)
+    if unit != "usd" and not amount.is_integer():
+        raise yamltext.error(unit, f"{unit} must be a whole number from 0 up.")
+    return amount
 
 
 def _converted(kind: str, top: Mapping[str, Any], name: str) -> Any:
@@ -94,12 +105,12 @@ def _found(name: str, beside: Path, cwd: Path) -> tuple[Path, Known]:
 
 def _combinations(path: Path, top: Mapping[str, Any], pairs: Pairs) -> list[dict[str, Any]]:
     """Every way to choose one entry from each axis, as the file writes it."""
-    common = yamltext.mapping(top.get("parameters", {}), "parameters")
-    grid = yamltext.mapping(top.get("grid", {}), "grid")
+    common, grid = _section(top, "parameters"), _section(top, "grid")
     axes = {name: axis if isinstance(axis, list) else [axis] for name, axis in grid.items()}
-    count = math.prod(map(len, axes.values()))
-    if not 0 < count <= MAX_JOBS:
-        raise BenchlibError(f"{path}: the grid has {count:,} jobs, and must have from 1 to {MAX_JOBS:,}.")
+    if empty := [name for name, axis in axes.items() if not axis]:
+        raise yamltext.error(empty[0], f"{empty[0]} has no values.")
+    if (count := math.prod(map(len, axes.values()))) > MAX_JOBS:
+        raise BenchlibError(f"{path}: the grid has {count:,} jobs, and the limit is {MAX_JOBS:,}.")
     found = []
     for entries in itertools.product(*axes.values()):
         chosen = dict(zip(axes, entries, strict=True))

@@ -86,7 +86,7 @@ def test_folders_stay_when_the_grid_grows_and_flags_replace_values():
         ("  options: {api_key: abc}", "line 4: keys belong in environment variables"),
         ("  label: sk-secret-0123456789", "line 4: this holds a key"),
         ("parameters: {model: [openai:a, openai:b]}", "line 4: The parameter model must be text"),
-        ("budgt: {requests: 5}", "line 4: Unknown entry of the sweep 'budgt'. Did you mean 'budget'"),
+        ("budgt: {requests: 5}", "line 4: Unknown entry of s.yaml 'budgt'. Did you mean 'budget'"),
         ("budget: 5", "line 4: budget must hold names"),
         ("budget: {tokens: 1.5}", "line 4: tokens must be a whole number from 0 up"),
         ("parallel: 0", "line 4: parallel must be a whole number from 1 up"),
