@@ -91,9 +91,8 @@ def _of_many(frame: pd.DataFrame, scores: Sequence[Score], k: int) -> list[str]:
         shared = _on_shared_tasks(frame, ranked, k)
         if not shared:
             return [_unranked(scores)]
-        found = [
-            _ranked(shared, f"the {shared[0]['tasks']:,} of {total:,} tasks that all of them have measured")
-        ]
+        tasks = f"the {shared[0]['tasks']:,} of {total:,} tasks that all of them have measured"
+        found = [_ranked(shared, tasks)]
     aside = [score["name"] for score in scores if score["tasks"] < MOST_TASKS * total]
     if aside:
         found.append(f"Too many tasks are lacking to rank {first_few(aside)}.")
@@ -112,11 +111,8 @@ def _on_shared_tasks(frame: pd.DataFrame, scores: Sequence[Score], k: int) -> li
 
 
 def _percent(score: Score) -> str:
-    return (
-        f"{100 * score['score']:.1f}%"
-        if score["k"] == 1
-        else f"{100 * score['score']:.1f}% pass@{score['k']}"
-    )
+    percent = f"{100 * score['score']:.1f}%"
+    return percent if score["k"] == 1 else f"{percent} pass@{score['k']}"
 
 
 def _interval(score: Score) -> str:
@@ -127,10 +123,8 @@ def _one(score: Score) -> str:
     start = f"{score['name']} scores {_percent(score)} {_interval(score)}"
     if not score["left_out"]:
         return f"{start} on {counted(score['tasks'], 'task')}."
-    total = score["tasks"] + score["left_out"]
-    return (
-        f"{start} on only {score['tasks']:,} of {total:,} tasks, which is not comparable with a full score."
-    )
+    tasks = f"{score['tasks']:,} of {score['tasks'] + score['left_out']:,} tasks"
+    return f"{start} on only {tasks}, which is not comparable with a full score."
 
 
 def _ranked(scores: Sequence[Score], tasks: str) -> str:
@@ -180,20 +174,15 @@ def _against_chance(score: Score, chance: float) -> str:
 def cautions(frame: pd.DataFrame) -> list[str]:
     """What a reader must know before quoting the scores, the gravest first."""
     manifests = frame.attrs.get("manifests", {})
-    columns = [
-        name for name in ("run", "model", "experiment", "round", "status", "score", "detail") if name in frame
-    ]
-    rows = pd.DataFrame(
-        {name: frame[name] for name in columns}
-    )  # without the attrs, which each step would copy
+    columns = ("run", "model", "experiment", "round", "status", "score", "detail")
+    rows = pd.DataFrame({name: frame[name] for name in columns if name in frame})  # without the attrs
     if "run" not in rows:
         rows["run"] = rows.get("model", "")
     runs = dict(list(last_round(rows).groupby("run", sort=False)))
     labels = _run_labels(runs)
 
-    causes = [
-        detail for own in runs.values() if "detail" in own for detail in own.detail[own.score.isna()].dropna()
-    ]
+    details = [own.detail[own.score.isna()].dropna() for own in runs.values() if "detail" in own]
+    causes = [detail for of_run in details for detail in of_run]
     cause = statistics.mode(causes) if causes else ""
     runs_by_note = collections.defaultdict(list)
     for run in runs:

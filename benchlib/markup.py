@@ -89,7 +89,5 @@ _environment = jinja2.Environment(
     auto_reload=False,
 )
 _environment.globals.update(LONGEST=LONGEST, PRE=PRE, SHORTEST_CODE=SHORTEST_CODE)
-_environment.filters.update(file_name=images.file_name)
-_environment.filters.update(
-    shorten=shorten, highlighted=highlighted, data_url=data_url, thumbnail_url=thumbnail_url
-)
+_environment.filters.update(shorten=shorten, highlighted=highlighted, file_name=images.file_name)
+_environment.filters.update(data_url=data_url, thumbnail_url=thumbnail_url)

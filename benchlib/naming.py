@@ -1,6 +1,7 @@
-"""Names runs by what differs between them, so that nobody has to tell two folders' hashes apart."""
+"""Tells runs apart, and names them by what differs, so that nobody has to compare two folders' hashes."""
 
-from collections.abc import Iterator, Mapping
+import collections
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,25 +20,38 @@ def told_apart(names: pd.Series) -> pd.Series:
     Tags that differ are always named. Other facts are, where they differ between runs that share a name.
     """
     manifests = {run: frames.manifest(run) for run in names.index}
-    tags = _table({run: about.get("tags", {}) for run, about in manifests.items()})
-    for tag in tags:
-        if tags[tag].nunique() > 1:
-            names = _extended(names, tags[tag])
+    for tag in _words(manifests, lambda about: about.get("tags", {})):
+        if tag.nunique() > 1:
+            names = _extended(names, tag)
     for fact in _facts(manifests):
         helps = fact.groupby(names).transform("nunique") > 1
         names = _extended(names, fact.where(helps, ""))
     return names
 
 
+def applied(about: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's options, without those that had no effect, such as a temperature that the server ignores."""
+    options = about["options"] or {}
+    return {name: value for name, value in options.items() if name not in about.get("unapplied", ())}
+
+
+def method_version(about: Manifest) -> str | None:
+    """The hash of the method's source. Early runs stored only that, and graded replies have neither."""
+    source = about.get("method_source")
+    return source_hash(source) if source else (about["method"] or {}).get("source")
+
+
+def source_hash(source: str) -> str:
+    return files.digest(source)[:16]
+
+
 def _facts(manifests: Mapping[str, Manifest]) -> Iterator[pd.Series]:
     """What can tell runs apart, as words for each run. The most telling comes first."""
-    for field in ("options", "rules"):
-        table = _table({run: dict(about).get(field) for run, about in manifests.items()})
-        yield from (table[name] for name in table)
+    yield from _words(manifests, applied)
+    yield from _words(manifests, lambda about: about["rules"])
     yield pd.Series({run: _shortened("; ".join(about["settings"])) for run, about in manifests.items()})
-    for facts_of in (_setup, _switches):
-        table = _table({run: facts_of(about) for run, about in manifests.items()})
-        yield from (table[name] for name in table)
+    yield from _words(manifests, _setup)
+    yield from _words(manifests, switches)
     yield _versions(manifests)
     yield pd.Series({run: Path(run).name for run in manifests})
     yield pd.Series({run: run for run in manifests})
@@ -52,7 +66,7 @@ def _setup(about: Manifest) -> dict[str, Any]:
     }
 
 
-def _switches(about: Manifest) -> dict[str, Any]:
+def switches(about: Manifest) -> dict[str, Any]:
     """The numbers and flags that the method reads, such as `join`."""
     values = (about["method"] or {}).get("values", {})
     return {name: value for name, value in values.items() if isinstance(value, int | float)}
@@ -60,31 +74,22 @@ def _switches(about: Manifest) -> dict[str, Any]:
 
 def _versions(manifests: Mapping[str, Manifest]) -> pd.Series:
     """Numbers the edits of an experiment's method and prompts, from the oldest."""
-    runs = pd.DataFrame(
-        {
-            "created": about.get("created", ""),
-            "experiment": about["experiment"],
-            "method": files.digest([_method(about), about["prompts"]]),
-        }
-        for about in manifests.values()
-    )
-    runs = runs.set_axis(list(manifests)).sort_values("created", kind="stable")
-    numbers = runs.groupby("experiment").method.transform(lambda methods: pd.factorize(methods)[0] + 1)
-    return "version " + numbers.astype(str).loc[list(manifests)]
+    numbers, edits = {}, collections.defaultdict(list)
+    for run, about in sorted(manifests.items(), key=lambda pair: pair[1].get("created", "")):
+        edit, known = (method_version(about), about["prompts"]), edits[about["experiment"]]
+        if edit not in known:
+            known.append(edit)
+        numbers[run] = f"version {known.index(edit) + 1}"
+    return pd.Series(numbers).loc[list(manifests)]
 
 
-def _method(about: Manifest) -> object:
-    """Graded replies have their own hash in place of a method's, and other replies are no edit."""
-    return about.get("method_source") or (None if about.get("graded_from") else about["method"])
-
-
-def _table(values_by_run: Mapping[str, Any]) -> pd.DataFrame:
-    """`name=value` for each run and name, or nothing where the run has no such value."""
+def _words(manifests: Mapping[str, Manifest], values_of: Callable[[Manifest], Any]) -> list[pd.Series]:
+    """For each name among the runs' values: `name=value` by run, or nothing where a run has no such value."""
     words = [
-        {name: f"{name}={_shortened(value)}" for name, value in values.items() if value is not None}
-        for values in values_by_run.values()
+        {name: f"{name}={_shortened(value)}" for name, value in values_of(about).items() if value is not None}
+        for about in manifests.values()
     ]
-    return pd.DataFrame(words, index=list(values_by_run)).fillna("")
+    return [column for _, column in pd.DataFrame(words, index=list(manifests)).fillna("").items()]
 
 
 def _shortened(value: object) -> str:

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from benchlib import progress, stats
-from benchlib.core import Status
-from benchlib.errorbars import intervals, legend, literal, set_title
+from benchlib.core import Status, counted
+from benchlib.errorbars import intervals, legend, literal, percent, set_title, whiskers
 
 __all__ = ["counts", "curve", "intervals", "legend", "literal", "rows", "scores", "statuses", "theme"]
 
@@ -21,16 +21,8 @@ COLORS = sns.color_palette("colorblind")
 GRAY = "#b5b5b5"
 FILE_BACKENDS = {"agg", "cairo", "pdf", "pgf", "ps", "svg"}  # matplotlib's backends that show nothing
 COLUMN = 3.6  # inches of a figure that still fits one column of a paper with its labels
-PARTIAL: dict[str, Any] = {
-    "facecolor": "white",
-    "edgecolor": COLORS[0],
-    "linewidth": 1,
-}  # a score that lacks tasks
-STATUS_COLORS: dict[str, Any] = {
-    Status.CORRECT: COLORS[0],
-    Status.JUDGED: COLORS[0],
-    Status.NOT_MEASURED: GRAY,
-}
+PARTIAL: dict[str, Any] = {"facecolor": "white", "edgecolor": COLORS[0], "linewidth": 1}  # if it lacks tasks
+STATUS_COLORS = {Status.CORRECT: COLORS[0], Status.JUDGED: COLORS[0], Status.NOT_MEASURED: GRAY}
 
 
 def theme() -> None:
@@ -104,7 +96,7 @@ def _bar_label(row: dict[str, Any], names: list[str], with_k: bool) -> str:
     label = " · ".join(str(row[name]) for name in names if row[name] != "")
     if with_k:
         label += f", pass@{row['k']}"
-    count = "1 task" if row["tasks"] == 1 else f"{row['tasks']} tasks"
+    count = counted(row["tasks"], "task")
     if row["not_measured"]:
         count += f", {row['not_measured']} not measured"
     if row["lacks"]:
@@ -114,20 +106,17 @@ def _bar_label(row: dict[str, Any], names: list[str], with_k: bool) -> str:
 
 def _bars(bars: pd.DataFrame, ax: Axes | None) -> Axes:
     """A bar, an interval and a number for each row, in percent."""
-    value, low, high = (100 * bars[name].to_numpy(float) for name in ("score", "low", "high"))
+    value = percent(bars.score)
     ax = rows(list(bars.label), ax, height=0.26 if len(bars) < 15 else 0.22, width=COLUMN)
     places = np.arange(len(bars))
     colors = [COLORS[0] if ours else GRAY for ours in bars.ours]
     drawn = ax.barh(places, np.nan_to_num(value), height=0.68, color=colors)
     for bar in itertools.compress(drawn, bars.partial):
         bar.set(**PARTIAL)
-    spans = [value - low, high - value]
-    ax.errorbar(value, places, xerr=spans, fmt="none", ecolor="#222222", elinewidth=1, capsize=2.5)
+    whiskers(ax, places, bars)
     for place, number in zip(places, value, strict=True):
         text = "n/a" if np.isnan(number) else f"{number:.1f}"
-        ax.annotate(
-            text, (1.17, place), xycoords=("axes fraction", "data"), ha="right", va="center", fontsize=9
-        )
+        ax.text(1.17, place, text, transform=ax.get_yaxis_transform(), ha="right", va="center", fontsize=9)
     return ax
 
 

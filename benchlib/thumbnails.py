@@ -1,6 +1,5 @@
 """Small copies of images, for pages that show hundreds of them. Each is made once, and kept in the cache."""
 
-import base64
 import contextlib
 import io
 import os
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchlib import files, images
+from benchlib import files, images, markup
 from benchlib.errors import BenchlibError
 
 PHOTO = (640, 50)  # the longest side in pixels, and WebP's quality
@@ -31,8 +30,7 @@ def _url(path: Path, side: int | None) -> str | None:
         small = _cached(path.read_bytes(), side)
     except (OSError, BenchlibError):
         return None
-    kind = "png" if small.startswith(b"\x89PNG") else "webp"
-    return f"data:image/{kind};base64,{base64.b64encode(small).decode()}"
+    return markup.data_url(small, "png" if small.startswith(b"\x89PNG") else "webp")
 
 
 def _cached(data: bytes, side: int | None) -> bytes:

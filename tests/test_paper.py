@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import benchlib as bl
-from benchlib import tables, typesetting
+from benchlib import tables
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 CHARACTERS = "".join(map(chr, range(33, 127))) + "éÑßø·–—…−×±→‘’“”中"
@@ -60,7 +60,7 @@ def test_no_table_overflows_the_page():
     awkward = list(awkward_tables())
     texts = [tables.latex(table) for table in awkward]
     texts += [tables.latex(table, bold=table.notna()) for table in awkward[-30:]]
-    texts.append(typesetting.paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
+    texts.append(tables.latex_paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
     for size in ("10pt", "11pt", "12pt"):
         assert re.findall("Overfull.*", compiled("\n\n".join(texts), size)) == []
 

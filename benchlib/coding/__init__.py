@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from benchlib.coding import drafts, libraries, scripts
-from benchlib.coding.blocks import parse
+from benchlib.coding import libraries, scripts, syntax
 from benchlib.coding.extract import extract
-from benchlib.coding.running import IMPORT_SECONDS, RUNNER, check_libraries, keeps_upstream
+from benchlib.coding.libraries import IMPORT_SECONDS, RUNNER, check_libraries, keeps_upstream
+from benchlib.coding.syntax import parse
 from benchlib.core import Grade, NotMeasured, Reply, Status
 from benchlib.sandbox import Sandbox
 
@@ -72,8 +72,8 @@ def grade(reply: Reply, entry: str, tests: str, seconds: float, signature: str =
         >>> print(coding.grade(reply, "double", "assert double(2) == 4", seconds=2).status)
         correct
     """
-    if drafts.is_draft(reply):
-        return Grade(Status.TRUNCATED, detail=drafts.CUT)
+    if syntax.is_draft(reply):
+        return Grade(Status.TRUNCATED, detail=syntax.ONLY_A_DRAFT)
     found = extract(reply.text, entry, signature)
     if found is None:
         return Grade(reply.failure, detail="The reply holds no code.")

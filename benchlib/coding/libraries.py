@@ -1,4 +1,7 @@
-"""The libraries that code imports: which it needs, and whether this machine can offer them."""
+"""The libraries that code imports: which it needs, and whether the sandbox on this machine can offer them.
+
+What the machine lacks never counts against the code.
+"""
 
 import ast
 import functools
@@ -6,10 +9,12 @@ import re
 import sys
 from collections.abc import Callable
 from importlib.machinery import PathFinder
+from pathlib import Path
 
-from benchlib.coding.blocks import parse
-from benchlib.coding.names import IMPORTS
-from benchlib.sandbox.process import package_folders
+from benchlib.coding.syntax import IMPORTS, parse
+from benchlib.core import NotMeasured, Status
+from benchlib.sandbox import Sandbox
+from benchlib.sandbox.pool import package_folders
 
 # Import names and their packages. Code may count on these; any other missing module is its own fault.
 NAMES = """
@@ -40,6 +45,9 @@ KNOWN = {name: name.replace("_", "-") for name in NAMES.split()} | {
 IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.M)
 IMPORT_ERROR = re.compile(r"(?:ModuleNotFound|Import)Error: ([^(\n]*)")
 DYNAMIC = {"eval", "exec", "globals", "locals", "vars"}  # code with these may use a name that it never spells
+RUNNER = Sandbox(Path(__file__).with_name("harness") / "__init__.py")
+IMPORT_SECONDS = 10  # for loading libraries, which `kit` rules do not count against the code
+OWN_DOING = (Status.CORRECT, Status.WRONG, Status.SYNTAX_ERROR)  # no library can be the cause of these
 
 
 def imported(code: str) -> list[str]:
@@ -139,3 +147,32 @@ def _replaced(code: str, statement: ast.stmt, text: str) -> str:
     before, after = lines[first][: statement.col_offset], lines[last][statement.end_col_offset :]
     lines[first : last + 1] = [before, text.encode(), after, b"\n" * (last - first)]
     return b"".join(lines).decode()
+
+
+def check_libraries(code: str, status: Status, error: str) -> None:
+    """Raise NotMeasured if the code failed because a library that it needs is not to be had here."""
+    if status in OWN_DOING:
+        return
+    message = lacking(error)
+    if message:
+        raise NotMeasured(message)
+    for package in imported(code):
+        cause = _load_failure(package)
+        if cause:
+            trouble = f"which is installed but fails in the sandbox: {cause}"
+            raise NotMeasured(f"The code needs {package}, {trouble}")
+
+
+def keeps_upstream(package: str) -> bool:
+    """Whether an unused import stays under `upstream`. It goes only where this machine would make it fail."""
+    if package not in KNOWN:
+        return True
+    return is_installed(package) and not _load_failure(package)
+
+
+def _load_failure(package: str) -> str:
+    """Why an installed library cannot be imported in the sandbox, or ""."""
+    if not package or not is_installed(package):
+        return ""
+    outcome = RUNNER.run({"code": f"import {package}"}, IMPORT_SECONDS)
+    return outcome.detail if outcome.failure else outcome.value["detail"].partition("\n")[0]

@@ -17,8 +17,7 @@ def main(code: str) -> list[str]:
 
 
 # Setting Pylint up and reading the usual modules takes far longer than checking one program.
-Path("warm_up.py").write_text(
-    "import math, collections\nfrom typing import List\nx: List[int] = [math.inf]\n"
-)
+_usual = "import math, collections\nfrom typing import List\nx: List[int] = [math.inf]\n"
+Path("warm_up.py").write_text(_usual)
 _options = ["--errors-only", "--disable=function-redefined", f"--rcfile={os.devnull}", "--persistent=n"]
 linter = Run([*_options, "warm_up.py"], reporter=CollectingReporter(), exit=False).linter

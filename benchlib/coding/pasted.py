@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from benchlib.coding.blocks import parse
+from benchlib.coding.syntax import parse
 
 
 def pasted(code: str, feedback: Iterable[str]) -> bool:

@@ -4,9 +4,8 @@ import ast
 import functools
 import re
 
-from benchlib.coding.blocks import parse
 from benchlib.coding.libraries import DYNAMIC
-from benchlib.coding.names import DEFINITIONS, IMPORTS, bound_names, read_names
+from benchlib.coding.syntax import DEFINITIONS, IMPORTS, bound_names, parse, read_names
 from benchlib.core import BenchlibError
 
 PYTEST_NAME = re.compile(r"test|Test|setup_")  # how pytest knows what to run

@@ -1,21 +1,24 @@
 """From runs to findings. docs/compare.md is the manual."""
 
-from benchlib.compare.attribution import ladders
 from benchlib.compare.board import Board, boards
-from benchlib.compare.causes import blame, losses
-from benchlib.compare.charts import mark_ties, plot_differences, plot_leaderboard
-from benchlib.compare.differences import holm, paired
-from benchlib.compare.ladder_charts import plot_losses, plot_stages
-from benchlib.compare.leaders import headline, main_view
+from benchlib.compare.causes import blame, can_split, findings, losses
+from benchlib.compare.charts import mark_ties, plot_differences, plot_leaderboard, plot_losses, plot_stages
+from benchlib.compare.differences import effects, holm, paired, ranges, swaps
+from benchlib.compare.methods_paragraph import methods
 from benchlib.compare.page import Page, printed
 from benchlib.compare.protocols import regrade
-from benchlib.compare.published import published_label, references
-from benchlib.compare.ranking import gains, leaderboard, order, pick
-from benchlib.compare.robustness import effects, ranges, swaps
-from benchlib.compare.rungs import can_split
-from benchlib.compare.sentences import findings
+from benchlib.compare.ranking import (
+    gains,
+    headline,
+    leaderboard,
+    main_view,
+    order,
+    pick,
+    published_label,
+    references,
+)
 from benchlib.compare.spending import cost, total
-from benchlib.compare.wording import methods
+from benchlib.compare.stages import ladders
 
 __all__ = [
     "Board",

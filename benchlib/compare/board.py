@@ -9,10 +9,12 @@ from pathlib import Path
 import pandas as pd
 
 from benchlib import benchmarks, files, naming, stats
-from benchlib.compare import asked, grouping
+from benchlib.compare import grouping
 from benchlib.compare.grouping import listed
 from benchlib.runs import frames
 from benchlib.runs.folder import Manifest
+
+MIXED = "This ranking mixes groups; how they differ is listed under Runs."
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +79,7 @@ class Board:
                 "not measured": int(results.score.isna().sum()),
                 "finished": manifest["complete"],
                 "rules": listed(manifest["rules"]),
-                "options": listed(manifest["options"] or {}),
+                "options": listed(naming.applied(manifest)),
                 "tags": listed(manifest.get("tags", {})),
                 "system prompt": manifest.get("system", ""),
                 "answer key": manifest["answer_key"][:8],
@@ -96,7 +98,7 @@ class Board:
         """What a reader must know: how the groups differ, and what the benchmark and the runs have to say."""
         lines = self.differing_groups()
         lines += benchmarks.about(self.benchmark).remarks(frames.without_texts(self.final))
-        lines += asked.seed_overlaps(self.frame.run.unique())
+        lines += grouping.seed_overlaps(self.frame.run.unique())
         for note, entries in self._entries_by_note().items():
             of_every_run = len(entries) == self.frame.run.nunique()
             lines.append(note if of_every_run else f"{'; '.join(entries)}: {note}")
@@ -104,14 +106,10 @@ class Board:
 
     def lacks(self) -> dict[str, str]:
         """For each entry whose score leaves out tasks that were not measured, what it lacks."""
-        return {row["entry"]: row["lacks"] for row in self._totals.to_dict("records") if row.get("lacks")}
+        return {row["entry"]: row["lacks"] for row in self.totals().to_dict("records") if row.get("lacks")}
 
     def totals(self) -> pd.DataFrame:
         """Each entry's score, as from `bl.score`."""
-        return self._totals.copy()
-
-    @functools.cached_property
-    def _totals(self) -> pd.DataFrame:
         return stats.score(self.scores, by="entry")
 
     def _entries_by_note(self) -> dict[str, list[str]]:
@@ -121,7 +119,7 @@ class Board:
             manifest = self.manifests[str(run)]
             notes = list(manifest["notes"])
             if not any(note.startswith("The served model changed") for note in notes):
-                notes += asked.served_changes(str(run))
+                notes += grouping.served_changes(str(run))
             if not manifest["complete"]:
                 notes.append("The run is unfinished: what it lacks is not measured.")
             for note in dict.fromkeys(notes):
@@ -130,58 +128,43 @@ class Board:
 
     def views(self) -> Iterator["Board"]:
         """What can be ranked: each group alone, then all entries on the tasks that they have in common."""
-        return iter(self._views)
-
-    @functools.cached_property
-    def _views(self) -> list["Board"]:
-        if not self.differences:
-            return [self, *self._common_views()]
-        groups = self.frame.groupby("group", sort=False)
-        alone = [replace(self, title=f"{self.title}, group {group}", frame=rows) for group, rows in groups]
-        return [*alone, *self._common_views()]
+        if self.differences:
+            for group, rows in self.frame.groupby("group", sort=False):
+                yield replace(self, title=f"{self.title}, group {group}", frame=rows)
+        else:
+            yield self
+        yield from self._common_views()
 
     def _common_views(self) -> Iterator["Board"]:
-
-        mixed = []
-        if self.differences:
-            mixed.append("This ranking mixes groups; how they differ is listed under Runs.")
-
+        mixed = [MIXED] if self.differences else []
         disputed = self._disputed_categories()
         is_undisputed = ~self.frame.category.isin(disputed)
         if disputed and is_undisputed.any():
-            undisputed = self.frame[is_undisputed]
             names = ", ".join(disputed)
-            note = f"These runs have different answer keys for {names}, so it is left out here."
-            yield replace(
-                self, title=f"{self.title}, without {names}", frame=undisputed, notes=[note, *mixed]
-            )
+            title = f"{self.title}, without {names}"
+            notes = [f"These runs have different answer keys for {names}, so it is left out here.", *mixed]
+            yield replace(self, title=title, frame=self.frame[is_undisputed], notes=notes)
 
-        measured = self.frame.loc[
-            self._is_final & is_undisputed & self.frame.score.notna(), ["item", "entry"]
-        ]
+        counts = self._is_final & is_undisputed & self.frame.score.notna()
+        measured = self.frame.loc[counts, ["item", "entry"]]
         entries_by_item = measured.groupby("item").entry.nunique()
         shared = entries_by_item.index[entries_by_item == measured.entry.nunique()]
         some_are_not_shared = len(shared) < len(entries_by_item)
         groups_have_not_met = bool(self.differences) and not disputed
         if len(shared) and (some_are_not_shared or groups_have_not_met):
-            yield replace(
-                self,
-                title=f"{self.title}, on shared tasks",
-                frame=self.frame[
-                    self.frame["item"].isin(shared) & self.frame.entry.isin(measured.entry.unique())
-                ],
-                notes=[f"Only the {len(shared):,} tasks that every entry has measured count here.", *mixed],
-                published=False,
-            )
+            rows = self.frame[self.frame["item"].isin(shared) & self.frame.entry.isin(measured.entry)]
+            notes = [f"Only the {len(shared):,} tasks that every entry has measured count here.", *mixed]
+            title = f"{self.title}, on shared tasks"
+            yield replace(self, title=title, frame=rows, notes=notes, published=False)
 
     def _disputed_categories(self) -> list[str]:
         """The categories for which the runs have different versions of the answer key."""
-        disputed = []
-        for category, field in benchmarks.about(self.benchmark).versioned_keys.items():
-            keys = {manifest["source"].get(field) for manifest in self.manifests.values()} - {None}
-            if len(keys) > 1:
-                disputed.append(category)
-        return disputed
+        sources = [manifest["source"] for manifest in self.manifests.values()]
+        return [
+            category
+            for category, field in benchmarks.about(self.benchmark).versioned_keys.items()
+            if len({source.get(field) for source in sources} - {None}) > 1
+        ]
 
     def at(self, k: int) -> pd.DataFrame:
         """`scores` with a row for each entry and task, whose score is its pass@k. NaN with too few samples.

@@ -1,21 +1,28 @@
 """Charts of comparisons. As in `plot`, each takes a table and an optional `ax`, and returns the Axes."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.transforms import ScaledTranslation
+from matplotlib.transforms import ScaledTranslation, offset_copy
 
-from benchlib import naming, plot, stats
-from benchlib.compare.chart_parts import INK, WIDTH, legend_below, margin_text, percent, set_title, whiskers
+from benchlib import benchmarks, naming, plot, stats
+from benchlib.compare.causes import REASONING, SEEING, SOLVED, Estimate, points
 from benchlib.compare.differences import LEVEL
-from benchlib.compare.published import published_label
+from benchlib.compare.ranking import published_label
 from benchlib.core import counted
+from benchlib.errorbars import INK, percent, whiskers
 from benchlib.runs import frames
 
 TIE: dict[str, Any] = {"color": plot.COLORS[3], "linewidth": 1.2, "marker": "o", "markersize": 2.5}
+STAGE_COLORS = {"direct": plot.COLORS[0], "described": plot.COLORS[9], "reference": plot.COLORS[2]}
+LOSS_LABELS = {SOLVED: "solved from the picture", SEEING: "lost to seeing", REASONING: "lost to reasoning"}
+LOSS_COLORS = {SOLVED: plot.COLORS[9], SEEING: plot.COLORS[1], REASONING: plot.COLORS[2]}
+
+WIDTH = 3.0  # inches of a figure without its labels, with which it is still readable in one column
 
 
 def plot_differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
@@ -36,9 +43,8 @@ def plot_differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """
     *keys, between = table.columns[: table.columns.get_loc("baseline")]
     table = table.sort_values("difference", ascending=False, kind="stable")
-    ax = plot.rows(
-        _row_labels(table, keys, between), ax, height=0.26 if len(table) < 10 else 0.22, width=0.8 * WIDTH
-    )
+    labels = _row_labels(table, keys, between)
+    ax = plot.rows(labels, ax, height=0.26 if len(table) < 10 else 0.22, width=0.8 * WIDTH)
     places, color = np.arange(len(table)), plot.COLORS[0]
     ax.tick_params(axis="y", labelsize=9)
     ax.axvline(0, color=INK, linewidth=0.8)
@@ -53,12 +59,12 @@ def plot_differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         if not same_tasks:
             facts += f", {counted(tasks, 'task')}"
         text = f"{number:+.1f} ({facts})".replace("-", "−")
-        margin_text(ax, place, text if tasks else "no shared task")
+        _margin_text(ax, place, text if tasks else "no shared task")
     ax.set_xlabel("Difference (points), with 95% interval\nfilled: Holm-adjusted p < 0.05")
     if table.baseline.nunique() == 1:
         subject = f"Each {between}" if table[between].nunique() > 1 else table[between].iloc[0]
         shared = f" (shared tasks: {table.tasks.iloc[0]:,})" if same_tasks else ""
-        set_title(ax, f"{subject} minus {table.baseline.iloc[0]}{shared}")
+        _set_title(ax, f"{subject} minus {table.baseline.iloc[0]}{shared}")
     return ax
 
 
@@ -117,18 +123,16 @@ def plot_leaderboard(
         diamond: dict[str, Any] = {"color": "white", "markeredgecolor": INK, "markersize": 4}
         ax.plot(percent(table.published), places, "D", label="published for this model", **diamond)
     for place, score in zip(places, scores, strict=True):
-        margin_text(ax, place, "n/a" if np.isnan(score) else f"{score:.1f}")
+        _margin_text(ax, place, "n/a" if np.isnan(score) else f"{score:.1f}")
     mark_ties(ax, table)
 
     tasks = counted(table.tasks.max(), "task")
     if table.tasks.nunique() > 1:
         tasks = f"up to {tasks}"
     ax.set(xlim=(0, 100), xlabel=f"{metric} (%) on {tasks}, with 95% interval")
-    set_title(ax, title)
+    _set_title(ax, title)
     _, legend_labels = ax.get_legend_handles_labels()
-    if len(legend_labels) > 1:
-        legend_below(ax, columns=1)
-    return ax
+    return plot.legend(ax) if len(legend_labels) > 1 else ax
 
 
 def _entry_label(row: Any) -> str:
@@ -190,3 +194,96 @@ def mark_ties(ax: Axes, table: pd.DataFrame) -> Axes:
     if ties:
         ax.plot([], [], label="cannot be told apart (paired, Holm)", **TIE)
     return ax
+
+
+def plot_stages(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw each model's stages, in their order.
+
+    Args:
+        table: The `scores` of one ladder, or of several put together.
+        ax: Where to draw; by default a new figure.
+
+    Returns:
+        The Axes.
+
+    Example:
+        >>> from benchlib import compare, files
+        >>> [board] = compare.boards(files.shipped("data", "runs", "256m"))
+        >>> [ladder] = compare.ladders(board)
+        >>> len(compare.plot_stages(ladder.scores).patches)
+        2
+    """
+    places, ax = _grouped_rows(table.model, table.stage, table.tasks, ax, height=0.25)
+    scores = percent(table.score)
+    ax.barh(places, scores, height=0.72, color=[_stage_color(stage) for stage in table.stage])
+    whiskers(ax, places, table)
+    for place, score in zip(places, scores, strict=True):
+        _margin_text(ax, place, f"{score:.1f}")
+    ax.set(xlim=(0, 100), xlabel="pass@1 (%) on the same tasks,\nwith 95% interval")
+    return ax
+
+
+def _stage_color(title: str) -> Any:
+    """The colour of a stage's kind. A ladder's table does not name its benchmark, so each is asked in turn."""
+    for name in benchmarks.NAMES:
+        stages = benchmarks.about(name).stages
+        kind = stages.kind(title) if stages else None
+        if kind:
+            return STAGE_COLORS[kind]
+    return STAGE_COLORS["reference"]
+
+
+def plot_losses(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw the points that are solved, lost to seeing and lost to reasoning.
+
+    Args:
+        table: A table from `losses`. Rows that were not measured are left out.
+        ax: Where to draw; by default a new figure.
+
+    Returns:
+        The Axes.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib import files
+        >>> frame = bl.results(files.shipped("data", "runs", "256m"))
+        >>> len(bl.compare.plot_losses(bl.compare.losses(frame, solved=True)).patches)
+        3
+    """
+    table = table.dropna(subset="share")
+    before_cause = table.columns[: table.columns.get_loc("cause")]
+    telling = [name for name in before_cause if table[name].nunique() > 1] or ["model"]
+    groups = table[telling].astype(str).agg(" · ".join, axis="columns")
+    places, ax = _grouped_rows(groups, table.cause.map(LOSS_LABELS), table.tasks, ax, height=0.3)
+    shares, lows, highs = percent(table.share), percent(table.low), percent(table.high)
+    ax.barh(places, shares, height=0.72, color=[LOSS_COLORS[cause] for cause in table.cause])
+    ax.errorbar((lows + highs) / 2, places, xerr=(highs - lows) / 2, fmt="none", ecolor=INK, lw=1, capsize=2)
+    for place, row in zip(places, table.itertuples(), strict=True):
+        _margin_text(ax, place, points(Estimate(row.share, row.low, row.high)))
+    ax.set(xlim=(min(0, lows.min() - 2), 100), xlabel="Points of 100, with 95% interval")
+    return ax
+
+
+def _grouped_rows(
+    groups: pd.Series, labels: pd.Series, tasks: pd.Series, ax: Axes | None, height: float
+) -> tuple[np.ndarray, Axes]:
+    """Axes with a row for each label, below a row with its group's name. Returns the labels' places too."""
+    starts_a_group = (groups != groups.shift()).to_numpy()
+    places = np.arange(len(labels)) + np.cumsum(starts_a_group)
+    by_place = dict(zip(places, labels, strict=True))
+    ax = plot.rows([by_place.get(place, "") for place in range(places[-1] + 1)], ax, height, WIDTH)
+    for first in np.flatnonzero(starts_a_group):
+        name = plot.literal(f"{groups.iloc[first]} ({counted(tasks.iloc[first], 'task')})")
+        ax.text(0, places[first] - 1, name, va="center", fontsize=10, weight="bold")
+    return places, ax
+
+
+def _set_title(ax: Axes, title: str) -> None:
+    """A title on the left, in which no character is read as mathematics."""
+    ax.set_title(plot.literal(textwrap.fill(title, 40)), loc="left", fontsize=10)
+
+
+def _margin_text(ax: Axes, place: Any, text: str) -> None:
+    """Text to the right of the axes, in a row."""
+    beside = offset_copy(ax.get_yaxis_transform(), ax.figure.figure, x=6, units="points")
+    ax.text(1, place, text, transform=beside, va="center", fontsize=9)

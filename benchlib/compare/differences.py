@@ -1,5 +1,9 @@
-"""Paired differences on shared tasks. docs/statistics.md gives the method and its measured error rates."""
+"""Paired differences on shared tasks, and how scores and rankings move under changes that should not matter.
 
+docs/statistics.md gives the methods and their measured error rates.
+"""
+
+import itertools
 import math
 import re
 import warnings
@@ -11,7 +15,7 @@ import pandas as pd
 from scipy.special import bdtr, ndtri, stdtrit
 
 from benchlib import stats
-from benchlib.compare import asked, grouping
+from benchlib.compare import grouping
 from benchlib.core import BenchlibError, unknown
 from benchlib.runs import frames
 
@@ -22,6 +26,7 @@ LEVEL = 0.05
 COLUMNS = ["difference", "low", "high", "p", "p_adjusted", "only", "only_baseline", "tasks", "test"]
 # Where the baseline has only one value of these columns, every other side is measured against that one.
 _ONE_FOR_ALL = ("setting", "round", "run")
+SHUFFLES = 2000
 
 
 def holm(p: Any) -> np.ndarray:
@@ -124,14 +129,10 @@ def _wild_bootstrap(parts: np.ndarray, draws: int) -> float:
     if bound < 1 / (draws + 1):
         return bound
     random = np.random.default_rng(0)
-    rounding = 2 * (len(parts) + 1) * np.finfo("f4").eps * np.abs(parts).sum()
     drawn = extreme = 0
     while drawn < draws and extreme < 2000:  # by then, p is known to about 2% of itself
         swapped = _coin_flips(random, min(1000, draws - drawn), len(parts))
-        # Single precision is twice as fast, and decides all draws but those next to the threshold.
-        means = parts.sum() - 2 * np.einsum("ij,j->i", swapped.astype("f4"), parts.astype("f4")).astype(float)
-        close = np.abs(np.abs(means) - seen) < rounding
-        means[close] = parts.sum() - 2 * (swapped[close] @ parts)
+        means = parts.sum() - 2 * (swapped @ parts)
         extreme += int((np.abs(means) >= seen).sum())
         drawn += len(swapped)
     return (extreme + 1) / (drawn + 1)
@@ -146,12 +147,14 @@ def _coin_flips(random: np.random.Generator, rows: int, columns: int) -> np.ndar
 def contrast(other: pd.DataFrame, baseline: pd.DataFrame, column: str = "score") -> dict[str, Any]:
     """`difference` for two sets of results, on the tasks that both have measured."""
     ours, theirs = stats.per_task(other, column), stats.per_task(baseline, column)
-    gaps = ours.total / ours.n - (theirs.total / theirs.n).reindex(
-        ours.index
-    )  # NaN unless both have measured
-    ours, gaps = ours[gaps.notna()], gaps.dropna()
-    by_category = "average" in other and (other["average"] == "categories").any()
-    return difference(gaps, ours.cluster, ours.category if by_category else None)
+    gaps = (ours.total / ours.n - theirs.total / theirs.n).reindex(ours.index).dropna()
+    shared = ours.loc[gaps.index]
+    return difference(gaps, shared.cluster, shared.category if is_macro(other) else None)
+
+
+def is_macro(rows: pd.DataFrame) -> bool:
+    """Whether the benchmark's score is the mean of its categories' means."""
+    return "average" in rows and bool((rows["average"] == "categories").any())
 
 
 def paired(
@@ -192,7 +195,7 @@ def paired(
     frame = stats.explode(stats.scorable(frame[frame[between].notna()]), by)
     if "run" in frame:
         stored = [run for run in frame.run.unique() if frames.is_run(str(run))]
-        for caution in asked.seed_overlaps(stored):
+        for caution in grouping.seed_overlaps(stored):
             warnings.warn(caution, stacklevel=2)
         if "data" in frame and "data" not in [between, *by] and frame["data"].nunique() > 1:
             data_by_run = frame[frame.run.isin(stored)].groupby("run", sort=False)["data"].first().dropna()
@@ -202,7 +205,7 @@ def paired(
     keys = _keys(frame, between, by)
     rows = []
     for place, other, base in _pairs(frame, between, baseline, keys, by):
-        asked.check_recipes(other, base)
+        grouping.check_recipes(other, base)
         rows.append({**place, "baseline": baseline, **contrast(other, base, column)})
     table = pd.DataFrame(rows, columns=[*keys, between, "baseline", *COLUMNS])
     return table.assign(p_adjusted=holm(table.p))
@@ -240,11 +243,8 @@ def _pairs(
 ) -> Iterator[tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]]:
     """Each side's values of the keys, its rows, and the baseline's rows that it is measured against."""
     # A model or experiment that just goes with the value of `between` need not be the baseline's too.
-    loose = [
-        name
-        for name in ("experiment", "model")
-        if name in keys and name not in by and frame.groupby(between)[name].nunique().max() == 1
-    ]
+    unsplit = [name for name in ("experiment", "model") if name in keys and name not in by]
+    loose = [name for name in unsplit if frame.groupby(between)[name].nunique().max() == 1]
     matched = [name for name in keys if name not in loose and name not in _ONE_FOR_ALL]
     matched += [name for name in keys if name in _ONE_FOR_ALL]
     baselines, others = frame[frame[between] == baseline], frame[frame[between] != baseline]
@@ -259,3 +259,162 @@ def _pairs(
                 raise BenchlibError(f"Several runs have {between} {baseline!r}: keep one as the baseline.")
             base = base[same]
         yield place, other, base
+
+
+class _Scores:
+    """One model's mean score on each task (rows) under each setting (columns); NaN where not measured."""
+
+    def __init__(self, rows: pd.DataFrame, between: str) -> None:
+        table = rows.pivot_table("score", "task_id", between, dropna=False)
+        self.table = table.reindex(columns=rows[between].unique())
+        tasks = rows.drop_duplicates("task_id").set_index("task_id")
+        ids = tasks.index.to_series()
+        self.clusters = tasks.cluster.fillna(ids) if "cluster" in tasks else ids
+        self.strata = tasks.category if is_macro(rows) else pd.Series("all", tasks.index)
+
+    def gap(self, gaps: pd.Series, tests: int) -> dict[str, Any]:
+        """The mean of the tasks' differences, with an interval that allows for so many tests."""
+        gaps = gaps.dropna()
+        mean, low, high = np.nan, np.nan, np.nan
+        if len(gaps):
+            clusters, strata = self.clusters[gaps.index], self.strata[gaps.index]
+            mean, low, high = interval(gaps, clusters, strata, tests=tests)
+        return {"difference": mean, "low": low, "high": high, "tasks": len(gaps)}
+
+
+def _by_model(frame: pd.DataFrame, between: str) -> dict[Any, _Scores]:
+    for name in ("model", between):
+        if name not in frame:
+            raise unknown("column", name, frame.columns)
+    grouping.check_recipes(frame)
+    return {model: _Scores(rows, between) for model, rows in frame.groupby("model", sort=False)}
+
+
+def effects(frame: pd.DataFrame, between: str, baseline: Any) -> pd.DataFrame:
+    """Measure each model under each setting against itself under one of them, with corrected intervals.
+
+    Args:
+        frame: Results of one experiment, for one or several models.
+        between: The column of the setting.
+        baseline: The setting that is subtracted from each other one.
+
+    Returns:
+        A row for each model and other setting, with the paired `difference` on the `tasks` that both have
+        measured. With 95% confidence, all rows' intervals from `low` to `high` hold at once. `real` says
+        that an interval excludes zero.
+
+    Example:
+        >>> import pandas as pd
+        >>> from benchlib import compare
+        >>> frame = pd.DataFrame({"color": ["red"] * 20 + ["gray"] * 20, "task_id": [*range(20)] * 2})
+        >>> frame = frame.assign(model="m", score=[1] * 30 + [0] * 10)
+        >>> compare.effects(frame, "color", "red")[["color", "difference", "real"]]
+          color  difference  real
+        0  gray        -0.5  True
+    """
+    models = _by_model(frame, between)
+    if not (frame[between] == baseline).any():
+        raise unknown(between, baseline, map(repr, frame[between].unique().tolist()))
+    pairs = [(model, value) for model in models for value in models[model].table if value != baseline]
+    rows = []
+    for model, value in pairs:
+        scores = models[model]
+        gaps = scores.table[value] - scores.table.get(baseline, np.nan)
+        rows.append({"model": model, between: value, **scores.gap(gaps, len(pairs))})
+    table = pd.DataFrame(rows, columns=["model", between, "difference", "low", "high", "tasks"])
+    return table.assign(real=(table.low > 0) | (table.high < 0))
+
+
+def ranges(frame: pd.DataFrame, between: str) -> pd.DataFrame:
+    """Set the range of each model's scores over the settings beside the range that noise alone would give.
+
+    Noise is what is left if each task's scores are dealt out to the settings at random: as many answers
+    change, but no setting is better than another.
+
+    Args:
+        frame: Results of one experiment, for one or several models.
+        between: The column of the setting.
+
+    Returns:
+        A row for each model, on the `tasks` that every setting has measured: its `lowest` and `highest` score,
+        their `range`, the range that `noise` gives on average, the one that it exceeds once in twenty times
+        (`noise_high`), and the `worst_case`, in which each task counts with its lowest score.
+
+    Example:
+        >>> import pandas as pd
+        >>> from benchlib import compare
+        >>> frame = pd.DataFrame({"color": ["red"] * 4 + ["gray"] * 4, "task_id": [1, 2, 3, 4] * 2})
+        >>> frame = frame.assign(model="m", score=[1, 1, 1, 0, 1, 0, 0, 0])
+        >>> compare.ranges(frame, "color")[["range", "noise_high", "worst_case"]]
+           range  noise_high  worst_case
+        0    0.5         0.5        0.25
+    """
+    rows = [{"model": model, **_range(scores)} for model, scores in _by_model(frame, between).items()]
+    columns = ["model", "lowest", "highest", "range", "noise", "noise_high", "worst_case", "tasks"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _range(scores: _Scores) -> dict[str, float]:
+    table = scores.table.dropna()
+    if table.empty:
+        return {"tasks": 0}
+    weighted = table.mul(weights(len(table), scores.strata[table.index]), axis="index")
+    means = weighted.sum()
+    parts = weighted.groupby(scores.clusters[table.index]).sum().to_numpy()  # a cluster is dealt out whole
+    random = np.random.default_rng(0)
+    by_chance = [np.ptp(random.permuted(parts, axis=1).sum(axis=0)) for _ in range(SHUFFLES)]
+    found = {
+        "lowest": means.min(),
+        "highest": means.max(),
+        "range": means.max() - means.min(),
+        "noise": np.mean(by_chance),
+        "noise_high": np.quantile(by_chance, 0.95, method="higher"),
+        "worst_case": weighted.min(axis="columns").sum(),
+    }
+    return {name: round(float(value), 12) for name, value in found.items()} | {"tasks": len(table)}
+
+
+def swaps(frame: pd.DataFrame, between: str) -> pd.DataFrame:
+    """Find out whether any two models swap places from one setting to another.
+
+    Args:
+        frame: Results of one experiment, for several models.
+        between: The column of the setting.
+
+    Returns:
+        A row for each pair, with the `first` model's largest and smallest lead over the `second` (`most`, `least`)
+        and the settings that give them. The pair swaps `in_scores` if these differ in sign, and `really` if each
+        model leads somewhere by more than an interval that allows for all pairs and settings.
+
+    Example:
+        >>> import pandas as pd
+        >>> from benchlib import compare
+        >>> frame = pd.DataFrame({"model": list("aabb"), "color": ["red", "gray"] * 2, "score": [1, 0, 0, 1]})
+        >>> compare.swaps(frame.assign(task_id=1), "color")[["most_under", "in_scores", "really"]]
+          most_under  in_scores  really
+        0        red       True   False
+    """
+    models = _by_model(frame, between)
+    pairs = list(itertools.combinations(models, 2))
+    tests = len(pairs) * frame[between].nunique()
+    rows = []
+    for first, second in pairs:
+        gaps = models[first].table - models[second].table
+        by_setting = [models[first].gap(gaps[value], tests) for value in gaps]
+        leads = pd.DataFrame(by_setting, index=gaps.columns).dropna()
+        if len(leads):
+            rows.append({"first": first, "second": second, **_swap(leads)})
+    columns = ["first", "second", "most", "most_under", "least", "least_under", "in_scores", "really"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _swap(leads: pd.DataFrame) -> dict[str, Any]:
+    most, least = leads.difference.max(), leads.difference.min()
+    return {
+        "most": most,
+        "most_under": leads.difference.idxmax(),
+        "least": least,
+        "least_under": leads.difference.idxmin(),
+        "in_scores": least < 0 < most,
+        "really": leads.high.min() < 0 < leads.low.max(),
+    }

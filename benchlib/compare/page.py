@@ -1,5 +1,6 @@
 """Shows a comparison's tables and charts in a notebook, in order, and keeps each as files."""
 
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import matplotlib.pyplot as plt
 import pandas as pd
 import PIL.Image
+from IPython.display import Image, display
 
-from benchlib import chartfiles, files, show, tables, typesetting
-from benchlib.compare.ledger import Ledger
+from benchlib import files, show, tables
 from benchlib.markup import part, render
 from benchlib.runs import command
 
@@ -75,18 +76,10 @@ def _p_value(p: float) -> str:
 
 def _spans(ranks: list[int]) -> str:
     """`2 to 4, 7` for [2, 3, 4, 7]."""
-    stretches: list[list[int]] = []
-    for rank in ranks:
-        if stretches and stretches[-1][-1] == rank - 1:
-            stretches[-1].append(rank)
-        else:
-            stretches.append([rank])
     words = []
-    for stretch in stretches:
-        if len(stretch) > 2:
-            words.append(f"{stretch[0]} to {stretch[-1]}")
-        else:
-            words += [str(rank) for rank in stretch]
+    for _, pairs in itertools.groupby(enumerate(ranks), key=lambda pair: pair[1] - pair[0]):
+        stretch = [str(rank) for _, rank in pairs]  # of ranks that follow one another
+        words += [f"{stretch[0]} to {stretch[-1]}"] if len(stretch) > 2 else stretch
     return ", ".join(words)
 
 
@@ -111,12 +104,13 @@ class Page:
     def __init__(self, out: files.PathLike, owner: str | None = None) -> None:
         self.folder = Path(out).expanduser()
         self.save = tables.saver(out)
-        self._ledger = Ledger(self.folder, owner) if owner else None
+        self._journal = self.folder / f".{files.slug(owner)}-files.jsonl" if owner else None
+        self._written: dict[str, str] = {}  # the hash of each file that this page has kept
 
     def html(self, markup: str) -> None:
         """Show HTML as it is."""
         if markup:
-            _display(show.Html(markup))
+            display(show.Html(markup))
 
     def heading(self, text: str) -> None:
         """Show a heading."""
@@ -155,15 +149,16 @@ class Page:
     def chart(self, name: str, ax: Any) -> None:
         """Show a chart, keep it under `name`, and close its figure."""
         name = _file_name(name)
-        chart = chartfiles.ChartFiles(ax.figure.figure, self.folder / "charts", name)
-        chart.update("png", "pdf")
+        tables.write_chart(ax.figure.figure, self.folder / "charts", name)
         self._kept(f"charts/{name}", "png", "svg", "pdf")
-        plt.close(chart.figure)
-        _display_chart(chart.paths["png"])
+        plt.close(ax.figure.figure)
+        png = command.current().follow(self.folder / "charts" / f"{name}.png")
+        with PIL.Image.open(png) as picture:
+            display(Image(png.read_bytes(), width=round(picture.width * SCREEN_DPI / tables.DPI)))
 
     def paragraph(self, name: str, text: str) -> None:
         """Show a paragraph, and keep it under `name` as text, Markdown and LaTeX."""
-        forms = {"txt": text, "md": tables.markdown_text(text), "tex": typesetting.paragraph(text)}
+        forms = {"txt": text, "md": tables.markdown_text(text), "tex": tables.latex_paragraph(text)}
         for suffix, form in forms.items():
             path = command.current().follow(self.folder / f"{_file_name(name)}.{suffix}")
             files.write(path, f"{form}\n".encode(errors="replace"))
@@ -172,27 +167,23 @@ class Page:
 
     def finish(self) -> None:
         """Remove the files that only earlier pages of this `owner` kept. One that was edited since stays."""
-        if self._ledger:
-            self._ledger.remove_old()
+        if not self._journal:
+            return
+        for _, line in files.journal(self._journal):
+            path = self.folder / line["path"]
+            if line["path"] in self._written or not path.resolve().is_relative_to(self.folder.resolve()):
+                continue
+            if path.is_file() and files.digest(path.read_bytes()) == line["sha256"]:
+                path.unlink()
+        lines = (files.encode({"path": name, "sha256": digest}) for name, digest in self._written.items())
+        files.write(self._journal, lines)
 
     def _kept(self, stem: str, *suffixes: str) -> None:
-        if self._ledger:
-            self._ledger.add(f"{stem}.{suffix}" for suffix in suffixes)
-
-
-def _display_chart(path: Path) -> None:
-    """Shows the saved picture, which spares drawing the figure once more."""
-    from IPython.display import Image
-
-    with PIL.Image.open(path) as picture:
-        _display(Image(path.read_bytes(), width=round(picture.width * SCREEN_DPI / chartfiles.DPI)))
-
-
-def _display(thing: object) -> None:
-    """Puts something into the notebook's output."""
-    from IPython.display import display  # slow to import, and a script has no need of it
-
-    display(thing)
+        """Note files that were just written. The journal grows at once, since the page may not get to its end."""
+        if self._journal:
+            for name in (f"{stem}.{suffix}" for suffix in suffixes):
+                self._written[name] = files.digest((self.folder / name).read_bytes())
+                files.append(self._journal, {"path": name, "sha256": self._written[name]})
 
 
 def _file_name(name: str) -> str:

@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from benchlib import benchmarks, grading, stats
-from benchlib.compare import rereading
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
-from benchlib.core import BenchlibError
+from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
+from benchlib.replies import FAILED, imported
 from benchlib.runs import frames
+from benchlib.runs.folder import Manifest, Row, row_key
 
 SAMPLE = ["task_id", "setting", "sample"]
 KEY = [*SAMPLE, "round"]
@@ -85,10 +87,8 @@ def regrade(board: Board, ask_judge: bool = False) -> Regraded:
 def _graded(stored: pd.DataFrame, protocol: str, ask_judge: bool) -> pd.DataFrame:
     """The results of one run, graded under this protocol."""
     benchmark, run = stored.benchmark.iloc[0], stored.run.iloc[0]
-    if rereading.applies_to(frames.manifest(run)):
-        return pd.DataFrame(rereading.verdicts(run, protocol), columns=rereading.COLUMNS).astype(
-            {"score": float}
-        )
+    if _only_reads_text(frames.manifest(run)):
+        return reread(run, protocol)
     again = grading.grade(benchmark, run, protocol=protocol, ask_judge=ask_judge)
     again.attrs.clear()
     return stats.scorable(again)
@@ -114,8 +114,7 @@ def _summary(entry: str, both: pd.DataFrame) -> dict[str, object]:
     kit, upstream = tasks.assign(score=rows.score_kit), tasks.assign(score=rows.score_upstream)
     test = contrast(kit, upstream)
     every_task = both[["task_id", "category"]].drop_duplicates("task_id")
-    gradable = set(rows.task_id.tolist())
-    is_gradable = [task in gradable for task in every_task.task_id.tolist()]
+    is_gradable = every_task.task_id.isin(rows.task_id).tolist()
     return {
         "entry": entry,
         "kit": stats.score(kit).score.item() if len(rows) else math.nan,
@@ -127,3 +126,39 @@ def _summary(entry: str, both: pd.DataFrame) -> dict[str, object]:
         "left_out": len(both) - len(rows),
         "lacks": stats.lacking(every_task.category.tolist(), is_gradable),
     }
+
+
+def _only_reads_text(manifest: Manifest) -> bool:
+    """Whether grading this run neither runs code nor asks a judge."""
+    if manifest["benchmark"] not in benchmarks.NAMES or manifest["rules"].get("judge"):
+        return False
+    return getattr(benchmarks.module(manifest["benchmark"]), "RUNS_NO_CODE", False)
+
+
+def reread(run: str, protocol: str) -> pd.DataFrame:
+    """The verdicts that `bl.grade` gives under this protocol, without reading the run's images or writing a folder."""
+    manifest = frames.manifest(run)
+    records: list[Any] = frames.stored_tasks(run)
+    tasks = [Task(**{**record, "images": ()}) for record in records]
+    rules = {**manifest["rules"], "protocol": protocol}
+    bench = benchmarks.module(manifest["benchmark"]).build(tasks, manifest["source"], **rules)
+    by_id = {task.id: task for task in bench}
+    rows = []
+    for key, row in {row_key(row): row for row in frames.stored_rows(run)}.items():
+        grade = _grade(bench, by_id[row["task_id"]], row, was_imported=manifest["endpoint"] is None)
+        rows.append([*key, grade.score, str(grade.status), grade.extracted, grade.detail])
+    return pd.DataFrame(rows, columns=[*KEY, *VERDICT]).astype({"score": float})
+
+
+def _grade(bench: Benchmark, task: Task, row: Row, was_imported: bool) -> Grade:
+    if row["reply"] is None:
+        return Grade(Status.NOT_MEASURED)
+    if was_imported:
+        reply = imported(row["reply"], row["finish"])
+    else:
+        reply = Reply(row["reply"], reasoning=row["reasoning"] or "", finish=row["finish"])
+    if reply.finish != FAILED:
+        return bench.grade(task, reply)
+    if bench.rules["protocol"] == "upstream":  # the authors take a failure's report for a reply
+        return bench.grade(task, reply.raw)
+    return Grade(Status.NOT_MEASURED)

@@ -1,23 +1,70 @@
 """The explorer: a Jupyter widget that finds tasks, and shows each with two runs side by side."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import markup, show
+from benchlib import markup, show, thumbnails
 from benchlib.core import BenchlibError, counted, first_few
 from benchlib.explore import selection
-from benchlib.explore.columns import Column, column, named
-from benchlib.explore.controls import NO_RUN, Controls
-from benchlib.explore.search import QUESTION, Search
-from benchlib.explore.selection import PAGE, Filters
+from benchlib.explore.selection import ALL, ORDERS, PAGE, QUESTION, SCOPES, VERDICTS, Filters, Search, named
+from benchlib.runs import frames
 
+SIDE = 240  # pixels
+NO_RUN = ""  # B's value for showing A alone
 MOST_CARDS = 12  # of one run on one task
 
 
-class Explorer(Controls):
+class Column(NamedTuple):
+    """The cards of one run on one task, for the template `explorer/task.html`."""
+
+    name: str | None  # the run's; None if it does not have the task
+    cards: list[show.Html]
+    left_out: int  # the number of its rows that have no card
+
+
+class Grid:
+    """A tile is HTML below a clear button, so that a click or a key reaches the kernel with no script of ours."""
+
+    def __init__(self) -> None:
+        import ipywidgets as ui  # slow to import, and a report has no need of it
+
+        self.faces = [ui.HTML() for _ in range(PAGE)]
+        self.buttons = [ui.Button() for _ in range(PAGE)]
+        pairs = zip(self.faces, self.buttons, strict=True)
+        self.tiles = [ui.Box(pair).add_class("bl-tile") for pair in pairs]
+        self.widget = ui.Box().add_class("bl-grid")
+
+    def draw(self, tasks: pd.DataFrame, run: str, with_b: bool, current: int) -> None:
+        """Shows these rows of `selection.compared` with the run's pictures, and marks the one at `current`."""
+        stored = [frames.stored_task(run, task_id) for task_id in tasks.index]
+        images = [task["images"] if task else [] for task in stored]
+        paths = {names[0]: frames.image_path(run, names[0]) for names in images if names}
+        urls = thumbnails.urls(paths, side=SIDE)
+        for place, (task_id, task) in enumerate(tasks.iterrows()):
+            names, record = images[place], stored[place]
+            face = markup.render(
+                "explorer/tile.html",
+                task=task,
+                url=urls.get(names[0]) if names else None,
+                further=len(names) - 1,
+                question=next(iter(record["fields"].values()), "") if record else "",
+                with_b=with_b,
+            )
+            self.faces[place].value = markup.Html(face)._repr_html_()
+            self.buttons[place].description = f"Open {task_id}"
+            self.buttons[place].tooltip = f"{task_id} · {task.category}"
+            if place == current:
+                self.tiles[place].add_class("bl-current")
+            else:
+                self.tiles[place].remove_class("bl-current")
+        self.widget.children = self.tiles[: len(tasks)]
+
+
+class Explorer:
     """Finds tasks, and shows each with the runs A and B side by side. docs/explorer.md explains the filters.
 
     Only the tasks on view are read from disk.
@@ -49,7 +96,7 @@ class Explorer(Controls):
         self._search = Search(self._frame)
         self._paused = False
         self.tasks: list[str] = []
-        super().__init__(self._frame, list(self._sides))
+        self._make_controls(list(self._sides))
         self._connect()
         self._filter()
 
@@ -64,11 +111,6 @@ class Explorer(Controls):
     def outcomes(self) -> pd.DataFrame:
         """A row for each listed task, with the verdicts and scores of A and B."""
         return self._selected.tasks.reset_index()
-
-    @property
-    def runs(self) -> dict[str, pd.DataFrame]:
-        """Each run's rows, by its name."""
-        return {str(name): rows for name, rows in self._frame.groupby("name", sort=False)}
 
     def step(self, by: int) -> None:
         """Go forward by this many tasks, or back if it is negative."""
@@ -97,6 +139,62 @@ class Explorer(Controls):
             for name, control in self._filter_controls().items():
                 control.value = getattr(Filters(), name)
         self._filter()
+
+    def _make_controls(self, sides: Sequence[str]) -> None:
+        import ipywidgets as ui  # slow to import, and a report has no need of it
+
+        def menu(description: str, options: Sequence[Any], **more: Any) -> Any:
+            return ui.Dropdown(description=description, options=options, layout={"width": "auto"}, **more)
+
+        def box(description: str, placeholder: str) -> Any:
+            return ui.Text(description=description, placeholder=placeholder, continuous_update=False)
+
+        def button(description: str) -> Any:
+            return ui.Button(description=description, layout={"width": "auto"})
+
+        def line(*children: Any) -> Any:
+            return ui.Box(children).add_class("bl-line")
+
+        runs = self._frame.name.unique()
+        second = runs[1] if len(runs) > 1 else NO_RUN
+        verdicts = [("anything", ALL), *((verdict, verdict) for verdict in VERDICTS)]
+        self.left = menu("A", sides)
+        self.right = menu("B", [("nothing", NO_RUN), *((side, side) for side in sides)], value=second)
+        self.verdict_a, self.verdict_b = menu("A is", verdicts), menu("B is", verdicts)
+        self.disagree = ui.Checkbox(description="Disagree", indent=False, layout={"width": "auto"})
+        self.category = menu("Category", [ALL, *sorted(self._frame.category.unique())])
+        self.status = menu("Status of A", [ALL, *sorted(self._frame.status.unique())])
+        self.order = menu("Order", ORDERS)
+        self.text, self.scope = box("Search", "plain text, then Enter"), menu("in", list(SCOPES))
+        self.jump = box("Go to", "a task's id, then Enter")
+        self.position = ui.BoundedIntText(1, min=1, max=1, description="Task", layout={"width": "110px"})
+        self.count, self.page = ui.Label(), ui.Label()  # for numbers alone, since a label typesets dollars
+        self.message, self.view = ui.HTML(), ui.HTML()
+        self.grid = Grid()
+        self._clear = button("Clear filters")
+        self._page_back, self._page_on = button("Previous page"), button("Next page")
+        self._back, self._on = button("Previous"), button("Next")
+
+        self.widget = ui.VBox(
+            [
+                ui.HTML(markup.render("explorer/style.html"), layout={"display": "none"}),
+                line(self.left, self.right),
+                line(self.verdict_a, self.verdict_b, self.disagree, self.category, self.status),
+                line(line(self.text, self.scope), self.order, self._clear),
+                line(line(self._page_back, self._page_on), self.page).add_class("bl-ruled"),
+                self.grid.widget,
+                line(line(self._back, self._on), line(self.position, self.count), self.jump),
+                self.message,
+                self.view,
+            ]
+        ).add_class("bl-explorer")
+
+    def _filter_controls(self) -> dict[str, Any]:
+        """The control for each field of `Filters`."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(Filters)}
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return self.widget._repr_mimebundle_(**options)
 
     def _connect(self) -> None:
         for control in (self.left, self.right, *self._filter_controls().values()):
@@ -168,9 +266,7 @@ class Explorer(Controls):
             run = self._sides[self.left.value].run.iloc[0]
             self.grid.draw(page, run, with_b=self.right.value != NO_RUN, current=place - start)
             self.view.value = self._task(place) if total else markup.part("paragraph", "No task matches.")
-        except (
-            BenchlibError
-        ) as error:  # Jupyter hides what a control raises, and the old task would stay on view
+        except BenchlibError as error:  # Jupyter would hide it, and the old task would stay on view
             self.view.value = ""
             self._say(str(error))
 
@@ -191,7 +287,14 @@ class Explorer(Controls):
         """One run's cards. Replies that hold the text come first, so that they are not among those left out."""
         rows = self._frame.loc[rows.index].assign(name=rows.name)
         is_hit = rows.index.isin(hits.index[hits.place != QUESTION])
-        return column(pd.concat([rows[is_hit], rows[~is_hit]], ignore_index=True), MOST_CARDS)
+        rows = pd.concat([rows[is_hit], rows[~is_hit]], ignore_index=True)
+        rows = rows[~rows.carried]
+        # One of each status first, so that a rare pass is not among those left out.
+        turns = rows.groupby("status").cumcount().sort_values(kind="stable")
+        picked = rows.loc[turns.index[:MOST_CARDS].sort_values()]
+        shown: set[str] = set()  # so that the cards repeat no image
+        cards = [show.Html(show.card(row, shown)) for row in picked.to_dict("records")]
+        return Column(rows.name.iloc[0] if len(rows) else None, cards, left_out=len(rows) - len(picked))
 
     @contextlib.contextmanager
     def _pause(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from benchlib import images
 from benchlib.coding import libraries
-from benchlib.coding.running import check_libraries
+from benchlib.coding.libraries import check_libraries
 from benchlib.core import Status
 from benchlib.programs.tools import BadCall, Tools
 from benchlib.sandbox import Sandbox

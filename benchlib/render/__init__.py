@@ -1,22 +1,19 @@
 """Draws a model's figure code with real renderers, each isolated and bounded. See docs/rendering.md."""
 
-from types import ModuleType
-
 from benchlib.core import NotMeasured, unknown
-from benchlib.render import plots, svg, tikz, web
-from benchlib.render.common import Rendering
+from benchlib.render import figures, web
+from benchlib.render.figures import Rendering
 
 __all__ = ["KINDS", "Rendering", "draw", "missing", "similarity"]
 
-# Each has `missing()` and `draw(code)`. Their libraries load only in the confined processes.
-_RENDERERS = {"Matplotlib": plots, "SVG": svg, "Webpage": web, "TikZ": tikz}
+# For each kind: what this machine lacks for it, and how it is drawn. The libraries load only in confined processes.
+_RENDERERS = {
+    "Matplotlib": (figures.missing_for_plots, figures.draw_plot),
+    "SVG": (figures.missing_for_svg, figures.draw_svg),
+    "Webpage": (web.missing, web.draw),
+    "TikZ": (figures.missing_for_tikz, figures.draw_tikz),
+}
 KINDS = tuple(_RENDERERS)
-
-
-def _renderer(kind: str) -> ModuleType:
-    if kind not in KINDS:
-        raise unknown("kind of figure", kind, KINDS)
-    return _RENDERERS[kind]
 
 
 def missing(kind: str) -> str | None:
@@ -33,7 +30,10 @@ def missing(kind: str) -> str | None:
         >>> print(render.missing("Matplotlib"))
         None
     """
-    return _renderer(kind).missing()
+    if kind not in KINDS:
+        raise unknown("kind of figure", kind, KINDS)
+    find_missing, _ = _RENDERERS[kind]
+    return find_missing()
 
 
 def draw(kind: str, code: str) -> Rendering:
@@ -58,7 +58,8 @@ def draw(kind: str, code: str) -> Rendering:
     lacking = missing(kind)
     if lacking:
         raise NotMeasured(lacking)
-    return _renderer(kind).draw(code.encode(errors="replace").decode())  # JSON can hold half a character
+    _, drawing = _RENDERERS[kind]
+    return drawing(code.encode(errors="replace").decode())  # JSON can hold half a character
 
 
 def similarity(original: bytes, rendering: bytes) -> float:

@@ -41,10 +41,8 @@ def content(data: bytes) -> np.ndarray | None:
     pixels = np.asarray(picture)
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     background = tuple(int(level) for level in np.median(border, axis=0))
-    ink = picture.point(
-        [255 if abs(level - base) > FAINT else 0 for base in background for level in range(256)]
-    )
-    box = ink.getbbox()
+    ink = [255 if abs(level - base) > FAINT else 0 for base in background for level in range(256)]
+    box = picture.point(ink).getbbox()
     if not box:
         return None
     picture = picture.crop(box)

@@ -5,13 +5,11 @@ paid for once; `main` runs only in the fork, and what it returns comes back as J
 `warm_up()` for the worker's start and a `prepare(**arguments)` for before each fork. Those two run unconfined.
 A harness of several files is a package, given by its `__init__.py`.
 
-In reading order: `pool` hands out jobs and caches their outcomes, `process` starts and ends a worker,
-`worker` is the script that it runs, and `confine` chooses between the rules of `linux` and `macos`.
-`disk` keeps a full disk from passing for a verdict.
+In reading order: `pool` hands out jobs, caches their outcomes, and starts and ends the workers. `worker` is the
+script that they run, and `confine` chooses between the rules of `linux` and `macos`.
 """
 
 from benchlib.sandbox.confine import isolation
-from benchlib.sandbox.pool import Outcome, Sandbox
-from benchlib.sandbox.process import python_paths
+from benchlib.sandbox.pool import Outcome, Sandbox, python_paths
 
 __all__ = ["Outcome", "Sandbox", "isolation", "python_paths"]

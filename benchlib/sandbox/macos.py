@@ -28,12 +28,8 @@ def available() -> tuple[str, str]:
 
 def seatbelt(command: list[str], readable: list[str], scratch: str, program: str | None = None) -> list[str]:
     """`command` under sandbox-exec. The worker and all its forks share this profile."""
-    python = [
-        sys.executable,
-        sys.prefix + "/pyvenv.cfg",
-        sys.base_prefix + "/Python",
-        sys.base_prefix + "/Resources",
-    ]
+    python = [sys.executable, sys.prefix + "/pyvenv.cfg"]
+    python += [sys.base_prefix + "/Python", sys.base_prefix + "/Resources"]
     if program:
         python.append(program)
     profile = f"""(version 1) (deny default)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchlib.coding.blocks import parse
 from benchlib.coding.extract import extract
+from benchlib.coding.syntax import parse
 
 SIGNATURE = 'def solution(x):\n    """Double."""\n'
 CODE = "def solution(x):\n    return 2 * x"

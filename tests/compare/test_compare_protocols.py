@@ -8,7 +8,7 @@ from compared import DEPTH, model, questions
 
 import benchlib as bl
 from benchlib import compare
-from benchlib.compare import rereading
+from benchlib.compare import protocols
 
 
 def test_regrading_asks_no_judge_unless_told_to(server, monkeypatch):
@@ -31,7 +31,7 @@ def test_regrading_asks_no_judge_unless_told_to(server, monkeypatch):
 
 def assert_as_bl_grade(run, protocol):
     columns = ["task_id", "round", "score", "status", "extracted"]
-    ours = pd.DataFrame(rereading.verdicts(run, protocol), columns=rereading.COLUMNS)
+    ours = pd.DataFrame(protocols.reread(run, protocol), columns=protocols.COLUMNS)
     theirs = bl.grade("blink", run, protocol=protocol)
     assert ours[columns].to_csv() == theirs[columns].to_csv()
 

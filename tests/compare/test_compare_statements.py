@@ -12,7 +12,7 @@ from compared import DEPTH, model, questions, rename, stage
 import benchlib as bl
 from benchlib import compare, files
 from benchlib.benchmarks import blink
-from benchlib.compare import origins
+from benchlib.compare import methods_paragraph
 
 OFFICIAL = {"official": True, "split": "val"}
 RELEASED_RUNS = Path(__file__).parents[1] / "stored" / "e5f098d" / "folders"
@@ -57,7 +57,9 @@ def test_runs_are_named_by_an_edit(server):
 def test_shipped_methods_are_known_and_edited_templates_are_named():
     released = [bl.frames.manifest(run) for run in bl.frames.find(RELEASED_RUNS)]
     assert [
-        one["experiment"] for one in released if origins.is_custom(one) or origins.edited_templates(one)
+        one["experiment"]
+        for one in released
+        if methods_paragraph.is_custom(one) or methods_paragraph.edited_templates(one)
     ] == []
     shutil.copytree(next(RELEASED_RUNS.glob("v2c*")), "runs")
     assert "The prompt templates were benchlib's own." in methods()

@@ -9,7 +9,7 @@ from PIL import Image
 
 import benchlib as bl
 from benchlib.explore import Explorer
-from benchlib.explore.columns import ALL
+from benchlib.explore.selection import ALL
 from benchlib.naming import told_apart
 
 WORDS = {"1": "Sure.", "0": "Sorry (a.k.a. no).", "h": "Half way."}

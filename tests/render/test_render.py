@@ -13,7 +13,7 @@ from figure_samples import BLUE, BLUE_FIGURES, PAGE, PLOT, RED, SVG, TEX, draw, 
 from benchlib import render, sandbox
 from benchlib.benchmarks.blinkcode.extract import figure_code
 from benchlib.core import BenchlibError, NotMeasured, Status
-from benchlib.render import common, web
+from benchlib.render import figures, web
 
 
 @pytest.mark.slow
@@ -97,7 +97,7 @@ def test_tikz_gives_its_errors_beside_the_picture():
 )
 def test_pictures_are_bounded(kind, code):
     drawn = draw(kind, code)
-    assert max(picture(drawn).size) <= common.MAX_SIDE and share(drawn, BLUE) > 0.1
+    assert max(picture(drawn).size) <= figures.MAX_SIDE and share(drawn, BLUE) > 0.1
 
 
 @pytest.mark.slow
@@ -120,7 +120,7 @@ def test_pictures_are_bounded(kind, code):
 )
 def test_endless_code_is_stopped(kind, code, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(common, "SECONDS", 1)
+        patch.setattr(figures, "SECONDS", 1)
         assert draw(kind, code).status == Status.TIMEOUT
     assert share(draw(kind, BLUE_FIGURES[kind]), BLUE) > 0.1
 
@@ -160,7 +160,7 @@ def test_the_real_judged_figures_render(shared):
 # This ends the warm browser, so it follows the tests that share it.
 @pytest.mark.slow
 def test_a_page_is_bounded_in_memory(monkeypatch):
-    monkeypatch.setattr(common, "MEMORY_MB", 150)
+    monkeypatch.setattr(figures, "MEMORY_MB", 150)
     code = "<script>const kept = []; for (;;) if (kept.length < 40) kept.push(new Uint8Array(1e7).fill(1))</script>"
     assert draw("Webpage", code).status == Status.OUT_OF_MEMORY
 

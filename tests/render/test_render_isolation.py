@@ -15,7 +15,7 @@ from figure_samples import BLUE, PAGE, PLOT, RED, SVG, TEX, draw, require, share
 from PIL import Image
 
 from benchlib import render, sandbox
-from benchlib.render import browser, web
+from benchlib.render import web
 
 
 @pytest.fixture
@@ -125,7 +125,7 @@ def test_the_kernel_confines_the_browser_whatever_it_does(private, listeners):
         "socketpair(type=SOCK_DGRAM)[0].sendto(b'x', 'datagram')",
     ]
     script = f"""import runpy\nfrom socket import *
-runpy.run_path({str(browser.JAIL)!r})["enter_jail"]({sandbox.python_paths()!r}, "scratch")
+runpy.run_path({str(web.JAIL)!r})["enter_jail"]({sandbox.python_paths()!r}, "scratch")
 for attempt in {attempts!r}:
     try: eval(attempt); print(attempt)
     except PermissionError: pass"""

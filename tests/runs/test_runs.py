@@ -13,7 +13,7 @@ from tiny import contents, direct, go, match, picture, right, tiny
 
 import benchlib as bl
 from benchlib import frames, progress
-from benchlib.explore import catalog
+from benchlib.explore import listing
 
 
 def refine(task, ask):
@@ -240,7 +240,7 @@ def test_a_report_lists_long_reasoning_without_holding_it_all_as_strings(server,
     server.answer = lambda body: f"<think>{thought}</think>{right(body)}"
     go(count=60, out="run")
     tracemalloc.start()
-    entries = catalog.entries(bl.results("run"))
+    entries = listing.entries(bl.results("run"))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert [entry.versions[0].samples[0].reply for entry in entries] == [str(number) for number in range(60)]

@@ -11,7 +11,7 @@ import pytest
 
 import benchlib as bl
 from benchlib import coding, render, sandbox
-from benchlib.render import plots, svg, tikz, web
+from benchlib.render import figures, web
 
 FIGURES = {
     "Matplotlib": "import matplotlib.pyplot as plt\nplt.plot([1, 2])",
@@ -78,8 +78,8 @@ def test_a_long_path_changes_nothing(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    tikz._sandbox.cache_clear()
-    for warm in (coding.RUNNER, coding.LINTER, plots.SANDBOX, svg.SANDBOX, web):
+    figures._tex_sandbox.cache_clear()
+    for warm in (coding.RUNNER, coding.LINTER, figures.PLOT_SANDBOX, figures.SVG_SANDBOX, web):
         warm.close()
     bench = bl.load("humaneval-v", limit=1, protocol="upstream")
     assert bench.grade(bench[0], f"```python\n{bench[0].reference}\n```").status == "correct"

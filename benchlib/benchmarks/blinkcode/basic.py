@@ -9,8 +9,7 @@ from benchlib import coding
 from benchlib.benchmarks.blinkcode.extract import no_code, python_code
 from benchlib.benchmarks.blinkcode.tasks import entry
 from benchlib.coding import scripts
-from benchlib.coding.blocks import parse
-from benchlib.coding.names import read_names
+from benchlib.coding.syntax import parse, read_names
 from benchlib.core import BenchlibError, Grade, Reply, Status, Task
 
 # HumanEval's pictures show imports and helpers above the function, which a reply need not repeat.

@@ -5,10 +5,9 @@ import re
 from collections.abc import Sequence
 
 from benchlib import marks
-from benchlib.coding import drafts
-from benchlib.coding.blocks import PYTHON, Block, fenced, parse
-from benchlib.coding.extract import extract
-from benchlib.coding.prose import STATEMENT
+from benchlib.coding import syntax
+from benchlib.coding.extract import STATEMENT, extract
+from benchlib.coding.syntax import PYTHON, Block, fenced, parse
 from benchlib.core import Grade, Reply, Status
 
 # How a document may start, in the order of preference, and how it ends.
@@ -43,15 +42,15 @@ def figure_code(kind: str, text: str, protocol: str = "kit") -> str | None:
 def python_code(reply: Reply, entry: str, protocol: str, signature: str = "") -> Block | None:
     """The code of the function `entry`."""
     if protocol == "kit":
-        return None if drafts.is_draft(reply) else extract(reply.text, entry, signature)
+        return None if syntax.is_draft(reply) else extract(reply.text, entry, signature)
     code = upstream_python(reply.raw)
     return None if code is None else Block(code, closed="```" in reply.raw)
 
 
 def no_code(reply: Reply, protocol: str) -> Grade:
     """The grade of a reply in which `python_code` finds none."""
-    if protocol == "kit" and drafts.is_draft(reply):
-        return Grade(Status.TRUNCATED, detail=drafts.CUT)
+    if protocol == "kit" and syntax.is_draft(reply):
+        return Grade(Status.TRUNCATED, detail=syntax.ONLY_A_DRAFT)
     return Grade(reply.failure, detail="The reply holds no code.")
 
 
@@ -203,7 +202,7 @@ def says_keep(text: str, protocol: str = "kit") -> bool:
     if marked in ("true", "false"):
         return marked == "false"
     first_line = _first_line(marks.wrapped(said) or said)
-    if drafts.deliberates(said) and not re.match(r"\W*false\b", first_line):
+    if syntax.deliberates(said) and not re.match(r"\W*false\b", first_line):
         return False
     says_false = re.search(r"\bfalse\b", first_line)
     starts_with_true = re.match(r"\W*true\b", first_line)

@@ -8,7 +8,7 @@ from typing import Any
 from benchlib.benchmarks.blinkcode.extract import figure_code
 from benchlib.benchmarks.blinkcode.judging import Judge, figure_score
 from benchlib.benchmarks.blinkcode.tasks import FIGURES
-from benchlib.coding import drafts
+from benchlib.coding import syntax
 from benchlib.core import Grade, NotMeasured, Reply, Status, Task
 
 # These renderers are programs, which can be present and still not work.
@@ -61,8 +61,8 @@ def grade(task: Task, reply: Reply, protocol: str, judge: Judge | None) -> Grade
     code = figure_code(task.category, reply.raw if protocol == "upstream" else reply.text, protocol)
     # With no judge only failures get a score, and their mean is no score of the type.
     extra: dict[str, Any] = {"rendered": False, "similarity": None, "rendering": None, "one_sided": not judge}
-    if protocol == "kit" and drafts.is_draft(reply):
-        return Grade(Status.TRUNCATED, detail=drafts.CUT, extra=extra)
+    if protocol == "kit" and syntax.is_draft(reply):
+        return Grade(Status.TRUNCATED, detail=syntax.ONLY_A_DRAFT, extra=extra)
     if code is None:
         return Grade(reply.failure, detail="The reply holds no complete code.", extra=extra)
     drawn = render.draw(task.category, code)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from benchlib.benchmarks.blinkcode.wording import fill
-from benchlib.coding import drafts
+from benchlib.coding import syntax
 from benchlib.core import Ask, Model, NotMeasured, Task
 from benchlib.marks import unwrap
 
@@ -83,7 +83,7 @@ class Judge:
             if attempt > 1:  # the same request again would be answered from the cache
                 request += "\n\n" + self.prompts["judge_again"].format(attempt=attempt)
             reply = self.ask(request, *pictures, model=self.model, defaults=DEFAULTS)
-            if drafts.is_draft(reply):
+            if syntax.is_draft(reply):
                 continue
             for text in (unwrap(reply.text), reply.text):
                 verdict = read(text)

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchlib import files, images, progress, readers
 from benchlib.benchmarks import datafiles, rows
-from benchlib.coding.blocks import parse
+from benchlib.coding.syntax import parse
 from benchlib.core import BenchlibError, Task, unknown
 from benchlib.readers import Record
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from benchlib import files, images, readers
 from benchlib.benchmarks import datafiles, hub, rows
-from benchlib.coding.blocks import parse
-from benchlib.coding.names import DEFINITIONS, IMPORTS
+from benchlib.coding.syntax import DEFINITIONS, IMPORTS, parse
 from benchlib.core import BenchlibError, Task
 from benchlib.readers import Record
 

@@ -8,8 +8,8 @@ from benchlib import coding, files
 from benchlib.benchmarks import prompts
 from benchlib.benchmarks.humaneval_v.tasks import REPOSITORY, SIGNATURE
 from benchlib.coding import libraries
-from benchlib.coding.blocks import parse
-from benchlib.coding.running import keeps_upstream
+from benchlib.coding.libraries import keeps_upstream
+from benchlib.coding.syntax import parse
 from benchlib.core import Ask, Grade, NotMeasured, Reply, Status, Task
 
 PROMPTS_URL = (

@@ -16,8 +16,7 @@ import types
 from typing import Any
 
 from . import testing
-from .trial import CODE, TESTS, Trial
-from .verdicts import describe, verdict
+from .verdicts import CODE, TESTS, Trial, describe, verdict
 
 COMMON = "bisect collections copy heapq itertools math string typing"
 for _name in COMMON.split():

@@ -5,9 +5,22 @@ import re
 import types
 from collections.abc import Iterator
 
-from .trial import CODE, TESTS, Trial
-
 MAX_DETAIL = 4000
+CODE, TESTS = "<code>", "<tests>"  # the file names in tracebacks
+
+
+class Trial:
+    """What is known of one run of a reply's code against a test script. A dataclass would slow each fork."""
+
+    def __init__(self, code: str, tests: str, entry: str | None, protocol: str) -> None:
+        self.code = code
+        self.tests = tests
+        self.entry = entry  # the function that the tests call
+        self.protocol = protocol
+        self.started = False  # whether the function was there, and the tests began
+        self.called = False  # whether they called it
+        self.raised: BaseException | None = None  # what came out of it, whatever the tests made of that
+        self.left_out: list[str] = []  # a note for each statement of the code that failed
 
 
 def verdict(error: BaseException, trial: Trial) -> dict[str, str]:

@@ -1,11 +1,19 @@
-"""Splits a reply into its fenced blocks, and parses code without running it."""
+"""Reads a reply without running it: its fenced blocks, their trees, and the names that they define and need.
+
+It also tells reasoning that the token cap cut off from an answer, where no tag does.
+"""
 
 import ast
+import builtins
 import functools
 import re
 import threading
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+from benchlib import marks
+from benchlib.core import Reply
 
 FENCES = ("```", "~~~")
 PYTHON = re.compile(r"(i?python|py)[\d.]*|")  # the labels of a block of Python, which include no label
@@ -15,6 +23,11 @@ INLINE_CODE = re.compile("```[^`]+```")
 QUOTE = re.compile(r" {0,8}(?:> ?){1,5}")
 _parsing = threading.Lock()  # CPython's parser keeps its recursion depth per interpreter, not per thread
 warnings.filterwarnings("ignore", module="<reply>")
+BUILTINS = frozenset(dir(builtins))
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+IMPORTS = (ast.Import, ast.ImportFrom)
+COMMENT = re.compile(r"(?:#|//|%|<!--).*")
+ONLY_A_DRAFT = "The token cap cut the reply while it was still reasoning, so its code is only a draft."
 
 
 @dataclass(frozen=True)
@@ -115,3 +128,58 @@ def _opened_by(line: str) -> _OpenBlock | None:
     quoted = QUOTE.match(line)
     quote = quoted[0] if quoted else ""
     return _OpenBlock(language, len(indentation(line.removeprefix(quote))), quote)
+
+
+def run_at_load(root: ast.AST) -> Iterator[ast.AST]:
+    """The nodes that run when the module does: all but what is inside functions and classes."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        yield node
+        if not isinstance(node, (*DEFINITIONS, ast.Lambda)):
+            pending += ast.iter_child_nodes(node)
+
+
+def bound_names(root: ast.AST) -> set[str]:
+    """The names that the code defines, imports or assigns at its top level."""
+    names = set()
+    for node in run_at_load(root):
+        if isinstance(node, DEFINITIONS):
+            names.add(node.name)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+    return names
+
+
+def read_names(root: ast.AST) -> set[str]:
+    """All names that the code reads, at any depth."""
+    names = [node for node in ast.walk(root) if isinstance(node, ast.Name)]
+    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
+
+
+def free_names(root: ast.AST) -> set[str]:
+    """The names that the code reads and never assigns."""
+    read = set()
+    assigned = set()
+    for node in ast.walk(root):
+        if isinstance(node, ast.Name):
+            if isinstance(node.ctx, ast.Load):
+                read.add(node.id)
+            else:
+                assigned.add(node.id)
+        elif isinstance(node, ast.arg):
+            assigned.add(node.arg)
+    return read - assigned - BUILTINS
+
+
+def deliberates(text: str) -> bool:
+    """Whether the text, apart from comments in its code, is worded as thinking aloud."""
+    return marks.deliberates(COMMENT.sub("", text))
+
+
+def is_draft(reply: Reply) -> bool:
+    """Whether the cap cut reasoning that has no tag, because the chat template opened it."""
+    reasoned_elsewhere = reply.reasoning or reply.reasoning_tokens
+    return reply.finish == "length" and not reasoned_elsewhere and deliberates(reply.text)

@@ -1,15 +1,20 @@
-"""A methods paragraph, made only of what the runs recorded."""
+"""A methods paragraph for a paper, made only of what the runs recorded."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import ast
+import contextlib
+import functools
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks
+from benchlib import benchmarks, files, naming
 from benchlib.asking.options import MAX_CAP
-from benchlib.compare import asked, origins
+from benchlib.benchmarks import prompts
+from benchlib.compare import grouping
 from benchlib.compare.board import Board
-from benchlib.compare.differences import DRAWS
+from benchlib.compare.differences import DRAWS, is_macro
 from benchlib.compare.grouping import listed
 from benchlib.core import counted
 from benchlib.runs.folder import Manifest
@@ -103,20 +108,17 @@ def _group(board: Board, group: str) -> list[str]:
     manifests = [board.manifests[run] for run in frame.run.unique()]
     first = manifests[0]
     sentences = [f"{_subject(board, group)} has {_tasks(frame, manifests)}."]
+    incomparable = "whose scores are not comparable with published ones"
     if first["source"].get("data") == "starter":
-        sentences.append(
-            "These are benchlib's starter tasks, whose scores are not comparable with published ones."
-        )
+        sentences.append(f"These are benchlib's starter tasks, {incomparable}.")
     if first["source"].get("generated"):
-        sentences.append(
-            "These are generated twin tasks, whose scores are not comparable with published ones."
-        )
+        sentences.append(f"These are generated twin tasks, {incomparable}.")
     open_questions = first["source"].get("not_multiple_choice")
     if open_questions:
         sentences.append(f"We left out {counted(open_questions, 'question')} for not being multiple choice.")
     sentences += _experiments(manifests)
     sentences += _methods_and_prompts(manifests)
-    requests = [asked.read(run) for run in frame.run.unique()]
+    requests = [grouping.read_requests(run) for run in frame.run.unique()]
     sentences += _system_prompts(first, requests)
     sentences += _grown_caps(requests, first["rules"])
     sentences.append(_grading(first["rules"]))
@@ -131,7 +133,7 @@ def _group(board: Board, group: str) -> list[str]:
 def _methods_and_prompts(manifests: Sequence[Manifest]) -> list[str]:
     """Whose the prompts were. A method that benchlib does not ship may have asked anything."""
     that_asked = [manifest for manifest in manifests if manifest["endpoint"]]
-    custom = [manifest for manifest in that_asked if origins.is_custom(manifest)]
+    custom = [manifest for manifest in that_asked if is_custom(manifest)]
     shipped = [manifest for manifest in that_asked if manifest["prompts"] and manifest not in custom]
     sentences = []
     if custom:
@@ -139,7 +141,7 @@ def _methods_and_prompts(manifests: Sequence[Manifest]) -> list[str]:
         if len(custom) < len(manifests):
             names = [f"{manifest['model']} in {manifest['experiment']}" for manifest in custom]
             runs = f"{len(custom)} of the {len(manifests)} runs ({_joined(names)})"
-        versions = len({origins.version(manifest) for manifest in custom})
+        versions = len({naming.method_version(manifest) for manifest in custom})
         method = "a method" if versions == 1 else f"one of {versions} methods"
         sentence = f"{runs} used {method} that we wrote or edited, which determines the prompts"
         if all(manifest.get("method_source") for manifest in custom):
@@ -152,7 +154,7 @@ def _methods_and_prompts(manifests: Sequence[Manifest]) -> list[str]:
 
 
 def _whose_prompts(manifest: Manifest) -> str:
-    edited = origins.edited_templates(manifest)
+    edited = edited_templates(manifest)
     whose = PROMPTS.get(manifest["source"].get("prompts", ""))
     if edited:
         return f"edited ({_joined(edited)})"
@@ -197,14 +199,16 @@ def _sampling(manifest: Manifest) -> str:
     words = f"{counted(manifest['samples'], 'sample')} a task"
     if manifest["rounds"] > 1:
         words += f" in {manifest['rounds']} rounds"
-    if manifest["options"]:
-        words += f" ({listed(manifest['options'])})"
+    if naming.applied(manifest):
+        words += f" ({listed(naming.applied(manifest))})"
+    if manifest.get("unapplied"):
+        words += f", for which setting {_joined(manifest['unapplied'])} had no effect"
     if manifest.get("graded_from") and not manifest["endpoint"]:
         return f"stored replies ({words}), whose prompts and sampling options are not recorded"
     return words
 
 
-def _system_prompts(manifest: Manifest, requests: Sequence[asked.Asked]) -> list[str]:
+def _system_prompts(manifest: Manifest, requests: Sequence[grouping.Requests]) -> list[str]:
     """The group's system prompt, and those that a method set for itself."""
     sentences = []
     if "system" in manifest:
@@ -221,7 +225,7 @@ def _quoted(text: str) -> str:
     return f"“{' '.join(text.split())}”"
 
 
-def _grown_caps(requests: Sequence[asked.Asked], rules: Mapping[str, Any]) -> list[str]:
+def _grown_caps(requests: Sequence[grouping.Requests], rules: Mapping[str, Any]) -> list[str]:
     """For which models a default token cap grew."""
     models = sorted({model for one in requests for model in one.grown_from})
     if not models:
@@ -249,8 +253,7 @@ def _grading(rules: Mapping[str, Any]) -> str:
 
 def _scoring(frame: pd.DataFrame) -> list[str]:
     """What a score is the mean of."""
-    by_category = (frame.average == "categories").any()
-    units = "categories of the mean over their tasks" if by_category else "tasks"
+    units = "categories of the mean over their tasks" if is_macro(frame) else "tasks"
     when = ", after the last round" if frame["round"].max() > 0 else ""
     sentences = [f"A score is the mean over {units}{when}."]
     if "copy_of" in frame:
@@ -282,3 +285,35 @@ def _statistics(frame: pd.DataFrame) -> list[str]:
             "(for a leaderboard, over all its pairs)."
         )
     return sentences
+
+
+def is_custom(manifest: Manifest) -> bool:
+    """Whether the method is known, and is in no shipped notebook."""
+    version = naming.method_version(manifest)
+    return version is not None and version not in _shipped()
+
+
+def edited_templates(manifest: Manifest) -> list[str]:
+    """The templates that differ from benchlib's, although the run was loaded with those."""
+    if manifest["source"].get("prompts") != "kit" or manifest["benchmark"] not in benchmarks.NAMES:
+        return []
+    ours = prompts.kit(manifest["benchmark"].replace("-", "_"))
+    used = manifest["prompts"]
+    return [name for name, text in ours.items() if name in used and used[name] != files.digest(text.encode())]
+
+
+@functools.cache
+def _shipped() -> set[str]:
+    """The hash of every function of the shipped notebooks."""
+    notebooks = [json.loads(path.read_bytes()) for path in files.shipped("notebooks").rglob("*.ipynb")]
+    cells = [cell for notebook in notebooks for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    sources = ["".join(cell["source"]) for cell in cells]
+    return {naming.source_hash(function) for source in sources for function in _functions(source)}
+
+
+def _functions(source: str) -> Iterator[str]:
+    lines = source.splitlines()
+    with contextlib.suppress(SyntaxError):  # a cell may hold IPython's own commands
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.FunctionDef):
+                yield "".join(f"{line}\n" for line in lines[node.lineno - 1 : node.end_lineno])
