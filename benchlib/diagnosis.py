@@ -105,14 +105,12 @@ def _basic_coding(data: files.PathLike, categories: selection.Names) -> list[str
 
 def _ladder(bench: Benchmark, found: Facts, prompt: str, experiments: dict[str, str], **more: str) -> Ladder:
     """The ladder on which the benchmark's own `prompt` goes with the picture. `more` are further templates."""
-
-    def direct(task: Task) -> str:
-        if bench.name == "blinkcode":
-            return blinkcode.fill(bench.prompts, task, prompt)
-        return bench.prompts[prompt].format(**task.fields)
-
     templates = readers.read_mapping(files.shipped("data", "diagnose", "prompts.toml"))[bench.name] | more
     templates.setdefault("from_facts", templates["from_words"])
+
+    def direct(task: Task) -> str:
+        return bench.prompts[prompt].format(**task.fields)
+
     return Ladder(bench, direct, templates, found.texts, found.notes, experiments, found.specialists)
 
 
@@ -145,7 +143,8 @@ def _blink(bench: Benchmark) -> Ladder:
 
 
 def _blinkcode(bench: Benchmark) -> Ladder:
-    return _ladder(bench, _problems(bench), "answer", {"picture": "blinkcode"})
+    ladder = _ladder(bench, _problems(bench), "answer", {"picture": "blinkcode"})
+    return replace(ladder, direct=lambda task: blinkcode.fill(bench.prompts, task, "answer"))
 
 
 LADDERS = {"humaneval-v": _humaneval_v, "blink": _blink, "blinkcode": _blinkcode, "mcq": _mcq}

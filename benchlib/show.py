@@ -276,13 +276,13 @@ def card(row: Mapping[str, Any], shown: set[str]) -> str:
     asked = question(task) if task else Question("", "", "", {})
     is_new = asked.with_choices not in shown
     shown.update([*captions, asked.with_choices])
-    answer, reasoning = _text(row, "extracted"), _text(row, "reasoning")
+    answer, reasoning = text_of(row.get("extracted")), text_of(row.get("reasoning"))
     is_code = len(answer) >= SHORTEST_CODE
     return render(
         "card.html",
         row=row,
         place=_place(row),
-        reply=said(_text(row, "reply"), reasoning),
+        reply=said(text_of(row.get("reply")), reasoning),
         reasoning=reasoning,
         pictures=pictures,
         code=answer if is_code else None,
@@ -293,8 +293,8 @@ def card(row: Mapping[str, Any], shown: set[str]) -> str:
     )
 
 
-def _text(row: Mapping[str, Any], column: str) -> str:
-    value = row.get(column)
+def text_of(value: object) -> str:
+    """A cell of the results as text. A missing one is empty."""
     return value if isinstance(value, str) else ""
 
 

@@ -115,22 +115,17 @@ def test_bold_values():
 
 
 @pytest.mark.parametrize("layout", [None, "constrained", "tight"])
-def test_a_chart_is_drawn_again_only_if_it_has_changed(layout):
-    def saved(height):
+def test_a_chart_gives_the_same_three_files_each_time(layout):
+    def saved():
         figure, ax = plt.subplots(layout=layout)
-        figure.colorbar(ax.scatter([0, 1], [1, height], c=[0, 1]))
-        engine = figure.get_layout_engine()
+        figure.colorbar(ax.scatter([0, 1], [1, 2], c=[0, 1]))
         bl.saver(".")("dots", ax)
-        assert figure.get_layout_engine() is engine
         plt.close(figure)
-        return {path.suffix: path.stat().st_mtime_ns for path in Path("charts").iterdir()}
+        return {path.suffix: path.read_bytes() for path in Path("charts").iterdir()}
 
-    first = saved(2)
-    assert saved(2) == first
-    assert not set(saved(2.001).items()) & set(first.items())
-    Path("charts/dots.pdf").unlink()
-    assert saved(2.001).keys() == {".png", ".svg", ".pdf"}
-    pdf = Path("charts/dots.pdf").read_bytes()
+    first = saved()
+    assert first.keys() == {".png", ".svg", ".pdf"} and saved() == first
+    pdf = first[".pdf"]
     assert b"/FontFile2" in pdf  # embedded TrueType
     assert b"/Type3" not in pdf
 

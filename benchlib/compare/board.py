@@ -171,7 +171,16 @@ class Board:
 
         For k above 1, an entry is left out if it has no task with k samples, or a score between 0 and 1.
         """
-        scores, tasks = self.scores, self._per_task.copy()
+        scores = self.scores
+        tasks = scores.groupby(["entry", "task_id"], sort=False, as_index=False).agg(
+            cluster=("cluster", "first"),
+            category=("category", "first"),
+            average=("average", "first"),
+            n=("score", "count"),
+            total=("score", "sum"),
+            not_measured=("score", "size"),
+        )
+        tasks["not_measured"] -= tasks.n
         if k == 1:
             return tasks.assign(score=tasks.total / tasks.n.where(tasks.n > 0))
         if tasks.n.max() < k:
@@ -183,18 +192,6 @@ class Board:
         with_enough_samples = tasks.entry[tasks.n >= k].unique()
         with_partial_scores = scores.entry[scores.score % 1 > 0].unique()
         return tasks[tasks.entry.isin(with_enough_samples) & ~tasks.entry.isin(with_partial_scores)]
-
-    @functools.cached_property
-    def _per_task(self) -> pd.DataFrame:
-        tasks = self.scores.groupby(["entry", "task_id"], sort=False).agg(
-            cluster=("cluster", "first"),
-            category=("category", "first"),
-            average=("average", "first"),
-            n=("score", "count"),
-            total=("score", "sum"),
-            samples=("score", "size"),
-        )
-        return tasks.assign(not_measured=tasks.samples - tasks.n).drop(columns="samples").reset_index()
 
 
 def boards(*folders: files.PathLike) -> list[Board]:

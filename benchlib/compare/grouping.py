@@ -6,7 +6,7 @@ It also reads what a run's requests show beyond its manifest, and which runs' re
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -203,36 +203,34 @@ def check_recipes(*sides: pd.DataFrame) -> None:
             )
 
 
-class _Seeded(NamedTuple):
-    model: str
-    seeds: range  # of its requests: a sample's seed is the run's plus the sample's number
-
-
 def seed_overlaps(runs: Iterable[str]) -> list[str]:
-    """A caution for each model whose runs have different seeds, and yet send some of the same."""
-    seeded = dict.fromkeys(one for run in runs for one in _seeded(run))
-    overlapping: dict[str, set[int]] = {}
-    for one, other in itertools.permutations(seeded, 2):
-        if one.model == other.model and other.seeds.start in one.seeds[1:]:
-            overlapping.setdefault(one.model, set()).update([one.seeds.start, other.seeds.start])
+    """A caution for each model whose runs have different seeds, and yet sent some of the same."""
+    firsts: dict[str, dict[int, set[int]]] = {}  # by model, and then by the seed that was sent
+    for run in runs:
+        for model, first, sent in _seeds(run):
+            firsts.setdefault(model, {}).setdefault(sent, set()).add(first)
     cautions = []
-    for model, firsts in overlapping.items():
-        samples = max(len(one.seeds) for one in seeded if one.model == model)
-        named = " and ".join(f"seed={first}" for first in sorted(firsts))
-        cautions.append(
-            f"The runs of {model} with {named} share request seeds, since sample n is sent the seed plus n. "
-            f"They are not independent, and look more alike than they are. Use seeds at least {samples} apart."
-        )
+    for model, by_sent in firsts.items():
+        sharing = sorted({first for own in by_sent.values() if len(own) > 1 for first in own})
+        if sharing:
+            cautions.append(
+                f"The runs of {model} with {' and '.join(f'seed={first}' for first in sharing)} share request "
+                "seeds. They are not independent, and look more alike than they are. Run them again with --fresh."
+            )
     return cautions
 
 
-def _seeded(run: str) -> Iterator[_Seeded]:
-    """One for each setting of the run that has a seed."""
+def _seeds(run: str) -> Iterator[tuple[str, int, int]]:
+    """For each seeded request: its model, the user's seed, and the one that was sent."""
     manifest = frames.manifest(run)
-    for setting in manifest["settings"].values():
-        seed = setting.get("seed", naming.applied(manifest).get("seed"))
-        if isinstance(seed, int | float):
-            yield _Seeded(manifest["model"], range(int(seed), int(seed) + manifest["samples"]))
+    options = naming.applied(manifest)
+    firsts = {name: (options | setting).get("seed") for name, setting in manifest["settings"].items()}
+    if all(first is None for first in firsts.values()):
+        return
+    for call in frames.stored_calls(run):
+        first, sent = firsts.get(call["setting"]), call.get("options", {}).get("seed")
+        if first is not None and sent is not None and call["role"] == "answer":
+            yield call["model"], first, sent
 
 
 def _recipe_changes(stored: Mapping[str, Any], other: Mapping[str, Any]) -> str:

@@ -2,6 +2,7 @@
 
 A stage is an experiment that takes away part of the work: a model solves the task from its picture, from its own
 description of the picture, or from the reference description. A coder is a second model, which solves the task
+from benchlib import naming
 from the first one's description. `benchmarks.about(name).stages` says which experiments these are.
 
 `causes` estimates what is lost between the stages.
@@ -77,7 +78,7 @@ def _staged(entries: pd.DataFrame, board: Board, stages: Stages) -> pd.DataFrame
         has_coder=coders.notna(),
         place=entries.experiment.map(list(stages.titles).index),
         samples=[board.manifests[run]["samples"] for run in entries.run],
-        options=[str(board.manifests[run]["options"]) for run in entries.run],
+        options=[str(naming.applied(board.manifests[run])) for run in entries.run],
     )
     return entries.sort_values(["place", "has_coder"], kind="stable")
 

@@ -183,9 +183,7 @@ def _samples(rows: pd.DataFrame, run: str) -> Iterator[Sample]:
 
 def _texts(rows: pd.DataFrame, column: str) -> Iterator[str]:
     """A column's texts, one at a time, since reasoning can run to gigabytes."""
-    values = rows[column] if column in rows else pd.Series("", rows.index)
-    for value in values:
-        yield value if isinstance(value, str) else ""
+    return map(show.text_of, rows.get(column, [""] * len(rows)))
 
 
 def _request(call: Call) -> Request:

@@ -1,5 +1,6 @@
 """The notebook `checkpoints`, on runs whose truth is known."""
 
+import json
 import runpy
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from analysed import HOSTILE, play, questions, solving, store
 from commands import benchlib_here, flags
 
 import benchlib as bl
+from benchlib import compare, files
 
 
 def checkpoint(step, solved, model=None, tags=None, **more):
@@ -69,10 +71,36 @@ def test_copies_from_the_cache_are_neither_repeats_nor_steps(server):
             tags={"step": step},
         )
     played = play("checkpoints", until="churn")
-    assert len(server.requests) == 5
+    assert len(server.requests) == 10  # a server of one's own is asked again for each step
     assert "noise" not in played.churn
     assert "Counted once: 10 samples" in played.notes[0]
     assert "openai:m gave the same replies at step 1, 2" in played.notes[1]
+
+
+@pytest.mark.parametrize("edit", ["source", "flag", "text", "first release"])
+def test_runs_of_one_step_whose_methods_differ_are_never_pooled(edit, server):
+    def run(out, step, careful=False, opening="Look."):
+        def plain(task, ask):
+            reply = ask(opening, task.id)
+            return ask("Sure?", after=reply) if careful else reply
+
+        def edited(task, ask):
+            return ask(opening, task.id)
+
+        method = edited if out == "b" and edit in ("source", "first release") else plain
+        bl.run(method, questions(5), "openai:m", name="quiz", out=f"runs/{out}", tags={"step": step})
+
+    run("a", 1)
+    run("later", 2)
+    run("b", 1, **{"flag": {"careful": True}, "text": {"opening": "See."}}.get(edit, {}))
+    if edit == "first release":  # it stored only a hash of the source
+        for path in Path("runs").glob("*/manifest.json"):
+            manifest = json.loads(path.read_text())
+            manifest["method"]["source"] = files.digest(manifest.pop("method_source"))[:16]
+            path.write_text(json.dumps(manifest))
+    assert compare.boards("runs")[0].frame.entry.nunique() == 3
+    with pytest.raises(bl.BenchlibError, match="2 runs have step 1, and differ in method"):
+        play("checkpoints", until="scores")
 
 
 def test_models_with_several_steps_each_get_a_line():

@@ -13,7 +13,7 @@ from tiny import go, right, tiny
 import benchlib as bl
 from benchlib import compare
 from benchlib.benchmarks import blink
-from benchlib.cli import printing
+from benchlib.showing import printing
 
 LACKS = "2 of 6 tasks and 1 of 2 categories"
 
@@ -125,6 +125,15 @@ def test_a_change_of_the_served_model_is_one_caution(noted, server):
     assert caution.startswith("openai:m · direct: ") and "m-0 and m-1" in caution
 
 
+def as_earlier_releases_sent(run, first):
+    """They sent sample n the seed plus n. `first` gives the user's seed for a request."""
+    path = Path(run, "calls.jsonl")
+    calls = [json.loads(line) for line in path.read_text().splitlines()]
+    for call in calls:
+        call["options"]["seed"] = first(call) + call["sample"]
+    path.write_text("".join(f"{json.dumps(call)}\n" for call in calls))
+
+
 @pytest.mark.parametrize(
     ("second", "samples", "overlaps"),
     [
@@ -140,6 +149,9 @@ def test_a_change_of_the_served_model_is_one_caution(noted, server):
 def test_runs_whose_request_seeds_overlap_get_a_caution(second, samples, overlaps, server):
     go(seed=1, samples=samples, out="runs/a")
     go(**second, samples=samples, out="runs/b")
+    assert not [line for line in compare.boards("runs")[0].cautions() if "seeds" in line]
+    as_earlier_releases_sent("runs/a", lambda call: 1)
+    as_earlier_releases_sent("runs/b", lambda call: second["seed"])
     [board] = compare.boards("runs")
     cautions = [line for line in board.cautions() if "share request seeds" in line]
     with warnings.catch_warnings(record=True) as caught:
@@ -153,5 +165,26 @@ def test_seeds_that_are_settings_of_one_run_get_it_too(server):
     frame = bl.run(
         lambda task, ask, seed: ask("?", seed=seed), tiny(1), "openai:m", samples=2, vary={"seed": [1, 2]}
     )
-    with pytest.warns(UserWarning, match="seed=1 and seed=2 share request seeds.* at least 2 apart"):
+    as_earlier_releases_sent(frame.run[0], lambda call: int(call["setting"][-1]))
+    with pytest.warns(UserWarning, match="seed=1 and seed=2 share request seeds"):
         compare.paired(frame, "seed", 1)
+
+
+def test_a_temperature_that_had_no_effect_is_not_claimed(server):
+    server.answer = lambda body: right(body) if "facts" in prompt_of(body) else "?"
+    for name in ("picture", "facts"):
+
+        def method(task, ask, name=name):
+            return ask(name, task.fields["question"])
+
+        bl.run(method, tiny(1), "openai:m", name=name, samples=6, temperature=0, out=f"runs/{name}")
+    assert compare.blame(bl.results("runs")).verdict.item() == "undecided"  # greedy samples count as one
+    assert "temperature=0" in compare.methods(compare.boards("runs")[0])
+
+    for path in Path("runs").glob("*/manifest.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"unapplied": ["temperature"]}))
+    [board] = compare.boards("runs")
+    assert compare.blame(bl.results("runs")).verdict.item() == "seeing"
+    assert "setting temperature had no effect" in compare.methods(board)
+    shown = [compare.methods(board), *board.runs().options, bl.show.summary(bl.results("runs")).markup]
+    assert "temperature=0" not in " ".join(shown)

@@ -1,8 +1,5 @@
 """Grading again under the other protocol."""
 
-from pathlib import Path
-
-import pandas as pd
 import pytest
 from compared import DEPTH, model, questions
 
@@ -26,12 +23,12 @@ def test_regrading_asks_no_judge_unless_told_to(server, monkeypatch):
     assert again.scores[["kit", "upstream", "only_kit"]].values.tolist() == [[0.5, 0, 2]]
     assert len(compare.regrade(board).flips) == 2  # from the cache
     monkeypatch.delenv("OPENAI_BASE_URL")  # now the judge has no key
-    assert compare.regrade(board).scores.replies.item() == 4
+    assert compare.regrade(board).scores.left_out.item() == 2
 
 
 def assert_as_bl_grade(run, protocol):
     columns = ["task_id", "round", "score", "status", "extracted"]
-    ours = pd.DataFrame(protocols.reread(run, protocol), columns=protocols.COLUMNS)
+    ours = protocols.reread(run, protocol)
     theirs = bl.grade("blink", run, protocol=protocol)
     assert ours[columns].to_csv() == theirs[columns].to_csv()
 
@@ -47,13 +44,3 @@ def test_grading_in_memory_agrees_with_bl_grade(protocol):
 def test_it_agrees_on_published_replies_and_their_failures(shared, protocol):
     bl.grade("blink", shared / "blink/eval/saved_outputs/QwenVLMax", out="run")
     assert_as_bl_grade("run", protocol)
-
-
-def test_cached_verdicts_follow_the_run():
-    model("m", range(2), tasks=questions(4))
-    [board] = compare.boards("runs")
-    compare.regrade_ahead([board])
-    assert compare.regrade(board).scores.upstream.item() == 0.5
-    grades = Path("runs/m/grades.jsonl")
-    grades.write_text(grades.read_text().replace('"reply": "(B)"', '"reply": "(A)"'))
-    assert compare.regrade(board).scores.upstream.item() == 1

@@ -207,7 +207,7 @@ def test_runs_are_named_by_what_differs(server):
     assert names("early", "late") == ["m · step=1", "m · step=2"]
     assert names("cold", "edited") == ["m · version 1", "m · version 2"]
     assert names("cold", "again") == ["m · cold", "m · again"]
-    assert list(Explorer(bl.results("early", "late")).runs) == [
+    assert list(Explorer(bl.results("early", "late")).left.options) == [
         "openai:m · quiz · step=1",
         "openai:m · quiz · step=2",
     ]
@@ -224,7 +224,7 @@ def test_the_released_controls():
         bl.run(lambda task, ask: ask(task.id, *task.images), tasks, model, name="v2c", out=f"runs/{name}")
     explorer = Explorer(bl.results("runs"))
     assert (explorer.left.value, explorer.right.value) == ("first · v2c", "second · v2c")
-    assert explorer.runs["second · v2c"].reply.iloc[1] == "<script>"
+    assert explorer.selection.query("model == 'second'").reply.iloc[1] == "<script>"
     assert (explorer.tasks, explorer.count.value) == (["s1", "s5", "w1"], "of 3")
     explorer.step(1)
     assert explorer.view.value.count("s5 · Computation") == 2

@@ -8,7 +8,7 @@ from reported import HOSTILE, SECOND
 
 from benchlib.explore import listing
 from benchlib.markup import part
-from benchlib.notebook import report, summary
+from benchlib.showing import pages, summary
 
 pytestmark = pytest.mark.slow
 
@@ -58,9 +58,8 @@ def test_the_first_screen_answers_and_all_of_it_is_legible(frame, visit, theme):
     assert tab.evaluate("document.documentElement.scrollWidth") <= 600
     assert tab.evaluate(CONTRAST) >= 4.5
     assert (tab.evaluate("getComputedStyle(document.body).color") == "rgb(28, 28, 28)") == (theme == "light")
-    code = report.write(
-        Path("code"), "Code", [part("code", text) for text in (CODE, "<a b='c'>&amp;", r"\a{b}%c")]
-    )
+    samples = [part("code", text) for text in (CODE, "<a b='c'>&amp;", r"\a{b}%c")]
+    code = pages.write(Path("code"), "Code", "".join(samples), None, "")
     assert visit(code, color_scheme=theme).evaluate(CONTRAST) >= 4.5
 
 

@@ -14,7 +14,7 @@ from reported import KEYS, ask_both
 import benchlib as bl
 from benchlib import files, thumbnails
 from benchlib.explore import listing
-from benchlib.notebook import jobs, report, summary
+from benchlib.showing import report, summary
 
 ALL_A = dict.fromkeys(KEYS, "A")
 
@@ -24,6 +24,10 @@ def listed(path):
     return dict(
         re.findall(r'<details class="task" id="([^"]*)"(.*?)\n</details>\n\n', path.read_text(), re.S)
     )
+
+
+def report_of_runs(title):
+    return report.of_notebook(nbformat.v4.new_notebook(), Path("runs"), title)
 
 
 def cell(source, *tags, shows=None):
@@ -58,22 +62,15 @@ def test_every_sample_and_round_is_listed_with_its_prompts():
 def test_a_rotated_question_stands_with_its_own_key():
     ask_both("a", ALL_A, "runs/plain")
     ask_both("a", ALL_A, "runs/rotated", rotate=True)
-    plain, rotated = listed(report.write(Path("runs"), "Two", []))["q1"].split("another version")
+    plain, rotated = listed(report_of_runs("Two"))["q1"].split("another version")
     assert "(A) indeed" in plain and "Key: <b>(A)</b>" in plain and "<b>correct</b>" in plain
     assert "(B) indeed" in rotated and "Key: <b>(B)</b>" in rotated and "<b>wrong</b>" in rotated
-
-
-def test_forks_write_the_same_report(frame, monkeypatch):
-    alone = summary.write(frame, "alone", "Both").read_text()
-    monkeypatch.setattr(summary, "WORTH_FORKING", 1)
-    assert summary.write(frame, "forked", "Both", processes=2).read_text() == alone
-    assert Path("forked/tables/scores.csv").read_text() == Path("alone/tables/scores.csv").read_text()
 
 
 def test_a_lost_picture_costs_only_itself(frame):
     for path in Path("runs").glob("*/images/*"):
         path.unlink()
-    assert len(listed(report.write(Path("runs"), "Both", []))) == 4
+    assert len(listed(report_of_runs("Both"))) == 4
 
 
 def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
@@ -85,14 +82,13 @@ def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
         cell("main()", "finding", shows="Answer"),
     ]
     notebook = nbformat.v4.new_notebook(cells=cells)
-    page = report.of_notebook(notebook, Path("out"), "mine").read_text().partition("<body>")[2]
+    page = report.of_notebook(notebook, Path("out"), "mine", ["runs/0"]).read_text().partition("<body>")[2]
     order = ["Title", "Answer", "main()", "<nav", "Introduction", "A detail", 'class="task"']
     assert sorted(order, key=page.index) == order
     assert "I am first on q1" in page and "second" not in page
 
-    notebook.metadata["papermill"] = {"parameters": {"runs": ["runs"]}}
     del notebook.cells[-1]
-    page = report.of_notebook(notebook, Path("out"), "mine").read_text()
+    page = report.of_notebook(notebook, Path("out"), "mine", ["runs"]).read_text()
     assert (
         page.index("first scores 83.3%")
         < page.index("Introduction")
@@ -100,41 +96,19 @@ def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
     )
 
 
-@pytest.mark.parametrize("changes", [False, True])
-def test_tasks_that_were_prepared_early_are_those_of_the_end(frame, changes):
-    notebook = nbformat.v4.new_notebook(cells=[cell('runs = ["runs"]', "parameters")])
-    nbformat.write(notebook, "mine.ipynb")
-    report.prepare(jobs.plan("mine.ipynb", {}, "out"))
-    if changes:
-        ask_both("third", ALL_A, "runs/2")
-    tasks = listed(report.of_notebook(notebook, Path("out"), "mine"))
-    assert tasks["q1"].count('<div class="sample ') == (3 if changes else 2)
-
-
-def test_a_report_is_written_again_only_after_a_change(frame):
-    def written():
-        return report.write(Path("runs"), "Both", ["<p>Text</p>"]).stat().st_ino
-
-    first = written()
-    ask_both("first", {"q1": "A", "q2": "A", "q3": "A", **dict(list(ALL_A.items())[3:])}, "runs/0")
-    assert written() == first
-    ask_both("first", ALL_A, "runs/0", samples=2, temperature=0)
-    assert written() != first
-
-
 def test_further_pages_hold_every_task_and_only_our_own_stale_ones_go(frame, monkeypatch):
     Path("runs/report-tasks-2.html").write_text("Mine.")
     with monkeypatch.context() as patch:
         patch.setattr(listing, "LARGEST_PAGE", 1)
-        main = report.write(Path("runs"), "Paged", [])
+        main = report_of_runs("Paged")
         pages = [Path("runs", f"report-tasks-{number}.html") for number in (1, 3, 4, 5)]
         assert [len(listed(page)) for page in pages] == [1, 1, 1, 1] and not listed(main)
         assert 'href="report-tasks-3.html#q2"' in main.read_text()
         pages[-1].unlink()
-        report.write(Path("runs"), "Paged", [])
+        report_of_runs("Paged")
         assert pages[-1].exists()
     Path("runs/report-tasks-copy.html").write_bytes(pages[0].read_bytes())
-    assert len(listed(report.write(Path("runs"), "Whole", []))) == 4
+    assert len(listed(report_of_runs("Whole"))) == 4
     left = sorted(path.name for path in Path("runs").glob("*.html"))
     assert left == ["report-tasks-2.html", "report-tasks-copy.html", "report.html"]
     assert Path("runs/report-tasks-2.html").read_text() == "Mine."
