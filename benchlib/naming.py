@@ -1,6 +1,5 @@
 """Tells runs apart, and names them by what differs, so that nobody has to compare two folders' hashes."""
 
-import collections
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -74,9 +73,10 @@ def switches(about: Manifest) -> dict[str, Any]:
 
 def _versions(manifests: Mapping[str, Manifest]) -> pd.Series:
     """Numbers the edits of an experiment's method and prompts, from the oldest."""
-    numbers, edits = {}, collections.defaultdict(list)
+    numbers = {}
+    edits: dict[str, list[object]] = {}  # by experiment
     for run, about in sorted(manifests.items(), key=lambda pair: pair[1].get("created", "")):
-        edit, known = (method_version(about), about["prompts"]), edits[about["experiment"]]
+        edit, known = (method_version(about), about["prompts"]), edits.setdefault(about["experiment"], [])
         if edit not in known:
             known.append(edit)
         numbers[run] = f"version {known.index(edit) + 1}"

@@ -114,7 +114,7 @@ def _bars(bars: pd.DataFrame, ax: Axes | None) -> Axes:
     for bar in itertools.compress(drawn, bars.partial):
         bar.set(**PARTIAL)
     whiskers(ax, places, bars)
-    for place, number in zip(places, value, strict=True):
+    for place, number in enumerate(value):
         text = "n/a" if np.isnan(number) else f"{number:.1f}"
         ax.text(1.17, place, text, transform=ax.get_yaxis_transform(), ha="right", va="center", fontsize=9)
     return ax

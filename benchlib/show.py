@@ -15,12 +15,8 @@ from benchlib.markup import SHORTEST_CODE, Html, part, render, shorten
 from benchlib.runs import frames
 from benchlib.runs.folder import Call, StoredTask
 
-HEADERS = {
-    "score": "score (%)",
-    "low": "95% interval",
-    "not_measured": "not measured",
-    "left_out": "tasks left out",
-}
+HEADERS = {"score": "score (%)", "low": "95% interval"}
+HEADERS |= {"not_measured": "not measured", "left_out": "tasks left out"}
 LONGEST_REPLY = 100_000  # characters; only a reply that has run away is longer
 
 

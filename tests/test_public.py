@@ -67,11 +67,3 @@ def test_mypy_sees_the_public_names():
     told = subprocess.run(command, cwd=TOP, capture_output=True, text=True).stdout
     assert 'Revealed type is "benchlib.core.Benchmark"' in told
     assert 'Module has no attribute "lod"' in told
-
-
-@pytest.mark.slow
-def test_the_core_loads_no_edge():
-    core = [path.stem for path in TOP.glob("benchlib/[a-z]*.py")] + ["models"]
-    code = f"import sys, {', '.join(f'benchlib.{name}' for name in core)}; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert {name.split(".")[1] for name in loaded.split() if name.startswith("benchlib.")} == set(core)

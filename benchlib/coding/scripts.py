@@ -35,9 +35,8 @@ def problem(tests: str, entry: str, signature: str = "") -> str | None:
     if tree is None:
         return "the tests are not valid Python"
     if any(entry in bound_names(node) for node in tree.body if isinstance(node, DEFINITIONS + IMPORTS)):
-        return (
-            f"the tests define or import `{entry}` themselves. Remove that: benchlib gives them the model's"
-        )
+        remedy = "Remove that: benchlib gives them the model's"
+        return f"the tests define or import `{entry}` themselves. {remedy}"
     may_be_dynamic = any(name in tests for name in DYNAMIC)
     if may_be_dynamic and not DYNAMIC.isdisjoint(read_names(tree)):  # only running it shows what it calls
         return None

@@ -14,8 +14,8 @@ from benchlib.replies import FAILED, imported
 from benchlib.runs import frames
 from benchlib.runs.folder import Manifest, Row, row_key
 
-SAMPLE = ["task_id", "setting", "sample"]
-KEY = [*SAMPLE, "round"]
+KEY = ["task_id", "setting", "sample", "round"]
+SCORES = ["score_kit", "score_upstream"]  # only a reply that has both counts
 VERDICT = ["score", "status", "extracted", "detail"]
 NEEDED = [*KEY, *VERDICT, "run", "benchmark", "entry", "cluster", "category", "average"]
 NEEDED += ["reply", "carried", "calls"]
@@ -94,14 +94,9 @@ def _graded(stored: pd.DataFrame, protocol: str, ask_judge: bool) -> pd.DataFram
     return stats.scorable(again)
 
 
-def _gradable(both: pd.DataFrame) -> pd.DataFrame:
-    """The replies that have a score under both protocols."""
-    return both.dropna(subset=["score_kit", "score_upstream"])
-
-
 def _flips(both: pd.DataFrame) -> pd.DataFrame:
     """The replies whose score depends on the protocol, with both verdicts."""
-    rows = _gradable(both)
+    rows = both.dropna(subset=SCORES)
     flipped = (rows.score_kit != rows.score_upstream) & ~rows.carried.astype(bool)
     verdicts = [f"{name}_{protocol}" for name in VERDICT for protocol in ("kit", "upstream")]
     return rows.loc[flipped, ["entry", "task_id", "sample", "round", *verdicts, "reply"]]
@@ -109,7 +104,7 @@ def _flips(both: pd.DataFrame) -> pd.DataFrame:
 
 def _summary(entry: str, both: pd.DataFrame) -> dict[str, object]:
     """An entry's score under each protocol, and their paired difference."""
-    rows = _gradable(both)
+    rows = both.dropna(subset=SCORES)
     tasks = rows[["task_id", "cluster", "category", "average"]]
     kit, upstream = tasks.assign(score=rows.score_kit), tasks.assign(score=rows.score_upstream)
     test = contrast(kit, upstream)

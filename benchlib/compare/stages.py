@@ -2,7 +2,6 @@
 
 A stage is an experiment that takes away part of the work: a model solves the task from its picture, from its own
 description of the picture, or from the reference description. A coder is a second model, which solves the task
-from benchlib import naming
 from the first one's description. `benchmarks.about(name).stages` says which experiments these are.
 
 `causes` estimates what is lost between the stages.
@@ -13,7 +12,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from benchlib import benchmarks, stats
+from benchlib import benchmarks, naming, stats
 from benchlib.benchmarks.about import Stages
 from benchlib.compare.board import Board
 

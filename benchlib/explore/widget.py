@@ -26,44 +26,6 @@ class Column(NamedTuple):
     left_out: int  # the number of its rows that have no card
 
 
-class Grid:
-    """A tile is HTML below a clear button, so that a click or a key reaches the kernel with no script of ours."""
-
-    def __init__(self) -> None:
-        import ipywidgets as ui  # slow to import, and a report has no need of it
-
-        self.faces = [ui.HTML() for _ in range(PAGE)]
-        self.buttons = [ui.Button() for _ in range(PAGE)]
-        pairs = zip(self.faces, self.buttons, strict=True)
-        self.tiles = [ui.Box(pair).add_class("bl-tile") for pair in pairs]
-        self.widget = ui.Box().add_class("bl-grid")
-
-    def draw(self, tasks: pd.DataFrame, run: str, with_b: bool, current: int) -> None:
-        """Shows these rows of `selection.compared` with the run's pictures, and marks the one at `current`."""
-        stored = [frames.stored_task(run, task_id) for task_id in tasks.index]
-        images = [task["images"] if task else [] for task in stored]
-        paths = {names[0]: frames.image_path(run, names[0]) for names in images if names}
-        urls = thumbnails.urls(paths, side=SIDE)
-        for place, (task_id, task) in enumerate(tasks.iterrows()):
-            names, record = images[place], stored[place]
-            face = markup.render(
-                "explorer/tile.html",
-                task=task,
-                url=urls.get(names[0]) if names else None,
-                further=len(names) - 1,
-                question=next(iter(record["fields"].values()), "") if record else "",
-                with_b=with_b,
-            )
-            self.faces[place].value = markup.Html(face)._repr_html_()
-            self.buttons[place].description = f"Open {task_id}"
-            self.buttons[place].tooltip = f"{task_id} · {task.category}"
-            if place == current:
-                self.tiles[place].add_class("bl-current")
-            else:
-                self.tiles[place].remove_class("bl-current")
-        self.widget.children = self.tiles[: len(tasks)]
-
-
 class Explorer:
     """Finds tasks, and shows each with the runs A and B side by side. docs/explorer.md explains the filters.
 
@@ -170,7 +132,11 @@ class Explorer:
         self.position = ui.BoundedIntText(1, min=1, max=1, description="Task", layout={"width": "110px"})
         self.count, self.page = ui.Label(), ui.Label()  # for numbers alone, since a label typesets dollars
         self.message, self.view = ui.HTML(), ui.HTML()
-        self.grid = Grid()
+        # A tile is HTML below a clear button, so that a click or a key reaches the kernel with no script of ours.
+        self._faces, self._buttons = [ui.HTML() for _ in range(PAGE)], [ui.Button() for _ in range(PAGE)]
+        pairs = zip(self._faces, self._buttons, strict=True)
+        self._tiles = [ui.Box(pair).add_class("bl-tile") for pair in pairs]
+        self._grid = ui.Box().add_class("bl-grid")
         self._clear = button("Clear filters")
         self._page_back, self._page_on = button("Previous page"), button("Next page")
         self._back, self._on = button("Previous"), button("Next")
@@ -182,7 +148,7 @@ class Explorer:
                 line(self.verdict_a, self.verdict_b, self.disagree, self.category, self.status),
                 line(line(self.text, self.scope), self.order, self._clear),
                 line(line(self._page_back, self._page_on), self.page).add_class("bl-ruled"),
-                self.grid.widget,
+                self._grid,
                 line(line(self._back, self._on), line(self.position, self.count), self.jump),
                 self.message,
                 self.view,
@@ -206,8 +172,8 @@ class Explorer:
         self._on.on_click(lambda _: self.step(1))
         self._page_back.on_click(lambda _: self._go_on_page(-PAGE))
         self._page_on.on_click(lambda _: self._go_on_page(PAGE))
-        for tile in self.grid.buttons:
-            tile.on_click(lambda tile: self._go_on_page(self.grid.buttons.index(tile)))
+        for tile in self._buttons:
+            tile.on_click(lambda tile: self._go_on_page(self._buttons.index(tile)))
 
     def _a_and_b(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The rows of both. B has none if it is nothing, or a run on other tasks, whose ids mean other things."""
@@ -264,11 +230,36 @@ class Explorer:
             self.page.value = f"{start + 1:,} to {start + len(page):,} of {total:,} tasks"
         try:
             run = self._sides[self.left.value].run.iloc[0]
-            self.grid.draw(page, run, with_b=self.right.value != NO_RUN, current=place - start)
+            self._draw_grid(page, run, with_b=self.right.value != NO_RUN, current=place - start)
             self.view.value = self._task(place) if total else markup.part("paragraph", "No task matches.")
         except BenchlibError as error:  # Jupyter would hide it, and the old task would stay on view
             self.view.value = ""
             self._say(str(error))
+
+    def _draw_grid(self, tasks: pd.DataFrame, run: str, with_b: bool, current: int) -> None:
+        """Shows these rows of `selection.compared` with the run's pictures, and marks the one at `current`."""
+        stored = [frames.stored_task(run, task_id) for task_id in tasks.index]
+        images = [task["images"] if task else [] for task in stored]
+        paths = {names[0]: frames.image_path(run, names[0]) for names in images if names}
+        urls = thumbnails.urls(paths, side=SIDE)
+        for place, (task_id, task) in enumerate(tasks.iterrows()):
+            names, record = images[place], stored[place]
+            face = markup.render(
+                "explorer/tile.html",
+                task=task,
+                url=urls.get(names[0]) if names else None,
+                further=len(names) - 1,
+                question=next(iter(record["fields"].values()), "") if record else "",
+                with_b=with_b,
+            )
+            self._faces[place].value = markup.Html(face)._repr_html_()
+            self._buttons[place].description = f"Open {task_id}"
+            self._buttons[place].tooltip = f"{task_id} · {task.category}"
+            if place == current:
+                self._tiles[place].add_class("bl-current")
+            else:
+                self._tiles[place].remove_class("bl-current")
+        self._grid.children = self._tiles[: len(tasks)]
 
     def _task(self, place: int) -> str:
         """The markup of one of the listed tasks."""

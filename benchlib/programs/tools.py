@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from benchlib import cache, files, images, readers
-from benchlib.asking import local
+from benchlib import cache, files, images, readers, weights
 from benchlib.core import Ask, Model, NotMeasured
 
 MAX_ITEMS, MAX_TEXT = 50, 20_000  # patches or options in one call, and characters in all its texts
@@ -213,7 +212,7 @@ def _about(name: str) -> tuple[str, dict[str, Any]]:
 
     folder = Path(name).expanduser()
     try:
-        version = local.revision(name)
+        version = weights.revision(name)
         path = folder / "config.json" if folder.is_dir() else Path(hf_hub_download(name, "config.json"))
         return version, readers.read_mapping(path)
     except Exception as error:
@@ -276,7 +275,7 @@ def detect(detector: str, picture: Image.Image, name: str) -> list[list[int]]:
     if is_open:
         options["candidate_labels"] = [name]
     question = [files.digest(picture.tobytes()), picture.size, options]
-    things = _cached(detector, question, lambda: local.pipeline(task, detector)(picture, **options))
+    things = _cached(detector, question, lambda: weights.pipeline(task, detector)(picture, **options))
     if not is_open:
         wanted = _classes(detector, name)
         things = [thing for thing in things if thing["label"] in wanted]
@@ -324,5 +323,5 @@ def median_depth(model: str, image: bytes, area: tuple[int, int, int, int]) -> f
 def _depth_map(model: str, version: str, image: bytes) -> np.ndarray:
     """The model's value at each pixel. `version` is only there to be part of the cache's key."""
     picture = images.to_pil(image)
-    predicted = local.pipeline("depth-estimation", model)(picture)["predicted_depth"]
+    predicted = weights.pipeline("depth-estimation", model)(picture)["predicted_depth"]
     return np.asarray(Image.fromarray(predicted.squeeze().float().cpu().numpy()).resize(picture.size))

@@ -10,13 +10,11 @@ from benchlib.progress import say
 from benchlib.sandbox import linux, macos
 
 SETTINGS = ["auto", "strict", "process"]
-# The levels that fall short: what each lacks, and what that means.
-GAPS = {
-    "seccomp": (
-        "kernel isolation of files",
-        "can read and change your files, but opens no socket or process",
-    ),
-    "process": ("kernel isolation", "can reach your files and the network"),
+# The levels that fall short: what each lacks, and what model code can then do.
+LACKS = {"seccomp": "kernel isolation of files", "process": "kernel isolation"}
+RISKS = {
+    "seccomp": "can read and change your files, but opens no socket or process",
+    "process": "can reach your files and the network",
 }
 KERNEL = macos if sys.platform == "darwin" else linux  # the module with this system's rules
 
@@ -47,8 +45,8 @@ def _level_for(setting: str) -> str:
         level, why = "process", "BENCHLIB_SANDBOX is 'process'"
     else:
         level, why = available()
-    if level in GAPS:
-        lacking, risk = GAPS[level]
+    if level in LACKS:
+        lacking, risk = LACKS[level], RISKS[level]
         if setting == "strict":
             raise BenchlibError(f"No {lacking} ({why}), and BENCHLIB_SANDBOX is 'strict'.")
         say(f"Warning: no {lacking} ({why}). Model code {risk}.")

@@ -95,7 +95,7 @@ def test_filters_combine(explorer):
     assert listed(explorer, status="wrong", text="half") == ["hen"]
     assert listed(explorer, status="wrong", text="half", disagree=True) == []
     assert explorer.view.value == "<p>No task matches.</p>"
-    assert explorer.selection.empty and not explorer.grid.widget.children
+    assert explorer.selection.empty and not explorer._grid.children
 
 
 def test_search_is_for_plain_text_in_any_case(explorer):
@@ -148,11 +148,11 @@ def test_a_jump_clears_the_filters_only_if_they_hide_the_task(explorer):
 def test_a_thumbnail_opens_its_task_on_any_page():
     explorer = Explorer(run("a", {f"t{number}": "1" for number in range(15)}))
     explorer.open("t1")
-    assert (explorer.position.value, len(explorer.grid.widget.children)) == (2, 12)
+    assert (explorer.position.value, len(explorer._grid.children)) == (2, 12)
     explorer.step(11)
-    assert (explorer.page.value, len(explorer.grid.widget.children)) == ("13 to 15 of 15 tasks", 3)
-    assert "t14" in explorer.grid.faces[2].value and "data:image" in explorer.grid.faces[2].value
-    explorer.grid.buttons[2].click()
+    assert (explorer.page.value, len(explorer._grid.children)) == ("13 to 15 of 15 tasks", 3)
+    assert "t14" in explorer._faces[2].value and "data:image" in explorer._faces[2].value
+    explorer._buttons[2].click()
     assert "Is a t14 $5?" in explorer.view.value
 
 

@@ -130,7 +130,7 @@ def test_the_real_detector_finds_a_cat_where_it_is(monkeypatch):
     body = "part = p.crop(400, 250, 900, 600)\n(cat,) = part.find('cats')\n"
     body += "return cat.horizontal_center > 550, cat.vertical_center > 350, part.exists('bus')"
     assert run(body, picture=picture, detector="facebook/detr-resnet-50")[0].answer == "True, True, False"
-    monkeypatch.setattr(tools.local, "pipeline", None)  # the second time, it is all in the cache
+    monkeypatch.setattr(tools.weights, "pipeline", None)  # the second time, it is all in the cache
     assert run(body, picture=picture, detector="facebook/detr-resnet-50")[0].answer == "True, True, False"
 
 
