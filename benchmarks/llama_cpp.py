@@ -1,6 +1,9 @@
 """benchlib against a real llama.cpp server with a small context: a line for each check.
 
 python benchmarks/llama_cpp.py LLAMA_SERVER MODEL.gguf
+
+conda-forge's `llama.cpp` has llama-server. Any small chat model will do, such as HuggingFaceTB/SmolLM2-135M-Instruct
+after llama.cpp's convert_hf_to_gguf.py, which the source package of `llama-cpp-python` holds too.
 """
 
 import contextlib
@@ -98,10 +101,10 @@ def plain_replies_are_graded_and_reused(server: Server) -> Verdict:
 
 
 def a_full_context_is_not_measured_and_asked_again(server: Server) -> Verdict:
-    prompts = ["word " * (CONTEXT - 80) + "Tell a story."]
-    row = server.run(prompts, "run", **ENDLESS)[0].iloc[0]
-    _, again = server.run(prompts, "run", **ENDLESS)
-    passed = row.status == "not measured" and "context" in str(row.detail).lower() and again > 0
+    prompts = ["word " * (CONTEXT - 80) + "Tell a story.", QUESTIONS[0]]  # the second leaves room for the cap
+    row = server.run(prompts, "run", max_tokens=128, **ENDLESS)[0].iloc[0]
+    _, again = server.run(prompts, "run", max_tokens=128, **ENDLESS)
+    passed = row.status == "not measured" and "context" in str(row.detail).lower() and again == 1
     return passed, f"{row.status}, {row.detail!r}; then {again} requests"
 
 

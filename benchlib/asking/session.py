@@ -247,7 +247,7 @@ class Session:
     def _count(self, backend: Backend, request: Request, failure: NoReply) -> NotMeasured:
         """Tell of the first failure, and end a series. What a resumed run retries would stop it for ever."""
         cause = without_keys(failure)
-        if not self._told_failure:
+        if request.task.id and not self._told_failure:  # outside a run, the exception tells
             self._told_failure = True
             self.records.note(f"A request failed, so its sample is not measured. {cause}")
         self._failures[backend] += not failure.alone and request.key not in self.records.failed

@@ -80,6 +80,13 @@ def _ollama_body(model: str, request: Request, options: Mapping[str, Any]) -> di
     fields = {name: sampling.pop(name) for name in OF_OLLAMA if name in sampling}
     if effort := sampling.pop("reasoning_effort", None):
         fields["think"] = effort != "none" and effort
+    match sampling.pop("response_format", None):
+        case {"json_schema": {"schema": schema}}:
+            fields["format"] = schema
+        case {"type": "json_object"}:
+            fields["format"] = "json"
+    if isinstance(sampling.get("stop"), str):
+        sampling["stop"] = [sampling["stop"]]
     sampling["num_predict"] = sampling.pop("max_tokens", -1)
     sampling = {name: value for name, value in sampling.items() if name not in (*OF_IMAGES, "stream_options")}
     whole = {"truncate": False, "shift": False}
