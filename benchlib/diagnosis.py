@@ -12,9 +12,9 @@ import pandas as pd
 
 from benchlib import benchmarks, files, markup, readers, specialists
 from benchlib.benchmarks import blinkcode, selection
+from benchlib.benchmarks.blinkcode import CODING, TaskFile
 from benchlib.benchmarks.blinkcode import problems as blinkcode_problems
-from benchlib.benchmarks.blinkcode.tasks import CODING, TaskFile
-from benchlib.benchmarks.humaneval_v.tasks import DESCRIPTION
+from benchlib.benchmarks.humaneval_v import DESCRIPTION
 from benchlib.compare import causes
 from benchlib.core import BenchlibError, Benchmark, NotMeasured, Reply, Task, counted, first_few
 from benchlib.runs import frames

@@ -197,11 +197,12 @@ def _for_name(
             raise unknown(f"rule of {name}", rule, package.RULES)
     sources = [_rebuilt(run, _manifest_of(run, name.lower()), package, data, rules) for run in runs]
     tables = [other for other in others if _is_table(other)]
-    if tables and not getattr(package, "READS_TABLES", False):
+    reader = import_module("benchlib.benchmarks").replies(name)
+    if tables and not getattr(reader, "READS_TABLES", False):
         sources += _from_tables(tables, package.load(data or "starter", **rules))
         others = [other for other in others if not _is_table(other)]
     if others:
-        sources += package.read_replies(others, data, **rules)
+        sources += reader.read_replies(others, data, **rules)
     only_reads = getattr(package, "RUNS_NO_CODE", False)
     return [replace(replies, pure=only_reads and not replies.bench.judges) for replies in sources]
 

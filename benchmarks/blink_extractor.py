@@ -12,7 +12,8 @@ from pathlib import Path
 import pandas as pd
 
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink.grader import STORED
+from benchlib.benchmarks.blink.replies import read_replies
+from benchlib.benchmarks.blink.upstream import STORED
 
 # The rules were written while reading these models' replies, and no others.
 DEVELOPMENT = {
@@ -24,7 +25,7 @@ DEVELOPMENT = {
 def compare(folder: Path) -> pd.DataFrame:
     """A row for each reply, with the published letter, ours, and the rule that gave ours."""
     rows = []
-    for replies in blink.read_replies([folder], None):
+    for replies in read_replies([folder], None):
         for task, _setting, _sample, [reply] in replies.cells:
             grade = replies.bench.grade(task, reply)
             published = task.labels[STORED][:3]  # some go on after the letter

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchlib import stats, tables
-from benchlib.benchmarks.blink.questions import CATEGORIES
+from benchlib.benchmarks.blink.categories import CATEGORIES
 from benchlib.compare.differences import difference, holm
 
 TRUTHS = np.linspace(0.1, 0.9, 9)

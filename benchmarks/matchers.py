@@ -16,16 +16,15 @@ from benchlib import images, markers, scenes, stats
 from benchlib.choices.questions import label
 from benchlib.core import Task
 from benchlib.overlay.drawing import Point
-from benchlib.specialists import matching, points
-from benchlib.specialists.checkpoints import network
+from benchlib.specialists import methods, network
 
 STEP = 16  # pixels of the picture for each of DINOv2's patches
 
 
-def blocks(task: Task, radius: int = matching.RADIUS) -> Sequence[float]:
+def blocks(task: Task, radius: int = methods.RADIUS) -> Sequence[float]:
     """`baseline:patches`."""
     pictures = [images.to_pil(data) for data in markers.draw(task)]
-    return matching.patch_fit(task, pictures, radius)[0]
+    return methods.patch_fit(task, pictures, radius)[0]
 
 
 def one_pixel(task: Task) -> Sequence[float]:
@@ -36,7 +35,8 @@ def one_pixel(task: Task) -> Sequence[float]:
 def dinov2(task: Task) -> Sequence[float]:
     """The cosine between the patch tokens at the points."""
     first, second = (_tokens(images.to_pil(data)) for data in task.images)
-    reference, candidates = points.reference_and_candidates({at["label"]: at for at in task.hidden["points"]})
+    points = {at["label"]: at for at in task.hidden["points"]}
+    reference, candidates = methods.reference_and_candidates(points)
     return [float(_token_at(first, reference) @ _token_at(second, at)) for at in candidates]
 
 

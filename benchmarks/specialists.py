@@ -18,7 +18,7 @@ import pandas as pd
 import benchlib as bl
 from benchlib import images, markers, scenes, specialists
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink import baselines, chart
+from benchlib.benchmarks.blink import analysis, chart
 from benchlib.choices.questions import question
 from benchlib.core import Ask
 from benchlib.specialists import BASELINES, PIECES
@@ -42,7 +42,7 @@ def measure(name: str, bench: bl.Benchmark, where: str) -> pd.DataFrame:
         f"{name}, {row.category}, {where}: {frame.score.sum():.0f} of {row.tasks}, "
         f"{row.score:.1%} ({row.low:.1%} to {row.high:.1%}), {row.not_measured} not measured"
     )
-    return table.assign(model=f"{row.model} on {where}", kind=baselines.kind(row.model))
+    return table.assign(model=f"{row.model} on {where}", kind=analysis.kind(row.model))
 
 
 def halves(data: bytes) -> tuple[bytes, bytes]:

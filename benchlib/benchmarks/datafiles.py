@@ -1,17 +1,19 @@
-"""Finds and checks a benchmark's data files, and checks the options that the benchmarks share."""
+"""Finds a benchmark's data files, makes a task of each of their rows, and checks the shared options."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, readers
+from benchlib import files, images, readers
 from benchlib.benchmarks import hub
-from benchlib.core import BenchlibError, unknown
+from benchlib.core import BenchlibError, Task, counted, unknown
 from benchlib.readers import Record, fold
 
 PROTOCOLS = ["kit", "upstream"]
 STARTER_NOTE = "These are benchlib's starter tasks: scores on them are not comparable with published scores."
+Choose = Callable[[Sequence[Task]], Sequence[Task]]
 
 
 def locate(data: files.PathLike, package: str, download: Callable[[], Path]) -> Path:
@@ -39,7 +41,10 @@ def task_file(path: Path, expected: str, names: Sequence[str] = ()) -> Path:
     for name in names:
         if (path / name).is_file():
             return path / name
-    found = [] if names else _likeliest_task_files(path)
+    candidates = [] if names else json_files(path.iterdir())
+    called_tasks = [file for file in candidates if file.stem.lower() == "tasks"]
+    json_lines = [file for file in candidates if file.suffix.lower() == ".jsonl"]
+    found = called_tasks or json_lines or candidates
     if not found:
         raise BenchlibError(f"{path}: expected {expected}.")
     if len(found) > 1:
@@ -48,20 +53,8 @@ def task_file(path: Path, expected: str, names: Sequence[str] = ()) -> Path:
     return found[0]
 
 
-def _likeliest_task_files(folder: Path) -> list[Path]:
-    """The files called `tasks`, or else the JSON Lines files, or else the JSON files."""
-    found = _visible_json(folder.iterdir())
-    called_tasks = [file for file in found if file.stem.lower() == "tasks"]
-    json_lines = [file for file in found if file.suffix.lower() == ".jsonl"]
-    return called_tasks or json_lines or found
-
-
-def reply_files(folder: Path) -> list[Path]:
-    """The JSON and JSON Lines files at any depth, sorted, without those whose name starts with a dot."""
-    return _visible_json(folder.rglob("*"))
-
-
-def _visible_json(paths: Iterable[Path]) -> list[Path]:
+def json_files(paths: Iterable[Path]) -> list[Path]:
+    """The JSON and JSON Lines files among these, sorted, without those whose name starts with a dot."""
     return sorted(path for path in paths if is_json(path) and not path.name.startswith("."))
 
 
@@ -106,9 +99,84 @@ def flat_answers(path: Path, fields: Collection[str]) -> dict[str, Any] | None:
     values = [value for _, value in readers.read_json(path)]
     if len(values) > 1 or not isinstance(values[0], dict):
         return None
-    if any(fold(name) in fields for name in values[0]):
-        return None
-    return values[0]
+    return None if any(fold(name) in fields for name in values[0]) else values[0]
+
+
+class Rows:
+    """The `tasks` of some records, and the `faults` of those that were left out.
+
+    A user cannot mend `official` data, so it loses only its faulty rows. If most are faulty, the copy is
+    broken, and that is an error too. `twice` is the error for a repeated id, as in "{id!r} is used twice".
+    """
+
+    def __init__(
+        self, records: Sequence[Record], make: Callable[[Record], Task], official: bool, twice: str
+    ) -> None:
+        self.official = official
+        self.faults: list[BenchlibError] = []
+        self.records: dict[str, Record] = {}  # by the id of their task
+
+        def make_once(record: Record) -> Task:
+            task = make(record)
+            if task.id in self.records:
+                raise record.error(twice.format(id=task.id))
+            self.records[task.id] = record
+            return task
+
+        self.tasks = self._sound(records, make_once)
+
+    def finished(self, tasks: Sequence[Task], finish: Callable[[Task], Task]) -> list[Task]:
+        """Some of the tasks, after a step that takes too long for all of them, such as decoding images."""
+
+        def finish_at_its_row(task: Task) -> Task:
+            try:
+                return finish(task)
+            except BenchlibError as error:
+                raise self.records[task.id].error(str(error).rstrip(".")) from error
+
+        return self._sound(tasks, finish_at_its_row)
+
+    def source(self, data: files.PathLike, hub_revision: str) -> dict[str, Any]:
+        """What a run stores of where the tasks came from, and of the rows that were left out."""
+        revision = hub_revision if data == "hub" else None
+        left_out = {"faulty_rows": [str(fault) for fault in self.faults]} if self.faults else {}
+        return {"data": str(data), "revision": revision, "official": self.official, **left_out}
+
+    def _sound(self, items: Iterable[Any], make: Callable[[Any], Task]) -> list[Task]:
+        tasks, faults = [], []
+        for item in items:
+            try:
+                tasks.append(make(item))
+            except BenchlibError as fault:
+                if not self.official:
+                    raise
+                faults.append(fault)
+        if len(faults) > len(tasks):
+            raise faults[0]
+        self.faults += faults
+        return tasks
+
+
+def with_sound_images(task: Task) -> Task:
+    """The task, once each of its images has been decoded. A data set's are bytes that nothing has checked."""
+    for number, data in enumerate(task.images, 1):
+        try:
+            images.to_pil(data)
+        except BenchlibError as error:
+            _, _, cause = str(error).partition(": ")
+            raise BenchlibError(f"image {number} of {task.id}: {cause}") from error
+    return task
+
+
+def notes(source: Mapping[str, Any]) -> list[str]:
+    """What any benchmark notes of its data: that it is only the starter set, or that rows were left out."""
+    if source["data"] == "starter":
+        return [STARTER_NOTE]
+    if faults := source.get("faulty_rows"):
+        return [
+            f"Left out: {counted(len(faults), 'faulty row')} of the official data. {' '.join(faults[:3])}"
+        ]
+    return []
 
 
 def check_protocol(protocol: str) -> None:
@@ -121,8 +189,15 @@ def check_timeout(timeout: float) -> None:
         raise BenchlibError(f"timeout must be above 0 and at most 3,600 seconds, not {timeout}.")
 
 
+def check_whole(name: str, value: Any, least: int, most: int | None = None) -> int:
+    """The value of an option that counts something."""
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not is_whole or value < least or (most is not None and value > most):
+        span = "up" if most is None else f"to {most:,}"
+        raise BenchlibError(f"{name} must be a whole number from {least} {span}, not {value!r}.")
+    return int(value)
+
+
 def check_limit(limit: int | None) -> None:
-    if limit is None:
-        return
-    if not isinstance(limit, int) or limit < 1:
-        raise BenchlibError(f"limit must be a whole number from 1 up, not {limit!r}.")
+    if limit is not None:
+        check_whole("limit", limit, least=1)

@@ -28,7 +28,11 @@ def download(repository: str, revision: str, patterns: list[str]) -> Path:
     folder = _folder(repository, revision)
     done = folder / f".complete-{files.digest(patterns)[:16]}"
     if not done.exists():
-        _fetch(repository, revision, patterns, folder)
+        pinned = {"repo_id": repository, "repo_type": "dataset", "revision": revision}
+        with _hub(repository) as api:
+            for name in api.list_repo_files(**pinned):
+                if any(fnmatch(name, pattern) for pattern in patterns):
+                    api.hf_hub_download(filename=name, local_dir=folder, **pinned)
         files.write(done, b"")
     return folder
 
@@ -45,15 +49,6 @@ def listing(repository: str, revision: str) -> list[str]:
 
 def _folder(repository: str, revision: str) -> Path:
     return files.cache_folder() / "hub" / files.slug(repository) / files.slug(revision)
-
-
-def _fetch(repository: str, revision: str, patterns: list[str], folder: Path) -> None:
-    with _hub(repository) as api:
-        for name in api.list_repo_files(repository, repo_type="dataset", revision=revision):
-            if any(fnmatch(name, pattern) for pattern in patterns):
-                api.hf_hub_download(
-                    repository, name, repo_type="dataset", revision=revision, local_dir=folder
-                )
 
 
 @contextlib.contextmanager

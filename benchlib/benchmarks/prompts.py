@@ -42,12 +42,9 @@ def _check_escapes(path: Path, name: str, text: str) -> None:
         return
     written = "\\" + ESCAPES[mangled[0][0]] + mangled[0][1:]
     source = readers.read_text(path)
-    definition = re.compile(rf"""(^|[{{,])[ \t]*["']?{re.escape(str(name))}["']?[ \t]*[=:]""", re.M).search(
-        source
-    )
-    found = re.compile(rf"(?<!\\){re.escape(written)}").search(
-        source, definition.start() if definition else 0
-    )
+    definition = re.search(rf"""(^|[{{,])[ \t]*["']?{re.escape(str(name))}["']?[ \t]*[=:]""", source, re.M)
+    start = definition.start() if definition else 0
+    found = re.compile(rf"(?<!\\){re.escape(written)}").search(source, start)
     if found:
         line = source.count("\n", 0, found.start()) + 1
         raise BenchlibError(
@@ -61,17 +58,17 @@ def _string_constants(path: Path) -> dict[str, str]:
     constants: dict[str, str] = {}
     for statement in _parse(path).body:
         match statement:
-            case (
-                ast.Assign(value=ast.Constant(value=str() as text))
-                | ast.AnnAssign(value=ast.Constant(value=str() as text))
-            ):
+            case ast.Assign(value=ast.Constant(str(text))) | ast.AnnAssign(value=ast.Constant(str(text))):
                 constants |= dict.fromkeys(_assigned(statement), text)
             case ast.Assign(value=ast.Constant(value=int() | float())):
                 continue  # a setting, which cannot be meant as a prompt
             case ast.FunctionDef() | ast.ClassDef():
                 continue
-            case _:
-                _check_sets_nothing(path, statement)
+            case _ if name := next(_assigned(statement), None):
+                raise BenchlibError(
+                    f"{path}, line {statement.lineno}: {name} is not set to a plain string, and this file is "
+                    'never run. Write each prompt in full as NAME = "text", and leave other code out.'
+                )
     return constants
 
 
@@ -96,15 +93,6 @@ def _assigned(statement: ast.stmt) -> Iterator[str]:
                 yield ast.unparse(node)
             case ast.ImportFrom() if (node.module or "").partition(".")[0] not in sys.stdlib_module_names:
                 yield from (alias.asname or alias.name for alias in node.names)
-
-
-def _check_sets_nothing(path: Path, statement: ast.stmt) -> None:
-    name = next(_assigned(statement), None)
-    if name is not None:
-        raise BenchlibError(
-            f"{path}, line {statement.lineno}: {name} is not set to a plain string, and this file is never run. "
-            'Write each prompt in full as NAME = "text", and leave other code out.'
-        )
 
 
 def override(ours: Mapping[str, str], theirs: Mapping[str, str], origin: object) -> dict[str, str]:

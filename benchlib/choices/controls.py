@@ -9,7 +9,7 @@ from benchlib.choices.questions import label
 from benchlib.core import Task
 
 ONE_LETTER = 0.9  # a model is flagged if this share of its answers is one letter
-FEWEST = 10  # but not before it has given this many
+MIN_ANSWERS = 10  # but not before it has given this many
 
 
 def guess(task: Task, prompt: str, images: Sequence[bytes]) -> str:
@@ -39,13 +39,9 @@ def macro_mean(rows: pd.DataFrame, values: pd.Series) -> float:
 
 def own_mean(rows: pd.DataFrame, values: pd.Series) -> float:
     """The mean of a value for each row, taken as the benchmark takes that of its scores."""
-    if _is_macro(rows):
+    if "average" not in rows or (rows.average == "categories").any():
         return macro_mean(rows, values)
     return float(values.groupby(rows.task_id).mean().mean())
-
-
-def _is_macro(rows: pd.DataFrame) -> bool:
-    return "average" not in rows or bool((rows.average == "categories").any())
 
 
 def unmeasured_categories(rows: pd.DataFrame) -> list[str]:
@@ -146,7 +142,7 @@ def one_letter_remarks(frame: pd.DataFrame) -> list[str]:
     lines = []
     for name, rows in named_groups(frame):
         counts = rows.extracted.value_counts()
-        if counts.sum() < FEWEST:
+        if counts.sum() < MIN_ANSWERS:
             continue
         share = counts.iloc[0] / counts.sum()
         if share >= ONE_LETTER:

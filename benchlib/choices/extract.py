@@ -1,19 +1,18 @@
 """Finds the choice that a reply makes, and abstains rather than guesses. docs/replies.md lists the rules.
 
-It looks for a stated verdict (`statements`), then for a choice that opens or ends the reply on its own, and then
+It looks for a stated verdict, then for a choice that opens or ends the reply on its own, and then
 weighs the sentences (`prose`). Every pattern looks a bounded distance ahead, so the work is linear in the length.
 """
 
 import functools
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from benchlib import marks
-from benchlib.choices import prose, statements
-from benchlib.choices.mentions import VERB, Choice, Mention, mention_at, mentions_in, starts_list
-from benchlib.choices.plain import plain
+from benchlib.choices import mentions, prose
+from benchlib.choices.mentions import CJK, VERB, Choice, Mention, mention_at, mentions_in, plain, starts_list
 from benchlib.choices.questions import LETTERS
-from benchlib.choices.statements import Statement
 
 SHORT = 200  # characters; models repeat such replies, so their readings are remembered
 ONLY_A_LETTER = re.compile(r"(\()?(?P<letter>[A-Z])(?(1)\))\.?")  # "B", "(B)" or "B."
@@ -30,6 +29,58 @@ GOES_ON = re.compile(
     r"(?im)(?:^\W{0,3}|[.!] )(?:but|or|no|now|next|though|then again|checking|looking)\b"
     r"|\b(?:however|actually|unless|maybe|perhaps|let me|let's)\b|\?|但|不过|然而|让我"
 )
+# Firm cues. What follows them is the reply's own answer.
+ANSWER_IS = (
+    r"\b(?:answer|(?:correct|best|right|final|my|appropriate|likely|selected) (?:choice|option))\b"
+    r"(?:(?: [\w']+){0,8}? (?:is|be)\b|'? ?[:=\n—–→]| -+>? )"  # "here would be", or a colon
+)
+I_CHOOSE = r"\b(?:I|I'd|I'll|we)(?: \w+)? (?:choose|select|pick|go with|lean towards?)\b"
+CHINESE = (
+    r"(?:答案|解答|答(?=:)|(?:正[确確]|最佳|最[终終]|合[适適]|合理|我)的?[选選][项項择擇])"  # "answer", "best option"
+    rf"(?:[{CJK}]{{0,6}}?(?:[是为為]|[选選][择擇]?)| ?[:\n]| (?=\(?[A-Z]\)?(?:\.|$)))"  # "should be", or a colon
+    r"|(?:我们?|故|[应應][该該当]?|因此|所以|[会會]|建议|最终|本题),? ?[选選][择擇]?(?![项項])"  # "so choose"
+)
+OTHER_LANGUAGES = (
+    r"\b(?:antwort|antwoord|r[ée]ponse|respuesta|resposta|risposta|ответ|jawaban|cevap|odpowiedź|đáp án)"
+    r"(?:(?: \w+){0,2}? (?:ist|lautet|is|est|es|é|è|adalah|to|là)\b| ?[:—-])(?: (?:la|le|el|a|die)(?= \S))?"
+    r"|(?:正解|答え|回答|정답|답)(?:[は은]| ?:)"
+)
+FIRM = f"boxed:|{ANSWER_IS}|{I_CHOOSE}|{CHINESE}|{OTHER_LANGUAGES}"
+# Loose cues count only in a reply that has no firm one.
+LOOSE = r"\b(?:is|be)(?: therefore)?:|(?<!分别)[是为為] ?:|^(?:conclusion|verdict|结论|选择) ?:|\bchoice: "
+FILLER = (
+    r"(?:[\s:]{0,4}(?:(?:[a-z]{2,15}ly|most|therefore|thus|the(?= (?:option|choice))|option|choice|letter)\b"
+    r"|[选選](?:[项項择擇])?|[图圖]片?(?= [A-Z])|[点點](?= [A-Z]))){0,3}"  # "most likely option"
+    r"(?:(?!-\d)[^\w(\\<>≤≥.]){0,6}"  # punctuation and emoji, but not the sign of a number
+)
+# Trying every cue at every place is slow. These are their first letters: add that of a new cue.
+CUE_START = r"(?=[abcfijlmorsvw\x80-\U0010ffff])(?=\b|boxed|[^ -~])"
+STATES = re.compile(f"(?im){CUE_START}(?:(?P<firm>{FIRM})|{LOOSE}){FILLER}")
+
+CLAUSE_END = re.compile(r"[.,:\n]")
+SENTENCE_END = re.compile(r"[.!?\n]")
+OTHER_ANSWER = re.compile(  # what stands before a cue for an answer that is not the reply's own
+    r"(?i)(?:\b(?:second|next)[ -](?:best |most |likeliest )?|\b(?:tempting|initial|previous|earlier) "
+    r"|错误的?|不|干扰|(?:不认为|不确定|是否)(?:正确)?)$"
+)
+SUPPOSES = re.compile(r"(?i)\b(?:if(?! I\b)|otherwise|unless|had(?! to))\b|如果|假如|假设|否则|若")
+TAKES_BACK = re.compile(r" (?:is|seems) (?:not|wrong|incorrect)| ?(?:不正确|不对|错误)| ?吗?\?")
+FORMULA = re.compile(mentions.OPERATOR)  # "3 + 4" is not the choice "3"
+FORMULA_IN_BOX = re.compile(r" ?[-/] ?\d|'(?!s)| is \d")
+SECOND_BOX = re.compile(r"boxed: .{1,20}(?:or|and|或|和) $")
+NO_VERDICT = re.compile(
+    r"(?i)(?:I )?(?:\([A-Z]\)"  # a letter that is not among the choices
+    r"|none|neither|either|both|unknown|\(?not applicable|do(?:n't| not) know|can(?:not|'t)|无法|不确定)"
+)
+
+
+class Statement(NamedTuple):
+    """A verdict, and where it stands."""
+
+    choice: Choice
+    start: int
+    end: int
+    firm: bool
 
 
 def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
@@ -55,9 +106,7 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
     if len(text.strip()) > 1 and text.strip() in choices:  # before "C#" loses its mark
         return Choice(choices.index(text.strip()), "leading", text.strip()[:200])
     alone = ONLY_A_LETTER.fullmatch(text.strip())
-    if (
-        alone and alone["letter"] in LETTERS[: len(choices)]
-    ):  # the usual reply needs no pattern of the choices
+    if alone and alone["letter"] in LETTERS[: len(choices)]:  # the usual reply needs no pattern
         return Choice(LETTERS.index(alone["letter"]), "leading", alone[0].removesuffix("."))
     read = _read_short if len(text) <= SHORT else _read
     found = read(text, _plain_choices(tuple(choices)), cut)
@@ -71,17 +120,12 @@ def _plain_choices(choices: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(plain(choice).removesuffix(".") for choice in choices)
 
 
-@functools.lru_cache(maxsize=4096)
-def _read_short(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
-    return _read(reply, choices, cut)
-
-
 def _read(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
     """The part that the reply marks as its answer is read first, and then the whole."""
     marked = marks.unwrap(reply)
     parts = [plain(reply)] if marked == reply else [plain(marked), plain(reply)]
     for text in parts:
-        verdict = statements.last(text, choices) or _leading(text, choices)
+        verdict = _last_statement(text, choices) or _leading(text, choices)
         if verdict and cut and _is_draft(text, verdict):
             return Choice(None, "draft", verdict.choice.words)
         if verdict:
@@ -92,11 +136,14 @@ def _read(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
     return readings[0] or readings[-1]
 
 
+_read_short = functools.lru_cache(maxsize=4096)(_read)
+
+
 def _is_draft(text: str, verdict: Statement) -> bool:
     """Where the chat template opened the reasoning and the cap cut it, only the wording tells."""
     if marks.deliberates(text):
         return True
-    sentences_before = statements.SENTENCE_END.split(text[: verdict.start])
+    sentences_before = SENTENCE_END.split(text[: verdict.start])
     if HEDGES.search(sentences_before[-1] + verdict.choice.words):
         return True
     opens_reply = len(sentences_before) == 1 and not prose.CONCLUDES.search(sentences_before[0])
@@ -130,7 +177,8 @@ def _leading(text: str, choices: tuple[str, ...]) -> Statement | None:
     else:
         return None
     openings = [mention_at(line, 0, choices) for line in next_lines]
-    if first.place == 0 and any(_is(opening, 1, first.form) for opening in openings):  # it lists them in turn
+    goes_on_with_b = any(other and (other.place, other.form) == (1, first.form) for other in openings)
+    if first.place == 0 and goes_on_with_b:  # it lists them in turn
         return None
     return Statement(Choice(first.place, "leading", text[: first.end]), 0, first.end, firm=True)
 
@@ -166,5 +214,86 @@ def _trailing(text: str, choices: tuple[str, ...]) -> Choice | None:
     return Choice(last.place, "trailing", ending)
 
 
-def _is(mention: Mention | None, place: int, form: str) -> bool:
-    return mention is not None and mention.place == place and mention.form == form
+# Stated verdicts: a cue, such as "the answer is", and then a choice
+
+
+def _last_statement(text: str, choices: tuple[str, ...]) -> Statement | None:
+    """The last firm statement, or else the last loose one."""
+    loose = None
+    for cue in reversed(list(STATES.finditer(text))):
+        statement = _after_cue(text, cue, choices)
+        if statement and statement.firm:
+            return statement
+        loose = loose or statement
+    return loose
+
+
+def _after_cue(text: str, cue: re.Match[str], choices: tuple[str, ...]) -> Statement | None:
+    """The verdict that follows words such as "the answer is", or None if they announce none here."""
+    onward = text[cue.end() : cue.end() + 300]
+    rest_of_line = onward[:60].partition("\n")[0]
+    mention = mention_at(onward, 0, choices)
+    declines = mention is None and NO_VERDICT.match(onward)
+    if mention is None and not declines and cue["firm"] and ")" in rest_of_line:
+        mention = _later_letter(rest_of_line, choices)
+    if mention is None and not declines:
+        return None
+
+    before = text[max(0, cue.start() - 80) : cue.start()]
+    if _is_denied(before[-40:], cue[0]):
+        return None
+    sentence_so_far = SENTENCE_END.split(before)[-1]
+    firm = bool(cue["firm"]) and not SUPPOSES.search(sentence_so_far)
+    if mention is None:
+        return Statement(Choice(None, "declined", cue[0] + rest_of_line), cue.start(), cue.end(), firm)
+    if TAKES_BACK.match(onward, mention.end) or _starts_formula(cue[0], onward, mention):
+        return None
+
+    end = cue.end() + mention.end
+    choice = Choice(mention.place, "stated", text[cue.start() : end])
+    if starts_list(onward, mention, choices) or _enumerates(cue[0], onward, mention, choices):
+        choice = Choice(None, "several", cue[0] + rest_of_line)
+    elif mention.form == "bare" and VERB.match(onward, mention.end):  # "Answer: A is far, so B is closer"
+        choice = prose.conclusion(onward.partition("\n")[0], choices) or choice
+    return Statement(choice, cue.start(), end, firm)
+
+
+def _is_denied(before: str, cue: str) -> bool:
+    """Whether the cue is one such as "I do not think the answer is" or "the second best answer is"."""
+    if cue.startswith("boxed"):
+        return before.endswith(("not ", "不是 ")) or bool(SECOND_BOX.search(before))
+    if OTHER_ANSWER.search(before):
+        return True
+    if not cue[0].isascii() or cue.startswith(("is:\n", "be:\n")):  # what stands before is the question
+        return prose.denies(cue)
+    return prose.denies(CLAUSE_END.split(before)[-1] + cue)
+
+
+def _starts_formula(cue: str, onward: str, mention: Mention) -> bool:
+    if mention.form == "text":
+        return bool(FORMULA.match(onward, mention.end))
+    is_boxed_letter = cue.startswith("boxed") and mention.form == "bare"
+    return is_boxed_letter and bool(FORMULA_IN_BOX.match(onward, mention.end))
+
+
+def _later_letter(line: str, choices: tuple[str, ...]) -> Mention | None:
+    """The letter in brackets that follows an answer in words: "the answer is nine (option B)"."""
+    found = mentions_in(line, choices)
+    if not found or found[0].form != "marked":
+        return None
+    words = line[: found[0].start]
+    in_brackets = ")" in line[found[0].start : found[0].end]
+    if not in_brackets or CLAUSE_END.search(words) or prose.denies(words) or prose.CONTRAST.search(words):
+        return None
+    return found[0]
+
+
+def _enumerates(cue: str, onward: str, first: Mention, choices: tuple[str, ...]) -> bool:
+    """Whether the next line goes on with a later choice, as in a list."""
+    next_line = onward.partition("\n")[2]
+    second = mention_at(next_line, 0, choices)
+    if second is None or first.form != "marked" or second.form != "marked":
+        return False
+    if "\n" in cue and second.place > first.place and not VERB.match(next_line, second.end):
+        return True
+    return (first.place, second.place) == (0, 1) and ("\n" in cue or not VERB.match(next_line, second.end))

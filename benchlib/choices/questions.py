@@ -3,6 +3,7 @@
 The task's `reference` is the right letter, such as `(B)`, and `hidden["choices"]` holds the choices' texts.
 """
 
+import itertools
 import re
 import string
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from PIL import Image
 
 from benchlib.core import BenchlibError, Task
 from benchlib.images import to_bytes, to_pil
-from benchlib.readers import is_null
+from benchlib.readers import Record, is_null
 
 LETTERS = string.ascii_uppercase
 # A choice that carries a letter of its own: "(B) dog", "[b] dog", "B. dog", "B) dog" or "B: dog". Not "B.C. 50".
@@ -21,6 +22,8 @@ LETTERED = re.compile(
     r"\s*(?:[(\[（](?P<bracketed>[A-Z])[)\]）][.:]?|(?P<bare>[A-Z])[.):：、](?![A-Z]\b))(?P<text>.*)",
     re.I | re.S,
 )
+# How a list marks its letters. The more distinctive ways come first.
+STYLES = (r"^\({}\)", r"^{}[.):：]", r"(?<!\w)\({}\)", r"(?<![\w(]){}: ", r"(?<![\w(]){}[.)] ")
 
 
 def label(index: int) -> str:
@@ -182,3 +185,39 @@ def side_by_side(images: Sequence[bytes], gap: int = 10) -> list[bytes]:
         sheet.paste(part, (left, (height - part.height) // 2))
         left += part.width + gap
     return [to_bytes(sheet)]
+
+
+def choices_in_columns(record: Record) -> list[str]:
+    """The choices up to the last that is filled in."""
+    choices = [record.text(letter, default="").strip() for letter in itertools.takewhile(record.has, LETTERS)]
+    while choices and not choices[-1]:
+        choices.pop()
+    return choices
+
+
+def choices_in(text: str) -> list[str]:
+    """The choices of the last list in a text that runs from A on. None are found in a text without one.
+
+    Example:
+        >>> choices_in("Which animal? Options: A: a cat, B: a dog\\nAnswer with a letter.")
+        ['a cat', 'a dog']
+    """
+    for style in STYLES:
+        starts = list(re.finditer(style.format("A"), text, re.MULTILINE))
+        for first in reversed(starts[-20:]):
+            if choices := _listed_from(first, style):
+                return choices
+    return []
+
+
+def _listed_from(first: re.Match[str], style: str) -> list[str]:
+    """The choices from this A on, if a B follows. The last ends with its line, where instructions may follow."""
+    text, marks = first.string, [first]
+    for letter in LETTERS[1:]:
+        mark = re.compile(style.format(letter), re.MULTILINE).search(text, marks[-1].end())
+        if mark is None:
+            break
+        marks.append(mark)
+    texts = [text[mark.end() : following.start()] for mark, following in itertools.pairwise(marks)]
+    last = text[marks[-1].end() :].partition("\n")[0]
+    return [choice.strip().rstrip(",;") for choice in [*texts, last]] if texts else []

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from benchlib import benchmarks, naming, stats
-from benchlib.benchmarks.about import Stages
+from benchlib.benchmarks import Stages
 from benchlib.compare.board import Board
 
 

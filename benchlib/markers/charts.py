@@ -1,7 +1,6 @@
 """What the marker notebooks show: the images as sent, and the authors' accuracy by setting."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -12,7 +11,6 @@ from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
 from benchlib import files, images, plot
-from benchlib.overlay.drawing import Point
 from benchlib.runs import frames
 
 AXES = {"color": "Marker colour", "radius": "Marker radius (px)"}
@@ -81,8 +79,10 @@ def strip(frame: pd.DataFrame, between: str) -> Axes:
             if keys.empty:
                 whole.text(0.5, 0.5, "no image was sent", ha="center", fontsize=9)
             else:
-                last_image = frames.image(run, sent[keys.iloc[0]][-1])
-                _show_image(whole, close_up, last_image, task.hidden["points"][-1], reach)
+                image = images.to_pil(frames.image(run, sent[keys.iloc[0]][-1]))
+                x, y = (task.hidden["points"][-1][axis] for axis in "xy")
+                whole.imshow(image)
+                close_up.imshow(image.crop((x - reach, y - reach, x + reach, y + reach)))
     for ax in grid.flat:
         ax.set(xticks=[], yticks=[], frame_on=False, anchor="N")
     return grid[0, 0]
@@ -93,12 +93,6 @@ def _pairs_of_axes(rows: int, pairs: int) -> NDArray[Any]:
     figure = plt.figure(figsize=(2.6 * pairs, 1.6 * rows))
     spacing = {"left": 0.05, "right": 1, "bottom": 0, "top": 1, "wspace": 0.08, "hspace": 0.25}
     return figure.subplots(rows, 2 * pairs, squeeze=False, width_ratios=[2, 1] * pairs, gridspec_kw=spacing)
-
-
-def _show_image(whole: Axes, close_up: Axes, data: bytes, at: Point, reach: int) -> None:
-    image = images.to_pil(data)
-    whole.imshow(image)
-    close_up.imshow(image.crop((at["x"] - reach, at["y"] - reach, at["x"] + reach, at["y"] + reach)))
 
 
 def accuracy(table: pd.DataFrame, between: str, ax: Axes | None = None) -> Axes:
@@ -120,7 +114,10 @@ def accuracy(table: pd.DataFrame, between: str, ax: Axes | None = None) -> Axes:
     groups = table.groupby("category")
     settings = list(table[between].unique())
     names = [_name(setting) for setting in settings]
-    ax = ax or _new_axes(len(groups), names)
+    if ax is None:  # wide enough for the names under every group
+        bar_width = 0.25 + 0.07 * max(4, *map(len, names))
+        group_width = max(2, bar_width * (len(names) + 1))
+        _, ax = plt.subplots(figsize=(0.8 + len(groups) * group_width, 3))
     ticks: list[int] = []
     for number, (category, rows) in enumerate(groups):
         places = number * (len(settings) + 1) + np.arange(len(settings))
@@ -138,15 +135,6 @@ def accuracy(table: pd.DataFrame, between: str, ax: Axes | None = None) -> Axes:
     ax.grid(axis="y", color="#e6e6e6")
     ax.set_axisbelow(True)
     sns.despine(ax=ax)
-    return ax
-
-
-def _new_axes(groups: int, names: Sequence[str]) -> Axes:
-    """Axes that are wide enough for these names under every group."""
-    longest = max(4, *map(len, names))
-    bar_width = 0.25 + 0.07 * longest
-    group_width = max(2, bar_width * (len(names) + 1))
-    _, ax = plt.subplots(figsize=(0.8 + groups * group_width, 3))
     return ax
 
 

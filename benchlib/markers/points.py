@@ -1,5 +1,7 @@
 """Users' own questions: unmarked images and a CSV, JSON or JSON Lines file of points. See docs/markers.md."""
 
+import csv
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,8 +12,6 @@ from benchlib import images, readers
 from benchlib.benchmarks import datafiles
 from benchlib.choices.questions import question
 from benchlib.core import BenchlibError, Task, unknown
-from benchlib.markers import spreadsheets
-from benchlib.markers.spreadsheets import IMAGE
 from benchlib.overlay import wording
 from benchlib.overlay.drawing import Point, point
 from benchlib.readers import Record, fold
@@ -24,6 +24,9 @@ SHORT_NAMES = {
     "correspondence": "Visual_Correspondence",
 }
 CATEGORIES = SHORT_NAMES | {fold(name): name for name in wording.BY_CATEGORY}  # by every folded spelling
+IMAGE = ("image", "image_1")  # the names of the first image's column
+SEPARATORS = ",;\t|"
+NumberedRow = tuple[int, list[str]]  # a line of the file, and the values in it
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def read(path: Path, encoding: str | None = None) -> list[Task]:
     suffix = path.suffix.lower()
     if suffix not in (*TABLES, *SUFFIXES):
         raise BenchlibError(f"{path}: a points file must be CSV or JSON Lines. Save it as .csv or .jsonl.")
-    read_records = spreadsheets.read if suffix in TABLES else readers.read_records
+    read_records = _read_table if suffix in TABLES else readers.read_records
     try:
         records = read_records(path, encoding)
     except BenchlibError as error:
@@ -80,18 +83,22 @@ def read(path: Path, encoding: str | None = None) -> list[Task]:
 
 
 def _task(record: Record, number: int, folder: Path, loaded: dict[Path, _Picture]) -> Task:
-    record.values = {spreadsheets.column_name(name): value for name, value in record.values.items()}
+    record.values = {column_name(name): value for name, value in record.values.items()}
     category = _category(record)
     text, choices = wording.BY_CATEGORY[category]
     file_names = [record.text(*IMAGE)]
     image_of = {"A": 0, "B": 0}  # for each label, the image that its point lies in
     if category == "Visual_Correspondence":
-        candidates = _candidates(record)
+        last = next((label for label in "DC" if _given(record, label) != [None, None]), "B")
+        candidates = "ABCD"[: "ABCD".index(last) + 1]
         file_names.append(record.text("image_2"))
         choices = choices[: len(candidates)]
         image_of = {"REF": 0} | dict.fromkeys(candidates, 1)
 
-    _check_all_images_used(record, category, file_names)
+    for _, name in datafiles.numbered_fields(record, "image"):
+        if record.text(name) not in file_names:
+            columns = "'image' and 'image_2'" if len(file_names) == 2 else "'image'"
+            raise record.error(f"{name!r} would not be sent: a {category} question shows only {columns}")
     pictures = [_picture(record, folder, name, loaded) for name in file_names]
     points = [_point(record, label, image, pictures[image].size) for label, image in image_of.items()]
     if len({(at["image"], at["x"], at["y"]) for at in points}) < len(points):
@@ -108,28 +115,12 @@ def _task(record: Record, number: int, folder: Path, loaded: dict[Path, _Picture
     )
 
 
-def _check_all_images_used(record: Record, category: str, used: Sequence[str]) -> None:
-    for _, name in datafiles.numbered_fields(record, "image"):
-        if record.text(name) not in used:
-            columns = "'image' and 'image_2'" if len(used) == 2 else "'image'"
-            raise record.error(f"{name!r} would not be sent: a {category} question shows only {columns}")
-
-
 def _category(record: Record) -> str:
     default = "depth" if record.get("image_2") is None else "correspondence"
     given = record.text("category", "task", default=default)
     if fold(given) not in CATEGORIES:
         raise BenchlibError(f"{record.place}: {unknown('category', given, SHORT_NAMES)}")
     return CATEGORIES[fold(given)]
-
-
-def _candidates(record: Record) -> str:
-    """The labels of the points in the second image, up to the last one that the row gives."""
-    if _given(record, "D") != [None, None]:
-        return "ABCD"
-    if _given(record, "C") != [None, None]:
-        return "ABC"
-    return "AB"
 
 
 def _picture(record: Record, folder: Path, name: str, loaded: dict[Path, _Picture]) -> _Picture:
@@ -154,10 +145,9 @@ def _given(record: Record, label: str) -> list[Any]:
 
 
 def _point(record: Record, label: str, image: int, size: tuple[int, int]) -> Point:
-    width, height = size
     given_x, given_y = _given(record, label)
-    x = _coordinate(record, f"{label.lower()}_x", given_x, width, size)
-    y = _coordinate(record, f"{label.lower()}_y", given_y, height, size)
+    x = _coordinate(record, f"{label.lower()}_x", given_x, size[0], size)
+    y = _coordinate(record, f"{label.lower()}_y", given_y, size[1], size)
     are_whole = x == int(x) and y == int(y)
     if max(x, y) <= 1 and not are_whole:
         raise record.error(f"the point {label} looks like fractions of the image. Give pixels")
@@ -195,3 +185,53 @@ def _answer(record: Record, choices: Sequence[str]) -> int:
             return index
     listed = ", ".join(f"{letter} ({choice})" for letter, choice in lettered)
     raise record.error(f"'answer' must be one of {listed}, not {given[:40]!r}")
+
+
+# A table as spreadsheets save it: any separator, any spelling of a column
+
+
+def _read_table(path: Path, encoding: str | None = None) -> list[Record]:
+    """The rows below the header, which is the first row to name both `image` and `answer`."""
+    text = readers.read_text(path, encoding)
+    for separator in SEPARATORS:
+        rows = _split(path, text, separator)
+        for place, (_, values) in enumerate(rows):
+            names = [column_name(value) for value in values]
+            if "answer" in names and any(name in names for name in IMAGE):
+                return _records(path, rows[place], rows[place + 1 :])
+    raise BenchlibError(f"{path}: no header row. Expected the columns image, a_x, a_y, b_x, b_y and answer.")
+
+
+def column_name(name: str) -> str:
+    """`a_x` for "A x", "ax" or "x_a", with or without a unit of pixels."""
+    name = re.sub(r"_?\((px|pixels?)\)$", "", fold(name))
+    name = re.sub(r"^([xy])_?(ref|[a-d])$", r"\2_\1", name)
+    return re.sub(r"^(ref|[a-d]|image)([xy12])$", r"\1_\2", name)
+
+
+def _split(path: Path, text: str, separator: str) -> list[NumberedRow]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        return [(reader.line_num, [value.strip() for value in row]) for row in reader]
+    except csv.Error as error:
+        raise BenchlibError(f"{path}, line {reader.line_num}: {error}.") from error
+
+
+def _records(path: Path, header: NumberedRow, rows: Sequence[NumberedRow]) -> list[Record]:
+    """A record for each row, except empty rows and repeats of the header."""
+    header_line, titles = header
+    names = [column_name(title) for title in titles]
+    for name in names:
+        if name and names.count(name) > 1:
+            raise BenchlibError(f"{path}, line {header_line}: the column {name!r} is there twice.")
+    records = []
+    for line, values in rows:
+        cells = {name: value for name, value in zip(names, values, strict=False) if value}
+        record = Record(cells, f"{path}, line {line}")
+        if any(values[len(names) :]):
+            raise record.error(
+                "more cells than the header has. Put quotes around a value that holds the separator"
+            )
+        if any(values) and values != titles:
+            records.append(record)
+    return records

@@ -11,7 +11,7 @@ from typing import Any
 
 from benchlib import readers
 from benchlib.core import BenchlibError, Reply
-from benchlib.outside.results import Entry, Results, as_verdict, columns_of, letter, reply_of
+from benchlib.outside.tables import Entry, Results, as_verdict, columns_of, letter, reply_of
 from benchlib.readers import Record
 
 TOOL = "lmms-eval"
@@ -39,7 +39,8 @@ def read(records: Sequence[Record], origin: Path) -> Results:
     """The results in one log. The model is named after its folder."""
     named = FILE_NAME.fullmatch(origin.stem)
     title = named["task"] if named else origin.stem
-    ids = [_own_id(record) for record in records]
+    own_ids = [_field(record, *IDS) for record in records]
+    ids = ["" if value is None else readers.as_text(value).strip() for value in own_ids]
     has_own_ids = all(ids) and len(set(ids)) == len(ids)  # in some tasks, several questions share one
     if not has_own_ids:
         ids = [record.text("doc_id") for record in records]
@@ -80,11 +81,6 @@ def _field(record: Record, *names: str) -> Any:
     return next((value for value in values if value is not None and value != "nan"), None)
 
 
-def _own_id(record: Record) -> str:
-    value = _field(record, *IDS)
-    return "" if value is None else readers.as_text(value).strip()
-
-
 def _entry(record: Record, task_id: str, cap: int | None) -> Entry:
     question = {name: _field(record, name) for name in OF_THE_QUESTION}
     question |= {
@@ -97,13 +93,8 @@ def _entry(record: Record, task_id: str, cap: int | None) -> Entry:
     columns = {name: value for name, value in question.items() if value is not None}
     reading = letter(_reading(record))
     labels = {"their_extracted": reading} if reading else {}
-    replies = [_cut_at(cap, reply) for reply in _replies(record)]
+    replies = _replies(record, cap)
     return Entry(task_id, Record(columns, record.place), replies, _verdict(record), labels)
-
-
-def _cut_at(cap: int | None, reply: Reply) -> Reply:
-    is_cut = cap is not None and reply.output_tokens == cap
-    return replace(reply, finish="length") if is_cut and not reply.finish else reply
 
 
 def _prompt(record: Record) -> str | None:
@@ -120,7 +111,7 @@ def _key(record: Record) -> str | None:
     return None if key is None or key == "None" else readers.as_text(key)
 
 
-def _replies(record: Record) -> list[Reply]:
+def _replies(record: Record, cap: int | None) -> list[Reply]:
     """`resps` holds the replies as they came. It is left out where the filters changed nothing."""
     if not wrote(record):
         raise record.error("neither 'resps' nor 'filtered_resps' is there")
@@ -134,7 +125,8 @@ def _replies(record: Record) -> list[Reply]:
     counts = record.get("token_counts")
     if len(replies) == 1 and isinstance(counts, list) and counts and isinstance(counts[0], dict):
         tokens: dict[str, Any] = {name: counts[0].get(name) for name in TOKENS}
-        return [replace(replies[0], **tokens)]
+        is_cut = cap is not None and tokens["output_tokens"] == cap
+        return [replace(replies[0], finish=replies[0].finish or ("length" if is_cut else None), **tokens)]
     return replies
 
 

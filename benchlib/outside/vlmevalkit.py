@@ -8,7 +8,7 @@ from pathlib import Path
 from benchlib import sheets
 from benchlib.core import BenchlibError
 from benchlib.outside import tables
-from benchlib.outside.results import Entry, Results, letter
+from benchlib.outside.tables import Entry, Results, letter
 from benchlib.progress import say
 from benchlib.readers import Record
 
@@ -40,13 +40,15 @@ def read(records: Sequence[Record], origin: Path) -> Results:
     model, title = _names(stem, origin)
     logs = {record.text("index").strip(): record.text("log", default="") for record in records}
     entries = [_with_log(entry, logs[entry.id]) for entry in tables.entries(records, ids=["index"])]
+    # It averages CV-Bench-2D over its two sources, and other sets over questions. A file may have been renamed.
+    is_cv_bench_2d = {record.text("source", default="") for record in records} == CV_BENCH_2D_SOURCES
     return Results(
         origin,
         TOOL,
         model,
         title,
         entries,
-        averaged_over=_averaged_over(records),
+        averaged_over="source" if is_cv_bench_2d else None,
         reported=_reported(origin.with_name(f"{stem}{SCORES}")),
         notes=[*tables.notes(records), *_notes(entries, f"{stem}{origin.suffix}")],
     )
@@ -59,12 +61,6 @@ def _names(stem: str, path: Path) -> tuple[str, str]:
             return folder.name, stem.removeprefix(f"{folder.name}_")
     found = SET_NAME.fullmatch(stem)
     return (found["model"], found["title"]) if found else (stem, stem)
-
-
-def _averaged_over(records: Sequence[Record]) -> str | None:
-    """It averages CV-Bench-2D over its two sources, and other sets over questions. A file may have been renamed."""
-    sources = {record.text("source", default="") for record in records}
-    return "source" if sources == CV_BENCH_2D_SOURCES else None
 
 
 def _with_log(entry: Entry, log: str) -> Entry:

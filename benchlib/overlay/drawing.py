@@ -19,7 +19,7 @@ SIDES = ["above", "below", "right", "left"]  # where a label can stand
 DETAILS = ["low", "high", "auto"]  # how finely a server looks at an image
 TAG = 15  # the height of a label's tag
 GAP = 17  # from a point to its tag, as in BLINK; a larger marker pushes the tag further out
-LARGEST = 100  # radius or line width
+MAX_SIZE = 100  # radius or line width
 
 Box = tuple[int, int, int, int]  # left, top, right and bottom, all included
 
@@ -80,19 +80,14 @@ def check(
         raise unknown("shape", shape, SHAPES)
     if isinstance(colors, str) or not isinstance(radii, Sequence):
         raise BenchlibError('Give the colours and the radii as lists, such as ["red", "gray"] and [5, 10].')
-    _check_size("line width", width)
-    for radius in radii:
-        _check_size("radius", radius)
+    for what, size in [("line width", width), *(("radius", radius) for radius in radii)]:
+        if not isinstance(size, int | float) or not 1 <= size <= MAX_SIZE:
+            raise BenchlibError(f"A marker's {what} must be from 1 to {MAX_SIZE} pixels, not {size!r}.")
     different_colors = {rgb(color) for color in colors}
     if not colors or len(different_colors) < len(colors):
         raise BenchlibError(f"Give a list of different colours, not {colors!r}.")
     if not radii or len(set(radii)) < len(radii):
         raise BenchlibError(f"Give a list of different radii, not {radii!r}.")
-
-
-def _check_size(what: str, size: object) -> None:
-    if not isinstance(size, int | float) or not 1 <= size <= LARGEST:
-        raise BenchlibError(f"A marker's {what} must be from 1 to {LARGEST} pixels, not {size!r}.")
 
 
 def draw(

@@ -18,7 +18,7 @@ from benchlib.choices.questions import question
 from benchlib.core import BenchlibError, Task
 from benchlib.overlay.drawing import draw
 from benchlib.overlay.wording import PROBE
-from benchlib.scenes import photos, probe, questions
+from benchlib.scenes import photos, questions
 
 CREDIT = (
     "The stereo photos are from the Middlebury 2014 data set (Scharstein et al.), by way of scikit-image."
@@ -35,18 +35,14 @@ class Kind:
     choices: int  # how many a question has
     starter: int  # how many of it the starter set has
 
-    def id(self, number: int, seed: int = 0) -> str:
-        """The question's id, which also seeds its random numbers."""
-        seed_part = f"_seed{seed}" if seed else ""
-        return f"starter_{self.category}_{self.origin}{seed_part}_{number + 1}"
-
     def task(self, number: int, seed: int = 0) -> Task:
         """The question, with its points in `hidden["points"]` and not yet drawn."""
         return self.task_and_facts(number, seed)[0]
 
     def task_and_facts(self, number: int, seed: int = 0) -> tuple[Task, str]:
         """The question as `task` gives it, and the facts that decide it."""
-        task_id = self.id(number, seed)
+        seed_part = f"_seed{seed}" if seed else ""
+        task_id = f"starter_{self.category}_{self.origin}{seed_part}_{number + 1}"
         rng = np.random.default_rng(zlib.crc32(task_id.encode()))
         round_of_letters, answer = divmod(number, self.choices)
         tricky = round_of_letters % 2 == 1
@@ -70,7 +66,7 @@ UNMARKED = [
     Kind("Spatial_Relation", "scene", questions.spatial, 2, 4),
     Kind("Object_Localization", "scene", questions.localization, 2, 4),
 ]
-PROBES = [Kind(PROBE, "digit", probe.digits, 4, 12), Kind(PROBE, "shape", probe.shapes, 4, 12)]
+PROBES = [Kind(PROBE, "digit", questions.digits, 4, 12), Kind(PROBE, "shape", questions.shapes, 4, 12)]
 KINDS = {(kind.category, kind.origin): kind for kind in MARKED + UNMARKED + PROBES}
 ID = re.compile(r"starter_(?P<category>\w+?)_(?P<origin>[a-z]+)(_seed(?P<seed>\d+))?_(?P<number>\d+)")
 

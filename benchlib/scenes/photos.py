@@ -14,7 +14,7 @@ from skimage import data
 
 from benchlib.overlay import wording
 from benchlib.overlay.drawing import Box, point
-from benchlib.scenes import facts
+from benchlib.scenes import questions
 from benchlib.scenes.questions import NEARER, Draft, labelled, spread
 from benchlib.scenes.world import HEIGHT, WIDTH
 
@@ -70,7 +70,7 @@ def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
         clear = nearness[near] > NEARER * nearness[far] and spread(x - left, y - top)
         shortcut_fails = y[near] < y[far]
         if clear and shortcut_fails == tricky:
-            told = facts.depths(_in_space(x, y)[:, 2])
+            told = questions.depth_facts(_in_space(x, y)[:, 2])
             return Draft(*wording.DEPTH, [_crop(view, left, top)], labelled(x - left, y - top), told)
 
 
@@ -92,7 +92,8 @@ def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
             views = [_crop(first, first_left, first_top), _crop(second, second_left, second_top)]
             points = [point("REF", ref_x, ref_y), *labelled(second_x, second_y, image=1)]
             places = _in_space(x, y)
-            return Draft(*wording.CORRESPONDENCE, views, points, facts.positions(places[answer], places))
+            told = questions.position_facts(places[answer], places)
+            return Draft(*wording.CORRESPONDENCE, views, points, told)
 
 
 def jigsaw(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -121,5 +122,5 @@ def jigsaw(rng: Generator, answer: int, tricky: bool) -> Draft:
         "The lower right part of the first image is blacked out. Which of the other two images belongs there?"
     )
     pictures = [Image.fromarray(pixels) for pixels in (puzzle, *pieces)]
-    told = facts.pieces(box(*HOLE), [box(*place) for place in places])
+    told = questions.piece_facts(box(*HOLE), [box(*place) for place in places])
     return Draft(text, ["the second image", "the third image"], pictures, facts=told)

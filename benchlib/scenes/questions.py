@@ -8,18 +8,17 @@ The order in which random numbers are drawn decides the pictures, and so must st
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from benchlib.overlay import drawing, wording
 from benchlib.overlay.drawing import Box, Point, point
-from benchlib.scenes import facts
-from benchlib.scenes.world import HEIGHT, WIDTH, Camera, Scene, Thing, arrange
+from benchlib.scenes.world import HEIGHT, WIDTH, Array, Camera, Scene, Solid, arrange
 
 PAINTS = {
     "red": (0.8, 0.05, 0.04),
@@ -115,7 +114,7 @@ def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
             shortcut_fails = y[near] < y[far]
             if clear and shortcut_fails == tricky and spread(x[pair], y[pair]):
                 points = labelled(x[pair], y[pair])
-                return Draft(*wording.DEPTH, [scene.render(camera)], points, facts.depths(straight[pair]))
+                return Draft(*wording.DEPTH, [scene.render(camera)], points, depth_facts(straight[pair]))
 
 
 def reflectance(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -134,7 +133,7 @@ def reflectance(rng: Generator, answer: int, tricky: bool) -> Draft:
             shortcut_fails = by_pixels != by_paint
             if by_paint == answer and shortcut_fails == tricky and spread(x[pair], y[pair]):
                 points = labelled(x[pair], y[pair])
-                told = facts.paints([scene.solids[number].paint for number in seen[pair]])
+                told = paint_facts([scene.solids[number].paint for number in seen[pair]])
                 return Draft(*wording.REFLECTANCE, [scene.render(camera)], points, told)
 
 
@@ -167,7 +166,7 @@ def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
             if in_both_views[match] and clear and shortcut_fails == tricky:
                 points = [point("REF", ref_x, ref_y), *labelled(x[four], y[four], image=1)]
                 views = [scene.render(first), scene.render(second)]
-                told = facts.positions(position[:, match], position[:, four].T)
+                told = position_facts(position[:, match], position[:, four].T)
                 return Draft(*wording.CORRESPONDENCE, views, points, told)
 
 
@@ -199,15 +198,13 @@ def counting(rng: Generator, answer: int, tricky: bool) -> Draft:
     kinds = [asked] * count + [other] * (8 - count)
     while True:
         colors = rng.choice(list(PAINTS), 8)
-        things: list[Thing] = [
-            (kind, str(color), PAINTS[color]) for kind, color in zip(kinds, colors, strict=True)
-        ]
+        things = [(kind, str(color), PAINTS[color]) for kind, color in zip(kinds, colors, strict=True)]
         scene = arrange(rng, things, 0.42)
         camera = Camera(rng.uniform(-0.4, 0.4), 7)
         boxes = _outlines(scene, camera)
         if boxes:
             text = f"How many {asked}s are in the picture?"
-            return Draft(text, choices, [scene.render(camera)], facts=facts.solids(scene.solids, boxes))
+            return Draft(text, choices, [scene.render(camera)], facts=solid_facts(scene.solids, boxes))
 
 
 def spatial(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -225,7 +222,7 @@ def spatial(rng: Generator, answer: int, tricky: bool) -> Draft:
     if choices[answer] == "no":
         first, second = second, first
     text = f"In the picture, is the {first.name} to the {side} of the {second.name}?"
-    return Draft(text, choices, [scene.render(camera)], facts=facts.solids(scene.solids, boxes))
+    return Draft(text, choices, [scene.render(camera)], facts=solid_facts(scene.solids, boxes))
 
 
 def localization(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -240,13 +237,16 @@ def localization(rng: Generator, answer: int, tricky: bool) -> Draft:
             continue
         true_box = outlines[0]
         wrong_box = _moved(rng, true_box, scale=0.8 if tricky else 1.25)
-        if not _is_large(true_box) or not _has_room_for_a_tag(wrong_box):
+        is_large = min(true_box[2] - true_box[0], true_box[3] - true_box[1]) >= 50
+        left, top, right, bottom = wrong_box
+        has_room_for_a_tag = min(left, top) >= drawing.TAG and right < WIDTH and bottom < HEIGHT
+        if not is_large or not has_room_for_a_tag:
             continue
         image = scene.render(camera)
         drawn = [true_box, wrong_box] if answer == 0 else [wrong_box, true_box]
         _draw_boxes(image, drawn)
         text = f"Two boxes are drawn, labelled A and B. Which one fits the {scene.solids[0].name} better?"
-        told = f"{facts.solids(scene.solids, outlines)}\n{facts.boxes(drawn)}"
+        told = f"{solid_facts(scene.solids, outlines)}\n{box_facts(drawn)}"
         return Draft(text, ["Box A", "Box B"], [image], facts=told)
 
 
@@ -260,16 +260,6 @@ def _moved(rng: Generator, box: Box, scale: float) -> Box:
     return round(left), round(top), round(right), round(bottom)
 
 
-def _is_large(box: Box) -> bool:
-    left, top, right, bottom = box
-    return min(right - left, bottom - top) >= 50
-
-
-def _has_room_for_a_tag(box: Box) -> bool:
-    left, top, right, bottom = box
-    return min(left, top) >= drawing.TAG and right < WIDTH and bottom < HEIGHT
-
-
 def _draw_boxes(image: Image.Image, boxes: Sequence[Box]) -> None:
     """Draw boxes A and B, each with its tag on the side that is away from the other."""
     for box in boxes:
@@ -278,3 +268,128 @@ def _draw_boxes(image: Image.Image, boxes: Sequence[Box]) -> None:
     for label, (left, top, _, bottom) in zip("AB", boxes, strict=True):
         tag_top = top - drawing.TAG if top == highest else bottom + 1
         drawing.tag(image, label, left, tag_top)
+
+
+# The probe asks only what is marked. Whoever finds the marker can answer, so a failure is one of sight.
+
+SIDE = 384  # of the picture, in pixels
+REACH = 56  # from the middle of a thing to its edge
+JITTER = 12  # how far a thing may stand from the middle of its quarter
+INK, FILL = "#1f2933", "#cfe3f5"
+DIGITS = "23456789"
+
+
+def _star() -> np.ndarray:
+    angles = np.arange(10) * np.pi / 5
+    radii = np.tile([1, 0.45], 5)
+    return np.column_stack([radii * np.sin(angles), -radii * np.cos(angles)])
+
+
+def _heart() -> np.ndarray:
+    angles = np.linspace(0, 2 * np.pi, 60, endpoint=False)
+    height = 13 * np.cos(angles) - 5 * np.cos(2 * angles) - 2 * np.cos(3 * angles) - np.cos(4 * angles)
+    return np.column_stack([np.sin(angles) ** 3, -height / 16]) * 0.9
+
+
+OUTLINES = {  # corners around (0, 0), from -1 to 1
+    "triangle": np.array([(0, -1), (0.95, 0.7), (-0.95, 0.7)]),
+    "diamond": np.array([(0, -1), (0.7, 0), (0, 1), (-0.7, 0)]),
+    "arrow": np.array([(-1, -0.3), (0.2, -0.3), (0.2, -0.75), (1, 0), (0.2, 0.75), (0.2, 0.3), (-1, 0.3)]),
+    "star": _star(),
+    "heart": _heart(),
+}
+
+
+def digits(rng: Generator, answer: int, tricky: bool) -> Draft:
+    """Which of four large digits is marked?"""
+    return _probe(rng, answer, "digit", list(DIGITS), _draw_digit)
+
+
+def shapes(rng: Generator, answer: int, tricky: bool) -> Draft:
+    """Which of four shapes is marked?"""
+    return _probe(rng, answer, "shape", list(OUTLINES), _draw_shape)
+
+
+def _draw_digit(pen: ImageDraw.ImageDraw, digit: str, middle: np.ndarray) -> None:
+    pen.text(tuple(middle), digit, INK, ImageFont.load_default(2.2 * REACH), anchor="mm")
+
+
+def _draw_shape(pen: ImageDraw.ImageDraw, name: str, middle: np.ndarray) -> None:
+    corners = middle + REACH * OUTLINES[name]
+    pen.polygon(corners.ravel().tolist(), FILL, INK, width=4)
+
+
+def _probe(rng: Generator, answer: int, noun: str, pool: Sequence[str], draw: Callable[..., None]) -> Draft:
+    """Four things, one in each quarter. Their places have nothing to do with the order of the choices."""
+    choices = [str(name) for name in rng.permutation(pool)[:4]]
+    shown = [str(name) for name in rng.permutation(choices)]
+    quarters = SIDE / 4 * np.array([(1, 1), (3, 1), (1, 3), (3, 3)])
+    middles = quarters + rng.integers(-JITTER, JITTER + 1, (4, 2))
+    image = Image.new("RGB", (SIDE, SIDE), "white")
+    for name, middle in zip(shown, middles, strict=True):
+        draw(ImageDraw.Draw(image), name, middle)
+    marked = choices[answer]
+    x, y = middles[shown.index(marked)]
+    question = f"Which {noun} is marked?"
+    facts = f"The picture shows the {noun}s {', '.join(shown)}. The marked {noun} is the {marked}."
+    # The choices are written `A. star`, since very small models cannot pick from BLINK's `(A) star`.
+    listed = "\n".join(f"{letter}. {choice}" for letter, choice in zip("ABCD", choices, strict=True))
+    prompt = f"Question: {question}\nChoices:\n{listed}\nAnswer with the letter."
+    return Draft(question, choices, [image], [point("", x, y)], facts, prompt)
+
+
+# Facts: what a perfect eye would report of a question. They leave the last step to the reader.
+
+LABELS = "ABCD"
+
+
+def depth_facts(metres: Iterable[float]) -> str:
+    """How far away each point is."""
+    return "\n".join(
+        f"Point {label} is {distance:.1f} metres from the camera."
+        for label, distance in zip(LABELS, metres, strict=False)
+    )
+
+
+def paint_facts(under_points: Sequence[Array]) -> str:
+    """How much light the paint under each point reflects."""
+    return "\n".join(
+        f"The paint under point {label} reflects {np.mean(paint):.0%} of the light that falls on it."
+        for label, paint in zip(LABELS, under_points, strict=False)
+    )
+
+
+def position_facts(reference: Iterable[float], candidates: Iterable[Iterable[float]]) -> str:
+    """Where in space REF and the other points are."""
+    lines = ["Positions are (x, y, z) in metres, on the same axes for both pictures."]
+    for label, place in zip(["REF", *LABELS], [reference, *candidates], strict=True):
+        numbers = ", ".join(f"{value:z.2f}" for value in place)
+        lines.append(f"Point {label} is at ({numbers}).")
+    return "\n".join(lines)
+
+
+def solid_facts(things: Sequence[Solid], outlines: Sequence[Box]) -> str:
+    """Every solid with its outline. They are in the order of their names, which tells nothing of the question."""
+    lines = [f"A {solid.name} covers {_span(box)}." for solid, box in zip(things, outlines, strict=True)]
+    return "\n".join(["In pixels, x runs to the right and y runs down.", *sorted(lines)])
+
+
+def box_facts(drawn: Sequence[Box]) -> str:
+    """Where each drawn box is."""
+    return "\n".join(f"Box {label} covers {_span(box)}." for label, box in zip(LABELS, drawn, strict=False))
+
+
+def piece_facts(hole: Box, cut_from: Sequence[Box]) -> str:
+    """Where in the photo a jigsaw's hole and its two pieces lie."""
+    second, third = cut_from
+    return (
+        "All three images were cut from one photo, in whose pixels they are measured.\n"
+        f"The blacked-out part covers {_span(hole)}.\n"
+        f"The second image covers {_span(second)}.\n"
+        f"The third image covers {_span(third)}."
+    )
+
+
+def _span(box: Box) -> str:
+    left, top, right, bottom = box
+    return f"x {left} to {right} and y {top} to {bottom}"

@@ -40,7 +40,7 @@ def _authors_writer(benchmark: str, form: str) -> Callable[[Path, Path], list[Pa
         raise BenchlibError(
             f"{benchmark} is not one of benchlib's benchmarks, so it has no {form} format. Use csv or latex."
         )
-    writers = benchmarks.module(benchmark).EXPORTS
+    writers = benchmarks.replies(benchmark).EXPORTS
     if form not in writers:
         raise BenchlibError(f"{benchmark} has no {form} format. Use csv or latex.")
     return writers[form]

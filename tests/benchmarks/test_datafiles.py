@@ -43,7 +43,7 @@ def test_fixed_names_are_tried_in_order_and_no_others():
 
 def test_reply_files_are_found_at_any_depth():
     folder = folder_with("b.JSON", "a/c.jsonl", "._b.json", "notes.txt")
-    assert datafiles.reply_files(folder) == [folder / "a/c.jsonl", folder / "b.JSON"]
+    assert datafiles.json_files(folder.rglob("*")) == [folder / "a/c.jsonl", folder / "b.JSON"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from tiny import picture
 
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink.questions import CATEGORIES
+from benchlib.benchmarks.blink.categories import CATEGORIES
 
 POINTS = CATEGORIES["Visual_Correspondence"][1]
 PIECES = CATEGORIES["Jigsaw"][1]

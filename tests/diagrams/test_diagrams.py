@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageChops
 
 from benchlib import BenchlibError, diagrams, files
-from benchlib.diagrams import FAMILIES, cases
+from benchlib.diagrams import FAMILIES, inputs
 from benchlib.diagrams.canvas import WHITE, Canvas
 
 each_family = pytest.mark.parametrize("number", range(len(FAMILIES)), ids=[one.name for one in FAMILIES])
@@ -174,7 +174,7 @@ def test_an_id_leads_back_to_its_twin():
 
 
 def test_a_family_with_two_equal_rules_is_refused(monkeypatch):
-    monkeypatch.setattr(cases, "MOST_TRIES", 20)
+    monkeypatch.setattr(inputs, "MAX_TRIES", 20)
     family = replace(FAMILIES[0], rules=[FAMILIES[0].rules[0]] * 2)
     with pytest.raises(ValueError, match="No inputs tell the rules of shaded_sum apart"):
-        cases.examples(family, Random(0))
+        inputs.examples(family, Random(0))

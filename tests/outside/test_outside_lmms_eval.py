@@ -7,7 +7,7 @@ import pytest
 from outside_files import moved, notes, save
 
 import benchlib as bl
-from benchlib.outside.listings import choices_in
+from benchlib.choices.questions import choices_in
 
 PROMPT = "Which animal?\nA. a cat\nB. a dog\nAnswer with a letter."
 

@@ -10,7 +10,7 @@ from commands import benchlib_here
 from outside_files import FAILURE, moved, row, save
 
 import benchlib as bl
-from benchlib.outside import walking
+from benchlib.outside import differences
 from benchlib.replies import FAILED
 
 
@@ -50,8 +50,8 @@ def test_the_steps_add_up_and_list_every_reply_whose_verdict_differs(seed):
     listed = steps.explode("task_ids").dropna(subset="task_ids")
     differing = frame.task_id[frame.score.fillna(-1) != frame.their_score.fillna(-1)]
     assert set(differing) <= set(listed.task_ids)
-    assert listed[listed.cause != walking.KEY].task_ids.is_unique
-    is_idle = (steps.replies == 0) & (steps.cause != walking.AVERAGE)
+    assert listed[listed.cause != differences.KEY].task_ids.is_unique
+    is_idle = (steps.replies == 0) & (steps.cause != differences.AVERAGE)
     assert (steps.change[is_idle] == 0).all()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import benchlib as bl
 from benchlib import specialists
-from benchlib.specialists import methods, reports, specialist
+from benchlib.specialists import methods
 
 
 def numbers(text):
@@ -40,18 +40,19 @@ def test_no_text_holds_a_choice_or_its_letter(name):
     ],
 )
 def test_rounding_keeps_the_order(values, expected):
-    assert reports.rounded(values) == expected
+    assert specialists.rounded(values) == expected
 
 
 def test_images_are_measured_once_for_the_text_and_the_baseline(monkeypatch):
     calls = []
+    seam_fit = methods.seam_fit
 
     def counted(task, pictures):
         calls.append(task.id)
-        return methods.seam_fit(task, pictures)
+        return seam_fit(task, pictures)
 
-    monkeypatch.setattr(specialist, "_measured", {})
-    monkeypatch.setitem(methods.METHODS, "seam_fit", counted)
+    monkeypatch.setattr(specialists, "_measured", {})
+    monkeypatch.setattr(methods, "seam_fit", counted)
     task = bl.load("blink", categories="Jigsaw")[0]
     assert specialists.measurements(task) == specialists.measurements(replace(task, id="again"))
     specialists.BASELINES["edges"](task, task.fields["prompt"], task.images)

@@ -6,7 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from benchlib import plot
-from benchlib.benchmarks.blink.baselines import MODEL, SHORTCUT, SPECIALIST
+from benchlib.benchmarks.blink.analysis import MODEL, SHORTCUT, SPECIALIST
 from benchlib.core import BenchlibError
 
 PUBLISHED = "specialist, as published for BLINK's val questions"
@@ -70,11 +70,8 @@ def _draw_bars(ax: Axes, bars: pd.DataFrame, label: str, color: Any) -> None:
         return
     score, low, high = (100 * bars[name] for name in ("score", "low", "high"))
     ax.barh(bars.index, score, height=0.68, color=color, label=label)
-    ax.errorbar(
-        score, bars.index, xerr=[score - low, high - score], fmt="none", ecolor="#222222", capsize=2.5
-    )
+    errors = [score - low, high - score]
+    ax.errorbar(score, bars.index, xerr=errors, fmt="none", ecolor="#222222", capsize=2.5)
+    margin = ("axes fraction", "data")
     for height, number in zip(bars.index, score, strict=True):
-        place = (1.17, height)
-        ax.annotate(
-            f"{number:.1f}", place, xycoords=("axes fraction", "data"), ha="right", va="center", size=9
-        )
+        ax.annotate(f"{number:.1f}", (1.17, height), xycoords=margin, ha="right", va="center", size=9)

@@ -24,6 +24,7 @@ OPENING = {
 DOCTYPE_AND_COMMENT = re.compile(r"(?is)<!doctype[^<>]*>\s*<!--.*-->\s*")
 FIGURE_KEYS = ("html", "svg", "tikz", "latex", *marks.CODE_KEYS)  # in a reply that is a JSON object
 MAX_PROSE_LINES = 20  # that are tried as the end of a script without a fence
+SENTENCE = re.compile(r"[A-Z][\w',]* \w")
 PLOTS = re.compile(r"^[ \t]*(?:import|from) +(?:matplotlib|pylab|seaborn)\b", re.M)
 STANDALONE = "\\documentclass[tikz,border=4pt]{standalone}\n%s\n\\begin{document}\n%s\n\\end{document}"
 
@@ -86,9 +87,7 @@ def _last_substantial(texts: Sequence[str]) -> int:
 
 def _plot(text: str) -> str | None:
     """The last whole script, or the steps of one that is told in several blocks."""
-    blocks = [
-        block.code for block in fenced(text) if PYTHON.fullmatch(block.language) or PLOTS.search(block.code)
-    ]
+    blocks = [one.code for one in fenced(text) if PYTHON.fullmatch(one.language) or PLOTS.search(one.code)]
     if not blocks:
         return _among_prose(text)
     starts = [index for index, code in enumerate(blocks) if PLOTS.search(code)]
@@ -114,16 +113,12 @@ def _among_prose(text: str) -> str | None:
     lines = text.split("\n")
     first = next(index for index, line in enumerate(lines) if re.match(r"\s*(import|from) \w", line))
     lines = lines[first:]
-    prose = (index for index, line in enumerate(lines) if _is_prose(line))
+    prose = (index for index, line in enumerate(lines) if SENTENCE.match(line) and not STATEMENT.match(line))
     for end in [len(lines), *itertools.islice(prose, MAX_PROSE_LINES)]:
         script = "\n".join(lines[:end])
         if parse(script):
             return script
     return "\n".join(lines)
-
-
-def _is_prose(line: str) -> bool:
-    return bool(re.match(r"[A-Z][\w',]* \w", line)) and not STATEMENT.match(line)
 
 
 def _document(kind: str, text: str) -> str | None:
@@ -134,9 +129,7 @@ def _document(kind: str, text: str) -> str | None:
         return documents[_last_substantial(documents)]
     if kind == "Webpage":
         return _html_fragment(blocks)
-    if kind == "TikZ":
-        return _lone_tikzpicture(text)
-    return None
+    return _lone_tikzpicture(text) if kind == "TikZ" else None
 
 
 def _html_fragment(blocks: Sequence[Block]) -> str | None:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Sequence
 
 from benchlib import files, readers
-from benchlib.benchmarks.blinkcode.tasks import CODING, TaskFile, entry, identify
+from benchlib.benchmarks.blinkcode import CODING, TaskFile, entry, identify
 from benchlib.core import Task
 
 # OpenAI's HumanEval (Chen et al., arXiv 2107.03374; MIT licence)

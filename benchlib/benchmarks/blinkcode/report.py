@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from benchlib import markup, plot, show, stats
-from benchlib.benchmarks.blinkcode.tasks import FIGURES, TYPES
+from benchlib.benchmarks.blinkcode import FIGURES, TYPES
 from benchlib.runs import frames
 
 OVERALL = "Overall"
@@ -50,28 +50,17 @@ def wide(table: pd.DataFrame) -> pd.DataFrame:
         A row for each type and a column for each round. The entries are text, in percent.
 
     Example:
-        >>> import benchlib as bl
+        >>> import pandas as pd
         >>> from benchlib.benchmarks.blinkcode import report
-        >>> def second_try(task, ask):
-        ...     yield "No idea."
-        ...     yield task.reference
-        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
-        >>> report.wide(report.by_round(frame))
-              type round 0 round 1
-        0   MBPP-V     0.0   100.0
-        1  Overall     0.0   100.0
+        >>> report.wide(pd.DataFrame({"category": "SVG", "round": [0, 1], "score": [0.25, 0.5], "not_measured": 0}))
+          type round 0 round 1
+        0  SVG    25.0    50.0
     """
-    entries = [_entry(score, lost) for score, lost in zip(table.score, table.not_measured, strict=True)]
+    percents = table.score.map(lambda score: "n/a" if pd.isna(score) else f"{100 * score:.1f}")
+    entries = percents + table.not_measured.map(lambda count: f" ({count} not measured)" if count else "")
     spread = table.assign(entry=entries).pivot(index="category", columns="round", values="entry")
     spread = spread.loc[table.category.unique()].add_prefix("round ")
     return spread.rename_axis(index="type", columns=None).reset_index()
-
-
-def _entry(score: float, not_measured: int) -> str:
-    entry = "n/a" if pd.isna(score) else f"{100 * score:.1f}"
-    if not_measured:
-        entry += f" ({not_measured} not measured)"
-    return entry
 
 
 def changes(frame: pd.DataFrame) -> pd.DataFrame:
@@ -112,13 +101,10 @@ def plot_changes(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         The Axes.
 
     Example:
-        >>> import benchlib as bl
+        >>> import pandas as pd
         >>> from benchlib.benchmarks.blinkcode import report
-        >>> def second_try(task, ask):
-        ...     yield "No idea."
-        ...     yield task.reference
-        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
-        >>> report.plot_changes(report.changes(frame)).get_xlabel()
+        >>> table = pd.DataFrame({"type": ["SVG"], "fixed": 3, "broken": 1, "unchanged": 6})
+        >>> report.plot_changes(table).get_xlabel()
         'Samples, from the first round to the last'
     """
     table = table.iloc[(table.broken - table.fixed).argsort(kind="stable")]
@@ -189,10 +175,7 @@ def gallery(frame: pd.DataFrame, count: int = 40) -> show.Html:
     Example:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks.blinkcode import report
-        >>> def second_try(task, ask):
-        ...     yield "No idea."
-        ...     yield task.reference
-        >>> frame = bl.run(second_try, bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference", rounds=2)
+        >>> frame = bl.run(lambda task, ask: "No idea.", bl.load("blinkcode", ids="MBPP-V_s1"), "baseline:reference")
         >>> "There is no figure task" in report.gallery(frame).markup
         True
     """

@@ -1,4 +1,4 @@
-"""The authors' grading rules and prompts, for comparison with their leaderboard."""
+"""The authors' field names, grading rules and prompts, for comparison with their leaderboard."""
 
 import ast
 import re
@@ -6,11 +6,14 @@ from collections.abc import Iterator
 
 from benchlib import coding, files
 from benchlib.benchmarks import prompts
-from benchlib.benchmarks.humaneval_v.tasks import REPOSITORY, SIGNATURE
 from benchlib.coding import libraries
 from benchlib.coding.libraries import keeps_upstream
 from benchlib.coding.syntax import parse
-from benchlib.core import Ask, Grade, NotMeasured, Reply, Status, Task
+from benchlib.core import Grade, NotMeasured, Reply, Status, Task
+
+REPOSITORY = "HumanEval-V/HumanEval-V-Benchmark"
+SIGNATURE = "function_signature"
+DESCRIPTION = "ground_truth_diagram_description"
 
 PROMPTS_URL = (
     f"https://raw.githubusercontent.com/{REPOSITORY}/c8c4e53cb40f4627d8f8fc3fbf6e1646567879c9/prompts.py"
@@ -138,7 +141,7 @@ def _errors(task: Task, code: str) -> list[str]:
     return errors
 
 
-def grade(task: Task, reply: Reply, ask: Ask | None, seconds: float) -> Grade:
+def grade(task: Task, reply: Reply, seconds: float) -> Grade:
     """Grade a reply under the authors' rules: it must pass Pylint, and then the tests."""
     code, _ = assemble(task, reply.raw)
     tests = task.hidden["tests"]
@@ -150,10 +153,8 @@ def grade(task: Task, reply: Reply, ask: Ask | None, seconds: float) -> Grade:
     if errors:
         status, detail = Status.SYNTAX_ERROR, "\n".join(f"Pylint: {error}" for error in errors[:20])
     else:
-        module = _module(task, trimmed)
-        status, detail = coding.execute(
-            seconds, code=module, tests=tests, entry="solution", protocol="upstream"
-        )
+        program = {"code": _module(task, trimmed), "tests": tests, "entry": "solution"}
+        status, detail = coding.execute(seconds, **program, protocol="upstream")
     if status == Status.NOT_MEASURED:
         return Grade(status, code, detail)
     has_fence = block(reply.raw) is not None

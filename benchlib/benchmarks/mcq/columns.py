@@ -1,43 +1,31 @@
-"""Which column of a table holds which part of a question."""
+"""Which column of a table holds which part of a question, and the cells that hold several values."""
 
+import ast
+import contextlib
+import json
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from benchlib import stats
-from benchlib.choices.questions import LETTERS
+from benchlib import readers, stats
+from benchlib.choices.questions import LETTERED, LETTERS, index_of
 from benchlib.core import BenchlibError, first_few, unknown
 from benchlib.readers import Record, fold
 from benchlib.runs import frames
 
 Given = Mapping[str, str | Sequence[str] | None]  # the user's column, or columns, for some of the roles
 
+ANSWERS = ("answer", "correct_answer", "answer_key", "answer_index", "ground_truth", "gt", "gold", "label")
+IMAGES = ("decoded_image", "image", "images", "image_path", "image_paths", "image_file", "img", "picture")
 # For each role, the columns that are taken for it. The first that a row has counts.
 USUAL = {
     "id": ("index", "id", "idx", "question_id", "qid", "pid", "uid"),
     "question": ("question", "question_text", "prompt", "query", "problem"),
     "hint": ("hint",),
     "choices": ("choices", "options"),
-    "answer": (
-        "answer",
-        "correct_answer",
-        "answer_key",
-        "answer_index",
-        "ground_truth",
-        "gt",
-        "gold",
-        "label",
-    ),
-    "image": (
-        "decoded_image",
-        "image",
-        "images",
-        "image_path",
-        "image_paths",
-        "image_file",
-        "img",
-        "picture",
-    ),
+    "answer": ANSWERS,
+    "image": IMAGES,
     "category": ("category", "subject", "sub_task", "field"),
     "split": ("split",),
     "cluster": ("cluster",),
@@ -58,6 +46,8 @@ TAKEN = {
     *("answer", "chance", "rule", "words", "rotated", "copy_of", "their_score"),
     *("one_sided", "parsed", "rendering", "entry", "lacks", "coder", "reader"),
 }
+QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""")
+NUMPY_LIST = re.compile(rf"\[(?:\s*(?:{QUOTED.pattern}))+\s*\]")  # it has no commas
 
 
 class Columns:
@@ -140,7 +130,8 @@ class Columns:
         for name, value in record.values.items():
             if name and name not in used and value not in (None, "") and not holds_bytes(value):
                 spelled = "_".join(record.names[name].lower().split())
-                cells[f"file_{name}" if name in TAKEN else spelled] = _plain(value)
+                as_text = [str(item) for item in value] if isinstance(value, list) else str(value)
+                cells[f"file_{name}" if name in TAKEN else spelled] = as_text
         return cells
 
 
@@ -175,5 +166,62 @@ def _is_image(value: Any) -> bool:
     return holds_bytes(value) or bool(FILE_NAME.search(str(value)[-12:].rstrip("']\" ")))
 
 
-def _plain(value: Any) -> str | list[str]:
-    return [str(item) for item in value] if isinstance(value, list) else str(value)
+def unpacked(record: Record, name: str) -> Any:
+    """A cell's value. A list or an object that is written out, as JSON or as Python prints it, is read."""
+    value = record.get(name)
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+        return value
+    text = value.strip()
+    with contextlib.suppress(ValueError, RecursionError):
+        return readers.shallow(json.loads(text, parse_float=str))
+    if NUMPY_LIST.fullmatch(text):
+        text = f"[{', '.join(QUOTED.findall(text))}]"
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about a backslash in LaTeX
+            return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
+        raise record.error(f'{name!r} must be a list such as ["one", "two"], not {text[:60]!r}') from error
+
+
+def read_choices(record: Record, names: list[str]) -> list[Any]:
+    """The choices in these columns, with "" for an empty one. A choice that is an image stays as it is."""
+    given = _listed_choices(record, names[0]) if len(names) == 1 else [record.get(name) for name in names]
+    return _without_own_letters([_choice(record, value) for value in given])
+
+
+def _listed_choices(record: Record, name: str) -> list[Any]:
+    given = unpacked(record, name)
+    if given is None or not str(given).strip():
+        return []
+    if isinstance(given, str):
+        given = given.strip().split("\n" if "\n" in given.strip() else "|")
+    elif isinstance(given, dict) and "text" in given:  # {"label": ["A", "B"], "text": ["cat", "dog"]}
+        given = given["text"]
+    elif isinstance(given, dict) and None not in map(index_of, given):  # {"A": "cat", "B": "dog"}
+        by_place = {index_of(letter) or 0: text for letter, text in given.items()}
+        given = [by_place.get(place) for place in range(max(by_place, default=-1) + 1)]
+    if not isinstance(given, list):
+        raise record.error(f'{name!r} must be a list such as ["one", "two"], not {str(given)[:60]!r}')
+    return given
+
+
+def _choice(record: Record, value: Any) -> Any:
+    if isinstance(value, bytes) or (isinstance(value, dict) and "bytes" in value):
+        return value
+    if isinstance(value, list | dict):
+        raise record.error(f"a choice must be text, not {str(value)[:40]!r}")
+    return "" if readers.is_null(value) else str(value).strip()
+
+
+def _without_own_letters(given: list[Any]) -> list[Any]:
+    """`cat` and `dog` for `(A) cat` and `(B) dog`. Unless all carry their own letter, letters are their text."""
+    texts = []
+    for letter, choice in zip(LETTERS, given, strict=False):
+        found = LETTERED.fullmatch(choice) if isinstance(choice, str) else None
+        if found and (found["bracketed"] or found["bare"]).upper() == letter and found["text"].strip():
+            texts.append(found["text"].strip())
+        elif choice == "":
+            texts.append("")
+        else:
+            return given
+    return texts + given[len(LETTERS) :]

@@ -41,9 +41,8 @@ def every(tasks: Sequence[Task]) -> list[Task]:
     copies = collections.Counter(map(original, tasks))
     forms = []
     for task in tasks:
-        first = replace(
-            task, cluster=task.cluster or task.id, labels={**task.labels, "copy_of": original(task)}
-        )
+        labels = {**task.labels, "copy_of": original(task)}
+        first = replace(task, cluster=task.cluster or task.id, labels=labels)
         forms.append(first)
         if copies[original(task)] == 1:
             steps = range(1, len(task.hidden["choices"]))

@@ -1,43 +1,12 @@
 """The families, one to a file. Their order takes the task types in turn, and decides what a `count` gives."""
 
-from benchlib.diagrams.families import (
-    doubling,
-    groups,
-    loading,
-    merging,
-    ordering,
-    overlaps,
-    padding,
-    products,
-    reach,
-    reading,
-    ring,
-    shaded_sum,
-    shuffling,
-    spreading,
-    symmetry,
-    tilting,
-    tree_sum,
-    water,
-)
+from importlib import import_module
 
-FAMILIES = [
-    shaded_sum.FAMILY,
-    water.FAMILY,
-    doubling.FAMILY,
-    loading.FAMILY,
-    reading.FAMILY,
-    symmetry.FAMILY,
-    groups.FAMILY,
-    overlaps.FAMILY,
-    spreading.FAMILY,
-    merging.FAMILY,
-    tilting.FAMILY,
-    ordering.FAMILY,
-    tree_sum.FAMILY,
-    products.FAMILY,
-    padding.FAMILY,
-    ring.FAMILY,
-    shuffling.FAMILY,
-    reach.FAMILY,
+from benchlib.diagrams.family import Family
+
+ROUNDS = [  # each has one family of every task type
+    ["shaded_sum", "water", "doubling", "loading", "reading", "symmetry"],
+    ["groups", "overlaps", "spreading", "merging", "tilting", "ordering"],
+    ["tree_sum", "products", "padding", "ring", "shuffling", "reach"],
 ]
+FAMILIES = [Family.in_file(import_module(f"{__name__}.{name}")) for names in ROUNDS for name in names]

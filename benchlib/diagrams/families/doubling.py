@@ -2,7 +2,7 @@
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import GOLD, SKY, Canvas
-from benchlib.diagrams.family import Family, Rule
+from benchlib.diagrams.family import Rule
 
 
 def solution(rule: Rule, grid: list[list[int]]) -> list[list[int]]:
@@ -48,18 +48,13 @@ def draw(canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
     canvas.dashes((720, 42), (720, 224))
 
 
-FAMILY = Family(
-    name="doubling",
-    category="Expansion",
-    aspects=["Data Structures", "Spatial Transformations"],
-    solution=solution,
-    rules=[mirrored, upside_down, half_turn],
-    problem="Make a grid twice as wide: the grid itself is the left half, and a copy of it is the right half.",
-    picture="""Each example shows a grid and its result, with a dashed line between the result's halves.
-        Colours mark the numbers of the grid's first row in both halves.""",
-    invent=inputs.one_grid,
-    example_sizes=[(2, 3), (3, 4), (4, 2)],
-    test_sizes=[(1, 1), (1, 4), (3, 1), (2, 2), (2, 5), (3, 3), (4, 3), (5, 2), (5, 6)],
-    draw=draw,
-    panel=(1020, 236),
-)
+CATEGORY = "Expansion"
+ASPECTS = ["Data Structures", "Spatial Transformations"]
+RULES = [mirrored, upside_down, half_turn]
+PROBLEM = "Make a grid twice as wide: the grid itself is the left half, and a copy of it is the right half."
+PICTURE = """Each example shows a grid and its result, with a dashed line between the result's halves.
+    Colours mark the numbers of the grid's first row in both halves."""
+EXAMPLE_SIZES = [(2, 3), (3, 4), (4, 2)]
+TEST_SIZES = [(1, 1), (1, 4), (3, 1), (2, 2), (2, 5), (3, 3), (4, 3), (5, 2), (5, 6)]
+PANEL = (1020, 236)
+invent = inputs.one_grid

@@ -2,7 +2,7 @@
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import GOLD, SKY, Canvas, above, below, between
-from benchlib.diagrams.family import Family, Rule
+from benchlib.diagrams.family import Rule
 
 
 def solution(rule: Rule, values: list[int]) -> list[int]:
@@ -53,17 +53,12 @@ def draw(canvas: Canvas, rule: Rule, values: list[int]) -> None:
     canvas.output(solution(rule, values))
 
 
-FAMILY = Family(
-    name="groups",
-    category="Aggregation",
-    aspects=["Data Structures", "Mathematical Operations", "Spatial Transformations"],
-    solution=solution,
-    rules=[from_left, from_right, growing],
-    problem="Cut a list into groups of neighbours, and return the sum of each group, from left to right.",
-    picture="Brackets and alternating colours mark the groups. An arrow leads from each bracket to its sum.",
-    invent=inputs.one_list,
-    example_sizes=[8, 13, 15],
-    test_sizes=[1, 2, 4, 5, 6, 7, 9, 10, 11, 14, 17, 23],
-    draw=draw,
-    panel=(1020, 200),
-)
+CATEGORY = "Aggregation"
+ASPECTS = ["Data Structures", "Mathematical Operations", "Spatial Transformations"]
+RULES = [from_left, from_right, growing]
+PROBLEM = "Cut a list into groups of neighbours, and return the sum of each group, from left to right."
+PICTURE = "Brackets and alternating colours mark the groups. An arrow leads from each bracket to its sum."
+EXAMPLE_SIZES = [8, 13, 15]
+TEST_SIZES = [1, 2, 4, 5, 6, 7, 9, 10, 11, 14, 17, 23]
+PANEL = (1020, 200)
+invent = inputs.one_list

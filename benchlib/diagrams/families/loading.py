@@ -3,7 +3,7 @@
 from random import Random
 
 from benchlib.diagrams.canvas import GOLD, RED, Canvas
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 UNIT = 22  # pixels for a length of 1
 LEFT = 60
@@ -76,33 +76,26 @@ def draw(canvas: Canvas, rule: Rule, lengths: list[int], limit: int) -> None:
     canvas.output(solution(rule, lengths, limit))
 
 
-FAMILY = Family(
-    name="loading",
-    category="Iteration",
-    aspects=["Common Sense", "Dynamic Patterns", "Mathematical Operations"],
-    solution=solution,
-    rules=[stop_before, stop_after, skip_over],
-    problem="""Go through a list of blocks from the left, and lay those that are taken end to end. A block passes the
-        limit if it brings their total length above the limit. Return the lengths that are taken, in order.""",
-    picture="""Each example shades the lengths that are taken. Below, they lie end to end as blocks, and a dashed
-        line marks the limit.""",
-    invent=invent,
-    example_sizes=[(6, 2), (8, 4), (7, 3)],
-    test_sizes=[
-        (2, 1),
-        (4, 1),
-        (4, 3),
-        (5, 2),
-        (6, 2),
-        (6, 5),
-        (7, 3),
-        (8, 2),
-        (9, 4),
-        (10, 3),
-        (12, 6),
-        (14, 5),
-    ],
-    is_telling=is_telling,
-    draw=draw,
-    panel=(1020, 230),
-)
+CATEGORY = "Iteration"
+ASPECTS = ["Common Sense", "Dynamic Patterns", "Mathematical Operations"]
+RULES = [stop_before, stop_after, skip_over]
+PROBLEM = """Go through a list of blocks from the left, and lay those that are taken end to end. A block passes the
+    limit if it brings their total length above the limit. Return the lengths that are taken, in order."""
+PICTURE = """Each example shades the lengths that are taken. Below, they lie end to end as blocks, and a dashed
+    line marks the limit."""
+EXAMPLE_SIZES = [(6, 2), (8, 4), (7, 3)]
+TEST_SIZES = [
+    (2, 1),
+    (4, 1),
+    (4, 3),
+    (5, 2),
+    (6, 2),
+    (6, 5),
+    (7, 3),
+    (8, 2),
+    (9, 4),
+    (10, 3),
+    (12, 6),
+    (14, 5),
+]
+PANEL = (1020, 230)

@@ -2,7 +2,7 @@
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import BLUE, GREEN, INK, RED, Canvas, above, below
-from benchlib.diagrams.family import Family, Rule
+from benchlib.diagrams.family import Rule
 
 COLOURS = [BLUE, RED, GREEN, INK]
 
@@ -56,18 +56,13 @@ def draw(canvas: Canvas, rule: Rule, values: list[int]) -> None:
     canvas.output(rows)
 
 
-FAMILY = Family(
-    name="merging",
-    category="Iteration",
-    aspects=["Data Structures", "Dynamic Patterns", "Mathematical Operations"],
-    solution=solution,
-    rules=[neighbours, folded, halves],
-    problem="""Add a row's numbers in pairs, which gives a new row of half the length. Repeat this until a row has one
-        number. Return all the new rows, in order.""",
-    picture="Each example shows the rows from top to bottom. Two lines of one colour join each pair to its sum.",
-    invent=inputs.one_list,
-    example_sizes=[4, 8],
-    test_sizes=[2, 4, 4, 4, 8, 8, 8, 16, 16, 32],
-    draw=draw,
-    panel=(510, 530),
-)
+CATEGORY = "Iteration"
+ASPECTS = ["Data Structures", "Dynamic Patterns", "Mathematical Operations"]
+RULES = [neighbours, folded, halves]
+PROBLEM = """Add a row's numbers in pairs, which gives a new row of half the length. Repeat this until a row has one
+    number. Return all the new rows, in order."""
+PICTURE = "Each example shows the rows from top to bottom. Two lines of one colour join each pair to its sum."
+EXAMPLE_SIZES = [4, 8]
+TEST_SIZES = [2, 4, 4, 4, 8, 8, 8, 16, 16, 32]
+PANEL = (510, 530)
+invent = inputs.one_list

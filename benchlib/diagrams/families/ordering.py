@@ -4,7 +4,7 @@ from random import Random
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import BLUE, RED, Canvas, above, between
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 
 def solution(rule: Rule, values: list[int]) -> bool:
@@ -66,17 +66,14 @@ def draw(canvas: Canvas, rule: Rule, values: list[int]) -> None:
     canvas.output(solution(rule, values))
 
 
-FAMILY = Family(
-    name="ordering",
-    category="Validation",
-    aspects=["Data Structures", "Mathematical Operations"],
-    solution=solution,
-    rules=RULES,
-    problem="Arrows join some numbers of a list. Say whether every arrow leads from a smaller number to a larger.",
-    picture="Each example shows a list, its arrows and the answer. An arrow to a smaller number is red and crossed.",
-    invent=invent,
-    example_sizes=[5, 6, 7, 5, 6, 7],
-    test_sizes=[4, 5, 6, 7, 8, 9] * 6,
-    draw=draw,
-    panel=(510, 205),
+CATEGORY = "Validation"
+ASPECTS = ["Data Structures", "Mathematical Operations"]
+PROBLEM = (
+    "Arrows join some numbers of a list. Say whether every arrow leads from a smaller number to a larger."
 )
+PICTURE = (
+    "Each example shows a list, its arrows and the answer. An arrow to a smaller number is red and crossed."
+)
+EXAMPLE_SIZES = [5, 6, 7, 5, 6, 7]
+TEST_SIZES = [4, 5, 6, 7, 8, 9] * 6
+PANEL = (510, 205)

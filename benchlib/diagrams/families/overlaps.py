@@ -3,7 +3,7 @@
 from random import Random
 
 from benchlib.diagrams.canvas import BLUE, GOLD, GREY, Canvas
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 END = 18  # of the number line
 
@@ -70,18 +70,11 @@ def draw(canvas: Canvas, rule: Rule, intervals: list[tuple[int, int]]) -> None:
     canvas.output(solution(rule, intervals))
 
 
-FAMILY = Family(
-    name="overlaps",
-    category="Computation",
-    aspects=["Geometric Objects", "Mathematical Operations", "Topological Relations"],
-    solution=solution,
-    rules=[once, shared, covered],
-    problem="Some intervals lie on a number line. Find the total length of the shaded stretches of the line.",
-    picture="Each example shows intervals as bars over a number line, shaded stretches, and their total length.",
-    invent=invent,
-    example_sizes=[4, 4, 5],
-    test_sizes=[1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9],
-    is_telling=is_telling,
-    draw=draw,
-    panel=(1020, 230),
-)
+CATEGORY = "Computation"
+ASPECTS = ["Geometric Objects", "Mathematical Operations", "Topological Relations"]
+RULES = [once, shared, covered]
+PROBLEM = "Some intervals lie on a number line. Find the total length of the shaded stretches of the line."
+PICTURE = "Each example shows intervals as bars over a number line, shaded stretches, and their total length."
+EXAMPLE_SIZES = [4, 4, 5]
+TEST_SIZES = [1, 2, 2, 3, 3, 4, 4, 5, 6, 7, 8, 9]
+PANEL = (1020, 230)

@@ -4,7 +4,7 @@ from random import Random
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import BLUE, GOLD, RED, SKY, Canvas, above, below
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 
 def solution(rule: Rule, values: list[int], width: int) -> list[int]:
@@ -63,17 +63,15 @@ def draw(canvas: Canvas, rule: Rule, values: list[int], width: int) -> None:
     canvas.text((70, 200), "Output")
 
 
-FAMILY = Family(
-    name="padding",
-    category="Expansion",
-    aspects=["Data Structures", "Spatial Transformations"],
-    solution=solution,
-    rules=[wrapped, mirrored, pivoted],
-    problem="Lengthen a list at each end by as many values as the width says. They are copies of its own values.",
-    picture="Each example shows a list above its result. An arrow leads to each new value from the one it copies.",
-    invent=invent,
-    example_sizes=[(4, 1), (7, 2), (6, 3)],
-    test_sizes=[(2, 1), (3, 1), (3, 2), (4, 3), (5, 2), (6, 4), (7, 1), (9, 5), (10, 3)],
-    draw=draw,
-    panel=(1020, 240),
+CATEGORY = "Expansion"
+ASPECTS = ["Data Structures", "Spatial Transformations"]
+RULES = [wrapped, mirrored, pivoted]
+PROBLEM = (
+    "Lengthen a list at each end by as many values as the width says. They are copies of its own values."
 )
+PICTURE = (
+    "Each example shows a list above its result. An arrow leads to each new value from the one it copies."
+)
+EXAMPLE_SIZES = [(4, 1), (7, 2), (6, 3)]
+TEST_SIZES = [(2, 1), (3, 1), (3, 2), (4, 3), (5, 2), (6, 4), (7, 1), (9, 5), (10, 3)]
+PANEL = (1020, 240)

@@ -3,7 +3,7 @@
 from random import Random
 
 from benchlib.diagrams.canvas import BLUE, Canvas, above, below
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 
 def solution(rule: Rule, top: list[int], bottom: list[int]) -> int:
@@ -51,17 +51,11 @@ def draw(canvas: Canvas, rule: Rule, top: list[int], bottom: list[int]) -> None:
     canvas.output(solution(rule, top, bottom))
 
 
-FAMILY = Family(
-    name="products",
-    category="Computation",
-    aspects=["Data Structures", "Mathematical Operations", "Spatial Transformations"],
-    solution=solution,
-    rules=[mirrored, one_right, one_left],
-    problem="Multiply each number of the upper row by the one that it is joined to, and add up the products.",
-    picture="Each example has two rows of numbers, lines that join them in pairs, and the sum written out.",
-    invent=invent,
-    example_sizes=[3, 4, 5],
-    test_sizes=[1, 2, 3, 3, 4, 5, 6, 7, 8, 9],
-    draw=draw,
-    panel=(340, 325),
-)
+CATEGORY = "Computation"
+ASPECTS = ["Data Structures", "Mathematical Operations", "Spatial Transformations"]
+RULES = [mirrored, one_right, one_left]
+PROBLEM = "Multiply each number of the upper row by the one that it is joined to, and add up the products."
+PICTURE = "Each example has two rows of numbers, lines that join them in pairs, and the sum written out."
+EXAMPLE_SIZES = [3, 4, 5]
+TEST_SIZES = [1, 2, 3, 3, 4, 5, 6, 7, 8, 9]
+PANEL = (340, 325)

@@ -4,7 +4,7 @@ import itertools
 from random import Random
 
 from benchlib.diagrams.canvas import BLUE, GOLD, WHITE, Canvas
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 SQUARE = 38  # pixels
 
@@ -65,18 +65,15 @@ def draw(
     canvas.output(solution(rule, side, piece, others))
 
 
-FAMILY = Family(
-    name="reach",
-    category="Validation",
-    aspects=["Geometric Objects", "Topological Relations"],
-    solution=solution,
-    rules=[straight, diagonal, knight],
-    problem="Say whether all the white discs on a board are safe: none may be on a square that the blue disc reaches.",
-    picture="Each example shades the squares that the blue disc reaches, and crosses out the white discs on them.",
-    invent=invent,
-    example_sizes=[6, 7, 7, 7, 6, 7],
-    test_sizes=[4, 5, 6, 7, 8] * 8,
-    is_telling=is_telling,
-    draw=draw,
-    panel=(340, 335),
+CATEGORY = "Validation"
+ASPECTS = ["Geometric Objects", "Topological Relations"]
+RULES = [straight, diagonal, knight]
+PROBLEM = (
+    "Say whether all the white discs on a board are safe: none may be on a square that the blue disc reaches."
 )
+PICTURE = (
+    "Each example shades the squares that the blue disc reaches, and crosses out the white discs on them."
+)
+EXAMPLE_SIZES = [6, 7, 7, 7, 6, 7]
+TEST_SIZES = [4, 5, 6, 7, 8] * 8
+PANEL = (340, 335)

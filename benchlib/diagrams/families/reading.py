@@ -4,7 +4,7 @@ import itertools
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import GOLD, Canvas
-from benchlib.diagrams.family import Family, Rule
+from benchlib.diagrams.family import Rule
 
 
 def solution(rule: Rule, grid: list[list[int]]) -> list[int]:
@@ -53,17 +53,12 @@ def draw(canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
     canvas.output(solution(rule, grid))
 
 
-FAMILY = Family(
-    name="reading",
-    category="Rearrangement",
-    aspects=["Data Structures", "Dynamic Patterns", "Spatial Transformations"],
-    solution=solution,
-    rules=[by_rows, by_columns, spiral],
-    problem="List the numbers of a grid along a path that starts at the top left and visits each cell once.",
-    picture="Each example is a grid with the path drawn as arrows, and below it the numbers in that order.",
-    invent=inputs.one_grid,
-    example_sizes=[(3, 4), (4, 5)],
-    test_sizes=[(1, 1), (1, 4), (4, 1), (2, 2), (2, 5), (3, 3), (4, 3), (5, 2), (5, 5), (6, 7)],
-    draw=draw,
-    panel=(1020, 335),
-)
+CATEGORY = "Rearrangement"
+ASPECTS = ["Data Structures", "Dynamic Patterns", "Spatial Transformations"]
+RULES = [by_rows, by_columns, spiral]
+PROBLEM = "List the numbers of a grid along a path that starts at the top left and visits each cell once."
+PICTURE = "Each example is a grid with the path drawn as arrows, and below it the numbers in that order."
+EXAMPLE_SIZES = [(3, 4), (4, 5)]
+TEST_SIZES = [(1, 1), (1, 4), (4, 1), (2, 2), (2, 5), (3, 3), (4, 3), (5, 2), (5, 5), (6, 7)]
+PANEL = (1020, 335)
+invent = inputs.one_grid

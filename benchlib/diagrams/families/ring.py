@@ -6,7 +6,7 @@ from random import Random
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import GOLD, SKY, WHITE, Canvas, Point
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 RADIUS = 135
 
@@ -67,18 +67,14 @@ def draw(canvas: Canvas, rule: Rule, ring: list[int], hops: int) -> None:
     canvas.output(visited)
 
 
-FAMILY = Family(
-    name="ring",
-    category="Iteration",
-    aspects=["Dynamic Patterns", "Geometric Objects"],
-    solution=solution,
-    rules=[clockwise, anticlockwise, growing],
-    problem="""Start at the top of a ring of numbers, and hop round it the given number of times. Return the number at
-        the start and each number landed on, in order. A number may be landed on more than once.""",
-    picture="Each example shows a ring with its top number in gold, an arrow for each hop, and the numbers visited.",
-    invent=invent,
-    example_sizes=[(7, 2), (8, 4), (9, 4)],
-    test_sizes=[(5, 1), (5, 4), (6, 2), (6, 7), (7, 5), (8, 3), (9, 9), (10, 6), (12, 8), (13, 12)],
-    draw=draw,
-    panel=(340, 415),
+CATEGORY = "Iteration"
+ASPECTS = ["Dynamic Patterns", "Geometric Objects"]
+RULES = [clockwise, anticlockwise, growing]
+PROBLEM = """Start at the top of a ring of numbers, and hop round it the given number of times. Return the number at
+    the start and each number landed on, in order. A number may be landed on more than once."""
+PICTURE = (
+    "Each example shows a ring with its top number in gold, an arrow for each hop, and the numbers visited."
 )
+EXAMPLE_SIZES = [(7, 2), (8, 4), (9, 4)]
+TEST_SIZES = [(5, 1), (5, 4), (6, 2), (6, 7), (7, 5), (8, 3), (9, 9), (10, 6), (12, 8), (13, 12)]
+PANEL = (340, 415)

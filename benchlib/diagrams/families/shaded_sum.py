@@ -5,7 +5,7 @@ from random import Random
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import GOLD, Canvas
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 
 def solution(rule: Rule, grid: list[list[int]]) -> int:
@@ -53,17 +53,11 @@ def draw(canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
     canvas.output(solution(rule, grid))
 
 
-FAMILY = Family(
-    name="shaded_sum",
-    category="Aggregation",
-    aspects=["Data Structures", "Mathematical Operations"],
-    solution=solution,
-    rules=[border, diagonals, cross],
-    problem="Add up the shaded cells of a square grid, each of them once.",
-    picture="Each example is a grid of numbers in which some cells are shaded, with their sum below it.",
-    invent=invent,
-    example_sizes=[3, 5, 7],
-    test_sizes=[3, 3, 3, 5, 5, 5, 7, 7, 9, 9],
-    draw=draw,
-    panel=(340, 370),
-)
+CATEGORY = "Aggregation"
+ASPECTS = ["Data Structures", "Mathematical Operations"]
+RULES = [border, diagonals, cross]
+PROBLEM = "Add up the shaded cells of a square grid, each of them once."
+PICTURE = "Each example is a grid of numbers in which some cells are shaded, with their sum below it."
+EXAMPLE_SIZES = [3, 5, 7]
+TEST_SIZES = [3, 3, 3, 5, 5, 5, 7, 7, 9, 9]
+PANEL = (340, 370)

@@ -4,7 +4,7 @@ from random import Random
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import BLUE, GOLD, RED, SKY, Canvas, above, below
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 
 def solution(rule: Rule, values: list[int]) -> list[int]:
@@ -47,26 +47,19 @@ def draw(canvas: Canvas, rule: Rule, values: list[int]) -> None:
     fills = [SKY] * half + [GOLD] * half
     sources = rule(len(values))
     upper = canvas.row(40, values, dict(enumerate(fills)), gap=30)
-    lower = canvas.row(
-        200, solution(rule, values), {place: fills[source] for place, source in enumerate(sources)}, gap=30
-    )
+    moved_fills = {place: fills[source] for place, source in enumerate(sources)}
+    lower = canvas.row(200, solution(rule, values), moved_fills, gap=30)
     for place, source in enumerate(sources):
         canvas.arrow(below(upper[source]), above(lower[place], 24), BLUE if source < half else RED)
     canvas.text((70, 40), "values")
     canvas.text((70, 200), "Output")
 
 
-FAMILY = Family(
-    name="shuffling",
-    category="Rearrangement",
-    aspects=["Data Structures", "Dynamic Patterns", "Spatial Transformations"],
-    solution=solution,
-    rules=[riffled, dealt, outside_in],
-    problem="Put the values of a list in another order, which depends only on their places.",
-    picture="Each example shows a list above its result, with an arrow from each value to its new place.",
-    invent=invent,
-    example_sizes=[6, 8, 10],
-    test_sizes=[2, 4, 6, 8, 10, 12, 14, 18],
-    draw=draw,
-    panel=(1020, 240),
-)
+CATEGORY = "Rearrangement"
+ASPECTS = ["Data Structures", "Dynamic Patterns", "Spatial Transformations"]
+RULES = [riffled, dealt, outside_in]
+PROBLEM = "Put the values of a list in another order, which depends only on their places."
+PICTURE = "Each example shows a list above its result, with an arrow from each value to its new place."
+EXAMPLE_SIZES = [6, 8, 10]
+TEST_SIZES = [2, 4, 6, 8, 10, 12, 14, 18]
+PANEL = (1020, 240)

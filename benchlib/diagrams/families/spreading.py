@@ -4,7 +4,7 @@ import itertools
 from random import Random
 
 from benchlib.diagrams.canvas import GOLD, Canvas, Cell, Point
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 
 def solution(rule: Rule, grid: list[list[int]]) -> list[list[int]]:
@@ -75,29 +75,24 @@ def draw_grid(canvas: Canvas, x: float, title: str, grid: list[list[int]]) -> di
     return canvas.grid((x, 160), [[""] * len(row) for row in grid], dict.fromkeys(filled(grid), GOLD))
 
 
-FAMILY = Family(
-    name="spreading",
-    category="Expansion",
-    aspects=["Data Structures", "Dynamic Patterns", "Topological Relations"],
-    solution=solution,
-    rules=[sides, corners, downwards],
-    problem="""Each filled cell of a grid stays filled, and fills some of its neighbours. This happens once:
-        the new cells do not spread. Nothing spreads beyond the grid's edges.""",
-    picture="Each example shows a grid with arrows from its filled cells to those that they fill, and the result.",
-    invent=invent,
-    example_sizes=[(5, 7, 2), (4, 8, 2)],
-    test_sizes=[
-        (1, 5, 1),
-        (4, 1, 1),
-        (3, 3, 1),
-        (3, 4, 2),
-        (4, 4, 2),
-        (5, 5, 3),
-        (4, 7, 4),
-        (7, 6, 6),
-        (8, 8, 7),
-    ],
-    is_telling=is_telling,
-    draw=draw,
-    panel=(1020, 285),
+CATEGORY = "Expansion"
+ASPECTS = ["Data Structures", "Dynamic Patterns", "Topological Relations"]
+RULES = [sides, corners, downwards]
+PROBLEM = """Each filled cell of a grid stays filled, and fills some of its neighbours. This happens once:
+    the new cells do not spread. Nothing spreads beyond the grid's edges."""
+PICTURE = (
+    "Each example shows a grid with arrows from its filled cells to those that they fill, and the result."
 )
+EXAMPLE_SIZES = [(5, 7, 2), (4, 8, 2)]
+TEST_SIZES = [
+    (1, 5, 1),
+    (4, 1, 1),
+    (3, 3, 1),
+    (3, 4, 2),
+    (4, 4, 2),
+    (5, 5, 3),
+    (4, 7, 4),
+    (7, 6, 6),
+    (8, 8, 7),
+]
+PANEL = (1020, 285)

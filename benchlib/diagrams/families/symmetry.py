@@ -4,7 +4,7 @@ import itertools
 from random import Random
 
 from benchlib.diagrams.canvas import INK, SKY, Canvas, between
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 
 def solution(rule: Rule, grid: list[list[int]]) -> bool:
@@ -72,19 +72,11 @@ def draw(canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
     canvas.output(solution(rule, grid))
 
 
-FAMILY = Family(
-    name="symmetry",
-    category="Validation",
-    aspects=["Geometric Objects", "Spatial Transformations"],
-    solution=solution,
-    rules=RULES,
-    problem="Say whether a square pattern is its own mirror image in a line.",
-    picture="""Each example shows a pattern, the line as dashes, and the answer. A cross marks each filled cell whose
-        mirror image is empty.""",
-    invent=invent,
-    example_sizes=[4, 5, 4, 5, 4, 5],
-    test_sizes=[3, 4, 5, 6] * 9,
-    is_telling=is_telling,
-    draw=draw,
-    panel=(340, 320),
-)
+CATEGORY = "Validation"
+ASPECTS = ["Geometric Objects", "Spatial Transformations"]
+PROBLEM = "Say whether a square pattern is its own mirror image in a line."
+PICTURE = """Each example shows a pattern, the line as dashes, and the answer. A cross marks each filled cell whose
+    mirror image is empty."""
+EXAMPLE_SIZES = [4, 5, 4, 5, 4, 5]
+TEST_SIZES = [3, 4, 5, 6] * 9
+PANEL = (340, 320)

@@ -5,7 +5,7 @@ from random import Random
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import SKY, Canvas, Cell, Point, towards
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 
 def solution(rule: Rule, board: list[list[int]]) -> list[list[int]]:
@@ -71,9 +71,8 @@ def draw(canvas: Canvas, rule: Rule, board: list[list[int]]) -> None:
     for row, column in tiles_of(board):
         ahead = (row + rows_down, column + columns_right)
         if ahead in cells and ahead not in tiles_of(board):
-            canvas.arrow(
-                towards(cells[row, column], cells[ahead], 22), towards(cells[row, column], cells[ahead], 52)
-            )
+            start, end = cells[row, column], cells[ahead]
+            canvas.arrow(towards(start, end, 22), towards(start, end, 52))
     canvas.text((canvas.middle, 155), "becomes")
     draw_board(canvas, 770, "Output", solution(rule, board))
 
@@ -91,19 +90,12 @@ def draw_board(canvas: Canvas, x: float, title: str, board: list[list[int]]) -> 
     return canvas.grid((x, 155), labels, dict.fromkeys(tiles_of(board), SKY))
 
 
-FAMILY = Family(
-    name="tilting",
-    category="Rearrangement",
-    aspects=["Common Sense", "Data Structures", "Spatial Transformations"],
-    solution=solution,
-    rules=[left, right, up, down],
-    problem="""All the tiles of a board slide the same way, each until it meets the edge or a tile that has stopped.
-        They keep their order and never merge.""",
-    picture="Each example shows a board with an arrow from each tile that has room to move, and the result.",
-    invent=invent,
-    example_sizes=[(4, 5), (5, 4)],
-    test_sizes=[(1, 5), (5, 1), (2, 3), (3, 3), (3, 6), (4, 4), (5, 3), (6, 6), (7, 5)],
-    is_telling=is_telling,
-    draw=draw,
-    panel=(1020, 280),
-)
+CATEGORY = "Rearrangement"
+ASPECTS = ["Common Sense", "Data Structures", "Spatial Transformations"]
+RULES = [left, right, up, down]
+PROBLEM = """All the tiles of a board slide the same way, each until it meets the edge or a tile that has stopped.
+    They keep their order and never merge."""
+PICTURE = "Each example shows a board with an arrow from each tile that has room to move, and the result."
+EXAMPLE_SIZES = [(4, 5), (5, 4)]
+TEST_SIZES = [(1, 5), (5, 1), (2, 3), (3, 3), (3, 6), (4, 4), (5, 3), (6, 6), (7, 5)]
+PANEL = (1020, 280)

@@ -2,7 +2,7 @@
 
 from benchlib.diagrams import inputs
 from benchlib.diagrams.canvas import GOLD, WHITE, Canvas, Point
-from benchlib.diagrams.family import Family, Rule
+from benchlib.diagrams.family import Rule
 
 
 def solution(rule: Rule, nodes: list[int]) -> int:
@@ -50,17 +50,12 @@ def draw(canvas: Canvas, rule: Rule, nodes: list[int]) -> None:
     canvas.output(solution(rule, nodes))
 
 
-FAMILY = Family(
-    name="tree_sum",
-    category="Aggregation",
-    aspects=["Data Structures", "Mathematical Operations", "Topological Relations"],
-    solution=solution,
-    rules=[leaves, left_children, level_ends],
-    problem="Add up the shaded nodes of a binary tree, which is given level by level.",
-    picture="Each example is a tree in which some nodes are shaded, with their sum below it.",
-    invent=inputs.one_list,
-    example_sizes=[6, 9, 12, 15],
-    test_sizes=[3, 4, 5, 7, 8, 10, 11, 14, 16, 21],
-    draw=draw,
-    panel=(510, 320),
-)
+CATEGORY = "Aggregation"
+ASPECTS = ["Data Structures", "Mathematical Operations", "Topological Relations"]
+RULES = [leaves, left_children, level_ends]
+PROBLEM = "Add up the shaded nodes of a binary tree, which is given level by level."
+PICTURE = "Each example is a tree in which some nodes are shaded, with their sum below it."
+EXAMPLE_SIZES = [6, 9, 12, 15]
+TEST_SIZES = [3, 4, 5, 7, 8, 10, 11, 14, 16, 21]
+PANEL = (510, 320)
+invent = inputs.one_list

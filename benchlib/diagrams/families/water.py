@@ -3,7 +3,7 @@
 from random import Random
 
 from benchlib.diagrams.canvas import GREY, SKY, Canvas
-from benchlib.diagrams.family import Arguments, Family, Rule
+from benchlib.diagrams.family import Arguments, Rule
 
 UNIT = 30  # pixels
 GROUND = 235
@@ -60,18 +60,13 @@ def draw(canvas: Canvas, rule: Rule, heights: list[int]) -> None:
     canvas.output(solution(rule, heights))
 
 
-FAMILY = Family(
-    name="water",
-    category="Computation",
-    aspects=["Geometric Objects", "Mathematical Operations", "Topological Relations"],
-    solution=solution,
-    rules=[left_wall, right_wall, both_walls],
-    problem="Water stands on top of some columns of unit squares. Count the squares of water.",
-    picture="Each example shows grey columns with their heights, blue squares of water, and the number of those.",
-    invent=invent,
-    example_sizes=[7, 9, 10],
-    test_sizes=[3, 4, 5, 6, 7, 8, 9, 10, 12, 15],
-    is_telling=is_telling,
-    draw=draw,
-    panel=(340, 320),
+CATEGORY = "Computation"
+ASPECTS = ["Geometric Objects", "Mathematical Operations", "Topological Relations"]
+RULES = [left_wall, right_wall, both_walls]
+PROBLEM = "Water stands on top of some columns of unit squares. Count the squares of water."
+PICTURE = (
+    "Each example shows grey columns with their heights, blue squares of water, and the number of those."
 )
+EXAMPLE_SIZES = [7, 9, 10]
+TEST_SIZES = [3, 4, 5, 6, 7, 8, 9, 10, 12, 15]
+PANEL = (340, 320)

@@ -7,7 +7,7 @@ import pandas as pd
 from PIL import Image
 
 import benchlib as bl
-from benchlib.benchmarks.blink.questions import CATEGORIES
+from benchlib.benchmarks.blink.categories import CATEGORIES
 from benchlib.choices.questions import listing
 
 RED = bl.images.to_bytes(Image.new("RGB", (8, 4), "red"))

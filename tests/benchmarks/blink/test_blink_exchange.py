@@ -14,7 +14,7 @@ from hub_server import hub_server
 import benchlib as bl
 from benchlib import frames
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink import exchange
+from benchlib.benchmarks.blink import upstream
 
 
 def served(name):
@@ -105,13 +105,13 @@ def test_flat_predictions_find_their_key(monkeypatch):
     expected = [["mine", "correct"], ["mine", "no answer"], ["mine", "not measured"]]
     assert bl.grade("blink", flat, data=key)[["model", "status"]].values.tolist() == expected
     with hub_server(monkeypatch, "a/b", "c", key.parent):
-        monkeypatch.setattr(exchange, "KEY_URL", served("missing.json"))
+        monkeypatch.setattr(upstream, "KEY_URL", served("missing.json"))
         with pytest.raises(bl.BenchlibError, match="val_Jigsaw_1 has no answer, so give --data"):
             bl.grade("blink", flat)
         shutil.copy(key, "eval")
         assert list(bl.grade("blink", "eval").score[:2]) == [1, 0]
         Path("eval/val_answers.json").unlink()
-        monkeypatch.setattr(exchange, "KEY_URL", served(key.name))
+        monkeypatch.setattr(upstream, "KEY_URL", served(key.name))
         assert list(bl.grade("blink", flat).score[:2]) == [1, 0]
 
 
@@ -139,10 +139,10 @@ def test_the_published_replies_are_downloaded_once(monkeypatch):
             archive.writestr(f"top/eval/saved_outputs/{model}/Art Style.json", content)
     write("site/page.html", "<html>")
     with hub_server(monkeypatch, "a/b", "c", Path("site")):
-        monkeypatch.setattr(exchange, "ARCHIVE_URL", served("page.html"))
+        monkeypatch.setattr(upstream, "ARCHIVE_URL", served("page.html"))
         with pytest.raises(bl.BenchlibError, match="did not give the authors' archive"):
             blink.download_replies()
-        monkeypatch.setattr(exchange, "ARCHIVE_URL", served("a.zip"))
+        monkeypatch.setattr(upstream, "ARCHIVE_URL", served("a.zip"))
         blink.download_replies()
     frame = bl.grade("blink", blink.download_replies())
     assert frame[["model", "score"]].values.tolist() == [["GPT4V", 1], ["llava_v1.5_7b", 1]]

@@ -8,14 +8,14 @@ from blink_files import ask_plainly, hub_copy, row
 from loopback import Response, prompt_of
 
 import benchlib as bl
-from benchlib.benchmarks import blink
+from benchlib import benchmarks
 
 
 @pytest.mark.slow
 def test_the_authors_submission_survives_a_round_trip(shared, capsys):
     theirs = shared / "blink/eval/saved_test_predictions/GPT4o.json"
     assert bl.grade("blink", theirs, out="run").score.isna().all()
-    [path] = blink.EXPORTS["evalai"](Path("run"), Path("out"))
+    [path] = benchmarks.replies("blink").EXPORTS["evalai"](Path("run"), Path("out"))
     ours, theirs = json.loads(path.read_text()), json.loads(theirs.read_text())
     assert list(ours) == list(theirs)
     # Five of their predictions are (C) for a question with two choices.
@@ -29,7 +29,7 @@ def test_exports_leave_out_or_refuse_what_was_not_measured(server):
     server.answer = lambda body: replies[prompt_of(body)[7]]
     for split in ("val", "test"):
         bl.run(ask_plainly, bl.load("blink", data, split=split), "openai:m", out=split)
-    [path] = blink.EXPORTS["upstream"](Path("val"), Path("out"))
+    [path] = benchmarks.replies("blink").EXPORTS["upstream"](Path("val"), Path("out"))
     assert json.loads(path.read_text())["val"] == [
         row("val_Jigsaw_1", "the third image", "(B)"),
         row("val_Jigsaw_2", "Hm.", "(Z)", "(A)"),
@@ -38,7 +38,7 @@ def test_exports_leave_out_or_refuse_what_was_not_measured(server):
     bl.run(ask_plainly, bl.load("blink", data, split="test"), "baseline:random", samples=2, out="twice")
     for run, message in [("val", "no test question"), ("test", "1 questions were not"), ("twice", "several")]:
         with pytest.raises(bl.BenchlibError, match=message):
-            blink.EXPORTS["evalai"](Path(run), Path("submission.json"))
+            benchmarks.replies("blink").EXPORTS["evalai"](Path(run), Path("submission.json"))
     assert not Path("submission.json").exists()
 
 
@@ -47,7 +47,7 @@ def test_each_task_is_written_under_both_names_and_read_once():
     for end in "ab":
         model = bl.Model(f"python:{'long-' * 20}{end}", function=lambda prompt, images: "B")
         bl.run(ask_plainly, bench, model, out=end)
-        written = blink.EXPORTS["upstream"](Path(end), Path("out"))
+        written = benchmarks.replies("blink").EXPORTS["upstream"](Path(end), Path("out"))
     assert [path.stem for path in written] == [
         "Art_Style",
         "Art Style",

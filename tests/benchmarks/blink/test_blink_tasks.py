@@ -10,9 +10,9 @@ from blink_files import BLUE, RED, ask_plainly, hub_copy, write
 from hub_server import hub_server
 
 import benchlib as bl
+from benchlib import benchmarks
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink import tasks
-from benchlib.benchmarks.blink.questions import REFLECTANCE
+from benchlib.benchmarks.blink.categories import REFLECTANCE
 
 
 def test_a_partial_copy_loads_by_split_and_category():
@@ -35,13 +35,13 @@ def test_a_partial_copy_loads_by_split_and_category():
 
 def test_only_the_tasks_asked_for_are_downloaded(monkeypatch, tmp_path):
     data = hub_copy(hub_copy("data", {"Jigsaw": 3, "Counting": 2}), {"Jigsaw": 1}, "test")
-    with hub_server(monkeypatch, tasks.REPOSITORY, tasks.REVISION, data):
+    with hub_server(monkeypatch, blink.REPOSITORY, blink.REVISION, data):
         bl.load("blink", "hub", categories="jigsaw")
     assert [p.parts[-2:] for p in (tmp_path / "cache").rglob("*.parquet")] == [
         ("Jigsaw", "val-00000-of-00001.parquet")
     ]
     bench = bl.load("blink", "hub", categories="Jigsaw")  # the server is gone
-    assert (len(bench), bench.source["revision"]) == (3, tasks.REVISION)
+    assert (len(bench), bench.source["revision"]) == (3, blink.REVISION)
 
 
 def test_own_questions():
@@ -146,7 +146,7 @@ def test_a_rotated_run_keeps_its_score_when_graded_again():
     bl.run(ask_plainly, bl.load("blink", data), "baseline:random", out="plain")
     assert not any("different" in line for line in blink.remarks(bl.results("run", "plain")))
     with pytest.raises(bl.BenchlibError, match="rotated"):
-        blink.EXPORTS["upstream"](Path("run"), Path("out"))
+        benchmarks.replies("blink").EXPORTS["upstream"](Path("run"), Path("out"))
 
 
 def test_loading_a_folder_imports_no_sandbox_runner_markers_or_scenes():

@@ -7,8 +7,9 @@ from blinkcode_files import lines, write
 from commands import benchlib
 
 import benchlib as bl
+from benchlib import benchmarks
 from benchlib.benchmarks import blinkcode
-from benchlib.benchmarks.blinkcode import judging, tasks
+from benchlib.benchmarks.blinkcode import graders
 
 
 def test_the_authors_files_are_grouped_by_model_and_kept_answers_carry_forward():
@@ -39,7 +40,7 @@ def test_failed_requests_survive_an_export_and_a_second_model_gets_its_own_files
         write(f"{model}.json", [replies])
         bl.grade("blinkcode", f"{model}.json", out=model)
         for _ in range(2):
-            written = blinkcode.EXPORTS["upstream"](Path(model), Path("out"))
+            written = benchmarks.replies("blinkcode").EXPORTS["upstream"](Path(model), Path("out"))
     assert written[0] == Path("out/b/output_0.jsonl")
     frame = bl.grade("blinkcode", "out")
     assert frame.model.tolist() == ["b"] * 3 + ["a"] * 3
@@ -57,15 +58,15 @@ def test_stored_verdicts_and_marks_are_reproduced(shared):
     stored = [
         line for path in sorted(shared.glob("blinkcode/output/*/*/*_results.jsonl")) for line in lines(path)
     ]
-    coded = [line for line in stored if line["type"] in tasks.CODING]
+    coded = [line for line in stored if line["type"] in blinkcode.CODING]
     write("output_0.jsonl", [line["original"] | {"model": f"m{n}"} for n, line in enumerate(coded)])
     for protocol in ("upstream", "kit"):
         frame = bl.grade("blinkcode", "output_0.jsonl", data=shared / "blinkcode", protocol=protocol)
         assert len(frame) == 28
         assert frame.score.tolist() == [line["passed"] for line in coded]
-    judged = [line for line in stored if line["type"] in tasks.FIGURES]
+    judged = [line for line in stored if line["type"] in blinkcode.FIGURES]
     assert len(judged) == 15
     for line in judged:
         marks = tuple(map(int, line["Score_for_each_item"].split()[1:]))
-        assert judging.figure_score(marks) == line["score"]
-        assert marks == (4, 4, 4) or judging.read_marks(line["MLLM_evaluate"]) == marks
+        assert graders.figure_score(marks) == line["score"]
+        assert marks == (4, 4, 4) or graders.read_marks(line["MLLM_evaluate"]) == marks

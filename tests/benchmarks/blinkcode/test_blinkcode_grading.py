@@ -5,7 +5,7 @@ from blinkcode_files import PICTURE, write
 
 import benchlib as bl
 from benchlib.benchmarks import blinkcode
-from benchlib.benchmarks.blinkcode import judging, visual
+from benchlib.benchmarks.blinkcode import graders
 from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg"><rect width="5" height="5"/></svg>'
@@ -67,7 +67,7 @@ def test_verdicts_are_read_strictly():
         "Layout: 3/3 | Colour: 2/3 | Text: 1/3",
         "```\n3 2 1",
     ]:
-        assert judging.read_marks(text) == (3, 2, 1)
+        assert graders.read_marks(text) == (3, 2, 1)
     for text in [
         "",
         "4 4 4",
@@ -78,7 +78,7 @@ def test_verdicts_are_read_strictly():
         "I see 2 plots, 3 aspects, 1 legend",
         "Hm\n3 3 3",
     ]:
-        assert judging.read_marks(text) is None
+        assert graders.read_marks(text) is None
     scores = {
         "333": 4,
         "323": 4,
@@ -91,9 +91,9 @@ def test_verdicts_are_read_strictly():
         "110": 1,
         "300": 0,
     }
-    assert {marks: judging.figure_score([*map(int, marks)]) for marks in scores} == scores
+    assert {marks: graders.figure_score([*map(int, marks)]) for marks in scores} == scores
     said = ["False\n\n**True**", "1. false\n2. False - it is not true", "True", "True or False?\nHard to say"]
-    assert [*map(judging.read_truth, said)] == [True, False, None, None]
+    assert [*map(graders.read_truth, said)] == [True, False, None, None]
 
 
 def test_answers_match_by_meaning_of_numbers_and_by_words():
@@ -104,7 +104,7 @@ def test_answers_match_by_meaning_of_numbers_and_by_words():
         ("seven", "7"),
         ("18.8", "18.8%"),
     ]:
-        assert visual.same_answer(*pair)
+        assert graders.same_answer(*pair)
     for pair in [
         ("-5", "5"),
         ("1483", "1.483"),
@@ -113,7 +113,7 @@ def test_answers_match_by_meaning_of_numbers_and_by_words():
         ("", "A"),
         ("C", "C++"),
     ]:
-        assert not visual.same_answer(*pair)
+        assert not graders.same_answer(*pair)
 
 
 @pytest.mark.parametrize("protocol", ["kit", "upstream"])

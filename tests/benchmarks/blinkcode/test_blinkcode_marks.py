@@ -7,7 +7,7 @@ from loopback import completion, prompt_of
 
 import benchlib as bl
 from benchlib import files, render
-from benchlib.benchmarks.blinkcode import tasks
+from benchlib.benchmarks import blinkcode
 from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep, upstream_python
 
 FIGURES = {
@@ -84,7 +84,9 @@ def test_a_judges_reasoning_is_no_verdict(server, text, finish, score):
 def test_the_authors_judge_is_reminded_of_the_format(server, tmp_path):
     theirs = {"base": "Draw", "evaluate": "Compare.", "refine": {}}
     for name, text in theirs.items():
-        files.write(tmp_path / f"prompt/{name}_prompt.json", files.encode(dict.fromkeys(tasks.TYPES, text)))
+        files.write(
+            tmp_path / f"prompt/{name}_prompt.json", files.encode(dict.fromkeys(blinkcode.TYPES, text))
+        )
     assert judged(server, "3 3 3", tmp_path / "prompt").score == 1
     assert prompt_of(server.requests[-1]).startswith("Compare.\nKeep to the scoring format")
 

@@ -12,7 +12,6 @@ from blinkcode_files import PICTURE, write
 import benchlib as bl
 from benchlib import files
 from benchlib.benchmarks import blinkcode
-from benchlib.benchmarks.blinkcode import tasks, wording
 
 TROUBLE = {}  # for a path, the statuses and headers of its first responses
 
@@ -43,7 +42,7 @@ def github(tmp_path, monkeypatch):
         ("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path / "repo")
     ) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        monkeypatch.setattr(tasks, "URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(blinkcode, "URL", f"http://127.0.0.1:{server.server_port}")
         yield tmp_path / "repo", asked
         server.shutdown()
 
@@ -62,7 +61,7 @@ def test_hub_downloads_only_the_chosen_pictures_and_only_once(github):
         bench = bl.load("blinkcode", "hub", categories="svg")
     assert [task.id for task in bench] == ["SVG_0", "SVG_1"]
     assert bench[0].images == [PICTURE.read_bytes()]
-    assert bench.source["revision"] == tasks.REVISION
+    assert bench.source["revision"] == blinkcode.REVISION
     assert sorted(asked) == ["/data/SVG/images/000.png", "/data/SVG/images/001.png", "/data/dataset.jsonl"]
     with pytest.raises(bl.BenchlibError, match=r"Cannot download .*TikZ/images/001.png: HTTP 404"):
         bl.load("blinkcode", "hub", categories="TikZ")
@@ -104,16 +103,16 @@ def test_an_odd_official_row_is_left_out_and_counted(github):
         bench = bl.load("blinkcode", data)
         assert [task.id for task in bench] == ["SVG_0", "SVG_2"]
         assert len(bench.source["faulty_rows"]) == 2
-        assert re.search("2 faulty rows.*line 7: 'query' is missing.*line 3: .*damaged", bench.notes[-1])
+        assert re.search("2 faulty rows.*line 7: 'query' is missing.*line 3: .*damaged", bench.notes[0])
 
 
 def test_upstream_prompts_are_checked_and_filled_in_literally(github, monkeypatch):
     stages = {"code_no_error_single_image": "{previous code}?", "code_error_single_image": "{error message}!"}
     contents = {
-        "base_prompt.json": dict.fromkeys(tasks.TYPES, "\\end{document} {x}")
+        "base_prompt.json": dict.fromkeys(blinkcode.TYPES, "\\end{document} {x}")
         | {"MBPP-V": "def {function name}:", "VP": "{query} {ocr result}"},
         "evaluate_prompt.json": {"VP": "{question}|{label}|{answer_to_evaluate}"},
-        "refine_prompt.json": dict.fromkeys(tasks.TYPES, stages)
+        "refine_prompt.json": dict.fromkeys(blinkcode.TYPES, stages)
         | {
             "VP": {"code_no_error_single_image": "{Image Patch} {orignal query}"},
             "Class_ImagePatch": "f'{a}'",
@@ -124,7 +123,7 @@ def test_upstream_prompts_are_checked_and_filled_in_literally(github, monkeypatc
     with pytest.raises(bl.BenchlibError, match="SHA-256"):
         bl.load("blinkcode", prompts="upstream")
     monkeypatch.setattr(
-        wording, "UPSTREAM", {name: files.digest(files.encode(c)) for name, c in contents.items()}
+        blinkcode, "PROMPT_FILES", {name: files.digest(files.encode(c)) for name, c in contents.items()}
     )
     bench = bl.load("blinkcode", prompts="upstream")
     fill, query = functools.partial(blinkcode.fill, bench.prompts), bench["VP_s1"].fields["query"]
@@ -154,6 +153,6 @@ def test_a_faulty_task_is_refused(change, message):
 
 def test_real_tasks_load(shared):
     bench = bl.load("blinkcode", shared / "blinkcode", limit=9)
-    assert sorted(task.category for task in bench) == sorted(tasks.TYPES)
+    assert sorted(task.category for task in bench) == sorted(blinkcode.TYPES)
     assert bench.source["official"]
     assert len(bl.published("blinkcode")) == 15

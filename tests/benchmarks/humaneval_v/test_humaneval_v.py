@@ -163,7 +163,7 @@ def test_an_odd_row_is_left_out_only_of_official_data(dataset, tmp_path):
     table.to_parquet("official.parquet")
     bench = bl.load("humaneval-v", "official.parquet")
     assert [task.id for task in bench] == ["q1", "q2"]
-    assert "1 faulty row of the official data. official.parquet, row 2: image 1 of q1-2" in bench.notes[-1]
+    assert "1 faulty row of the official data. official.parquet, row 2: image 1 of q1-2" in bench.notes[0]
     table.assign(qid=["a", "b", "c"]).to_parquet("own.parquet")
     with pytest.raises(bl.BenchlibError, match=r"own\.parquet, row 2: image 1 of b: a damaged picture"):
         bl.load("humaneval-v", "own.parquet")

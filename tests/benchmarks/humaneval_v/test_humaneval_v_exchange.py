@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import benchlib as bl
-from benchlib.benchmarks import humaneval_v
+from benchlib import benchmarks
 
 
 def saved(content, name="m_V2C_sample_1.json"):
@@ -42,7 +42,7 @@ def test_an_export_marks_what_pylint_rejects_and_keeps_long_names_apart():
     for end in "ab":
         name = f"{'long-' * 20}{end}_V2C_sample_2.json"
         bl.grade("humaneval-v", saved({"w1": ["```python\ndef solution(:\n```", None]}, name), out=end)
-        _, executed, _ = humaneval_v.EXPORTS["upstream"](Path(end), Path("out"))
+        _, executed, _ = benchmarks.replies("humaneval-v").EXPORTS["upstream"](Path(end), Path("out"))
     [result] = json.loads(executed.read_text())[0]["results"]
     assert result["result"].startswith("Pylint")
     assert len(list(Path("out").iterdir())) == 6

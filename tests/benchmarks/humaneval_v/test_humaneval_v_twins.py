@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import benchlib as bl
-from benchlib import files, stats
+from benchlib import benchmarks, files, stats
 from benchlib.benchmarks import humaneval_v
 from benchlib.benchmarks.humaneval_v import twins
 
@@ -154,7 +154,7 @@ def test_a_twin_that_was_left_out_is_still_found_and_shown(protocol):
 def test_exported_predictions_are_graded_by_their_ids_alone():
     bench = load(count=1, seed=4)
     frame = run(bench, blind(bench), out="run", name="v2c")
-    humaneval_v.EXPORTS["upstream"](Path("run"), Path("out"))
+    benchmarks.replies("humaneval-v").EXPORTS["upstream"](Path("run"), Path("out"))
     for data in (None, "twins"):
         graded = bl.grade("humaneval-v", "out", data=data)
         assert graded.misread_as.dropna().tolist() == frame.misread_as.dropna().tolist() == [bench[0].id] * 2

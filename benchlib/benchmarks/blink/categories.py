@@ -1,4 +1,4 @@
-"""BLINK's 14 categories, their sizes, choices and ids. `benchlib.choices.questions` makes a Task of a question."""
+"""BLINK's 14 categories, their sizes, choices and ids."""
 
 import functools
 import re
@@ -33,7 +33,8 @@ TEST_SIZES = {"Object_Localization": 125, "Semantic_Correspondence": 140, "Visua
 # The hash of Relative_Reflectance's answers in the published scores, before the correction of 2025-09-03.
 PUBLISHED_REFLECTANCE_KEY = "fff44e0563eab7a9b2ddfec8158f30cc0dbcd20c8fabdf05a2defa5cdbf091bb"
 # As in val_Jigsaw_12.
-OFFICIAL_ID = re.compile(rf"(?P<split>val|test)_(?P<category>{'|'.join(CATEGORIES)})_([1-9]\d*)")
+OFFICIAL_ID = re.compile(rf"(?P<split>val|test)_(?P<category>{'|'.join(CATEGORIES)})_(?P<number>[1-9]\d*)")
+FOLDED_ID = re.compile(r"(?P<split>val|test)_(?P<category>.+)_(?P<number>\d+)")  # val_art_style_4
 
 
 @functools.lru_cache(maxsize=4096)  # each model's replies have the same ids
@@ -47,3 +48,22 @@ def category_of(idx: str) -> str | None:
     """The category that an official id names, or None for any other id."""
     official = OFFICIAL_ID.fullmatch(idx)
     return official["category"] if official else None
+
+
+def official_id(text: str) -> str:
+    """An official id in its own spelling; any other as it is."""
+    if OFFICIAL_ID.fullmatch(text):
+        return text
+    found = FOLDED_ID.fullmatch(fold(text))
+    if found and found["category"] in SPELLING:
+        return f"{found['split']}_{SPELLING[found['category']]}_{found['number']}"
+    return text.strip()
+
+
+def is_test_question(idx: str) -> bool:
+    """Whether the `test` split has a question with this id."""
+    official = OFFICIAL_ID.fullmatch(idx)
+    if not official or official["split"] != "test":
+        return False
+    val_size, _ = CATEGORIES[official["category"]]
+    return int(official["number"]) <= TEST_SIZES.get(official["category"], val_size)

@@ -1,24 +1,25 @@
 """Pairs other tools' results, or a table of replies, with their questions: the file's own, or those of `data`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from benchlib import benchmarks, files, outside
-from benchlib.benchmarks.mcq import questions, sources
-from benchlib.benchmarks.mcq.building import build
+from benchlib.benchmarks import mcq
+from benchlib.benchmarks.mcq import build, questions
 from benchlib.benchmarks.mcq.columns import Columns
-from benchlib.benchmarks.mcq.reading import MMMU_ID, read_row
-from benchlib.choices.questions import LETTERS, index_of
+from benchlib.benchmarks.mcq.questions import MMMU_ID, read_row
+from benchlib.choices.questions import LETTERS, choices_in, index_of
 from benchlib.core import BenchlibError, Benchmark, Task, counted, first_few
-from benchlib.outside import listings, reading, tables
-from benchlib.outside.results import Entry, Results, with_columns
+from benchlib.outside import tables
+from benchlib.outside.tables import Entry, Results, with_columns
 from benchlib.progress import say
 from benchlib.readers import Record
 from benchlib.replies import Replies, Source
 
+EXPORTS: dict[str, Callable[[Path, Path], list[Path]]] = {}
 READS_TABLES = True  # `read_replies` takes them, and needs no data for those that hold their questions
 COLUMNS = Columns()
 NO_TEXT = "(The file lacks the question.)"
@@ -38,9 +39,9 @@ def read_replies(paths: Sequence[Source], data: files.PathLike | None, **rules: 
 
 
 def _in_folder(folder: Path, data: files.PathLike | None, rules: Mapping[str, Any]) -> list[Replies]:
-    of_tools = filter(reading.is_a_tools, reading.tables_in(folder))
+    of_tools = filter(outside.is_a_tools, outside.tables_in(folder))
     found = []
-    for results in reading.without_repeats([results for file in of_tools for results in outside.read(file)]):
+    for results in outside.without_repeats([results for file in of_tools for results in outside.read(file)]):
         try:
             found.append(_replies(results, data, rules))
         except NotMultipleChoice as error:
@@ -59,20 +60,14 @@ def _replies(results: Results, data: files.PathLike | None, rules: Mapping[str, 
     if Path(data).expanduser().is_file():
         given = benchmarks.load("mcq", data)
     else:
-        results = _with_mmmu_ids(results)
+        # VLMEvalKit numbers MMMU's questions, and keeps the ids of the authors' files in a column.
+        ids = [entry.question.text("id", default="") for entry in results.entries]
+        if all(map(MMMU_ID.fullmatch, ids)):
+            results = results.with_ids(ids)
         given = _splits_named(results, data)
     _check_same_questions(results, given)
     source = given.source
     return outside.join(results, given.tasks, source["data"], lambda tasks: build(tasks, source, **rules))
-
-
-def _with_mmmu_ids(results: Results) -> Results:
-    """VLMEvalKit numbers MMMU's questions, and keeps the ids of the authors' files in a column."""
-    ids = [entry.question.text("id", default="") for entry in results.entries]
-    if not all(map(MMMU_ID.fullmatch, ids)):
-        return results
-    entries = [replace(entry, id=idx) for entry, idx in zip(results.entries, ids, strict=True)]
-    return replace(results, entries=entries)
 
 
 def _splits_named(results: Results, data: files.PathLike) -> Benchmark:
@@ -80,7 +75,7 @@ def _splits_named(results: Results, data: files.PathLike) -> Benchmark:
     splits = {_split_in(entry.id) for entry in results.entries}
     if len(splits) == 1:
         return benchmarks.load("mcq", data, split=splits.pop())
-    whole = benchmarks.load("mcq", data, split=sources.ALL)
+    whole = benchmarks.load("mcq", data, split=mcq.ALL)
     return replace(whole, tasks=[task for task in whole if _split_in(task.id) in splits])
 
 
@@ -110,7 +105,7 @@ def _text(record: Record) -> str:
 
 
 def _to_own_questions(results: Results, rules: Mapping[str, Any]) -> Replies:
-    if not any(_has_choices(entry.question) or _has_answer(entry.question) for entry in results.entries):
+    if not any(_has_choices_or_answer(entry.question) for entry in results.entries):
         raise BenchlibError(
             f"{results.origin}: holds neither choices nor answers. Give the questions that it answers as --data."
         )
@@ -125,7 +120,12 @@ def _to_own_questions(results: Results, rules: Mapping[str, Any]) -> Replies:
     found = _questions(records, results)
     unlisted &= {task.id for task in found.tasks}
     if unlisted:
-        results = replace(results, notes=[*results.notes, _unlisted_note(len(unlisted), only_letters)])
+        note = (
+            f"The file lacks the choices of {counted(len(unlisted), 'question')}. They are taken to run from A "
+            f"to {only_letters[-1]}, its last answer, so their chance level is a guess, and only letters are "
+            "read. Give the questions as --data."
+        )
+        results = replace(results, notes=[*results.notes, note])
     tasks = [_without_choices(task) if task.id in unlisted else task for task in found.tasks]
     source = {"data": results.title, "title": results.title, **found.source()}
     left_out = {entry.id for entry in results.entries}  # the notes of `build` count those that have no task
@@ -149,12 +149,9 @@ def _questions(records: Sequence[Record], results: Results) -> questions.Questio
     return found
 
 
-def _has_choices(record: Record) -> bool:
-    return bool(COLUMNS.names(record, "choices"))
-
-
-def _has_answer(record: Record) -> bool:
-    return COLUMNS.cell(record, "answer") is not None or bool(listings.choices_in(_whole_text(record)))
+def _has_choices_or_answer(record: Record) -> bool:
+    in_columns = COLUMNS.names(record, "choices") or COLUMNS.cell(record, "answer") is not None
+    return bool(in_columns or choices_in(_whole_text(record)))
 
 
 def _whole_text(record: Record) -> str:
@@ -163,16 +160,12 @@ def _whole_text(record: Record) -> str:
 
 def _listed_choices(entry: Entry) -> list[str] | None:
     """The choices inside the question's text. None if they have columns of their own."""
-    if _has_choices(entry.question):
+    if COLUMNS.names(entry.question, "choices"):
         return None
-    choices = listings.choices_in(_whole_text(entry.question))
+    choices = choices_in(_whole_text(entry.question))
     key = index_of(entry.key)
-    is_open = key is None and _has_key(entry.question) and entry.question.text("answer") not in choices
+    is_open = key is None and entry.question.text("answer", default="?") not in ("?", *choices)
     return [] if is_open or (key or 0) >= len(choices) else choices
-
-
-def _has_key(record: Record) -> bool:
-    return record.text("answer", default="?") != "?"
 
 
 def _completed(record: Record, choices: Sequence[str] | None) -> Record:
@@ -187,11 +180,3 @@ def _without_choices(task: Task) -> Task:
     """A reply that names no letter cannot be read without the choices' texts, and is then not measured."""
     blank = [""] * len(task.hidden["choices"])
     return replace(task, fields={**task.fields, "prompt": task.fields["question"]}, hidden={"choices": blank})
-
-
-def _unlisted_note(count: int, letters: Sequence[str]) -> str:
-    return (
-        f"The file lacks the choices of {counted(count, 'question')}. They are taken to run from A to "
-        f"{letters[-1]}, its last answer, so their chance level is a guess, and only letters are read. "
-        "Give the questions as --data."
-    )

@@ -1,0 +1,324 @@
+"""The authors' side of BLINK: how they read a reply, and their files of replies, to read and to write."""
+
+import json
+import re
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from benchlib import files, readers
+from benchlib.benchmarks.blink.categories import (
+    CATEGORIES,
+    SIZES,
+    SPELLING,
+    is_test_question,
+    official_id,
+    split_of,
+)
+from benchlib.choices import verdicts
+from benchlib.choices.mentions import Choice
+from benchlib.choices.questions import LETTERS, index_of, label
+from benchlib.choices.verdicts import HIDDEN
+from benchlib.core import Ask, BenchlibError, Grade, ModelLike, Reply, Status, Task
+from benchlib.progress import say
+from benchlib.readers import Record, fold
+from benchlib.runs import frames
+
+STORED = "stored_prediction"  # the label under which an imported task keeps its file's `prediction`
+NO_CHOICE = "(Z)"  # the authors' prediction for a reply that settles on no choice
+COMMIT = "2d6a779be4aa1ad0d38d7aa539bcb43b6dd81592"
+ARCHIVE_URL = f"https://github.com/zeyofu/BLINK_Benchmark/archive/{COMMIT}.zip"
+KEY_URL = f"https://raw.githubusercontent.com/zeyofu/BLINK_Benchmark/{COMMIT}/eval/val_answers.json"
+# A file of replies in the archive. Its two partial folders have a `*` in their names, and do not match.
+ARCHIVED_REPLIES = re.compile(r"[^/]+/eval/saved_outputs/(?P<model>\w[\w.-]*)/(?P<task>[\w -]+)\.json")
+KEY_FILE = "val_answers.json"
+REPLY_FIELDS = ("full_prediction", "response", "reply")
+
+
+def grade(task: Task, reply: Reply, ask: Ask | None, judge: ModelLike | None) -> Grade:
+    """By the stored prediction, or else by their rule. The rest goes to the judge, or else to the kit's rules."""
+    stored = task.labels.get(STORED)
+    if stored is not None:
+        return _by_prediction(task, reply, stored)
+    choice = authors_rule(reply.raw, len(task.hidden["choices"]))
+    if choice is not None:
+        return verdicts.verdict(task, reply, choice)
+    if judge:
+        return verdicts.grade_unread(task, reply, Choice(None, "none"), ask, judge)
+    return verdicts.grade(task, reply, ask)
+
+
+def _by_prediction(task: Task, reply: Reply, stored: str) -> Grade:
+    """The authors count a stored prediction only if it is exactly the key."""
+    labels = [label(place) for place in range(len(task.hidden["choices"]))]
+    if stored in labels:
+        return verdicts.verdict(task, reply, Choice(labels.index(stored), "stored", stored))
+    no_choice = Choice(None, "stored", stored)
+    if stored in (NO_CHOICE, "") or task.reference is None:
+        return verdicts.verdict(task, reply, no_choice)
+    detail = f"The stored prediction {stored[:80]!r} is not exactly {task.reference}."
+    return Grade(Status.WRONG, detail=detail, extra=verdicts.columns(task, no_choice))
+
+
+def authors_rule(text: str, count: int) -> Choice | None:
+    """A bare letter, or the only `(B)` that stands as a word in the last paragraph or else in the whole."""
+    letters = list(LETTERS[:count])
+    if text in letters:
+        return Choice(letters.index(text), "upstream", text)
+    last_paragraph = text.split("\n\n")[-1]
+    for part in (last_paragraph, text):
+        words = set(part.split())
+        places = [place for place in range(count) if label(place) in words]
+        if len(places) == 1:
+            return Choice(places[0], "upstream", label(places[0]))
+    return None
+
+
+# Reading their files
+
+
+class Stored(NamedTuple):
+    """What a file stores about one question."""
+
+    reply: str | None  # None where the file holds null
+    prediction: str | None  # None where the file stores no predictions at all
+    answer: str | None
+
+
+def read_entries(
+    found: Sequence[Path], named: Sequence[Path], is_id: Callable[[str], bool]
+) -> dict[Path, dict[str, Stored]]:
+    """Each model's entries, by id. A model is a folder of files named after categories, or a file with another name.
+
+    `is_id` knows the questions' ids, which tell a flat file of replies from whatever else lies in a folder.
+    The files that the user has `named` must hold replies.
+    """
+    models: dict[Path, dict[str, Stored]] = {}
+    for file in _without_twins(found):
+        named_after_task = fold(file.stem) in SPELLING
+        must_hold_replies = named_after_task or file in named
+        records = _records(file, lambda idx: True) if must_hold_replies else _records(file, is_id)
+        if records is None and not must_hold_replies:
+            say(f"{file} holds no BLINK replies, and is passed over.")
+            continue
+        if not records:
+            raise BenchlibError(
+                f'{file}: holds no replies. Expected {{"val": [{{"idx": ...}}]}} or {{ID: "(A)"}}.'
+            )
+        origin = file.parent if named_after_task else file
+        _add_entries(models.setdefault(origin, {}), records)
+    return models
+
+
+def read_key(path: Path) -> dict[str, str]:
+    """The answers of a key file by id, without the hidden ones."""
+    _, content = readers.read_json(path)[0]
+    if not isinstance(content, dict):
+        raise BenchlibError(f"{path}: expected an object of ids and answers.")
+    answers = {official_id(idx): _answer(answer, f"{path}, {idx}") for idx, answer in content.items()}
+    return {idx: answer for idx, answer in answers.items() if answer}
+
+
+def _without_twins(found: Sequence[Path]) -> list[Path]:
+    """An export writes the same replies as `Art_Style.json` and `Art Style.json`."""
+    firsts: dict[tuple[Path, str], Path] = {}
+    kept = []
+    for file in found:
+        first = firsts.setdefault((file.parent, fold(file.name)), file)
+        if first == file or readers.read_bytes(first) != readers.read_bytes(file):
+            kept.append(file)
+    return kept
+
+
+def _records(file: Path, is_id: Callable[[str], bool]) -> list[Record] | None:
+    """The records of a file in any of its forms, or None if it is about something else."""
+    values = [value for _, value in readers.read_json(file)]
+    content = values[0] if len(values) == 1 else values
+    if isinstance(content, dict):
+        splits = {name: rows for name, rows in content.items() if fold(name) in SIZES}
+        if any(isinstance(rows, list | dict) for rows in splits.values()):  # {"val": [{"idx": ...}], ...}
+            return [
+                Record(row, f"{file}, {split} entry {number}")
+                for split, rows in splits.items()
+                for number, row in enumerate(rows if isinstance(rows, list) else [rows], 1)
+            ]
+        is_flat = not is_record(content) and any(is_id(official_id(idx)) for idx in content)
+        if is_flat:  # {"val_Jigsaw_1": "(A)"}
+            return [Record({"idx": idx, "prediction": content[idx]}, f"{file}, {idx}") for idx in content]
+        content = [content]
+    if isinstance(content, list) and any(is_record(row) for row in content):  # [{"idx": ...}]
+        return [Record(row, f"{file}, entry {number}") for number, row in enumerate(content, 1)]
+    return None
+
+
+def is_record(row: object) -> bool:
+    if not isinstance(row, dict):
+        return False
+    names = {fold(name) for name in row}
+    return "idx" in names or ("id" in names and not names.isdisjoint(["prediction", *REPLY_FIELDS]))
+
+
+def _add_entries(entries: dict[str, Stored], records: Sequence[Record]) -> None:
+    """Add one file's records to the entries of its model."""
+    has_predictions = any(record.has("prediction") for record in records)
+    for record in records:
+        idx = official_id(record.text("idx", "id"))
+        if idx in entries:
+            raise record.error(f"a second reply to {idx}")
+        names = REPLY_FIELDS if record.has(*REPLY_FIELDS) else ("prediction",)
+        if not record.has(*names):
+            raise record.error("neither 'full_prediction' nor 'prediction' is there")
+        entries[idx] = Stored(
+            reply=None if record.get(*names) is None else record.text(*names, default=""),
+            prediction=record.text("prediction", default="") if has_predictions else None,
+            answer=_answer(record.get("answer"), record.place),
+        )
+
+
+def _answer(value: object, place: str) -> str | None:
+    """An answer as `(B)`, or None if it is hidden or not given."""
+    if readers.is_null(value) or fold(value) in ("hidden", ""):
+        return None
+    index = index_of(value)
+    if index is None:
+        raise BenchlibError(f"{place}: the answer must be a letter such as (B), not {str(value)[:40]!r}.")
+    return label(index)
+
+
+def download_replies() -> Path:
+    """Fetch the `val` replies of the authors' 19 models, unless they are in the cache.
+
+    Returns:
+        A folder with a folder for each model, to give to `bl.grade`.
+
+    Example:
+        >>> import benchlib as bl
+        >>> from benchlib.benchmarks import blink
+        >>> frame = bl.grade("blink", blink.download_replies())  # doctest: +SKIP
+    """
+    folder = files.cache_folder() / "downloads" / "blink" / f"replies-{COMMIT[:8]}"
+    if (folder / ".complete").exists():
+        return folder
+    archive = files.download(ARCHIVE_URL, None, f"blink/{COMMIT}.zip")
+    try:
+        _unpack(archive, folder)
+    except (zipfile.BadZipFile, ValueError, KeyError) as error:
+        archive.unlink()
+        raise BenchlibError(f"{ARCHIVE_URL} did not give the authors' archive ({error}).") from error
+    files.write(folder / ".complete", b"")
+    return folder
+
+
+def _unpack(archive: Path, folder: Path) -> None:
+    """Write the archive's `val` replies as `MODEL/CATEGORY.json`."""
+    with zipfile.ZipFile(archive) as opened:
+        matches = [ARCHIVED_REPLIES.fullmatch(name) for name in opened.namelist()]
+        wanted = [found for found in matches if found]
+        if not wanted:
+            raise ValueError("no replies in it")
+        for found in wanted:
+            rows = json.loads(opened.read(found.string))["val"]
+            files.write(folder / found["model"] / f"{found['task']}.json", files.encode({"val": rows}))
+
+
+def find_key_file(origin: Path, lacking: str) -> Path:
+    """The key file beside the replies or one folder up, or else the authors'. `lacking` is an id that needs it."""
+    for folder in origin.resolve().parents[:2]:
+        if (folder / KEY_FILE).is_file():
+            return folder / KEY_FILE
+    try:
+        return files.download(KEY_URL, None, f"blink/{KEY_FILE}")
+    except BenchlibError as error:
+        raise BenchlibError(f"{origin}: {lacking} has no answer, so give --data. {error}") from error
+
+
+# Writing their files
+
+
+def _last_round(run: Path) -> pd.DataFrame:
+    """The run's last round, with two more columns.
+
+    `prediction` is the letter as the authors write it, and `lost` marks the rows whose request or judge failed.
+    """
+    if frames.manifest(run)["rules"].get("rotate"):
+        raise BenchlibError(f"{run} has rotated choices, so its letters are not the benchmark's.")
+    frame = frames.read(run)
+    frame = frame[frame["round"] == frame["round"].max()]
+    lost = (frame.status == Status.NOT_MEASURED) & (frame.detail != HIDDEN)
+    return frame.assign(prediction=frame.extracted.fillna(NO_CHOICE), lost=lost)
+
+
+def export(run: Path, out: Path) -> list[Path]:
+    """Write `MODEL/TASK.json`, in a folder for each setting and sample."""
+    if out.suffix.lower() == ".json":
+        raise BenchlibError("BLINK has a file for each category: give a folder as --out.")
+    frame = _last_round(run)
+    if frame.lost.all():
+        raise BenchlibError(f"{run} has no measured sample to export.")
+    if frame.lost.any():
+        say(f"{frame.lost.sum()} samples were not measured, and are left out of the export.")
+    key = {task.id: task.reference or "hidden" for task in frames.tasks(run)}
+    several_samples = frame["sample"].max() > 0
+    written = []
+    frame = frame.assign(stem=frame.category.map(files.distinct_slug))
+    groups = frame[~frame.lost].groupby(["model", "setting", "sample", "stem"], sort=False)
+    for (model, setting, sample, stem), rows in groups:
+        name = f"{model} {setting} sample {sample}" if several_samples else f"{model} {setting}"
+        content = files.encode(_entries_by_split(rows, key), indent=2)
+        # The authors' files have both spellings of a task's name, and their `evaluate.py` opens the one with spaces.
+        spaced = str(stem).replace("_", " ") if stem in CATEGORIES else stem
+        for spelling in dict.fromkeys([stem, spaced]):
+            path = out / files.distinct_slug(name) / f"{spelling}.json"
+            files.write(path, content)
+            written.append(path)
+    return written
+
+
+def _entries_by_split(rows: pd.DataFrame, key: Mapping[str, str]) -> dict[str, list[dict[str, str]]]:
+    """What one of the authors' files holds."""
+    content: dict[str, list[dict[str, str]]] = {"val": [], "test": []}
+    for idx, reply, prediction in zip(rows.task_id, rows.reply, rows.prediction, strict=True):
+        split = "test" if split_of(idx) == "test" else "val"
+        entry = {"idx": idx, "answer": key[idx], "full_prediction": reply, "prediction": prediction}
+        content[split].append(entry)
+    return content
+
+
+def export_evalai(run: Path, out: Path) -> list[Path]:
+    """Write one object of test ids and letters, with `(Z)` for a reply that settles on none."""
+    frame = _last_round(run)
+    frame = frame[frame.task_id.str.startswith("test_")]
+    _check_submission(run, frame)
+    missing = SIZES["test"] - len(frame)
+    if missing > 0:
+        say(
+            f"Not ready to submit: {missing:,} of the {SIZES['test']:,} test questions are "
+            "missing. Run all of them, or merge this file with the other parts."
+        )
+    unanswered = frame.extracted.isna().sum()
+    if unanswered:
+        say(f"{unanswered} replies settle on no choice, and are written as (Z).")
+    path = out if out.suffix.lower() == ".json" else out / f"{files.distinct_slug(frame.model.iloc[0])}.json"
+    predictions = dict(zip(frame.task_id, frame.prediction, strict=True))
+    files.write(path, files.encode(predictions, indent=2))
+    return [path]
+
+
+def _check_submission(run: Path, frame: pd.DataFrame) -> None:
+    """Refuse rows that EvalAI would not take, or would score wrongly."""
+    if frame.empty:
+        raise BenchlibError(f"{run} has no test question. EvalAI takes a run with split=test.")
+    strange = [idx for idx in frame.task_id if not is_test_question(idx)]
+    if strange:
+        raise BenchlibError(f"{run}: {min(strange)} is not one of BLINK's test questions.")
+    if frame.task_id.duplicated().any():
+        raise BenchlibError(f"{run} has several samples or settings, and EvalAI takes one answer a question.")
+    if frame.lost.any():
+        first = frame[frame.lost].iloc[0]
+        raise BenchlibError(
+            f"{run}: {frame.lost.sum()} questions were not measured, and would count as wrong. "
+            f"Run it again to retry them. {first.task_id}: {first.detail}"
+        )
