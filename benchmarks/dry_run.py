@@ -16,12 +16,12 @@ import pandas as pd
 from PIL import Image
 
 import benchlib as bl
-from benchlib.pricing import Usage
-from benchlib.sweep import estimate, tokens
+from benchlib import prices, tokens
+from benchlib.asking import dry_run
+from benchlib.prices import Usage
 
 MODEL = "openai:gpt-4o"
 PRICES = {MODEL: {"input": 2.5, "output": 10}}
-STEP = estimate.Step(MODEL, "answer", is_later_round=False, has_images=True)
 BILLING = {  # a request's input tokens, from the length of its prompt and its images' sizes
     "images by the rule": lambda length, sizes: (
         length // 4 + sum(tokens.tiles(85, 170, one, None) for one in sizes)
@@ -32,12 +32,12 @@ BILLING = {  # a request's input tokens, from the length of its prompt and its i
 }
 
 
-def trial(requests: dict[str, estimate.Wanted], usage: dict[str, Usage], pilot: set[str]) -> dict[str, float]:
-    seen = [estimate.Seen(usage[key], requests[key].input.middle, requests[key].category) for key in pilot]
+def trial(requests: dict[str, dry_run.Wanted], usage: dict[str, Usage], pilot: set[str]) -> dict[str, float]:
+    seen = [dry_run.Seen(usage[key], requests[key].guess, requests[key].category) for key in pilot]
     rest = {key: request for key, request in requests.items() if key not in pilot}
-    found = estimate.estimates(rest, {STEP: seen}, PRICES, batch=False)
-    low, high = tokens.total([one.dollars for one in found.values()])
-    cost = sum(usage[key].input * 2.5 + usage[key].output * 10 for key in rest) / 1e6
+    read_in, written = map(tokens.total, zip(*dry_run.lengths(seen, list(rest.values())), strict=True))
+    low, high = (prices.dollars(MODEL, Usage(*end), PRICES) for end in zip(read_in, written, strict=True))
+    cost = sum(prices.dollars(MODEL, usage[key], PRICES) for key in rest)
     return {"holds": low <= cost <= high, "span": high / low, "within 3x": high <= 3 * low}
 
 
@@ -47,8 +47,8 @@ def main(rows: str, outputs: str, seed: str = "0") -> None:
     sizes = {task.id: [Image.open(io.BytesIO(image)).size for image in task.images] for task in bench}
     requests = {}
     for task in bench:
-        guess = tokens.of_request(MODEL, [prompts[task.id]], sizes[task.id], None)
-        requests[task.id] = estimate.Wanted(STEP, task.category, guess, 1024, (), "")
+        guess = tokens.guess(MODEL, [prompts[task.id]], sizes[task.id])
+        requests[task.id] = dry_run.Wanted(guess, task.category, 1024, 0, "", None, {})
     chance = random.Random(int(seed))
     pilots = [("limit=20", {task.id for task in bl.load("blink", rows, limit=20)})]
     pilots += [("random", set(chance.sample(list(requests), 20))) for _ in range(50)]
@@ -62,6 +62,7 @@ def main(rows: str, outputs: str, seed: str = "0") -> None:
             for kind, pilot in pilots:
                 trials.append({"pilot": kind, "input": billing, **trial(requests, usage, pilot)})
     how = {"holds": "mean", "within 3x": "mean", "span": ["median", "max"]}
+    print(f"{len(bench)} questions, {len(list(Path(outputs).iterdir()))} models")
     print(pd.DataFrame(trials).groupby(["pilot", "input"]).agg(how).round(3))
 
 

@@ -118,15 +118,14 @@ class Account:
     def summary(self) -> str:
         """Such as "5 of 12 requests and 90 tokens, for $0.02 of $5.00"."""
         amounts = {unit: f"{self.spent[unit]:,}" for unit in ("requests", "tokens")}
-        amounts["usd"] = prices.text(sum(self._paid.values()))
-        if any(self._guessed.values()):
-            amounts["usd"] = f"at least {amounts['usd']}"
+        paid, guessed = sum(self._paid.values()), sum(self._guessed.values())
+        amounts["usd"] = f"at least {prices.text(paid)}" if guessed else prices.text(paid)
         for unit, limit in self.limits.items():
             amounts[unit] += f" of {prices.text(limit)}" if unit == "usd" else f" of {limit:,.0f}"
         text = f"{amounts['requests']} requests and {amounts['tokens']} tokens"
         if self.spent["reasoning_tokens"]:
             text += f", of which {self.spent['reasoning_tokens']:,} went on reasoning"
-        return f"{text}, for {amounts['usd']}" if "usd" in self.limits or any(self._paid.values()) else text
+        return f"{text}, for {amounts['usd']}" if paid or guessed or "usd" in self.limits else text
 
     def is_spent(self) -> bool:
         return bool(self._lack(is_first=True))

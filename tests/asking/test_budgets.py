@@ -89,7 +89,7 @@ def test_a_sweep_keeps_one_budget_in_dollars(monkeypatch, batch):
 
 def test_a_budget_of_tokens_is_refused_in_batches():
     Path("sweep.yaml").write_text("parameters: {notebook: blink}\nbatch: true\nbudget: {tokens: 9}\n")
-    assert "line 3: a budget of tokens cannot" in benchlib_here("sweep", "sweep.yaml", fails=True).stderr
+    assert "batches cannot keep a budget of tokens" in benchlib_here("sweep", "sweep.yaml", fails=True).stderr
 
 
 def test_prices_follow_the_name_and_the_users_win():

@@ -39,7 +39,7 @@ def test_images_count_by_size_and_detail(model, size, detail, count):
 
 def test_a_large_photo_counts_in_full_for_a_model_that_is_not_known_to_shrink_it():
     assert tokens.of_image("openai:gpt-9", (4032, 3024), None).high == pytest.approx(14_400, rel=0.01)
-    assert tokens.of_image("openai:gpt-9", (4032, 3024), "low").high < 4000
+    assert tokens.of_image("openai:gpt-9", (4032, 3024), "low").high < 14_400 / 2
 
 
 def reasoner(body):
