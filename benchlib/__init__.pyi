@@ -6,7 +6,6 @@ from . import plot as plot
 from . import show as show
 from . import stats as stats
 from . import tables as tables
-from .asking.ask import ask as ask
 from .benchmarks import load as load
 from .benchmarks import published as published
 from .core import Ask as Ask
@@ -24,6 +23,7 @@ from .runs import frames as frames
 from .runs.frames import calls as calls
 from .runs.frames import results as results
 from .runs.run import run as run
+from .runs.single import ask as ask
 from .stats import pass_at_k as pass_at_k
 from .stats import score as score
 from .tables import saver as saver

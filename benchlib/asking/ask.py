@@ -7,13 +7,13 @@ from typing import Any
 
 from benchlib import images
 from benchlib.asking import options as request_options
-from benchlib.asking.budget import Account
 from benchlib.asking.request import Backend, Request, reply_of
-from benchlib.asking.session import Records, Session
+from benchlib.asking.session import Session
 from benchlib.core import BenchlibError, Model, ModelLike, NotMeasured, Reply, Task, Turn, given
 
 Example = tuple[Any, str | Reply]
 NO_TASK = Task("", "", {})
+NO_PLACE = {"task_id": "", "setting": "", "sample": 0, "round": 0}
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Ask:
 
     session: Session
     task: Task = NO_TASK
-    place: Mapping[str, Any] = field(default_factory=lambda: {"task_id": "", "sample": 0, "round": 0})
+    place: Mapping[str, Any] = field(default_factory=lambda: NO_PLACE)
     model: Model | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)  # the benchmark's options
     options: Mapping[str, Any] = field(default_factory=dict)  # the user's, for the whole run
@@ -109,27 +109,6 @@ class Ask:
         if temperature == 0 and "temperature" not in backend.ignored:
             return request  # a greedy repeat is the same request
         return replace(request, draw=next(self._draws.setdefault(request.key, itertools.count())))
-
-
-def ask(*parts: Any, model: ModelLike, **options: Any) -> Reply:
-    """Make one request outside a run. The same call again is answered from the cache.
-
-    Args:
-        *parts: Text, and images as bytes, paths or PIL images.
-        model: A name such as "openai:NAME", or a Model.
-        **options: As for a method's `ask`, such as `system`, `after` and `temperature`.
-
-    Returns:
-        The reply. If none can be had, NotMeasured is raised.
-
-    Example:
-        >>> import benchlib as bl
-        >>> bl.ask("Hello", model=bl.Model("echo", function=lambda prompt, images: prompt)).text
-        'Hello'
-    """
-    session = Session(Records())
-    session.account = Account()
-    return Ask(session, model=Model.of(model))(*parts, **options)
 
 
 def _with_system(turns: list[Turn], prompt: str) -> list[Turn]:

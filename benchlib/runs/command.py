@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchlib import progress
 from benchlib.asking.budget import Account
-from benchlib.runs import folder
+from benchlib.runs import folder, frames
 
 VARIABLE = "BENCHLIB_COMMAND"
 
@@ -63,6 +63,8 @@ class Command:
         if self.homes and not self.scratch:
             records = [run / name for run in runs for name in (*folder.FILES, folder.IMAGES)]
             folder.copy(self.homes[-1], home, [*records, *self.saved])
+            for run in runs:  # what they have cost still counts
+                frames.settle_up(home / run, Account(home))
         if not self.scratch:
             vars(sys.modules["__main__"])["out"] = str(home)
         self.homes.append(home)

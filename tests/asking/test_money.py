@@ -368,3 +368,29 @@ def test_the_runs_of_one_notebook_share_its_budget(till, batch):
     benchlib(*command, "--budget", 9)
     asked = [json.dumps(body) for body in [*till.requests, *till.batched]]
     assert len(set(asked)) == len(asked) and till.bill == told("run")
+
+
+@pytest.mark.slow
+def test_a_commands_dry_run_and_budget_cover_single_requests(till):
+    source = "import benchlib as bl\nfor n in range(9):\n    bl.ask(f'Say {n}', model=model)"
+    sweeps.notebook("tiny.ipynb", source)
+    command = ["run", "tiny.ipynb", *flags(model=MODEL)]
+    assert "9 requests are still to be made" in benchlib(*command, "--dry-run").stdout and not till.charges
+    for _ in range(2):
+        assert benchlib(*command, "--budget", 0.03, fails=True).returncode == 3 and till.bill == 0.03
+
+
+@pytest.mark.slow
+def test_a_job_that_takes_another_folder_takes_its_spending_along(till):
+    def write(first, second):
+        setup = sweeps.TWO_STAGES.rpartition("def ")[0]
+        run = "bl.run(lambda task, ask: ask({!r} + task.id), tiny(4), model, out=out + {!r}, concurrency=1)"
+        sweeps.notebook("tiny.ipynb", setup, run.format(first, "/first"), run.format(second, "/second"))
+
+    write("One", "Two")
+    command = ["run", "tiny.ipynb", *flags(model=MODEL), "--budget"]
+    benchlib(*command, 1)
+    write("One", "Three")
+    assert benchlib(*command, 0.06, fails=True).returncode == 3
+    [moved] = Path("runs").glob("*-2")
+    assert told(moved) == 0.06 and till.bill == 0.1
