@@ -39,10 +39,17 @@ def check(model: Model) -> None:
 
 
 def ticket_of(key: str) -> Ticket:
-    """The request's ticket, if its response has come or is still to come. Else it is empty."""
+    """The request's ticket, if its response is still to come or to be stored. Else it is empty."""
     ticket = cache.get(TICKETS, key)
-    is_valid = ticket and ("response" in ticket or cache.path(BATCHES, ticket["batch"]).exists())
-    return ticket if ticket and is_valid else {}
+    if ticket is None or _is_answered(key, ticket):
+        return {}
+    return ticket if "response" in ticket or cache.path(BATCHES, ticket["batch"]).exists() else {}
+
+
+def _is_answered(key: str, ticket: Ticket) -> bool:
+    """Whether a reply has been stored since the request was queued."""
+    reply = cache.path("replies", key)
+    return reply.exists() and reply.stat().st_mtime > ticket.get("at", math.inf)
 
 
 class Batches:
@@ -118,7 +125,9 @@ class Batches:
         name = files.digest([list(queued), time.time()])
         self._awaited.add(name)
         with cache.locked(BATCHES, "submitting", stop), cache.locked(BATCHES, name, stop):
-            queued = {key: one for key, one in queued.items() if not _is_asked_since(key, one[1]["at"])}
+            for key, (_, ticket) in list(queued.items()):
+                if ticket_of(key) or _is_answered(key, ticket):  # another job has asked the same meanwhile
+                    del queued[key]
             try:
                 if queued:
                     self._create(name, queued, run)
@@ -174,8 +183,7 @@ class Batches:
             content = self._patiently(self.connection.get, f"/files/{file_id}/content", stop)
             results |= {str(line.get("custom_id")): line for line in map(self._read, content.splitlines())}
         [error, *_] = (batch.get("errors") or {}).get("data") or [{"message": "no line that can be read"}]
-        is_too_large = error.get("code") == "token_limit_exceeded" and len(keys) > 1
-        if is_too_large:
+        if is_too_large := error.get("code") == "token_limit_exceeded" and len(keys) > 1:
             self._limit = len(keys) // 2
         for key in keys:
             ticket, line = ticket_of(key), results.get(key, {})
@@ -205,12 +213,6 @@ class Batches:
                     raise
             if stop.wait(max(0.05, 10 * self.backoff)):
                 raise Stopped
-
-
-def _is_asked_since(key: str, moment: float) -> bool:
-    """Whether another job has submitted the same request meanwhile, or has even stored its reply."""
-    reply = cache.path("replies", key)
-    return bool(ticket_of(key)) or (reply.exists() and reply.stat().st_mtime > moment)
 
 
 def _id(created: Any) -> str:

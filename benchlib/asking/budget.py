@@ -52,7 +52,7 @@ class Account:
         self._paid: dict[str, float] = collections.defaultdict(float)  # dollars, by run
         self._guessed: dict[str, float] = collections.defaultdict(float)  # for replies that told no usage
         self._reserved: dict[str, float] = collections.defaultdict(float)  # for open batches
-        self._dearest: dict[str, float] = collections.defaultdict(float)  # by model
+        self._dearest: dict[str, float] = collections.defaultdict(float)  # by model and cap
         self._bills: dict[tuple[str, str], dict[str, Any]] = {}  # the open ones, by run and key
         self._held: dict[str, tuple[str, float]] = {}  # for each key: which run has reserved how much
         self._read = 0  # how much of the journal is counted
@@ -67,13 +67,14 @@ class Account:
         read_in, tier = request.input_tokens, request.options.get("service_tier")
         least, most = prices.between(request.model, tier, request.batch, read_in, written) or (0, 0)
         call = {"model": request.model, "endpoint": request.endpoint, **request.slip}
+        bill = {"least": least, "most": most, "batch": request.batch, "call": call}
+        bill["like"] = f"{request.model} {written.high}"
         with self._alone():
-            reason = self.stopped or self._lack(is_first)
+            reason = self.stopped or self.lack(is_first)
             if not self._reserved[self.run]:  # else its own batch may leave room
                 self.stopped = reason
             if reason:
                 raise Deferred
-            bill = {"least": least, "most": most, "batch": request.batch, "call": call}
             self._add(key=request.cache_key, requests=int(is_first), bill=bill)
 
     def settle(self, key: str, entry: Entry) -> None:
@@ -87,14 +88,13 @@ class Account:
                 amounts["guessed"] = self.estimate(key).get("cost", 0)
                 if "tokens" in self.limits or (amounts["guessed"] and self.counts_dollars):
                     self.stopped = f"{model} reports no usage, so the budget cannot be kept."
-            self._add(key=key, model=model, **amounts)
+            self._add(key=key, **amounts)
 
     def estimate(self, key: str, run: str = "") -> Entry:
-        """The cost of an attempt whose usage never came: as the model's dearest so far, or else all that it could."""
-        bill = self._bills.get((run or self.run, key))
-        if bill is None:
+        """The cost of an attempt whose usage never came: as the dearest one like it, or else all that it could."""
+        if not (bill := self._bills.get((run or self.run, key))):
             return {}
-        dearest = self._dearest[bill["call"]["model"]]
+        dearest = self._dearest[bill["like"]]
         cost = max(dearest, bill["least"]) if dearest else bill["most"]
         return {"cost": cost, "priced_by": prices.ESTIMATED} if cost else {}
 
@@ -127,10 +127,7 @@ class Account:
             text += f", of which {self.spent['reasoning_tokens']:,} went on reasoning"
         return f"{text}, for {amounts['usd']}" if paid or guessed or "usd" in self.limits else text
 
-    def is_spent(self) -> bool:
-        return bool(self._lack(is_first=True))
-
-    def _lack(self, is_first: bool) -> str:
+    def lack(self, is_first: bool = True) -> str:
         """Which budget has no room left. What batches have reserved counts, and a direct request in flight not."""
         for unit in ("requests", "tokens") if is_first else ("tokens",):
             if self.spent[unit] >= self.limits.get(unit, math.inf):
@@ -168,13 +165,12 @@ class Account:
         self.spent.update({unit: line.get(unit, 0) for unit in ("requests", "tokens", "reasoning_tokens")})
         self._paid[run] += line.get("usd", 0)
         self._guessed[run] += line.get("guessed", 0)
-        if "model" in line and "tokens" in line:
-            self._dearest[line["model"]] = max(self._dearest[line["model"]], line["usd"])
-        self._bills.pop((run, key), None)
+        if (closed := self._bills.pop((run, key), None)) and "tokens" in line:
+            self._dearest[closed["like"]] = max(self._dearest[closed["like"]], line["usd"])
         holder, amount = self._held.pop(key, (run, 0))  # any job may collect a batch
         self._reserved[holder] = round(self._reserved[holder] - amount, 9)
         if bill:
             self._bills[run, key] = bill
         if bill and bill["batch"]:
-            self._held[key] = run, round(max(bill["most"], self._dearest[bill["call"]["model"]]), 9)
+            self._held[key] = run, round(max(bill["most"], self._dearest[bill["like"]]), 9)
             self._reserved[run] += self._held[key][1]

@@ -43,10 +43,9 @@ def run(
         [outcome] = each(lambda order: kernel.execute(order, Terminal().hear), {"": order}).values()
     if outcome.failed:
         raise BenchlibError(outcome.error)
-    if outcome.error and (frame := frames.results(outcome.home)).score.notna().any():
-        summary.write(
-            frame, outcome.home, f"{job.path.stem}, stopped by its budget"
-        )  # too few for its analysis
+    is_cut_short = outcome.error and frames.find(outcome.home, required=False)  # too little for its analysis
+    if is_cut_short and (frame := frames.results(outcome.home)).score.notna().any():
+        summary.write(frame, outcome.home, f"{job.path.stem}, stopped by its budget")
     printing.job(outcome.home, outcome.notes, finding_last)
     if outcome.stopped:
         paid = budget.Account(outcome.home).summary()

@@ -46,7 +46,7 @@ def sweep(plan: Sweep, scheduler: str | None, dry_run: bool) -> bool:
         # What one job's batch had reserved may have stopped another, and be free now.
         while (
             plan.batch
-            and not (account := Account(plan.out, plan.budget)).is_spent()
+            and not (account := Account(plan.out, plan.budget)).lack()
             and account.spent != spent
         ):
             stopped, spent = (

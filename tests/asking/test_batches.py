@@ -17,7 +17,7 @@ from loopback import Loopback, completion, error, prompt_of
 from tiny import direct, go, right, tiny
 
 import benchlib as bl
-from benchlib import files
+from benchlib import cache, files
 from benchlib.asking import batches as batch_api
 
 
@@ -253,3 +253,11 @@ def test_a_notebook_that_is_killed_at_each_step_gives_the_direct_results(
     assert bl.results("batched").drop(columns="run").equals(bl.results("direct").drop(columns="run"))
     assert sorted(map(json.dumps, batches.batched)) == sorted(map(json.dumps, batches.requests))
     assert sum(batches.sizes) == len(batches.requests)
+
+
+def test_a_ticket_that_a_kill_has_left_beside_its_reply_is_void(batches, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(cache, "remove", lambda kind, key: None)
+        go(batch=True, out="run")
+    go(batch=True, out="run", fresh=True)
+    assert batches.sizes == [1, 1]

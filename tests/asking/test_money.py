@@ -179,6 +179,13 @@ def test_a_reply_that_is_lost_on_its_way_counts_at_its_estimate(till):
     assert "an estimate for requests that were lost" in costs.sentence([Path("run")])
 
 
+def test_a_lost_reply_under_a_grown_cap_is_not_taken_for_one_that_was_cut(till):
+    till.needs = lambda body: (10, 20_000)
+    till.deliver = lambda body, reply: RESET if body["max_tokens"] > 100 else reply
+    go(MODEL, bench=tiny(9, defaults={"max_tokens": 100}), budget=0.5, concurrency=1, out="run")
+    assert till.bill <= 0.5 <= compare.cost("run").cost.item()
+
+
 def test_a_failure_that_is_not_billed_costs_nothing(server):
     numbers = itertools.count()
     server.answer = lambda body: error(429, "Slow down.") if next(numbers) % 2 else "0"
@@ -394,3 +401,17 @@ def test_a_job_that_takes_another_folder_takes_its_spending_along(till):
     assert benchlib(*command, 0.06, fails=True).returncode == 3
     [moved] = Path("runs").glob("*-2")
     assert told(moved) == 0.06 and till.bill == 0.1
+
+
+@pytest.mark.slow
+def test_a_sweeps_jobs_that_share_requests_keep_one_budget_through_a_kill(till):
+    sweeps.notebook()
+    Path("sweep.yaml").write_text(
+        f"parameters: {{notebook: tiny.ipynb, limit: 20, model: {MODEL}}}\nbudget: {{usd: 0.25}}\nparallel: 2\n"
+        f"grid: {{coder: [{MODEL}-2024-08-06, {MODEL}-2024-11-20]}}\nreport: none\nout: runs"
+    )
+    with hanging(till, 6, 2, "-m", "benchlib", "sweep", "sweep.yaml"):
+        pass
+    assert benchlib("sweep", "sweep.yaml", fails=True).returncode == 3
+    assert till.bill <= 0.25 + 4 * 0.01 and 0.25 <= compare.cost("runs").cost.sum() == told("runs")
+    assert till.bill <= round(compare.cost("runs").cost.sum(), 9)
