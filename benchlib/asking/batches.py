@@ -160,8 +160,8 @@ class Batches:
             batch = self._read(self._patiently(self.connection.get, f"/batches/{batch_id}", stop))
             if "status" not in batch:
                 raise Failure(OK, batch)
-            counts = batch.get("request_counts") or {}
-            news = f"The batch {batch_id} is {batch['status']}, with {counts.get('completed', 0):,} replies."
+            done = (batch.get("request_counts") or {}).get("completed", 0)
+            news = f"The batch {batch_id} is {batch['status'].replace('_', ' ')}, with {done} answered."
             if news != told:
                 progress.say(news if told else f"{news} After Ctrl-C, the same command collects it.")
             if batch["status"] in ENDED:

@@ -91,7 +91,8 @@ def test_only_a_small_first_batch_of_a_reasoning_model_is_cut_and_bought_again(b
     batches.answer = lambda body: completion("", "length") if body["max_tokens"] == 10 else right(body)
     frame = go(bench=tiny(60, defaults={"max_tokens": 10}), batch=True, concurrency=concurrency)
     assert frame.score.eq(1).all() and batches.sizes[0] == 5 and len(batches.sizes) <= 3
-    assert sum(body["max_tokens"] == 10 for body in batches.batched) == 5
+    cut = sum(body["max_tokens"] == 10 for body in batches.batched)
+    assert cut == 5 if concurrency == 1 else cut <= 10  # a thread may queue its own before a reply is read
 
 
 def test_a_cap_of_the_users_needs_no_small_first_batch(batches):
