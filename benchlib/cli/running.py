@@ -1,6 +1,7 @@
 """`benchlib run`, and what it shares with a sweep: the checks, the threads and the dry run."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -35,7 +36,7 @@ def run(
     if dry_run:
         forecast(each(kernel.execute, {job.path.stem: order}))
         return True
-    if fresh and ((job.out / jobs.EXECUTED).exists() or frames.find(job.out, required=False)):
+    if fresh and ((job.out / jobs.EXECUTED).exists() or frames.is_run(job.out)):
         folder.move_aside(job.out)
     with folder.locked(job.out, "command"):
         if limits:
@@ -115,13 +116,15 @@ class Terminal:
 
     def __init__(self) -> None:
         self.told: set[str] = set()
-        self.is_in_bar = False  # the cursor stands at the end of an unfinished progress bar
+        self.bar = ""  # the progress bar, while it is unfinished
 
     def hear(self, event: Mapping[str, Any]) -> None:
-        if event.get("progress"):
-            self.is_in_bar = not event["progress"].endswith("\n")
+        if "progress" in event:
+            self.bar = re.split("[\r\n]", self.bar + event["progress"])[-1]
             print(event["progress"], end="", file=sys.stderr, flush=True)
         elif "note" in event and event["note"] not in self.told:
             self.told.add(event["note"])
-            echo(("\n" if self.is_in_bar else "") + event["note"], err=True)
-            self.is_in_bar = False
+            if self.bar:  # the note takes its line, and it is drawn again below
+                print(f"\r{' ' * len(self.bar)}\r", end="", file=sys.stderr)
+            echo(event["note"], err=True)
+            print(self.bar, end="", file=sys.stderr, flush=True)
