@@ -104,9 +104,9 @@ def test_gt_t2c_refuses_tasks_without_a_description(server, tmp_path):
     row = json.loads((starter / "tasks.jsonl").read_text().splitlines()[0])
     row |= {"ground_truth_diagram_description": "", "diagram": str(starter / row["diagram"])}
     (tmp_path / "tasks.jsonl").write_text(json.dumps(row))
-    [line] = benchlib_here(
-        "run", "gt_t2c", *flags(model="openai:m", data=tmp_path), fails=True
-    ).stderr.splitlines()
+    done = benchlib_here("run", "gt_t2c", *flags(model="openai:m", data=tmp_path), fails=True)
+    running, line = done.stderr.splitlines()
+    assert running == f"Running {files.shipped('notebooks', 'gt_t2c.ipynb')}"
     assert "1 of 1 tasks have no ground_truth_diagram_description" in line
     assert not server.requests
 
