@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from commands import benchlib_here, flags
 from loopback import error, images_of
 from tiny import direct, go, picture, right, tiny
 
@@ -115,6 +116,13 @@ def test_a_mistyped_second_model_is_found_before_the_first_is_paid_for(second, t
         else:
             bl.run(two_models, tiny(), "openai:m", vary={"coder": [second]})
     assert "Say" not in json.dumps(listing.requests)
+
+
+@pytest.mark.slow
+def test_so_is_one_that_the_commands_parameters_name(listing):
+    told = benchlib_here("run", "v2t2c", *flags(model="openai:m", coder="openai:typo", limit=2), fails=True)
+    assert "openai:typo: HTTP 404" in told.stderr
+    assert [body["model"] for body in listing.requests] == ["typo"]
 
 
 def test_a_second_model_that_is_not_listed_may_be_an_alias(listing):
