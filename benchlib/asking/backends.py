@@ -147,5 +147,7 @@ class Rule(Backend):
         pictures = [part.data for part in request.parts if not isinstance(part, str)]
         answer = self.baseline(request.task, request.prompt, pictures)
         reply = answer if isinstance(answer, Reply) else Reply(answer)
-        weights = getattr(self.baseline, "weights", None)  # a specialist's pretrained model
-        return Exchange(replace(reply, served=weights) if weights else reply)
+        return Exchange(replace(reply, served=self.weights() or reply.served))
+
+    def weights(self) -> str | None:
+        return getattr(self.baseline, "weights", None)  # a specialist's pretrained model

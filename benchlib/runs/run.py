@@ -93,7 +93,8 @@ def run(
     manifest = describe(bench, name, chosen.name, settings)
     _add_options(manifest, defaults, {**options, **chosen.options})
     manifest |= {"samples": samples, "rounds": rounds, "endpoint": backend.endpoint, **_method(experiment)}
-    weights = backend.weights() if backend.may_change and not asked.scratch else None
+    has_own_weights = backend.may_change or chosen.kind == "baseline"
+    weights = backend.weights() if has_own_weights and not asked.scratch else None
     manifest |= given({"fresh": now() if fresh else asked.fresh or None, "weights": weights})
     if tags is not None:
         manifest["tags"] = checked_tags(tags, bench, vary or ())
