@@ -35,9 +35,9 @@ def test_marker_color_measures_a_model_that_sees_only_red(server):
 
     server.answer = answer
     settings = flags(model="openai:m", count=2, out="run")
-    [line] = benchlib(
-        "run", "marker_color", *settings, "-p", "colors", "red,gren", fails=True
-    ).stderr.splitlines()
+    refused = benchlib("run", "marker_color", *settings, "-p", "colors", "red,gren", fails=True)
+    running, line = refused.stderr.splitlines()
+    assert running.endswith("marker_color.ipynb")
     assert "Unknown colour 'gren'" in line
     assert not server.requests
 

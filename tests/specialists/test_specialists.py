@@ -140,5 +140,5 @@ def test_a_run_folder_refuses_other_weights(depth_model, tmp_path, monkeypatch):
     bench = bl.load("blink", categories="Relative_Depth", limit=1)
     bl.run(direct, bench, "baseline:depth", out=tmp_path / "run")
     monkeypatch.setenv("BENCHLIB_DEPTH_MODEL", str(shutil.copytree(tmp_path / "depth", tmp_path / "other")))
-    with pytest.raises(bl.BenchlibError, match="method"):
+    with pytest.raises(bl.BenchlibError, match="differs in weights"):
         bl.run(direct, bench, "baseline:depth", out=tmp_path / "run")
