@@ -121,6 +121,6 @@ def test_mistakes_are_refused_before_any_request(server, parameters, words):
 def test_a_sweep_can_rehearse_it(server):
     Path("sweep.yaml").write_text("parameters: {limit: 2}\ngrid: {notebook: [diagnose], model: [openai:m]}")
     printed = benchlib_here("sweep", "sweep.yaml", "--dry-run").stdout
-    assert "2 requests" in printed
-    assert "About 8 more" in printed
+    assert "8 requests are still to be made" in printed
+    assert "About 2 more" in printed  # those that need a description first
     assert not server.requests

@@ -68,7 +68,7 @@ def test_a_full_disk_is_not_measured_and_not_remembered(tmp_path):
     assert done.stdout.splitlines() == [
         f"correct,not measured,not measured,{drawn}",
         "correct,correct,correct,correct",
-        *[sandbox.disk.FULL] * 2,
+        *[sandbox.pool.DISK_FULL] * 2,
     ], done.stderr
 
 
