@@ -67,8 +67,8 @@ class Account:
         read_in, tier = request.input_tokens, request.options.get("service_tier")
         least, most = prices.between(request.model, tier, request.batch, read_in, written) or (0, 0)
         call = {"model": request.model, "endpoint": request.endpoint, **request.slip}
-        bill = {"least": least, "most": most, "batch": request.batch, "call": call}
-        bill["like"] = f"{request.model} {written.high}"
+        like = f"{request.model} {written.high}"
+        bill = {"least": least, "most": most, "batch": request.batch, "like": like, "call": call}
         with self._alone():
             reason = self.stopped or self.lack(is_first)
             if not self._reserved[self.run]:  # else its own batch may leave room
