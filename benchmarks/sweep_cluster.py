@@ -19,7 +19,7 @@ from benchlib import files
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from loopback import Loopback, prompt_of
-from sweeps import cluster, kernel_waiting_for, start, until
+from sweeps import cluster, has_ended, kernel_waiting_for, start, until
 
 LIMIT = 6
 UNDISTURBED = 30  # requests; the replies to later ones wait until a worker has been killed
@@ -91,7 +91,9 @@ def sweep_that_loses_a_worker(server: Loopback) -> list[dict]:
 
         def kill() -> None:
             until(lambda: len(server.requests) > UNDISTURBED, 1800)
-            kernel_waiting_for(server, workers).parent().kill()
+            kernel = kernel_waiting_for(server, workers)
+            kernel.parent().kill()
+            until(lambda: has_ended(kernel))  # else it may still store its replies
             killed.set()
 
         return sweep("cluster", server, "--scheduler", address, meanwhile=kill)

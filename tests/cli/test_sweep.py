@@ -146,6 +146,7 @@ def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
             until(lambda: asked(server)["m", "Say 3"] and len(list(Path("out").glob("*/manifest.json"))) == 2)
             held = kernel_waiting_for(server, workers)
             held.parent().kill()
+            until(lambda: has_ended(held), 60)
         finally:
             release.set()
         _, errors = sweep.communicate(timeout=300)
@@ -153,7 +154,6 @@ def test_a_cluster_finishes_when_a_worker_is_killed(server, tmp_path):
     assert list(bl.results("out").score) == [1] * 8
     assert len(asked(server)) == 12
     assert len(server.requests) <= 13  # one was in flight
-    assert has_ended(held)
     assert f"Bearer {KEY}" in {headers["Authorization"] for headers in server.headers}
     assert not any(KEY.encode() in data for data in contents(tmp_path).values())
 
