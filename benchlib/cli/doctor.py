@@ -43,11 +43,8 @@ def _parts() -> Iterator[tuple[str, bool, str]]:
     """Each part, whether it is present, and its state or how to get it. Raises if code cannot be graded."""
     for purpose, extra, names in PACKAGES:
         try:
-            yield (
-                purpose,
-                True,
-                ", ".join(f"{one} {importlib.metadata.version(one)}" for one in names.split()),
-            )
+            versions = [f"{name} {importlib.metadata.version(name)}" for name in names.split()]
+            yield purpose, True, ", ".join(versions)
         except importlib.metadata.PackageNotFoundError as error:
             yield purpose, False, f'no {error.name}: run pip install "{extra}" in the benchlib checkout'
     for kind in render.KINDS:
@@ -176,10 +173,8 @@ class Patient:
             return False, "costs and token budgets cannot be counted"
         sent = sum(reply.input_tokens or 0 for reply in replies)
         written = sum(reply.output_tokens or 0 for reply in replies)
-        return (
-            True,
-            f"{counted(len(replies), 'reply', 'replies')} took {sent:,} tokens in and {written:,} out",
-        )
+        how_many = counted(len(replies), "reply", "replies")
+        return True, f"{how_many} took {sent:,} tokens in and {written:,} out"
 
 
 def _colors_in(text: str) -> list[str]:

@@ -28,13 +28,12 @@ def sweep(plan: Sweep, scheduler: str | None, dry_run: bool) -> bool:
     orders = {label: Order(job, terms, dry_run) for label, job in plan.jobs.items()}
     with contextlib.ExitStack() as stack:
         execute: Callable[..., Outcome] = kernel.execute
-        parallel = plan.parallel or (
-            8 if plan.batch else max(2, min(4, machine.CORES))
-        )  # batches mostly wait
+        parallel = 8 if plan.batch else max(2, min(4, machine.CORES))  # jobs in batches mostly wait
         if scheduler:
             from benchlib.cli import cluster  # Dask is optional
 
-            execute, parallel = stack.enter_context(cluster.connect(scheduler)), plan.parallel or 256
+            execute, parallel = stack.enter_context(cluster.connect(scheduler)), 256
+        parallel = plan.parallel or parallel
         if dry_run:
             running.forecast(running.each(execute, orders, parallel))
             if plan.budget:
@@ -43,16 +42,12 @@ def sweep(plan: Sweep, scheduler: str | None, dry_run: bool) -> bool:
         stack.enter_context(folder.locked(plan.out, "command"))
         work, spent = _told(execute, plan), running.settled(plan.out, plan.budget).spent
         outcomes = running.each(work, orders, parallel)
-        # What one job's batch had reserved may have stopped another, and be free now.
-        while (
-            plan.batch
-            and not (account := Account(plan.out, plan.budget)).lack()
-            and account.spent != spent
-        ):
-            stopped, spent = (
-                {label: orders[label] for label in orders if outcomes[label].stopped},
-                account.spent,
-            )
+        while plan.batch:  # what one job's batch had reserved may have stopped another, and be free now
+            account = Account(plan.out, plan.budget)
+            if account.lack() or account.spent == spent:
+                break
+            spent = account.spent
+            stopped = {label: order for label, order in orders.items() if outcomes[label].stopped}
             outcomes |= running.each(work, stopped, parallel)
         return _conclude(plan, outcomes)
 
@@ -72,10 +67,8 @@ def _told(execute: Callable[..., Outcome], plan: Sweep) -> Callable[[Order], Out
         outcome = execute(order, hear)
         if not kernel.stop.is_set():
             state = "failed" if outcome.failed else "stopped" if outcome.stopped else "done"
-            echo(
-                f"{state:8} {label}"
-                + (f": {outcome.error}" if outcome.failed else printing.gaps(outcome.home))
-            )
+            trouble = f": {outcome.error}" if outcome.failed else printing.gaps(outcome.home)
+            echo(f"{state:8} {label}{trouble}")
         return outcome
 
     return work

@@ -60,12 +60,11 @@ class Command:
 
     def _move_to(self, home: Path, runs: list[Path]) -> None:
         """The job takes along what it has made so far, and the notebook's `out` follows."""
-        if self.homes and not self.scratch:
+        if not self.scratch:
             records = [run / name for run in runs for name in (*folder.FILES, folder.IMAGES)]
-            folder.copy(self.homes[-1], home, [*records, *self.saved])
+            folder.copy(self.homes[-1] if self.homes else home, home, [*records, *self.saved])
             for run in runs:  # what they have cost still counts
                 frames.settle_up(home / run, Account(home))
-        if not self.scratch:
             vars(sys.modules["__main__"])["out"] = str(home)
         self.homes.append(home)
         progress.relay(home=str(home))

@@ -211,9 +211,12 @@ class Player:
             yield
             return
         ended, main = threading.Event(), threading.get_ident()
-        waiter = threading.Thread(
-            target=lambda: self._wind_down([ended]) or signal.pthread_kill(main, signal.SIGINT), daemon=True
-        )
+
+        def wait() -> None:
+            if not self._wind_down([ended]):
+                signal.pthread_kill(main, signal.SIGINT)
+
+        waiter = threading.Thread(target=wait, daemon=True)
 
         def put_off(*_: object) -> None:
             signal.signal(signal.SIGINT, signal.default_int_handler)
