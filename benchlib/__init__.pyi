@@ -1,5 +1,6 @@
 from . import compare as compare
 from . import explore as explore
+from . import frames as frames
 from . import images as images
 from . import outside as outside
 from . import plot as plot
@@ -17,11 +18,10 @@ from .core import NotMeasured as NotMeasured
 from .core import Reply as Reply
 from .core import Status as Status
 from .core import Task as Task
+from .frames import calls as calls
+from .frames import results as results
 from .grading import grade as grade
 from .parameters import check_parameters as check_parameters
-from .runs import frames as frames
-from .runs.frames import calls as calls
-from .runs.frames import results as results
 from .runs.run import run as run
 from .runs.single import ask as ask
 from .stats import pass_at_k as pass_at_k

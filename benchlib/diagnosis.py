@@ -10,14 +10,13 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, files, markup, readers, specialists
+from benchlib import benchmarks, files, frames, markup, readers, specialists
 from benchlib.benchmarks import blinkcode, selection
 from benchlib.benchmarks.blinkcode import CODING, TaskFile
 from benchlib.benchmarks.blinkcode import problems as blinkcode_problems
 from benchlib.benchmarks.humaneval_v import DESCRIPTION
 from benchlib.compare import causes
 from benchlib.core import BenchlibError, Benchmark, NotMeasured, Reply, Task, counted, first_few
-from benchlib.runs import frames
 
 MAX_REPLY = 500  # characters of a reply. The report has each whole, among its samples.
 

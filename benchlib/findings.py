@@ -7,9 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import stats
+from benchlib import frames, stats
 from benchlib.core import Status, counted, first_few
-from benchlib.runs import frames
 
 MOST_LISTED = 3  # scores that are all spelled out
 MOST_TASKS = 0.9  # the share of the tasks that a score needs to be ranked

@@ -13,11 +13,10 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, sheets
+from benchlib import files, frames, sheets
 from benchlib.core import BenchlibError, Benchmark, Reply, Task, first_few, given, unknown
+from benchlib.frames import Manifest, row_key
 from benchlib.replies import Replies, Source, imported, match
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest, row_key
 from benchlib.runs.regrade import regrade
 from benchlib.runs.run import checked_tags
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest
+from benchlib import files, frames
+from benchlib.frames import Manifest
 
 LONGEST = 40  # characters of a value
 

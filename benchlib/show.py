@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import findings, marks, naming, stats, tables
+from benchlib import findings, frames, marks, naming, stats, tables
+from benchlib.frames import Call, StoredTask
 from benchlib.markup import SHORTEST_CODE, Html, part, render, shorten
-from benchlib.runs import frames
-from benchlib.runs.folder import Call, StoredTask
 
 HEADERS = {"score": "score (%)", "low": "95% interval"}
 HEADERS |= {"not_measured": "not measured", "left_out": "tasks left out"}

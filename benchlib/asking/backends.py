@@ -51,11 +51,10 @@ def check_keys(models: Iterable[Model]) -> None:
                 Server(model).check_key()
 
 
-def check_ahead(models: Iterable[Model]) -> None:
+def check_ahead(models: Iterable[Model], baselines: Mapping[str, Baseline]) -> None:
     """Find a mistyped name among the models that come later, before the first one is paid for."""
     for model in models:
-        if model.kind != "baseline":
-            connect(model, {}).check_name()
+        connect(model, baselines).check_name()
 
 
 class Function(Backend):

@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import re
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +21,7 @@ from benchlib.core import Baseline, BenchlibError, Model, NotMeasured, given
 from benchlib.errors import Stopped
 from benchlib.machine import without_keys
 
-MAX_FAILURES = 5  # so many in a row are no accident
+MAX_FAILURES = 5  # so many of one kind in a row are no accident
 
 
 class Records:
@@ -71,7 +72,7 @@ class Session:
         self._backends: dict[tuple[Any, ...], Backend] = {}
         self._reasoners: set[Backend] = set()  # those whose default cap has grown
         self._served: dict[Backend, set[str | None]] = collections.defaultdict(set)
-        self._failures: collections.Counter[Backend] = collections.Counter()  # since each one's last reply
+        self._failures: dict[Backend, list[str]] = {}  # their causes, since each one's last reply
         self._lost_judges: dict[Backend, str] = {}
         self._outcomes: dict[str, Entry | NotMeasured] = {}  # of batched requests that no cache keeps
         self._told_failure = False
@@ -158,11 +159,11 @@ class Session:
         return None
 
     def _cached(self, request: Request) -> Iterator[Entry]:
-        """A reply from before its server told its weights counts too."""
+        """Earlier releases did not ask a server for its weights, and their replies count too."""
         untold = {name: value for name, value in request.checkpoint.items() if name != "weights"}
         for key in dict.fromkeys([request.cache_key, replace(request, checkpoint=untold).cache_key]):
             entry = cache.get("replies", key)
-            if entry and "reply" in entry:
+            if entry and "reply" in entry and (key == request.cache_key or "made" not in entry):
                 written = datetime.fromtimestamp(cache.path("replies", key).stat().st_mtime, UTC)
                 entry.setdefault("made", written.isoformat())
                 if entry["made"] >= self.records.fresh:
@@ -188,7 +189,7 @@ class Session:
         while outcome is None:
             try:
                 outcome = self._attempt(backend, request, is_first)
-                self._failures[backend] = 0
+                self._failures[backend] = []
             except NoReply as failure:
                 if failure.retry_in is None:
                     outcome = self._count(backend, request, failure)
@@ -250,8 +251,10 @@ class Session:
         if request.task.id and not self._told_failure:  # outside a run, the exception tells
             self._told_failure = True
             self.records.note(f"A request failed, so its sample is not measured. {cause}")
-        self._failures[backend] += not failure.alone and request.key not in self.records.failed
-        if self._failures[backend] >= MAX_FAILURES:
+        series, kind = self._failures.setdefault(backend, []), re.sub(r"\w*\d\w*", "", cause)  # without ids
+        if not failure.alone and request.key not in self.records.failed:
+            series.append(kind)
+        if series.count(kind) >= MAX_FAILURES:
             told = f"{MAX_FAILURES} requests in a row failed. {cause} Mend that, and run again to resume."
             return self._give_up(backend, request, BenchlibError(told))
         return NotMeasured(cause)

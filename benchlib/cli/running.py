@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
-from benchlib import prices
+from benchlib import frames, prices
 from benchlib.asking import backends, batches, budget
 from benchlib.asking.request import now
 from benchlib.cli import jobs, kernel
 from benchlib.cli.jobs import Job
 from benchlib.cli.kernel import Order, Outcome
 from benchlib.core import BenchlibError
-from benchlib.runs import folder, frames
+from benchlib.runs import folder
 from benchlib.showing import costs, printing, summary
 from benchlib.showing.printing import echo
 
@@ -76,7 +76,7 @@ def settled(top: Path, limits: Mapping[str, float]) -> budget.Account:
     """The account of a folder, with all that its stored runs have paid."""
     account = budget.Account(top, limits)
     for stored in frames.find(top, required=False):
-        frames.settle_up(stored, account)
+        folder.settle_up(stored, account)
     return account
 
 

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib import benchmarks, files, naming, stats
+from benchlib import benchmarks, files, frames, naming, stats
 from benchlib.compare import grouping
 from benchlib.compare.grouping import listed
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest
+from benchlib.frames import Manifest
 
 MIXED = "This ranking mixes groups; how they differ is listed under Runs."
 

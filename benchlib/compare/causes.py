@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchlib import naming, stats
+from benchlib import frames, naming, stats
 from benchlib.compare import differences, grouping
 from benchlib.core import BenchlibError, Status, counted, first_few, unknown
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest
+from benchlib.frames import Manifest
 
 # The names of each rung's experiments. The first is for a benchmark of the user's own.
 NO_PICTURE = ("no_picture", "blink_no_image", "mcq_no_image")

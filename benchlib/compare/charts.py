@@ -9,13 +9,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.transforms import ScaledTranslation, offset_copy
 
-from benchlib import benchmarks, naming, plot, stats
+from benchlib import benchmarks, frames, naming, plot, stats
 from benchlib.compare.causes import REASONING, SEEING, SOLVED, Estimate, points
 from benchlib.compare.differences import LEVEL
 from benchlib.compare.ranking import published_label
 from benchlib.core import counted
 from benchlib.errorbars import INK, percent, whiskers
-from benchlib.runs import frames
 
 TIE: dict[str, Any] = {"color": plot.COLORS[3], "linewidth": 1.2, "marker": "o", "markersize": 2.5}
 STAGE_COLORS = {"direct": plot.COLORS[0], "described": plot.COLORS[9], "reference": plot.COLORS[2]}

@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, ndtri, stdtrit
 
-from benchlib import stats
+from benchlib import frames, stats
 from benchlib.compare import grouping
 from benchlib.core import BenchlibError, unknown
-from benchlib.runs import frames
 
 MCNEMAR = "exact McNemar"
 BOOTSTRAP = "clustered paired bootstrap"

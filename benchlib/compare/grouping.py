@@ -10,10 +10,9 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, files, naming
+from benchlib import benchmarks, files, frames, naming
 from benchlib.core import BenchlibError, counted
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest
+from benchlib.frames import Manifest
 
 Version = dict[str, Any]  # what makes a task the same task; a part is None where a run did not store it
 

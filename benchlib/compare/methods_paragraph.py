@@ -17,7 +17,7 @@ from benchlib.compare.board import Board
 from benchlib.compare.differences import DRAWS, is_macro
 from benchlib.compare.grouping import listed
 from benchlib.core import counted
-from benchlib.runs.folder import Manifest
+from benchlib.frames import Manifest
 
 RULES = {"kit": "benchlib's rules", "upstream": "the benchmark authors' rules"}
 MOST_QUOTED = 3  # of the system prompts that methods set

@@ -11,12 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, naming
+from benchlib import files, frames, naming
 from benchlib.compare import grouping
 from benchlib.compare.board import Board, boards
 from benchlib.errors import BenchlibError, counted, first_few, unknown
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest
+from benchlib.frames import Manifest
 
 REPEATS = ["seed", "repeat"]  # runs of one step that differ only in these are further samples of it
 GROUP = "tasks, prompts or rules"

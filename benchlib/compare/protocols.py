@@ -6,13 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, grading, stats
+from benchlib import benchmarks, frames, grading, stats
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
 from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
+from benchlib.frames import Manifest, Row, row_key
 from benchlib.replies import FAILED, imported
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest, Row, row_key
 
 KEY = ["task_id", "setting", "sample", "round"]
 SCORES = ["score_kit", "score_upstream"]  # only a reply that has both counts

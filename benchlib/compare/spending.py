@@ -4,10 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files
+from benchlib import files, frames
 from benchlib import prices as pricing
 from benchlib.prices import Prices
-from benchlib.runs import frames
 from benchlib.showing import costs
 
 _TOKEN_TYPES = dict.fromkeys(["input_tokens", "output_tokens", "reasoning_tokens"], "Int64")  # may be missing

@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import markup, show, thumbnails
+from benchlib import frames, markup, show, thumbnails
 from benchlib.explore.selection import TOLERANCE, named
-from benchlib.runs import frames
-from benchlib.runs.folder import Call, StoredTask
+from benchlib.frames import Call, StoredTask
 
 TEMPLATE = "report/tasks.html"
 LARGEST_PAGE = 20_000_000  # bytes of tasks, with their pictures

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import markup, show, thumbnails
+from benchlib import frames, markup, show, thumbnails
 from benchlib.core import BenchlibError, counted, first_few
 from benchlib.explore import selection
 from benchlib.explore.selection import ALL, ORDERS, PAGE, QUESTION, SCOPES, VERDICTS, Filters, Search, named
-from benchlib.runs import frames
 
 SIDE = 240  # pixels
 NO_RUN = ""  # B's value for showing A alone

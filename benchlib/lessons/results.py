@@ -2,9 +2,8 @@
 
 import pandas as pd
 
-from benchlib import files, markup
+from benchlib import files, frames, markup
 from benchlib.core import BenchlibError, unknown
-from benchlib.runs import frames
 
 
 def recorded(*names: str) -> pd.DataFrame:

@@ -10,8 +10,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from benchlib import files, images, plot
-from benchlib.runs import frames
+from benchlib import files, frames, images, plot
 
 AXES = {"color": "Marker colour", "radius": "Marker radius (px)"}
 

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import markup
+from benchlib import frames, markup
 from benchlib.core import BenchlibError, counted, first_few
 from benchlib.outside import tables
 from benchlib.replies import FAILED
-from benchlib.runs import frames
 
 START = "their score"
 FAILURES = "failed requests"

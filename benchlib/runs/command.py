@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchlib import progress
+from benchlib import frames, progress
 from benchlib.asking.budget import Account
-from benchlib.runs import folder, frames
+from benchlib.runs import folder
 
 VARIABLE = "BENCHLIB_COMMAND"
 
@@ -42,7 +42,7 @@ class Command:
         self.played.append(run)
         for home in folder.numbered(Path(self.out)):
             is_own = all(folder.is_copy(home / one, self.homes[-1] / one) for one in earlier)
-            if (is_own if earlier else (home / run).exists()) or not any(home.rglob(folder.MANIFEST)):
+            if (is_own if earlier else (home / run).exists()) or not any(home.rglob(frames.MANIFEST)):
                 self._move_to(home, earlier)
                 yield home / run
 
@@ -61,10 +61,10 @@ class Command:
     def _move_to(self, home: Path, runs: list[Path]) -> None:
         """The job takes along what it has made so far, and the notebook's `out` follows."""
         if not self.scratch:
-            records = [run / name for run in runs for name in (*folder.FILES, folder.IMAGES)]
+            records = [run / name for run in runs for name in (*frames.FILES, frames.IMAGES)]
             folder.copy(self.homes[-1] if self.homes else home, home, [*records, *self.saved])
             for run in runs:  # what they have cost still counts
-                frames.settle_up(home / run, Account(home))
+                folder.settle_up(home / run, Account(home))
             vars(sys.modules["__main__"])["out"] = str(home)
         self.homes.append(home)
         progress.relay(home=str(home))
@@ -74,7 +74,7 @@ class Command:
         if not self.scratch:
             return path
         copy = Path(self.scratch, *Path(os.path.abspath(path)).parts[1:])
-        folder.copy(path, copy, () if self.fresh else folder.FILES)
+        folder.copy(path, copy, () if self.fresh else frames.FILES)
         return copy
 
     def account(self, run: Path, own: float | None) -> Account:

@@ -1,7 +1,4 @@
-"""A run folder: its name, its lock, and the writing of its records. docs/runs.md gives the format.
-
-A release's records open in every later release, so a field is never renamed or given a new meaning.
-"""
+"""A run folder: its name, its lock, and the writing of its records. `frames` reads them."""
 
 import collections
 import contextlib
@@ -15,30 +12,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import __version__, files, images, machine, progress
+from benchlib import __version__, files, frames, images, machine, prices, progress
+from benchlib.asking.budget import Account
 from benchlib.asking.request import Entry, Request, now, reply_of
 from benchlib.asking.session import Records
 from benchlib.core import BenchlibError, Task
 from benchlib.errors import DifferentRun
+from benchlib.frames import (
+    CALLS,
+    FILES,
+    FORMAT,
+    GRADES,
+    IMAGES,
+    MANIFEST,
+    TASKS,
+    Call,
+    Manifest,
+    Row,
+    StoredTask,
+    read_manifest,
+    row_key,
+)
 
-FORMAT = 1
-MANIFEST, TASKS, CALLS, GRADES = FILES = ("manifest.json", "tasks.jsonl", "calls.jsonl", "grades.jsonl")
-IMAGES = "images"
 ASIDE = ".earlier"  # hidden, so that the runs in it are not read with the others
 # What must agree for a run to resume in a folder, besides its requests. `samples` may grow.
 SETTINGS = ["benchmark", "tasks_hash", "prompts", "rules", "experiment", "settings", "rounds"]
 SETTINGS += ["model", "endpoint", "options"]
 SECOND_MODELS = ("coder", "judge", "reader", "vision")  # the parameters that name one
-Manifest = dict[str, Any]
-Row = dict[str, Any]  # one result
-Call = dict[str, Any]  # one request
-StoredTask = dict[str, Any]
 _lock = threading.RLock()  # one for all, since an interrupted run may still write to the folder of the next
-
-
-def row_key(place: Mapping[str, Any]) -> tuple[str, str, int, int]:
-    """What tells one result of a run from the others. Without the last, it names a sample."""
-    return place["task_id"], place["setting"], place["sample"], place["round"]
 
 
 def default_name(experiment: str, model: str | None, chosen: Mapping[str, Any]) -> str:
@@ -107,21 +108,12 @@ def locked(path: Path, purpose: str, patience: float = 0) -> Iterator[None]:
                 path.rmdir()
 
 
-def read_manifest(path: Path) -> Manifest | None:
-    """The manifest, or None if the folder is not a run."""
-    try:
-        manifest = json.loads((path / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError) as error:
-        if (path / TASKS).exists():
-            raise BenchlibError(f"Cannot read {path / MANIFEST}: {error}.") from error
-        return None
-    if not isinstance(manifest, dict) or "benchlib_format" not in manifest:
-        return None
-    if manifest["benchlib_format"] > FORMAT:
-        raise BenchlibError(f"{path} has format {manifest['benchlib_format']}: upgrade benchlib to open it.")
-    return manifest
+def settle_up(run: Path, account: Account) -> None:
+    """Bring an account up to date with a run that nobody is playing, whose last start may have been killed."""
+    for lost in account.write_off(run):
+        files.append(run / CALLS, lost)
+    paid = (prices.bill(call, prices.given())[0] for call in frames.stored_calls(run) if not call["cached"])
+    account.balance(run, sum(filter(None, paid)))
 
 
 def task_record(task: Task) -> StoredTask:

@@ -17,7 +17,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from benchlib import cache, machine, prices, progress
+from benchlib import cache, frames, machine, prices, progress
 from benchlib.asking import backends
 from benchlib.asking.ask import Ask
 from benchlib.asking.dry_run import DryRun
@@ -25,8 +25,9 @@ from benchlib.asking.request import Deferred
 from benchlib.asking.session import Records, Session
 from benchlib.core import BenchlibError, Benchmark, Grade, Model, NotMeasured, Reply, Status, Task, counted
 from benchlib.errors import DifferentRun, Stopped
-from benchlib.runs import command, folder, frames
-from benchlib.runs.folder import Folder, Manifest, Row, row_key
+from benchlib.frames import Manifest, Row, row_key
+from benchlib.runs import command, folder
+from benchlib.runs.folder import Folder
 
 Setting = Mapping[str, Any]  # a value for each varied argument of the experiment
 Sample = tuple[Task, Setting, int]  # the last is its number
@@ -122,9 +123,10 @@ class Player:
     def _pay_for(self, waiting: list[Sample]) -> list[Sample]:
         """Play these samples with the models. Returns those that the budget has left out."""
         if not self.session.dry_run:
-            backends.check_ahead(one for one in self.plan.others if str(one) != str(self.plan.model))
+            others = [one for one in self.plan.others if str(one) != str(self.plan.model)]
+            backends.check_ahead(others, self.plan.bench.baselines)
         account = self.session.account = command.current().account(self.records.path, self.plan.budget)
-        frames.settle_up(self.records.path, account)
+        folder.settle_up(self.records.path, account)
         waiting = self._pass(waiting)
         while waiting and self.session.collect_batches():
             waiting = self._pass(waiting)

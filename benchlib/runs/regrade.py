@@ -12,13 +12,13 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from benchlib import files, progress
+from benchlib import files, frames, progress
 from benchlib.asking import backends
 from benchlib.asking.ask import Ask
 from benchlib.core import Benchmark, Grade, NotMeasured, Reply, Status, Task
+from benchlib.frames import row_key
 from benchlib.replies import FAILED, Replies
-from benchlib.runs import command, folder, frames, playing, run
-from benchlib.runs.folder import row_key
+from benchlib.runs import command, folder, playing, run
 from benchlib.runs.playing import label
 
 CONCURRENCY = 8  # a judge's requests in flight
@@ -77,10 +77,10 @@ def _graded(replies: Replies, path: Path, ask_judge: bool, bar: tqdm) -> pd.Data
     def experiment(task: Task, ask: Ask, **setting: Any) -> Reply | Iterator[Reply]:
         return each_round(ask) if rounds > 1 else next(each_round(ask))
 
-    has_calls = (replies.origin / folder.CALLS).exists()
+    has_calls = (replies.origin / frames.CALLS).exists()
     if ask_judge and not has_calls:  # a run may hold all the verdicts that it needs
         backends.check_keys(bench.judges)
-    if has_calls and not any((path / name).exists() for name in folder.FILES):
+    if has_calls and not any((path / name).exists() for name in frames.FILES):
         _copy_calls(replies.origin, path, manifest)
     concurrency = 1 if replies.pure else CONCURRENCY  # with nothing to wait for, threads only get in the way
     playing.play(
@@ -89,13 +89,13 @@ def _graded(replies: Replies, path: Path, ask_judge: bool, bar: tqdm) -> pd.Data
     return frames.read(path)
 
 
-def _copy_calls(source: Path, target: Path, manifest: folder.Manifest) -> None:
+def _copy_calls(source: Path, target: Path, manifest: frames.Manifest) -> None:
     """Begin the new folder with the run's requests and their images. The run has paid for them, not this one."""
     folder.Folder(target, manifest, [], may_change=False).close()
     calls = (call | {"cached": True} for call in frames.stored_calls(source))
-    files.write(target / folder.CALLS, map(files.encode, calls))
-    if (source / folder.IMAGES).is_dir():
-        shutil.copytree(source / folder.IMAGES, target / folder.IMAGES, dirs_exist_ok=True)
+    files.write(target / frames.CALLS, map(files.encode, calls))
+    if (source / frames.IMAGES).is_dir():
+        shutil.copytree(source / frames.IMAGES, target / frames.IMAGES, dirs_exist_ok=True)
 
 
 def _unmarked(reply: Reply | None) -> Reply | None:

@@ -14,14 +14,14 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, machine, progress
+from benchlib import files, frames, machine, progress
 from benchlib.asking import backends
 from benchlib.asking import options as request_options
 from benchlib.asking.request import now
 from benchlib.core import BenchlibError, Benchmark, Model, ModelLike, Task, first_few, given
 from benchlib.errors import DifferentRun
-from benchlib.runs import command, folder, frames, playing
-from benchlib.runs.folder import Manifest
+from benchlib.frames import Manifest
+from benchlib.runs import command, folder, playing
 from benchlib.runs.playing import Setting, label, plain
 
 ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "tags", "batch", "budget", "fresh")
@@ -115,7 +115,7 @@ def _play(plan: playing.Plan, paths: Iterable[Path]) -> Path:
     """Play into the first of the folders that holds no different run."""
     fresh = plan.manifest.get("fresh")
     for path in map(command.current().playground, paths):
-        stored = folder.read_manifest(path)
+        stored = frames.read_manifest(path)
         if fresh and stored and stored.get("fresh") != fresh:
             folder.move_aside(path)
         try:

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlib import files, prices, tokens
+from benchlib import files, frames, prices, tokens
 from benchlib.asking import options
 from benchlib.asking.dry_run import Estimate
 from benchlib.errors import counted
 from benchlib.prices import Prices
-from benchlib.runs import frames
 
 
 class Receipt(NamedTuple):

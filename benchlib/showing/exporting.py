@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from benchlib import benchmarks, files, show, tables
+from benchlib import benchmarks, files, frames, show, tables
 from benchlib.core import BenchlibError
-from benchlib.runs import frames
 from benchlib.showing import summary
 
 

@@ -9,9 +9,8 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, findings, outside, show, stats
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest
+from benchlib import benchmarks, findings, frames, outside, show, stats
+from benchlib.frames import Manifest
 from benchlib.showing import costs, pages, summary
 from benchlib.showing.summary import headline
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import mistune
 
-from benchlib import benchmarks, markup
+from benchlib import benchmarks, frames, markup
 from benchlib.explore.listing import Listing
-from benchlib.runs import frames
 from benchlib.showing import costs, pages, summary
 from benchlib.showing.pages import BODY
 

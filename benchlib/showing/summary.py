@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib import benchmarks, files, findings, markup, outside, show, stats, tables
+from benchlib import benchmarks, files, findings, frames, markup, outside, show, stats, tables
 from benchlib.explore.listing import Listing
-from benchlib.runs import command, frames
+from benchlib.runs import command
 from benchlib.showing import costs, pages
 from benchlib.showing.pages import BODY
 

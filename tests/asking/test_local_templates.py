@@ -11,12 +11,11 @@ import pytest
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib import images, weights
+from benchlib import frames, images, weights
 from benchlib.asking import local
 from benchlib.asking.request import Request
 from benchlib.core import Turn
 from benchlib.errors import Stopped
-from benchlib.runs import frames
 
 pytestmark = pytest.mark.slow
 

@@ -11,7 +11,7 @@ from loopback import Loopback, Response, error
 from tiny import go, right
 
 import benchlib as bl
-from benchlib.runs import frames
+from benchlib import frames
 
 
 @pytest.fixture(autouse=True)

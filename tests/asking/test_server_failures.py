@@ -11,8 +11,8 @@ from loopback import RESET, Loopback, Response, completion, error, images_of
 from tiny import go, picture, right, tiny
 
 import benchlib as bl
+from benchlib import frames
 from benchlib.asking.server_errors import Failure
-from benchlib.runs import frames
 
 PAGE = "<!DOCTYPE html><style>p {}</style><body><p>This request violates our usage policy.</p></body>"
 DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}, {"retryDelay": "8s"}]

@@ -8,7 +8,7 @@ from loopback import Response, completion
 from tiny import go, right, tiny
 
 import benchlib as bl
-from benchlib.runs import frames
+from benchlib import frames
 
 
 def broken(body):

@@ -34,5 +34,5 @@ def test_cost_counts_each_reply_once_and_names_what_is_unknown(server):
         table
     )
     for price in (3, {"input": 1}, {"input": -1, "output": 1}, {"input": "1,5", "output": 1}):
-        with pytest.raises(bl.BenchlibError, match="price|input must be a number"):
+        with pytest.raises(bl.BenchlibError, match=r"price|input must be a number"):
             compare.cost("runs", prices={"openai:m": price})

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from benchlib import files, readers
+from benchlib import files, frames, readers
 from benchlib.benchmarks.blink.categories import (
     CATEGORIES,
     SIZES,
@@ -25,7 +25,6 @@ from benchlib.choices.verdicts import HIDDEN
 from benchlib.core import Ask, BenchlibError, Grade, ModelLike, Reply, Status, Task
 from benchlib.progress import say
 from benchlib.readers import Record, fold
-from benchlib.runs import frames
 
 STORED = "stored_prediction"  # the label under which an imported task keeps its file's `prediction`
 NO_CHOICE = "(Z)"  # the authors' prediction for a reply that settles on no choice

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, readers
+from benchlib import files, frames, readers
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.blinkcode import FIGURES, TaskFile, build, identify
 from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep, upstream_python
@@ -14,7 +14,6 @@ from benchlib.core import BenchlibError, Benchmark, Reply, Status, Task
 from benchlib.progress import say
 from benchlib.readers import Record
 from benchlib.replies import FAILED, Answered, Replies, imported, match, unreadable_notes
-from benchlib.runs import frames
 
 NAME = re.compile(r"output_(\d+)", re.I)
 STARTER_ID = re.compile(r"_s\d+$")

@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from benchlib import markup, plot, show, stats
+from benchlib import frames, markup, plot, show, stats
 from benchlib.benchmarks.blinkcode import FIGURES, TYPES
-from benchlib.runs import frames
 
 OVERALL = "Overall"
 SAMPLE_COLUMNS = ["run", "task_id", "setting", "sample"]  # together they name a sample

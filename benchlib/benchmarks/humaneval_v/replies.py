@@ -7,15 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, grading, readers, stats
+from benchlib import files, frames, grading, readers, stats
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.humaneval_v import build, read_tasks, twins, upstream
 from benchlib.core import BenchlibError, Reply, Status, Task
+from benchlib.frames import Manifest
 from benchlib.progress import say
 from benchlib.readers import Record
 from benchlib.replies import FAILED, Replies, imported, match, unreadable_notes
-from benchlib.runs import frames
-from benchlib.runs.folder import Manifest
 
 # The authors' file names, which hold the model, the kind of experiment, and perhaps a second model as coder.
 NAME = re.compile(r"(.+?)_(V2C-CoT|V2C|V2T2C(?:-(.+?))?|GT-T2C|V2T)(?:_T2C)?_sample_\d+(?:_executed)?", re.I)

@@ -11,12 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import diagrams, files, markup, stats
+from benchlib import diagrams, files, frames, markup, stats
 from benchlib.benchmarks import selection
 from benchlib.benchmarks.datafiles import check_limit, check_whole
 from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, SIGNATURE
 from benchlib.core import BenchlibError, Benchmark, Task, counted
-from benchlib.runs import frames
 
 NAME = "twins"
 MAX_FAMILIES = 360

@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import core, files, sheets
+from benchlib import core, files, frames, sheets
 from benchlib.benchmarks import About, hub, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.mcq import pictures, rotations
@@ -27,7 +27,6 @@ from benchlib.choices.controls import consistency, guess, one_letter_remarks, sh
 from benchlib.choices.questions import sampling, side_by_side
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task
 from benchlib.readers import Record, fold
-from benchlib.runs import frames
 
 RUNS_NO_CODE = True
 SPLITS = ("validation", "testmini", "test", "dev", "train")  # the first that is there is the default

@@ -8,11 +8,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from benchlib import readers, stats
+from benchlib import frames, readers, stats
 from benchlib.choices.questions import LETTERED, LETTERS, index_of
 from benchlib.core import BenchlibError, first_few, unknown
 from benchlib.readers import Record, fold
-from benchlib.runs import frames
 
 Given = Mapping[str, str | Sequence[str] | None]  # the user's column, or columns, for some of the roles
 

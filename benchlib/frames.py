@@ -1,4 +1,7 @@
-"""Reads run folders: into DataFrames for analysis, or record by record."""
+"""Reads run folders: into DataFrames for analysis, or record by record. docs/runs.md gives the format.
+
+A release's records open in every later release, so a field is never renamed or given a new meaning.
+"""
 
 import itertools
 import json
@@ -11,11 +14,15 @@ from typing import Any
 import pandas as pd
 
 from benchlib import files, prices
-from benchlib.asking.budget import Account
 from benchlib.core import BenchlibError, Status, Task
-from benchlib.runs import folder as store
-from benchlib.runs.folder import Call, Manifest, Row, StoredTask, row_key
 
+FORMAT = 1
+MANIFEST, TASKS, CALLS, GRADES = FILES = ("manifest.json", "tasks.jsonl", "calls.jsonl", "grades.jsonl")
+IMAGES = "images"
+Manifest = dict[str, Any]
+Row = dict[str, Any]  # one result
+Call = dict[str, Any]  # one request
+StoredTask = dict[str, Any]
 COLUMNS = [
     *("benchmark", "experiment", "model", "task_id", "category", "sample", "round"),
     *("reply", "extracted", "status", "score", "detail", "setting", "reasoning", "finish", "served"),
@@ -207,7 +214,7 @@ def find(*folders: files.PathLike, required: bool = True) -> list[Path]:
     runs: dict[Path, Path] = {}
     for folder in folders:
         top = Path(folder).expanduser()
-        found = list(filter(is_run, files.folders_with(store.MANIFEST, top)))
+        found = list(filter(is_run, files.folders_with(MANIFEST, top)))
         if required and not found:
             raise BenchlibError(f"No run in {top}." if top.is_dir() else f"{top} is not a folder.")
         for run in found:
@@ -215,13 +222,35 @@ def find(*folders: files.PathLike, required: bool = True) -> list[Path]:
     return list(runs.values())
 
 
+def row_key(place: Mapping[str, Any]) -> tuple[str, str, int, int]:
+    """What tells one result of a run from the others. Without the last, it names a sample."""
+    return place["task_id"], place["setting"], place["sample"], place["round"]
+
+
+def read_manifest(path: Path) -> Manifest | None:
+    """The manifest, or None if the folder is not a run."""
+    try:
+        manifest = json.loads((path / MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError) as error:
+        if (path / TASKS).exists():
+            raise BenchlibError(f"Cannot read {path / MANIFEST}: {error}.") from error
+        return None
+    if not isinstance(manifest, dict) or "benchlib_format" not in manifest:
+        return None
+    if manifest["benchlib_format"] > FORMAT:
+        raise BenchlibError(f"{path} has format {manifest['benchlib_format']}: upgrade benchlib to open it.")
+    return manifest
+
+
 def is_run(folder: files.PathLike) -> bool:
-    return store.read_manifest(Path(folder)) is not None
+    return read_manifest(Path(folder)) is not None
 
 
 def manifest(run: files.PathLike) -> Manifest:
     """What the run says of itself. docs/runs.md lists the fields."""
-    found = store.read_manifest(Path(run))
+    found = read_manifest(Path(run))
     if found is None:
         raise BenchlibError(f"{run} is not a run folder.")
     return found
@@ -234,7 +263,7 @@ def tasks(run: files.PathLike) -> list[Task]:
 
 
 def image_path(run: files.PathLike, name: str) -> Path:
-    return Path(run, store.IMAGES, Path(name).name)
+    return Path(run, IMAGES, Path(name).name)
 
 
 def image(run: files.PathLike, name: str) -> bytes:
@@ -247,29 +276,21 @@ def image(run: files.PathLike, name: str) -> bytes:
 
 
 def stored_tasks(run: files.PathLike) -> list[StoredTask]:
-    return [task for _, task in files.journal(Path(run, store.TASKS))]
+    return [task for _, task in files.journal(Path(run, TASKS))]
 
 
 def stored_calls(run: files.PathLike) -> Iterator[Call]:
-    return (call for _, call in files.journal(Path(run, store.CALLS)))
+    return (call for _, call in files.journal(Path(run, CALLS)))
 
 
 def stored_rows(run: files.PathLike) -> Iterator[Row]:
     """Every line of results. An unfinished run may hold a result twice, and then the later line counts."""
-    return (row for _, row in files.journal(Path(run, store.GRADES)))
+    return (row for _, row in files.journal(Path(run, GRADES)))
 
 
 def stored_task(run: files.PathLike, task_id: str) -> StoredTask | None:
-    return files.lookup(Path(run, store.TASKS), "id", task_id)
+    return files.lookup(Path(run, TASKS), "id", task_id)
 
 
 def stored_call(run: files.PathLike, key: str) -> Call | None:
-    return files.lookup(Path(run, store.CALLS), "key", key)
-
-
-def settle_up(run: Path, account: Account) -> None:
-    """Bring an account up to date with a run that nobody is playing, whose last start may have been killed."""
-    for lost in account.write_off(run):
-        files.append(run / store.CALLS, lost)
-    paid = (prices.bill(call, prices.given())[0] for call in stored_calls(run) if not call["cached"])
-    account.balance(run, sum(filter(None, paid)))
+    return files.lookup(Path(run, CALLS), "key", key)
