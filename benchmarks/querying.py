@@ -70,6 +70,9 @@ async def main(data: str, folder: Path) -> None:
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             while head := await reader.readuntil(b"\r\n\r\n"):
+                if head.startswith(b"GET"):  # the list of models
+                    writer.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n")
+                    continue
                 await reader.readexactly(int(re.search(rb"(?i)content-length: *(\d+)", head)[1]))
                 arrivals.append(time.perf_counter())
                 await asyncio.sleep(DELAY)

@@ -15,6 +15,7 @@ import ssl
 import threading
 import time
 import urllib.request
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -197,7 +198,7 @@ class Connection:
             has_own = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
             verify = ssl.create_default_context() if has_own else True
             direct = openai.DefaultHttpxClient(trust_env=False, verify=verify) if self.is_direct else None
-            return (openai.OpenAI if self.address.is_openais else Guest)(
+            client = (openai.OpenAI if self.address.is_openais else Guest)(
                 base_url=url._replace(query="").geturl(),
                 default_query=dict(parse_qsl(url.query)),
                 api_key=self.address.key or "none",
@@ -205,6 +206,10 @@ class Connection:
                 timeout=openai.Timeout(self.timeout, connect=min(self.timeout, 20)),
                 http_client=direct,
             )
+            weakref.finalize(
+                self, client.close
+            )  # not at the run's end, since a reply may outlive an interrupt
+            return client
         except OSError as error:
             told = f"Cannot read the certificates that SSL_CERT_FILE names: {error.strerror}."
         except (ImportError, ValueError):

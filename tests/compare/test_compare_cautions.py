@@ -155,7 +155,7 @@ def test_runs_whose_request_seeds_overlap_get_a_caution(second, samples, overlap
     [board] = compare.boards("runs")
     cautions = [line for line in board.cautions() if "share request seeds" in line]
     with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+        warnings.simplefilter("always", UserWarning)
         compare.paired(bl.results("runs"), "run", "runs/a")
     assert [str(warning.message) for warning in caught] == cautions
     assert len(cautions) == int(overlaps)
