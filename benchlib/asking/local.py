@@ -34,6 +34,8 @@ NEVER_SPLIT = ("CLIPImage", "LlavaImage", "PixtralImage", "Qwen2VLImage", "Sigli
 # Architectures that are known to go on correctly from a copied prefill. Others keep state of their own.
 SHARES_PREFILL = ("idefics3", "smolvlm")
 CONTEXT_FULL = "filled its context before the token cap, so some replies are cut off there."
+# A CPU keeps paying for a batch's finished rows. If most have ended by this token, the rest start again alone.
+REGROUP_AT = 256
 Job = tuple[Request, Future[Exchange]]
 _worker = ThreadPoolExecutor(max_workers=1)  # one batch at a time: it takes every core
 
@@ -106,7 +108,8 @@ class Local(Backend):
             return
         try:
             model, processor = weights.load(self.name, self.version, _is_trusted(batch[0][0].options))
-            return generate(model, processor, batch)
+            generate(model, processor, batch)
+            return self.serve(batch)
         except BenchlibError as error:
             failure = error
         except BaseException as error:  # a model's own code or template can raise anything
@@ -119,7 +122,7 @@ class Local(Backend):
                 answer.set_exception(failure)
 
 
-def _open(batch: list[Job]) -> list[Job]:
+def _open(batch: Sequence[Job]) -> list[Job]:
     return [(request, answer) for request, answer in batch if not answer.done()]
 
 
@@ -135,7 +138,7 @@ def _batch_kind(job: Job) -> list[Any]:
 
 
 def generate(model: Any, processor: Any, batch: Sequence[Job]) -> None:
-    """Give each request its answer, at the step at which its reply ends.
+    """Give each request its answer, at the step at which its reply ends. A few stragglers may be left open.
 
     All have pictures or none has. Their options are complete, and agree in what holds for the whole batch.
     """
@@ -159,7 +162,11 @@ def generate(model: Any, processor: Any, batch: Sequence[Job]) -> None:
     def settle(ids: Any, scores: Any, last: bool = False) -> Any:
         for row, tokens in zip(rows, ids[:, width:].tolist(), strict=True):
             row.settle(tokens, last)
-        return torch.tensor([row.answer.done() for row in rows], device=ids.device)
+        return torch.tensor([row.answer.done() or regroups(ids) for row in rows], device=ids.device)
+
+    def regroups(ids: Any) -> bool:
+        is_due = ids.shape[1] - width == REGROUP_AT and model.device.type == "cpu"
+        return is_due and 2 * len(_open(batch)) <= len(batch)
 
     penalty = {name: value for name, value in first.options.items() if name == "repetition_penalty"}
     with torch.inference_mode():
@@ -173,7 +180,9 @@ def generate(model: Any, processor: Any, batch: Sequence[Job]) -> None:
             pad_token_id=tokenizer.pad_token_id,
             **penalty,
         )
-    settle(output, None, last=True)  # the model's generation config may have limits of its own
+    settle(
+        output, None, last=not regroups(output)
+    )  # the model's generation config may have limits of its own
 
 
 class _Row:

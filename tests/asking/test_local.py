@@ -15,6 +15,7 @@ from tiny import go, picture, tiny
 
 import benchlib as bl
 from benchlib import weights
+from benchlib.asking import local
 
 NAME = "HuggingFaceTB/SmolVLM-256M-Instruct"
 WHOLE = {"image_splitting": False}  # the model's own setting is many times slower on a CPU
@@ -63,6 +64,22 @@ def test_samples_differ_and_are_reproducible(monkeypatch):
 
     replies = sample("a")
     assert replies[0] != replies[1] and sample("b") == replies
+
+
+def test_a_straggler_leaves_its_batch_and_gives_the_same_reply(monkeypatch):
+    def capped(task, ask, cap):
+        return ask("Tell me a long story.", max_tokens=cap, temperature=1.5)
+
+    def replies(out):
+        sizes.clear()
+        return bl.run(capped, tiny(1), f"local:{NAME}", vary={"cap": [2, 3, 8]}, fresh=True, out=out).reply
+
+    sizes, generate = [], local.generate
+    monkeypatch.setattr(local, "generate", lambda *given: sizes.append(len(given[2])) or generate(*given))
+    together = replies("together")
+    assert sizes == [3]
+    monkeypatch.setattr(local, "REGROUP_AT", 4)
+    assert replies("regrouped").equals(together) and sizes == [3, 1]
 
 
 def test_a_batch_gives_the_replies_of_single_requests(monkeypatch):
