@@ -415,3 +415,14 @@ def test_a_sweeps_jobs_that_share_requests_keep_one_budget_through_a_kill(till):
     assert benchlib("sweep", "sweep.yaml", fails=True).returncode == 3
     assert till.bill <= 0.25 + 4 * 0.01 and 0.25 <= compare.cost("runs").cost.sum() == told("runs")
     assert till.bill <= round(compare.cost("runs").cost.sum(), 9)
+
+
+@pytest.mark.slow
+def test_a_sweep_in_batches_uses_up_its_budget_and_keeps_it(till):
+    sweeps.notebook()
+    Path("sweep.yaml").write_text(
+        f"parameters: {{notebook: tiny.ipynb, limit: 20}}\nbudget: {{usd: 0.1}}\nbatch: true\n"
+        f"grid: {{model: [{MODEL}-2024-08-06, {MODEL}-2024-11-20]}}\nreport: none\nout: runs"
+    )
+    assert benchlib("sweep", "sweep.yaml", fails=True).returncode == 3
+    assert till.kept(0.1, in_flight=1) and not till.requests
