@@ -13,7 +13,6 @@ dependencies:
   - ipywidgets
   - jinja2
   - jupyterlab
-  - lazy-loader
   - mistune
   - openai
   - openpyxl

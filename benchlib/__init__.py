@@ -4,8 +4,26 @@
 `benchlib --help` stay instant.
 """
 
-import lazy_loader
+import ast
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 __version__ = "0.3.0"
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_STUB = ast.parse(Path(__file__).with_suffix(".pyi").read_text("utf-8"))
+_HOMES = {line.names[0].name: line.module for line in _STUB.body if isinstance(line, ast.ImportFrom)}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'benchlib' has no attribute {name!r}")
+    home = _HOMES[name]
+    if home is None:
+        return import_module(f"benchlib.{name}")
+    return getattr(__import__(f"benchlib.{home}", fromlist=[name]), name)  # as `from HOME import NAME`
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,13 +10,15 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, files, frames, markup, readers, specialists
+from benchlib import benchmarks, files, frames, markup
 from benchlib.benchmarks import blinkcode, selection
+from benchlib.benchmarks.blink import specialists
 from benchlib.benchmarks.blinkcode import CODING, TaskFile
 from benchlib.benchmarks.blinkcode import problems as blinkcode_problems
 from benchlib.benchmarks.humaneval_v import DESCRIPTION
 from benchlib.compare import causes
 from benchlib.core import BenchlibError, Benchmark, NotMeasured, Reply, Task, counted, first_few
+from benchlib.files import readers
 
 MAX_REPLY = 500  # characters of a reply. The report has each whole, among its samples.
 
@@ -176,7 +178,7 @@ def _facts_in_column(bench: Benchmark) -> Facts:
 
 def _facts_of_scenes(bench: Benchmark) -> Facts:
     """What is known exactly of generated questions."""
-    from benchlib import scenes  # heavy, and only these questions need it
+    from benchlib.benchmarks.blink import scenes  # heavy, and only these questions need it
 
     found = Facts({task.id: scenes.facts_of(task.id) for task in bench})
     if any(task.category == scenes.PROBE for task in bench):

@@ -15,7 +15,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from benchlib import images
+from benchlib.files import images
 
 LONGEST = 6000  # characters shown of one text; the run folder has all of it
 LARGEST = 60_000  # bytes of an image that is shown as it is

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchlib import readers, yamltext
 from benchlib.core import Model
+from benchlib.files import readers, yamltext
 from benchlib.tokens import Range
 
 VARIABLE = "BENCHLIB_PRICES"

@@ -21,8 +21,9 @@ from typing import Any
 import psutil
 from human_eval.data import read_problems
 
-from benchlib import coding, files
+from benchlib import files
 from benchlib.core import Reply
+from benchlib.grading import coding
 from benchlib.machine import CORES
 
 PROBLEMS = read_problems()

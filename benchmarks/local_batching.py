@@ -9,10 +9,11 @@ from concurrent.futures import Future
 from unittest import mock
 
 import benchlib as bl
-from benchlib import images, weights
+from benchlib import weights
 from benchlib.asking import local
 from benchlib.asking.request import Request
 from benchlib.core import Turn
+from benchlib.files import images
 
 COUNT, TOKENS = 6, 48
 

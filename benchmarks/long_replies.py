@@ -10,11 +10,13 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchlib import BenchlibError, Reply, readers, render
+from benchlib import BenchlibError, Reply
 from benchlib.benchmarks.blinkcode.extract import figure_code
 from benchlib.benchmarks.humaneval_v import upstream
 from benchlib.choices import extract as choices
-from benchlib.coding import extract
+from benchlib.files import readers
+from benchlib.grading import render
+from benchlib.grading.coding import extract
 
 PATTERNS = [
     " ",

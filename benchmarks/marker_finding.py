@@ -10,7 +10,8 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 import benchlib as bl
-from benchlib import images, markers
+from benchlib.benchmarks.blink import markers
+from benchlib.files import images
 
 SIDE, ZOOM = 60, 2  # of a close-up
 

@@ -14,10 +14,11 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 import benchlib as bl
-from benchlib import images, markers
-from benchlib.overlay import recovery
-from benchlib.overlay.drawing import Point
-from benchlib.overlay.erasing import Marker, erase
+from benchlib.benchmarks.blink import markers
+from benchlib.benchmarks.blink.overlay import recovery
+from benchlib.benchmarks.blink.overlay.drawing import Point
+from benchlib.benchmarks.blink.overlay.erasing import Marker, erase
+from benchlib.files import images
 
 SETTINGS = [("cyan", 5), ("red", 5), ("gray", 10), ("red", 15)]
 COLOURFUL = 8  # the least chroma round the labels of a photo that has colour there

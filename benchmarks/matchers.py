@@ -12,11 +12,13 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from benchlib import images, markers, scenes, stats
+from benchlib import stats
+from benchlib.benchmarks.blink import markers, scenes
+from benchlib.benchmarks.blink.overlay.drawing import Point
+from benchlib.benchmarks.blink.specialists import methods, network
 from benchlib.choices.questions import label
 from benchlib.core import Task
-from benchlib.overlay.drawing import Point
-from benchlib.specialists import methods, network
+from benchlib.files import images
 
 STEP = 16  # pixels of the picture for each of DINOv2's patches
 

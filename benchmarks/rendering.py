@@ -17,10 +17,11 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageOps
 
-from benchlib import images, render
 from benchlib.benchmarks.blinkcode.extract import figure_code
 from benchlib.core import NotMeasured, Status
-from benchlib.render import likeness
+from benchlib.files import images
+from benchlib.grading import render
+from benchlib.grading.render import likeness
 
 
 def figure_replies(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -16,12 +16,12 @@ import matplotlib.pyplot as plt
 import pandas as pd
 
 import benchlib as bl
-from benchlib import images, markers, scenes, specialists
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink import analysis, chart
+from benchlib.benchmarks.blink import analysis, chart, markers, scenes, specialists
+from benchlib.benchmarks.blink.specialists import BASELINES, PIECES
 from benchlib.choices.questions import question
 from benchlib.core import Ask
-from benchlib.specialists import BASELINES, PIECES
+from benchlib.files import images
 
 CORRESPONDENCE = "Visual_Correspondence"
 ORIGINS = {"scene": "generated scenes", "photo": "the stereo photo"}

@@ -24,7 +24,7 @@ import grading
 import nbformat
 
 import benchlib
-from benchlib import sandbox
+from benchlib.grading import sandbox
 from benchlib.machine import CORES
 
 RELEASE = "e5f098d"

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from benchlib import images
 from benchlib.asking import options as request_options
 from benchlib.asking.request import Backend, Request, reply_of
 from benchlib.asking.session import Session
 from benchlib.core import BenchlibError, Model, ModelLike, NotMeasured, Reply, Task, Turn, given
+from benchlib.files import images
 
 Example = tuple[Any, str | Reply]
 NO_TASK = Task("", "", {})

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from benchlib import files, tokens
 from benchlib.core import Model, NotMeasured, Reply, Task, Turn
-from benchlib.images import Picture
+from benchlib.files.images import Picture
 
 Entry = dict[str, Any]  # a request with its reply or its error; docs/runs.md lists the fields
 MAX_COPY = 4000  # characters; a longer text is kept in the reply, and not again in the response

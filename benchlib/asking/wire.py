@@ -21,12 +21,12 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import parse_qsl
 
-from benchlib import images
 from benchlib.asking.address import Address, is_loopback
 from benchlib.asking.request import Exchange, Request
 from benchlib.asking.server_errors import BLIND, NO_ANSWER, OK, Failure, parsed
 from benchlib.core import BenchlibError, Reply, given
-from benchlib.images import Picture
+from benchlib.files import images
+from benchlib.files.images import Picture
 
 # Servers' words for why a reply ended, and ours.
 FINISHES = {

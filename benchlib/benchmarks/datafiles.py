@@ -6,10 +6,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, images, readers
+from benchlib import files
 from benchlib.benchmarks import hub
 from benchlib.core import BenchlibError, Task, counted, unknown
-from benchlib.readers import Record, fold
+from benchlib.files import images, readers
+from benchlib.files.readers import Record, fold
 
 PROTOCOLS = ["kit", "upstream"]
 STARTER_NOTE = "These are benchlib's starter tasks: scores on them are not comparable with published scores."

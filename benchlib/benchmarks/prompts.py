@@ -7,8 +7,9 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from benchlib import files, readers
+from benchlib import files
 from benchlib.core import BenchlibError, unknown
+from benchlib.files import readers
 
 MAX_BYTES = 1 << 20
 # What is left of \boxed, \frac, \alpha, \vec, \right, \text and the like once they are read as escapes.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from benchlib import files
 from benchlib.benchmarks import datafiles
 from benchlib.core import BenchlibError, Task, unknown
-from benchlib.readers import fold
+from benchlib.files.readers import fold
 
 Names = str | Sequence[str] | None  # a list, or one text with commas; None means all
 

@@ -13,8 +13,8 @@ from typing import Any
 from PIL import Image
 
 from benchlib.core import BenchlibError, Task
-from benchlib.images import to_bytes, to_pil
-from benchlib.readers import Record, is_null
+from benchlib.files.images import to_bytes, to_pil
+from benchlib.files.readers import Record, is_null
 
 LETTERS = string.ascii_uppercase
 # A choice that carries a letter of its own: "(B) dog", "[b] dog", "B. dog", "B) dog" or "B: dog". Not "B.C. 50".

@@ -93,10 +93,11 @@ def run_sweep(file: str, scheduler: str | None, dry_run: bool, pairs: Pairs, out
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
 def grade(benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
     """Score stored replies: run folders, the authors' files, other tools' results, or a table of replies."""
-    from benchlib import grading, machine
+    from benchlib import machine
+    from benchlib.runs.grade import grade as grade_replies
     from benchlib.showing import printing
 
-    frame = grading.grade(benchmark, *paths, out=out, processes=machine.CORES, **options)
+    frame = grade_replies(benchmark, *paths, out=out, processes=machine.CORES, **options)
     manifests = frame.attrs.pop("manifests")
     if as_json:
         printing.as_json(frame, manifests)

@@ -10,13 +10,15 @@ from typing import Any
 
 from PIL import Image
 
-from benchlib import __version__, coding, files, images, render
+from benchlib import __version__, files
 from benchlib.asking import backends
 from benchlib.asking.address import SERVERS
 from benchlib.asking.ask import NO_TASK
 from benchlib.asking.options import MAX_CAP, needs_more
 from benchlib.asking.request import Exchange, NoReply, Request, entry_of
 from benchlib.core import BenchlibError, Model, Reply, Status, Turn, counted
+from benchlib.files import images
+from benchlib.grading import coding, render
 from benchlib.machine import without_keys
 
 PACKAGES = [  # a purpose, what pip installs for it, and its packages

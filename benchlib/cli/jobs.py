@@ -7,9 +7,10 @@ from typing import Any
 
 import nbformat
 
-from benchlib import files, parameters, readers
+from benchlib import files, parameters
 from benchlib.asking import backends, options
 from benchlib.core import BenchlibError, Model, unknown
+from benchlib.files import readers
 from benchlib.runs import folder
 
 EXECUTED = "notebook.ipynb"  # the notebook with its outputs, in the job's folder

@@ -6,12 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, frames, grading, stats
+from benchlib import benchmarks, frames, stats
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
 from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
 from benchlib.frames import Manifest, Row, row_key
-from benchlib.replies import FAILED, imported
+from benchlib.runs.grade import grade
+from benchlib.runs.replies import FAILED, imported
 
 KEY = ["task_id", "setting", "sample", "round"]
 SCORES = ["score_kit", "score_upstream"]  # only a reply that has both counts
@@ -88,7 +89,7 @@ def _graded(stored: pd.DataFrame, protocol: str, ask_judge: bool) -> pd.DataFram
     benchmark, run = stored.benchmark.iloc[0], stored.run.iloc[0]
     if _only_reads_text(frames.manifest(run)):
         return reread(run, protocol)
-    again = grading.grade(benchmark, run, protocol=protocol, ask_judge=ask_judge)
+    again = grade(benchmark, run, protocol=protocol, ask_judge=ask_judge)
     again.attrs.clear()
     return stats.scorable(again)
 

@@ -17,9 +17,9 @@ from benchlib.asking import backends
 from benchlib.asking.ask import Ask
 from benchlib.core import Benchmark, Grade, NotMeasured, Reply, Status, Task
 from benchlib.frames import row_key
-from benchlib.replies import FAILED, Replies
 from benchlib.runs import command, folder, playing, run
 from benchlib.runs.playing import label
+from benchlib.runs.replies import FAILED, Replies
 
 CONCURRENCY = 8  # a judge's requests in flight
 _inherited: list[tuple[Replies, Path]] = []  # by forks, since a Benchmark cannot be pickled

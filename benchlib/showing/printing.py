@@ -9,7 +9,8 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, findings, frames, outside, show, stats
+from benchlib import benchmarks, findings, frames, show, stats
+from benchlib.benchmarks import outside
 from benchlib.frames import Manifest
 from benchlib.showing import costs, pages, summary
 from benchlib.showing.summary import headline

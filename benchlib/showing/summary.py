@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib import benchmarks, files, findings, frames, markup, outside, show, stats, tables
+from benchlib import benchmarks, files, findings, frames, markup, show, stats, tables
+from benchlib.benchmarks import outside
 from benchlib.explore.listing import Listing
 from benchlib.runs import command
 from benchlib.showing import costs, pages

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import benchlib as bl
-from benchlib import markers
+from benchlib.benchmarks.blink import markers
 
 SMALL = "local:HuggingFaceTB/SmolVLM-256M-Instruct"
 LARGER = "local:HuggingFaceTB/SmolVLM2-500M-Video-Instruct"

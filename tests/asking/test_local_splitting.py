@@ -6,10 +6,10 @@ import pytest
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib import images
 from benchlib.asking import local
 from benchlib.asking.request import Request
 from benchlib.core import Turn
+from benchlib.files import images
 
 pytestmark = pytest.mark.slow
 

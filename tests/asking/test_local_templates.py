@@ -11,11 +11,12 @@ import pytest
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib import frames, images, weights
+from benchlib import frames, weights
 from benchlib.asking import local
 from benchlib.asking.request import Request
 from benchlib.core import Turn
 from benchlib.errors import Stopped
+from benchlib.files import images
 
 pytestmark = pytest.mark.slow
 

@@ -6,7 +6,7 @@ import pytest
 
 import benchlib as bl
 from benchlib.benchmarks import datafiles
-from benchlib.readers import Record
+from benchlib.files.readers import Record
 
 
 def folder_with(*names):

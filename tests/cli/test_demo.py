@@ -12,7 +12,7 @@ from loopback import error, images_of, prompt_of
 from PIL import Image
 
 import benchlib as bl
-from benchlib import markers
+from benchlib.benchmarks.blink import markers
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,8 @@ from loopback import images_of, prompt_of
 from PIL import Image
 
 import benchlib as bl
-from benchlib import compare, markers
+from benchlib import compare
+from benchlib.benchmarks.blink import markers
 
 
 def results(scores, model="m"):

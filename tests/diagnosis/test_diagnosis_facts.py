@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import benchlib as bl
-from benchlib import diagnosis, files, scenes
+from benchlib import diagnosis, files
+from benchlib.benchmarks.blink import scenes
 from benchlib.benchmarks.blinkcode import problems
 
 SPAN = r"x (\d+) to (\d+) and y (\d+) to (\d+)"

@@ -93,7 +93,7 @@ def pillow_hash(inputs):
 def write_inputs(inputs):
     """Small copies of starter scenes, since the bytes of generated ones depend on NumPy and Pillow."""
     import benchlib as bl
-    from benchlib import markers
+    from benchlib.benchmarks.blink import markers
 
     (inputs / "blink").mkdir(parents=True)
     lines = []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlib.replies import FAILED, imported
+from benchlib.runs.replies import FAILED, imported
 
 FAILURES = [
     None,

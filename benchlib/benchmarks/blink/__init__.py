@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import core, files, images, readers
+from benchlib import core, files
 from benchlib.benchmarks import About, datafiles, hub, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.blink import upstream
@@ -26,15 +26,16 @@ from benchlib.benchmarks.blink.categories import (
     category_of,
     split_of,
 )
+from benchlib.benchmarks.blink.overlay.wording import PROBE
+from benchlib.benchmarks.blink.specialists import BASELINES
 from benchlib.benchmarks.blink.upstream import download_replies
 from benchlib.choices import questions, verdicts
 from benchlib.choices.controls import consistency, guess, shortcuts
 from benchlib.choices.questions import LETTERS, index_of, label, question, rotated, side_by_side
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task
-from benchlib.overlay.wording import PROBE
-from benchlib.readers import Record, fold
-from benchlib.replies import reports_failure
-from benchlib.specialists import BASELINES
+from benchlib.files import images, readers
+from benchlib.files.readers import Record, fold
+from benchlib.runs.replies import reports_failure
 
 __all__ = ["averages", "baseline_scores", "consistency", "download_replies", "shortcuts", "side_by_side"]
 
@@ -305,7 +306,7 @@ def _generated(
     seed: int | None = None,
 ) -> tuple[list[Task], dict[str, Any]]:
     """The questions that `choose` takes, and their source. The marker probe is there only if it is named."""
-    from benchlib import scenes  # heavy, and only these questions need it
+    from benchlib.benchmarks.blink import scenes  # heavy, and only these questions need it
 
     if split != "val":
         raise BenchlibError("The starter questions have no test split: give data='hub' or a path.")

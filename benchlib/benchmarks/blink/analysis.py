@@ -6,10 +6,10 @@ import pandas as pd
 
 from benchlib import files, stats
 from benchlib.benchmarks.blink.categories import PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, REFLECTANCE_SIZE
+from benchlib.benchmarks.blink.specialists import BASELINES, SHORTCUTS
 from benchlib.choices import controls
 from benchlib.choices.controls import coverage, macro_mean, named_groups
 from benchlib.core import Benchmark, NotMeasured, Task, unknown
-from benchlib.specialists import BASELINES, SHORTCUTS
 
 MODEL, SHORTCUT, SPECIALIST = "model", "shortcut, not a model", "specialist, not a model"
 COLUMNS = ["category", "model", "kind", *stats.SCORE_COLUMNS]

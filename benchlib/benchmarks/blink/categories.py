@@ -3,7 +3,7 @@
 import functools
 import re
 
-from benchlib.readers import fold
+from benchlib.files.readers import fold
 
 REFLECTANCE = "Relative_Reflectance"
 _IMAGES = [f"the {place} image" for place in ("first", "second", "third", "fourth")]

@@ -8,17 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, outside, sheets
-from benchlib.benchmarks import datafiles
+from benchlib import files
+from benchlib.benchmarks import datafiles, outside
 from benchlib.benchmarks.blink import build, describe, prediction_notes, read_ids, read_tasks, upstream
 from benchlib.benchmarks.blink.categories import CATEGORIES, SIZES, SPELLING, category_of, split_of
 from benchlib.benchmarks.blink.upstream import KEY_FILE, STORED, Stored, official_id
+from benchlib.benchmarks.outside import lmms_eval, plain
+from benchlib.benchmarks.outside.plain import Entry, Results
 from benchlib.choices.questions import choices_in, choices_in_columns, prompt_for
 from benchlib.core import BenchlibError, Task
-from benchlib.outside import lmms_eval, tables
-from benchlib.outside.tables import Entry, Results
-from benchlib.readers import fold, read_json
-from benchlib.replies import Replies, Source, imported, index_notes, match
+from benchlib.files import tables
+from benchlib.files.readers import fold, read_json
+from benchlib.runs.replies import Replies, Source, imported, index_notes, match
 
 EXPORTS = {"upstream": upstream.export, "evalai": upstream.export_evalai}
 READS_TABLES = True  # `read_replies` takes them, and needs no data for those that hold their answers
@@ -167,7 +168,7 @@ def _questions_from_ids(
     return tasks, describe(tasks, key_file or "the files' own answers")
 
 
-# Other tools' results, which `benchlib.outside` reads
+# Other tools' results, which `benchlib.benchmarks.outside` reads
 
 
 def _sort(sources: Sequence[Source]) -> tuple[list[Results], list[Path]]:
@@ -193,7 +194,7 @@ def _sort(sources: Sequence[Source]) -> tuple[list[Results], list[Path]]:
 def _is_authors(file: Path) -> bool:
     """Whether a file is JSON in one of the authors' forms, which have no verdicts."""
     if not datafiles.is_json(file):
-        return file.suffix.lower() not in (*sheets.SUFFIXES, *outside.PICKLES)
+        return file.suffix.lower() not in (*tables.SUFFIXES, *outside.PICKLES)
     if outside.is_a_tools(file):
         return False
     _, first = read_json(file)[0]
@@ -201,7 +202,7 @@ def _is_authors(file: Path) -> bool:
     if not isinstance(row, dict):
         return True
     names = {fold(name) for name in row}
-    is_a_table = not names.isdisjoint(tables.IDS) and not names.isdisjoint(tables.REPLIES)
+    is_a_table = not names.isdisjoint(plain.IDS) and not names.isdisjoint(plain.REPLIES)
     return not is_a_table or (upstream.is_record(row) and names.isdisjoint(["their_score", "hit"]))
 
 

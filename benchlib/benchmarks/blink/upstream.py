@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from benchlib import files, frames, readers
+from benchlib import files, frames
 from benchlib.benchmarks.blink.categories import (
     CATEGORIES,
     SIZES,
@@ -23,8 +23,9 @@ from benchlib.choices.mentions import Choice
 from benchlib.choices.questions import LETTERS, index_of, label
 from benchlib.choices.verdicts import HIDDEN
 from benchlib.core import Ask, BenchlibError, Grade, ModelLike, Reply, Status, Task
+from benchlib.files import readers
+from benchlib.files.readers import Record, fold
 from benchlib.progress import say
-from benchlib.readers import Record, fold
 
 STORED = "stored_prediction"  # the label under which an imported task keeps its file's `prediction`
 NO_CHOICE = "(Z)"  # the authors' prediction for a reply that settles on no choice

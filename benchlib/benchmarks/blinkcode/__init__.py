@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import coding, files, images, readers
+from benchlib import files
 from benchlib.benchmarks import About, datafiles, prompts, selection
 from benchlib.benchmarks.blinkcode import graders
 from benchlib.benchmarks.blinkcode.extract import says_keep
 from benchlib.benchmarks.blinkcode.graders import CODING, FIGURES, Judge, entry, require_renderer
-from benchlib.coding.syntax import parse
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task, unknown
+from benchlib.files import images, readers
+from benchlib.files.readers import Record
+from benchlib.grading import coding
+from benchlib.grading.coding.syntax import parse
 from benchlib.progress import say
-from benchlib.readers import Record
 
 __all__ = ["require_renderer", "says_keep"]
 
@@ -359,7 +361,7 @@ class Grader:
             judge = Judge(self.judge, functools.partial(fill, self.judge_prompts), ask, reminder)
         if task.category in FIGURES:
             return graders.grade_figure(task, reply, self.protocol, judge)
-        from benchlib.programs import Tools
+        from benchlib.grading.programs import Tools
 
         tools = Tools(
             image=task.images[0],
@@ -396,7 +398,7 @@ class Grader:
         if self.judge:
             _ = self.judge_prompts
         if "VP" in self.kinds:
-            from benchlib import programs
+            from benchlib.grading import programs
 
             programs.SANDBOX.check()
         return coding.RUNNER.check()

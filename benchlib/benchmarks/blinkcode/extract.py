@@ -5,10 +5,10 @@ import re
 from collections.abc import Sequence
 
 from benchlib import marks
-from benchlib.coding import syntax
-from benchlib.coding.extract import STATEMENT, extract
-from benchlib.coding.syntax import PYTHON, Block, fenced, parse
 from benchlib.core import Grade, Reply, Status
+from benchlib.grading.coding import syntax
+from benchlib.grading.coding.extract import STATEMENT, extract
+from benchlib.grading.coding.syntax import PYTHON, Block, fenced, parse
 
 # How a document may start, in the order of preference, and how it ends.
 SPANS = {

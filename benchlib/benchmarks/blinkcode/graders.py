@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from benchlib import coding
 from benchlib.benchmarks.blinkcode.extract import figure_code, no_code, python_code
-from benchlib.coding import scripts, syntax
-from benchlib.coding.syntax import parse, read_names
 from benchlib.core import Ask, BenchlibError, Grade, Model, NotMeasured, Reply, Status, Task
+from benchlib.grading import coding
+from benchlib.grading.coding import scripts, syntax
+from benchlib.grading.coding.syntax import parse, read_names
 from benchlib.marks import unwrap
 
 if TYPE_CHECKING:
-    from benchlib.programs import Tools
+    from benchlib.grading.programs import Tools
 
 
 CODING = ("HumanEval-V", "MBPP-V", "GSM8K-V", "MATH-V")
@@ -250,7 +250,7 @@ def missing_renderer(kind: str) -> str | None:
     """What to tell the user if figures of this type cannot be drawn on this machine."""
     if kind not in FIGURES:
         return None
-    from benchlib import render
+    from benchlib.grading import render
 
     command = render.missing(kind)
     return f"{kind} tasks are not measured, since their renderer is missing: {command}" if command else None
@@ -274,14 +274,14 @@ def require_renderer(task: Task) -> None:
     if message:
         raise NotMeasured(message)
     if task.category in TRIALS:
-        from benchlib import render
+        from benchlib.grading import render
 
         render.draw(task.category, TRIALS[task.category])
 
 
 def grade_figure(task: Task, reply: Reply, protocol: str, judge: Judge | None) -> Grade:
     """Draw the reply's figure, and have the judge mark it."""
-    from benchlib import render
+    from benchlib.grading import render
 
     require_renderer(task)
     code = figure_code(task.category, reply.raw if protocol == "upstream" else reply.text, protocol)
@@ -337,7 +337,7 @@ def grade_program(
     task: Task, reply: Reply, protocol: str, seconds: float, tools: "Tools", judge: Judge | None
 ) -> Grade:
     """Run the reply's program with these tools, and grade what it returns."""
-    from benchlib import programs
+    from benchlib.grading import programs
 
     found = python_code(reply, programs.ENTRY, protocol, f"def {programs.ENTRY}(image):")
     if found is None:

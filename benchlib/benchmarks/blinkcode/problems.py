@@ -6,9 +6,10 @@ import importlib.util
 import json
 from collections.abc import Sequence
 
-from benchlib import files, readers
+from benchlib import files
 from benchlib.benchmarks.blinkcode import CODING, TaskFile, entry, identify
 from benchlib.core import Task
+from benchlib.files import readers
 
 # OpenAI's HumanEval (Chen et al., arXiv 2107.03374; MIT licence)
 REVISION = "6d43fb980f9fee3c892a914eda09951f772ad10d"

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, frames, readers
+from benchlib import files, frames
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.blinkcode import FIGURES, TaskFile, build, identify
 from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep, upstream_python
 from benchlib.core import BenchlibError, Benchmark, Reply, Status, Task
+from benchlib.files import readers
+from benchlib.files.readers import Record
 from benchlib.progress import say
-from benchlib.readers import Record
-from benchlib.replies import FAILED, Answered, Replies, imported, match, unreadable_notes
+from benchlib.runs.replies import FAILED, Answered, Replies, imported, match, unreadable_notes
 
 NAME = re.compile(r"output_(\d+)", re.I)
 STARTER_ID = re.compile(r"_s\d+$")

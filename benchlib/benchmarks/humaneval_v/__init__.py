@@ -9,15 +9,17 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import coding, files, images, readers
+from benchlib import files
 from benchlib.benchmarks import About, Stages, datafiles, hub, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.humaneval_v import twins, upstream
 from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, REPOSITORY, SIGNATURE
-from benchlib.coding import scripts
-from benchlib.coding.syntax import DEFINITIONS, IMPORTS, parse
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Reply, Status, Task
-from benchlib.readers import Record
+from benchlib.files import images, readers
+from benchlib.files.readers import Record
+from benchlib.grading import coding
+from benchlib.grading.coding import scripts
+from benchlib.grading.coding.syntax import DEFINITIONS, IMPORTS, parse
 
 ABOUT = About(
     title="HumanEval-V",

@@ -7,14 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, grading, readers, stats
+from benchlib import files, frames, stats
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.humaneval_v import build, read_tasks, twins, upstream
 from benchlib.core import BenchlibError, Reply, Status, Task
+from benchlib.files import readers
+from benchlib.files.readers import Record
 from benchlib.frames import Manifest
 from benchlib.progress import say
-from benchlib.readers import Record
-from benchlib.replies import FAILED, Replies, imported, match, unreadable_notes
+from benchlib.runs.grade import grade
+from benchlib.runs.replies import FAILED, Replies, imported, match, unreadable_notes
 
 # The authors' file names, which hold the model, the kind of experiment, and perhaps a second model as coder.
 NAME = re.compile(r"(.+?)_(V2C-CoT|V2C|V2T2C(?:-(.+?))?|GT-T2C|V2T)(?:_T2C)?_sample_\d+(?:_executed)?", re.I)
@@ -131,7 +133,7 @@ def _graded_upstream(run: Path, manifest: Manifest, tasks: list[Task]) -> pd.Dat
     """The last round's measured samples, graded again under the authors' rules."""
 
     rules = {**manifest["rules"], "protocol": "upstream"}
-    frame = grading.grade(build(tasks, manifest["source"], **rules), run)
+    frame = grade(build(tasks, manifest["source"], **rules), run)
     frame = frame[frame["round"] == frame["round"].max()]
     measured = frame[(frame.status != Status.NOT_MEASURED) & (frame.finish != FAILED)]
     if measured.empty:

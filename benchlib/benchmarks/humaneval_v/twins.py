@@ -1,4 +1,4 @@
-"""Twin tasks, which `benchlib.diagrams` generates, and what their results say beyond their mean.
+"""Twin tasks, which `benchlib.benchmarks.humaneval_v.diagrams` generates, and what their results say beyond their mean.
 
 For the results of other data, `families`, `misreadings` and `remarks` give nothing.
 """
@@ -11,9 +11,10 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import diagrams, files, frames, markup, stats
+from benchlib import files, frames, markup, stats
 from benchlib.benchmarks import selection
 from benchlib.benchmarks.datafiles import check_limit, check_whole
+from benchlib.benchmarks.humaneval_v import diagrams
 from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, SIGNATURE
 from benchlib.core import BenchlibError, Benchmark, Task, counted
 

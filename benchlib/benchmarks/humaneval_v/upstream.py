@@ -4,12 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 
-from benchlib import coding, files
+from benchlib import files
 from benchlib.benchmarks import prompts
-from benchlib.coding import libraries
-from benchlib.coding.libraries import keeps_upstream
-from benchlib.coding.syntax import parse
 from benchlib.core import Grade, NotMeasured, Reply, Status, Task
+from benchlib.grading import coding
+from benchlib.grading.coding import libraries
+from benchlib.grading.coding.libraries import keeps_upstream
+from benchlib.grading.coding.syntax import parse
 
 REPOSITORY = "HumanEval-V/HumanEval-V-Benchmark"
 SIGNATURE = "function_signature"

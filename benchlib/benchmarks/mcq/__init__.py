@@ -14,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import core, files, frames, sheets
+from benchlib import core, files, frames
 from benchlib.benchmarks import About, hub, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.mcq import pictures, rotations
@@ -26,7 +26,8 @@ from benchlib.choices import verdicts
 from benchlib.choices.controls import consistency, guess, one_letter_remarks, shortcuts
 from benchlib.choices.questions import sampling, side_by_side
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task
-from benchlib.readers import Record, fold
+from benchlib.files import tables
+from benchlib.files.readers import Record, fold
 
 RUNS_NO_CODE = True
 SPLITS = ("validation", "testmini", "test", "dev", "train")  # the first that is there is the default
@@ -136,9 +137,9 @@ class Tables:
     def records(self, path: Path, wanted: Collection[str], encoding: str | None) -> Iterator[Record]:
         if not path.is_file():
             for number, saved in enumerate(hub.rows(path, self.split or "") or [], 1):
-                yield sheets.record(saved, f"{path}, row {number}")
+                yield tables.record(saved, f"{path}, row {number}")
             return
-        for row in sheets.rows(path, wanted, encoding):
+        for row in tables.rows(path, wanted, encoding):
             # The Hub's copies of VLMEvalKit's tables, such as MMBench, hold the text `nan` for an empty cell.
             if path.suffix == ".parquet" and row.has("index") and row.has("A"):
                 row.values = {name: None if value == "nan" else value for name, value in row.values.items()}
@@ -161,7 +162,7 @@ def find_tables(data: files.PathLike, split: str | None) -> Tables:
     if path.is_dir():
         return _in_folder(path, split)
     on_hub = HUB_ID.fullmatch(str(data))
-    if not on_hub or path.suffix.lower() in sheets.SUFFIXES or Path(path.parts[0]).is_dir():
+    if not on_hub or path.suffix.lower() in tables.SUFFIXES or Path(path.parts[0]).is_dir():
         raise BenchlibError(
             f"data must be 'starter', a path, or a data set's id such as MMMU/MMMU, and {path} does not exist."
         )
@@ -206,7 +207,7 @@ def _choose(names: Sequence[PurePath], split: str | None, place: object) -> tupl
     parquet = [name for name in tables if name.suffix.lower() == ".parquet"]
     tables = parquet or [name for name in tables if len(name.parts) == 1] or tables
     if not tables:
-        raise BenchlibError(f"{place}: holds no table of questions ({', '.join(sheets.SUFFIXES)}).")
+        raise BenchlibError(f"{place}: holds no table of questions (.csv, .tsv, .xlsx, .parquet, .json).")
     if split == ALL and parquet:
         return parquet, ALL
     present = [known for known in SPLITS if any(_is_of(name, known) for name in tables)]
@@ -224,7 +225,7 @@ def _choose(names: Sequence[PurePath], split: str | None, place: object) -> tupl
 
 def _is_table(name: PurePath) -> bool:
     is_hidden = any(part.startswith((".", "~$", "__")) for part in name.parts)
-    return name.suffix.lower() in sheets.SUFFIXES and not is_hidden and name.name not in NOT_TABLES
+    return name.suffix.lower() in tables.SUFFIXES and not is_hidden and name.name not in NOT_TABLES
 
 
 def _is_of(name: PurePath, split: str) -> bool:

@@ -8,10 +8,11 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from benchlib import frames, readers, stats
+from benchlib import frames, stats
 from benchlib.choices.questions import LETTERED, LETTERS, index_of
 from benchlib.core import BenchlibError, first_few, unknown
-from benchlib.readers import Record, fold
+from benchlib.files import readers
+from benchlib.files.readers import Record, fold
 
 Given = Mapping[str, str | Sequence[str] | None]  # the user's column, or columns, for some of the roles
 

@@ -10,11 +10,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from benchlib import images, readers
 from benchlib.benchmarks.mcq import columns
 from benchlib.benchmarks.mcq.columns import FILE_NAME, NUMBERED_IMAGE
 from benchlib.core import BenchlibError
-from benchlib.readers import Record
+from benchlib.files import images, readers
+from benchlib.files.readers import Record
 
 Source = bytes | str  # an image's content, or else a path or an index that is not yet followed
 MAX_INDEX_LENGTH = 64  # VLMEvalKit takes a longer cell for base64

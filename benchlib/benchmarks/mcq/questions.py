@@ -11,7 +11,7 @@ from benchlib.benchmarks.mcq import pictures
 from benchlib.benchmarks.mcq.columns import Columns, read_choices
 from benchlib.choices.questions import LETTERED, LETTERS, choices_in, index_of, label, prompt_for
 from benchlib.core import BenchlibError, Task, unknown
-from benchlib.readers import Record, fold
+from benchlib.files.readers import Record, fold
 
 MMMU_ID = re.compile(r"(?:dev|validation|test)_(?P<subject>.+)_\d+")
 LIST_HEADING = r"(?:(?:Options|Choices):\s*)?"

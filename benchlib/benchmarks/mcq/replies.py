@@ -6,18 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import benchmarks, files, outside
-from benchlib.benchmarks import mcq
+from benchlib import benchmarks, files
+from benchlib.benchmarks import mcq, outside
 from benchlib.benchmarks.mcq import build, questions
 from benchlib.benchmarks.mcq.columns import Columns
 from benchlib.benchmarks.mcq.questions import MMMU_ID, read_row
+from benchlib.benchmarks.outside import plain
+from benchlib.benchmarks.outside.plain import Entry, Results, with_columns
 from benchlib.choices.questions import LETTERS, choices_in, index_of
 from benchlib.core import BenchlibError, Benchmark, Task, counted, first_few
-from benchlib.outside import tables
-from benchlib.outside.tables import Entry, Results, with_columns
+from benchlib.files.readers import Record
 from benchlib.progress import say
-from benchlib.readers import Record
-from benchlib.replies import Replies, Source
+from benchlib.runs.replies import Replies, Source
 
 EXPORTS: dict[str, Callable[[Path, Path], list[Path]]] = {}
 READS_TABLES = True  # `read_replies` takes them, and needs no data for those that hold their questions
@@ -134,7 +134,7 @@ def _to_own_questions(results: Results, rules: Mapping[str, Any]) -> Replies:
 
 def _questions(records: Sequence[Record], results: Results) -> questions.Questions:
     """A faulty row of a user's own table stops the grading. One of a tool's is left out, and counted."""
-    found = questions.Questions(is_published=results.tool != tables.TOOL)
+    found = questions.Questions(is_published=results.tool != plain.TOOL)
     for number, record in enumerate(records, 1):
         with found.leaving_out_faults():
             found.add(read_row(record, number, COLUMNS))

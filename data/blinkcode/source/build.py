@@ -10,7 +10,8 @@ from pathlib import Path
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 
-from benchlib import images, render
+from benchlib.files import images
+from benchlib.grading import render
 
 HERE = Path(__file__).parent
 KINDS = {".html": "Webpage", ".py": "Matplotlib", ".svg": "SVG", ".tex": "TikZ"}

@@ -155,4 +155,9 @@ def test_loading_a_folder_imports_no_sandbox_runner_markers_or_scenes():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     imported = set(done.stdout.split())
     assert "benchlib.benchmarks.blink" in imported
-    assert not imported & {"benchlib.sandbox", "benchlib.runner", "benchlib.markers", "benchlib.scenes"}
+    assert not imported & {
+        "benchlib.grading.sandbox",
+        "benchlib.runner",
+        "benchlib.benchmarks.blink.markers",
+        "benchlib.benchmarks.blink.scenes",
+    }

@@ -6,9 +6,10 @@ import pytest
 from loopback import completion, prompt_of
 
 import benchlib as bl
-from benchlib import files, render
+from benchlib import files
 from benchlib.benchmarks import blinkcode
 from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep, upstream_python
+from benchlib.grading import render
 
 FIGURES = {
     "SVG": '<svg viewBox="0 0 2 2">\n<circle cx="1" cy="1" r="1"/></svg>',

@@ -11,9 +11,11 @@ from commands import benchlib, flags
 from loopback import Response, images_of, prompt_of
 
 import benchlib as bl
-from benchlib import files, images, render
+from benchlib import files
 from benchlib.benchmarks import blinkcode
 from benchlib.benchmarks.blinkcode import report
+from benchlib.files import images
+from benchlib.grading import render
 
 DRAFT = '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30"><circle r="20" fill="red"/></svg>'
 

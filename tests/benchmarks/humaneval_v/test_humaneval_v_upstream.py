@@ -8,9 +8,9 @@ import threading
 import pytest
 
 import benchlib as bl
-from benchlib import coding
 from benchlib.benchmarks.humaneval_v import upstream
-from benchlib.sandbox import Sandbox
+from benchlib.grading import coding
+from benchlib.grading.sandbox import Sandbox
 
 
 def test_upstream_prompts_are_downloaded_checked_and_never_executed(tmp_path, monkeypatch):

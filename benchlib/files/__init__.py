@@ -1,0 +1,310 @@
+"""Where benchlib keeps things, and how it writes them so that a kill or a full disk spoils nothing."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import io
+import json
+import os
+import re
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jiter
+import platformdirs
+
+from benchlib.errors import BenchlibError
+
+if TYPE_CHECKING:
+    import requests
+
+PathLike = str | os.PathLike[str]
+LONGEST_SLUG = 80
+ATTEMPTS = 5  # at a download
+LONGEST_WAIT = 300  # seconds between two attempts
+PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+
+
+def shipped(*parts: str) -> Path:
+    """A path under `notebooks/` or `data/`: inside the installed wheel, or else in the checkout."""
+    package = Path(__file__).parents[1]
+    in_wheel = package / "_shipped"
+    top = in_wheel if in_wheel.is_dir() else package.parent
+    return top.joinpath(*parts)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("BENCHLIB_CACHE") or platformdirs.user_cache_dir("benchlib")).expanduser()
+
+
+def digest(value: Any) -> str:
+    """SHA-256 of bytes, or of anything else as canonical JSON."""
+    data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True, default=_plain).encode()
+    return hashlib.sha256(data).hexdigest()
+
+
+def slug(text: str) -> str:
+    """Text as a file name that every system takes. A long one is cut."""
+    return _safe(text)[:LONGEST_SLUG] or "unnamed"
+
+
+def distinct_slug(text: str) -> str:
+    """As `slug`, but one that is cut ends in a hash of the whole, so that long names stay apart."""
+    if len(_safe(text)) <= LONGEST_SLUG:
+        return slug(text)
+    ending = f"-{digest(text)[:8]}"
+    return slug(text)[: -len(ending)] + ending
+
+
+def _safe(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.")
+
+
+def encode(value: Any, indent: int | None = None) -> bytes:
+    """JSON and a newline."""
+    return f"{_encoder(indent).encode(value)}\n".encode(errors="replace")
+
+
+@functools.cache
+def _encoder(indent: int | None) -> json.JSONEncoder:
+    return json.JSONEncoder(indent=indent, ensure_ascii=False, default=_plain)
+
+
+def decode(data: bytes) -> Any:
+    """As `json.loads`, but faster."""
+    try:
+        return jiter.from_json(data, allow_inf_nan=False)
+    except ValueError:  # half of a surrogate pair, or NaN: records compare as equal only with json's one NaN
+        return json.loads(data)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers stay numbers, and a set has the same order in every process."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def write(path: Path, data: bytes | Iterator[bytes]) -> None:
+    """Replace a file in one step: a reader sees the old content or the new, never a part."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
+            draft.replace(path)
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
+    except OSError as error:
+        raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def write_linked(path: Path, data: bytes, shared: Path) -> None:
+    """Write a file as a hard link to a shared copy, where the file system allows that."""
+    try:
+        if not shared.exists() or shared.read_bytes() != data:
+            write(shared, data)
+        path.parent.mkdir(exist_ok=True)
+        os.link(shared, path)
+    except (OSError, BenchlibError):
+        write(path, data)
+
+
+def folders_with(name: str, top: Path) -> Iterator[Path]:
+    """The folders at or below `top` that hold a file of this name. Links are followed, and hidden folders not."""
+    seen: set[Path] = set()  # a link may lead back to a folder above it
+    for folder, below, names in os.walk(top, followlinks=True):
+        real = Path(folder).resolve()
+        if real in seen or (real != top.resolve() and top.resolve().is_relative_to(real)):
+            below.clear()
+            continue
+        seen.add(real)
+        below[:] = sorted(one for one in below if not one.startswith("."))
+        if name in names:
+            yield Path(folder)
+
+
+@contextlib.contextmanager
+def lock(path: Path, give_up: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    """Hold a lock against other threads, processes and machines. The system frees it when its holder is killed.
+
+    Raises TimeoutError once `give_up` is true. On a disk that has no locks, everybody gets it.
+    """
+    pause = 0.001
+    while (file := _locked_file(path)) is None:
+        if give_up():
+            raise TimeoutError
+        time.sleep(pause)
+        pause = min(0.1, 2 * pause)
+    with file:
+        try:
+            yield
+        finally:
+            _unlock(path, file)
+
+
+def _locked_file(path: Path) -> io.FileIO | None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = io.FileIO(path, "a" if os.access(path, os.W_OK) or not path.exists() else "r")
+    except OSError as error:
+        raise BenchlibError(f"Cannot write to {path.parent}: {error.strerror}.") from error
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.path.samestat(os.fstat(file.fileno()), path.stat()):  # else its last holder has removed it
+            return file
+    except (BlockingIOError, FileNotFoundError):
+        pass
+    except OSError:
+        return file
+    file.close()
+    return None
+
+
+def _unlock(path: Path, file: io.FileIO) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()
+    with contextlib.suppress(OSError):
+        fcntl.flock(file, fcntl.LOCK_UN)  # a fork may still have the file open
+
+
+def append(path: Path, record: Any) -> int:
+    """Add a record to a journal, and return its offset."""
+    with contextlib.closing(Appender(path)) as appender:
+        return appender.add(encode(record))
+
+
+class Appender:
+    """Adds lines to a journal, which stays open from the first one on. No line waits in a buffer."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.file: io.FileIO | None = None
+
+    def add(self, line: bytes) -> int:
+        """Add a line, after ending a torn one, and return its offset."""
+        try:
+            file = self.file = self.file or io.FileIO(self.path, "a+")
+            offset = file.seek(0, os.SEEK_END)
+            if offset > 0:
+                file.seek(offset - 1)
+                if file.read(1) != b"\n":
+                    offset += file.write(b"\n")
+            while line:
+                written = file.write(line)
+                line = line[written:]
+            return offset
+        except OSError as error:
+            raise BenchlibError(f"Cannot write {self.path}: {error.strerror}.") from error
+
+    def close(self) -> None:
+        if self.file:
+            self.file.close()
+            self.file = None
+
+
+def size(path: Path) -> int:
+    """A file's length in bytes, or 0 if there is none yet."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
+    """A journal's records with their offsets. Torn lines are passed over."""
+    if not path.exists():
+        return
+    with path.open("rb") as file:
+        file.seek(offset)
+        for line in file:
+            try:
+                record = decode(line)
+            except ValueError:
+                record = None
+            if isinstance(record, dict):
+                yield offset, record
+            offset += len(line)
+
+
+def record_at(path: Path, offset: int) -> Any:
+    """The first whole record of a journal from this offset on."""
+    _, record = next(journal(path, offset))
+    return record
+
+
+def lookup(path: Path, field: str, value: str) -> Any:
+    """A journal's last record with this value, or None. The rest is not read again for the next one."""
+    if not path.exists():
+        return None
+    offsets = _offsets(path.absolute(), field, path.stat().st_mtime_ns, path.stat().st_size)
+    return record_at(path, offsets[value]) if value in offsets else None
+
+
+@functools.lru_cache(maxsize=128)
+def _offsets(path: Path, field: str, changed: int, size: int) -> dict[str, int]:
+    """The time and the size are arguments so that a changed file is read again."""
+    return {record[field]: offset for offset, record in journal(path)}
+
+
+def lines_at(path: Path, offsets: Iterable[int]) -> Iterator[bytes]:
+    """The lines that start at these offsets, each with its line end."""
+    with path.open("rb") as file:
+        for offset in offsets:
+            file.seek(offset)
+            yield file.readline().rstrip(b"\n") + b"\n"
+
+
+def download(url: str, sha256: str | None, name: str) -> Path:
+    """A file fetched once into the cache, and checked against its hash. A passing failure is tried again."""
+    import pooch  # slow to load, and most runs download nothing
+    import requests
+
+    target = cache_folder() / "downloads" / name
+    pooch.get_logger().setLevel("WARNING")
+    attempt = 1
+    while True:
+        try:
+            return Path(pooch.retrieve(url, sha256, fname=target.name, path=target.parent))
+        except requests.RequestException as error:
+            wait = _seconds_to_wait(error, attempt)
+            if wait is None or wait > LONGEST_WAIT or attempt == ATTEMPTS:
+                raise BenchlibError(f"Cannot download {url}: {_advice(error, wait, target)}") from error
+        except ValueError as error:
+            raise BenchlibError(
+                f"{url} does not have the expected SHA-256 {sha256}, so it is not used."
+            ) from error
+        except OSError as error:
+            raise BenchlibError(f"Cannot write {target}: {error.strerror or error}.") from error
+        time.sleep(wait)
+        attempt += 1
+
+
+def _seconds_to_wait(error: "requests.RequestException", attempt: int) -> float | None:
+    """As long as the server asks, or else twice as long each time. None if another attempt cannot help."""
+    import urllib3
+
+    backoff = 2.0 ** (attempt - 1)
+    if error.response is None:
+        never_connected = any(isinstance(cause, urllib3.exceptions.MaxRetryError) for cause in error.args)
+        return None if never_connected else backoff
+    try:
+        return urllib3.Retry().parse_retry_after(error.response.headers["Retry-After"])
+    except (KeyError, urllib3.exceptions.InvalidHeader):
+        return backoff if error.response.status_code in PASSING_STATUSES else None
+
+
+def _advice(error: "requests.RequestException", wait: float | None, target: Path) -> str:
+    if error.response is None:
+        return f"{type(error).__name__}. Without a network, save that file as {target}."
+    status = f"HTTP {error.response.status_code} {error.response.reason}"
+    if wait is None:
+        return f"{status}. If you have that file, save it as {target}."
+    when = f"in {wait / 60:.0f} minutes" if wait > LONGEST_WAIT else "later"
+    return f"{status}. Run it again {when}: what was downloaded is kept."

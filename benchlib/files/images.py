@@ -1,0 +1,285 @@
+"""Images stay the bytes they came as. What a server cannot take is converted, and the change is named."""
+
+import functools
+import io
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
+
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, PngImagePlugin
+
+from benchlib import files
+from benchlib.errors import BenchlibError
+from benchlib.files import readers
+
+MAX_PIXELS = 80_000_000
+KINDS = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "WEBP": "webp", "GIF": "gif"}  # what servers take
+MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
+OPAQUE = (255, 255)  # the lowest and highest alpha of an image that hides nothing
+ICON = 128 * 128  # pixels; up to this, a PNG is small whatever it shows
+QUALITIES = (95, 90, 85, 80, 70, 60)  # of a JPEG, in the order in which they are tried
+GROWTH = 1.25  # how much larger than its file a photo may be sent
+DARK = 64  # of 255: the white of 14-bit data in a 16-bit file
+TOO_DARK = (
+    "Some images reach the model nearly black: they have 16 or 32 bits a channel and use only the lowest values, "
+    "as 10-bit data in a 16-bit PNG does. Scale them to the full range, or save them with 8 bits."
+)
+# Pillow refuses a PNG with more text than this. Here it is read, and the text is kept from servers that use Pillow.
+MOST_METADATA = 1024 * 1024
+COMPRESSED_CHUNKS = (b"zTXt", b"iTXt", b"iCCP")
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image as it is sent."""
+
+    data: bytes = field(repr=False)
+    kind: str
+    name: str  # its file name in a run folder
+    original: str  # the hash of the bytes that it was made from
+    changes: tuple[str, ...]
+    notes: tuple[str, ...] = ()  # what the user must be told about it
+    source: bytes = field(default=b"", repr=False)  # the bytes that it was made from
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return Image.open(io.BytesIO(self.data)).size
+
+    def pixels(self) -> Image.Image:
+        """The picture for a model in this process, which need not bear a second compression."""
+        return to_pil(self.source or self.data)
+
+
+def _open(data: bytes, place: object = "An image") -> Image.Image:
+    too_large = BenchlibError(f"{place}: more than the limit of {MAX_PIXELS:,} pixels.")
+    try:
+        image = Image.open(io.BytesIO(data))
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except Image.UnidentifiedImageError as error:
+        raise BenchlibError(f"{place}: not a picture in a known format.") from error
+    except (OSError, ValueError) as error:
+        raise _unreadable(place, error) from error
+    if image.width * image.height > MAX_PIXELS:
+        raise too_large
+    return image
+
+
+def _decode(data: bytes, place: object = "An image", at_least: int | None = None) -> Image.Image:
+    image = _open(data, place)
+    try:
+        if at_least:
+            image.draft(None, (at_least, at_least))
+        image.load()
+    except (OSError, SyntaxError, ValueError) as error:
+        raise _unreadable(place, error) from error
+    return image
+
+
+def _unreadable(place: object, error: Exception) -> BenchlibError:
+    if "MAX_TEXT" in str(error):  # Pillow names the limit, and has no exception type for it
+        most = PngImagePlugin.MAX_TEXT_MEMORY // 2**20
+        return BenchlibError(
+            f"{place}: a PNG with over {most} MB of text in it. Save it without its metadata."
+        )
+    return BenchlibError(f"{place}: a damaged picture ({error}).")
+
+
+def read(path: Path) -> bytes:
+    """The bytes of an image file, after checking that it decodes."""
+    data = readers.read_bytes(path)
+    _decode(data, path)
+    return data
+
+
+def from_record(record: readers.Record, value: object, folder: Path) -> bytes:
+    """An image that a record gives as bytes, as a path from `folder`, or as the Hub's pair of the two."""
+    if isinstance(value, Mapping):
+        value = value.get("bytes") or value.get("path")
+    if isinstance(value, bytes):
+        return value
+    if not isinstance(value, str):
+        raise record.error("each diagram or image must be given by its path")
+    try:
+        return read(folder / value.strip().replace("\\", "/"))
+    except BenchlibError as error:
+        raise record.error(str(error).rstrip(".")) from error
+
+
+def to_bytes(image: bytes | Image.Image | os.PathLike[str]) -> bytes:
+    """An image as the content of a file.
+
+    Args:
+        image: A file's bytes, its path, or a PIL image.
+
+    Returns:
+        The file's bytes as they are, or the PIL image as PNG.
+
+    Example:
+        >>> to_bytes(Image.new("RGB", (8, 8), "red"))[1:4]
+        b'PNG'
+    """
+    if isinstance(image, bytes):
+        return image
+    if isinstance(image, os.PathLike):
+        return read(Path(image))
+    if not isinstance(image, Image.Image):
+        raise BenchlibError(f"Expected text, image bytes, a Path or a PIL image, not {type(image).__name__}.")
+    buffer = io.BytesIO()
+    ImageOps.exif_transpose(image).save(buffer, "PNG" if image.mode in MODES else "TIFF")
+    return buffer.getvalue()
+
+
+def to_pil(data: bytes, at_least: int | None = None) -> Image.Image:
+    """The picture as a person sees it.
+
+    Args:
+        data: The content of an image file.
+        at_least: Lets a large JPEG be read faster at a smaller size, with sides of at least this many pixels.
+
+    Returns:
+        A PIL image: upright, 8-bit RGB, with any transparency on white.
+
+    Example:
+        >>> import benchlib as bl
+        >>> task = bl.load("humaneval-v", limit=1)[0]
+        >>> bl.images.to_pil(task.images[0]).mode
+        'RGB'
+    """
+    image = ImageOps.exif_transpose(_decode(data, at_least=at_least))
+    if image.mode.startswith(("I", "F")):
+        image = _to_8_bits(image)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    plain = image.convert("RGB")
+    if image.mode not in ("P", "RGB", "RGBA"):
+        plain.info.pop("icc_profile", None)  # it describes other channels
+    return plain
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    """A deep greyscale image. A 32-bit file does not say which value is white, so its brightest decides."""
+    values = image.convert("F")
+    brightest = cast(float, values.getextrema()[1])
+    if image.mode.startswith("I;16") or brightest > 255:
+        white = 65535
+    elif brightest > 1:
+        white = 255
+    else:
+        white = 1
+    return values.point(lambda value: value * (255 / white) + 0.5).convert("L")
+
+
+def file_name(data: bytes) -> str:
+    """A name made from the content, so that equal images are stored once."""
+    form = _open(data).format or "image"
+    return f"{files.digest(data)[:32]}.{KINDS.get(form, form.lower())}"
+
+
+@functools.lru_cache(maxsize=256)
+def prepare(data: bytes, limits: tuple[int, int] | None = None) -> Picture:
+    """The image as a server can take it. `limits` are the most bytes and the longest side."""
+    image = _open(data)
+    changes = _needed_changes(image, data)
+    sent = _encoded(to_pil(data), data) if changes else data
+    if limits:
+        most_bytes, longest_side = limits
+        if len(sent) > most_bytes or max(image.size) > longest_side:
+            sent = _fitted(data, most_bytes, longest_side)
+            width, height = _open(sent).size
+            changes.append(f"fitted to the server's limits at {width}x{height}")
+    name = file_name(sent)
+    digest, _, kind = name.partition(".")
+    if changes and kind == "jpeg":
+        changes.append("compressed again as JPEG")
+    original = files.digest(data)[:32] if changes else digest
+    notes = (TOO_DARK,) if _is_deep(image, data) and _is_dark(data) else ()
+    return Picture(sent, kind, name, original, tuple(changes), notes, data)
+
+
+def _needed_changes(image: Image.Image, data: bytes) -> list[str]:
+    changes = []
+    if image.format not in KINDS:
+        changes.append(f"{image.format} to {'JPEG' if _is_photo(image, data) else 'PNG'}")
+    if image.mode not in MODES:
+        changes.append(f"{image.mode} to 8-bit RGB")
+    if image.format != "MPO" and getattr(image, "is_animated", False):
+        changes.append("first frame only")
+    if _is_turned(image, data):
+        changes.append("turned upright")
+    if image.has_transparency_data and _decode(data).convert("RGBA").getchannel("A").getextrema() != OPAQUE:
+        changes.append("transparency on white")
+    if _has_long_metadata(image, data):
+        changes.append("long metadata left out")
+    return changes
+
+
+def _is_turned(image: Image.Image, data: bytes) -> bool:
+    if image.format == "PNG" and b"eXIf" not in data:  # asking a PNG for its EXIF would decode all of it
+        return False
+    return image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
+
+
+def _has_long_metadata(image: Image.Image, data: bytes) -> bool:
+    if image.format != "PNG" or not any(chunk in data for chunk in COMPRESSED_CHUNKS):
+        return False
+    metadata = _decode(data).info.values()  # some may stand after the pixels
+    encoded = [value.encode() if isinstance(value, str) else value for value in metadata]
+    return any(isinstance(value, bytes) and len(value) > MOST_METADATA for value in encoded)
+
+
+def _is_deep(image: Image.Image, data: bytes) -> bool:
+    """Whether the file has over 8 bits a channel. Pillow's mode says so only of grey images."""
+    if image.format == "PNG":
+        return data[24] == 16  # the bit depth in its header
+    if image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
+        return 16 in image.getexif().get(ExifTags.Base.BitsPerSample, ())
+    return image.mode.startswith(("I", "F"))
+
+
+def _is_dark(data: bytes) -> bool:
+    return to_pil(data).point(lambda value: 255 if value > DARK else 0).getbbox() is None
+
+
+def _is_photo(image: Image.Image, data: bytes) -> bool:
+    """Whether the file is compressed with loss, and larger than an icon."""
+    if image.width * image.height <= ICON:
+        return False
+    if image.format == "WEBP":
+        return b"VP8L" not in data  # the chunk of a lossless one
+    return image.format in ("JPEG", "MPO", "AVIF", "HEIF") or image.info.get("compression") == "jpeg"
+
+
+def _encoded(pixels: Image.Image, data: bytes, most_bytes: float = math.inf) -> bytes:
+    """The pixels of the file `data`, as a PNG. A photo becomes a JPEG, since a PNG is many times its size."""
+    source = _open(data)
+    if len(pixels.info.get("icc_profile") or b"") > MOST_METADATA:
+        del pixels.info["icc_profile"]
+    if not _is_photo(source, data):
+        return to_bytes(pixels)
+    is_jpeg = isinstance(source, JpegImagePlugin.JpegImageFile)
+    has_full_colour = is_jpeg and (source.mode == "CMYK" or JpegImagePlugin.get_sampling(source) == 0)
+    subsampling = "4:4:4" if has_full_colour else "4:2:0"
+    for quality in QUALITIES:
+        buffer = io.BytesIO()
+        profile = pixels.info.get("icc_profile")
+        pixels.save(buffer, "JPEG", quality=quality, subsampling=subsampling, icc_profile=profile)
+        if buffer.tell() <= min(GROWTH * len(data), most_bytes):
+            break
+    return buffer.getvalue()
+
+
+def _fitted(data: bytes, most_bytes: int, longest_side: int) -> bytes:
+    """The image, shrunk until it is within both limits."""
+    image = to_pil(data)
+    side = min(longest_side, max(image.size))
+    while True:
+        image.thumbnail((side, side))
+        sent = _encoded(image, data, most_bytes)
+        if len(sent) <= most_bytes:
+            return sent
+        side = int(side * min(0.95, (most_bytes / len(sent)) ** 0.5))

@@ -1,0 +1,178 @@
+"""The libraries that code imports: which it needs, and whether the sandbox on this machine can offer them.
+
+What the machine lacks never counts against the code.
+"""
+
+import ast
+import functools
+import re
+import sys
+from collections.abc import Callable
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from benchlib.core import NotMeasured, Status
+from benchlib.grading.coding.syntax import IMPORTS, parse
+from benchlib.grading.sandbox import Sandbox
+from benchlib.grading.sandbox.pool import package_folders
+
+# Import names and their packages. Code may count on these; any other missing module is its own fault.
+NAMES = """
+    adjustText altair astropy autograd bitarray bokeh brokenaxes calmap cartopy cachetools cmasher cmocean
+    colorcet cupy cvxopt cvxpy cytoolz dask einops folium galois geopandas geopy gmpy2 graphviz igraph imageio
+    jax joblib joypy keras lightgbm lxml mahotas matplotlib mip more_itertools mpld3 mplcursors mplcyberpunk
+    mplfinance mpmath multiset natsort networkx nltk numba numexpr numpy open3d openpyxl ortools palettable
+    pandas plotly plotnine polars portion pulp pyclipper pydantic pydot pyeda pygame pygraphviz pyomo pyparsing
+    pytesseract pytest pytz pywaffle rapidfuzz regex requests rtree rustworkx scienceplots scipy seaborn
+    shapely sortedcontainers spacy squarify statsmodels symengine sympy tabulate tensorflow toolz torch
+    torchvision tqdm transformers trimesh typing_extensions upsetplot windrose wordcloud xarray xgboost
+"""
+KNOWN = {name: name.replace("_", "-") for name in NAMES.split()} | {
+    "bs4": "beautifulsoup4",
+    "constraint": "python-constraint",
+    "cv2": "opencv-python-headless",
+    "dateutil": "python-dateutil",
+    "Levenshtein": "Levenshtein",
+    "matplotlib_venn": "matplotlib-venn",
+    "PIL": "pillow",
+    "pysat": "python-sat",
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "ternary": "python-ternary",
+    "yaml": "pyyaml",
+    "z3": "z3-solver",
+}
+IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.M)
+IMPORT_ERROR = re.compile(r"(?:ModuleNotFound|Import)Error: ([^(\n]*)")
+DYNAMIC = {"eval", "exec", "globals", "locals", "vars"}  # code with these may use a name that it never spells
+RUNNER = Sandbox(Path(__file__).with_name("harness") / "__init__.py")
+IMPORT_SECONDS = 10  # for loading libraries, which `kit` rules do not count against the code
+OWN_DOING = (Status.CORRECT, Status.WRONG, Status.SYNTAX_ERROR)  # no library can be the cause of these
+
+
+def imported(code: str) -> list[str]:
+    """The packages from outside Python's standard library that the code imports, in order."""
+    packages = []
+    lines = [line for line in code.split("\n") if "import" in line]
+    for statement in IMPORT.finditer("\n".join(lines)):
+        for module in (statement[1] or statement[2]).split(","):
+            packages.append(re.split("[. ]", module.strip())[0])
+    return [package for package in dict.fromkeys(packages) if package not in sys.stdlib_module_names]
+
+
+def is_installed(package: str) -> bool:
+    """Whether the package lies where the sandbox can read it."""
+    return PathFinder.find_spec(package, package_folders()) is not None
+
+
+def is_lacking(package: str) -> bool:
+    """Whether it is a known library that is not installed."""
+    return package in KNOWN and not is_installed(package)
+
+
+def lacking(error: str) -> str | None:
+    """What to tell the user if this error of some code is about a known library that is not installed."""
+    for message in IMPORT_ERROR.findall(error):
+        for name in re.findall(r"(?<![\w.])\w+", message):
+            if is_lacking(name):
+                return advice(name)
+    return None
+
+
+def advice(package: str) -> str:
+    """How to install a known library."""
+    return f"The code needs {KNOWN[package]}, which is not installed. Install it with: pip install {KNOWN[package]}"
+
+
+def without_unused(code: str, tests: str = "", keep: Callable[[str], bool] = lambda package: False) -> str:
+    """The code without the imports that neither it nor the tests use, but for the packages to `keep`.
+
+    Every line keeps its number, so that errors name the lines of the reply.
+    """
+    tree = parse(code) if "import" in code else None
+    if tree is None:
+        return code
+    statements, used = _imports_and_names(tree)
+    if all(node in statements for node in tree.body):  # importing is all that it does
+        return code
+    is_dynamic = not DYNAMIC.isdisjoint(used)
+
+    def stays(alias: ast.alias, statement: ast.Import | ast.ImportFrom) -> bool:
+        package = (getattr(statement, "module", None) or alias.name).partition(".")[0]
+        name = alias.asname or alias.name.partition(".")[0]
+        if name == "*" or name in used or name in _words(tests) or package == "__future__":
+            return True
+        return (is_dynamic and package in sys.stdlib_module_names) or keep(package)
+
+    for statement in sorted(statements, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+        kept = [alias for alias in statement.names if stays(alias, statement)]
+        if len(kept) < len(statement.names):
+            code = _replaced(code, statement, _importing(kept, statement))
+    return code
+
+
+def _imports_and_names(tree: ast.Module) -> tuple[list[ast.Import | ast.ImportFrom], set[str]]:
+    """The import statements, and the names that the code uses, also in strings that it may evaluate."""
+    statements, names, strings = [], set(), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            strings.append(node.value)
+        elif isinstance(node, IMPORTS):
+            statements.append(node)
+    if not DYNAMIC.isdisjoint(names):
+        names.update(re.findall(r"\w+", " ".join(strings)))
+    return statements, names
+
+
+@functools.lru_cache(maxsize=32)
+def _words(tests: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d]\w*", tests))
+
+
+def _importing(aliases: list[ast.alias], statement: ast.Import | ast.ImportFrom) -> str:
+    """The statement with only these of its names."""
+    if not aliases:
+        return "pass"
+    if isinstance(statement, ast.Import):
+        return ast.unparse(ast.Import(aliases))
+    return ast.unparse(ast.ImportFrom(statement.module, aliases, statement.level))
+
+
+def _replaced(code: str, statement: ast.stmt, text: str) -> str:
+    """The code with `text` in place of the statement, on as many lines."""
+    lines = code.encode().splitlines(keepends=True)  # a node's columns count bytes
+    first, last = statement.lineno - 1, (statement.end_lineno or 0) - 1
+    before, after = lines[first][: statement.col_offset], lines[last][statement.end_col_offset :]
+    lines[first : last + 1] = [before, text.encode(), after, b"\n" * (last - first)]
+    return b"".join(lines).decode()
+
+
+def check_libraries(code: str, status: Status, error: str) -> None:
+    """Raise NotMeasured if the code failed because a library that it needs is not to be had here."""
+    if status in OWN_DOING:
+        return
+    message = lacking(error)
+    if message:
+        raise NotMeasured(message)
+    for package in imported(code):
+        cause = _load_failure(package)
+        if cause:
+            trouble = f"which is installed but fails in the sandbox: {cause}"
+            raise NotMeasured(f"The code needs {package}, {trouble}")
+
+
+def keeps_upstream(package: str) -> bool:
+    """Whether an unused import stays under `upstream`. It goes only where this machine would make it fail."""
+    if package not in KNOWN:
+        return True
+    return is_installed(package) and not _load_failure(package)
+
+
+def _load_failure(package: str) -> str:
+    """Why an installed library cannot be imported in the sandbox, or ""."""
+    if not package or not is_installed(package):
+        return ""
+    outcome = RUNNER.run({"code": f"import {package}"}, IMPORT_SECONDS)
+    return outcome.detail if outcome.failure else outcome.value["detail"].partition("\n")[0]

@@ -1,0 +1,89 @@
+"""Reads a task's test script without running it: which tests it never calls, and whether it can test at all."""
+
+import ast
+import functools
+import re
+
+from benchlib.core import BenchlibError
+from benchlib.grading.coding.libraries import DYNAMIC
+from benchlib.grading.coding.syntax import DEFINITIONS, IMPORTS, bound_names, parse, read_names
+
+PYTEST_NAME = re.compile(r"test|Test|setup_")  # how pytest knows what to run
+CAN_FAIL = re.compile(r"(?i)assert|raise|exit|quit|fail")
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+@functools.lru_cache(maxsize=2048)
+def calls(tests: str, entry: str) -> str:
+    """A script that calls the test functions which `tests` defines and leaves uncalled."""
+    _, unreached = _read(tests)
+    found = [_call(definition, entry) for definition in unreached]
+    return "\n".join(call for call in found if call)
+
+
+def require_sound(task_id: str, tests: str, entry: str, signature: str = "") -> None:
+    """Refuse a task whose tests cannot tell replies apart, before anything is paid for."""
+    cause = problem(tests, entry, signature)
+    if cause:
+        raise BenchlibError(f"Task {task_id}: {cause}.")
+
+
+def problem(tests: str, entry: str, signature: str = "") -> str | None:
+    """Why this script would give every reply the same verdict, and how to mend it. None if it would not."""
+    added = calls(tests, entry)
+    tree, unreached = _read(f"{tests}\n{added}" if added else tests)
+    if tree is None:
+        return "the tests are not valid Python"
+    if any(entry in bound_names(node) for node in tree.body if isinstance(node, DEFINITIONS + IMPORTS)):
+        remedy = "Remove that: benchlib gives them the model's"
+        return f"the tests define or import `{entry}` themselves. {remedy}"
+    may_be_dynamic = any(name in tests for name in DYNAMIC)
+    if may_be_dynamic and not DYNAMIC.isdisjoint(read_names(tree)):  # only running it shows what it calls
+        return None
+    for definition in unreached:
+        if PYTEST_NAME.match(definition.name):
+            return f"the tests never run {definition.name}, and pytest is not used. Call it at their end"
+    if not any(entry in read_names(node) for node in tree.body if node not in unreached):
+        return f"the tests never call `{entry}`. End them with a call such as test()"
+    if not CAN_FAIL.search(tests + signature):
+        return "the tests cannot fail. Make them assert or raise where the answer is wrong"
+    return None
+
+
+@functools.lru_cache(maxsize=8)
+def _read(tests: str) -> tuple[ast.Module | None, list[Definition]]:
+    """The script's tree, and the definitions in it that never run."""
+    tree = parse(tests)
+    return tree, _unreached(tree) if tree else []
+
+
+def _unreached(tree: ast.Module) -> list[Definition]:
+    """The top-level functions and classes that nothing uses when the script is run."""
+    waiting = [node for node in tree.body if isinstance(node, DEFINITIONS) and not _runs_by_itself(node)]
+    reached = [node for node in tree.body if node not in waiting]
+    while reached and waiting:
+        used = set().union(*map(read_names, reached))
+        reached = [node for node in waiting if node.name in used]
+        waiting = [node for node in waiting if node.name not in used]
+    return waiting
+
+
+def _runs_by_itself(definition: Definition) -> bool:
+    """Whether it may be a unittest class, which the harness runs, or a decorator may have registered it."""
+    if isinstance(definition, ast.ClassDef):
+        return any(ast.unparse(base) != "object" for base in definition.bases)
+    return any(not re.match(r"(pytest|mark)\.", ast.unparse(node)) for node in definition.decorator_list)
+
+
+def _call(definition: Definition, entry: str) -> str | None:
+    """The call of a test that takes no argument, or takes the function. None for anything else."""
+    if not isinstance(definition, ast.FunctionDef) or definition.decorator_list:
+        return None
+    arguments = [argument.arg for argument in definition.args.posonlyargs + definition.args.args]
+    required = arguments[: len(arguments) - len(definition.args.defaults)]
+    is_test = definition.name.startswith("test") or definition.name == "check"
+    if is_test and not required:
+        return f"{definition.name}()"
+    if is_test and required in (["candidate"], [entry]):
+        return f"{definition.name}({entry})"
+    return None

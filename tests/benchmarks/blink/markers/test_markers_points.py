@@ -1,0 +1,128 @@
+"""Points files, as people save them."""
+
+import json
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import benchlib as bl
+from benchlib.benchmarks.blink import markers
+from benchlib.benchmarks.blink.overlay.drawing import point
+
+HEADER = "image,a_x,a_y,b_x,b_y,answer\n"
+ROW = {"image": "my photos/é.png", "a_x": 10.4, "a_y": 20, "b_x": 150, "b_y": 90, "answer": "B"}
+
+
+@pytest.fixture(autouse=True)
+def photos(own_world):
+    Path("my photos").mkdir()
+    Image.new("RGB", (200, 100), "white").save("my photos/é.png")
+    Image.new("RGB", (200, 100), "white").save("a.png")
+    Image.new("RGB", (1600, 100), "white").save("wide.png")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + "my photos/é.png,10.4,20,150,90,B",
+        "My points;;\r\n\r\nImage;A x;A y;B x;B y;Answer;\r\nmy photos\\é.png;10,4;20;150;90;(b);\r\n;;;;;\r\n",
+        'sep=,\nanswer, xa, ya, xb, yb, image\nB is closer, "10,4", 20, 150, 90, "my photos/é.png"\n',
+        "image\tAx (px)\tAy (px)\tBx (px)\tBy (px)\tanswer\tnote\nmy photos/é.png\t10\t20\t150\t90\tb\tx\n",
+    ],
+)
+def test_tables_read_alike(text, encoding):
+    Path("Points.CSV").write_bytes(text.encode(encoding))
+    [task] = markers.load(".", encoding="cp1252" if encoding == "cp1252" else None)
+    assert task.hidden["points"] == [point("A", 10, 20), point("B", 150, 90)]
+    assert (task.category, task.reference) == ("Relative_Depth", "(B)")
+
+
+@pytest.mark.parametrize("name", ["points.csv", "points.jsonl"])
+def test_another_encoding_is_named_and_never_guessed(name):
+    row = ROW | {"image": "a.png", "question": "Что ближе?"}
+    table = f"{','.join(row)}\n{','.join(map(str, row.values()))}"
+    Path(name).write_text(
+        table if name.endswith("csv") else f"\n{json.dumps(row, ensure_ascii=False)}", "cp1251"
+    )
+    with pytest.raises(bl.BenchlibError, match=r"line 2: not UTF-8 text.*name its encoding"):
+        markers.load(name)
+    with pytest.raises(bl.BenchlibError, match="Unknown encoding 'russian'"):
+        markers.load(name, encoding="russian")
+    assert markers.load(name, encoding="cp1251")[0].fields["question"] == "Что ближе?"
+
+
+def test_json_holds_all_three_kinds():
+    rows = [
+        ROW,
+        {
+            **ROW,
+            "id": "paint",
+            "category": "Reflectance",
+            "answer": "same",
+            "question": "Which red ring is darker?",
+        },
+        {
+            "image": "a.png",
+            "image_2": "wide.png",
+            "ref": [1, 2],
+            "a": {"x": 800, "y": 50},
+            "b": [3, 4],
+            "c": [9, 9],
+            "answer": "C",
+        },
+    ]
+    Path("mine.jsonl").write_text("\n\n".join(map(json.dumps, rows)))
+    bench = markers.load("mine.jsonl", side=400)
+    assert [task.reference for task in bench] == ["(B)", "(C)", "(C)"]
+    assert bench[2].hidden["choices"] == ["Point A", "Point B", "Point C"]
+    assert bench[2].hidden["points"][:2] == [point("REF", 1, 2), point("A", 200, 12, 1)]
+    assert bench[0].cluster == bench["paint"].cluster
+    assert "'red ring', which is untrue" in bench.notes[-1]
+    assert [task.id for task in markers.load("mine.jsonl", "reflectance")] == ["paint"]
+
+
+def test_points_are_those_of_the_upright_photo():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (200, 100)).save("phone.jpg", exif=exif)
+    Path("points.csv").write_text(HEADER + "phone.jpg,50,180,50,20,A")
+    [drawn] = markers.draw(markers.load("points.csv")[0])
+    assert bl.images.to_pil(drawn).getpixel((55, 180)) == (255, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a.png,1,2,3,4,A", "no header row"),
+        (HEADER, "holds no question"),
+        (HEADER + "\nb.png,1,2,3,4,A", r"line 3: b\.png: No such file"),
+        (HEADER + "a.png,1,2,3,,A", "line 2: 'b_y' is missing"),
+        (HEADER + "a.png,1,2,3,150,A", "b_y is 150, outside the image of 200 by 100"),
+        (HEADER + "a.png,1,2,nan,4,A", "b_x is nan"),
+        (HEADER + "a.png,1,2,left,4,A", "b_x must be a number"),
+        (HEADER + "a.png,0.25,0.5,0.75,0.5,A", "looks like fractions"),
+        (HEADER + "a.png,10,4,20,150,90,B", "more cells than the header"),
+        (HEADER + "wide.png,1.250,2,3,4,A", "may mean 1250"),
+        (HEADER + "a.png,5,5,5,5,A", "same pixel"),
+        (HEADER + "a.png,1,2,3,4,C", "'answer' must be one of A"),
+        ("id," + HEADER + "q,a.png,1,2,3,4,A\n" * 2, "line 3: the id 'q' is used twice"),
+        ("ax," + HEADER + "1,a.png,1,2,3,4,A", "'a_x' is there twice"),
+        ("image_3," + HEADER + "wide.png,a.png,1,2,3,4,A", "'image_3' would not be sent"),
+        ("category," + HEADER + "dept,a.png,1,2,3,4,A", "Did you mean 'depth'"),
+    ],
+)
+def test_mistakes_name_the_file_the_line_and_the_cause(text, message):
+    Path("points.csv").write_text(text)
+    with pytest.raises(bl.BenchlibError, match=rf"points\.csv.*{message}"):
+        markers.load("points.csv")
+
+
+def test_a_folder_must_hold_one_points_file():
+    with pytest.raises(bl.BenchlibError, match="neither a points file"):
+        markers.load("my photos")
+    Path("one.csv").touch()
+    Path("two.csv").touch()
+    with pytest.raises(bl.BenchlibError, match="Give one of them"):
+        markers.load(".")

@@ -1,0 +1,181 @@
+"""The generator of twin tasks. Only its own reference solutions run outside the sandbox."""
+
+import ast
+import copy
+import io
+import itertools
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from dataclasses import replace
+from random import Random
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageChops
+
+from benchlib import BenchlibError, files
+from benchlib.benchmarks.humaneval_v import diagrams
+from benchlib.benchmarks.humaneval_v.diagrams import FAMILIES, inputs
+from benchlib.benchmarks.humaneval_v.diagrams.canvas import WHITE, Canvas
+
+each_family = pytest.mark.parametrize("number", range(len(FAMILIES)), ids=[one.name for one in FAMILIES])
+GRID = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
+# For each family: some arguments, and each rule's result as it follows from the rule's words.
+KNOWN = {
+    "shaded_sum": (([[1, 2, 3], [4, 5, 6], [7, 9, 9]],), [41, 25, 26]),
+    "water": (([3, 1, 5, 2, 4, 1],), [10, 8, 4]),
+    "doubling": (
+        ([[1, 2], [3, 4]],),
+        [[[1, 2, 2, 1], [3, 4, 4, 3]], [[1, 2, 3, 4], [3, 4, 1, 2]], [[1, 2, 4, 3], [3, 4, 2, 1]]],
+    ),
+    "loading": (([4, 6, 8, 2, 6, 2], 15), [[4, 6], [4, 6, 8], [4, 6, 2, 2]]),
+    "reading": (
+        (GRID,),
+        [[1, 2, 3, 6, 5, 4, 7, 8, 9], [1, 4, 7, 8, 5, 2, 3, 6, 9], [1, 2, 3, 6, 9, 8, 7, 4, 5]],
+    ),
+    "symmetry": (([[1, 0, 1], [0, 0, 0], [0, 1, 0]],), [True, False, False]),
+    "groups": (([1, 2, 3, 4, 5, 6, 7],), [[6, 15, 7], [1, 9, 18], [1, 5, 15, 7]]),
+    "overlaps": (([(0, 4), (2, 6), (3, 4), (8, 9)],), [5, 2, 7]),
+    "spreading": (([[0, 1], [0, 0]],), [[[1, 1], [0, 1]], [[0, 1], [1, 0]], [[0, 1], [1, 1]]]),
+    "merging": (([1, 2, 4, 8],), [[[3, 12], [15]], [[9, 6], [15]], [[5, 10], [15]]]),
+    "tilting": (
+        ([[0, 1], [2, 0]],),
+        [[[1, 0], [2, 0]], [[0, 1], [0, 2]], [[2, 1], [0, 0]], [[0, 0], [2, 1]]],
+    ),
+    "ordering": (([5, 1, 6, 2],), [False, True, False]),
+    "tree_sum": (([1, 2, 4, 8, 16],), [28, 10, 21]),
+    "products": (([1, 10, 100], [1, 2, 3]), [123, 132, 213]),
+    "padding": (([1, 2, 3], 2), [[2, 3, 1, 2, 3, 1, 2], [2, 1, 1, 2, 3, 3, 2], [3, 2, 1, 2, 3, 2, 1]]),
+    "ring": (([10, 11, 12, 13, 14], 3), [[10, 12, 14, 11], [10, 13, 11, 14], [10, 11, 13, 11]]),
+    "shuffling": (([1, 2, 3, 4, 5, 6],), [[1, 4, 2, 5, 3, 6], [1, 3, 5, 2, 4, 6], [1, 6, 2, 5, 3, 4]]),
+    "reach": ((5, (1, 1), [(3, 2), (1, 4)]), [False, True, False]),
+}
+
+
+def solution_of(twin):
+    names = {}
+    exec(twin.reference(), names)
+    return names["solution"]
+
+
+def passes(solution, twin):
+    try:
+        exec(twin.tests(), {"solution": solution})
+    except AssertionError:
+        return False
+    return True
+
+
+def results(twin, inputs):
+    return [solution_of(twin)(*copy.deepcopy(arguments)) for arguments in inputs]
+
+
+def test_each_task_type_has_three_families_of_three_rules_or_more():
+    types = ["Aggregation", "Computation", "Expansion", "Iteration", "Rearrangement", "Validation"]
+    assert [family.category for family in FAMILIES] == types * 3
+    assert min(len(family.rules) for family in FAMILIES) >= 3
+
+
+@each_family
+@settings(max_examples=8, derandomize=True, deadline=None, database=None)
+@given(seed=st.integers(0, 2**32 - 1), turn=st.integers(0, 19))
+@example(seed=0, turn=0)
+def test_for_any_seed_tests_and_examples_fit_one_twin_only(number, seed, turn):
+    twins = diagrams.drawing(number + turn * len(FAMILIES), seed)
+    assert len({(twin.signature(), twin.cluster) for twin in twins}) == 1
+    for twin, other in itertools.product(twins, twins):
+        assert passes(solution_of(other), twin) == (other is twin)
+    for twin, other in itertools.combinations(twins, 2):
+        pairs = zip(results(twin, twin.examples), results(other, twin.examples), strict=True)
+        assert sum(shown != rival for shown, rival in pairs) >= 2
+    for twin in twins:
+        assert not any(case in twin.examples for case in twin.cases)
+        assert max(Counter(map(repr, results(twin, twin.cases))).values()) <= 0.75 * len(twin.cases)
+
+
+@each_family
+def test_the_references_do_what_their_rules_say(number):
+    arguments, expected = KNOWN[FAMILIES[number].name]
+    assert [solution_of(twin)(*arguments) for twin in diagrams.drawing(number)] == expected
+
+
+@each_family
+def test_the_description_has_the_examples_and_the_rule_and_no_code(number):
+    twins = diagrams.drawing(number)
+    assert len({twin.rule_in_words() for twin in twins}) == len(twins)
+    for twin in twins:
+        description = twin.description()
+        assert re.findall(r"the result is (.*)\.", description) == list(
+            map(str, results(twin, twin.examples))
+        )
+        assert description.endswith(f"# Visual Patterns\n{twin.rule_in_words()}\n")
+        assert not re.search(r"`|==|\bdef |\blambda\b|\w[\[(]", description)
+
+
+@each_family
+def test_the_signature_has_no_body_and_names_no_rule(number):
+    twins = diagrams.drawing(number)
+    [function] = ast.parse(twins[0].signature()).body
+    assert (function.name, len(function.body)) == ("solution", 1)
+    words = set(re.findall(r"\w+", twins[0].signature()))
+    telling = {"rule", *(twin.rule.__name__ for twin in twins)}
+    if FAMILIES[number].name == "ring":
+        telling.remove("clockwise")  # which is how any twin's list is laid out
+    assert not words & telling
+
+
+@each_family
+def test_the_diagrams_differ_and_nothing_is_cut_off(number):
+    twins = diagrams.drawing(number, seed=3)
+    pictures = [Image.open(io.BytesIO(twin.diagram())) for twin in twins]
+    assert len({picture.size for picture in pictures}) == 1
+    assert len({picture.tobytes() for picture in pictures}) == len(twins)
+    family = FAMILIES[number]
+    width, height = family.panel
+    for twin, arguments in itertools.product(twins, twins[0].examples):
+        canvas = Canvas(width, height)
+        family.draw(canvas, twin.rule, *arguments)
+        ink = ImageChops.difference(canvas.image(), Image.new("RGB", family.panel, WHITE))
+        left, top, right, bottom = ink.getbbox()
+        assert min(left, top, width - right, height - bottom) >= 4
+
+
+def test_the_texts_of_a_seed_stay_as_they_are():
+    """They are part of a run's identity, so stored runs stop resuming if they change."""
+    twins = [twin for number in range(len(FAMILIES)) for twin in diagrams.drawing(number)]
+    texts = [[twin.id, twin.reference(), twin.description(), twin.tests()] for twin in twins]
+    assert files.digest(texts)[:16] == "b9df22f0b6e4c0fe"
+
+
+@pytest.mark.slow
+def test_another_process_draws_the_same_bytes():
+    code = (
+        "from benchlib import diagrams, files\n"
+        "twins = [diagrams.drawing(number, 9)[0] for number in range(len(diagrams.FAMILIES))]\n"
+        "print(files.digest(b''.join(twin.diagram() + twin.tests().encode() for twin in twins)))"
+    )
+    digests = {
+        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": salt})
+        for salt in ("1", "2")
+    }
+    assert len(digests) == 1
+
+
+def test_an_id_leads_back_to_its_twin():
+    twin = diagrams.drawing(40, seed=12)[1]
+    assert diagrams.origin(twin.id) == (40, 12)
+    assert diagrams.find(twin.id) == twin
+    assert diagrams.origin("q1-2") is None
+    with pytest.raises(BenchlibError, match="Did you mean 'ring-1-growing'"):
+        diagrams.find("ring-1-grow")
+
+
+def test_a_family_with_two_equal_rules_is_refused(monkeypatch):
+    monkeypatch.setattr(inputs, "MAX_TRIES", 20)
+    family = replace(FAMILIES[0], rules=[FAMILIES[0].rules[0]] * 2)
+    with pytest.raises(ValueError, match="No inputs tell the rules of shaded_sum apart"):
+        inputs.examples(family, Random(0))

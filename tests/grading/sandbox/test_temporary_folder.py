@@ -1,0 +1,87 @@
+"""A temporary folder that is full, or has a long path."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import benchlib as bl
+from benchlib.grading import coding, render, sandbox
+from benchlib.grading.render import figures, web
+
+FIGURES = {
+    "Matplotlib": "import matplotlib.pyplot as plt\nplt.plot([1, 2])",
+    "SVG": '<svg viewBox="0 0 2 2"><circle cx="1" cy="1" r="1"/></svg>',
+    "Webpage": "<p>A</p>",
+    "TikZ": r"\documentclass[tikz]{standalone}\begin{document}\tikz\draw (0,0) -- (1,1);\end{document}",
+}
+FILL_AND_FREE = """
+import contextlib, os, sys
+import benchlib as bl
+from benchlib.grading import coding, render
+
+kit, upstream = (bl.load("humaneval-v", limit=1, protocol=protocol) for protocol in ("kit", "upstream"))
+reply = f"```python\\n{kit[0].reference}\\n```"
+writes = bl.Reply("def f():\\n    with open('a', 'w') as file: return file.write('x')")
+
+def draw():
+    try:
+        return "correct" if render.missing("TikZ") or render.draw("TikZ", sys.argv[1]).image else "failed"
+    except bl.NotMeasured:
+        return "not measured"
+
+def grade_all():
+    grades = [bench.grade(bench[0], reply) for bench in (kit, upstream)]
+    grades.append(coding.grade(writes, "f", "assert f() == 1", 2))
+    print(*[grade.status for grade in grades], draw(), sep=",")
+    return grades[1].detail
+
+upstream.prepare()
+with contextlib.suppress(OSError), open("small/filler", "wb") as file:
+    file.write(bytes(20 << 20))
+details = [grade_all()]
+coding.LINTER.close()  # and a worker that has to start on the full disk
+with contextlib.suppress(OSError), open("small/filler", "ab") as file:
+    file.write(bytes(20 << 20))
+details.append(upstream.grade(upstream[0], reply).detail)
+os.remove("small/filler")
+grade_all()
+print(*details, sep="\\n")
+"""
+
+
+@pytest.mark.slow
+def test_a_full_disk_is_not_measured_and_not_remembered(tmp_path):
+    (tmp_path / "small").mkdir()
+    mount = 'mount -t tmpfs -o size=8m none small && exec "$@"'
+    on_a_small_disk = ["unshare", "-Urm", "sh", "-c", mount, "sh"]
+    if not shutil.which("unshare") or subprocess.run([*on_a_small_disk, "true"]).returncode:
+        pytest.skip("needs user namespaces, to mount a small disk")
+    variables = {"TMPDIR": str(tmp_path / "small"), "PYTHONPATH": str(Path(bl.__file__).parents[1])}
+    command = [*on_a_small_disk, sys.executable, "-c", FILL_AND_FREE, FIGURES["TikZ"]]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    drawn = "correct" if render.missing("TikZ") else "not measured"
+    assert done.stdout.splitlines() == [
+        f"correct,not measured,not measured,{drawn}",
+        "correct,correct,correct,correct",
+        *[sandbox.pool.DISK_FULL] * 2,
+    ], done.stderr
+
+
+@pytest.mark.slow
+def test_a_long_path_changes_nothing(tmp_path, monkeypatch):
+    folder = tmp_path / ("long " * 30)
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    figures._tex_sandbox.cache_clear()
+    for warm in (coding.RUNNER, coding.LINTER, figures.PLOT_SANDBOX, figures.SVG_SANDBOX, web):
+        warm.close()
+    bench = bl.load("humaneval-v", limit=1, protocol="upstream")
+    assert bench.grade(bench[0], f"```python\n{bench[0].reference}\n```").status == "correct"
+    for kind, code in FIGURES.items():
+        assert render.missing(kind) or render.draw(kind, code).image, kind
