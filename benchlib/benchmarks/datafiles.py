@@ -1,7 +1,8 @@
 """Finds a benchmark's data files, makes a task of each of their rows, and checks the shared options."""
 
+import contextlib
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from benchlib.core import BenchlibError, Task, counted, unknown
 from benchlib.files import images, readers
 from benchlib.files.readers import Record, fold
 
+MAX_ODD_SHARE = 0.01
 PROTOCOLS = ["kit", "upstream"]
 STARTER_NOTE = "These are benchlib's starter tasks: scores on them are not comparable with published scores."
 Choose = Callable[[Sequence[Task]], Sequence[Task]]
@@ -103,59 +105,68 @@ def flat_answers(path: Path, fields: Collection[str]) -> dict[str, Any] | None:
     return None if any(fold(name) in fields for name in values[0]) else values[0]
 
 
+class Ambiguous(BenchlibError):
+    """A row can be read in two ways, so its neighbours may be misread too. It always stops the load."""
+
+
 class Rows:
     """The `tasks` of some records, and the `faults` of those that were left out.
 
-    A user cannot mend `official` data, so it loses only its faulty rows. If most are faulty, the copy is
-    broken, and that is an error too. `twice` is the error for a repeated id, as in "{id!r} is used twice".
+    Whoever made the file, odd rows are left out and counted while they are a single one or under 1%. The records
+    are read once and not kept. `twice` is the error for a repeated id.
     """
 
     def __init__(
-        self, records: Sequence[Record], make: Callable[[Record], Task], official: bool, twice: str
+        self,
+        records: Iterable[Record],
+        make: Callable[[Record], Task],
+        official: bool = False,
+        twice: str = "the id {id!r} is used twice",
     ) -> None:
         self.official = official
-        self.faults: list[BenchlibError] = []
-        self.records: dict[str, Record] = {}  # by the id of their task
-
-        def make_once(record: Record) -> Task:
-            task = make(record)
-            if task.id in self.records:
-                raise record.error(twice.format(id=task.id))
-            self.records[task.id] = record
-            return task
-
-        self.tasks = self._sound(records, make_once)
+        self.faults: list[str] = []
+        self.places: dict[str, str] = {}  # by the id of their task
+        self.tasks: list[Task] = []
+        self.count = 0
+        for record in records:
+            self.count += 1
+            with self._left_out_if_odd():
+                task = make(record)
+                if task.id in self.places:
+                    raise record.error(twice.format(id=task.id))
+                self.places[task.id] = record.place
+                self.tasks.append(task)
+        self._check(self.tasks)
 
     def finished(self, tasks: Sequence[Task], finish: Callable[[Task], Task]) -> list[Task]:
         """Some of the tasks, after a step that takes too long for all of them, such as decoding images."""
-
-        def finish_at_its_row(task: Task) -> Task:
-            try:
-                return finish(task)
-            except BenchlibError as error:
-                raise self.records[task.id].error(str(error).rstrip(".")) from error
-
-        return self._sound(tasks, finish_at_its_row)
+        done = []
+        for task in tasks:
+            with self._left_out_if_odd(f"{self.places[task.id]}: "):
+                done.append(finish(task))
+        self._check(done)
+        return done
 
     def source(self, data: files.PathLike, hub_revision: str) -> dict[str, Any]:
         """What a run stores of where the tasks came from, and of the rows that were left out."""
         revision = hub_revision if data == "hub" else None
-        left_out = {"faulty_rows": [str(fault) for fault in self.faults]} if self.faults else {}
+        left_out = {"faulty_rows": self.faults} if self.faults else {}
         return {"data": str(data), "revision": revision, "official": self.official, **left_out}
 
-    def _sound(self, items: Iterable[Any], make: Callable[[Any], Task]) -> list[Task]:
-        tasks, faults = [], []
-        for item in items:
-            try:
-                tasks.append(make(item))
-            except BenchlibError as fault:
-                if not self.official:
-                    raise
-                faults.append(fault)
-        if len(faults) > len(tasks):
-            raise faults[0]
-        self.faults += faults
-        return tasks
+    @contextlib.contextmanager
+    def _left_out_if_odd(self, place: str = "") -> Iterator[None]:
+        try:
+            yield
+        except (images.OutsideFolder, Ambiguous):
+            raise
+        except BenchlibError as fault:
+            self.faults.append(place + str(fault).removeprefix(place))
+
+    def _check(self, kept: Sequence[Task]) -> None:
+        if len(self.faults) > 1 and (len(self.faults) >= MAX_ODD_SHARE * self.count or not kept):
+            raise BenchlibError(f"{self.faults[0]} {len(self.faults):,} of {self.count:,} rows are faulty.")
+        if self.faults and not kept:
+            raise BenchlibError(self.faults[0])
 
 
 def with_sound_images(task: Task) -> Task:
@@ -174,9 +185,7 @@ def notes(source: Mapping[str, Any]) -> list[str]:
     if source["data"] == "starter":
         return [STARTER_NOTE]
     if faults := source.get("faulty_rows"):
-        return [
-            f"Left out: {counted(len(faults), 'faulty row')} of the official data. {' '.join(faults[:3])}"
-        ]
+        return [f"Left out: {counted(len(faults), 'faulty row')}. {' '.join(faults[:3])}"]
     return []
 
 

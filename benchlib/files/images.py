@@ -1,13 +1,16 @@
 """Images stay the bytes they came as. What a server cannot take is converted, and the change is named."""
 
+import base64
 import functools
 import io
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
+from urllib.parse import unquote, urlsplit
 
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
@@ -16,6 +19,8 @@ from benchlib.errors import BenchlibError
 from benchlib.files import readers
 
 MAX_PIXELS = 80_000_000
+# What stands before base64: a data URL's head, or nothing if the text is long and has no file name's dot.
+BASE64 = re.compile(r"\s*data:[\w/+.-]*;base64,|(?=[A-Za-z0-9+/=\s]{65}[^.]*+$)")
 KINDS = {"PNG": "png", "JPEG": "jpeg", "MPO": "jpeg", "WEBP": "webp", "GIF": "gif"}  # what servers take
 MODES = ("1", "L", "LA", "P", "RGB", "RGBA")
 OPAQUE = (255, 255)  # the lowest and highest alpha of an image that hides nothing
@@ -31,6 +36,10 @@ TOO_DARK = (
 MOST_METADATA = 1024 * 1024
 COMPRESSED_CHUNKS = (b"zTXt", b"iTXt", b"iCCP")
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+
+
+class OutsideFolder(BenchlibError):
+    """A table names a picture that lies neither in its own folder nor in the user's `images`."""
 
 
 @dataclass(frozen=True)
@@ -96,18 +105,56 @@ def read(path: Path) -> bytes:
     return data
 
 
-def from_record(record: readers.Record, value: object, folder: Path) -> bytes:
-    """An image that a record gives as bytes, as a path from `folder`, or as the Hub's pair of the two."""
+def from_record(
+    record: readers.Record, value: object, folder: Path, images: files.PathLike | None = None
+) -> bytes:
+    """The picture in a cell: bytes, base64, a data URL, a path, or the Hub's pair of bytes and a path.
+
+    A path must lead into `folder` or `images`. Only a file is decoded here, to check it.
+    """
     if isinstance(value, Mapping):
         value = value.get("bytes") or value.get("path")
     if isinstance(value, bytes):
         return value
     if not isinstance(value, str):
-        raise record.error("each diagram or image must be given by its path")
+        raise record.error("each diagram or image must be given by its path, or as base64")
     try:
-        return read(folder / value.strip().replace("\\", "/"))
+        if encoded := BASE64.match(value):
+            return base64.b64decode(value[encoded.end() :] + "==")  # some files leave out the padding
+        return read(locate(value, folder, images))
     except BenchlibError as error:
-        raise record.error(str(error).rstrip(".")) from error
+        raise type(error)(f"{record.place}: {error}") from error
+    except ValueError as error:
+        raise record.error(f"an image is neither a path nor valid base64 ({error})") from error
+
+
+def locate(name: str, folder: Path, images: files.PathLike | None = None) -> Path:
+    """The file that a table names, from the table's `folder` or else from the user's folder of `images`.
+
+    A table may come from anyone, and its pictures go to a server. So a path that leads elsewhere is refused.
+    """
+    name = name.strip().replace("\\", "/")
+    if name.lower().startswith(("http://", "https://")):
+        raise BenchlibError(f"{name[:80]} is an address. Download the image, and give its path.")
+    if name.lower().startswith("file:"):
+        name = unquote(urlsplit(name).path)
+    folders = [folder, Path(images).expanduser()] if images else [folder]
+    paths = [top / os.path.expanduser(name) for top in folders]
+    allowed = [path for path in paths if any(_is_inside(path, top) for top in folders)]
+    found = [path for path in allowed if os.path.isfile(path)]
+    if not found and allowed != paths:
+        raise OutsideFolder(
+            f"the image {name!r} leads out of {' and '.join(str(top.absolute()) for top in folders)}. "
+            "If the model may see it, set images= to a folder that holds it."
+        )
+    return (found or paths)[0]
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    """With links followed. The files of a snapshot in Hugging Face's cache are links into its own `blobs`."""
+    real, top = Path(os.path.realpath(path)), folder.resolve()
+    blobs = [above.with_name("blobs") for above in top.parents if above.match("*--*/snapshots")]
+    return real.is_relative_to(top) or real.parent in blobs
 
 
 def to_bytes(image: bytes | Image.Image | os.PathLike[str]) -> bytes:
