@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from numbers import Real
 from typing import Any, NamedTuple, Protocol
 
 from benchlib import marks
@@ -140,8 +141,19 @@ class Grade:
     extra: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.score is None and self.status != Status.NOT_MEASURED:
-            object.__setattr__(self, "score", 1.0 if self.status == Status.CORRECT else 0.0)
+        if not isinstance(self.status, str) or self.status not in list(Status):
+            raise unknown("status of a Grade", self.status, map(str, Status))
+        status, score = Status(self.status), self.score
+        if status == Status.NOT_MEASURED:
+            if score is not None:
+                raise BenchlibError(f"A Grade that is not measured has no score, yet it was given {score!r}.")
+        elif score is None:
+            score = float(status == Status.CORRECT)
+        elif not (isinstance(score, Real) and 0 <= score <= 1):
+            raise BenchlibError(
+                f"A Grade's score is a number from 0 to 1, not {score!r}. Divide by the maximum."
+            )
+        vars(self).update(status=status, score=None if score is None else float(score))
 
 
 NAME_WITH_SERVER = re.compile(r"(?P<name>.+?)@(?P<url>https?://[^#]+)(?:#(?P<key_env>.*))?")
