@@ -106,17 +106,25 @@ def _judges_letter(answer: Reply, count: int) -> str:
     return letters.pop() if len(letters) == 1 else ""
 
 
-def verdict(task: Task, reply: Reply, choice: Choice) -> Grade:
-    """Compare the choice that was read with the key."""
+def verdict(task: Task, reply: Reply, choice: Choice, by_letter: bool = False) -> Grade:
+    """Compare the choice that was read with the key. Unless `by_letter`, any choice with the key's text counts."""
     extracted = None if choice.place is None else label(choice.place)
     extra = columns(task, choice)
     if task.reference is None:
         return Grade(Status.NOT_MEASURED, extracted, HIDDEN, extra=extra)
     if extracted is None:
         return Grade(reply.failure, None, "The reply settles on no choice.", extra=extra)
-    if extracted == task.reference:
+    if extracted == task.reference or (not by_letter and extracted in _twins(task)):
         return Grade(Status.CORRECT, extracted, extra=extra)
     return Grade(Status.WRONG, extracted, f"The answer is {task.reference}.", extra=extra)
+
+
+def _twins(task: Task) -> list[str]:
+    """The letters that have the key's text. An empty text, or one that all choices have, stands for a picture."""
+    texts = {label(place): text.split() for place, text in enumerate(task.hidden["choices"])}
+    key = texts.get(task.reference)
+    twins = [letter for letter, text in texts.items() if text and text == key]
+    return twins if len(twins) < len(texts) else []
 
 
 def columns(task: Task, choice: Choice) -> dict[str, Any]:

@@ -18,6 +18,22 @@ def test_a_reply_that_was_cut_off_counts_only_if_it_had_answered():
     assert graded(bl.Reply("I will not.", finish="refusal")).status == "refused"
 
 
+@pytest.mark.parametrize(
+    ("choices", "scores"),
+    [
+        (["4 m", "4  m ", "5 m"], [1, 1, 0]),
+        (["5", "4", "4"], [0, 1, 1]),
+        (["4", "5", "4"], [0, 1, 0]),
+        (["BB", "Bb", "bb"], [0, 1, 0]),
+        (["", "", "none"], [0, 1, 0]),
+        (["<image>"] * 3, [0, 1, 0]),
+    ],
+)
+def test_every_choice_with_the_text_of_the_key_counts(choices, scores):
+    assert [graded(letter, choices).score for letter in "ABC"] == scores
+    assert [graded(letter, choices, protocol="upstream").score for letter in "ABC"] == [0, 1, 0]
+
+
 def test_the_authors_rule_comes_first_under_their_protocol():
     reply = "I choose (B).\n\nNot (A) though"
     assert graded(reply).extracted == "(B)"

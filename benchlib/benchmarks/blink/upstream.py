@@ -45,7 +45,7 @@ def grade(task: Task, reply: Reply, ask: Ask | None, judge: ModelLike | None) ->
         return _by_prediction(task, reply, stored)
     choice = authors_rule(reply.raw, len(task.hidden["choices"]))
     if choice is not None:
-        return verdicts.verdict(task, reply, choice)
+        return verdicts.verdict(task, reply, choice, by_letter=True)
     if judge:
         return verdicts.grade_unread(task, reply, Choice(None, "none"), ask, judge)
     return verdicts.grade(task, reply, ask)
@@ -55,7 +55,7 @@ def _by_prediction(task: Task, reply: Reply, stored: str) -> Grade:
     """The authors count a stored prediction only if it is exactly the key."""
     labels = [label(place) for place in range(len(task.hidden["choices"]))]
     if stored in labels:
-        return verdicts.verdict(task, reply, Choice(labels.index(stored), "stored", stored))
+        return verdicts.verdict(task, reply, Choice(labels.index(stored), "stored", stored), by_letter=True)
     no_choice = Choice(None, "stored", stored)
     if stored in (NO_CHOICE, "") or task.reference is None:
         return verdicts.verdict(task, reply, no_choice)
