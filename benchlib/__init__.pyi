@@ -9,8 +9,8 @@ from .benchmarks import load as load
 from .benchmarks import outside as outside
 from .benchmarks import published as published
 from .benchmarks.blink import markers as markers
-from .benchmarks.blink import scenes as scenes
 from .benchmarks.blink import specialists as specialists
+from .benchmarks.blink.markers import scenes as scenes
 from .core import Ask as Ask
 from .core import BenchlibError as BenchlibError
 from .core import Benchmark as Benchmark

@@ -178,7 +178,7 @@ def _facts_in_column(bench: Benchmark) -> Facts:
 
 def _facts_of_scenes(bench: Benchmark) -> Facts:
     """What is known exactly of generated questions."""
-    from benchlib.benchmarks.blink import scenes  # heavy, and only these questions need it
+    from benchlib.benchmarks.blink.markers import scenes  # heavy, and only these questions need it
 
     found = Facts({task.id: scenes.facts_of(task.id) for task in bench})
     if any(task.category == scenes.PROBE for task in bench):

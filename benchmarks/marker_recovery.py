@@ -15,9 +15,9 @@ from scipy import ndimage
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
-from benchlib.benchmarks.blink.overlay import recovery
-from benchlib.benchmarks.blink.overlay.drawing import Point
-from benchlib.benchmarks.blink.overlay.erasing import Marker, erase
+from benchlib.benchmarks.blink.markers import recovery
+from benchlib.benchmarks.blink.markers.drawing import Point
+from benchlib.benchmarks.blink.markers.erasing import Marker, erase
 from benchlib.files import images
 
 SETTINGS = [("cyan", 5), ("red", 5), ("gray", 10), ("red", 15)]

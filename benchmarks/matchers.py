@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from benchlib import stats
-from benchlib.benchmarks.blink import markers, scenes
-from benchlib.benchmarks.blink.overlay.drawing import Point
+from benchlib.benchmarks.blink import markers
+from benchlib.benchmarks.blink.markers import scenes
+from benchlib.benchmarks.blink.markers.drawing import Point
 from benchlib.benchmarks.blink.specialists import methods, network
 from benchlib.choices.questions import label
 from benchlib.core import Task

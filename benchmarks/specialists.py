@@ -17,7 +17,8 @@ import pandas as pd
 
 import benchlib as bl
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink import analysis, chart, markers, scenes, specialists
+from benchlib.benchmarks.blink import analysis, chart, markers, specialists
+from benchlib.benchmarks.blink.markers import scenes
 from benchlib.benchmarks.blink.specialists import BASELINES, PIECES
 from benchlib.choices.questions import question
 from benchlib.core import Ask

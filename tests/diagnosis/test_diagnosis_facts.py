@@ -8,7 +8,7 @@ import pytest
 
 import benchlib as bl
 from benchlib import diagnosis, files
-from benchlib.benchmarks.blink import scenes
+from benchlib.benchmarks.blink.markers import scenes
 from benchlib.benchmarks.blinkcode import problems
 
 SPAN = r"x (\d+) to (\d+) and y (\d+) to (\d+)"

@@ -26,9 +26,9 @@ from benchlib.benchmarks.blink.categories import (
     category_of,
     split_of,
 )
-from benchlib.benchmarks.blink.overlay.wording import PROBE
 from benchlib.benchmarks.blink.specialists import BASELINES
 from benchlib.benchmarks.blink.upstream import download_replies
+from benchlib.benchmarks.blink.wording import PROBE
 from benchlib.choices import questions, verdicts
 from benchlib.choices.controls import consistency, guess, shortcuts
 from benchlib.choices.questions import LETTERS, index_of, label, question, rotated, side_by_side
@@ -306,7 +306,7 @@ def _generated(
     seed: int | None = None,
 ) -> tuple[list[Task], dict[str, Any]]:
     """The questions that `choose` takes, and their source. The marker probe is there only if it is named."""
-    from benchlib.benchmarks.blink import scenes  # heavy, and only these questions need it
+    from benchlib.benchmarks.blink.markers import scenes  # heavy, and only these questions need it
 
     if split != "val":
         raise BenchlibError("The starter questions have no test split: give data='hub' or a path.")

@@ -159,5 +159,5 @@ def test_loading_a_folder_imports_no_sandbox_runner_markers_or_scenes():
         "benchlib.grading.sandbox",
         "benchlib.runner",
         "benchlib.benchmarks.blink.markers",
-        "benchlib.benchmarks.blink.scenes",
+        "benchlib.benchmarks.blink.markers.scenes",
     }

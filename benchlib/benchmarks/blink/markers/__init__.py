@@ -9,13 +9,12 @@ from PIL import Image, ImageColor
 
 from benchlib import files
 from benchlib.benchmarks import blink, datafiles, hub, selection
-from benchlib.benchmarks.blink import scenes
-from benchlib.benchmarks.blink.markers import points
-from benchlib.benchmarks.blink.overlay import drawing, finding, wording
-from benchlib.benchmarks.blink.overlay.drawing import SHAPES, SIDES, Point, check, draw, point
-from benchlib.benchmarks.blink.overlay.erasing import erase
-from benchlib.benchmarks.blink.overlay.finding import find
-from benchlib.benchmarks.blink.overlay.wording import PROBE
+from benchlib.benchmarks.blink import wording
+from benchlib.benchmarks.blink.markers import drawing, finding, points, scenes
+from benchlib.benchmarks.blink.markers.drawing import SHAPES, SIDES, Point, check, draw, point
+from benchlib.benchmarks.blink.markers.erasing import erase
+from benchlib.benchmarks.blink.markers.finding import find
+from benchlib.benchmarks.blink.wording import PROBE
 from benchlib.core import BenchlibError, Benchmark, ModelLike, Task, counted
 from benchlib.files import images
 from benchlib.files.readers import fold

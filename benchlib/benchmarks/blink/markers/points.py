@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from benchlib.benchmarks import datafiles
-from benchlib.benchmarks.blink.overlay import wording
-from benchlib.benchmarks.blink.overlay.drawing import Point, point
+from benchlib.benchmarks.blink import wording
+from benchlib.benchmarks.blink.markers.drawing import Point, point
 from benchlib.choices.questions import question
 from benchlib.core import BenchlibError, Task, unknown
 from benchlib.files import images, readers

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchlib import files
-from benchlib.benchmarks.blink.overlay import wording
+from benchlib.benchmarks.blink import wording
 from benchlib.core import BenchlibError, NotMeasured, Reply, Task, unknown
 from benchlib.files import images
 from benchlib.files.readers import fold

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from skimage.color import rgb2lab
 
-from benchlib.benchmarks.blink.overlay import finding
-from benchlib.benchmarks.blink.overlay.drawing import Point
+from benchlib.benchmarks.blink.markers import finding
+from benchlib.benchmarks.blink.markers.drawing import Point
 from benchlib.benchmarks.blink.specialists import Measures, network, weights
 from benchlib.core import NotMeasured, Task
 from benchlib.files import images

@@ -12,9 +12,9 @@ from commands import benchlib_here, flags
 from PIL import Image, ImageDraw
 
 import benchlib as bl
-from benchlib.benchmarks.blink import markers, scenes
-from benchlib.benchmarks.blink.overlay import recovery
-from benchlib.benchmarks.blink.overlay.erasing import erase
+from benchlib.benchmarks.blink import markers
+from benchlib.benchmarks.blink.markers import recovery, scenes
+from benchlib.benchmarks.blink.markers.erasing import erase
 from benchlib.files import images
 
 CIRCLES = "Which of the red circles matches? The points are red-circled.\n"

@@ -8,7 +8,7 @@ from PIL import Image
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
-from benchlib.benchmarks.blink.overlay.drawing import point
+from benchlib.benchmarks.blink.markers.drawing import point
 
 HEADER = "image,a_x,a_y,b_x,b_y,answer\n"
 ROW = {"image": "my photos/é.png", "a_x": 10.4, "a_y": 20, "b_x": 150, "b_y": 90, "answer": "B"}

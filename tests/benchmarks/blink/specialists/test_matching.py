@@ -8,7 +8,7 @@ from skimage import data
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers, specialists
-from benchlib.benchmarks.blink.overlay.drawing import point
+from benchlib.benchmarks.blink.markers.drawing import point
 from benchlib.choices.questions import question
 from benchlib.files import images
 

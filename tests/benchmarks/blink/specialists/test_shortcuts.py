@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 import benchlib as bl
-from benchlib.benchmarks.blink import markers, scenes
-from benchlib.benchmarks.blink.overlay import wording
-from benchlib.benchmarks.blink.overlay.drawing import point
+from benchlib.benchmarks.blink import markers, wording
+from benchlib.benchmarks.blink.markers import scenes
+from benchlib.benchmarks.blink.markers.drawing import point
 from benchlib.benchmarks.blink.specialists import SHORTCUTS
 from benchlib.choices.questions import question, rotated
 from benchlib.files import images

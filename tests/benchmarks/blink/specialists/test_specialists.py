@@ -30,7 +30,7 @@ def test_listing_them_loads_nothing_heavy():
         "scipy",
         "skimage",
         "benchlib.benchmarks.blink.markers",
-        "benchlib.benchmarks.blink.scenes",
+        "benchlib.benchmarks.blink.markers.scenes",
     }
 
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchlib.benchmarks.blink.overlay.drawing import draw
-from benchlib.benchmarks.blink.overlay.wording import PROBE
-from benchlib.benchmarks.blink.scenes import photos, questions
+from benchlib.benchmarks.blink.markers.drawing import draw
+from benchlib.benchmarks.blink.markers.scenes import photos, questions
+from benchlib.benchmarks.blink.wording import PROBE
 from benchlib.choices.questions import question
 from benchlib.core import BenchlibError, Task
 from benchlib.files import images

@@ -9,8 +9,8 @@ from skimage import data
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
-from benchlib.benchmarks.blink.overlay import drawing
-from benchlib.benchmarks.blink.overlay.drawing import point
+from benchlib.benchmarks.blink.markers import drawing
+from benchlib.benchmarks.blink.markers.drawing import point
 from benchlib.files import images
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from benchlib.benchmarks.blink.overlay.drawing import TAG, Point
+from benchlib.benchmarks.blink.markers.drawing import TAG, Point
 
 HALF_LINE = 2.2  # from the middle of a small ring's line to where its brightness is the photo's again
 SMEAR = 3.2  # how much further JPEG has spread a ring's red

@@ -16,9 +16,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from benchlib.benchmarks.blink.overlay import drawing, wording
-from benchlib.benchmarks.blink.overlay.drawing import Box, Point, point
-from benchlib.benchmarks.blink.scenes.world import HEIGHT, WIDTH, Array, Camera, Scene, Solid, arrange
+from benchlib.benchmarks.blink import wording
+from benchlib.benchmarks.blink.markers import drawing
+from benchlib.benchmarks.blink.markers.drawing import Box, Point, point
+from benchlib.benchmarks.blink.markers.scenes.world import HEIGHT, WIDTH, Array, Camera, Scene, Solid, arrange
 
 PAINTS = {
     "red": (0.8, 0.05, 0.04),

@@ -8,8 +8,9 @@ import pytest
 from scipy import ndimage
 
 import benchlib as bl
-from benchlib.benchmarks.blink import markers, scenes
-from benchlib.benchmarks.blink.scenes import photos, questions, world
+from benchlib.benchmarks.blink import markers
+from benchlib.benchmarks.blink.markers import scenes
+from benchlib.benchmarks.blink.markers.scenes import photos, questions, world
 from benchlib.files import images
 
 KINDS = {(kind.category, kind.origin): kind for kind in scenes.MARKED + scenes.UNMARKED}

@@ -12,11 +12,11 @@ from PIL import Image
 from scipy import ndimage
 from skimage import data
 
-from benchlib.benchmarks.blink.overlay import wording
-from benchlib.benchmarks.blink.overlay.drawing import Box, point
-from benchlib.benchmarks.blink.scenes import questions
-from benchlib.benchmarks.blink.scenes.questions import NEARER, Draft, labelled, spread
-from benchlib.benchmarks.blink.scenes.world import HEIGHT, WIDTH
+from benchlib.benchmarks.blink import wording
+from benchlib.benchmarks.blink.markers.drawing import Box, point
+from benchlib.benchmarks.blink.markers.scenes import questions
+from benchlib.benchmarks.blink.markers.scenes.questions import NEARER, Draft, labelled, spread
+from benchlib.benchmarks.blink.markers.scenes.world import HEIGHT, WIDTH
 
 OFFSET = 31.086  # between the two principal points: depth is proportional to 1 / (disparity + OFFSET)
 FOCAL, CENTRE, BASELINE = 994.978, (311.193, 254.877), 0.193001  # the left camera's, in pixels and metres

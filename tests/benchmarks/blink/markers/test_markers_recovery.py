@@ -11,9 +11,9 @@ from skimage import data
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
-from benchlib.benchmarks.blink.overlay import recovery
-from benchlib.benchmarks.blink.overlay.drawing import point
-from benchlib.benchmarks.blink.overlay.erasing import erase
+from benchlib.benchmarks.blink.markers import recovery
+from benchlib.benchmarks.blink.markers.drawing import point
+from benchlib.benchmarks.blink.markers.erasing import erase
 from benchlib.files import images
 
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from benchlib.benchmarks.blink.overlay.drawing import point
-from benchlib.benchmarks.blink.overlay.erasing import Marker
+from benchlib.benchmarks.blink.markers.drawing import point
+from benchlib.benchmarks.blink.markers.erasing import Marker
 
 MISFIT = 0.3  # the largest share of a ring, tag or letter that may look otherwise
 ABOVE, BELOW = -31, 16  # from the centre of a ring to the top of its tag

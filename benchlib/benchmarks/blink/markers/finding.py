@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage, signal
 
-from benchlib.benchmarks.blink.overlay import recovery
-from benchlib.benchmarks.blink.overlay.drawing import Point, point
-from benchlib.benchmarks.blink.overlay.erasing import Marker, erase
-from benchlib.benchmarks.blink.overlay.wording import LABELS
+from benchlib.benchmarks.blink.markers import recovery
+from benchlib.benchmarks.blink.markers.drawing import Point, point
+from benchlib.benchmarks.blink.markers.erasing import Marker, erase
+from benchlib.benchmarks.blink.wording import LABELS
 from benchlib.core import Task
 from benchlib.files import images
 

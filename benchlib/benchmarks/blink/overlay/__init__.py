@@ -1,1 +1,0 @@
-"""Markers on a picture: drawing them, finding and erasing them, and the wording of the questions about them."""
