@@ -16,7 +16,7 @@ from benchlib import stats
 from benchlib.benchmarks.blink import markers
 from benchlib.benchmarks.blink.markers import scenes
 from benchlib.benchmarks.blink.markers.drawing import Point
-from benchlib.benchmarks.blink.specialists import methods, network
+from benchlib.benchmarks.blink.specialists import FEATURES, RADIUS, patch_mismatch
 from benchlib.choices.questions import label
 from benchlib.core import Task
 from benchlib.files import images
@@ -24,10 +24,10 @@ from benchlib.files import images
 STEP = 16  # pixels of the picture for each of DINOv2's patches
 
 
-def blocks(task: Task, radius: int = methods.RADIUS) -> Sequence[float]:
+def blocks(task: Task, radius: int = RADIUS) -> Sequence[float]:
     """`baseline:patches`."""
     pictures = [images.to_pil(data) for data in markers.draw(task)]
-    return methods.patch_fit(task, pictures, radius)[0]
+    return [-mismatch for mismatch in patch_mismatch(task, pictures, radius)]
 
 
 def one_pixel(task: Task) -> Sequence[float]:
@@ -39,13 +39,13 @@ def dinov2(task: Task) -> Sequence[float]:
     """The cosine between the patch tokens at the points."""
     first, second = (_tokens(images.to_pil(data)) for data in task.images)
     points = {at["label"]: at for at in task.hidden["points"]}
-    reference, candidates = methods.reference_and_candidates(points)
+    reference, candidates = points["REF"], [points[letter] for letter in "ABCD" if letter in points]
     return [float(_token_at(first, reference) @ _token_at(second, at)) for at in candidates]
 
 
 def _tokens(picture: Image.Image) -> NDArray:
     """The last layer's tokens, by row and column."""
-    pipeline = network("likeness")
+    pipeline = FEATURES.load()
     rows, columns = picture.height // STEP, picture.width // STEP
     side = pipeline.model.config.patch_size
     resized = picture.resize((columns * side, rows * side))

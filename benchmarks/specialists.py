@@ -1,4 +1,4 @@
-"""Each baseline's accuracy, and a chart of them beside the specialists that BLINK's authors published.
+"""Each baseline's accuracy, and a chart of them.
 
 Usage: python benchmarks/specialists.py DATA [CHART.png], where DATA is "hub" or a local copy with any of the tasks.
 Correspondence is measured on generated questions, since BLINK does not give its markers' positions.
@@ -14,10 +14,11 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
+import seaborn as sns
 
 import benchlib as bl
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink import analysis, chart, markers, specialists
+from benchlib.benchmarks.blink import markers, specialists
 from benchlib.benchmarks.blink.markers import scenes
 from benchlib.benchmarks.blink.specialists import BASELINES, PIECES
 from benchlib.choices.questions import question
@@ -43,7 +44,7 @@ def measure(name: str, bench: bl.Benchmark, where: str) -> pd.DataFrame:
         f"{name}, {row.category}, {where}: {frame.score.sum():.0f} of {row.tasks}, "
         f"{row.score:.1%} ({row.low:.1%} to {row.high:.1%}), {row.not_measured} not measured"
     )
-    return table.assign(model=f"{row.model} on {where}", kind=analysis.kind(row.model))
+    return table.assign(baseline=f"{name}: {row.category}, {where}")
 
 
 def halves(data: bytes) -> tuple[bytes, bytes]:
@@ -94,9 +95,9 @@ def on_generated() -> Iterator[pd.DataFrame]:
 
 
 def main(data: str, picture: str | None = None) -> None:
-    table = pd.concat([*on_blink(data), *on_generated()])
+    table = pd.concat([*on_blink(data), *on_generated()], ignore_index=True)
     if picture:
-        chart.baselines(table, blink.published_specialists())
+        bl.plot.intervals(sns.barplot(table, x="score", y="baseline"), table)
         plt.savefig(picture, bbox_inches="tight")
 
 

@@ -4,7 +4,6 @@ What is not particular to BLINK is in `benchlib.choices`. The parts of it that n
 """
 
 import functools
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,6 @@ import pandas as pd
 from benchlib import core, files
 from benchlib.benchmarks import About, datafiles, hub, selection
 from benchlib.benchmarks import prompts as templates
-from benchlib.benchmarks.blink import upstream
 from benchlib.benchmarks.blink.analysis import averages, baseline_scores, remarks
 from benchlib.benchmarks.blink.categories import (
     CATEGORIES,
@@ -27,13 +25,15 @@ from benchlib.benchmarks.blink.categories import (
     split_of,
 )
 from benchlib.benchmarks.blink.specialists import BASELINES
-from benchlib.benchmarks.blink.upstream import download_replies
+from benchlib.benchmarks.blink.upstream import NO_CHOICE, STORED, download_replies
 from benchlib.benchmarks.blink.wording import PROBE
 from benchlib.choices import questions, verdicts
 from benchlib.choices.controls import consistency, guess, shortcuts
+from benchlib.choices.mentions import Choice
 from benchlib.choices.questions import LETTERS, index_of, label, question, rotated, side_by_side
-from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task
-from benchlib.files import images, readers
+from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Status, Task
+from benchlib.files import tables
+from benchlib.files.images import from_record
 from benchlib.files.readers import Record, fold
 from benchlib.runs.replies import reports_failure
 
@@ -50,7 +50,6 @@ ABOUT = About(
 )
 REPOSITORY, REVISION = "BLINK-Benchmark/BLINK", "a3666eb249237ba3d5eca8db21176cc47967e040"
 ANSWER_FIELDS = ("answer", "label", "correct_answer", "ground_truth", "gt", "gold", "target", "solution")
-OTHER_FIELDS = ("idx", "id", "question", "prompt", "sub_task", "category", "explanation", "prediction")
 MAX_COUNT = 500  # questions of one kind
 RULES = ("protocol", "judge", "rotate")
 
@@ -67,6 +66,7 @@ def load(
     rotate: bool = False,
     count: int | None = None,
     seed: int | None = None,
+    images: files.PathLike | None = None,
 ) -> Benchmark:
     """Load BLINK. `bl.load("blink", ...)` calls this.
 
@@ -83,28 +83,22 @@ def load(
         rotate: Move every choice to the next letter.
         count: For "starter": how many questions of each kind to generate, up to 500.
         seed: For "starter": another seed gives other questions. By default 0.
+        images: A folder from which a tasks.jsonl may take pictures, besides its own.
 
     Returns:
         The Benchmark, to give to `bl.run`.
 
     Example:
-        >>> import json, pathlib
         >>> import benchlib as bl
-        >>> from PIL import Image
-        >>> Image.new("RGB", (8, 8), "red").save("red.png")
-        >>> own = {"idx": "q1", "question": "Red?", "choices": ["yes", "no"], "answer": "A", "image_1": "red.png"}
-        >>> _ = pathlib.Path("questions.jsonl").write_text(json.dumps(own))
-        >>> bl.load("blink", "questions.jsonl")["q1"].reference
-        '(A)'
-        >>> bl.load("blink", "questions.jsonl", rotate=True)["q1"].reference
-        '(B)'
+        >>> bl.load("blink", categories="Jigsaw")[0].hidden["choices"]
+        ['the second image', 'the third image']
     """
     texts = templates.kit("blink")
     if prompts not in ("kit", "upstream"):
         texts = templates.override(texts, templates.read(prompts), prompts)
     choose = functools.partial(selection.select, categories=categories, ids=ids, limit=limit)
     if count is None and seed is None:
-        tasks, source = read_tasks(data, split.lower(), categories, choose)
+        tasks, source = read_tasks(data, split.lower(), categories, choose, images)
     elif data == "starter":
         tasks, source = _generated(split.lower(), categories, choose, count, seed)
     else:
@@ -145,6 +139,7 @@ def read_tasks(
     split: str = "val",
     categories: selection.Names = None,
     choose: datafiles.Choose = list,
+    images: files.PathLike | None = None,
 ) -> tuple[list[Task], dict[str, Any]]:
     """The questions that `choose` takes from at least these categories, and where they came from."""
     if split not in SIZES:
@@ -159,23 +154,14 @@ def read_tasks(
     folders: dict[Record, Path] = {}  # where each record's images are
     for place in places:
         records = _records(place, split)
-        if not records and len(places) > 1:
-            raise BenchlibError(f"{place}: holds no {split} question.")
+        if not records:
+            expected = f"CATEGORY/{split}-*.parquet as on the Hub, save_to_disk folders, or a tasks.jsonl"
+            raise BenchlibError(f"{place}: holds no {split} question. Expected {expected}.")
         folders |= dict.fromkeys(records, place if place.is_dir() else place.parent)
-    if not folders:
-        raise BenchlibError(
-            f"{data}: holds no {split} question. Expected CATEGORY/{split}-*.parquet as on the Hub, "
-            "save_to_disk folders, or a tasks.jsonl."
-        )
-    is_data_set = not any(_json_file(place) for place in places)
-    ids = [_id(record) for record in folders]
-    has_official_ids = any(ids) and all(split_of(idx) for idx in ids if idx)
-    official = data == "hub" or (is_data_set and has_official_ids)
-    twice = "the idx {id!r} is used twice"
-    read = datafiles.Rows(list(folders), lambda record: _task(record, folders[record]), official, twice)
-    tasks = list(choose(read.tasks))
-    if is_data_set:
-        tasks = read.finished(tasks, datafiles.with_sound_images)
+    has_official_ids = all(split_of(idx) for idx in map(_id, folders) if idx)
+    official = has_official_ids and not any(map(datafiles.is_json, places))
+    read = datafiles.Rows(folders, lambda record: _task(record, folders[record], images), official)
+    tasks = read.finished(choose(read.tasks), datafiles.with_sound_images)
     return tasks, read.source(data, REVISION) | describe(read.tasks, data)
 
 
@@ -198,52 +184,41 @@ def describe(tasks: Sequence[Task], data: files.PathLike) -> dict[str, Any]:
 
 
 def _places(path: Path, categories: selection.Names) -> list[Path]:
-    """The folders of the categories that are asked for, or the path itself if it has no such folders."""
-    if not path.is_dir() or (path / "tasks.jsonl").exists():
+    """A folder's tasks.jsonl, or its folders of these categories, or else the path itself."""
+    if (path / "tasks.jsonl").is_file():
+        return [path / "tasks.jsonl"]
+    inside = [folder for folder in sorted(path.glob("*/")) if fold(folder.name) in SPELLING]
+    if not inside:
         return [path]
-    folders = {
-        SPELLING[fold(folder.name)]: folder
-        for folder in sorted(path.iterdir())
-        if folder.is_dir() and fold(folder.name) in SPELLING
-    }
-    if not folders:
-        return [path]
+    folders = {SPELLING[fold(folder.name)]: folder for folder in inside}
     wanted = selection.names(categories, list(folders), f"category in {path}:")
     return [folder for name, folder in folders.items() if name in wanted]
 
 
-def _json_file(place: Path) -> Path | None:
-    file = place / "tasks.jsonl" if place.is_dir() else place
-    return file if datafiles.is_json(file) and file.is_file() else None
-
-
 def _records(place: Path, split: str) -> list[Record]:
     """The records of the split. Only an official id names one, so a user's own are in both."""
-    file = _json_file(place)
-    records = readers.read_records(file) if file else datafiles.hub_records(place, split) or []
+    records = tables.rows(place) if datafiles.is_json(place) else datafiles.hub_records(place, split) or []
     return [record for record in records if split_of(_id(record)) in (split, None)]
 
 
 def _id(record: Record) -> str:
-    given = record.get("idx", "id")
-    return "" if given is None else str(given).strip()
+    return record.text("idx", "id", default="").strip()
 
 
-def _task(record: Record, folder: Path) -> Task:
+def _task(record: Record, folder: Path, images: files.PathLike | None) -> Task:
     idx = record.text("idx", "id").strip()
-    choices = _choices(record)
-    answer_index = _answer_index(record, choices)
     # In some of the Hub's categories, sub_task names a part of the category, so the id decides.
     category = category_of(idx) or record.text("sub_task", "category", default="Uncategorized")
+    category = SPELLING.get(fold(category), category.strip())
     given = datafiles.image_values(record, "image", "images")
-    pictures = [images.from_record(record, value, folder) for value in given]
+    pictures = [from_record(record, value, folder, images) for value in given]
     if not pictures:
         raise record.error("'image_1' is missing")
     prompt = record.text("prompt", default="")
     text = record.text("question", default=prompt or None)
-    category = SPELLING.get(fold(category), category.strip())
+    choices = _choices(record)
     fields = {"prompt": prompt} if prompt else {}
-    return question(idx, category, text, choices, answer_index, pictures, fields=fields)
+    return question(idx, category, text, choices, _key(record, choices), pictures, fields=fields)
 
 
 def _choices(record: Record) -> list[str]:
@@ -257,45 +232,25 @@ def _choices(record: Record) -> list[str]:
     return choices
 
 
-def _answer_index(record: Record, choices: Sequence[str]) -> int | None:
+def _key(record: Record, choices: Sequence[str]) -> int | None:
     """Which choice is right, or None if the answer is hidden. It is given by its letter, its text or both."""
-    name = next((name for name in ANSWER_FIELDS if record.get(name) not in (None, "")), None)
-    if name is None:
-        _check_no_stray_answer(record, choices)
-        return None
-    answer = record.text(name, default="hidden").strip()
+    answer = record.text(*ANSWER_FIELDS, default="").strip()
     if answer.lower() == "hidden":
         return None
-    index = index_of(answer)
-    if index is not None and index < len(choices):
-        return index
     if answer.replace(".", "").isdigit():
-        raise record.error(
-            f"{name!r} must be a letter such as B. {answer} could count from 0 or from 1, or be a choice's text"
-        )
+        raise datafiles.Ambiguous(f"{record.place}: {answer} could count from 0 or from 1. Give a letter.")
     named = [place for place, choice in enumerate(choices) if fold(answer) in _spellings(place, choice)]
-    if len(named) != 1:
-        raise record.error(f"{name!r} must be the letter of one of its choices, or 'hidden', not {answer!r}")
+    if not named:
+        raise record.error(f"'answer' must be the letter of one of its choices, or 'hidden', not {answer!r}")
+    if len({choices[place] for place in named}) > 1:
+        raise datafiles.Ambiguous(f"{record.place}: {answer!r} names two choices. Give a letter in brackets.")
     return named[0]
 
 
 def _spellings(place: int, choice: str) -> list[str]:
     letter = LETTERS[place]
-    marks = (label(place), f"{letter}.", f"{letter})", f"{letter}:")
-    return [fold(text) for text in (choice, *marks, *(f"{mark} {choice}" for mark in marks))]
-
-
-def _check_no_stray_answer(record: Record, choices: Sequence[str]) -> None:
-    """A question with no answer is asked and paid for, and gets no score. So look for one under another name."""
-    for name in record.values:
-        value = record.get(name)
-        if name in OTHER_FIELDS or value == "" or not isinstance(value, str | int):
-            continue
-        names_a_choice = index_of(value) in range(len(choices)) or value in choices
-        if names_a_choice or re.search("answer|correct|label", name):
-            raise record.error(
-                f"'answer' is missing. If {name!r} holds it, give it there as a letter; else write 'hidden'"
-            )
+    marks = (letter, label(place), f"{letter}.", f"{letter})", f"{letter}:")
+    return [fold(text) for text in (choice, *marks, *(f"{mark} {choice}" for mark in marks)) if text]
 
 
 def _generated(
@@ -357,7 +312,7 @@ def build(
     datafiles.check_protocol(protocol)
     judging = Model.of(judge) if judge else None
     notes = _data_notes(tasks, source)
-    has_replies_to_read = any(upstream.STORED not in task.labels for task in tasks)
+    has_replies_to_read = any(STORED not in task.labels for task in tasks)
     if protocol == "upstream" and judging is None and has_replies_to_read:
         notes.append(
             "The authors gave GPT-3.5 what their rule leaves. With no judge, the kit's rules read it."
@@ -384,34 +339,55 @@ def _grade(
     task: Task, reply: Reply, ask: Ask | None, protocol: str, judge: ModelLike | None, rotate: bool
 ) -> Grade:
     """With `rotate`, the reply is to the rotated question, whichever form of the task is given."""
-    if rotate:
-        task = rotated(task)
-    if protocol == "upstream":
-        return upstream.grade(task, reply, ask, judge)
-    return verdicts.grade(task, reply, ask, judge)
+    task = rotated(task) if rotate else task
+    if protocol == "kit":
+        return verdicts.grade(task, reply, ask, judge)
+    if STORED in task.labels:
+        return _by_prediction(task, reply, task.labels[STORED])
+    if choice := _authors_rule(reply.raw, len(task.hidden["choices"])):
+        return verdicts.verdict(task, reply, choice, by_letter=True)
+    if judge:
+        return verdicts.grade_unread(task, reply, Choice(None, "none"), ask, judge)
+    return verdicts.grade(task, reply, ask)
+
+
+def _by_prediction(task: Task, reply: Reply, stored: str) -> Grade:
+    """The authors count a stored prediction only if it is exactly the key."""
+    labels = [label(place) for place in range(len(task.hidden["choices"]))]
+    if stored in labels:
+        return verdicts.verdict(task, reply, Choice(labels.index(stored), "stored", stored), by_letter=True)
+    no_choice = Choice(None, "stored", stored)
+    if stored in (NO_CHOICE, "") or task.reference is None:
+        return verdicts.verdict(task, reply, no_choice)
+    detail = f"The stored prediction {stored[:80]!r} is not exactly {task.reference}."
+    return Grade(Status.WRONG, detail=detail, extra=verdicts.columns(task, no_choice))
+
+
+def _authors_rule(text: str, count: int) -> Choice | None:
+    """A bare letter, or the only `(B)` that stands as a word in the last paragraph or else in the whole."""
+    if text in list(LETTERS[:count]):
+        return Choice(LETTERS.index(text), "upstream", text)
+    for words in (text.split("\n\n")[-1].split(), text.split()):
+        places = [place for place in range(count) if label(place) in words]
+        if len(places) == 1:
+            return Choice(places[0], "upstream", label(places[0]))
+    return None
 
 
 def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:
     """How these questions differ from those behind the published scores."""
     notes = datafiles.notes(source)
     categories = {task.category for task in tasks}
-
     full_size = SIZES.get(source.get("split") or "val")  # None for a mix of both splits
     if source["official"] and full_size and len(tasks) != full_size:
         notes.append(
             f"This is {len(tasks):,} tasks in {len(categories)} of the {len(CATEGORIES)} categories, "
             f"and published overall scores are over all {full_size:,}."
         )
-    keyless = [task.id for task in tasks if task.reference is None]
-    unexplained = [idx for idx in keyless if split_of(idx) != "test"]
-    if unexplained:
+    if hidden := sum(task.reference is None for task in tasks):
         notes.append(
-            f"{len(unexplained)} of {len(tasks)} tasks have no 'answer', or a hidden one, "
-            f"and get no score ({core.first_few(unexplained)})."
-        )
-    if len(unexplained) < len(keyless):
-        notes.append(
-            "Test answers are hidden. For their score, submit `benchlib export RUN --format evalai`."
+            f"{hidden:,} of {len(tasks):,} answers are hidden, and get no score. "
+            "For that of the test split, submit `benchlib export RUN --format evalai`."
         )
     key = source.get("reflectance_key")
     if key and REFLECTANCE in categories:
@@ -423,8 +399,8 @@ def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:
 
 def prediction_notes(tasks: Sequence[Task]) -> list[str]:
     """The note for stored predictions that the authors' scoring cannot count, since they are not just `(B)`."""
-    stored = [task.labels[upstream.STORED] for task in tasks if task.labels.get(upstream.STORED)]
-    exact = {upstream.NO_CHOICE, *map(label, range(len(LETTERS)))}
+    stored = [task.labels[STORED] for task in tasks if task.labels.get(STORED)]
+    exact = {NO_CHOICE, *map(label, range(len(LETTERS)))}
     loose = [text for text in stored if text not in exact and not reports_failure(text)]
     if len(loose) <= len(stored) / 4:
         return []

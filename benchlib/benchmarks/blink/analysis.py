@@ -6,12 +6,15 @@ import pandas as pd
 
 from benchlib import files, stats
 from benchlib.benchmarks.blink.categories import PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, REFLECTANCE_SIZE
-from benchlib.benchmarks.blink.specialists import BASELINES, SHORTCUTS
+from benchlib.benchmarks.blink.specialists import BASELINES, SHORTCUTS, SPECIALISTS
 from benchlib.choices import controls
-from benchlib.choices.controls import coverage, macro_mean, named_groups
+from benchlib.choices.controls import coverage, named_groups
 from benchlib.core import Benchmark, NotMeasured, Task, unknown
 
-MODEL, SHORTCUT, SPECIALIST = "model", "shortcut, not a model", "specialist, not a model"
+KINDS = {
+    **{f"baseline:{name}": "specialist, not a model" for name in SPECIALISTS},
+    **{f"baseline:{name}": "shortcut, not a model" for name in [*SHORTCUTS, "random"]},
+}
 COLUMNS = ["category", "model", "kind", *stats.SCORE_COLUMNS]
 
 
@@ -29,14 +32,9 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
     Example:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks import blink
-        >>> kinds = [("Counting", 0), ("Counting", 0), ("Counting", 0), ("Jigsaw", 1)]
-        >>> tasks = [blink.question(f"q{n}", kind, "?", ["1", "2"], key, []) for n, (kind, key) in enumerate(kinds)]
-        >>> bench = blink.build(tasks, {"data": "own", "official": False})
-        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, lambda prompt, images: "A")
-        >>> blink.averages(frame)[["mean", "score"]]
-                                  mean  score
-        0  macro: mean over categories   0.50
-        1       micro: mean over tasks   0.75
+        >>> frame = bl.run(lambda task, ask: "A", bl.load("blink", categories="Jigsaw"), "baseline:random")
+        >>> list(blink.averages(frame)["mean"])
+        ['macro: mean over categories', 'micro: mean over tasks']
     """
 
     def score(rows: pd.DataFrame, name: str, average: str) -> pd.DataFrame:
@@ -60,66 +58,48 @@ def remarks(frame: pd.DataFrame) -> list[str]:
         frame: BLINK results, from `bl.run` or `bl.results`.
 
     Returns:
-        Lines that name the categories that a score lacks, give the micro scores, name models that nearly always
-        give one letter, and warn if the Relative_Reflectance key is not that of the published scores.
-        Each is there only if it applies.
+        Those that apply of: the categories that a score lacks, the micro scores, models that nearly always
+        give one letter, and a warning if the Relative_Reflectance key is not the published one.
 
     Example:
         >>> import benchlib as bl
         >>> from benchlib.benchmarks import blink
-        >>> tasks = [blink.question(f"q{n}", "Own", f"Is {n} even?", ["yes", "no"], n % 2, []) for n in range(10)]
-        >>> bench = blink.build(tasks, {"data": "own", "official": False})
-        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, lambda prompt, images: "A")
-        >>> blink.remarks(frame)
-        ['... gives (A) in 100% of its answers: its score says more about that letter than about the images.']
+        >>> frame = bl.run(lambda task, ask: "A", bl.load("blink", limit=10), "baseline:random")
+        >>> blink.remarks(frame)[-1]
+        '... gives (A) in 100% of its answers: its score says more about that letter than about the images.'
     """
-    lacking = [
-        f"The score of {name}{coverage(rows)} is not comparable with a mean of all categories. "
-        f"Not measured: {', '.join(controls.unmeasured_categories(rows))}."
-        for name, rows in named_groups(frame)
-        if coverage(rows)
-    ]
-    return [*lacking, *_micro_remarks(frame), *controls.one_letter_remarks(frame), *_key_remarks(frame)]
+    lines = []
+    for name, rows in named_groups(frame):
+        if coverage(rows):
+            lacking = ", ".join(sorted(set(rows.category) - set(rows.category[rows.score.notna()])))
+            lines.append(
+                f"The score of {name} is not comparable with a mean of all categories. Not measured: {lacking}."
+            )
+    if frame.category.nunique() > 1 and (micro := _listed(frame, "tasks")):
+        lines.append(f"Scores are means over categories (macro). Over tasks (micro): {micro}.")
+    lines += controls.one_letter_remarks(frame)
+    if warning := _key_warning(frame):
+        rest = _listed(frame[frame.category != REFLECTANCE], "categories")
+        lines.append(f"{warning} Without that category: {rest}." if rest else warning)
+    return lines
 
 
-def _micro_remarks(frame: pd.DataFrame) -> list[str]:
+def _listed(frame: pd.DataFrame, average: str) -> str:
+    """Each name with its score."""
     scores = []
     for name, rows in named_groups(frame):
-        if rows.score.notna().any() and rows.category.nunique() > 1:
-            micro = rows.groupby("task_id").score.mean().mean()
-            scores.append(f"{name} {100 * micro:.1f}{coverage(rows)}")
-    if not scores:
-        return []
-    return [f"Scores are means over categories (macro). Over tasks (micro): {', '.join(scores)}."]
-
-
-def _key_remarks(frame: pd.DataFrame) -> list[str]:
-    """The warning about the Relative_Reflectance key, with each score without that category."""
-    warning = _key_warning(frame)
-    if warning is None:
-        return []
-    scores = []
-    for name, rows in named_groups(frame):
-        rest = rows[rows.category != REFLECTANCE]
-        measured = rest.dropna(subset="score")
-        if not measured.empty:
-            scores.append(f"{name} {100 * macro_mean(measured, measured.score):.1f}{coverage(rest)}")
-    return [f"{warning} Without that category: {', '.join(scores)}." if scores else warning]
+        if rows.score.notna().any():
+            scores.append(f"{name} {100 * controls.mean(rows, rows.score, average):.1f}{coverage(rows)}")
+    return ", ".join(scores)
 
 
 def _key_warning(frame: pd.DataFrame) -> str | None:
-    if "answer" not in frame:
-        return None
-    rows = frame[frame.task_id.str.startswith(f"val_{REFLECTANCE}_")].dropna(subset="answer")
-    if "rotated" in rows:
-        rows = rows[rows.rotated.isna()]  # a rotated question's key moved with its choices
-    if rows.empty:
-        return None
-    differing = (rows.groupby("task_id").answer.nunique() > 1).sum()
-    if differing:
+    rows = frame.reindex(columns=["task_id", "answer", "rotated"]).dropna(subset="answer")
+    rows = rows[rows.task_id.str.startswith(f"val_{REFLECTANCE}_") & rows.rotated.isna()]
+    if differing := (rows.groupby("task_id").answer.nunique() > 1).sum():
         return f"These scores rest on different {REFLECTANCE} keys: {differing} answers differ."
     key = dict(zip(rows.task_id, rows.answer, strict=True))
-    if files.digest(key) == PUBLISHED_REFLECTANCE_KEY:
+    if not key or files.digest(key) == PUBLISHED_REFLECTANCE_KEY:
         return None
     differs = "differs" if len(key) == REFLECTANCE_SIZE else "may differ"  # a part of a key has no known hash
     return f"This {REFLECTANCE} key {differs} from the one behind the published scores."
@@ -144,9 +124,7 @@ def baseline_scores(
         >>> import benchlib as bl
         >>> from benchlib.benchmarks import blink
         >>> bench = bl.load("blink", categories="Relative_Depth,Counting")
-        >>> def always_a(prompt, images):
-        ...     return "A"
-        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, always_a)
+        >>> frame = bl.run(lambda task, ask: ask("?"), bench, lambda prompt, images: "A")
         >>> blink.baseline_scores(frame, bench)[["category", "kind", "score", "tasks"]].round(2)
                  category                   kind  score  tasks
         0  Relative_Depth                  model   0.50      6
@@ -165,15 +143,7 @@ def baseline_scores(
     measured_by = both.groupby(["category", "task_id"]).model.transform("nunique")
     by_all = both[measured_by == both.groupby("category").model.transform("nunique")]
     table = stats.score(by_all.sort_values("category", kind="stable"), by="category")
-    return table.assign(kind=table.model.map(kind))[COLUMNS]
-
-
-def kind(model: str) -> str:
-    """Whether this is the name of a model, a shortcut or a specialist."""
-    if not model.startswith("baseline:"):
-        return MODEL
-    name = model.removeprefix("baseline:").partition(" ")[0]
-    return SHORTCUT if name in [*SHORTCUTS, "random"] else SPECIALIST
+    return table.assign(kind=[KINDS.get(name.split(" ")[0], "model") for name in table.model])[COLUMNS]
 
 
 def _answers(name: str, tasks: Sequence[Task]) -> list[dict[str, object]]:

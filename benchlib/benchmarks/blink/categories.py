@@ -1,6 +1,5 @@
 """BLINK's 14 categories, their sizes, choices and ids."""
 
-import functools
 import re
 
 from benchlib.files.readers import fold
@@ -37,7 +36,6 @@ OFFICIAL_ID = re.compile(rf"(?P<split>val|test)_(?P<category>{'|'.join(CATEGORIE
 FOLDED_ID = re.compile(r"(?P<split>val|test)_(?P<category>.+)_(?P<number>\d+)")  # val_art_style_4
 
 
-@functools.lru_cache(maxsize=4096)  # each model's replies have the same ids
 def split_of(idx: str) -> str | None:
     """The split that an official id names, or None for any other id."""
     official = OFFICIAL_ID.fullmatch(idx)
@@ -52,8 +50,6 @@ def category_of(idx: str) -> str | None:
 
 def official_id(text: str) -> str:
     """An official id in its own spelling; any other as it is."""
-    if OFFICIAL_ID.fullmatch(text):
-        return text
     found = FOLDED_ID.fullmatch(fold(text))
     if found and found["category"] in SPELLING:
         return f"{found['split']}_{SPELLING[found['category']]}_{found['number']}"

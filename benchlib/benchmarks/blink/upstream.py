@@ -1,4 +1,4 @@
-"""The authors' side of BLINK: how they read a reply, and their files of replies, to read and to write."""
+"""The files of replies of BLINK's authors, to download, read and write."""
 
 import json
 import re
@@ -18,11 +18,9 @@ from benchlib.benchmarks.blink.categories import (
     official_id,
     split_of,
 )
-from benchlib.choices import verdicts
-from benchlib.choices.mentions import Choice
-from benchlib.choices.questions import LETTERS, index_of, label
+from benchlib.choices.questions import index_of, label
 from benchlib.choices.verdicts import HIDDEN
-from benchlib.core import Ask, BenchlibError, Grade, ModelLike, Reply, Status, Task
+from benchlib.core import BenchlibError, Status
 from benchlib.files import readers
 from benchlib.files.readers import Record, fold
 from benchlib.progress import say
@@ -36,45 +34,6 @@ KEY_URL = f"https://raw.githubusercontent.com/zeyofu/BLINK_Benchmark/{COMMIT}/ev
 ARCHIVED_REPLIES = re.compile(r"[^/]+/eval/saved_outputs/(?P<model>\w[\w.-]*)/(?P<task>[\w -]+)\.json")
 KEY_FILE = "val_answers.json"
 REPLY_FIELDS = ("full_prediction", "response", "reply")
-
-
-def grade(task: Task, reply: Reply, ask: Ask | None, judge: ModelLike | None) -> Grade:
-    """By the stored prediction, or else by their rule. The rest goes to the judge, or else to the kit's rules."""
-    stored = task.labels.get(STORED)
-    if stored is not None:
-        return _by_prediction(task, reply, stored)
-    choice = authors_rule(reply.raw, len(task.hidden["choices"]))
-    if choice is not None:
-        return verdicts.verdict(task, reply, choice, by_letter=True)
-    if judge:
-        return verdicts.grade_unread(task, reply, Choice(None, "none"), ask, judge)
-    return verdicts.grade(task, reply, ask)
-
-
-def _by_prediction(task: Task, reply: Reply, stored: str) -> Grade:
-    """The authors count a stored prediction only if it is exactly the key."""
-    labels = [label(place) for place in range(len(task.hidden["choices"]))]
-    if stored in labels:
-        return verdicts.verdict(task, reply, Choice(labels.index(stored), "stored", stored), by_letter=True)
-    no_choice = Choice(None, "stored", stored)
-    if stored in (NO_CHOICE, "") or task.reference is None:
-        return verdicts.verdict(task, reply, no_choice)
-    detail = f"The stored prediction {stored[:80]!r} is not exactly {task.reference}."
-    return Grade(Status.WRONG, detail=detail, extra=verdicts.columns(task, no_choice))
-
-
-def authors_rule(text: str, count: int) -> Choice | None:
-    """A bare letter, or the only `(B)` that stands as a word in the last paragraph or else in the whole."""
-    letters = list(LETTERS[:count])
-    if text in letters:
-        return Choice(letters.index(text), "upstream", text)
-    last_paragraph = text.split("\n\n")[-1]
-    for part in (last_paragraph, text):
-        words = set(part.split())
-        places = [place for place in range(count) if label(place) in words]
-        if len(places) == 1:
-            return Choice(places[0], "upstream", label(places[0]))
-    return None
 
 
 # Reading their files

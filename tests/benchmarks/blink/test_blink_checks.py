@@ -1,4 +1,4 @@
-"""What stands beside a BLINK score: remarks, shortcuts and the chart."""
+"""What stands beside a BLINK score: averages, remarks and shortcuts."""
 
 import pytest
 from blink_files import ask_plainly, hub_copy, row, write
@@ -33,3 +33,22 @@ def test_the_random_baseline():
     assert frame.groupby("category").extracted.nunique().to_dict() == {"Counting": 4, "Jigsaw": 2}
     assert blink.shortcuts(frame)[["chance (%)", "its score (%)"]].values.tolist() == [[37.5, 50]]
     assert not any("gives" in line for line in blink.remarks(frame))
+
+
+def one_image_only(prompt, images):
+    if len(images) > 1:
+        raise bl.NotMeasured("One image at most.")
+    return "B"
+
+
+def test_a_task_that_was_not_measured_is_named_everywhere():
+    bench = bl.load("blink", hub_copy("data", dict.fromkeys(blink.CATEGORIES, 1)))
+    frame = bl.run(ask_plainly, bench, one_image_only)
+    assert blink.averages(frame)["mean"][0] == "macro: mean over categories (only 13 of 14 categories)"
+    assert blink.shortcuts(frame).model[0].endswith("(only 13 of 14 categories)")
+    assert blink.remarks(frame)[0].endswith(
+        "not comparable with a mean of all categories. Not measured: Jigsaw."
+    )
+
+    full = frame.assign(score=1.0)
+    assert blink.averages(full)["mean"][0] == "macro: mean over categories"

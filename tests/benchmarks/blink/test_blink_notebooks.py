@@ -2,8 +2,8 @@
 
 import base64
 import json
-import textwrap
 from pathlib import Path
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import nbformat
@@ -38,7 +38,8 @@ def test_the_blink_notebook_with_its_controls(server):
     }
     assert pd.read_csv("run/tables/rotation.csv").values.tolist() == [[10, 0, 10]]
     assert list(pd.read_csv("run/tables/shortcuts.csv").model) == ["openai:m", "baseline:random"]
-    assert "19 published models" in Path("run/charts/by_task.svg").read_text()
+    assert not any("published" in chart.read_text() for chart in Path("run/charts").glob("*.svg"))
+    assert "GPT-4o" in Path("run/report.html").read_text()
     assert "micro: mean over tasks" in Path("run/report.html").read_text()
 
 
@@ -84,36 +85,27 @@ def test_captions_are_question_blind_and_the_reader_sees_no_image(server):
 
 
 @pytest.mark.parametrize(
-    ("same_key", "humans", "gray"),
-    [(True, 95.67, "gray: as published"), (False, 94.53, "gray: mean of 13 published categories")],
+    ("protocol", "count", "key", "humans"),
+    [
+        ("upstream", 1901, blink.PUBLISHED_REFLECTANCE_KEY, [95.67]),
+        ("upstream", 1901, "another", [94.53]),
+        ("upstream", 1900, blink.PUBLISHED_REFLECTANCE_KEY, []),
+        ("kit", 1901, blink.PUBLISHED_REFLECTANCE_KEY, []),
+    ],
 )
-def test_the_leaderboard_says_what_it_averaged(same_key, humans, gray):
+def test_published_scores_share_a_chart_only_on_the_same_questions_and_rules(protocol, count, key, humans):
     """The notebook's own cell, on as many questions as `val` has."""
     categories = list(blink.CATEGORIES)
-    tasks = [
-        blink.question(f"q{number}", categories[number % 14], "Which?", ["left", "right"], 0, [])
-        for number in range(blink.SIZES["val"])
-    ]
-    key = blink.PUBLISHED_REFLECTANCE_KEY if same_key else "another"
-    bench = blink.build(tasks, {"data": "own", "official": False, "reflectance_key": key})
-    rows = [{"model": "m", "task_id": task.id, "category": task.category, "score": 1.0} for task in tasks]
-    names = {
-        "bl": bl,
-        "blink": blink,
-        "textwrap": textwrap,
-        "bench": bench,
-        "save": bl.saver("run"),
-        "scored": True,
-    }
-    names |= dict.fromkeys(["frame", "measured"], pd.DataFrame(rows))
+    rows = [{"model": "m", "task_id": n, "category": categories[n % 14], "score": 1.0} for n in range(count)]
+    charts = {}
+    names = {"bl": bl, "blink": blink, "protocol": protocol, "save": charts.setdefault}
+    names["bench"] = SimpleNamespace(source={"split": "val", "reflectance_key": key})
+    names["frame"] = names["measured"] = pd.DataFrame(rows)
     names["board"] = bl.published("blink").query("split == 'val'")
     cells = nbformat.read(files.shipped("notebooks", "blink.ipynb"), 4).cells
     exec(next(cell.source for cell in cells if cell.id == "published"), names)
 
-    ax = names["ax"]
-    drawn = {
-        label.get_text(): bar.get_width() for label, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)
-    }
-    plt.close(ax.figure)
-    assert drawn["Human"] == pytest.approx(humans, abs=0.01)
-    assert ax.get_xlabel().endswith(gray)
+    bars = [bar for ax in charts.values() for bar in zip(ax.get_yticklabels(), ax.patches, strict=True)]
+    drawn = [bar.get_width() for label, bar in bars if label.get_text() == "Human"]
+    plt.close("all")
+    assert drawn == pytest.approx(humans, abs=0.01)

@@ -61,6 +61,15 @@ def own_question(**change):
     return {"idx": "q1", "question": "Which?", "choices": ["cat", "dog"], "image": "a.png"} | change
 
 
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_picture_outside_the_folder_needs_images(absolute):
+    path = str(Path("a.png").resolve()) if absolute else "../a.png"
+    file = write("set/tasks.jsonl", own_question(image=path, answer="A"))
+    with pytest.raises(bl.images.OutsideFolder):
+        bl.load("blink", file)
+    assert bl.load("blink", file, images=".")[0].images == [RED]
+
+
 def test_own_ids_name_no_split():
     ids = ["test_tube_1", "val_1", "test_1", "test_Jigsaw_piece"]
     file = write("tasks.json", [own_question(idx=idx, answer="A") for idx in ids])
@@ -93,9 +102,9 @@ def test_own_choices_and_answers_in_their_usual_forms(change):
     [
         ({"label": 1}, "count from 0 or from 1"),
         ({"label": 0}, "count from 0 or from 1"),
-        ({"right": "B"}, "If 'right' holds it"),
-        ({"key": "dog"}, "If 'key' holds it"),
-        ({"answer_index": 1}, "If 'answer_index' holds it"),
+        ({"right": "B"}, "'answer' must be .* or 'hidden'"),
+        ({"answer_index": 1}, "'answer' must be .* or 'hidden'"),
+        ({"choices": ["C", "A", "B"], "answer": "A"}, "names two choices"),
         ({"choices": ["cat", None, "dog"]}, "choice 2 must be text"),
         ({"choices": ["(B) cat", "(A) dog"]}, "from A in order"),
         ({"choices": ["cat", "dog", None], "answer": "C"}, "one of its choices"),
@@ -115,9 +124,9 @@ def test_choices_that_only_look_lettered_or_empty_stay():
         ["", ""],
         ["A", "B"],
     ):
-        bench = bl.load("blink", write("tasks.jsonl", own_question(choices=choices)))
+        bench = bl.load("blink", write("tasks.jsonl", own_question(choices=choices, answer="hidden")))
         assert bench[0].hidden["choices"] == choices
-    assert bench.notes == ["1 of 1 tasks have no 'answer', or a hidden one, and get no score (q1)."]
+    assert bench.notes[0].startswith("1 of 1 answers are hidden, and get no score.")
 
 
 def test_odd_official_rows_are_left_out_unless_most_are():

@@ -1,13 +1,11 @@
 """What the specialists measure, as text for a model to read."""
 
 import re
-from dataclasses import replace
 
 import pytest
 
 import benchlib as bl
 from benchlib.benchmarks.blink import specialists
-from benchlib.benchmarks.blink.specialists import methods
 
 
 def numbers(text):
@@ -24,8 +22,9 @@ def test_the_smaller_difference_belongs_to_the_right_piece():
 @pytest.mark.parametrize("name", specialists.SPECIALISTS)
 def test_no_text_holds_a_choice_or_its_letter(name):
     one = specialists.SPECIALISTS[name]
-    text = one.report.text(range(len(one.choices)))
-    assert len(numbers(text)) == len(one.choices)
+    method, subjects, direction = specialists.REPORTS[name]
+    text = "\n".join([method, *subjects, direction])
+    assert len(subjects) == len(one.choices)
     assert not re.search(r"\([A-H]\)", text)
     assert not [choice for choice in one.choices if choice.lower() in text.lower()]
 
@@ -41,22 +40,6 @@ def test_no_text_holds_a_choice_or_its_letter(name):
 )
 def test_rounding_keeps_the_order(values, expected):
     assert specialists.rounded(values) == expected
-
-
-def test_images_are_measured_once_for_the_text_and_the_baseline(monkeypatch):
-    calls = []
-    seam_fit = methods.seam_fit
-
-    def counted(task, pictures):
-        calls.append(task.id)
-        return seam_fit(task, pictures)
-
-    monkeypatch.setattr(specialists, "_measured", {})
-    monkeypatch.setattr(methods, "seam_fit", counted)
-    task = bl.load("blink", categories="Jigsaw")[0]
-    assert specialists.measurements(task) == specialists.measurements(replace(task, id="again"))
-    specialists.BASELINES["edges"](task, task.fields["prompt"], task.images)
-    assert calls == [task.id]
 
 
 def test_a_category_without_a_specialist_is_not_measured():
