@@ -72,9 +72,7 @@ def remarks(frame: pd.DataFrame) -> list[str]:
     for name, rows in named_groups(frame):
         if coverage(rows):
             lacking = ", ".join(sorted(set(rows.category) - set(rows.category[rows.score.notna()])))
-            lines.append(
-                f"The score of {name} is not comparable with a mean of all categories. Not measured: {lacking}."
-            )
+            lines.append(f"{name} is not comparable with a mean of all categories. Not measured: {lacking}.")
     if frame.category.nunique() > 1 and (micro := _listed(frame, "tasks")):
         lines.append(f"Scores are means over categories (macro). Over tasks (micro): {micro}.")
     lines += controls.one_letter_remarks(frame)

@@ -129,18 +129,18 @@ def test_choices_that_only_look_lettered_or_empty_stay():
     assert bench.notes[0].startswith("1 of 1 answers are hidden, and get no score.")
 
 
-def test_odd_official_rows_are_left_out_unless_most_are():
-    [file] = hub_copy("data", {"Jigsaw": 5}).rglob("*.parquet")
+def test_odd_rows_are_left_out_while_they_are_few():
+    [file] = hub_copy("data", {"Jigsaw": 201}).rglob("*.parquet")
     table = pd.read_parquet(file)
     table.at[1, "answer"] = "(E)"
     table.at[3, "image_2"] = {"bytes": b"junk", "path": None}
     table.to_parquet(file)
     bench = bl.load("blink", "data")
-    assert [task.id[-1] for task in bench] == ["1", "3", "5"]
+    assert [task.id[-1] for task in bench][:3] == ["1", "3", "5"]
     assert len(bench.source["faulty_rows"]) == 2
     assert "2 faulty rows" in bench.notes[0]
     assert "row 4: image 2 of val_Jigsaw_4: not a picture" in bench.notes[0]
-    for broken in (table.assign(idx=list("abcde")), table[1:4].assign(choices=None)):
+    for broken in (table[:5].assign(idx=list("abcde"), answer="(E)"), table[1:4].assign(choices=None)):
         broken.to_parquet(file)
         with pytest.raises(bl.BenchlibError, match=r"row \d: '(answer|choices)' must be"):
             bl.load("blink", "data")
