@@ -4,17 +4,16 @@ import ast
 import re
 import string
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from benchlib import files
 from benchlib.core import BenchlibError, unknown
 from benchlib.files import readers
 
-MAX_BYTES = 1 << 20
 # What is left of \boxed, \frac, \alpha, \vec, \right, \text and the like once they are read as escapes.
 MANGLED = re.compile(r"[\a\b\f\v\x1b][A-Za-z]*|\r[A-Za-z]+|\t(ext[a-z]*(?=\{)|imes\b|heta\b)")
-ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\v": "v", "\x1b": "e", "\r": "r", "\t": "t"}
+ESCAPES = str.maketrans("\a\b\f\v\x1b\r\t", "abfvert")
 
 
 def kit(benchmark: str) -> dict[str, str]:
@@ -27,73 +26,44 @@ def read(source: files.PathLike) -> dict[str, str]:
     path = Path(source).expanduser()
     if not path.is_file():
         raise BenchlibError(f"prompts must be 'kit', 'upstream' or a file, and {path} is not a file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise BenchlibError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB for a file of prompts.")
     templates = _string_constants(path) if path.suffix.lower() == ".py" else readers.read_mapping(path)
     for name, text in templates.items():
-        if isinstance(text, str):
-            _check_escapes(path, name, text)
+        if mangled := MANGLED.search(str(text)):
+            written = "\\" + mangled[0].translate(ESCAPES)
+            raise BenchlibError(
+                f"{path}: {written} in {name!r} is read as a control character. Write \\{written}."
+            )
     return templates
-
-
-def _check_escapes(path: Path, name: str, text: str) -> None:
-    """Refuse a LaTeX command whose backslash was read as an escape, since the model would get its remains."""
-    mangled = MANGLED.search(text)
-    if not mangled:
-        return
-    written = "\\" + ESCAPES[mangled[0][0]] + mangled[0][1:]
-    source = readers.read_text(path)
-    definition = re.search(rf"""(^|[{{,])[ \t]*["']?{re.escape(str(name))}["']?[ \t]*[=:]""", source, re.M)
-    start = definition.start() if definition else 0
-    found = re.compile(rf"(?<!\\){re.escape(written)}").search(source, start)
-    if found:
-        line = source.count("\n", 0, found.start()) + 1
-        raise BenchlibError(
-            f"{path}, line {line}: {written} in {name!r} is read as a control character. "
-            f"Double the backslash: \\{written}."
-        )
 
 
 def _string_constants(path: Path) -> dict[str, str]:
     """Each `NAME = "text"` at the top level of a Python file. A name that is set in another way is refused."""
+    try:
+        module = ast.parse(readers.read_text(path), path.name)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise BenchlibError(f"{path}: not readable as Python ({error}).") from error
     constants: dict[str, str] = {}
-    for statement in _parse(path).body:
+    for statement in module.body:
+        names = _assigned(statement)
         match statement:
             case ast.Assign(value=ast.Constant(str(text))) | ast.AnnAssign(value=ast.Constant(str(text))):
-                constants |= dict.fromkeys(_assigned(statement), text)
-            case ast.Assign(value=ast.Constant(value=int() | float())):
-                continue  # a setting, which cannot be meant as a prompt
-            case ast.FunctionDef() | ast.ClassDef():
-                continue
-            case _ if name := next(_assigned(statement), None):
+                constants |= dict.fromkeys(names, text)
+            case ast.Assign(value=ast.Constant()) | ast.FunctionDef() | ast.ClassDef():
+                continue  # these cannot be meant as a prompt
+            case _ if names:
                 raise BenchlibError(
-                    f"{path}, line {statement.lineno}: {name} is not set to a plain string, and this file is "
+                    f"{path}, line {statement.lineno}: {names[0]} is not set to a plain string, and this file is "
                     'never run. Write each prompt in full as NAME = "text", and leave other code out.'
                 )
     return constants
 
 
-def _parse(path: Path) -> ast.Module:
-    try:
-        return ast.parse(readers.read_text(path))
-    except SyntaxError as error:
-        raise BenchlibError(f"{path}, line {error.lineno or 1}: {error.msg}.") from error
-    except (RecursionError, MemoryError) as error:  # the parser gives either, depending on what is nested
-        raise BenchlibError(f'{path}: nested too deeply. Write each prompt as NAME = "text".') from error
-    except ValueError as error:
-        raise BenchlibError(f"{path}: {error}.") from error
-
-
-def _assigned(statement: ast.stmt) -> Iterator[str]:
+def _assigned(statement: ast.stmt) -> list[str]:
     """The names that a statement sets, at any depth, or imports from the user's other files."""
-    for node in ast.walk(statement):
-        match node:
-            case ast.Name(ctx=ast.Store()) if not node.id.startswith("__"):
-                yield node.id
-            case ast.Subscript(ctx=ast.Store()):
-                yield ast.unparse(node)
-            case ast.ImportFrom() if (node.module or "").partition(".")[0] not in sys.stdlib_module_names:
-                yield from (alias.asname or alias.name for alias in node.names)
+    if isinstance(statement, ast.ImportFrom) and statement.module not in sys.stdlib_module_names:
+        return [alias.name for alias in statement.names]
+    stored = [node for node in ast.walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]
+    return [node.id for node in stored if isinstance(node, ast.Name) and not node.id.startswith("__")]
 
 
 def override(ours: Mapping[str, str], theirs: Mapping[str, str], origin: object) -> dict[str, str]:
@@ -104,18 +74,14 @@ def override(ours: Mapping[str, str], theirs: Mapping[str, str], origin: object)
         if name not in ours:
             raise BenchlibError(f"{origin}: {unknown('prompt', name, ours)}")
         wanted = _placeholders(ours[name])
-        if not _has_exactly(text, wanted):
-            listed = ", ".join("{" + field + "}" for field in sorted(wanted)) or "no placeholder"
+        if _placeholders(text) != wanted:
+            listed = ", ".join("{" + field + "}" for field in sorted(wanted or [])) or "no placeholder"
             raise BenchlibError(f"{origin}: {name!r} must be text with {listed}. Double any other brace.")
     return {**ours, **theirs}
 
 
-def _has_exactly(template: str, placeholders: set[str]) -> bool:
+def _placeholders(template: str) -> set[str] | None:
     try:
-        return _placeholders(template) == placeholders
+        return {field for _, field, _, _ in string.Formatter().parse(template) if field is not None}
     except (ValueError, TypeError):  # a stray brace, or no text at all
-        return False
-
-
-def _placeholders(template: str) -> set[str]:
-    return {field for _, field, _, _ in string.Formatter().parse(template) if field is not None}
+        return None

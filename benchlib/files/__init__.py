@@ -12,21 +12,15 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jiter
 import platformdirs
 
 from benchlib.errors import BenchlibError
 
-if TYPE_CHECKING:
-    import requests
-
 PathLike = str | os.PathLike[str]
-LONGEST_SLUG = 80
-ATTEMPTS = 5  # at a download
-LONGEST_WAIT = 300  # seconds between two attempts
-PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+MAX_SLUG = 80
 
 
 def shipped(*parts: str) -> Path:
@@ -47,31 +41,22 @@ def digest(value: Any) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def slug(text: str) -> str:
+def slug(text: str, max_length: int | None = MAX_SLUG) -> str:
     """Text as a file name that every system takes. A long one is cut."""
-    return _safe(text)[:LONGEST_SLUG] or "unnamed"
+    return re.sub(r"[^\w.-]+", "-", text).strip("-.")[:max_length] or "unnamed"
 
 
 def distinct_slug(text: str) -> str:
     """As `slug`, but one that is cut ends in a hash of the whole, so that long names stay apart."""
-    if len(_safe(text)) <= LONGEST_SLUG:
-        return slug(text)
-    ending = f"-{digest(text)[:8]}"
-    return slug(text)[: -len(ending)] + ending
-
-
-def _safe(text: str) -> str:
-    return re.sub(r"[^\w.-]+", "-", text).strip("-.")
+    is_cut = slug(text) != slug(text, max_length=None)
+    return f"{slug(text, MAX_SLUG - 9)}-{digest(text)[:8]}" if is_cut else slug(text)
 
 
 def encode(value: Any, indent: int | None = None) -> bytes:
     """JSON and a newline."""
-    return f"{_encoder(indent).encode(value)}\n".encode(errors="replace")
-
-
-@functools.cache
-def _encoder(indent: int | None) -> json.JSONEncoder:
-    return json.JSONEncoder(indent=indent, ensure_ascii=False, default=_plain)
+    return f"{json.dumps(value, indent=indent, ensure_ascii=False, default=_plain)}\n".encode(
+        errors="replace"
+    )
 
 
 def decode(data: bytes) -> Any:
@@ -94,15 +79,14 @@ def write(path: Path, data: bytes | Iterator[bytes]) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                file.writelines([data] if isinstance(data, bytes) else data)
-            draft.replace(path)
-        except BaseException:
-            draft.unlink(missing_ok=True)
-            raise
+        with draft.open("wb") as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
+        draft.replace(path)
     except OSError as error:
         raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
 
 
 def write_linked(path: Path, data: bytes, shared: Path) -> None:
@@ -142,11 +126,13 @@ def lock(path: Path, give_up: Callable[[], bool] = lambda: False) -> Iterator[No
             raise TimeoutError
         time.sleep(pause)
         pause = min(0.1, 2 * pause)
-    with file:
-        try:
-            yield
-        finally:
-            _unlock(path, file)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            path.unlink()
+        with file, contextlib.suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_UN)  # a fork may still have the file open
 
 
 def _locked_file(path: Path) -> io.FileIO | None:
@@ -165,13 +151,6 @@ def _locked_file(path: Path) -> io.FileIO | None:
         return file
     file.close()
     return None
-
-
-def _unlock(path: Path, file: io.FileIO) -> None:
-    with contextlib.suppress(OSError):
-        path.unlink()
-    with contextlib.suppress(OSError):
-        fcntl.flock(file, fcntl.LOCK_UN)  # a fork may still have the file open
 
 
 def append(path: Path, record: Any) -> int:
@@ -197,8 +176,7 @@ class Appender:
                 if file.read(1) != b"\n":
                     offset += file.write(b"\n")
             while line:
-                written = file.write(line)
-                line = line[written:]
+                line = line[file.write(line) :]
             return offset
         except OSError as error:
             raise BenchlibError(f"Cannot write {self.path}: {error.strerror}.") from error
@@ -211,10 +189,7 @@ class Appender:
 
 def size(path: Path) -> int:
     """A file's length in bytes, or 0 if there is none yet."""
-    try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
+    return path.stat().st_size if path.exists() else 0
 
 
 def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
@@ -224,12 +199,9 @@ def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
     with path.open("rb") as file:
         file.seek(offset)
         for line in file:
-            try:
-                record = decode(line)
-            except ValueError:
-                record = None
-            if isinstance(record, dict):
-                yield offset, record
+            with contextlib.suppress(ValueError):
+                if isinstance(record := decode(line), dict):
+                    yield offset, record
             offset += len(line)
 
 
@@ -262,49 +234,17 @@ def lines_at(path: Path, offsets: Iterable[int]) -> Iterator[bytes]:
 
 
 def download(url: str, sha256: str | None, name: str) -> Path:
-    """A file fetched once into the cache, and checked against its hash. A passing failure is tried again."""
+    """A file fetched once into the cache, and checked against its hash. A failure is tried again twice."""
     import pooch  # slow to load, and most runs download nothing
-    import requests
 
-    target = cache_folder() / "downloads" / name
+    folder = cache_folder() / "downloads"
     pooch.get_logger().setLevel("WARNING")
-    attempt = 1
-    while True:
-        try:
-            return Path(pooch.retrieve(url, sha256, fname=target.name, path=target.parent))
-        except requests.RequestException as error:
-            wait = _seconds_to_wait(error, attempt)
-            if wait is None or wait > LONGEST_WAIT or attempt == ATTEMPTS:
-                raise BenchlibError(f"Cannot download {url}: {_advice(error, wait, target)}") from error
-        except ValueError as error:
-            raise BenchlibError(
-                f"{url} does not have the expected SHA-256 {sha256}, so it is not used."
-            ) from error
-        except OSError as error:
-            raise BenchlibError(f"Cannot write {target}: {error.strerror or error}.") from error
-        time.sleep(wait)
-        attempt += 1
-
-
-def _seconds_to_wait(error: "requests.RequestException", attempt: int) -> float | None:
-    """As long as the server asks, or else twice as long each time. None if another attempt cannot help."""
-    import urllib3
-
-    backoff = 2.0 ** (attempt - 1)
-    if error.response is None:
-        never_connected = any(isinstance(cause, urllib3.exceptions.MaxRetryError) for cause in error.args)
-        return None if never_connected else backoff
     try:
-        return urllib3.Retry().parse_retry_after(error.response.headers["Retry-After"])
-    except (KeyError, urllib3.exceptions.InvalidHeader):
-        return backoff if error.response.status_code in PASSING_STATUSES else None
-
-
-def _advice(error: "requests.RequestException", wait: float | None, target: Path) -> str:
-    if error.response is None:
-        return f"{type(error).__name__}. Without a network, save that file as {target}."
-    status = f"HTTP {error.response.status_code} {error.response.reason}"
-    if wait is None:
-        return f"{status}. If you have that file, save it as {target}."
-    when = f"in {wait / 60:.0f} minutes" if wait > LONGEST_WAIT else "later"
-    return f"{status}. Run it again {when}: what was downloaded is kept."
+        return Path(pooch.Pooch(folder, "", {name: sha256}, {name: url}, retry_if_failed=2).fetch(name))
+    except OSError as error:  # the errors of `requests` are among them
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
+        advice = f"Run it again later, or save that file as {folder / name}."
+        raise BenchlibError(f"Cannot download {url}: {cause}. {advice}") from error
+    except ValueError as error:
+        raise BenchlibError(f"{url} does not have the expected SHA-256 {sha256}.") from error

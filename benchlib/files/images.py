@@ -33,7 +33,7 @@ TOO_DARK = (
     "as 10-bit data in a 16-bit PNG does. Scale them to the full range, or save them with 8 bits."
 )
 # Pillow refuses a PNG with more text than this. Here it is read, and the text is kept from servers that use Pillow.
-MOST_METADATA = 1024 * 1024
+MAX_METADATA = 1024 * 1024
 COMPRESSED_CHUNKS = (b"zTXt", b"iTXt", b"iCCP")
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
 
@@ -63,45 +63,30 @@ class Picture:
         return to_pil(self.source or self.data)
 
 
-def _open(data: bytes, place: object = "An image") -> Image.Image:
-    too_large = BenchlibError(f"{place}: more than the limit of {MAX_PIXELS:,} pixels.")
+def _open(
+    data: bytes, place: object = "An image", *, decode: bool = False, at_least: int | None = None
+) -> Image.Image:
     try:
         image = Image.open(io.BytesIO(data))
-    except Image.DecompressionBombError as error:
-        raise too_large from error
-    except Image.UnidentifiedImageError as error:
-        raise BenchlibError(f"{place}: not a picture in a known format.") from error
-    except (OSError, ValueError) as error:
-        raise _unreadable(place, error) from error
-    if image.width * image.height > MAX_PIXELS:
-        raise too_large
-    return image
-
-
-def _decode(data: bytes, place: object = "An image", at_least: int | None = None) -> Image.Image:
-    image = _open(data, place)
-    try:
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
         if at_least:
             image.draft(None, (at_least, at_least))
-        image.load()
+        if decode:
+            image.load()
+        return image
+    except Image.DecompressionBombError as error:
+        raise BenchlibError(f"{place}: more than the limit of {MAX_PIXELS:,} pixels.") from error
+    except Image.UnidentifiedImageError as error:
+        raise BenchlibError(f"{place}: not a picture in a known format.") from error
     except (OSError, SyntaxError, ValueError) as error:
-        raise _unreadable(place, error) from error
-    return image
-
-
-def _unreadable(place: object, error: Exception) -> BenchlibError:
-    if "MAX_TEXT" in str(error):  # Pillow names the limit, and has no exception type for it
-        most = PngImagePlugin.MAX_TEXT_MEMORY // 2**20
-        return BenchlibError(
-            f"{place}: a PNG with over {most} MB of text in it. Save it without its metadata."
-        )
-    return BenchlibError(f"{place}: a damaged picture ({error}).")
+        raise BenchlibError(f"{place}: a damaged picture ({error}).") from error
 
 
 def read(path: Path) -> bytes:
     """The bytes of an image file, after checking that it decodes."""
     data = readers.read_bytes(path)
-    _decode(data, path)
+    _open(data, path, decode=True)
     return data
 
 
@@ -151,10 +136,11 @@ def locate(name: str, folder: Path, images: files.PathLike | None = None) -> Pat
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
-    """With links followed. The files of a snapshot in Hugging Face's cache are links into its own `blobs`."""
+    """With links followed. The files of a snapshot in Hugging Face's cache are links into `blobs`."""
     real, top = Path(os.path.realpath(path)), folder.resolve()
-    blobs = [above.with_name("blobs") for above in top.parents if above.match("*--*/snapshots")]
-    return real.is_relative_to(top) or real.parent in blobs
+    repositories = [above.parent for above in top.parents if above.match("*--*/snapshots")]
+    blobs = [owner / "blobs" for repository in repositories for owner in (repository, repository.parent)]
+    return any(real.is_relative_to(allowed) for allowed in [top, *blobs])
 
 
 def to_bytes(image: bytes | Image.Image | os.PathLike[str]) -> bytes:
@@ -197,7 +183,7 @@ def to_pil(data: bytes, at_least: int | None = None) -> Image.Image:
         >>> bl.images.to_pil(task.images[0]).mode
         'RGB'
     """
-    image = ImageOps.exif_transpose(_decode(data, at_least=at_least))
+    image = ImageOps.exif_transpose(_open(data, decode=True, at_least=at_least))
     if image.mode.startswith(("I", "F")):
         image = _to_8_bits(image)
     if image.has_transparency_data:
@@ -212,12 +198,8 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
     """A deep greyscale image. A 32-bit file does not say which value is white, so its brightest decides."""
     values = image.convert("F")
     brightest = cast(float, values.getextrema()[1])
-    if image.mode.startswith("I;16") or brightest > 255:
-        white = 65535
-    elif brightest > 1:
-        white = 255
-    else:
-        white = 1
+    whites = () if image.mode.startswith("I;16") else (1, 255)
+    white = next((white for white in whites if brightest <= white), 65535)
     return values.point(lambda value: value * (255 / white) + 0.5).convert("L")
 
 
@@ -234,9 +216,9 @@ def prepare(data: bytes, limits: tuple[int, int] | None = None) -> Picture:
     changes = _needed_changes(image, data)
     sent = _encoded(to_pil(data), data) if changes else data
     if limits:
-        most_bytes, longest_side = limits
-        if len(sent) > most_bytes or max(image.size) > longest_side:
-            sent = _fitted(data, most_bytes, longest_side)
+        max_bytes, max_side = limits
+        if len(sent) > max_bytes or max(image.size) > max_side:
+            sent = _fitted(data, max_bytes, max_side)
             width, height = _open(sent).size
             changes.append(f"fitted to the server's limits at {width}x{height}")
     name = file_name(sent)
@@ -258,7 +240,10 @@ def _needed_changes(image: Image.Image, data: bytes) -> list[str]:
         changes.append("first frame only")
     if _is_turned(image, data):
         changes.append("turned upright")
-    if image.has_transparency_data and _decode(data).convert("RGBA").getchannel("A").getextrema() != OPAQUE:
+    if (
+        image.has_transparency_data
+        and _open(data, decode=True).convert("RGBA").getchannel("A").getextrema() != OPAQUE
+    ):
         changes.append("transparency on white")
     if _has_long_metadata(image, data):
         changes.append("long metadata left out")
@@ -274,9 +259,9 @@ def _is_turned(image: Image.Image, data: bytes) -> bool:
 def _has_long_metadata(image: Image.Image, data: bytes) -> bool:
     if image.format != "PNG" or not any(chunk in data for chunk in COMPRESSED_CHUNKS):
         return False
-    metadata = _decode(data).info.values()  # some may stand after the pixels
+    metadata = _open(data, decode=True).info.values()  # some may stand after the pixels
     encoded = [value.encode() if isinstance(value, str) else value for value in metadata]
-    return any(isinstance(value, bytes) and len(value) > MOST_METADATA for value in encoded)
+    return any(isinstance(value, bytes) and len(value) > MAX_METADATA for value in encoded)
 
 
 def _is_deep(image: Image.Image, data: bytes) -> bool:
@@ -301,10 +286,10 @@ def _is_photo(image: Image.Image, data: bytes) -> bool:
     return image.format in ("JPEG", "MPO", "AVIF", "HEIF") or image.info.get("compression") == "jpeg"
 
 
-def _encoded(pixels: Image.Image, data: bytes, most_bytes: float = math.inf) -> bytes:
+def _encoded(pixels: Image.Image, data: bytes, max_bytes: float = math.inf) -> bytes:
     """The pixels of the file `data`, as a PNG. A photo becomes a JPEG, since a PNG is many times its size."""
     source = _open(data)
-    if len(pixels.info.get("icc_profile") or b"") > MOST_METADATA:
+    if len(pixels.info.get("icc_profile") or b"") > MAX_METADATA:
         del pixels.info["icc_profile"]
     if not _is_photo(source, data):
         return to_bytes(pixels)
@@ -315,18 +300,18 @@ def _encoded(pixels: Image.Image, data: bytes, most_bytes: float = math.inf) -> 
         buffer = io.BytesIO()
         profile = pixels.info.get("icc_profile")
         pixels.save(buffer, "JPEG", quality=quality, subsampling=subsampling, icc_profile=profile)
-        if buffer.tell() <= min(GROWTH * len(data), most_bytes):
+        if buffer.tell() <= min(GROWTH * len(data), max_bytes):
             break
     return buffer.getvalue()
 
 
-def _fitted(data: bytes, most_bytes: int, longest_side: int) -> bytes:
+def _fitted(data: bytes, max_bytes: int, max_side: int) -> bytes:
     """The image, shrunk until it is within both limits."""
     image = to_pil(data)
-    side = min(longest_side, max(image.size))
+    side = min(max_side, max(image.size))
     while True:
         image.thumbnail((side, side))
-        sent = _encoded(image, data, most_bytes)
-        if len(sent) <= most_bytes:
+        sent = _encoded(image, data, max_bytes)
+        if len(sent) <= max_bytes:
             return sent
-        side = int(side * min(0.95, (most_bytes / len(sent)) ** 0.5))
+        side = int(side * min(0.95, (max_bytes / len(sent)) ** 0.5))

@@ -1,124 +1,125 @@
 """Users' files, as people and their programs save them. Every error names the file, the place and the cause."""
 
-import functools
+import contextlib
 import io
+import itertools
 import json
 import math
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from benchlib.errors import BenchlibError
+from benchlib.files import yamltext
 
-MAX_BYTES = 1 << 30
-MAX_DEPTH = 100
+MAX_BYTES = 8 << 30
 NOT_SPACE = re.compile(r"\S")
 GAP = re.compile(r"[\s_-]+")
+UNDECODED = re.compile("[\udc80-\udcff]")  # what stands for bytes that are not text
 
 
-def read_bytes(path: Path) -> bytes:
+@contextlib.contextmanager
+def opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise BenchlibError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB.")
-        return path.read_bytes()
+            raise BenchlibError(f"{path}: larger than the limit of {MAX_BYTES >> 30} GB.")
+        with path.open("rb") as file:
+            yield file
     except OSError as error:
         raise BenchlibError(f"{path}: {error.strerror}.") from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        return file.read()
+
+
+def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Unicode text, as the `json` module takes it, or text in the named encoding. Any line ending will do."""
-    data = read_bytes(path)
+    not_text = f"not {encoding or 'UTF-8'} text. Save it as UTF-8"
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding or json.detect_encoding(data)).read()
+        with opened(path) as file:
+            text = io.TextIOWrapper(file, encoding or json.detect_encoding(file.peek()), "surrogateescape")
+            for number, line in enumerate(text, 1):
+                if not line.isascii() and UNDECODED.search(line):
+                    raise BenchlibError(f"{path}, line {number}: {not_text}.")
+                yield line.removeprefix("\N{BYTE ORDER MARK}")
     except LookupError as error:
         raise BenchlibError(f"Unknown encoding {encoding!r}. Give a name such as cp1252 or gbk.") from error
     except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise BenchlibError(
-            f"{path}, line {line}: not {encoding or 'UTF-8'} text. Save it as UTF-8."
-        ) from error
-    return text.removeprefix("\N{BYTE ORDER MARK}")
+        raise BenchlibError(f"{path}: {not_text}.") from error
 
 
-def shallow(value: Any) -> Any:
-    """The value itself. Raises RecursionError beyond MAX_DEPTH levels, since parsers' own limits vary."""
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        # By identity, since YAML's aliases can put one list in very many places.
-        containers = {id(item): item for item in level if isinstance(item, list | dict)}
-        if not containers:
-            return value
-        level = []
-        for container in containers.values():
-            level += container.values() if isinstance(container, dict) else container
-    raise RecursionError("nested too deeply")
+def read_text(path: Path, encoding: str | None = None) -> str:
+    return "".join(read_lines(path, encoding))
 
 
 def read_json(path: Path, encoding: str | None = None) -> list[tuple[int, Any]]:
     """The values of a JSON or JSON Lines file, each with the line on which it starts."""
-    text = read_text(path, encoding)
-    decoder = json.JSONDecoder()
-    values = []
-    line, start, end = 1, 0, 0
+    if values := list(_json_values(path, encoding)):
+        return values
+    raise BenchlibError(f"{path}: the file is empty.")
+
+
+def _json_values(path: Path, encoding: str | None) -> Iterator[tuple[int, Any]]:
+    """A line at a time. From the first line that is not one whole value, the rest is read at once."""
+    lines = read_lines(path, encoding)
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                yield number, json.loads(line)
+        except (ValueError, RecursionError):
+            yield from _spanning_lines(path, line + "".join(lines), number)
+
+
+def _spanning_lines(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
+    start, end = 0, 0
     while found := NOT_SPACE.search(text, end):
         line += text.count("\n", start, found.start())
         start = found.start()
         try:
-            value, end = decoder.raw_decode(text, start)
-            values.append((line, shallow(value)))
-        except json.JSONDecodeError as error:
-            raise BenchlibError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from error
-        except RecursionError as error:
-            raise BenchlibError(f"{path}, line {line}: not valid JSON (nested too deeply).") from error
-        except ValueError as error:
-            raise BenchlibError(f"{path}, line {line}: not valid JSON ({error}).") from error
-    if not values:
+            value, end = json.JSONDecoder().raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            line += text[start : getattr(error, "pos", start)].rstrip().count("\n")
+            cause = getattr(error, "msg", error)
+            raise BenchlibError(f"{path}, line {line}: not valid JSON ({cause}).") from error
+        yield line, value
+
+
+def json_records(path: Path, encoding: str | None = None) -> Iterator["Record"]:
+    """The objects of a JSON Lines file, of a JSON list, or of such a list in an object, as in `{"data": [...]}`."""
+    values = _json_values(path, encoding)
+    top = list(itertools.islice(values, 2))
+    if not top:
         raise BenchlibError(f"{path}: the file is empty.")
-    return values
+    _, entries = top[0]
+    if isinstance(entries, dict):
+        wrapped = Record(entries, "").get("data", "questions", "rows")
+        entries = (
+            wrapped if isinstance(wrapped, list) and any(isinstance(one, dict) for one in wrapped) else None
+        )
+    if len(top) == 1 and isinstance(entries, list):
+        return (Record(entry, f"{path}, entry {number}") for number, entry in enumerate(entries, 1))
+    return (Record(value, f"{path}, line {line}") for line, value in itertools.chain(top, values))
 
 
 def read_records(path: Path, encoding: str | None = None) -> list["Record"]:
-    """The objects of a JSON list or a JSON Lines file."""
-    values = read_json(path, encoding)
-    _, first = values[0]
-    if len(values) == 1 and isinstance(first, list):
-        return [Record(value, f"{path}, entry {number}") for number, value in enumerate(first, 1)]
-    return [Record(value, f"{path}, line {line}") for line, value in values]
+    return list(json_records(path, encoding))
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
-    """A TOML, YAML or JSON file that holds names and values."""
+    """A TOML, JSON or YAML file that holds names and values."""
     text = read_text(path)
-    parse: Any = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower(), _parse_yaml)
+    parse: Any = {".toml": tomllib.loads, ".json": json.loads}.get(path.suffix.lower())
     try:
-        value = shallow(parse(text))
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise BenchlibError(f"{path}: {' '.join(str(error).split())}") from error
+        value = parse(text) if parse else yamltext.plain(yamltext.read(text, path), typed=True)
+    except (ValueError, RecursionError) as error:
+        raise BenchlibError(f"{path}: {error}") from error
     if not isinstance(value, dict):
         raise BenchlibError(f"{path}: expected names with their values.")
     return value
-
-
-def _parse_yaml(text: str) -> Any:
-    """Merges of merges take exponential time to load, and deep nesting quadratic, so both are refused first."""
-    depth, merges = 0, 0
-    for event in yaml.parse(text, yaml.SafeLoader):
-        line = event.start_mark.line + 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            depth += 1
-        elif isinstance(event, yaml.CollectionEndEvent):
-            depth -= 1
-        if getattr(event, "value", None) == "<<" or getattr(event, "tag", None) == "tag:yaml.org,2002:merge":
-            merges += 1
-        if depth > MAX_DEPTH:
-            raise ValueError(f"nested too deeply (line {line}).")
-        if merges > 1:
-            raise ValueError(f"more than one merge key, << (line {line}). Write the values out.")
-    return yaml.safe_load(text)
 
 
 def is_null(value: object) -> bool:
@@ -133,12 +134,7 @@ def as_text(value: object) -> str:
 
 def fold(name: object) -> str:
     """A name without its letter case, spacing or hyphens."""
-    return _folded(str(name))
-
-
-@functools.lru_cache(maxsize=1024)  # every record of a file has the same names
-def _folded(name: str) -> str:
-    return GAP.sub("_", name.strip().casefold())
+    return GAP.sub("_", str(name).strip().casefold())
 
 
 class Record:
@@ -149,12 +145,7 @@ class Record:
         if not isinstance(values, Mapping):
             raise self.error(f"expected an object with named fields, not {str(values)[:40]!r}")
         self.values = {fold(name): value for name, value in values.items()}
-        self._spellings = list(values)
-
-    @functools.cached_property
-    def names(self) -> dict[str, str]:
-        """Each field's name as the file spells it."""
-        return {fold(name): str(name) for name in self._spellings}
+        self.names = {fold(name): str(name) for name in values}  # as the file spells them
 
     def error(self, cause: str) -> BenchlibError:
         return BenchlibError(f"{self.place}: {cause}.")

@@ -9,13 +9,11 @@ from typing import Any
 import yaml
 
 from benchlib.errors import BenchlibError, unknown
-from benchlib.files import readers
 from benchlib.machine import holds_key
 
 COLOUR = re.compile(r"^[^#\n]*(#([0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3}))\b", re.I | re.M)  # starts a comment
 NUMBER = re.compile(r"-?((0|[1-9]\d*)(\.\d+)?|\.\d+)(e[+-]?\d+)?", re.I | re.A)
 MAX_VALUES = 100_000  # a few lines of anchors can stand for billions
-TOO_DEEP = f"beyond the limit of {readers.MAX_DEPTH} levels, or it holds itself."
 
 
 class Text(str):
@@ -42,8 +40,7 @@ def read(source: str, origin: object) -> Any:
     """The document as Texts, lists and dicts. `origin` is what its errors call it."""
     try:
         _refuse_bare_colours(source, origin)
-        loader = yaml.BaseLoader(source)
-        root = loader.get_single_node()
+        root = yaml.compose(source, yaml.BaseLoader)
         if root is None:
             raise BenchlibError(f"{origin}: the file is empty.")
         return _value(root, origin, itertools.count())
@@ -53,7 +50,7 @@ def read(source: str, origin: object) -> Any:
     except yaml.reader.ReaderError as failure:
         raise BenchlibError(f"{origin}: not valid YAML ({failure.reason}).") from None
     except RecursionError:
-        raise BenchlibError(f"{origin}, line {loader.line + 1}: {TOO_DEEP}") from None
+        raise BenchlibError(f"{origin}: nested too deeply, or it holds itself.") from None
 
 
 def mapping(value: Any, what: str, known: Collection[str] = ()) -> dict[str, Any]:
@@ -62,7 +59,7 @@ def mapping(value: Any, what: str, known: Collection[str] = ()) -> dict[str, Any
         raise error(what, f"{what} must hold names with their values, as in `name: value`.")
     found = {}
     for name, item in value.items():
-        folded = text(readers.fold(name), getattr(name, "place", what)) if known else name
+        folded = text(str(name).lower(), getattr(name, "place", what)) if known else name
         if folded in found:
             raise error(name, f"{name} is given twice.")
         if known and folded not in known:
@@ -101,14 +98,12 @@ def _refuse_bare_colours(source: str, origin: object) -> None:
             raise BenchlibError(f'{origin}, line {line}: YAML reads {colour} as a comment. Write "{colour}".')
 
 
-def _value(node: yaml.Node, origin: object, count: Iterator[int], depth: int = 0) -> Any:
+def _value(node: yaml.Node, origin: object, count: Iterator[int]) -> Any:
     place = f"{origin}, line {node.start_mark.line + 1}"
     if next(count) > MAX_VALUES:
         raise BenchlibError(f"{place}: beyond the limit of {MAX_VALUES:,} values.")
-    if depth > readers.MAX_DEPTH:
-        raise BenchlibError(f"{place}: {TOO_DEEP}")
     if isinstance(node, yaml.SequenceNode):
-        return [_value(item, origin, count, depth + 1) for item in node.value]
+        return [_value(item, origin, count) for item in node.value]
     if isinstance(node, yaml.ScalarNode):
         if not node.value and not node.style:
             raise BenchlibError(
@@ -117,12 +112,12 @@ def _value(node: yaml.Node, origin: object, count: Iterator[int], depth: int = 0
         return text(node.value, place, quoted=bool(node.style))
     found = {}
     for key, item in node.value:
-        name = _value(key, origin, count, depth + 1)
+        name = _value(key, origin, count)
         if not isinstance(name, Text):
             raise BenchlibError(f"{place}: a name must be one value.")
         if name in found:
             raise error(name, f"{name} is given twice.")
         if holds_key({name: None}):
             raise error(name, "keys belong in environment variables alone.")
-        found[name] = _value(item, origin, count, depth + 1)
+        found[name] = _value(item, origin, count)
     return found

@@ -6,6 +6,7 @@ import pytest
 
 import benchlib as bl
 from benchlib.benchmarks import datafiles
+from benchlib.files import images
 from benchlib.files.readers import Record
 
 
@@ -62,3 +63,31 @@ def test_reply_files_are_found_at_any_depth():
 )
 def test_every_image_is_taken_in_order(fields, order):
     assert datafiles.image_values(Record(fields, "row 1"), "image", "images") == list(order)
+
+
+def rows(count, odd, error=bl.BenchlibError):
+    def make(record):
+        if record.get("id") < odd:
+            raise error(f"{record.place}: odd.")
+        return bl.Task(id=str(record.get("id")), category="all", images=[], fields={})
+
+    return datafiles.Rows((Record({"id": n}, f"row {n + 1}") for n in range(count)), make)
+
+
+@pytest.mark.parametrize(("count", "odd"), [(2, 1), (201, 2), (1000, 9)])
+def test_a_few_odd_rows_are_left_out_and_counted(count, odd):
+    read = rows(count, odd)
+    assert len(read.tasks) == count - odd
+    assert datafiles.notes(read.source("mine.csv", ""))[0].startswith(f"Left out: {odd} faulty row")
+
+
+@pytest.mark.parametrize(("count", "odd"), [(1, 1), (200, 2), (1000, 10)])
+def test_more_odd_rows_stop_the_load(count, odd):
+    with pytest.raises(bl.BenchlibError, match="row 1: odd"):
+        rows(count, odd)
+
+
+@pytest.mark.parametrize("error", [images.OutsideFolder, datafiles.Ambiguous])
+def test_a_leak_or_an_ambiguous_key_always_stops(error):
+    with pytest.raises(error):
+        rows(1000, 1, error)

@@ -1,4 +1,4 @@
-"""A user's prompt is used as it was written, or refused with its line."""
+"""A user's prompt is used as it was written, or refused with the cause."""
 
 from pathlib import Path
 
@@ -17,19 +17,19 @@ REFUSED = {
     "branch": ("py", GOOD + 'if True:\n    code = "{function_signature}"', "line 2: code"),
     "unpack": ("py", GOOD + 'code, describe = "a", "b"', "line 2: code"),
     "import": ("py", GOOD + "from mine import PROMPT_V2C", "line 2: PROMPT_V2C"),
-    "deep": ("py", "code = " + "-" * 100_000 + "1", "nested too deeply"),
-    "long": ("py", "code = " + "'a' + " * 100_000 + "'a'", "nested too deeply"),
+    "deep": ("py", "code = " + "-" * 100_000 + "1", "not readable as Python"),
+    "long": ("py", "code = " + "'a' + " * 100_000 + "'a'", "not readable as Python"),
     "boxed": (
         "toml",
         '# \\boxed\ncode = """{function_signature}\n\\boxed{{}}"""',
-        r"line 3: \\boxed in 'code'",
+        r"\\boxed in 'code'",
     ),
-    "text": ("json", '{\n"code": "\\text{{x}} {function_signature}"}', r"line 2: \\text"),
-    "frac": ("yaml", 'code: "\\frac {function_signature}"', r"line 1: \\frac"),
-    "alpha": ("py", GOOD + 'code = "\\alpha {function_signature}"', r"line 2: \\alpha"),
+    "text": ("json", '{\n"code": "\\text{{x}} {function_signature}"}', r"\\text"),
+    "frac": ("yaml", 'code: "\\frac {function_signature}"', r"\\frac"),
+    "alpha": ("py", GOOD + 'code = "\\alpha {function_signature}"', r"\\alpha"),
     "sqrt": ("toml", 'code = "\\sqrt {function_signature}"', "line 1"),
-    "merges": ("yaml", MERGES, "more than one merge key"),
-    "brackets": ("yaml", "code: " + "[" * 100_000, "nested too deeply"),
+    "merges": ("yaml", MERGES, "beyond the limit"),
+    "brackets": ("yaml", "code: " + "[" * 1000, "nested too deeply"),
 }
 READ = {
     "literal": ("toml", "code = '\\boxed\t{function_signature}'"),

@@ -220,7 +220,7 @@ def test_bad_files_are_named(monkeypatch):
     monkeypatch.setattr(images, "MAX_PIXELS", 10_000)
     monkeypatch.setattr(PngImagePlugin, "MAX_TEXT_MEMORY", 2**20)
     bad = {"not a picture": b"text", "damaged": picture()[:50], "limit": picture(size=(101, 100))}
-    bad["over 1 MB of text"] = picture()[:33] + METADATA["text"][1] + picture()[33:]
+    bad["(?i:too much memory|too large)"] = picture()[:33] + METADATA["text"][1] + picture()[33:]
     for told, data in bad.items():
         Path("bad.png").write_bytes(data)
         with pytest.raises(bl.BenchlibError, match=rf"bad\.png: .*{told}"):

@@ -102,15 +102,13 @@ def test_any_json_as_tasks_or_replies(name, content):
 
 
 def test_limits():
-    assert readers.read_json(saved(b"[" * 100 + b"1" + b"]" * 100))
-    for depth in (101, 200_000):
-        with pytest.raises(bl.BenchlibError, match="line 1: not valid JSON \\(nested too deeply"):
-            readers.read_records(saved(b"[" * depth + b"]" * depth))
+    with pytest.raises(bl.BenchlibError, match="line 1: not valid JSON"):
+        readers.read_records(saved(b"[" * 200_000 + b"]" * 200_000))
     with pytest.raises(bl.BenchlibError, match="nested too deeply"):
         readers.read_mapping(saved(b"code: &a [*a]", "prompts.yaml"))
     with open("huge.json", "wb") as sparse:
         sparse.truncate(readers.MAX_BYTES + 1)
-    with pytest.raises(bl.BenchlibError, match="larger than the limit of 1024 MB"):
+    with pytest.raises(bl.BenchlibError, match="larger than the limit of 8 GB"):
         readers.read_records(Path("huge.json"))
 
 

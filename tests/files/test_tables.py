@@ -19,6 +19,7 @@ LAYOUTS = {
     "plain": [HEADER, *ROWS],
     "header case": [[" ID", "Reply ", "NOTE"], *ROWS],
     "title": [["Replies, by id"], [], HEADER, *ROWS],
+    "stated separator": [["sep=;"], HEADER, *ROWS],
     "empty rows": [[], HEADER, ["", "", ""], ROWS[0], [], *ROWS[1:], ["", "", ""]],
     "joined files": [HEADER, ROWS[0], HEADER, *ROWS[1:]],
 }
@@ -75,14 +76,22 @@ def test_json_parquet_and_frames_hold_the_same_cells():
     assert [record.values for record in tables.of_frame(frame.set_index("id"))] == EXPECTED
 
 
-def test_a_workbooks_numbers_are_read_as_they_are_shown():
-    book = openpyxl.Workbook()
-    book.active.append(HEADER)
-    book.active.append([7, 0.25, 1.0])
-    book.active["A2"].number_format = "000"
-    book.active["B2"].number_format = "0%"
-    book.save("table.xlsx")
-    assert cells("table.xlsx") == [{"id": "007", "reply": "25%", "note": "1"}]
+def test_rows_may_lack_their_last_empty_cells():
+    read = cells(write_text([HEADER, ["1", "a"], ["2"]]))
+    assert read == [{"id": "1", "reply": "a", "note": None}, {"id": "2", "reply": None, "note": None}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"Data": EXPECTED}),
+        "\n".join(json.dumps(row, indent=2) for row in EXPECTED),
+        "[\n" + ",\n".join(map(json.dumps, EXPECTED)) + "\n]",
+    ],
+)
+def test_json_in_any_layout(text):
+    Path("table.jsonl").write_text(text)
+    assert cells("table.jsonl") == EXPECTED
 
 
 def test_a_formula_without_a_value_is_named():
@@ -99,9 +108,10 @@ def test_a_formula_without_a_value_is_named():
         ("t.csv", b'Title\nid,reply\n1,"a\n2,b\n', "t.csv, row 3: a double quote is not closed"),
         ("t.csv", b"id,reply,Reply\n1,a,b\n", "t.csv, row 1: two columns are called 'Reply'"),
         ("t.jsonl", b'{"id": 1}\n{"id": 2\n', "t.jsonl, line 2: not valid JSON"),
+        ("t.jsonl", b'{"id": 1}\n{"id": 2\n\n{"id": 3}', "t.jsonl, line 2: not valid JSON"),
         ("t.jsonl", b'{"id": 1}\n[2]\n', "t.jsonl, line 2: expected an object"),
         ("t.xlsx", b"id,reply\n", "t.xlsx: not a readable .xlsx workbook"),
-        ("t.xls", tables.OLD_EXCEL, "t.xls: an old .xls workbook"),
+        ("t.xls", b"\xd0\xcf\x11\xe0", "Save it as CSV, or as .xlsx"),
         ("t.parquet", b"PAR1 and no more", "t.parquet: not a readable Parquet file"),
     ],
 )

@@ -173,7 +173,7 @@ def unpacked(record: Record, name: str) -> Any:
         return value
     text = value.strip()
     with contextlib.suppress(ValueError, RecursionError):
-        return readers.shallow(json.loads(text, parse_float=str))
+        return json.loads(text, parse_float=str)
     if NUMPY_LIST.fullmatch(text):
         text = f"[{', '.join(QUOTED.findall(text))}]"
     try:
