@@ -54,9 +54,8 @@ def distinct_slug(text: str) -> str:
 
 def encode(value: Any, indent: int | None = None) -> bytes:
     """JSON and a newline."""
-    return f"{json.dumps(value, indent=indent, ensure_ascii=False, default=_plain)}\n".encode(
-        errors="replace"
-    )
+    text = json.dumps(value, indent=indent, ensure_ascii=False, default=_plain)
+    return f"{text}\n".encode(errors="replace")
 
 
 def decode(data: bytes) -> Any:
@@ -154,37 +153,16 @@ def _locked_file(path: Path) -> io.FileIO | None:
 
 
 def append(path: Path, record: Any) -> int:
-    """Add a record to a journal, and return its offset."""
-    with contextlib.closing(Appender(path)) as appender:
-        return appender.add(encode(record))
-
-
-class Appender:
-    """Adds lines to a journal, which stays open from the first one on. No line waits in a buffer."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.file: io.FileIO | None = None
-
-    def add(self, line: bytes) -> int:
-        """Add a line, after ending a torn one, and return its offset."""
-        try:
-            file = self.file = self.file or io.FileIO(self.path, "a+")
-            offset = file.seek(0, os.SEEK_END)
-            if offset > 0:
-                file.seek(offset - 1)
-                if file.read(1) != b"\n":
-                    offset += file.write(b"\n")
-            while line:
-                line = line[file.write(line) :]
+    """Add a record to a journal, after ending a torn line, and return its offset."""
+    try:
+        with path.open("a+b") as file:
+            if file.tell() > 0 and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n":
+                file.write(b"\n")
+            offset = file.tell()
+            file.write(encode(record))
             return offset
-        except OSError as error:
-            raise BenchlibError(f"Cannot write {self.path}: {error.strerror}.") from error
-
-    def close(self) -> None:
-        if self.file:
-            self.file.close()
-            self.file = None
+    except OSError as error:
+        raise BenchlibError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def size(path: Path) -> int:

@@ -145,7 +145,6 @@ class Folder(Records):
         files.write(path / TASKS, (files.encode(task_record(task)) for task in tasks))
 
         # Replies can be very long, so they stay on disk. The rows here hold hashes in their place.
-        self._grades = files.Appender(path / GRADES)
         self._lines = {row_key(row): (offset, _light(row)) for offset, row in files.journal(path / GRADES)}
         self._was_finished = bool(self.old and self.old["complete"]) and all(map(self.answered, self.rows))
         self._changed: set[tuple[Any, ...]] = set()  # the samples that have seen something new
@@ -242,7 +241,7 @@ class Folder(Records):
             self._changed.add(row_key(row)[:3])
         with _lock:
             if self.is_open and light != old:
-                self._lines[row_key(row)] = self._grades.add(files.encode(row)), light
+                self._lines[row_key(row)] = files.append(self.path / GRADES, row), light
 
     def add_image(self, data: bytes, name: str | None = None) -> str:
         """Store an image once, and return its name."""
@@ -280,7 +279,6 @@ class Folder(Records):
         """A thread that outlives an interrupt may still add its reply, but no grade or note."""
         with _lock:
             self.is_open = False
-            self._grades.close()
 
 
 def _check_same(path: Path, old: Manifest, new: Manifest, may_change: bool) -> None:
