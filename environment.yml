@@ -9,6 +9,7 @@ dependencies:
   - click
   - datasets
   - filelock
+  - huggingface_hub>=1.32
   - ipykernel
   - ipywidgets
   - jinja2

@@ -1,4 +1,4 @@
-"""Which column of a table holds which part of a question, and the cells that hold several values."""
+"""Which column of a table holds which part of a question."""
 
 import ast
 import contextlib
@@ -6,39 +6,38 @@ import json
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from string import ascii_lowercase
 from typing import Any
 
 from benchlib import frames, stats
-from benchlib.choices.questions import LETTERED, LETTERS, index_of
-from benchlib.core import BenchlibError, first_few, unknown
-from benchlib.files import readers
+from benchlib.core import BenchlibError, Task, first_few, unknown
 from benchlib.files.readers import Record, fold
 
 Given = Mapping[str, str | Sequence[str] | None]  # the user's column, or columns, for some of the roles
 
-ANSWERS = ("answer", "correct_answer", "answer_key", "answer_index", "ground_truth", "gt", "gold", "label")
-IMAGES = ("decoded_image", "image", "images", "image_path", "image_paths", "image_file", "img", "picture")
+ANSWERS = ["answer", "correct_answer", "answer_key", "answer_index"]
+IMAGES = ["decoded_image", "image", "images", "image_base64"]
 # For each role, the columns that are taken for it. The first that a row has counts.
 USUAL = {
-    "id": ("index", "id", "idx", "question_id", "qid", "pid", "uid"),
-    "question": ("question", "question_text", "prompt", "query", "problem"),
-    "hint": ("hint",),
-    "choices": ("choices", "options"),
-    "answer": ANSWERS,
-    "image": IMAGES,
-    "category": ("category", "subject", "sub_task", "field"),
-    "split": ("split",),
-    "cluster": ("cluster",),
-    "copy_of": ("g_index", "copy_of"),
-    "facts": ("facts",),
+    "id": ["index", "id", "idx", "question_id", "qid", "pid", "uid"],
+    "question": ["question", "question_text", "prompt", "query", "problem"],
+    "hint": ["hint"],
+    "choices": ["choices", "options"],
+    "answer": [*ANSWERS, "ground_truth", "gt", "gold", "label"],
+    "image": [*IMAGES, "image_path", "image_paths", "image_file", "img", "picture"],
+    "category": ["category", "subject", "sub_task", "field"],
+    "split": ["split"],
+    "cluster": ["cluster"],
+    "copy_of": ["g_index", "copy_of"],
+    "facts": ["facts"],
 }
-SEVERAL = ("choices", "image")  # the roles that may be spread over several columns
-ALSO_RESULTS = ("category", "split")  # the roles whose columns stay in the results under their own names
-CHOICE_COLUMN = re.compile(r"(?:(?:option|choice|answer|opt)_?)?\(?(?P<letter>[a-z])\)?")
-NUMBERED_CHOICE = re.compile(r"(?:option|choice|opt)_?(?P<number>\d\d?)")
-NUMBERED_IMAGE = re.compile(r"(?:image|img|picture)(?:_path)?_?(?P<number>\d+)")
+LETTERED_CHOICE = re.compile(r"(?:(?:option|choice|answer|opt)_?)?\(?([a-z])\)?")
+NUMBERED_CHOICE = re.compile(r"(?:option|choice|opt)_?(\d\d?)")
+NUMBERED_IMAGE = re.compile(r"(?:image|img|picture)(?:_path)?_?(\d+)")
 FILE_NAME = re.compile(r"\.(png|jpe?g|webp|gif|bmp|tiff?|avif)$", re.IGNORECASE)
 ANSWER_LIKE = re.compile(r"answer|correct|truth|^(solution|target|key|ans)$")
+HIDDEN = ("", "?", "hidden", "-1")  # as an answer
+MMMU_ID = re.compile(r"(?:dev|validation|test)_(?P<subject>.+)_\d+")
 # The columns that results, and the tables made from them, have of their own.
 TAKEN = {
     *frames.COLUMNS,
@@ -58,112 +57,110 @@ class Columns:
             raise BenchlibError('columns must name a column for each role, as in {"question": "query"}.')
         self.given: dict[str, list[str]] = {}
         for role, names in (given or {}).items():
-            role = {"images": "image", "options": "choices"}.get(fold(role), fold(role))
-            if role not in USUAL:
-                raise unknown("role in columns", role, USUAL)
             listed = names if isinstance(names, list | tuple) else [] if names is None else [names]
-            if len(listed) > 1 and role not in SEVERAL:
+            if fold(role) not in USUAL:
+                raise unknown("role in columns", role, USUAL)
+            if len(listed) > 1 and fold(role) not in ("choices", "image"):
                 raise BenchlibError(f"columns: {role!r} takes one column, not {len(listed)}.")
-            self.given[role] = [fold(name) for name in listed]
+            self.given[fold(role)] = [fold(name) for name in listed]
+        self.claimed = {name for names in self.given.values() for name in names}
 
     def header_words(self) -> list[str]:
         """Names by which the header can be told from the rows above it."""
-        given = [name for names in self.given.values() for name in names]
-        return [*given, *(name for names in USUAL.values() for name in names), "a", "b"]
-
-    def check(self, sample: Record) -> None:
-        """Refuse a table that has a part of its questions under a name that would be passed over.
-
-        `sample` holds a value of each column. A set may lack answers or images, but only if it really does.
-        """
-        for role, names in self.given.items():
-            if not all(map(sample.has, names)):
-                raise self.missing(sample, role)
-        others = [name for name in sample.values if name not in self._used(sample)]
-        likely = {
-            "answer": [name for name in others if ANSWER_LIKE.search(name)],
-            "image": [name for name in others if _is_image(sample.get(name))],
-        }
-        for role, names in likely.items():
-            if names and role not in self.given and not self.names(sample, role):
-                raise self.missing(sample, role, sample.names[names[0]])
-
-    def missing(self, record: Record, role: str, guess: str | None = None) -> BenchlibError:
-        """The error for a role whose column is not there."""
-        absent = [name for name in self.given.get(role, []) if not record.has(name)]
-        advice = f'Name it, as in columns={{"{role}": "{guess or "COLUMN"}"}}'
-        if guess:
-            advice += ", or give null there if the set has none"
-        cause = f"no column {absent[0]!r} for the {role}" if absent else f"no column for the {role}. {advice}"
-        return record.error(f"{cause}. The columns are {first_few(list(record.names.values()), 20)}")
+        return [*self.claimed, *(name for names in USUAL.values() for name in names), "a", "b"]
 
     def names(self, record: Record, role: str) -> list[str]:
         """The columns of this row that fill the role, in order."""
         if role in self.given:
             return self.given[role]
-        claimed = {name for names in self.given.values() for name in names}
-        usual = [name for name in USUAL[role] if name in record.values and name not in claimed]
+        usual = [name for name in USUAL[role] if name in record.values and name not in self.claimed]
         if role == "choices":
-            return _choice_columns(record, claimed) or usual[:1]
+            return self._lettered(record) or _numbered(record, NUMBERED_CHOICE) or usual[:1]
         if role == "image":
             filled = [name for name in usual if record.get(name)] or usual
-            return filled[:1] + list(numbered(record, NUMBERED_IMAGE).values())
+            return filled[:1] + _numbered(record, NUMBERED_IMAGE)
         return usual[:1]
 
-    def cell(self, record: Record, role: str) -> Any:
-        return record.get(*self.names(record, role))
+    def _lettered(self, record: Record) -> list[str]:
+        """The columns `A`, `B` and so on. One may be absent, but an `x` far behind them is not a choice."""
+        matches = [LETTERED_CHOICE.fullmatch(name) for name in record.values if name not in self.claimed]
+        by_letter = {found[1]: found.string for found in matches if found}
+        names = []
+        for place, letter in enumerate(ascii_lowercase):
+            if by_letter.keys().isdisjoint(ascii_lowercase[place : place + 2]):
+                break
+            names.append(by_letter.get(letter, letter))
+        return names if len(names) > 1 else []
 
     def text(self, record: Record, role: str) -> str:
         """The role's text in this row, or "" if it has none."""
         names = self.names(record, role)
         return record.text(*names, default="").strip() if names else ""
 
-    def _used(self, record: Record) -> set[str]:
-        return {name for role in USUAL if role not in ALSO_RESULTS for name in self.names(record, role)}
+    def is_vlmevalkit(self, record: Record) -> bool:
+        return self.names(record, "id") == ["index"] and record.has("A")
 
-    def extra(self, record: Record) -> dict[str, Any]:
+    def draft(self, record: Record, number: int) -> Task:
+        """A row as a task that still lacks its prompt, key and images. `number` is the id if no column has one."""
+        ids = self.names(record, "id")
+        task_id = record.text(*ids).strip() if ids else str(number)
+        question = f"{self.text(record, 'hint')}\n{self.text(record, 'question')}".strip()
+        if not question and self.given.get("question") != []:
+            raise record.error("'question' is empty")
+        subject = MMMU_ID.fullmatch(task_id)
+        facts = self.text(record, "facts")
+        return Task(
+            task_id,
+            self.text(record, "category") or (subject["subject"] if subject else ""),
+            fields={"question": question} | ({"facts": facts} if facts else {}),
+            cluster=self.text(record, "cluster") or None,
+            labels=self._labels(record),
+            hidden={"split": self.text(record, "split")},
+        )
+
+    def _labels(self, record: Record) -> dict[str, Any]:
         """The row's other cells, under their names in the results. One that a result has gets `file_` in front."""
-        used = {*self._used(record), "image", "images"}
-        if self.names(record, "category") == ["category"]:
-            used.add("category")
+        roles = [role for role in USUAL if role not in ("category", "split")]
+        used = {"image", "images", *(name for role in roles for name in self.names(record, role))}
+        used |= {"category"}.intersection(self.names(record, "category"))
         cells = {}
         for name, value in record.values.items():
             if name and name not in used and value not in (None, "") and not holds_bytes(value):
-                spelled = "_".join(record.names[name].lower().split())
-                as_text = [str(item) for item in value] if isinstance(value, list) else str(value)
-                cells[f"file_{name}" if name in TAKEN else spelled] = as_text
+                spelled = f"file_{name}" if name in TAKEN else "_".join(record.names[name].lower().split())
+                cells[spelled] = [str(item) for item in value] if isinstance(value, list) else str(value)
         return cells
 
+    def check(self, sample: Record) -> None:
+        """Refuse a table that lacks a column, or has its answers under a name that would be passed over."""
+        for role, names in self.given.items():
+            if not all(map(sample.has, names)):
+                raise missing(sample, role)
+        if "question" not in self.given and not self.names(sample, "question") + self.names(sample, "hint"):
+            raise missing(sample, "question")
+        likely = [name for name in self._labels(sample) if ANSWER_LIKE.search(name.removeprefix("file_"))]
+        if likely and "answer" not in self.given and not self.names(sample, "answer"):
+            raise missing(sample, "answer", likely[0].removeprefix("file_"))
 
-def numbered(record: Record, pattern: re.Pattern[str]) -> dict[int, str]:
-    """The row's columns such as `image_2`, by their numbers, in order."""
+
+def missing(sample: Record, role: str, guess: str = "COLUMN") -> BenchlibError:
+    """The error for a role that no column fills."""
+    return sample.error(
+        f'no column holds the {role}. Name it, as in columns={{"{role}": "{guess}"}}, or give null there if '
+        f"the table has none. Its columns are {first_few(list(sample.names.values()), 20)}"
+    )
+
+
+def _numbered(record: Record, pattern: re.Pattern[str]) -> list[str]:
+    """The row's columns such as `image_2`, in the order of their numbers."""
     matches = filter(None, map(pattern.fullmatch, record.values))
-    return dict(sorted((int(found["number"]), found.string) for found in matches))
-
-
-def _choice_columns(record: Record, claimed: set[str]) -> list[str]:
-    """The columns `A`, `B`, ... or `option_1`, `option_2`, ... A column `x` far behind them is not a choice."""
-    matches = [CHOICE_COLUMN.fullmatch(name) for name in record.values if name not in claimed]
-    by_letter = {found["letter"].upper(): found.string for found in matches if found}
-    names: list[str] = []
-    for letter, following in zip(LETTERS, f"{LETTERS[1:]}.", strict=True):
-        if letter not in by_letter and following not in by_letter:
-            break
-        names.append(by_letter.get(letter, letter))
-    return names if len(names) > 1 else list(numbered(record, NUMBERED_CHOICE).values())
+    return [found.string for found in sorted(matches, key=lambda found: int(found[1]))]
 
 
 def holds_bytes(value: Any) -> bool:
     """Whether a cell holds a file's content, as a data set's image does."""
-    if isinstance(value, dict):
-        return any(map(holds_bytes, value.values()))
-    if isinstance(value, list):
-        return any(map(holds_bytes, value))
+    if isinstance(value, dict | list):
+        return any(map(holds_bytes, value.values() if isinstance(value, dict) else value))
     return isinstance(value, bytes)
-
-
-def _is_image(value: Any) -> bool:
-    return holds_bytes(value) or bool(FILE_NAME.search(str(value)[-12:].rstrip("']\" ")))
 
 
 def unpacked(record: Record, name: str) -> Any:
@@ -181,47 +178,3 @@ def unpacked(record: Record, name: str) -> Any:
             return ast.literal_eval(text)
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
         raise record.error(f'{name!r} must be a list such as ["one", "two"], not {text[:60]!r}') from error
-
-
-def read_choices(record: Record, names: list[str]) -> list[Any]:
-    """The choices in these columns, with "" for an empty one. A choice that is an image stays as it is."""
-    given = _listed_choices(record, names[0]) if len(names) == 1 else [record.get(name) for name in names]
-    return _without_own_letters([_choice(record, value) for value in given])
-
-
-def _listed_choices(record: Record, name: str) -> list[Any]:
-    given = unpacked(record, name)
-    if given is None or not str(given).strip():
-        return []
-    if isinstance(given, str):
-        given = given.strip().split("\n" if "\n" in given.strip() else "|")
-    elif isinstance(given, dict) and "text" in given:  # {"label": ["A", "B"], "text": ["cat", "dog"]}
-        given = given["text"]
-    elif isinstance(given, dict) and None not in map(index_of, given):  # {"A": "cat", "B": "dog"}
-        by_place = {index_of(letter) or 0: text for letter, text in given.items()}
-        given = [by_place.get(place) for place in range(max(by_place, default=-1) + 1)]
-    if not isinstance(given, list):
-        raise record.error(f'{name!r} must be a list such as ["one", "two"], not {str(given)[:60]!r}')
-    return given
-
-
-def _choice(record: Record, value: Any) -> Any:
-    if isinstance(value, bytes) or (isinstance(value, dict) and "bytes" in value):
-        return value
-    if isinstance(value, list | dict):
-        raise record.error(f"a choice must be text, not {str(value)[:40]!r}")
-    return "" if readers.is_null(value) else str(value).strip()
-
-
-def _without_own_letters(given: list[Any]) -> list[Any]:
-    """`cat` and `dog` for `(A) cat` and `(B) dog`. Unless all carry their own letter, letters are their text."""
-    texts = []
-    for letter, choice in zip(LETTERS, given, strict=False):
-        found = LETTERED.fullmatch(choice) if isinstance(choice, str) else None
-        if found and (found["bracketed"] or found["bare"]).upper() == letter and found["text"].strip():
-            texts.append(found["text"].strip())
-        elif choice == "":
-            texts.append("")
-        else:
-            return given
-    return texts + given[len(LETTERS) :]

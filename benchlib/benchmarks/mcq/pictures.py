@@ -1,126 +1,127 @@
-"""A question's images: where its row has them, and where its text names them, as in `What is <image 1>?`.
+"""A question's images: where its row has them, and where its text names them, as in `What is <image 1>?`."""
 
-A cell holds base64, a data set's bytes, paths, or the index of a row that holds the images.
-"""
-
-import base64
 import itertools
+import os
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from benchlib.benchmarks.mcq import columns
-from benchlib.benchmarks.mcq.columns import FILE_NAME, NUMBERED_IMAGE
-from benchlib.core import BenchlibError
+from benchlib import files
+from benchlib.benchmarks import datafiles
+from benchlib.benchmarks.mcq.columns import FILE_NAME, NUMBERED_IMAGE, Columns, holds_bytes, missing, unpacked
+from benchlib.benchmarks.mcq.sets import Set
+from benchlib.core import Task
 from benchlib.files import images, readers
 from benchlib.files.readers import Record
 
-Source = bytes | str  # an image's content, or else a path or an index that is not yet followed
-MAX_INDEX_LENGTH = 64  # VLMEvalKit takes a longer cell for base64
-DATA_URL = re.compile(r"data:[\w/+.-]*;base64,")
-BASE64_START = re.compile(r"[A-Za-z0-9+/=\s]+")
+Source = (
+    bytes | str
+)  # an image's content; or its path from the set's folder, or the index of a row that has it
 AFTER_A_NAME = re.compile(r"(?i)(?:(?<=\.(?:png|jpg|gif|bmp|tif))|(?<=\.(?:jpeg|webp|tiff|avif)))\s*[;|,\n]")
 NAME = re.compile(r"<image (\d{1,6})>")
 ANY_SPELLING = re.compile(r"<(?:image|img)[\s_-]?(\d{1,6})?>|<ImageHere>", re.IGNORECASE)
+PICTURE_COLUMN = re.compile(r"(image|img|photo|pic|picture|figure|screenshot)s?_?(\d*|id|url|path|file|name)")
+PICTURE_CELL = re.compile(
+    r"(?i:\.(png|jpe?g|webp|gif|bmp|tiff?|avif)([?'\"]|\s*$))|data:image/|iVBORw0KGgo|/9j/"
+)
+NO_IMAGES = 'columns={"image": null}'
 
 
-def in_row(record: Record, names: Sequence[str]) -> dict[int, Source]:
-    """The images in these columns, by the numbers that the question's text calls them."""
-    found: dict[int, Source] = {}
-    for name in names:
-        column = NUMBERED_IMAGE.fullmatch(name)
-        for value in _values(record, name):
-            image = source(record, value)
-            number = int(column["number"]) if column else max(found, default=0) + 1
-            if found.get(number, image) != image:  # `image` is the first, and `image_1` another
-                number = max(found) + 1
-            found[number] = image
-    return found
+class Pictures:
+    """The images of a set. `folder` is the user's own, beside that of the set."""
 
+    def __init__(self, found: Set, columns: Columns, folder: files.PathLike | None) -> None:
+        self.set, self.columns, self.folder = found, columns, folder
 
-def _values(record: Record, name: str) -> list[Any]:
-    value = columns.unpacked(record, name)
-    if isinstance(value, str) and FILE_NAME.search(value[-10:].strip()):
-        value = AFTER_A_NAME.split(value)
-    listed = value if isinstance(value, list) else [value]
-    return [item for item in listed if not _is_empty(item)]
+    def in_row(self, record: Record, texts: Sequence[Any]) -> tuple[list[str], list[Source]]:
+        """A question and its choices, with their images' names in one spelling, and those images in order."""
+        by_number = self._in_columns(record)
+        texts = list(texts)
+        for place, choice in enumerate(texts[1:], 1):
+            if self._is_picture(record, choice):
+                number = max(by_number, default=0) + 1
+                by_number[number] = self._source(record, choice)
+                texts[place] = f"<image {number}>"
+        # MMMU keeps the pictures of a worked solution among the question's.
+        of_question = set(named("\n".join(texts)))
+        of_solution = set(named(str(record.get("explanation")))) - of_question
+        numbers = sorted(by_number.keys() - of_solution if of_question else by_number)
+        positions = {number: position for position, number in enumerate(numbers, 1)}
+        return _respelled(texts, positions), [by_number[number] for number in numbers]
 
+    def _in_columns(self, record: Record) -> dict[int, Source]:
+        """The row's images, by the numbers that its text calls them."""
+        found: dict[int, Source] = {}
+        for name in self.columns.names(record, "image"):
+            column = NUMBERED_IMAGE.fullmatch(name)
+            value = unpacked(record, name)
+            if isinstance(value, str) and FILE_NAME.search(value[-10:].strip()):
+                value = AFTER_A_NAME.split(value)
+            for item in value if isinstance(value, list) else [value]:
+                if image := self._source(record, item):
+                    number = int(column[1]) if column else max(found, default=0) + 1
+                    is_taken = (
+                        found.get(number, image) != image
+                    )  # `image` is the first, and `image_1` another
+                    found[max(found) + 1 if is_taken else number] = image
+        return found
 
-def _is_empty(value: Any) -> bool:
-    if isinstance(value, dict):
-        return not any(value.values())
-    return readers.is_null(value) or (isinstance(value, str) and (not value or value.isspace()))
+    def _source(self, record: Record, value: Any) -> Source:
+        """Base64 is decoded at once, since its bytes take less memory. Files are read only if they are asked."""
+        if isinstance(value, dict):
+            value = value.get("bytes") or value.get("path")
+        if readers.is_null(value):
+            return ""
+        if isinstance(value, bytes) or images.BASE64.match(str(value)):
+            return images.from_record(record, value, self.set.folder)
+        # Beside the table, or in its folder `images`, or where VLMEvalKit keeps that table's images.
+        name, table = str(value).strip().replace("\\", "/"), self.set.table_at[record.place]
+        beside = table.parent.relative_to(self.set.folder)
+        paths = [beside / name, beside / "images" / name, beside / "images" / table.stem / name]
+        return next((str(path) for path in paths if os.path.isfile(self.set.folder / path)), name)
 
+    def _is_picture(self, record: Record, choice: Any) -> bool:
+        if not isinstance(choice, str) or choice.startswith("data:image/"):
+            return True
+        if not FILE_NAME.search(choice):
+            return False
+        try:
+            return os.path.isfile(
+                images.locate(str(self._source(record, choice)), self.set.folder, self.folder)
+            )
+        except images.OutsideFolder as error:
+            raise images.OutsideFolder(f"{record.place}: {error}") from error
 
-def source(record: Record, value: Any) -> Source:
-    """Base64 is decoded at once, since its bytes take less memory than its text."""
-    if isinstance(value, dict):
-        value = value.get("bytes") or value.get("path")
-    if isinstance(value, bytes):
-        return value
-    if not isinstance(value, str | int):
-        raise record.error("an image must be given by its path, or as base64")
-    text = str(value).strip()
-    prefix = DATA_URL.match(text)
-    is_long = len(text) > MAX_INDEX_LENGTH and not FILE_NAME.search(text[-10:])
-    if not prefix and not (is_long and BASE64_START.fullmatch(text[:MAX_INDEX_LENGTH])):
-        return text
-    try:  # some files leave out the padding
-        return base64.b64decode(text[prefix.end() if prefix else 0 :] + "==")
-    except ValueError as error:
-        raise record.error(f"an image is not valid base64 ({error})") from error
+    def check(self, drafts: Sequence[Task]) -> None:
+        """Refuse a set without any image if a column looks like pictures: it would be asked blind."""
+        sample = self.set.sample
+        if self.columns.given.get("image") != [] and not any(draft.hidden["images"] for draft in drafts):
+            for name, value in sample.values.items():
+                is_named = PICTURE_COLUMN.fullmatch(name) or name in self.columns.names(sample, "image")
+                if is_named and not value:
+                    raise sample.error(f"the column {name!r} is empty. Fill it, or give {NO_IMAGES}")
+                if is_named or holds_bytes(value) or PICTURE_CELL.search(str(value)[:300]):
+                    raise missing(sample, "image", sample.names[name])
 
+    def attached(self, tasks: Sequence[Task], rows: datafiles.Rows) -> list[Task]:
+        """The tasks with their images, each of which has been decoded once."""
+        by_id = {draft.id.removesuffix(".0"): draft.hidden["images"] for draft in rows.tasks}
+        sound: dict[Source, bytes] = {}
 
-def is_file(choice: Any, table: Path) -> bool:
-    """Whether a choice is an image: a data set's, or the path of a file that is there."""
-    if not isinstance(choice, str):
-        return True
-    return bool(FILE_NAME.search(choice)) and len(choice) < 250 and _path(choice, table).is_file()
+        def attach(task: Task) -> Task:
+            record = Record({}, rows.places[task.id])
+            sources = []
+            for source in by_id[task.id.removesuffix(".0")]:  # VLMEvalKit names another row by its index
+                sources += (isinstance(source, str) and by_id.get(source.removesuffix(".0"))) or [source]
+            for source in sources:
+                if source not in sound:
+                    data = images.from_record(record, source, self.set.folder, self.folder)
+                    images.to_pil(data)
+                    sound[source] = data
+            return replace(task, images=[sound[source] for source in sources])
 
-
-def contents(sources: Sequence[Source], table: Path, by_id: Mapping[str, Sequence[Source]]) -> list[bytes]:
-    """The images' bytes. `by_id` holds the sources of every row, for a cell that names another row."""
-    found = []
-    for given in sources:
-        shared = by_id.get(given.removesuffix(".0")) if isinstance(given, str) else None
-        found += [_content(image, table) for image in shared or [given]]
-    return found
-
-
-def _content(image: Source, table: Path) -> bytes:
-    if isinstance(image, bytes):
-        return image
-    if re.match("https?://", image):
-        raise BenchlibError(f"{image[:80]} is an address. Download the image, and give its path.")
-    if "." not in image and not _path(image[:250], table).is_file():
-        raise BenchlibError(
-            f"its image {image[:80]!r} is neither a file nor the index of a row with an image."
-        )
-    return readers.read_bytes(_path(image, table))
-
-
-def _path(name: str, table: Path) -> Path:
-    """Beside the table, or in its folder `images`, or where VLMEvalKit keeps that table's images."""
-    folders = [table.parent, table.parent / "images", table.parent / "images" / table.stem]
-    paths = [folder / name.replace("\\", "/") for folder in folders]
-    return next((path for path in paths if path.is_file()), paths[0])
-
-
-def checked(found: Sequence[bytes], sound: dict[bytes, bytes]) -> list[bytes]:
-    """The images, once each is known to decode. `sound` holds those that do, so that equal ones are kept once."""
-    for number, data in enumerate(found, 1):
-        if data not in sound:
-            try:
-                images.to_pil(data)
-            except BenchlibError as error:
-                raise BenchlibError(f"image {number}: {str(error).partition(': ')[2]}") from error
-            sound[data] = data
-    return [sound[data] for data in found]
-
-
-def image_name(number: int) -> str:
-    return f"<image {number}>"
+        return rows.finished(tasks, attach)
 
 
 def named(text: str) -> list[int]:
@@ -128,7 +129,7 @@ def named(text: str) -> list[int]:
     return [int(number) for number in NAME.findall(text)]
 
 
-def respelled(texts: Sequence[str], positions: Mapping[int, int]) -> list[str]:
+def _respelled(texts: Sequence[str], positions: Mapping[int, int]) -> list[str]:
     """The texts with each name as `<image N>`, where N is the position that the file's number has among the images.
 
     A bare `<image>` is the next image. A name that stands for no image is kept apart from those that do.
@@ -138,10 +139,10 @@ def respelled(texts: Sequence[str], positions: Mapping[int, int]) -> list[str]:
     def respell(found: re.Match[str]) -> str:
         if found[1] is None:
             turn = next(turns)
-            return image_name(turn) if turn <= len(positions) else found[0]
+            return f"<image {turn}>" if turn <= len(positions) else found[0]
         number = int(found[1])
         if number in positions:
-            return image_name(positions[number])
+            return f"<image {positions[number]}>"
         return found[0] if number > len(positions) else f"<missing image {number}>"
 
     return [ANY_SPELLING.sub(respell, text) for text in texts]

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import benchmarks, files
-from benchlib.benchmarks import mcq, outside
-from benchlib.benchmarks.mcq import build, questions
-from benchlib.benchmarks.mcq.columns import Columns
-from benchlib.benchmarks.mcq.questions import MMMU_ID, read_row
-from benchlib.benchmarks.outside import plain
+from benchlib.benchmarks import outside
+from benchlib.benchmarks.mcq import build, questions, sets
+from benchlib.benchmarks.mcq.columns import MMMU_ID, Columns
 from benchlib.benchmarks.outside.plain import Entry, Results, with_columns
 from benchlib.choices.questions import LETTERS, choices_in, index_of
 from benchlib.core import BenchlibError, Benchmark, Task, counted, first_few
@@ -58,7 +56,7 @@ def _replies(results: Results, data: files.PathLike | None, rules: Mapping[str, 
     if data is None:
         return _to_own_questions(results, rules)
     if Path(data).expanduser().is_file():
-        given = benchmarks.load("mcq", data)
+        given = _load(data)
     else:
         # VLMEvalKit numbers MMMU's questions, and keeps the ids of the authors' files in a column.
         ids = [entry.question.text("id", default="") for entry in results.entries]
@@ -70,12 +68,20 @@ def _replies(results: Results, data: files.PathLike | None, rules: Mapping[str, 
     return outside.join(results, given.tasks, source["data"], lambda tasks: build(tasks, source, **rules))
 
 
+def _load(data: files.PathLike, split: str | None = None) -> Benchmark:
+    """Stored replies are graded without the images, if those cannot be read."""
+    try:
+        return benchmarks.load("mcq", data, split=split)
+    except BenchlibError:
+        return benchmarks.load("mcq", data, split=split, columns={"image": None})
+
+
 def _splits_named(results: Results, data: files.PathLike) -> Benchmark:
     """Of a folder or a data set, the splits that the ids name, as MMMU's do. Else its usual split."""
     splits = {_split_in(entry.id) for entry in results.entries}
     if len(splits) == 1:
-        return benchmarks.load("mcq", data, split=splits.pop())
-    whole = benchmarks.load("mcq", data, split=mcq.ALL)
+        return _load(data, splits.pop())
+    whole = _load(data, sets.ALL)
     return replace(whole, tasks=[task for task in whole if _split_in(task.id) in splits])
 
 
@@ -133,14 +139,7 @@ def _to_own_questions(results: Results, rules: Mapping[str, Any]) -> Replies:
 
 
 def _questions(records: Sequence[Record], results: Results) -> questions.Questions:
-    """A faulty row of a user's own table stops the grading. One of a tool's is left out, and counted."""
-    found = questions.Questions(is_published=results.tool != plain.TOOL)
-    for number, record in enumerate(records, 1):
-        with found.leaving_out_faults():
-            found.add(read_row(record, number, COLUMNS))
-    found.make_tasks(list(found.rows.values()))
-    if len(found.faults) > len(found.tasks):
-        raise BenchlibError(found.faults[0])
+    found = questions.of_records(records)
     if len(found.tasks) <= len(records) / 10:  # a few answers of any set look like letters
         raise NotMultipleChoice(
             f"{results.origin}: only {len(found.tasks):,} of its {len(records):,} questions are multiple choice. "
@@ -150,7 +149,7 @@ def _questions(records: Sequence[Record], results: Results) -> questions.Questio
 
 
 def _has_choices_or_answer(record: Record) -> bool:
-    in_columns = COLUMNS.names(record, "choices") or COLUMNS.cell(record, "answer") is not None
+    in_columns = COLUMNS.names(record, "choices") or record.get(*COLUMNS.names(record, "answer")) is not None
     return bool(in_columns or choices_in(_whole_text(record)))
 
 

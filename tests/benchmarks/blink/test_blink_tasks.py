@@ -37,7 +37,7 @@ def test_only_the_tasks_asked_for_are_downloaded(monkeypatch, tmp_path):
     data = hub_copy(hub_copy("data", {"Jigsaw": 3, "Counting": 2}), {"Jigsaw": 1}, "test")
     with hub_server(monkeypatch, blink.REPOSITORY, blink.REVISION, data):
         bl.load("blink", "hub", categories="jigsaw")
-    assert [p.parts[-2:] for p in (tmp_path / "cache").rglob("*.parquet")] == [
+    assert [p.parts[-2:] for p in (tmp_path / "hf").rglob("*.parquet")] == [
         ("Jigsaw", "val-00000-of-00001.parquet")
     ]
     bench = bl.load("blink", "hub", categories="Jigsaw")  # the server is gone

@@ -1,12 +1,13 @@
 """Each layout of a multiple-choice set gives the right tasks, and a faulty one a message with its row."""
 
+import io
 import json
 import string
 from pathlib import Path
 
+import openpyxl
 import pandas as pd
 import pytest
-from hub_server import hub_server
 from mcq_files import BLUE, GREEN, RED, encoded, mmmu_row, parquet, table, toolkit_row
 
 import benchlib as bl
@@ -15,6 +16,10 @@ from benchlib.benchmarks import mcq
 
 def message(task):
     return mcq.interleave(task.fields["prompt"], task.images)
+
+
+def echo(prompt, images):
+    return prompt
 
 
 def own_row(**changes):
@@ -82,19 +87,6 @@ def test_mmmus_layout():
         bl.load("mcq", "MMMU", split="dev")
 
 
-def test_a_data_set_on_the_hub_with_its_own_names(monkeypatch):
-    row = {"ask": "Which?", "alts": ["cat", "dog"], "right": 1, "photo": {"bytes": RED, "path": None}}
-    parquet("served/data/test-00000-of-00001.parquet", [row, row | {"right": 0}])
-    columns = {"question": "ask", "choices": "alts", "answer": "right", "image": "photo"}
-    with hub_server(monkeypatch, "someone/Pets", "main", Path("served")):
-        bl.load("mcq", "someone/Pets", columns=columns)
-        with pytest.raises(bl.BenchlibError, match="Cannot download someone/Other"):
-            bl.load("mcq", "someone/Other")
-    bench = bl.load("mcq", "someone/Pets", columns=columns)  # the server has gone
-    assert [(task.reference, task.images) for task in bench] == [("(B)", [RED]), ("(A)", [RED])]
-    assert (bench.source["title"], bench.source["split"]) == ("Pets", "test")
-
-
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "jsonl"])
 def test_a_users_file_with_paths(suffix):
     Path("set/images").mkdir(parents=True)
@@ -113,7 +105,7 @@ def test_a_users_file_with_paths(suffix):
 
 @pytest.mark.parametrize(
     "choices",
-    ['["cat", "dog"]', "['cat' 'dog']", "cat|dog", "(A) cat\n(B) dog", '{"A": "cat", "B": "dog"}'],
+    ['["cat", "dog"]', "['cat' 'dog']", "cat|dog", "(A) cat\n(B) dog", "(a) cat (b) dog", '{"A": "cat", "B": "dog"}'],
 )
 def test_choices_in_one_cell(choices):
     [task] = bl.load("mcq", table("set.csv", [{"question": "Which?", "options": choices, "answer": "dog"}]))
@@ -164,16 +156,19 @@ def test_questions_with_several_answers_or_no_choices_are_counted():
         ({"answer": "F"}, "the answer 'F' is none of its 2 choices"),
         ({"B": ""}, "the answer is B, but that choice is empty"),
         ({"image": "gone.png"}, "gone.png: No such file"),
-        ({"image": "set.csv"}, "image 1: "),
-        ({"image": encoded(RED)[:72]}, "image 1: "),
-        ({"image": "77"}, "its image '77' is neither a file nor the index"),
+        ({"image": "set.csv"}, "image"),
+        ({"image": encoded(RED)[:72]}, "image"),
+        ({"image": "77"}, "77: No such file"),
         ({"image": "https://example.org/a.png"}, "is an address"),
     ],
 )
-def test_a_faulty_row_is_named(changes, cause):
-    path = table("set.csv", [own_row(), own_row(id="q2") | changes])
+def test_one_faulty_row_is_left_out_and_named_and_more_stop_the_loading(changes, cause):
+    rows = [own_row(), own_row(id="q2") | changes, own_row(id="q3") | changes]
+    bench = bl.load("mcq", table("set.csv", rows[:2]))
+    assert [task.id for task in bench] == ["q1"]
+    assert "1 faulty row. set.csv, row 3: " in bench.notes[0] and cause in bench.notes[0]
     with pytest.raises(bl.BenchlibError, match=r"^set\.csv, row 3: ") as caught:
-        bl.load("mcq", path)
+        bl.load("mcq", table("set.csv", rows))
     assert cause in str(caught.value)
 
 
@@ -184,6 +179,12 @@ def test_a_faulty_row_is_named(changes, cause):
         ({"question": "Which?", "alts": "x|y", "answer": "A"}, 'columns={"choices": '),
         ({"question": "Which?", "A": "x", "B": "y", "solution": "A"}, 'columns={"answer": "solution"}'),
         (own_row(photo="cat.jpg"), 'columns={"image": "photo"}'),
+        (own_row(pixels=encoded(RED)), 'columns={"image": "pixels"}'),
+        (own_row(link="https://example.org/a.jpg?size=2"), 'columns={"image": "link"}'),
+        (own_row(image_id="17"), 'columns={"image": "image_id"}'),
+        (own_row(image=""), 'columns={"image": '),
+        (own_row(A="gone.png", B="lost.png"), 'columns={"image": '),
+        ({"question": "Which?", "alts": "x|y", "answer": "A", "image": encoded(RED)}, 'columns={"choices": '),
     ],
 )
 def test_a_column_with_an_unusual_name_is_not_passed_over(row, advice):
@@ -192,11 +193,100 @@ def test_a_column_with_an_unusual_name_is_not_passed_over(row, advice):
     assert advice in str(caught.value)
 
 
-def test_a_published_set_loses_only_its_faulty_rows():
-    rows = [mmmu_row("dev_Art_1"), mmmu_row("dev_Art_2", images=[b"no image"]), mmmu_row("dev_Art_3")]
+def test_a_set_that_looks_as_if_it_had_pictures_is_asked_blind_only_on_request_and_can_be_graded():
+    path = table("set.csv", [own_row(photo="cat.jpg")])
+    assert bl.load("mcq", path, columns={"image": None})[0].images == []
+    replies = table("replies.csv", [{"id": "q1", "reply": "B"}])
+    assert bl.grade("mcq", replies, data=path).score.tolist() == [1]
+
+
+@pytest.mark.parametrize("odd", [{"images": [b"no image"]}, {"options": "[['cat', 'dog']]"}])
+def test_a_published_set_loses_only_its_odd_row(odd):
+    rows = [mmmu_row("dev_Art_1"), mmmu_row("dev_Art_2", **odd), mmmu_row("dev_Art_3")]
     bench = bl.load("mcq", parquet("dev.parquet", rows))
-    assert len(bench) == 2
-    assert "1 faulty row. dev.parquet, row 2: image 1" in bench.notes[0]
+    assert [task.id for task in bench] == ["dev_Art_1", "dev_Art_3"]
+    assert "1 faulty row. dev.parquet, row 2: " in bench.notes[0]
+
+
+@pytest.mark.parametrize("column", ["image", "B"])
+@pytest.mark.parametrize("name", ["../private/passport.png", "{here}/private/passport.png", "link.png"])
+def test_a_path_out_of_the_tables_folder_needs_images(column, name):
+    Path("private").mkdir()
+    Path("private/passport.png").write_bytes(BLUE)
+    rows = [own_row(id=number, image=encoded(RED)) for number in range(200)]
+    path = table("set/questions.csv", [*rows, own_row(**{column: name.format(here=Path.cwd())})])
+    Path("set/link.png").symlink_to("../private/passport.png")
+    with pytest.raises(bl.BenchlibError, match=r"row 202: .*images="):
+        bl.load("mcq", path)
+    assert bl.load("mcq", path, images="private")["q1"].images == [BLUE]
+
+
+def test_pictures_pasted_into_a_workbook_and_a_merged_cell():
+    book = openpyxl.Workbook()
+    book.active.append(["question", "A", "B", "answer", "image"])
+    for _ in range(3):
+        book.active.append(["Which?", "cat", "dog", "B"])
+    book.active.merge_cells("E3:E4")
+    for image, cell in [(RED, "E2"), (BLUE, "E3")]:
+        book.active.add_image(openpyxl.drawing.image.Image(io.BytesIO(image)), cell)
+    book.save("set.xlsx")
+    assert [task.images for task in bl.load("mcq", "set.xlsx")] == [[RED], [BLUE], [BLUE]]
+
+
+def test_a_column_of_base64():
+    assert bl.load("mcq", table("set.csv", [own_row(image_base64=encoded(RED))]))[0].images == [RED]
+
+
+def test_a_key_that_could_be_a_letter_or_a_text_is_not_guessed():
+    row = {"question": "Which box?", "choices": "C|A|B", "answer": "A"}
+    path = table("set.csv", [row] * 3)
+    with pytest.raises(bl.BenchlibError, match="answers='letter' or answers='text'"):
+        bl.load("mcq", path)
+    assert [bl.load("mcq", path, answers=form)[0].reference for form in ("letter", "text")] == ["(A)", "(B)"]
+    settled = table("set.csv", [row, row | {"choices": "cat|dog"}])
+    assert bl.load("mcq", settled)[0].reference == "(A)"
+
+
+@pytest.mark.parametrize("key", ["C", "dog"])
+def test_two_choices_with_the_keys_text_both_count(key):
+    bench = bl.load("mcq", table("set.csv", [own_row(C="dog", answer=key)]))
+    frames = [bl.run(lambda task, ask, letter=letter: ask(letter), bench, echo, out=letter) for letter in "ABC"]
+    assert [frame.score.item() for frame in frames] == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "listing",
+    [
+        "\nA. Left\nB. Right\nC Behind",
+        "\n(A) Left\n(B) Right\nC) Behind",
+        " (a) Left (b) Right (c) Behind",
+        "\na. Left\nb. Right\nc. Behind",
+    ],
+)
+def test_choices_at_the_questions_end_as_people_type_them(listing):
+    [task] = bl.load("mcq", table("set.csv", [{"question": f"Where?{listing}", "answer": "(a)"}]))
+    assert (task.fields["question"], task.hidden["choices"]) == ("Where?", ["Left", "Right", "Behind"])
+
+
+def test_choices_that_are_only_in_the_picture():
+    mixed = table("set.tsv", [toolkit_row(1), toolkit_row(2, A="", B="", C="")])
+    assert bl.load("mcq", mixed)[1].hidden["choices"] == ["A", "B", "C"]
+    rows = [{"question": "Which?", "image": encoded(RED), "answer": key} for key in "AD"]
+    bench = bl.load("mcq", table("set.csv", rows))
+    assert [(task.reference, len(task.hidden["choices"])) for task in bench] == [("(A)", 4), ("(D)", 4)]
+    assert "chance may be a guess" in bench.notes[0]
+    labelled = table("set.csv", [row | {"level": "easy"} for row in rows])
+    assert len(bl.load("mcq", labelled, columns={"choices": None})) == 2
+
+
+def test_rows_without_their_trailing_cells():
+    Path("set.csv").write_text("question,answer,A,B,C\nWhich?,B,cat,dog\nWhich?,C,cat,dog,eel\n")
+    assert [len(task.hidden["choices"]) for task in bl.load("mcq", "set.csv")] == [2, 3]
+
+
+def test_real_rotated_copies_are_510_questions(shared):
+    bench = bl.load("mcq", shared / "rotated/vila_13b_CCBench.xlsx")
+    assert (len(bench), len({task.cluster for task in bench})) == (2040, 510)
 
 
 def test_blinks_own_files_give_the_same_questions(shared):

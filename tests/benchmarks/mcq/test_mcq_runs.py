@@ -63,7 +63,7 @@ def test_diagnose_takes_the_rungs_that_the_data_allows():
     described = diagnosis.load("mcq", pets("more.tsv", shows="A dog."), columns={"facts": "shows"})
     assert set(described.facts.values()) == {"A dog."}
     with pytest.raises(bl.BenchlibError, match="no seeing to diagnose"):
-        diagnosis.load("mcq", pets("words.tsv", image=""))
+        diagnosis.load("mcq", pets("words.tsv", image=""), columns={"image": None})
     with pytest.raises(bl.BenchlibError, match="answers are hidden"):
         diagnosis.load("mcq", pets("hidden.tsv", answer="?"))
 
