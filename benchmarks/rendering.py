@@ -20,8 +20,7 @@ from PIL import Image, ImageDraw, ImageOps
 from benchlib.benchmarks.blinkcode.extract import figure_code
 from benchlib.core import NotMeasured, Status
 from benchlib.files import images
-from benchlib.grading import render
-from benchlib.grading.render import likeness
+from benchlib.grading import likeness, render
 
 
 def figure_replies(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:

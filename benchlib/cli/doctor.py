@@ -18,7 +18,7 @@ from benchlib.asking.options import MAX_CAP, needs_more
 from benchlib.asking.request import Exchange, NoReply, Request, entry_of
 from benchlib.core import BenchlibError, Model, Reply, Status, Turn, counted
 from benchlib.files import images
-from benchlib.grading import coding, render
+from benchlib.grading import coding, render, sandbox
 from benchlib.machine import without_keys
 
 PACKAGES = [  # a purpose, what pip installs for it, and its packages
@@ -56,14 +56,15 @@ def _parts() -> Iterator[tuple[str, bool, str]]:
         if variable := server.key_variable:
             is_set = bool(os.environ.get(variable))
             yield f"{kind}:", is_set, f"{variable} is set" if is_set else f"set {variable} to use it"
-    level = coding.RUNNER.check()["isolation"]
+    try:
+        level = sandbox.isolation()
+    except sandbox.NoIsolation as refusal:
+        yield "isolation", False, str(refusal)
+        return
     trial = coding.grade(Reply("def solution():\n    return 1"), "solution", "assert solution() == 1", 10)
     if trial.status != Status.CORRECT:
         raise BenchlibError(f"The sandbox failed a correct program: {trial.status}. {trial.detail}")
-    if level in ("process", "seccomp"):
-        yield "isolation", False, f"{level} only: use Linux 5.13 or later with Landlock enabled, or macOS"
-    else:
-        yield "isolation", True, level
+    yield "isolation", level not in sandbox.RISKS, level
 
 
 def examination(name: str) -> Iterator[str]:

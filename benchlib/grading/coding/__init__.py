@@ -1,56 +1,46 @@
 """Grading Python replies: find the code, run it in the sandbox, name the result."""
 
-from pathlib import Path
+from typing import Any
 
 from benchlib.core import Grade, NotMeasured, Reply, Status
 from benchlib.grading.coding import libraries, scripts, syntax
 from benchlib.grading.coding.extract import extract
-from benchlib.grading.coding.libraries import IMPORT_SECONDS, RUNNER, check_libraries, keeps_upstream
+from benchlib.grading.coding.libraries import IMPORT_SECONDS, RUNNER, keeps_upstream
 from benchlib.grading.coding.syntax import parse
-from benchlib.grading.sandbox import Sandbox
+from benchlib.grading.sandbox import HARNESSES, Sandbox
 
-LINTER = Sandbox(Path(__file__).with_name("lint.py"))
+LINTER = Sandbox(HARNESSES / "lint.py")
 
 
 def execute(seconds: float, **arguments: str) -> tuple[Status, str]:
-    """The status and detail of a program. `arguments` are those of `harness.main`."""
-    job = dict(arguments)
+    """The status and detail of a program. `arguments` are those of `harnesses.functions.main`."""
+    job: dict[str, Any] = dict(arguments)
+    code, tests = job["code"], job.get("tests", "")
+    has_kit_rules = "entry" in job and job.get("protocol", "kit") == "kit"
     if "entry" in job:
-        job["calls"] = scripts.calls(job.get("tests", ""), job["entry"])
+        job["calls"] = scripts.calls(tests, job["entry"])
+
+    def run(trim: bool) -> tuple[Status, str]:
+        if trim:
+            job["code"] = libraries.without_unused(
+                code, tests, lambda name: not has_kit_rules and keeps_upstream(name)
+            )
+        program = "\n".join([job["code"], tests, job.get("setup", "")])
+        if has_kit_rules and libraries.imported(program):
+            outcome = RUNNER.run({**job, "seconds": seconds}, seconds + IMPORT_SECONDS)
+        else:
+            outcome = RUNNER.run(job, seconds)
+        libraries.check(program, outcome)
+        status, detail = outcome.verdict()
+        assert status
+        return status, f"Ran for more than {seconds:g} s." if status == Status.TIMEOUT else detail
+
     try:
-        if libraries.imported(job["code"]):
-            job = _trimmed(job)
-        status, detail = _run(job, seconds)
-        if libraries.IMPORT_ERROR.match(detail):  # the standard library is trimmed only now, which is quicker
-            status, detail = _run(_trimmed(job), seconds)
-        check_libraries("\n".join(job.values()), status, detail)
+        status, detail = run(trim=bool(libraries.imported(code)))
+        # Unused imports of the standard library are trimmed only if one fails, which is quicker.
+        return run(trim=True) if libraries.IMPORT_ERROR.match(detail) else (status, detail)
     except NotMeasured as failure:
         return Status.NOT_MEASURED, str(failure)
-    return status, detail
-
-
-def _has_kit_rules(job: dict[str, str]) -> bool:
-    return "entry" in job and job.get("protocol", "kit") == "kit"
-
-
-def _trimmed(job: dict[str, str]) -> dict[str, str]:
-    """The job without the code's unused imports."""
-    code, tests = job["code"], job.get("tests", "")
-    if _has_kit_rules(job):
-        return {**job, "code": libraries.without_unused(code, tests)}
-    return {**job, "code": libraries.without_unused(code, tests, keep=keeps_upstream)}
-
-
-def _run(job: dict[str, str], seconds: float) -> tuple[Status, str]:
-    if _has_kit_rules(job) and libraries.imported("\n".join(job.values())):
-        outcome = RUNNER.run({**job, "seconds": seconds}, seconds + IMPORT_SECONDS)
-    else:
-        outcome = RUNNER.run(job, seconds)
-    if outcome.failure == Status.TIMEOUT:
-        return outcome.failure, f"Ran for more than {seconds:g} s."
-    if outcome.failure:
-        return outcome.failure, outcome.detail
-    return Status(outcome.value["status"]), outcome.value["detail"]
 
 
 def grade(reply: Reply, entry: str, tests: str, seconds: float, signature: str = "") -> Grade:

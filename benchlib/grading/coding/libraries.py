@@ -9,12 +9,10 @@ import re
 import sys
 from collections.abc import Callable
 from importlib.machinery import PathFinder
-from pathlib import Path
 
 from benchlib.core import NotMeasured, Status
 from benchlib.grading.coding.syntax import IMPORTS, parse
-from benchlib.grading.sandbox import Sandbox
-from benchlib.grading.sandbox.pool import package_folders
+from benchlib.grading.sandbox import HARNESSES, Outcome, Sandbox, package_folders
 
 # Import names and their packages. Code may count on these; any other missing module is its own fault.
 NAMES = """
@@ -45,7 +43,7 @@ KNOWN = {name: name.replace("_", "-") for name in NAMES.split()} | {
 IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.M)
 IMPORT_ERROR = re.compile(r"(?:ModuleNotFound|Import)Error: ([^(\n]*)")
 DYNAMIC = {"eval", "exec", "globals", "locals", "vars"}  # code with these may use a name that it never spells
-RUNNER = Sandbox(Path(__file__).with_name("harness") / "__init__.py")
+RUNNER = Sandbox(HARNESSES / "functions.py")
 IMPORT_SECONDS = 10  # for loading libraries, which `kit` rules do not count against the code
 OWN_DOING = (Status.CORRECT, Status.WRONG, Status.SYNTAX_ERROR)  # no library can be the cause of these
 
@@ -68,15 +66,6 @@ def is_installed(package: str) -> bool:
 def is_lacking(package: str) -> bool:
     """Whether it is a known library that is not installed."""
     return package in KNOWN and not is_installed(package)
-
-
-def lacking(error: str) -> str | None:
-    """What to tell the user if this error of some code is about a known library that is not installed."""
-    for message in IMPORT_ERROR.findall(error):
-        for name in re.findall(r"(?<![\w.])\w+", message):
-            if is_lacking(name):
-                return advice(name)
-    return None
 
 
 def advice(package: str) -> str:
@@ -149,18 +138,23 @@ def _replaced(code: str, statement: ast.stmt, text: str) -> str:
     return b"".join(lines).decode()
 
 
-def check_libraries(code: str, status: Status, error: str) -> None:
-    """Raise NotMeasured if the code failed because a library that it needs is not to be had here."""
+def check(code: str, outcome: Outcome) -> None:
+    """Raise NotMeasured if the code failed because a library that it needs is not to be had here.
+
+    An error's words are not enough, since the code can raise any: an import must have looked for the library.
+    """
+    status, error = outcome.verdict()
     if status in OWN_DOING:
         return
-    message = lacking(error)
-    if message:
-        raise NotMeasured(message)
+    for message in IMPORT_ERROR.findall(error):
+        for name in re.findall(r"(?<![\w.])\w+", message):
+            if name in outcome.absent and is_lacking(name):
+                raise NotMeasured(advice(name))
     for package in imported(code):
-        cause = _load_failure(package)
-        if cause:
-            trouble = f"which is installed but fails in the sandbox: {cause}"
-            raise NotMeasured(f"The code needs {package}, {trouble}")
+        if cause := _load_failure(package):
+            raise NotMeasured(
+                f"The code needs {package}, which is installed but fails in the sandbox: {cause}"
+            )
 
 
 def keeps_upstream(package: str) -> bool:
@@ -174,5 +168,5 @@ def _load_failure(package: str) -> str:
     """Why an installed library cannot be imported in the sandbox, or ""."""
     if not package or not is_installed(package):
         return ""
-    outcome = RUNNER.run({"code": f"import {package}"}, IMPORT_SECONDS)
-    return outcome.detail if outcome.failure else outcome.value["detail"].partition("\n")[0]
+    _, detail = RUNNER.run({"code": f"import {package}"}, IMPORT_SECONDS).verdict()
+    return detail.partition("\n")[0]

@@ -11,12 +11,10 @@ because other systems lack them. The browser's worker loads this file by its pat
 import contextlib
 import ctypes
 import errno
-import functools
 import glob
 import os
 import socket
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 # All that computing and working with files needs. Any other system call fails.
@@ -52,17 +50,6 @@ PR_SET_NO_NEW_PRIVS = 38
 SECCOMP_SET_MODE_FILTER = 1
 SOCK_TYPE_MASK = 0xF
 
-Call = tuple[str, int, list[int | str]]  # a label, a system call and its arguments; a filter is in hex
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The system calls that confine a worker and then each fork, and the open files that they name."""
-
-    worker: list[Call] = field(default_factory=list)
-    fork: list[Call] = field(default_factory=list)
-    descriptors: list[int] = field(default_factory=list)
-
 
 def available() -> tuple[str, str]:
     """The level of isolation that this kernel offers and, where that is not the best, the reason."""
@@ -88,35 +75,35 @@ def _landlock_version() -> int:
 # Graded code
 
 
-def seccomp(program: str | None) -> Plan:
-    """The plan that keeps a fork to the allowed system calls."""
-    worker_filter, fork_filter = filters(bool(program))
-    return Plan(
-        worker=[
-            _call("seccomp", "prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
-            _call("seccomp", "seccomp", SECCOMP_SET_MODE_FILTER, 0, worker_filter.hex()),
-        ],
-        fork=[_call("seccomp", "seccomp", SECCOMP_SET_MODE_FILTER, 0, fork_filter.hex())],
-    )
-
-
 @contextlib.contextmanager
-def landlock(readable: list[str], scratch: str, program: str | None) -> Iterator[Plan]:
-    """The plan that keeps a fork to `readable`, `scratch` and the allowed system calls."""
-    from landlockpy import Ruleset, Scope
+def plan(
+    level: str, readable: list[str], scratch: str, program: str | None
+) -> Iterator[dict[str, list[Any]]]:
+    """The system calls that confine a `worker` and then each `fork`, and the `descriptors` that they name."""
+    worker, fork, descriptors = [], [], []
+    with contextlib.ExitStack() as stack:
+        if level == "landlock+seccomp":
+            from landlockpy import Ruleset, Scope
 
-    calls = seccomp(program)
-    with Ruleset(scoped=Scope.SIGNAL) as rules:
-        for path, access in _file_rights(readable, scratch, program).items():
-            rules.allow_path(path, access)
-        restrict = _call("Landlock", "landlock_restrict_self", rules.fileno(), 0)
-        yield Plan(worker=calls.worker, fork=[restrict, *calls.fork], descriptors=[rules.fileno()])
+            rules = stack.enter_context(Ruleset(scoped=Scope.SIGNAL))
+            for path, access in _file_rights(readable, scratch, program).items():
+                rules.allow_path(path, access)
+            fork.append(_call("landlock_restrict_self", rules.fileno(), 0))
+            descriptors.append(rules.fileno())
+        if "seccomp" in level:
+            # Filters add up, and the kernel is slow to load a long one. So a fork inherits the long one.
+            kept = _kept_calls(program)
+            worker.append(_call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+            worker.append(_call("seccomp", SECCOMP_SET_MODE_FILTER, 0, _worker_filter(kept).hex()))
+            fork.append(_call("seccomp", SECCOMP_SET_MODE_FILTER, 0, _fork_filter(kept).hex()))
+        yield {"worker": worker, "fork": fork, "descriptors": descriptors}
 
 
-def _call(label: str, name: str, *arguments: int | str) -> Call:
+def _call(name: str, *arguments: int | str) -> list[int | str]:
+    """A system call's name, number and arguments. A filter is in hex."""
     from seccompy.syscalls import syscall_nr
 
-    return label, syscall_nr(name), list(arguments)
+    return [name, syscall_nr(name), *arguments]
 
 
 def _file_rights(readable: list[str], scratch: str, program: str | None) -> dict[str, Any]:
@@ -145,18 +132,14 @@ def _outermost(paths: list[str]) -> list[str]:
     return [path for path in real if not any(path.startswith(other + "/") for other in real)]
 
 
-@functools.cache
-def filters(starts_programs: bool) -> tuple[bytes, bytes]:
-    """The worker's seccomp filter, and the one that takes the worker's own calls away from a fork.
-
-    Filters add up, and the kernel is slow to load a long one. So a fork inherits the long one.
-    """
-    kept = ALLOWED.split()  # the calls that a fork keeps
-    if starts_programs:
+def _kept_calls(program: str | None) -> list[str]:
+    """The system calls that a fork keeps."""
+    kept = ALLOWED.split()
+    if program:
         kept += STARTING.split()
     if _landlock_version() >= 6:  # from there on, Landlock keeps signals inside the sandbox
         kept += ["kill", "tgkill"]
-    return _worker_filter(kept), _fork_filter(kept)
+    return kept
 
 
 def _worker_filter(kept: list[str]) -> bytes:
@@ -207,11 +190,9 @@ def _existing(names: list[str]) -> list[str]:
 
     found = []
     for name in names:
-        try:
+        with contextlib.suppress(ValueError):
             syscall_nr(name)
-        except ValueError:
-            continue
-        found.append(name)
+            found.append(name)
     return found
 
 
@@ -220,12 +201,6 @@ def _existing(names: list[str]) -> list[str]:
 
 def enter_jail(readable: list[str], scratch: str) -> None:
     """From here on, this thread and what it starts connect to nothing and, with Landlock, open only these files."""
-    _jail_calls()
-    if _landlock_version():
-        _jail_files(readable, scratch)
-
-
-def _jail_calls() -> None:
     from seccompy import Action, ArgCmp, CmpOp, Filter
 
     calls = Filter(default=Action.ALLOW)
@@ -238,6 +213,8 @@ def _jail_calls() -> None:
             calls.allow(name, args=[is_local, ArgCmp(1, CmpOp.MASKED_EQ, kind, mask=SOCK_TYPE_MASK)])
         calls.errno(name, errno.EPERM)
     calls.load()
+    if _landlock_version():
+        _jail_files(readable, scratch)
 
 
 def _jail_files(readable: list[str], scratch: str) -> None:

@@ -26,8 +26,8 @@ def available() -> tuple[str, str]:
     return "sandbox-exec", ""
 
 
-def seatbelt(command: list[str], readable: list[str], scratch: str, program: str | None = None) -> list[str]:
-    """`command` under sandbox-exec. The worker and all its forks share this profile."""
+def seatbelt(readable: list[str], scratch: str, program: str | None) -> list[str]:
+    """The start of a command that runs under sandbox-exec. The worker and all its forks share this profile."""
     python = [sys.executable, sys.prefix + "/pyvenv.cfg"]
     python += [sys.base_prefix + "/Python", sys.base_prefix + "/Resources"]
     if program:
@@ -38,7 +38,7 @@ def seatbelt(command: list[str], readable: list[str], scratch: str, program: str
         (allow process-exec {_beneath(python)})
         (allow file-read* file-map-executable (literal "/") {_beneath([*readable, *python, *LIBRARIES])})
         (allow file-read* file-write* (literal "/dev/null") {_beneath([scratch])})"""
-    return [SEATBELT, "-p", profile, *command]
+    return [SEATBELT, "-p", profile]
 
 
 def enter_jail(readable: list[str], scratch: str) -> None:

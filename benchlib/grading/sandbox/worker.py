@@ -9,7 +9,6 @@ import contextlib
 import ctypes
 import functools
 import gc
-import io
 import json
 import math
 import os
@@ -30,30 +29,18 @@ import threading  # noqa: E402, F401
 
 os.register_at_fork = register
 
-MAX_OUTPUT = 10_000  # bytes of printed text that are kept
 MAX_FILE = 64 << 20  # bytes in a scratch file or in a harness's result
 TICK = 0.1  # seconds between two looks at a running fork
+AWAKE = 1 / 30  # the share of a fork's time that counts as waiting while it is ready to run
 ENCODE = json.JSONEncoder().encode
 Enter = Sequence[Callable[[], object]]  # the steps that confine a fork
 
 
-class Capped(io.RawIOBase):
-    """Takes any amount of output and keeps its start."""
+class Absent(list[str]):
+    """As the last finder of modules, it learns the names that no other has found."""
 
-    kept = b""
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self.kept += bytes(data[: MAX_OUTPUT - len(self.kept)])
-        return len(data)
-
-
-# Only forks use these, each its own copy.
-OUTPUT = Capped()
-NO_INPUT = io.TextIOWrapper(io.BytesIO())
-PRINTED = io.TextIOWrapper(io.BufferedWriter(OUTPUT), errors="replace")
+    def find_spec(self, name: str, path: Any, target: Any = None) -> None:
+        self.append(name)
 
 
 def child(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> dict[str, Any]:
@@ -63,16 +50,29 @@ def child(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> dict[s
             step()
     except BaseException as error:
         return {"error": f"{type(error).__name__}: {error}"}
-    sys.stdin, sys.stdout, sys.stderr = NO_INPUT, PRINTED, PRINTED
+    sys.meta_path.append(absent := Absent())
     try:
-        result = {"failure": None, "value": main(**job["arguments"])}
+        return {"value": main(**job["arguments"]), "absent": absent}
     except MemoryError:
-        result = {"failure": "out of memory", "detail": f"Needed more than {job['memory'] >> 20} MB."}
+        return out_of_memory(job)
     except BaseException as error:
-        result = {"failure": "crash", "detail": f"{type(error).__name__}: {error}"[:1000]}
-    with contextlib.suppress(ValueError):  # the code closed it
-        PRINTED.flush()
-    return {**result, "output": OUTPUT.kept.decode(errors="replace")}
+        return crash(f"{type(error).__name__}: {error}"[:1000])
+
+
+def out_of_memory(job: dict[str, Any]) -> dict[str, Any]:
+    return {"failure": "out of memory", "detail": f"Needed more than {job['memory'] >> 20} MB."}
+
+
+def timeout(job: dict[str, Any], doubtful: bool = False) -> dict[str, Any]:
+    return {"failure": "timeout", "detail": f"Ran for more than {job['seconds']:g} s.", "doubtful": doubtful}
+
+
+def crash(detail: str) -> dict[str, Any]:
+    return {
+        "failure": "crash",
+        "detail": detail,
+        "doubtful": True,
+    }  # the system may have been short of memory
 
 
 @functools.cache
@@ -92,13 +92,13 @@ def limits(seconds: float, memory: int, program: str | None) -> Enter:
 
 
 def vitals(pid: int) -> tuple[float, float, int]:
-    """A running fork's CPU time, how far it counts as asleep (0 to 1), and memory that no rlimit bounds."""
+    """A running fork's CPU time, the share of time that it spends waiting, and memory that no rlimit bounds."""
     if sys.platform == "linux":
         with contextlib.suppress(OSError, IndexError):  # a thread has just ended
             ticks = sum(map(int, _stat(f"{pid}")[11:13]))  # in user mode and in the kernel
             states = (_stat(f"{pid}/task/{thread}")[0] for thread in os.listdir(f"/proc/{pid}/task"))
             awake = any(state in (b"R", b"D") for state in states)  # running, or waiting for the disk
-            return ticks / os.sysconf("SC_CLK_TCK"), 0.0 if awake else 1.0, 0
+            return ticks / os.sysconf("SC_CLK_TCK"), AWAKE if awake else 1.0, 0
     else:
         import psutil
 
@@ -106,7 +106,7 @@ def vitals(pid: int) -> tuple[float, float, int]:
             process = psutil.Process(pid)
             # Sleeping cannot be told from waiting for a CPU here, so a small share of all time counts.
             return sum(process.cpu_times()[:2]), 0.1, process.memory_info().rss
-    return 0, 0, 0
+    return 0, AWAKE, 0
 
 
 def _stat(folder: str) -> list[bytes]:
@@ -124,49 +124,36 @@ def family(pid: int) -> list[int]:
     return [pid]
 
 
-def watch(pid: int, pipe: int, seal: bytes, job: dict[str, Any]) -> tuple[bytes, str | None, int, float]:
-    """What the fork wrote, the limit at which it was stopped, its exit code and its CPU time.
+def watch(pid: int, pipe: int, seal: bytes, job: dict[str, Any]) -> bytes | dict[str, Any]:
+    """What the fork wrote, or its failure if it passed a limit.
 
-    Time spent waiting for a busy CPU is not held against it.
+    Waiting is counted in looks, since the clock goes on while the whole job is suspended.
     """
     data = bytearray()
-    stopped = None
-    asleep = 0.0
-    start = checked = time.monotonic()
-    while not stopped and not data.endswith(seal):
+    waited = 0.0
+    checked = time.monotonic()
+    while not data.endswith(seal):
         if select.select([pipe], [], [], TICK)[0]:
             chunk = os.read(pipe, 1 << 20)
             if not chunk:
                 break
             data += chunk
-        now = time.monotonic()
         if len(data) > MAX_FILE:
-            stopped = "crash"
-        elif now - checked >= TICK:
-            pids = family(pid) if job["program"] else [pid]
-            cpus, sleeps, memories = zip(*map(vitals, pids), strict=True)
-            asleep += min(sleeps) * min(now - checked, 2 * TICK)
-            checked = now
-            stopped = _limit_passed(job, sum(memories), sum(cpus), asleep, now - start)
-    # The pipe closes as the process ends, so this changes no exit code. It ends whatever is left.
-    for kill in (os.killpg, os.kill):
-        with contextlib.suppress(OSError):
-            kill(pid, signal.SIGKILL)
-    _, status, usage = os.wait4(pid, 0)
-    return bytes(data), stopped, os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+            return crash("The result is too large.")
+        if time.monotonic() - checked >= TICK:
+            checked = time.monotonic()
+            cpus, shares, memories = zip(*map(vitals, family(pid) if job["program"] else [pid]), strict=True)
+            waited += TICK * min(shares)
+            if sum(memories) > job["memory"]:
+                return out_of_memory(job)
+            if sum(cpus) > job["seconds"]:
+                return timeout(job)
+            if waited > job["seconds"] + 1:
+                return timeout(job, doubtful=True)
+    return bytes(data)
 
 
-def _limit_passed(job: dict[str, Any], memory: int, cpu: float, asleep: float, wall: float) -> str | None:
-    """The failure of a fork that has used this much memory and time, if any."""
-    seconds = job["seconds"]
-    if memory > job["memory"]:
-        return "out of memory"
-    if cpu > seconds or asleep > seconds + 1 or wall > 30 * seconds + 10:
-        return "timeout"
-    return None
-
-
-def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | dict[str, str]:
+def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | dict[str, Any]:
     """The fork's own answer as a line of JSON, or why there is none.
 
     An answer counts only between two copies of a random seal, so neither an exit code nor a print can pass.
@@ -185,23 +172,28 @@ def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | 
         try:
             data = seal + ENCODE(child(main, job, enter)).encode() + seal
             while data:
-                written = write(theirs, data)
-                data = data[written:]
+                data = data[write(theirs, data) :]
         finally:
             leave(0)
     os.close(theirs)
-    data, stopped, code, cpu = watch(pid, ours, seal, job)
+    written = watch(pid, ours, seal, job)
+    # The pipe closes as the process ends, so this changes no exit code. It ends whatever is left.
+    for kill in (os.killpg, os.kill):
+        with contextlib.suppress(OSError):
+            kill(pid, signal.SIGKILL)
+    _, status, usage = os.wait4(pid, 0)
     os.close(ours)
 
-    if stopped == "timeout" or cpu > job["seconds"] or code == -signal.SIGPROF:  # a harness's own timer
-        return {"failure": "timeout", "detail": f"Ran for more than {job['seconds']:g} s."}
-    if stopped:
-        return {"failure": stopped, "detail": "Stopped at its limit on memory or output."}
-    parts = data.split(seal)
+    code = os.waitstatus_to_exitcode(status)
+    if usage.ru_utime + usage.ru_stime > job["seconds"] or code == -signal.SIGPROF:  # a harness's own timer
+        return timeout(job)
+    if isinstance(written, dict):
+        return written
+    parts = written.split(seal)
     if len(parts) == 3 and b"\n" not in parts[1]:
         return parts[1]
     ending = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-    return {"failure": "crash", "detail": f"The process ended before it had finished ({ending})."}
+    return crash(f"The process ended before it had finished ({ending}).")
 
 
 class Filter(ctypes.Structure):
@@ -210,14 +202,14 @@ class Filter(ctypes.Structure):
     _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
 
 
-def system_call(label: str, number: int, arguments: list[int | str]) -> Callable[[], None]:
-    """A call of `linux.Plan`, ready to make."""
-    values = [_c_value(value) for value in [number, *arguments]]
+def system_call(name: str, *arguments: int | str) -> Callable[[], None]:
+    """A call of `linux.plan`, ready to make."""
+    values = [_c_value(value) for value in arguments]
     call = functools.partial(ctypes.CDLL(None, use_errno=True).syscall, *values)
 
     def make() -> None:
         if call():
-            raise OSError(f"{label} failed: {os.strerror(ctypes.get_errno())}")
+            raise OSError(f"{name} failed: {os.strerror(ctypes.get_errno())}")
 
     return make
 
@@ -237,31 +229,27 @@ def entrance(setup: dict[str, Any]) -> Enter:
     os.environ.update(HOME=scratch, TMPDIR=scratch)
     if "tempfile" in sys.modules:  # it may have chosen a folder already
         vars(sys.modules["tempfile"])["tempdir"] = scratch
-    null = os.open(os.devnull, os.O_RDWR)
-    enter: list[Callable[[], object]] = [functools.partial(os.setpgid, 0, 0)]
-    enter += [functools.partial(os.dup2, null, stream) for stream in range(3)]
-    enter += [system_call(*call) for call in setup["fork"]]
     for call in setup["worker"]:
         system_call(*call)()
-    return enter
+    leave_the_log = functools.partial(os.dup2, 1, 2)
+    return [
+        functools.partial(os.setpgid, 0, 0),
+        leave_the_log,
+        *(system_call(*call) for call in setup["fork"]),
+    ]
 
 
-def holdings(descriptors: list[int]) -> dict[str, int]:
-    """The size of the worker's memory, and the number above all of its open files."""
-    warm, last = 0, max(descriptors, default=0)
+def own_memory() -> int:
+    """The size of the worker's address space, which does not count against a fork."""
     with contextlib.suppress(OSError), open("/proc/self/statm") as file:
-        warm = int(file.read().split()[0]) * resource.getpagesize()
-    for descriptor in range(last, 256):
-        with contextlib.suppress(OSError):
-            os.fstat(descriptor)
-            last = descriptor
-    return {"warm": warm, "files": last + 1}
+        return int(file.read().split()[0]) * resource.getpagesize()
+    return 0
 
 
 def load(path: str) -> dict[str, Any]:
     """Run a harness's file as a module, and return its names."""
     module = sys.modules["harness"] = types.ModuleType("harness")
-    module.__file__, module.__path__ = path, [os.path.dirname(path)]  # for `from . import name`
+    module.__file__, module.__path__ = path, [os.path.dirname(path)]  # so that it can import its siblings
     with open(path, "rb") as file:
         exec(compile(file.read(), path, "exec"), vars(module))
     return vars(module)
@@ -282,36 +270,37 @@ def fix_entropy() -> None:
 def serve() -> None:
     """Read the setup and answer with a trial fork. Then answer each job, until the input ends."""
 
-    def send(answer: bytes | dict[str, str]) -> None:
-        line = answer if isinstance(answer, bytes) else ENCODE(answer).encode()
-        answers.write(line + b"\n")
+    def answer(main: Callable[..., Any], job: dict[str, Any]) -> None:
+        try:
+            result = run(main, job | common, enter)
+        except OSError as error:
+            result = {"error": str(error)}
+        answers.write((result if isinstance(result, bytes) else ENCODE(result).encode()) + b"\n")
         answers.flush()
 
-    jobs, answers = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # nothing that a harness prints may reach the parent's pipe
+    jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)  # the code reads nothing, and what it prints is lost
+    os.dup2(null, 1)
+    sys.stdout = open(1, "w", errors="replace")  # noqa: SIM115
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, forks cannot be waited for
     setup = json.loads(jobs.readline())
     fix_entropy()
     harness = load(setup["harness"])
-    main, prepare = harness["main"], harness.get("prepare")
-    if "warm_up" in harness:
-        harness["warm_up"]()
     sys.dont_write_bytecode = True
     random.seed(0)  # every fork starts from this state
     enter = entrance(setup)
-    common = {**holdings(setup["descriptors"]), "program": setup["program"]}
+    common = {
+        "warm": own_memory(),
+        "files": max([255, *setup["descriptors"]]) + 1,
+        "program": setup["program"],
+    }
     gc.freeze()  # a collection in the fork would copy every page
-    trial = {"arguments": {}, "seconds": 10, "memory": 1 << 30, **common}
-    send(run(lambda: {}, trial, enter))
-    for line in jobs:
-        job = json.loads(line) | common
-        if prepare:
-            prepare(**job["arguments"])
-        try:
-            answer = run(main, job, enter)
-        except OSError as error:
-            answer = {"error": str(error)}
-        send(answer)
+    answer(lambda: {}, setup)
+    for job in map(json.loads, jobs):
+        if "prepare" in harness:
+            harness["prepare"](**job["arguments"])
+        answer(harness["main"], job)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,11 @@ def test_a_known_library_that_is_missing_is_not_measured(text):
     invented_part=doing("f", "from numpy.z3 import f"),
     invented_name=doing("f", "from numpy import f"),
     never_imported=doing("z3.Int"),
+    raised=doing("""raise ModuleNotFoundError("No module named 'z3'", name="z3")"""),
+    raised_beside_an_unused_import=doing("raise ImportError('z3')", "import z3"),
+    raised_in_a_string=doing("""exec("raise ModuleNotFoundError('z3')")"""),
+    quoted=doing("raise ValueError('ModuleNotFoundError: No module named z3')"),
+    as_a_context=doing("e = AssertionError(); e.__context__ = ImportError('z3'); raise e"),
     own_error=doing("1 / 0", "import z3"),
     own_error_in_fallback=doing("try:\n    import z3; z3.Int\nexcept ImportError:\n    1 / 0"),
 )
@@ -105,8 +110,11 @@ def test_plots_and_visual_programs():
     assert render.draw("Matplotlib", f"import torch, z3, magic, scienceplots\n{plot}").image
     with pytest.raises(bl.NotMeasured, match=ADVICE):
         render.draw("Matplotlib", f"import z3\n{plot}\nz3.Int")
+    forged = "raise ModuleNotFoundError('No module named z3')"
+    assert render.draw("Matplotlib", forged).status == "runtime error"
     task = bl.load("blinkcode", ids="VP_s1")[0]
     tools = programs.Tools(task.images[0], "", None, None, "", "", 0)
     assert programs.run("import z3\ndef execute_command(image): return 1", tools).answer == "1"
+    assert programs.run(f"def execute_command(image): {forged}", tools).failure == "runtime error"
     with pytest.raises(bl.NotMeasured, match=ADVICE):
         programs.run("import z3\ndef execute_command(image): return z3.Int", tools)

@@ -9,8 +9,7 @@ from PIL import Image
 
 import benchlib as bl
 from benchlib.files import images
-from benchlib.grading import programs
-from benchlib.grading.programs import tools
+from benchlib.grading import programs, tools
 
 CORNER = Image.new("RGB", (100, 60), "white")
 CORNER.paste("red", (0, 40, 30, 60))  # at the bottom left
@@ -92,7 +91,7 @@ FORGE = "ImagePatch.crop.__globals__['_ended'].put(%r)"
             "runtime error",
             "not inside",
         ),
-        (FORGE % {"failure": "correct", "error": ""}, "crash", "harness"),
+        (FORGE % {"status": "correct", "detail": ""}, "crash", "harness"),
     ],
 )
 def test_a_bad_program_fails_and_costs_no_request(body, status, error):

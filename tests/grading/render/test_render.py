@@ -12,8 +12,7 @@ from figure_samples import BLUE, BLUE_FIGURES, PAGE, PLOT, RED, SVG, TEX, draw, 
 
 from benchlib.benchmarks.blinkcode.extract import figure_code
 from benchlib.core import BenchlibError, NotMeasured, Status
-from benchlib.grading import render, sandbox
-from benchlib.grading.render import figures, web
+from benchlib.grading import browser, render, sandbox
 
 
 @pytest.mark.slow
@@ -23,7 +22,6 @@ def test_draws_on_white_and_only_once(kind, monkeypatch):
     assert (picture(drawn).format, picture(drawn).mode, drawn.error) == ("PNG", "RGB", "")
     assert share(drawn, BLUE) > 0.1 and share(drawn, (255, 255, 255)) > 0.1
     monkeypatch.delattr(sandbox.Sandbox, "_attempt")
-    monkeypatch.delattr(web, "_attempt")
     assert draw(kind, BLUE_FIGURES[kind]) == drawn
 
 
@@ -97,7 +95,7 @@ def test_tikz_gives_its_errors_beside_the_picture():
 )
 def test_pictures_are_bounded(kind, code):
     drawn = draw(kind, code)
-    assert max(picture(drawn).size) <= figures.MAX_SIDE and share(drawn, BLUE) > 0.1
+    assert max(picture(drawn).size) <= render.MAX_SIDE and share(drawn, BLUE) > 0.1
 
 
 @pytest.mark.slow
@@ -120,7 +118,7 @@ def test_pictures_are_bounded(kind, code):
 )
 def test_endless_code_is_stopped(kind, code, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(figures, "SECONDS", 1)
+        patch.setattr(render, "SECONDS", 1)
         assert draw(kind, code).status == Status.TIMEOUT
     assert share(draw(kind, BLUE_FIGURES[kind]), BLUE) > 0.1
 
@@ -128,7 +126,7 @@ def test_endless_code_is_stopped(kind, code, monkeypatch):
 @pytest.mark.slow
 def test_a_browser_that_has_died_is_replaced():
     draw("Webpage", "first")
-    for process in web._warm[0].family():
+    for process in render.sandbox_of("web", browser.chromium()).idle[0].family():
         with contextlib.suppress(psutil.Error):
             process.kill()
     assert share(draw("Webpage", PAGE), BLUE) > 0.1
@@ -160,7 +158,7 @@ def test_the_real_judged_figures_render(shared):
 # This ends the warm browser, so it follows the tests that share it.
 @pytest.mark.slow
 def test_a_page_is_bounded_in_memory(monkeypatch):
-    monkeypatch.setattr(figures, "MEMORY_MB", 150)
+    monkeypatch.setattr(render, "MEMORY_MB", 150)
     code = "<script>const kept = []; for (;;) if (kept.length < 40) kept.push(new Uint8Array(1e7).fill(1))</script>"
     assert draw("Webpage", code).status == Status.OUT_OF_MEMORY
 
@@ -169,8 +167,8 @@ def test_a_page_is_bounded_in_memory(monkeypatch):
 def test_what_the_machine_lacks_is_not_measured(monkeypatch):
     with pytest.raises(NotMeasured, match=r"TeX lacks absent\.sty\. Install it with"):
         draw("TikZ", TEX % (r"\usepackage{absent}", ""))
-    with pytest.raises(NotMeasured, match="pip install scikit-learn"):
-        draw("Matplotlib", "raise ModuleNotFoundError(name='sklearn')")
+    with pytest.raises(NotMeasured, match="pip install cupy"):
+        draw("Matplotlib", "import cupy\ncupy.ones(1)")
     monkeypatch.setenv("BENCHLIB_CHROMIUM", "false")  # a program, but no browser
     with pytest.raises(NotMeasured, match="cannot start"):
         draw("Webpage", PAGE)

@@ -14,8 +14,7 @@ import pytest
 from figure_samples import BLUE, PAGE, PLOT, RED, SVG, TEX, draw, require, share
 from PIL import Image
 
-from benchlib.grading import render, sandbox
-from benchlib.grading.render import web
+from benchlib.grading import browser, render, sandbox
 
 
 @pytest.fixture
@@ -83,10 +82,11 @@ def test_tex_reaches_nothing_outside(private, listeners):
 
 
 def test_a_harness_starts_only_its_program_and_confined(private):
-    (private / "harness.py").write_text(
+    (private / "own").mkdir()
+    (private / "own/harness.py").write_text(
         "import subprocess\ndef main(command): return subprocess.run(command, capture_output=True).stderr.decode()"
     )
-    box = sandbox.Sandbox(private / "harness.py", program="/bin/cat")
+    box = sandbox.Sandbox(private / "own/harness.py", program="/bin/cat")
     assert "private.tex" in box.run({"command": ["/bin/cat", f"{private}/private.tex"]}, 5).value
     assert "PermissionError" in box.run({"command": ["/bin/sh", "-c", "true"]}, 5).detail
     box.close()
@@ -106,7 +106,7 @@ def test_a_page_reaches_nothing_outside(private, listeners, level, monkeypatch):
     drawn = draw("Webpage", code)
     assert share(drawn, BLUE) > 0.1 and share(drawn, RED) == 0
     if sys.platform == "linux" and level == "strict":
-        for process in web._warm[0].family():
+        for process in render.sandbox_of("web", browser.chromium()).idle[0].family():
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 assert "Seccomp:\t2" in Path(f"/proc/{process.pid}/status").read_text()
 
@@ -125,7 +125,7 @@ def test_the_kernel_confines_the_browser_whatever_it_does(private, listeners):
         "socketpair(type=SOCK_DGRAM)[0].sendto(b'x', 'datagram')",
     ]
     script = f"""import runpy\nfrom socket import *
-runpy.run_path({str(web.JAIL)!r})["enter_jail"]({sandbox.python_paths()!r}, "scratch")
+runpy.run_path({sandbox.KERNEL.__file__!r})["enter_jail"]({sandbox.python_paths()!r}, "scratch")
 for attempt in {attempts!r}:
     try: eval(attempt); print(attempt)
     except PermissionError: pass"""

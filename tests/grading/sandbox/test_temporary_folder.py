@@ -11,7 +11,6 @@ import pytest
 
 import benchlib as bl
 from benchlib.grading import coding, render, sandbox
-from benchlib.grading.render import figures, web
 
 FIGURES = {
     "Matplotlib": "import matplotlib.pyplot as plt\nplt.plot([1, 2])",
@@ -68,7 +67,7 @@ def test_a_full_disk_is_not_measured_and_not_remembered(tmp_path):
     assert done.stdout.splitlines() == [
         f"correct,not measured,not measured,{drawn}",
         "correct,correct,correct,correct",
-        *[sandbox.pool.DISK_FULL] * 2,
+        *[sandbox.DISK_FULL] * 2,
     ], done.stderr
 
 
@@ -78,8 +77,8 @@ def test_a_long_path_changes_nothing(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    figures._tex_sandbox.cache_clear()
-    for warm in (coding.RUNNER, coding.LINTER, figures.PLOT_SANDBOX, figures.SVG_SANDBOX, web):
+    render.sandbox_of.cache_clear()
+    for warm in (coding.RUNNER, coding.LINTER):
         warm.close()
     bench = bl.load("humaneval-v", limit=1, protocol="upstream")
     assert bench.grade(bench[0], f"```python\n{bench[0].reference}\n```").status == "correct"

@@ -7,7 +7,6 @@ import io
 import operator
 import os
 import sys
-import traceback
 import types
 from collections.abc import Callable
 from typing import Any
@@ -20,7 +19,8 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 from mpl_toolkits.mplot3d import Axes3D
 
-CODE = "<code>"
+from .errors import CODE, failure
+
 SAVE, SET_USETEX = Figure.savefig, Text.set_usetex
 
 for _name in ("pandas", "scipy.stats", "scipy.interpolate"):
@@ -35,8 +35,8 @@ for _name in ("xaxis", "yaxis", "zaxis"):
 plt.style.library.update({name.replace("-v0_8", ""): style for name, style in plt.style.library.items()})
 
 
-def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, str]:
-    """Run the script. `installed` is there only for the cache key."""
+def main(code: str, fonts: list[str], side: int) -> dict[str, str]:
+    """Run the script, with only the fonts that it can read."""
     readable = (*fonts, matplotlib.get_data_path())
     fontManager.ttflist = [font for font in fontManager.ttflist if font.fname.startswith(readable)]
     pictures: list[bytes] = []
@@ -58,7 +58,7 @@ def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, st
     except BaseException as error:
         return failure(error, code)
     if not pictures:
-        return {"status": "runtime error", "error": "The code ran, but drew no Matplotlib figure."}
+        return {"status": "runtime error", "detail": "The code ran, but drew no Matplotlib figure."}
     return {"image": base64.b64encode(pictures[0]).decode()}
 
 
@@ -101,17 +101,3 @@ def picture(figure: Figure, side: int) -> bytes:
     png = io.BytesIO()
     SAVE(figure, png, format="png", dpi=min(dpi, side / max(box.size)), bbox_inches=box)
     return png.getvalue()
-
-
-def failure(error: BaseException, code: str) -> dict[str, str]:
-    """The answer for a script that raised."""
-    lines = dict(enumerate(code.split("\n"), 1))
-    trace = traceback.walk_tb(error.__traceback__)
-    places = [number for frame, number in trace if frame.f_code.co_filename == CODE]
-    where = f"\nLine {places[-1]}: {lines.get(places[-1], '').strip()}" if places else ""
-    unparsed = isinstance(error, SyntaxError) and not places and error.filename in (CODE, None)
-    message = str(error) or getattr(error, "name", None) or ""  # an ImportError may hold only the name
-    return {
-        "status": "syntax error" if unparsed else "runtime error",
-        "error": f"{type(error).__name__}: {message}"[:1000] + where,
-    }

@@ -11,7 +11,6 @@ import math
 import queue
 import re
 import threading
-import traceback
 import typing
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -19,9 +18,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from .errors import CODE, failure
+
 Image.preinit()  # once in the worker, not in every fork
 
-CODE, ENTRY = "<code>", "execute_command"
+ENTRY = "execute_command"
 MAX_TEXT = 2000
 Box = tuple[int, int, int, int]  # left, lower, right and upper in the whole picture
 _answers: dict[str, Any] = {}  # to the tool calls so far
@@ -173,19 +174,6 @@ def _as_answer(value: object) -> str:
     return str(value)[:MAX_TEXT]
 
 
-def _failure(error: BaseException, code: str) -> dict[str, str]:
-    """The kind of failure, and its message with the program's line that raised it."""
-    own_frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == CODE]
-    message = f"{type(error).__name__}: {error}"[:MAX_TEXT]
-    if own_frames and own_frames[-1].lineno:
-        number = own_frames[-1].lineno
-        lines = code.split("\n")
-        line = lines[number - 1] if number <= len(lines) else ""
-        message += f"\nLine {number}: {line.strip()}"
-    never_started = isinstance(error, SyntaxError) and not own_frames
-    return {"failure": "syntax error" if never_started else "runtime error", "error": message}
-
-
 def _play(code: str, image: Pixels) -> None:
     """Run the program, and report its answer or its failure."""
     names = _program_globals()
@@ -195,13 +183,13 @@ def _play(code: str, image: Pixels) -> None:
             raise NameError(f"the code defines no function {ENTRY!r}")
         _ended.put({"answer": _as_answer(names[ENTRY](image))})
     except MemoryError:
-        _ended.put({"failure": "out of memory", "error": "The program ran out of memory."})
+        _ended.put({"status": "out of memory", "detail": "The program ran out of memory."})
     except BaseException as error:
-        _ended.put(_failure(error, code))
+        _ended.put(failure(error, code))
 
 
 def main(code: str, picture: str, answers: dict[str, Any]) -> dict[str, Any]:
-    """The program's `answer`, its `failure` and `error`, or the `call` that it is waiting for."""
+    """The program's `answer`, its `status` and `detail`, or the `call` that it is waiting for."""
     _answers.update(answers)
     np.random.seed(0)  # every replay must take the same path
     decoded = Image.open(io.BytesIO(base64.b64decode(picture))).convert("RGB")

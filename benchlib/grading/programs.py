@@ -3,20 +3,16 @@
 import base64
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from benchlib.core import Status
 from benchlib.files import images
 from benchlib.grading.coding import libraries
-from benchlib.grading.coding.libraries import check_libraries
-from benchlib.grading.programs.tools import BadCall, Tools
-from benchlib.grading.sandbox import Sandbox
-
-__all__ = ["ENTRY", "SANDBOX", "Result", "Tools", "run"]
+from benchlib.grading.sandbox import HARNESSES, Sandbox
+from benchlib.grading.tools import BadCall, Tools
 
 ENTRY = "execute_command"
-SANDBOX = Sandbox(Path(__file__).with_name("patch.py"))
+SANDBOX = Sandbox(HARNESSES / "patch.py")
 FAILURES = (Status.SYNTAX_ERROR, Status.RUNTIME_ERROR, Status.OUT_OF_MEMORY)
 
 
@@ -33,28 +29,23 @@ class Result:
 def run(code: str, tools: Tools, seconds: float = 10) -> Result:
     """Run `execute_command(image)`, once more for each new tool call.
 
+    What comes back from the sandbox may be forged by the program, so it is checked like any other input.
     Raises NotMeasured if a tool fails, or a library that the program needs is not to be had.
     """
     code = libraries.without_unused(code)
-    result = _replay(code, tools, seconds)
-    if result.failure:
-        check_libraries(code, result.failure, result.error)
-    return result
-
-
-def _replay(code: str, tools: Tools, seconds: float) -> Result:
-    """Whatever comes back from the sandbox may be forged by the program, so it is checked like any other input."""
     picture = base64.b64encode(images.prepare(tools.image).data).decode()
     answers: dict[str, Any] = {}
     calls: list[dict[str, Any]] = []
     while True:
         outcome = SANDBOX.run({"code": code, "picture": picture, "answers": answers}, seconds)
         if outcome.failure:
+            libraries.check(code, outcome)
             return Result(calls, failure=outcome.failure, error=outcome.detail)
         match outcome.value:
             case {"answer": str(answer)}:
                 return Result(calls, answer[:2000])
-            case {"failure": failure, "error": str(error)} if failure in FAILURES:
+            case {"status": failure, "detail": str(error)} if failure in FAILURES:
+                libraries.check(code, outcome)
                 return Result(calls, failure=Status(failure), error=error[:4000])
             case {"call": {"tool": str(tool), "boxes": list(boxes), "texts": list(texts)}}:
                 call = {"tool": tool, "boxes": boxes, "texts": texts}

@@ -5,8 +5,9 @@ import re
 import types
 from collections.abc import Iterator
 
+from .errors import CODE, describe, failure, places
+
 MAX_DETAIL = 4000
-CODE, TESTS = "<code>", "<tests>"  # the file names in tracebacks
 
 
 class Trial:
@@ -30,56 +31,27 @@ def verdict(error: BaseException, trial: Trial) -> dict[str, str]:
         cause = error.__context__  # test scripts catch the code's exception and raise one of their own
     if isinstance(cause, MemoryError):
         raise MemoryError
-    if trial.started and not from_the_code(cause, trial) and _is_a_slip(cause, trial):
+    is_the_codes = from_the_code(error, trial) or from_the_code(cause, trial)
+    if trial.started and not is_the_codes and _is_a_slip(cause, trial):
         if _only_spoils_a_message(cause, trial):
             return {"status": "wrong", "detail": f"A test failed, and so did its message: {describe(cause)}"}
         return {"status": "not measured", "detail": f"The task's tests are at fault: {describe(cause)}"}
     is_failed_test = isinstance(cause, AssertionError) or type(cause).__name__ == "Failed"  # as pytest's is
     if is_failed_test and cause is not trial.raised:
         return {"status": "wrong", "detail": str(error)[:MAX_DETAIL] or "An assertion of the tests failed."}
-    details = [describe(cause) + _last_line_run(cause, trial)]
-    if cause is not error:
-        details.append(str(error))
-    unparsed = isinstance(cause, SyntaxError) and cause.filename == CODE
-    return {
-        "status": "syntax error" if unparsed else "runtime error",
-        "detail": "\n".join(details + trial.left_out)[:MAX_DETAIL],
-    }
-
-
-def describe(error: BaseException) -> str:
-    """The exception's type and the start of its message."""
-    return f"{type(error).__name__}: {error}"[:1000]
+    failed = failure(cause, trial.code, trial.tests if trial.protocol == "upstream" else "")
+    details = [failed["detail"]] if cause is error else [failed["detail"], str(error)]
+    return {**failed, "detail": "\n".join(details + trial.left_out)[:MAX_DETAIL]}
 
 
 def from_the_code(error: BaseException, trial: Trial) -> bool:
     """Whether the error arose in the reply's code, or in text that the tests had from it and evaluated."""
-    return error is trial.raised or any(file in (CODE, "<string>") for file, _ in _places(error))
+    return error is trial.raised or any(file in (CODE, "<string>") for file, _ in places(error))
 
 
 def _is_exit(error: BaseException, trial: Trial) -> bool:
     """Whether the tests ended themselves."""
     return isinstance(error, SystemExit) and not from_the_code(error, trial)
-
-
-def _places(error: BaseException) -> Iterator[tuple[str, int]]:
-    """The file and line of each step of the traceback, from the outermost."""
-    trace = error.__traceback__
-    while trace:
-        yield trace.tb_frame.f_code.co_filename, trace.tb_lineno or 0
-        trace = trace.tb_next
-
-
-def _last_line_run(error: BaseException, trial: Trial) -> str:
-    """The innermost line of the program in the error's traceback, ready to append to a message."""
-    program, starts = trial.code, {CODE: 0}
-    if trial.protocol == "upstream":  # the tests are the program's second half
-        program += trial.tests
-        starts[TESTS] = trial.code.count("\n")
-    lines = program.split("\n")
-    numbers = [starts[file] + line for file, line in _places(error) if file in starts]
-    numbers = [number for number in numbers if 0 < number <= len(lines)]
-    return f"\nLine {numbers[-1]}: {lines[numbers[-1] - 1].strip()}" if numbers else ""
 
 
 def _is_a_slip(error: BaseException, trial: Trial) -> bool:
@@ -112,7 +84,7 @@ def _only_spoils_a_message(error: BaseException, trial: Trial) -> bool:
     """Whether an unknown name stands where a test has already failed. Only wrong code gets there."""
     if not isinstance(error, NameError) or not trial.called:
         return False
-    _, line = list(_places(error))[-1]
+    _, line = list(places(error))[-1]
     for part in _after_a_failure(ast.parse(trial.tests)):
         for node in ast.walk(part):
             if isinstance(node, ast.Name) and (node.id, node.lineno) == (error.name, line):

@@ -17,14 +17,14 @@ assert _spec and _spec.origin
 DEJAVU = os.path.join(os.path.dirname(_spec.origin), "mpl-data", "fonts", "ttf")
 
 
-def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, str]:
-    """Draw the document. `installed` is there only for the cache key."""
+def main(code: str, fonts: list[str], side: int) -> dict[str, str]:
+    """Draw the document."""
     code = with_namespaces(code.strip())
     try:
         ElementTree.fromstring(code)
     except ElementTree.ParseError as error:
         line = dict(enumerate(code.split("\n"), 1)).get(error.position[0], "").strip()
-        return {"status": "syntax error", "error": f"The SVG is not well-formed XML: {error}\n{line[:300]}"}
+        return {"status": "syntax error", "detail": f"The SVG is not well-formed XML: {error}\n{line[:300]}"}
     sans, serif, mono = _font_families(fonts)
     try:
         png = resvg_py.svg_to_bytes(
@@ -42,7 +42,7 @@ def main(code: str, fonts: list[str], side: int, installed: str) -> dict[str, st
             fantasy_family=sans,
         )
     except ValueError as error:
-        return {"status": "runtime error", "error": f"The SVG cannot be drawn: {error}"}
+        return {"status": "runtime error", "detail": f"The SVG cannot be drawn: {error}"}
     return {"image": base64.b64encode(bytes(png)).decode()}
 
 

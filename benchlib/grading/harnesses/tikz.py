@@ -31,26 +31,30 @@ ABSENT = re.compile(
 Image.init()
 
 
-def main(code: str, program: str, install: str, side: int, installed: str) -> dict[str, str]:
-    """Draw the document. `install` is the command that installs TeX; `installed` is only for the cache key."""
+def main(code: str, program: str, install: str, side: int) -> dict[str, str]:
+    """Draw the document. `install` is the command that installs TeX."""
     Path("figure.tex").write_text(code)
     try:
         ending = _pdflatex(program)
         if ending == 0 and "remember picture" in code:  # which takes its positions from a first run
             ending = _pdflatex(program)
     except OSError as error:
-        return {"missing": f"pdflatex cannot start: {error}"}
+        return _lacking(f"pdflatex cannot start: {error}.", install)
     if ending in (-signal.SIGKILL, -signal.SIGXCPU, -signal.SIGXFSZ):
         raise RuntimeError("pdflatex was stopped at a limit.")
     log = Path("output").read_text(errors="replace")
     if not os.path.exists("figure.log"):
-        return {"missing": f"pdflatex cannot start: {log.strip()[-300:]} Install TeX with: {install}"}
+        return _lacking(f"pdflatex cannot start: {log.strip()[-300:]}", install)
     absent = ABSENT.search(log)
     if absent:
         name = next(group for group in absent.groups() if group)
-        return {"missing": f"TeX lacks {name}. Install it with: {install} (or texlive-full)"}
+        return _lacking(f"TeX lacks {name}.", install)
     different_errors = list(dict.fromkeys(messages(log)))
     return _first_drawing(side, errors="\n".join(different_errors[:MAX_ERRORS]))
+
+
+def _lacking(cause: str, install: str) -> dict[str, str]:
+    return {"status": "not measured", "detail": f"{cause} Install it with: {install} (or texlive-full)"}
 
 
 def _pdflatex(program: str) -> int:
@@ -67,14 +71,14 @@ def _first_drawing(side: int, errors: str) -> dict[str, str]:
         document = pypdfium2.PdfDocument("figure.pdf")
     except (OSError, pypdfium2.PdfiumError):
         status = "syntax error" if errors else "runtime error"
-        return {"status": status, "error": errors or "The document has no pages."}
+        return {"status": status, "detail": errors or "The document has no pages."}
     for number in range(min(len(document), MAX_PAGES)):
         picture = drawing(document[number], min(SIDE, side))
         if picture:
             png = io.BytesIO()
             picture.save(png, "PNG")
-            return {"image": base64.b64encode(png.getvalue()).decode(), "error": errors}
-    return {"status": "runtime error", "error": errors or "The document's pages are empty."}
+            return {"image": base64.b64encode(png.getvalue()).decode(), "detail": errors}
+    return {"status": "runtime error", "detail": errors or "The document's pages are empty."}
 
 
 def messages(log: str) -> list[str]:

@@ -5,7 +5,6 @@ Its one argument is the file with this system's kernel rules, `sandbox/linux.py`
 
 import base64
 import contextlib
-import functools
 import json
 import os
 import queue
@@ -14,11 +13,11 @@ import shutil
 import sys
 import threading
 import uuid
-from typing import Any, NoReturn
+from typing import Any
 
 import playwright
 import psutil
-from playwright.sync_api import Error, Page, Route, TimeoutError, sync_playwright
+from playwright.sync_api import Page, Route, TimeoutError, sync_playwright
 
 WIDTH, HEIGHT = 1280, 720
 FLAGS = [
@@ -72,12 +71,6 @@ def screenshot(page: Page, code: str, side: int) -> dict[str, str]:
     return {"image": base64.b64encode(png).decode()}
 
 
-@functools.cache
-def _kernel() -> dict[str, Any]:
-    """The names in the file of kernel rules."""
-    return runpy.run_path(sys.argv[1])
-
-
 def _readable(setup: dict[str, Any]) -> list[str]:
     """What benchlib allows, the browser's own files, and Playwright with its Node.js."""
     folder = os.path.dirname(setup["program"])
@@ -92,7 +85,7 @@ def work(jobs: "queue.Queue[dict[str, Any]]") -> None:
     """Read the setup, enter the jail and start the browser. Then draw a trial page, and each job's page."""
     setup = jobs.get()
     if setup["level"] != "process":
-        _kernel()["enter_jail"](_readable(setup), os.getcwd())
+        KERNEL["enter_jail"](_readable(setup), os.getcwd())
     browser = (
         sync_playwright().start().chromium.launch(executable_path=setup["program"], args=FLAGS, timeout=0)
     )
@@ -100,57 +93,44 @@ def work(jobs: "queue.Queue[dict[str, Any]]") -> None:
     context.set_default_timeout(0)  # the parent keeps the time
     context.add_init_script(FRESH)
     page = context.new_page()
-    job: dict[str, Any] = {
+    arguments: Any = {
         "code": "<p>A browser that cannot draw this is at fault, and no page is.",
         "side": WIDTH,
     }
     while True:
-        print(json.dumps(screenshot(page, **job)), flush=True)
-        job = jobs.get()
+        print(json.dumps({"value": screenshot(page, **arguments)}), flush=True)
+        arguments = jobs.get()["arguments"]
 
 
-def leave() -> NoReturn:
-    """End every process that the browser has started, and then this one."""
+def listen(jobs: "queue.Queue[dict[str, Any]]") -> None:
+    """Queue each line of input. It ends with the parent: then end every process, even if a page hangs."""
+    with contextlib.suppress(OSError, ValueError):
+        for line in sys.stdin:
+            jobs.put(json.loads(line))
     for _ in range(20):
         family = psutil.Process().children(recursive=True)
-        if not family:
-            break
         for process in family:
             with contextlib.suppress(psutil.Error):
                 process.kill()
         psutil.wait_procs(family, timeout=0.25)
+        if not family:
+            break
     shutil.rmtree(FOLDER, ignore_errors=True)
     os._exit(0)
 
 
-def listen(jobs: "queue.Queue[dict[str, Any]]") -> None:
-    """Queue each line of input. The input ends with the parent, and this ends the worker even if a page hangs."""
-    with contextlib.suppress(OSError, ValueError):
-        for line in sys.stdin:
-            jobs.put(json.loads(line))
-    leave()
-
-
-def _cause(error: Exception) -> str:
-    """The error's first line, and the last thing that Chromium wrote to its standard error."""
-    lines = str(error).splitlines() or [""]
-    cause = f"{type(error).__name__}: {lines[0]}"
-    from_chromium = [line for line in lines if "[err]" in line]
-    if isinstance(error, Error) and from_chromium:
-        cause += f" {from_chromium[-1]}"
-    return cause
-
-
 if __name__ == "__main__":
-    FOLDER = os.getcwd()
+    FOLDER, KERNEL = os.getcwd(), runpy.run_path(sys.argv[1])
     if sys.platform == "linux":
-        _kernel()["adopt_orphans"]()
+        KERNEL["adopt_orphans"]()
     waiting: "queue.Queue[dict[str, Any]]" = queue.Queue()
     listener = threading.Thread(target=listen, args=[waiting])
     listener.start()
     try:
         work(waiting)
     except Exception as error:
-        print(_cause(error), file=sys.stderr, flush=True)
+        lines = f"{type(error).__name__}: {error}".splitlines()
+        from_chromium = [line for line in lines if "[err]" in line]
+        print(lines[0], *from_chromium[-1:], file=sys.stderr, flush=True)
     os.close(1)  # the parent reads this as a crash, and ends the input
     listener.join()
