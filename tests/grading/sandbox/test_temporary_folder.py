@@ -33,22 +33,24 @@ def draw():
     except bl.NotMeasured:
         return "not measured"
 
-def grade_all():
-    grades = [bench.grade(bench[0], reply) for bench in (kit, upstream)]
-    grades.append(coding.grade(writes, "f", "assert f() == 1", 2))
-    print(*[grade.status for grade in grades], draw(), sep=",")
+def fill():
+    with contextlib.suppress(OSError), open("small/filler", "ab") as file:
+        file.write(bytes(20 << 20))
+
+def grade_all(before):
+    grades = [lambda bench=bench: bench.grade(bench[0], reply) for bench in (kit, upstream)]
+    grades.append(lambda: coding.grade(writes, "f", "assert f() == 1", 2))
+    grades = [before() or grade() for grade in grades]
+    print(*[grade.status for grade in grades], before() or draw(), sep=",")
     return grades[1].detail
 
 upstream.prepare()
-with contextlib.suppress(OSError), open("small/filler", "wb") as file:
-    file.write(bytes(20 << 20))
-details = [grade_all()]
+details = [grade_all(fill)]
 coding.LINTER.close()  # and a worker that has to start on the full disk
-with contextlib.suppress(OSError), open("small/filler", "ab") as file:
-    file.write(bytes(20 << 20))
+fill()
 details.append(upstream.grade(upstream[0], reply).detail)
 os.remove("small/filler")
-grade_all()
+grade_all(lambda: None)
 print(*details, sep="\\n")
 """
 
