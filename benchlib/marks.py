@@ -42,13 +42,8 @@ QUOTED = (
 REASONING_MARK = re.compile(f"(?P<closes>{CLOSES})|(?P<opens>{OPENS})|{QUOTED}")
 CLOSING_MARK = re.compile(CLOSES)
 TOKEN_MARK = re.compile(f"(?P<token>{TOKEN}|{NEXT_TURN})|{QUOTED}")
-ANY_TOKEN = re.compile(f"{TOKEN}|{NEXT_TURN}")
-# Most replies have no mark, and this finds that out quickly.
-BRACKETED = re.compile(
-    r"[<\[◁][\w|/:]{0,20}?(?i:think|thought|reasoning|scratchpad|channel|unused9|inner_|working_out|begin final)"
-)
 SIGNS = ("<", "[", "◁", "assistantfinal", "analysis")  # every mark holds one of these
-PASSES = 5
+MAX_PASSES = 5
 
 # The wording of reasoning that has no mark.
 DELIBERATES = re.compile(
@@ -63,7 +58,7 @@ DELIBERATES = re.compile(
 ANSWER_TAG = re.compile(r"(?i)<(?P<closes>/)?(?:(?:final[_ -]?)?answer|solution|conclusion|choice)>")
 WRAPPER = re.compile(f"{ANSWER_TAG.pattern}|{QUOTED}")
 OBJECT_START = re.compile(r'(?m)^ ?\{(?=\s{0,20}")')
-OBJECTS_TRIED = 10
+MAX_OBJECTS = 10
 ANSWER_KEYS = (
     "final_answer",
     "answer",
@@ -81,7 +76,7 @@ def split(text: str) -> tuple[str, str]:
     if not any(sign in text for sign in SIGNS):
         return text, ""
     thoughts = []
-    for _ in range(PASSES):  # taking a mark out can uncover another
+    for _ in range(MAX_PASSES):  # taking a mark out can uncover another
         said, thought = split_reasoning(text)
         said = _without_tokens(said)
         thoughts.append(thought)
@@ -119,8 +114,6 @@ def unwrap(text: str, keys: Sequence[str] = ANSWER_KEYS) -> str:
 
 def wrapped(text: str) -> str:
     """What the last `<answer>`, `<final_answer>` or `<solution>` holds, closed or not. "" if there is none."""
-    if not ANSWER_TAG.search(text):
-        return ""
     inner = ""
     start = None
     for mark in WRAPPER.finditer(text):
@@ -140,7 +133,7 @@ def json_value(text: str, keys: Sequence[str]) -> str:
     """The text or number under the first of `keys` in the last JSON object that has one. "" if there is none."""
     decoder = json.JSONDecoder(strict=False)  # models break lines inside strings
     starts = [found.end() - 1 for found in OBJECT_START.finditer(text)]
-    for start in reversed(starts[-OBJECTS_TRIED:]):
+    for start in reversed(starts[-MAX_OBJECTS:]):
         try:
             fields, _ = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
@@ -180,16 +173,11 @@ def _split_at_think(text: str) -> tuple[str, str]:
 
 def _split_at_other_marks(text: str) -> tuple[str, str]:
     """The other marks count outside code and quotes. One that is never closed must start a line."""
-    if not (BRACKETED.search(text) or "assistantfinal" in text or "analysis" in text[:12]):
-        return text, ""
     said: list[str] = []
     thought: list[str] = []
     last_closing = max((found.start() for found in CLOSING_MARK.finditer(text)), default=-1)
     position = 0
-    while True:
-        mark = REASONING_MARK.search(text, position)
-        if mark is None:
-            return "".join(said) + text[position:], "".join(thought)
+    while mark := REASONING_MARK.search(text, position):
         said.append(text[position : mark.start()])
         position = mark.end()
         closing = CLOSING_MARK.search(text, position) if mark["opens"] and position <= last_closing else None
@@ -203,6 +191,7 @@ def _split_at_other_marks(text: str) -> tuple[str, str]:
             return "".join(said), "".join(thought) + text[position:]
         else:
             said.append(mark[0])
+    return "".join(said) + text[position:], "".join(thought)
 
 
 def _starts_line(text: str, position: int) -> bool:
@@ -212,8 +201,7 @@ def _starts_line(text: str, position: int) -> bool:
 
 def _without_tokens(text: str) -> str:
     """The text without a tokenizer's marks, and without the turns that a model went on to invent."""
-    if ANY_TOKEN.search(text):
-        text = TOKEN_MARK.sub(lambda found: "" if found["token"] else found[0], text)
+    text = TOKEN_MARK.sub(lambda found: "" if found["token"] else found[0], text)
     if not text.rstrip().endswith("</s>") or "<s>" in text[1:]:  # in HTML, it ends struck-out text
         return text
     return text.replace("</s>", "").removeprefix("<s>")

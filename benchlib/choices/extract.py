@@ -14,8 +14,6 @@ from benchlib.choices import mentions, prose
 from benchlib.choices.mentions import CJK, VERB, Choice, Mention, mention_at, mentions_in, plain, starts_list
 from benchlib.choices.questions import LETTERS
 
-SHORT = 200  # characters; models repeat such replies, so their readings are remembered
-ONLY_A_LETTER = re.compile(r"(\()?(?P<letter>[A-Z])(?(1)\))\.?")  # "B", "(B)" or "B."
 STANDS_ALONE = re.compile(r"$|[\n.,:!]| [-(]")  # what follows the B in "B", "B, since" or "B - it fits"
 CORRECTS = re.compile(
     r"(?i)(?:^|[.!?] |\n)(?:but |oh,? |no,? )?"
@@ -31,7 +29,7 @@ GOES_ON = re.compile(
 )
 # Firm cues. What follows them is the reply's own answer.
 ANSWER_IS = (
-    r"\b(?:answer|(?:correct|best|right|final|my|appropriate|likely|selected) (?:choice|option))\b"
+    r"\b(?:answer|(?:correct|best|right|final|my|appropriate|likely|selected) (?:choice|option)|correct one)\b"
     r"(?:(?: [\w']+){0,8}? (?:is|be)\b|'? ?[:=\n—–→]| -+>? )"  # "here would be", or a colon
 )
 I_CHOOSE = r"\b(?:I|I'd|I'll|we)(?: \w+)? (?:choose|select|pick|go with|lean towards?)\b"
@@ -56,6 +54,11 @@ FILLER = (
 # Trying every cue at every place is slow. These are their first letters: add that of a new cue.
 CUE_START = r"(?=[abcfijlmorsvw\x80-\U0010ffff])(?=\b|boxed|[^ -~])"
 STATES = re.compile(f"(?im){CUE_START}(?:(?P<firm>{FIRM})|{LOOSE}){FILLER}")
+
+IS_CORRECT = re.compile(  # a cue that follows its choice
+    r"(?i) (?:is|would be) (?:\w+ly |therefore )?"
+    r"(?:correct|the (?:(?:correct|right|best|final|most \w+) )?(?:answer|choice|option))\b(?!\?)| 是?正[确確]"
+)
 
 CLAUSE_END = re.compile(r"[.,:\n]")
 SENTENCE_END = re.compile(r"[.!?\n]")
@@ -105,27 +108,17 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
     """
     if len(text.strip()) > 1 and text.strip() in choices:  # before "C#" loses its mark
         return Choice(choices.index(text.strip()), "leading", text.strip()[:200])
-    alone = ONLY_A_LETTER.fullmatch(text.strip())
-    if alone and alone["letter"] in LETTERS[: len(choices)]:  # the usual reply needs no pattern
-        return Choice(LETTERS.index(alone["letter"]), "leading", alone[0].removesuffix("."))
-    read = _read_short if len(text) <= SHORT else _read
-    found = read(text, _plain_choices(tuple(choices)), cut)
-    if found is None:
-        return Choice(None, "none")
-    return Choice(found.place, found.rule, found.words[:200])
+    found = _read(text, tuple(plain(choice).removesuffix(".") for choice in choices), cut)
+    return found._replace(words=found.words[:200]) if found else Choice(None, "none")
 
 
-@functools.lru_cache(maxsize=1024)
-def _plain_choices(choices: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(plain(choice).removesuffix(".") for choice in choices)
-
-
+@functools.lru_cache(maxsize=4096)  # models repeat their replies
 def _read(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
     """The part that the reply marks as its answer is read first, and then the whole."""
     marked = marks.unwrap(reply)
     parts = [plain(reply)] if marked == reply else [plain(marked), plain(reply)]
     for text in parts:
-        verdict = _last_statement(text, choices) or _leading(text, choices)
+        verdict = _last_statement(text, choices) or _leading(text, choices) or _called_correct(text, choices)
         if verdict and cut and _is_draft(text, verdict):
             return Choice(None, "draft", verdict.choice.words)
         if verdict:
@@ -134,9 +127,6 @@ def _read(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
         return None
     readings = [_trailing(text, choices) or prose.read(text, choices) for text in parts]
     return readings[0] or readings[-1]
-
-
-_read_short = functools.lru_cache(maxsize=4096)(_read)
 
 
 def _is_draft(text: str, verdict: Statement) -> bool:
@@ -163,7 +153,7 @@ def _corrected(after_verdict: str, choices: tuple[str, ...]) -> Choice | None:
 def _leading(text: str, choices: tuple[str, ...]) -> Statement | None:
     """A reply that opens with a choice on its own, and does not go on through the others."""
     lines = text.split("\n")
-    first = _letter_and_text(lines[0], choices) or mention_at(text, 0, choices)
+    first = mention_at(text, 0, choices)
     if first is None:
         return None
     if starts_list(text, first, choices):
@@ -183,14 +173,6 @@ def _leading(text: str, choices: tuple[str, ...]) -> Statement | None:
     return Statement(Choice(first.place, "leading", text[: first.end]), 0, first.end, firm=True)
 
 
-def _letter_and_text(line: str, choices: tuple[str, ...]) -> Mention | None:
-    """A line such as "B right": a letter, and that choice's own text."""
-    for place, choice in enumerate(choices):
-        if choice and line.lower().removesuffix(".") == f"{LETTERS[place]} {choice}".lower():
-            return Mention(0, len(line), place, "bare")
-    return None
-
-
 def _has_label(line: str, first: Mention, choices: tuple[str, ...]) -> bool:
     """Whether what follows "(B)" on this line may be that choice's text, in words that the caller lacks."""
     if first.form != "marked" or VERB.match(line, first.end):
@@ -199,6 +181,25 @@ def _has_label(line: str, first: Mention, choices: tuple[str, ...]) -> bool:
     if choices[first.place] and goes_on_as_sentence:
         return False
     return all(other.place == first.place for other in mentions_in(line, choices) if other.form == "marked")
+
+
+def _called_correct(text: str, choices: tuple[str, ...]) -> Statement | None:
+    """The one choice that "is the correct answer", unless the reply goes on to weigh and pick another."""
+    places, statement = set(), None
+    for cue in IS_CORRECT.finditer(text):
+        sentence = SENTENCE_END.split(text[max(0, cue.start() - 120) : cue.start()])[-1]
+        named = mentions_in(sentence, choices)
+        if named and not (SUPPOSES.search(sentence) or prose.denies(sentence + cue[0])):
+            places |= {mention.place for mention in named}
+            if not sentence[named[-1].end :].strip(" )"):
+                choice = Choice(named[-1].place, "stated", sentence[named[-1].start :] + cue[0])
+                statement = Statement(choice, cue.start(), cue.end(), firm=True)
+    if statement is None or len(places) > 1:
+        return None
+    rest = text[statement.end :]
+    ending = _trailing(rest, choices)
+    was_weighed = ending and sum(other.place == ending.place for other in mentions_in(rest, choices)) > 1
+    return None if was_weighed or prose.conclusion(rest, choices) else statement
 
 
 def _trailing(text: str, choices: tuple[str, ...]) -> Choice | None:

@@ -6,6 +6,7 @@ A reply and the choices' texts are first brought into the one `plain` form that 
 import functools
 import re
 import unicodedata
+from itertools import takewhile
 from typing import NamedTuple
 
 from benchlib.choices.questions import LETTERS
@@ -32,17 +33,14 @@ NOT_APPLICABLE = re.compile(r"(?i)\bN(?: ?/ ?|\.)A\b")
 BULLET = re.compile(r"^[-•>] ")
 
 
+@functools.lru_cache(maxsize=1024)  # choices come again with every reply
 def plain(text: str) -> str:
     """The text without markup, blank lines or doubled spaces. A box reads "boxed: B", and a tag "Answer: B"."""
-    if not text.isascii():
-        text = LISTING_COMMA.sub("/", text).translate(PUNCTUATION)
-        text = unicodedata.normalize("NFKC", text)
+    text = unicodedata.normalize("NFKC", LISTING_COMMA.sub("/", text).translate(PUNCTUATION))
     text = BOX.sub(" boxed: ", text).replace("<|end_of_box|>", " ")
     text = MARKUP.sub("", SPACE.sub(" ", text))
     text = CLOSING_TAG.sub("\n", ANSWER_TAG.sub("\nAnswer: ", text))
-    text = NOT_APPLICABLE.sub("not applicable", text)
-    if not text.isascii():
-        text = SCRIPT_CHANGE.sub(" ", text)
+    text = SCRIPT_CHANGE.sub(" ", NOT_APPLICABLE.sub("not applicable", text))
     lines = [BULLET.sub("", " ".join(line.split())) for line in text.splitlines()]
     return "\n".join(line for line in lines if line)
 
@@ -83,6 +81,8 @@ AFTER_BARE = (
     f"|{OPERATOR})"  # not "D = 3"
 )
 
+LETTER_AND_REST = re.compile(r"(?P<letter>[A-Z])(?: |[-.](?=[^\W\d]))?")
+PIECE = re.compile(r"\d+|[^\W\d]+|[^ ]")  # a number, a word, a sign or a line break
 LISTS = re.compile(  # what stands between "A, B" or "A or B"
     r"(?i)[ ,]{0,2}(?:(?:or|and|/|&|或者?|和|与|與|以?及) ?)?(?:boxed: )?"
 )
@@ -119,16 +119,32 @@ def mention_at(text: str, start: int, choices: tuple[str, ...]) -> Mention | Non
     if re.match(rf"(?m)[{small_letters}]\.?$", text[start : start + 3]):
         return Mention(start, start + 1, small_letters.index(text[start]), "bare")
     found = _pattern(choices).match(text, start)
-    return _mention(found) if found else None
+    readings = [_mention(found) if found else None, _letter_and_text(text, start, choices)]
+    return max(filter(None, readings), key=lambda mention: mention.end, default=None)
+
+
+def _letter_and_text(text: str, start: int, choices: tuple[str, ...]) -> Mention | None:
+    """A letter and then that choice's text: "B right", or with no space "C3" and "C-40", where its start will do."""
+    found = LETTER_AND_REST.match(text, start)
+    if found is None or (place := LETTERS.index(found["letter"])) >= len(choices):
+        return None
+    own = PIECE.findall(choices[place].lower())
+    written = PIECE.finditer(text, found.end(), found.end() + 300)
+    same = list(takewhile(lambda pair: pair[0][0].lower() == pair[1], zip(written, own, strict=False)))
+    if not any(piece.isalnum() for _, piece in same):
+        return None
+    end = same[-1][0].end()
+    may_be_words = found[0].endswith(" ") or text[start + 1].islower()  # "A dog lies here", "An"
+    if may_be_words and (len(same) < len(own) or text[end : end + 1] not in ".\n"):
+        return None
+    return Mention(start, end, place, "bare")
 
 
 def starts_list(text: str, first: Mention, choices: tuple[str, ...]) -> bool:
     """Whether another choice follows this one at once, as in "A or B"."""
     gap = LISTS.match(text, first.end)
-    if gap is None:
-        return False
-    second = mention_at(text, gap.end(), choices)
-    if second is None or second.place == first.place:
+    second = mention_at(text, gap.end(), choices) if gap else None
+    if gap is None or second is None or second.place == first.place:
         return False
     is_its_text = second.form == "text" or (first.form, second.form) == ("marked", "bare")
     if is_its_text and not gap[0].strip():  # "(B) A is closer"
@@ -163,8 +179,7 @@ def _pattern(choices: tuple[str, ...]) -> re.Pattern[str]:
     longest_first = sorted(range(len(choices)), key=lambda place: -len(choices[place]))
     texts = "|".join(f"(?P<text{place}>{wordings[place]})" for place in longest_first)
 
-    article = rf"(?!A (?:{wordings[0]})\.?$){ARTICLE}"  # "A left" is a letter and its text
-    bare = f"{BEFORE_BARE}(?!{article}|{PRONOUN})(?P<bare>{letter}){AFTER_BARE}"
+    bare = f"{BEFORE_BARE}(?!{ARTICLE}|{PRONOUN})(?P<bare>{letter}){AFTER_BARE}"
     return re.compile(f"{WORD_START}(?:{marked}|(?:{texts}){WORD_END}|{bare})", re.MULTILINE)
 
 

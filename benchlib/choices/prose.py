@@ -26,6 +26,13 @@ NONE_OF = re.compile(  # the list in "none of the options (A. red, B. blue) fits
 ASIDE = re.compile(  # "If A were nearer, ..."
     r"(?i)(?:\bif |如果|虽然|尽管|^相[比对较]|^[与和](?=[^,]{1,30}相比))[^,]{0,150},"
 )
+INFERS = r"(?:mean|mak|suggest|indicat|impl|show|correspond|match|leav|giv|lead|result|equal)\w{0,4}\b"
+SUBORDINATE = re.compile(  # "As X, ...", "..., which eats X" and "because X", but not "which means X" or "which is X"
+    r"(?i)^(?:as|since|because|given|when|although|though|while|whereas|despite)\b.{0,300}?, (?!and |but |while )"
+    rf"|, (?:(?:which|who|whose|where) |(?=[a-z]{{2,15}}ing ))(?!{INFERS}|(?:is|are|would be) (?!\w+e[dn] ))[^,;]*"
+    r"|(?:\b(?:because|since|due to|as (?:it|they))|, as)\b[^,;]*"
+    rf"|\b(?:that|which) (?!is\b|{INFERS})[a-z]+s\b[^,;]{{0,200}}?(?= is\b|[,;]|$)"
+)
 DESCRIBES = re.compile(  # a "not" that says what was asked for: "the one that does not fit is (B)"
     r"(?i)\b(?:that|which) \w{2,5}(?: not|n't|not)\b(?=[^,]{0,80} is\b)|[不没](?=[^,]{0,30}的[^,不]{0,6}是)"
 )
@@ -49,7 +56,7 @@ DECLINES = re.compile(
     r"|(?:无法|不能|难以|很难)\w{0,6}?(?:确定|判断|回答|识别|选择|提供)|抱歉|对不起|没有正确"
 )
 DENIES = re.compile(
-    r"(?i)\b(?:not|cannot|neither|nor|wrong|incorrect|unlikely|less|least|too|if|whether)\b|n't"
+    r"(?i)\b(?:not|cannot|neither|nor|wrong|incorrect|unlikely|less|least|too|if|whether|I doubt)\b|n't"
     r"|(?<!the )(?<!\()\?"  # a question, but not "the ? stands for"
     r"|\b(?:f[au]rther|lighter|brighter)\b"  # questions ask which is closer or darker
     r"|不(?![难仅同过])|没有|无法|并非|错[误的]|排除|无关|^而?其[他余它]|是否|[❌✗✘]"
@@ -73,9 +80,6 @@ ANNOUNCES = re.compile(  # a last sentence that ends with its choice: "My pick i
     r"(?:[=>→\[]|\b(?:is|be|say) |[:是为选图项])\W{0,2}[A-Z]\W{0,3}$"
 )
 
-# Half of the sentences in BLINK's replies are repeats, so what was found in one is remembered for a while.
-remembered = functools.lru_cache(maxsize=1024)
-
 
 class Claim(NamedTuple):
     """What one sentence speaks for."""
@@ -91,7 +95,7 @@ def read(text: str, choices: tuple[str, ...]) -> Choice | None:
     """The choice of the first rule whose sentences all speak for one and the same choice."""
     text = NONE_OF.sub("options", THE_OTHERS.sub("", text))
     claims = [_claim(sentence, choices) for sentence in SENTENCE.split(text)]
-    declining = [number for number, claim in enumerate(claims) if _declines(claim.sentence)]
+    declining = [number for number, claim in enumerate(claims) if DECLINES.search(claim.sentence)]
     speaking = [claim for claim in claims if claim.places]
     # "I cannot tell" withdraws what was said before it, except for a letter or the opening sentence.
     since_declining = claims[declining[-1] :] if declining else claims
@@ -142,22 +146,11 @@ def denies(clause: str) -> bool:
     return bool(DENIES.search(DESCRIBES.sub("", clause)))
 
 
-@remembered
-def _declines(sentence: str) -> bool:
-    return bool(DECLINES.search(sentence))
-
-
 def _concluding(claims: list[Claim], choices: tuple[str, ...]) -> list[Claim]:
     """What the sentences speak for from a word such as "therefore" on."""
-    endings = [_from_therefore(claim.sentence) for claim in claims]
-    concluding = [_claim(ending, choices) for ending in endings if ending]
+    words = [CONCLUDES.search(claim.sentence) or IT_IS.search(claim.sentence) for claim in claims]
+    concluding = [_claim(word.string[word.start() :].lstrip(",; "), choices) for word in words if word]
     return [claim for claim in concluding if claim.places]
-
-
-@remembered
-def _from_therefore(sentence: str) -> str:
-    word = CONCLUDES.search(sentence) or IT_IS.search(sentence)
-    return sentence[word.start() :].lstrip(",; ") if word else ""
 
 
 def _announces(sentence: str, choices: tuple[str, ...]) -> bool:
@@ -176,12 +169,9 @@ def _not_rejected(text: str, choices: tuple[str, ...]) -> list[Claim]:
         if denies(BREAK.split(before)[-1]) or denies(BREAK.split(after)[0]) or CONTRAST.search(before):
             return []
         claims.append(Claim(text[mention.start : mention.end], {mention.place}))
-        if claims[-1].places != claims[0].places:  # two letters decide nothing, whatever follows
-            break
     return claims
 
 
-@remembered
 def _places_by_name(choices: tuple[str, ...]) -> dict[int, int]:
     """Where choices such as "Box B" are listed: {1: 0, 0: 1} for the choices "Box B" and "Box A"."""
     places = {}
@@ -192,8 +182,19 @@ def _places_by_name(choices: tuple[str, ...]) -> dict[int, int]:
     return places
 
 
-@remembered
+@functools.lru_cache(maxsize=1024)  # half of the sentences in BLINK's replies are repeats
 def _claim(sentence: str, choices: tuple[str, ...]) -> Claim:
+    """What a sentence speaks for. Where its clauses name different choices in words, the main clause decides."""
+    whole = _by_clauses(sentence, choices)
+    if whole.marked or not whole.places:
+        return whole
+    main = _by_clauses(SUBORDINATE.sub(" ", sentence).strip(), choices)
+    return (
+        main._replace(sentence=sentence) if len(main.places) == 1 and main.places != whole.places else whole
+    )
+
+
+def _by_clauses(sentence: str, choices: tuple[str, ...]) -> Claim:
     """A sentence speaks for the choices of a clause that names one and denies nothing: the first that prefers."""
     named = _places_by_name(choices)
     claims = []
@@ -224,6 +225,4 @@ def _without(clause: str, mentions: list[Mention]) -> str:
 
 def _meant(mention: Mention, named: dict[int, int]) -> int:
     """In prose, a bare B is the point or box that is called B, under whichever letter it is listed."""
-    if mention.form == "bare":
-        return named.get(mention.place, mention.place)
-    return mention.place
+    return named.get(mention.place, mention.place) if mention.form == "bare" else mention.place

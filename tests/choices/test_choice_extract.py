@@ -122,7 +122,19 @@ def test_any_text_gives_a_valid_choice_and_a_final_answer_wins(noise, choices):
 
 
 @pytest.mark.parametrize(
-    "piece", ["answer is ", "(A) or (B) ", "if ", " ", "not ", "answer: (A) is not ", "答案是", "\n("]
+    "piece",
+    [
+        "answer is ",
+        "(A) or (B) ",
+        "if ",
+        " ",
+        "not ",
+        "answer: (A) is not ",
+        "答案是",
+        "\n(",
+        "A or B is correct ",
+        "that eats ",
+    ],
 )
 def test_a_reply_that_loops_is_read(piece):
     assert extract(piece * 10_000 + "\nNo more.", POINTS).place is None
