@@ -14,6 +14,7 @@ from benchlib.choices import mentions, prose
 from benchlib.choices.mentions import CJK, VERB, Choice, Mention, mention_at, mentions_in, plain, starts_list
 from benchlib.choices.questions import LETTERS
 
+ONLY_A_LETTER = re.compile(r"(\()?(?P<letter>[A-Z])(?(1)\))\.?")  # "B", "(B)" or "B."
 STANDS_ALONE = re.compile(r"$|[\n.,:!]| [-(]")  # what follows the B in "B", "B, since" or "B - it fits"
 CORRECTS = re.compile(
     r"(?i)(?:^|[.!?] |\n)(?:but |oh,? |no,? )?"
@@ -108,6 +109,9 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
     """
     if len(text.strip()) > 1 and text.strip() in choices:  # before "C#" loses its mark
         return Choice(choices.index(text.strip()), "leading", text.strip()[:200])
+    alone = ONLY_A_LETTER.fullmatch(text.strip())
+    if alone and alone["letter"] in LETTERS[: len(choices)]:  # compiling the choices' pattern is most of the work
+        return Choice(LETTERS.index(alone["letter"]), "leading", alone[0].removesuffix("."))
     found = _read(text, tuple(plain(choice).removesuffix(".") for choice in choices), cut)
     return found._replace(words=found.words[:200]) if found else Choice(None, "none")
 
