@@ -15,9 +15,8 @@ from scipy import ndimage
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
-from benchlib.benchmarks.blink.markers import recovery
-from benchlib.benchmarks.blink.markers.drawing import Point
-from benchlib.benchmarks.blink.markers.erasing import Marker, erase
+from benchlib.benchmarks.blink.markers import finding
+from benchlib.benchmarks.blink.markers.drawing import Marker, Point, erase, point
 from benchlib.files import images
 
 SETTINGS = [("cyan", 5), ("red", 5), ("gray", 10), ("red", 15)]
@@ -32,7 +31,7 @@ def main(data: str, folder: Path) -> None:
     kept = []
     for task in bench:
         released = images.to_pil(task.images[0])
-        found = recovery.find(released)
+        found = finding.stamps(released)
         if not found:
             unsure.append(task.id)
             continue
@@ -40,7 +39,7 @@ def main(data: str, folder: Path) -> None:
         under, around = chroma(erased, found)
         if around >= COLOURFUL:
             kept.append(under / around)
-        points = [marker.point for marker in found]
+        points = [point(marker.label, marker.x, marker.y) for marker in found]
         clean = replace(task, images=[images.to_bytes(erased)], hidden={"points": points})
         drawn = [images.to_pil(markers.draw(clean, color, radius)[0]) for color, radius in SETTINGS]
         if all(equal_away_from(points, image, released) for image in drawn):
@@ -57,8 +56,8 @@ def chroma(image: Image.Image, found: list[Marker]) -> tuple[float, float]:
     """The mean chroma where the labels were, and 8 to 13 pixels from there."""
     _, blue, red = np.moveaxis(np.asarray(image.convert("YCbCr"), dtype=float) - 128, 2, 0)
     outside = np.ones(blue.shape, dtype=bool)
-    for tag in found:
-        outside[max(0, tag.top) : tag.top + tag.height, max(0, tag.left) : tag.left + tag.width] = False
+    for marker in found:
+        marker.box.of(outside)[:] = False
     distance, colour = ndimage.distance_transform_edt(outside), np.hypot(blue, red)
     return colour[distance == 0].mean(), colour[(distance >= 8) & (distance <= 13)].mean()
 

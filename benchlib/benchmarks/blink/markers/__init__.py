@@ -1,41 +1,33 @@
 """Questions about marked points, with the markers kept apart from the images so that they can be varied."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import pandas as pd
 from PIL import Image, ImageColor
 
 from benchlib import files
 from benchlib.benchmarks import blink, datafiles, hub, selection
 from benchlib.benchmarks.blink import wording
 from benchlib.benchmarks.blink.markers import drawing, finding, points, scenes
-from benchlib.benchmarks.blink.markers.drawing import SHAPES, SIDES, Point, check, draw, point
-from benchlib.benchmarks.blink.markers.erasing import erase
+from benchlib.benchmarks.blink.markers.drawing import draw, point
 from benchlib.benchmarks.blink.markers.finding import find
 from benchlib.benchmarks.blink.wording import PROBE
-from benchlib.core import BenchlibError, Benchmark, ModelLike, Task, counted
-from benchlib.files import images
+from benchlib.core import BenchlibError, Benchmark, ModelLike, Task, unknown
+from benchlib.files.images import to_bytes, to_pil
 from benchlib.files.readers import fold
 
-__all__ = ["check", "draw", "find", "load", "redraw", "released", "styles", "wording"]
-_COLOR = "|".join(ImageColor.colormap)
-NAMES_A_COLOR = re.compile(
-    rf"\b(({_COLOR}) (circle|ring|dot|marker|mark|point|square|cross)(e?s)?|(circled|marked) in ({_COLOR}))\b",
-    re.IGNORECASE,
+__all__ = ["draw", "find", "load", "published", "redraw", "released", "styles", "wording"]
+COLOR = "|".join(ImageColor.colormap)
+NAMES_A_COLOR = (
+    rf"(?i)\b(({COLOR}) (circle|ring|dot|mark|point|square|cross)\w*|(circled|marked) in ({COLOR}))\b"
 )
-SCENES_PER_PHOTO = 3  # generated scenes for each question on the stereo photo
 SHORT_NAMES = {**points.CATEGORIES, "probe": PROBE, fold(PROBE): PROBE}
-DEPTH = "Relative_Depth"
-APPROXIMATION = (
-    "This is an approximation: BLINK's unmarked images were not released, so its markers are painted out "
-    "and drawn anew. {} of {} images are left out, because their markers were not found for sure{}."
-)
-# Stored with a run, so that it is never paired with one whose photos were painted otherwise.
-RECIPE = {"paint": 2}
-Found = tuple[list[Task], Mapping[str, Any], list[str]]  # the tasks, their source, and notes on it
-MAX_SCALE = 4
+DETAILS = ["low", "high", "auto"]  # how finely a server looks at an image
+RANGES = {"radius": (1, drawing.MAX_SIZE), "quality": (1, 100), "scale": (0.01, 4)}
+Found = tuple[list[Task], dict[str, Any], list[str]]  # the tasks, their source, and notes on it
 
 
 def load(
@@ -49,6 +41,7 @@ def load(
     protocol: str = "kit",
     judge: ModelLike | None = None,
     encoding: str | None = None,
+    images: files.PathLike | None = None,
 ) -> Benchmark:
     """Load BLINK questions whose images are unmarked, ready for `markers.draw`.
 
@@ -59,194 +52,142 @@ def load(
             or depth for BLINK, which also has "Semantic_Correspondence" and "Functional_Correspondence".
             "probe" adds generated questions that ask only what is marked.
         limit: The most questions to take, from the categories in turn.
-        count: How many scenes "starter" generates for each category. Depth and correspondence get
-            a third as many stereo questions besides.
+        count: How many scenes "starter" generates for each category, beside a third as many stereo photos.
         seed: Which scenes it generates.
         side: Larger images are shrunk to this longest side, in pixels.
         shape: The shape that will be drawn. Any but "ring" takes the circles out of BLINK's own prompt.
         protocol: Whose rules read a reply, "kit" or "upstream".
         judge: A model that reads the replies that the rules cannot.
         encoding: That of a points file which is not UTF-8, such as "cp1252".
+        images: A further folder in which the pictures that a file names may lie.
 
     Returns:
         A benchmark whose tasks have their points in `hidden["points"]`.
 
     Example:
         >>> from benchlib import markers
-        >>> bench = markers.load(categories="depth", limit=2)
-        >>> [task.reference for task in bench]
-        ['(A)', '(B)']
-        >>> [point["label"] for point in bench[0].hidden["points"]]
+        >>> [point["label"] for point in markers.load(limit=1)[0].hidden["points"]]
         ['A', 'B']
     """
     datafiles.check_whole("count", count, least=1)
     datafiles.check_whole("seed", seed, least=0)
     datafiles.check_whole("side", side, least=64)
+    datafiles.check_limit(limit)
     if isinstance(categories, str):
         categories = [name for name in categories.split(",") if name.strip()]
-    categories = [SHORT_NAMES.get(fold(name), name) for name in categories] if categories else None
-    real = [name for name in categories or [] if name != PROBE]
-    probes = bool(categories) and real != categories
-    points_file = None if data in ("starter", "hub") else points.locate(hub.local_path(data))
-    if data == "starter" or (probes and not real):
-        tasks, source, notes = _generated(categories, limit, count, seed)
-    elif points_file:
-        tasks, source, notes = _own(data, points.read(points_file, encoding), real, limit)
+    names = [SHORT_NAMES.get(fold(name), name) for name in categories or []]
+    real = [name for name in names if name != PROBE]
+    if data == "starter" or (names and not real):
+        tasks, source, notes = _generated(names, limit, count, seed)
     else:
-        tasks, source, notes = _from_photos(data, real, limit, fold(shape))
-    if probes and source["data"] != "starter":
-        generated, _, _ = _generated([PROBE], limit, count, seed)
-        tasks, source = [*tasks, *generated], {**source, "count": count, "seed": seed}
-    source = {**source, "categories": categories, "limit": limit, "side": side}
+        if data != "hub" and (path := points.locate(hub.local_path(data))):
+            tasks, source, notes = _own(data, points.read(path, encoding, images), real, limit)
+        else:
+            tasks, source, notes = _painted_out(data, real, limit, fold(shape), images)
+        if PROBE in names:
+            tasks += _generated([PROBE], limit, count, seed)[0]
+            source |= {"count": count, "seed": seed}
+    source |= {"categories": names or None, "limit": limit, "side": side}
     bench = blink.build([_shrunk(task, side) for task in tasks], source, protocol=protocol, judge=judge)
     return replace(bench, notes=[*bench.notes, *notes])
 
 
-def _generated(categories: selection.Names, limit: int | None, count: int, seed: int) -> Found:
-    """`limit` takes from the categories in turn and in order, which keeps the answers balanced."""
-    known = list(dict.fromkeys(kind.category for kind in scenes.MARKED))
-    wanted = selection.names(categories or known, [*known, PROBE], "category")
-    datafiles.check_limit(limit)
+def _generated(categories: Sequence[str], limit: int | None, count: int, seed: int) -> Found:
+    """Each round has one scene of each kind, and every third the photos. So any `limit` has balanced answers."""
+    wanted = selection.names(
+        categories or list(wording.BY_CATEGORY), [*wording.BY_CATEGORY, PROBE], "category"
+    )
     kinds = [kind for kind in scenes.MARKED + scenes.PROBES if kind.category in wanted]
-    chosen = _in_turn(kinds, count)[:limit]
-    tasks = [kind.task(number, seed) for kind, number in chosen]
-    notes = [scenes.CREDIT] if any(kind.origin == "photo" for kind, _ in chosen) else []
-    return tasks, {"data": "starter", "official": False, "count": count, "seed": seed}, notes
-
-
-def _in_turn(kinds: Sequence[scenes.Kind], count: int) -> list[tuple[scenes.Kind, int]]:
-    """The kind and number of each question: one of each scene in every round, and photos after every third."""
     order = []
     for number in range(count):
         order += [(kind, number) for kind in kinds if kind.origin != "photo"]
-        if (number + 1) % SCENES_PER_PHOTO == 0:
-            order += [(kind, number // SCENES_PER_PHOTO) for kind in kinds if kind.origin == "photo"]
-    return order
+        order += [(kind, number // 3) for kind in kinds if kind.origin == "photo" and number % 3 == 2]
+    tasks = [kind.task(number, seed) for kind, number in order[:limit]]
+    notes = [scenes.CREDIT] if any(kind.origin == "photo" for kind, _ in order[:limit]) else []
+    return tasks, {"data": "starter", "official": False, "count": count, "seed": seed}, notes
 
 
-def _own(
-    data: files.PathLike, tasks: Sequence[Task], categories: selection.Names, limit: int | None
+def _own(data: files.PathLike, rows: datafiles.Rows, categories: Sequence[str], limit: int | None) -> Found:
+    """A user's questions, with a note if one names the marker's colour."""
+    tasks = selection.select(rows.tasks, categories, limit=limit)
+    named = re.search(NAMES_A_COLOR, "\n".join(task.fields["prompt"] for task in tasks))
+    notes = [f"A question says {named[0]!r}, which is untrue under any other colour."] if named else []
+    left_out = {"faulty_rows": rows.faults} if rows.faults else {}
+    return tasks, {"data": str(data), "official": False, **left_out}, notes
+
+
+def _painted_out(
+    data: files.PathLike, names: Sequence[str], limit: int | None, shape: str, images: files.PathLike | None
 ) -> Found:
-    """A user's questions, with notes on what could mislead."""
-    tasks = selection.select(tasks, categories, limit=limit)
-    notes = []
-    pictures = len({task.cluster for task in tasks})
-    if pictures < len(tasks):
-        notes.append(
-            f"These {len(tasks)} questions share {counted(pictures, 'image')}. Intervals and tests "
-            "treat the questions on one image as a cluster, so more images narrow them most."
-        )
-    for task in tasks:
-        named = NAMES_A_COLOR.search(task.fields["prompt"])
-        if named:
-            notes.append(f"A question says {named[0]!r}, which is untrue under any other colour.")
-            break
-    return tasks, {"data": str(data), "official": False}, notes
+    """BLINK's questions about points, except those whose markers were not found for sure."""
+    names = selection.names(
+        names or ["Relative_Depth"], list(wording.LABELS), "category with labelled points"
+    )
+    bench = blink.load(data, names, limit=limit, images=images)
+    tasks, unsure = [], []
+    for task in bench:
+        if found := finding.unmarked(task, list(map(to_pil, task.images))):
+            marked, clean = found
+            fields = {name: wording.for_any_marker(text, shape) for name, text in task.fields.items()}
+            hidden = {**task.hidden, "points": marked}
+            tasks.append(replace(task, fields=fields, images=list(map(to_bytes, clean)), hidden=hidden))
+        else:
+            unsure.append(task.id)
+    if not tasks:
+        raise BenchlibError(f"{data}: BLINK's markers were found in none of {len(bench)} images.")
+    note = (
+        "This is an approximation: BLINK's unmarked images were not released, so its markers are painted out "
+        f"and drawn anew. {len(unsure)} of {len(bench)} images are left out, as their markers were not found."
+    )
+    # Redrawn images never stand beside published scores, nor are they paired with those of another recipe.
+    source = {"official": False, "redrawn": True, "left_out": unsure, "recipe": {"paint": 2}}
+    return tasks, {**bench.source, **source}, [note]
 
 
 def _shrunk(task: Task, side: int) -> Task:
     """The task with no image larger than `side`. Markers are drawn afterwards, in the pixels that are sent."""
-    pictures = list(task.images)
-    marked = list(task.hidden["points"])
+    pictures, marked = [], []
     for number, data in enumerate(task.images):
-        image = images.to_pil(data)
-        full_size = image.size
-        if max(full_size) > side:
-            image.thumbnail((side, side), Image.Resampling.LANCZOS)
-            pictures[number] = images.to_bytes(image)
-            marked = [_scaled(at, full_size, image.size) if at["image"] == number else at for at in marked]
+        image = to_pil(data)
+        width, height = image.size
+        image.thumbnail((side, side), Image.Resampling.LANCZOS)
+        pictures.append(to_bytes(image) if max(width, height) > side else data)
+        for at in task.hidden["points"]:
+            if at["image"] == number:  # the middle of its pixel is scaled
+                x, y = (at["x"] + 0.5) * image.width / width, (at["y"] + 0.5) * image.height / height
+                marked.append(point(at["label"], x - 0.5, y - 0.5, number))
     return replace(task, images=pictures, hidden={**task.hidden, "points": marked})
 
 
-def _scaled(at: Point, old_size: tuple[int, int], new_size: tuple[int, int]) -> Point:
-    """Where the middle of the point's pixel lies in the resized image."""
-    x = (at["x"] + 0.5) * new_size[0] / old_size[0]
-    y = (at["y"] + 0.5) * new_size[1] / old_size[1]
-    return point(at["label"], x - 0.5, y - 0.5, at["image"])
-
-
-# BLINK's own photos, with their markers found and painted out
-
-
-def _from_photos(
-    data: files.PathLike, categories: Sequence[str] | None, limit: int | None, shape: str
-) -> Found:
-    """BLINK's questions about points, except those whose markers were not found for sure."""
-    names = selection.names(categories or [DEPTH], list(wording.LABELS), "category with labelled points")
-    released = blink.load(data, names, limit=limit)
-    tasks, unsure = [], []
-    for task in released:
-        found = finding.unmarked(task, [images.to_pil(image) for image in task.images])
-        if found is None:
-            unsure.append(task.id)
-            continue
-        marked, clean = found
-        fields = {name: wording.for_any_marker(text, shape) for name, text in task.fields.items()}
-        hidden = {**task.hidden, "points": marked}
-        tasks.append(replace(task, fields=fields, images=list(map(images.to_bytes, clean)), hidden=hidden))
-    if not tasks:
-        kinds = " and ".join(names)
-        raise BenchlibError(f"{data}: BLINK's markers were found in none of {len(released)} {kinds} images.")
-    listed = f" ({', '.join(unsure)})" if unsure else ""
-    note = APPROXIMATION.format(len(unsure), len(released), listed)
-    # Not official: redrawn images must never stand beside published scores as the same benchmark.
-    source = {**released.source, "official": False, "redrawn": True, "left_out": unsure}
-    return tasks, {**source, "recipe": RECIPE}, [note]
-
-
-def released(bench: Benchmark) -> Benchmark:
-    """Load the questions of a marker study as BLINK released them, for the control that goes with `redraw`.
-
-    Args:
-        bench: From `markers.load`, on BLINK's own photos.
-
-    Returns:
-        The same questions under the same rules, with BLINK's markers still in the images.
-
-    Example:
-        >>> from benchlib import markers
-        >>> markers.released(markers.load(limit=1))
-        Traceback (most recent call last):
-        benchlib...BenchlibError: The control needs BLINK's own photos, and starter has no markers to paint out.
-    """
+def released(bench: Benchmark, images: files.PathLike | None = None) -> Benchmark:
+    """The questions of `markers.load` as BLINK released them, for the control that goes with `redraw`."""
     data = bench.source["data"]
     if not bench.source.get("redrawn"):
         raise BenchlibError(f"The control needs BLINK's own photos, and {data} has no markers to paint out.")
-    tasks = [task for task in bench if task.category != wording.PROBE]
-    original = blink.load(data, sorted({task.category for task in tasks}), ids=[task.id for task in tasks])
+    category_of = {task.id: task.category for task in bench if task.category != PROBE}
+    original = blink.load(data, sorted(set(category_of.values())), ids=list(category_of), images=images)
     return replace(bench, tasks=original.tasks)
 
 
 def redraw(task: Task) -> list[bytes]:
-    """Paint out the markers in a task's images, and draw them again in red and at the size that they had.
-
-    Args:
-        task: A question with labelled points, whose markers are in its images.
-
-    Returns:
-        The images, as PNG.
-
-    Example:
-        >>> import benchlib as bl
-        >>> from benchlib import markers
-        >>> task = bl.load("blink", categories="Relative_Depth")[0]
-        >>> [redrawn] = markers.redraw(task)
-        >>> markers.find(redrawn) == markers.find(task.images[0])
-        True
-    """
-    pictures = [images.to_pil(data) for data in task.images]
+    """A released task's images, with their markers painted out and drawn again in red, at the size that they had."""
+    pictures = list(map(to_pil, task.images))
     found = finding.of_question(task, pictures)
     if found is None:
         raise BenchlibError(f"{task.id}: its markers were not found for sure.")
     redrawn = []
     for picture, markers in zip(pictures, found, strict=True):
-        points = [{**marker.point, "image": 0} for marker in markers]
-        clean = replace(task, images=[images.to_bytes(erase(picture, markers))], hidden={"points": points})
-        redrawn += drawing.draw(clean, radius=round(sum(marker.radius for marker in markers) / len(markers)))
+        marked = [point(marker.label, marker.x, marker.y) for marker in markers]
+        clean = replace(task, images=[to_bytes(drawing.erase(picture, markers))], hidden={"points": marked})
+        redrawn += draw(clean, radius=round(sum(marker.radius for marker in markers) / len(markers)))
     return redrawn
 
 
-# A base style for a marked image, and the styles that differ from it in one thing
+def published(varied: str) -> pd.DataFrame:
+    """The `score` that BLINK's authors report for each category under each "color" or "radius"."""
+    table = pd.read_csv(files.shipped("data", "markers", "published.csv"))
+    table = table[table.varied == varied].rename(columns={"value": varied})
+    return table.assign(score=table.accuracy / 100)[["category", varied, "score"]]
 
 
 @dataclass(frozen=True)
@@ -271,48 +212,23 @@ def styles(
     width: float = 3,
     detail: str = "low",
 ) -> dict[str, Style]:
-    """Check the settings of a robustness study, and list its changes.
-
-    Args:
-        colors: As in `markers.draw`. The first is the base, here and in the next three.
-        radii: In pixels.
-        shapes: Any of "ring", "dot", "square" and "cross".
-        labels: Where a label stands: any of "above", "below", "right" and "left".
-        qualities: Of JPEG, from 1 to 100. The base is PNG.
-        scales: Factors for the marked image's sides, up to 4. The base is 1.
-        width: The line's width in pixels.
-        detail: As in `markers.check`.
-
-    Returns:
-        Each style by the name of its change. The base is "none".
-
-    Example:
-        >>> from benchlib import markers
-        >>> list(markers.styles(["red", "gray"], [5], qualities=[30]))
-        ['none', 'color gray', 'quality 30']
-    """
-    check(colors, radii, width=width, detail=detail)
-    if not shapes or not labels:
-        raise BenchlibError("Give at least one shape and one place for the label: the first is the base.")
-    shapes = selection.names(shapes, SHAPES, "shape")
-    labels = selection.names(labels, SIDES, "place for the label")
-    if not all(isinstance(quality, int) and 1 <= quality <= 100 for quality in qualities):
-        raise BenchlibError(f"A JPEG quality is a whole number from 1 to 100, not {list(qualities)}.")
-    if not all(isinstance(scale, int | float) and 0 < scale <= MAX_SCALE for scale in scales):
-        raise BenchlibError(f"A scale is above 0 and at most {MAX_SCALE}, not {list(scales)}.")
-
+    """Check a study's settings, and name its changes. "none" is the base, with the first of the first four lists."""
+    if detail not in DETAILS:
+        raise unknown("detail", detail, DETAILS)
+    if not (colors and radii and shapes and labels):
+        raise BenchlibError("Give at least one colour, radius, shape and place for the label.")
+    if len(set(map(drawing.rgb, colors))) < len(colors) or len(set(radii)) < len(radii):
+        raise BenchlibError(f"Give different colours and different radii, not {colors} and {radii}.")
+    shapes = selection.names(shapes, drawing.SHAPES, "shape")
+    labels = selection.names(labels, drawing.SIDES, "place for the label")
+    drawing.check_range("line width", width, 1, drawing.MAX_SIZE)
+    varied: dict[str, Sequence[Any]] = {"color": colors, "radius": radii, "shape": shapes, "label": labels}
     base = Style(colors[0], radii[0], shapes[0], labels[0])
-    varied: dict[str, Sequence[Any]] = {
-        "color": colors,
-        "radius": radii,
-        "shape": shapes,
-        "label": labels,
-        "quality": qualities,
-        "scale": scales,
-    }
     found = {"none": base}
-    for name, values in varied.items():
+    for name, values in (varied | {"quality": qualities, "scale": scales}).items():
         for value in values:
+            if name in RANGES:
+                drawing.check_range(name, value, *RANGES[name])
             if value != getattr(base, name):
                 found[f"{name} {value}"] = replace(base, **{name: value})
     return found

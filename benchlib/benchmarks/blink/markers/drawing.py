@@ -1,14 +1,15 @@
-"""Draws markers and their labels. Pixels that neither covers stay exactly as they were."""
+"""Draws markers and their labels, and paints them out. Pixels away from them stay exactly as they were."""
 
-import difflib
-import functools
 import math
 import re
-from collections.abc import Iterable, Sequence
-from typing import TypedDict
+from collections.abc import Sequence
+from numbers import Real
+from typing import NamedTuple, TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw, ImageFont
+from scipy import ndimage
 
 from benchlib.core import BenchlibError, Task, unknown
 from benchlib.files import images
@@ -16,12 +17,11 @@ from benchlib.files.readers import fold
 
 SHAPES = ["ring", "dot", "square", "cross"]
 SIDES = ["above", "below", "right", "left"]  # where a label can stand
-DETAILS = ["low", "high", "auto"]  # how finely a server looks at an image
 TAG = 15  # the height of a label's tag
 GAP = 17  # from a point to its tag, as in BLINK; a larger marker pushes the tag further out
 MAX_SIZE = 100  # radius or line width
-
-Box = tuple[int, int, int, int]  # left, top, right and bottom, all included
+HALF_LINE = 2.2  # from the middle of a small ring's line to where its brightness is the photo's again
+SMEAR, BLEED = 3.2, 4  # how much further JPEG has spread a ring's red, and a tag's lack of colour
 
 
 class Point(TypedDict):
@@ -31,6 +31,34 @@ class Point(TypedDict):
     image: int
     x: int
     y: int
+
+
+class Box(NamedTuple):
+    """A rectangle of pixels. `right` and `bottom` lie just outside it."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+    @property
+    def height(self) -> int:
+        return self.bottom - self.top
+
+    def of(self, pixels: NDArray, margin: int = 0) -> NDArray:
+        """A view of the pixels in the box and a margin round it, as far as the picture goes."""
+        left, top, right, bottom = np.add(self, [-margin, -margin, margin, margin]).clip(0)
+        return pixels[top:bottom, left:right]
+
+
+class Marker(NamedTuple):
+    """A ring in a picture, with the radius to the middle of its line, and the box of its label."""
+
+    label: str
+    x: int
+    y: int
+    radius: float
+    box: Box
 
 
 def point(label: str, x: float, y: float, image: int = 0) -> Point:
@@ -43,51 +71,14 @@ def rgb(color: str) -> tuple[int, ...]:
     name = re.sub(r"[\s_-]", "", str(color)).lower()
     if re.fullmatch(r"#?[0-9a-f]{6}|#[0-9a-f]{3}", name):
         return ImageColor.getrgb("#" + name.lstrip("#"))
-    if name in ImageColor.colormap:
-        return ImageColor.getrgb(name)
-    close = difflib.get_close_matches(str(color), ImageColor.colormap, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise BenchlibError(
-        f"Unknown colour {color!r}.{hint} Give a CSS name such as red, or hex digits such as '#ff8800'."
-    )
+    if name not in ImageColor.colormap:
+        raise unknown("colour", color, ["hex digits such as ff8800", *ImageColor.colormap])
+    return ImageColor.getrgb(name)
 
 
-def check(
-    colors: Sequence[str], radii: Sequence[float], shape: str = "ring", width: float = 3, detail: str = "low"
-) -> None:
-    """Refuse settings that cannot be drawn, or that would draw the same picture twice.
-
-    Args:
-        colors: CSS names or hex digits, all different.
-        radii: In pixels, all different.
-        shape: "ring", "dot", "square" or "cross".
-        width: The line's width in pixels.
-        detail: How finely the server is to look at an image: "low", "high" or "auto".
-
-    Returns:
-        Nothing. A bad setting raises a BenchlibError that names it.
-
-    Example:
-        >>> from benchlib import markers
-        >>> markers.check(["red", "gray"], [5, 10])
-        >>> markers.check(["red", "ff0000"], [5])
-        Traceback (most recent call last):
-        benchlib...BenchlibError: Give a list of different colours, not ['red', 'ff0000'].
-    """
-    if detail not in DETAILS:
-        raise unknown("detail", detail, DETAILS)
-    if fold(shape) not in SHAPES:
-        raise unknown("shape", shape, SHAPES)
-    if isinstance(colors, str) or not isinstance(radii, Sequence):
-        raise BenchlibError('Give the colours and the radii as lists, such as ["red", "gray"] and [5, 10].')
-    for what, size in [("line width", width), *(("radius", radius) for radius in radii)]:
-        if not isinstance(size, int | float) or not 1 <= size <= MAX_SIZE:
-            raise BenchlibError(f"A marker's {what} must be from 1 to {MAX_SIZE} pixels, not {size!r}.")
-    different_colors = {rgb(color) for color in colors}
-    if not colors or len(different_colors) < len(colors):
-        raise BenchlibError(f"Give a list of different colours, not {colors!r}.")
-    if not radii or len(set(radii)) < len(radii):
-        raise BenchlibError(f"Give a list of different radii, not {radii!r}.")
+def check_range(what: str, value: float, least: float, most: float) -> None:
+    if not isinstance(value, Real) or not least <= value <= most:
+        raise BenchlibError(f"The {what} must be from {least} to {most}, not {value!r}.")
 
 
 def draw(
@@ -97,6 +88,7 @@ def draw(
     shape: str = "ring",
     width: float = 3,
     label: str = "above",
+    opacity: float = 1,
 ) -> list[bytes]:
     """Draw a marker and a label at each of a task's points. The defaults are BLINK's markers.
 
@@ -107,97 +99,102 @@ def draw(
         shape: "ring", "dot", "square" or "cross".
         width: The line's width in pixels.
         label: Where a label stands if it has room: "above", "below", "right" or "left".
+        opacity: From 0 to 1. It scales the marker's contrast with what lies under it, but not the label's.
 
     Returns:
         The task's images, marked, as PNG.
 
     Example:
-        >>> import benchlib as bl
         >>> from benchlib import markers
-        >>> task = markers.load(limit=1)[0]
-        >>> [marked] = markers.draw(task, color="blue", shape="dot")
-        >>> first = task.hidden["points"][0]
-        >>> bl.images.to_pil(marked).getpixel((first["x"], first["y"]))
-        (0, 0, 255)
+        >>> [png] = markers.draw(markers.load(limit=1)[0], "blue", radius=12, opacity=0.5)
     """
-    check([color], [radius], shape, width)
-    if fold(label) not in SIDES:
-        raise unknown("place for the label", label, SIDES)
+    check_range("radius", radius, 1, MAX_SIZE)
+    check_range("line width", width, 1, MAX_SIZE)
+    check_range("opacity", opacity, 0, 1)
     reach = math.ceil(radius + width / 2)  # from a point to the outer edge of its marker
-    stamp = _stamp(fold(shape), radius, width, reach)
+    covered = np.clip(width / 2 + 0.5 - _distance_from_line(fold(shape), radius, reach), 0, 1)
+    mask = Image.fromarray((255 * opacity * covered).round().astype(np.uint8))
     drawn = []
-    for number, data in enumerate(task.images):
-        image = images.to_pil(data)
+    for number, image in enumerate(map(images.to_pil, task.images)):
         points = [at for at in task.hidden["points"] if at["image"] == number]
         for at in points:
-            image.paste(rgb(color), (at["x"] - reach, at["y"] - reach), stamp)
-        _add_labels(image, points, gap=max(GAP, reach), side=SIDES.index(fold(label)))
+            image.paste(rgb(color), (at["x"] - reach, at["y"] - reach), mask)
+        _add_labels(image, points, max(GAP, reach), fold(label))
         drawn.append(images.to_bytes(image))
     return drawn
 
 
-def tag(image: Image.Image, text: str, left: int, top: int) -> None:
-    """Put white text on a black tag onto the image."""
-    image.paste(_tag(text), (left, top))
-
-
-@functools.lru_cache(maxsize=64)
-def _tag(text: str) -> Image.Image:
+def tag(text: str) -> Image.Image:
+    """White text on black."""
     font = ImageFont.load_default(TAG - 1)
     image = Image.new("RGB", (max(TAG, int(font.getlength(text)) + 5), TAG))
     ImageDraw.Draw(image).text((image.width / 2, TAG - 2), text, "white", font, "ms", stroke_width=0.25)
     return image
 
 
-def _stamp(shape: str, radius: float, width: float, reach: int) -> Image.Image:
-    """A mask that tells how much of each pixel the marker covers."""
+def _distance_from_line(shape: str, radius: float, reach: int) -> NDArray:
+    """For each pixel of a square round the point."""
+    if shape not in SHAPES:
+        raise unknown("shape", shape, SHAPES)
     y, x = np.abs(np.mgrid[-reach : reach + 1, -reach : reach + 1])
-    distance_from_line = {
+    return {
         "ring": np.abs(np.hypot(x, y) - radius),
         "dot": np.hypot(x, y) - radius,
         "square": np.abs(np.maximum(x, y) - radius),
         "cross": np.maximum(np.minimum(x, y), np.maximum(x, y) - radius),
     }[shape]
-    covered = np.clip(width / 2 + 0.5 - distance_from_line, 0, 1)
-    return Image.fromarray((255 * covered).round().astype(np.uint8))
 
 
-def _add_labels(image: Image.Image, points: Sequence[Point], gap: int, side: int) -> None:
+def _add_labels(image: Image.Image, points: Sequence[Point], gap: int, side: str) -> None:
     """Each tag goes where it covers the least of the markers and of other tags: on this side, if it can."""
-    near = gap - 1
-    taken = [(at["x"] - near, at["y"] - near, at["x"] + near, at["y"] + near) for at in points]
+    if side not in SIDES:
+        raise unknown("place for the label", side, SIDES)
+    taken = np.zeros((image.height, image.width), dtype=int)
     for at in points:
-        if not at["label"]:
-            continue
-        places = _places_for_tag(image, at, gap)
-        best = min([places[side], *places], key=lambda box: overlap(box, taken))
-        taken.append(best)
-        tag(image, at["label"], best[0], best[1])
+        Box(at["x"], at["y"], at["x"] + 1, at["y"] + 1).of(taken, margin=gap - 1)[:] += 1
+    for at in points:
+        if at["label"]:
+            label = tag(at["label"])
+            places = _places(image, at["x"], at["y"], label.width, gap)
+            best = min([places[SIDES.index(side)], *places], key=lambda box: box.of(taken).sum())
+            best.of(taken)[:] += 1
+            image.paste(label, best)
 
 
-def _places_for_tag(image: Image.Image, at: Point, gap: int) -> list[Box]:
-    """A box on each side of a point, pushed into the picture where it would stick out."""
-    x, y = at["x"], at["y"]
-    width, height = _tag(at["label"]).size
-    above = (x - width // 2 + 1, y - gap - height + 1)
-    below = (x - width // 2 + 1, y + gap)
-    to_the_right = (x + gap, y - height // 2)
-    to_the_left = (x - gap - width + 1, y - height // 2)
-    boxes = []
-    for left, top in (above, below, to_the_right, to_the_left):
-        left = max(0, min(left, image.width - width))
-        top = max(0, min(top, image.height - height))
-        boxes.append((left, top, left + width - 1, top + height - 1))
-    return boxes
+def _places(image: Image.Image, x: int, y: int, width: int, gap: int) -> list[Box]:
+    """A tag's box on each side of a point, pushed into the picture where it would stick out."""
+    above, below = (x - width // 2 + 1, y - gap - TAG + 1), (x - width // 2 + 1, y + gap)
+    to_the_right, to_the_left = (x + gap, y - TAG // 2), (x - gap - width + 1, y - TAG // 2)
+    corners = np.minimum([above, below, to_the_right, to_the_left], (image.width - width, image.height - TAG))
+    return [Box(left, top, left + width, top + TAG) for left, top in corners.clip(0).tolist()]
 
 
-def overlap(box: Box, others: Iterable[Box]) -> int:
-    """The number of pixels that a box shares with others."""
-    left, top, right, bottom = box
-    shared = 0
-    for other_left, other_top, other_right, other_bottom in others:
-        width = min(right, other_right) - max(left, other_left) + 1
-        height = min(bottom, other_bottom) - max(top, other_top) + 1
-        if width > 0 and height > 0:
-            shared += width * height
-    return shared
+def erase(image: Image.Image, markers: Sequence[Marker]) -> Image.Image:
+    """The picture with its rings and tags filled in from their surroundings.
+
+    Within and around a ring only the colour is filled in, so the texture at the point itself is the photo's.
+    """
+    rows, columns = np.ogrid[: image.height, : image.width]
+    # The pixels that a line or a tag covers, that have lost the photo's colour, and that may be changed.
+    covered, tinted, nearby = np.zeros((3, image.height, image.width), dtype=bool)
+    for _, x, y, radius, box in markers:
+        beyond_line = np.hypot(columns - x, rows - y) - radius
+        half_line = max(HALF_LINE, 0.25 * radius)
+        covered |= np.abs(beyond_line) < half_line
+        box.of(covered)[:] = True
+        tinted |= beyond_line < half_line + SMEAR
+        box.of(tinted, margin=BLEED)[:] = True
+        reach = max(x + 1 - box.left, y + 1 - box.top, box.right - x, box.bottom - y)  # just past the tag
+        Box(x, y, x + 1, y + 1).of(nearby, margin=reach)[:] = True
+    luma, blue, red = (np.asarray(band) for band in image.convert("YCbCr").split())
+    filled = Image.merge("YCbCr", [_fill(luma, covered), _fill(blue, tinted), _fill(red, tinted)])
+    return Image.composite(filled.convert("RGB"), image, Image.fromarray(tinted & nearby))
+
+
+def _fill(band: NDArray, hole: NDArray) -> Image.Image:
+    """Each pixel of the hole becomes a mean of the known pixels, in which the nearest weigh most."""
+    reach = max(24, int(ndimage.distance_transform_cdt(hole).max()))
+    total = ndimage.gaussian_filter(np.where(hole, 0.0, band.astype(float)), reach / 16, radius=reach)
+    weight = ndimage.gaussian_filter(np.where(hole, 0.0, 1.0), reach / 16, radius=reach)
+    mean = total / np.maximum(weight, 1e-300)
+    return Image.fromarray(np.where(hole, mean, band).round().astype(np.uint8))

@@ -1,88 +1,24 @@
-"""Finds labelled markers of any size: it reads the labels, and gives each the red ring that is surely its own."""
+"""Finds labelled red rings: BLINK's depth markers by their known stamp, and others by reading their labels."""
 
 import functools
 import itertools
 import math
 import string
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from importlib import resources
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage, signal
+from scipy import ndimage
 
-from benchlib.benchmarks.blink.markers import recovery
-from benchlib.benchmarks.blink.markers.drawing import Point, point
-from benchlib.benchmarks.blink.markers.erasing import Marker, erase
+from benchlib.benchmarks.blink.markers.drawing import TAG, Box, Marker, Point, erase, point
 from benchlib.benchmarks.blink.wording import LABELS
 from benchlib.core import Task
 from benchlib.files import images
 
-# These four lengths are in heights of the label's letters.
-MIN_RADIUS, MAX_RADIUS = 0.3, 2.2  # a ring's radius
-MAX_GAP = 2.5  # from a ring's line to its label
-ASIDE = 0.5  # how far a ring's centre may lie beside its label's column or row
-SAME_OFFSET = 0.2
-LABEL_TEXTS = ("A", "B", "C", "D", "E", "REF")
-WORDS = (*string.ascii_uppercase, *string.digits, "REF")  # the others are known so as to be turned down
-INK, BLACK = 100, 60  # a letter is brighter than the first, and a tag darker than the second
-MIN_HEIGHT, MAX_HEIGHT = 6, 64  # a letter's height in pixels
-ENCLOSED = 0.7  # the least share of black in the frame round a word
-ALIKE = 0.7  # the least correlation with a font's letter
-SQUARE = 20  # the side to which words are scaled
-RED_LINE = 0.65  # the least share of a ring's line that is red
-CONTRAST = 0.35  # by so much the line is redder than what lies inside it, and than what lies round it
 VIVID, SMEARED = 240, 175  # the red chroma of a ring as it was drawn, and after JPEG
-STEP = 1.08  # from one radius that is tried to the next
-
-
-@dataclass(frozen=True)
-class Word:
-    """The box round some letters. `right` and `bottom` lie just outside it."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
-
-    @property
-    def width(self) -> int:
-        return self.right - self.left
-
-    @property
-    def height(self) -> int:
-        return self.bottom - self.top
-
-    def of(self, pixels: NDArray, margin: int = 0) -> NDArray:
-        """The pixels in the box and a margin round it, as far as the picture goes."""
-        rows = slice(max(0, self.top - margin), self.bottom + margin)
-        columns = slice(max(0, self.left - margin), self.right + margin)
-        return pixels[rows, columns]
-
-
-@dataclass(frozen=True)
-class Ring:
-    """A centre, and the radius to the middle of the line."""
-
-    x: int
-    y: int
-    radius: float
-
-
-@dataclass(frozen=True)
-class Pair:
-    """A label, and a ring that could be its own."""
-
-    label: str
-    word: Word
-    ring: Ring
-
-    @property
-    def offset(self) -> tuple[int, int]:
-        return self.ring.x - self.word.left, self.ring.y - self.word.bottom
 
 
 def find(image_bytes: bytes) -> dict[str, tuple[int, int]]:
@@ -96,31 +32,20 @@ def find(image_bytes: bytes) -> dict[str, tuple[int, int]]:
 
     Example:
         >>> from benchlib import markers
-        >>> task = markers.load(limit=1)[0]
-        >>> [marked] = markers.draw(task, radius=8)
-        >>> markers.find(marked) == {at["label"]: (at["x"], at["y"]) for at in task.hidden["points"]}
-        True
+        >>> list(markers.find(*markers.draw(markers.load(limit=1)[0], radius=8)))
+        ['A', 'B']
     """
     image = images.to_pil(image_bytes)
-    found = [*of_any_size(image), *(recovery.find(image) or [])]  # BLINK's own stamp has the last word
-    places = {marker.point["label"]: (marker.point["x"], marker.point["y"]) for marker in found}
-    return dict(sorted(places.items()))
+    found = {marker.label: (marker.x, marker.y) for marker in [*of_any_size(image), *stamps(image)]}
+    return dict(sorted(found.items()))
 
 
 def of_question(task: Task, pictures: Sequence[Image.Image]) -> list[list[Marker]] | None:
     """The markers in each of a question's pictures; None unless all that it speaks of are sure, and no other."""
-    wanted = LABELS.get(task.category, [])
-    if len(wanted) != len(pictures):
-        return None
-    found = []
-    for number, (picture, names) in enumerate(zip(pictures, wanted, strict=True)):
-        stamps = recovery.find(picture) if task.category == "Relative_Depth" else None
-        markers = stamps or of_any_size(picture)
-        choices = task.hidden.get("choices", names)
-        if [marker.point["label"] for marker in markers] != names[: len(choices)]:
-            return None
-        found.append([replace(marker, point={**marker.point, "image": number}) for marker in markers])
-    return found
+    wanted = [names[: len(task.hidden.get("choices", names))] for names in LABELS.get(task.category, [])]
+    is_depth = task.category == "Relative_Depth"
+    found = [(is_depth and stamps(picture)) or of_any_size(picture) for picture in pictures]
+    return found if [[marker.label for marker in markers] for markers in found] == wanted else None
 
 
 def unmarked(task: Task, pictures: Sequence[Image.Image]) -> tuple[list[Point], list[Image.Image]] | None:
@@ -128,227 +53,161 @@ def unmarked(task: Task, pictures: Sequence[Image.Image]) -> tuple[list[Point], 
     found = of_question(task, pictures)
     if found is None:
         return None
-    clean = [erase(picture, markers) for picture, markers in zip(pictures, found, strict=True)]
-    return [marker.point for markers in found for marker in markers], clean
+    points = [point(at.label, at.x, at.y, number) for number, markers in enumerate(found) for at in markers]
+    return points, list(map(erase, pictures, found))
+
+
+def _unlike_red(image: Image.Image, full: int) -> NDArray:
+    """For each pixel, from 0 to 1, how unlike pure red it is. From the chroma `full` up, it is red enough."""
+    # JPEG keeps brightness sharp and smears colour, so brightness places the ring. Pure red has 76.
+    luma, _, red = np.moveaxis(np.asarray(image.convert("YCbCr"), dtype=np.float32), 2, 0)
+    return np.maximum(np.abs(luma - 76) / 50, (full - red) / 40).clip(0, 1)
+
+
+# BLINK's depth photos all have one stamp. Ring, tag and letter must fit, as far as they lie inside the picture.
+
+MAX_MISFIT = 0.3  # the share of a ring, tag or letter that may look otherwise
+ABOVE, BELOW, NEAR_TOP = -31, 16, 24  # from a ring to its tag's top, which is below only near the top edge
+SAME_PLACE = 3  # tags that are at most this many pixels apart are one tag
+RING = np.abs(np.hypot(*np.mgrid[-6:7, -6:7]) - 4.95) < 1.25  # which pixels of a square the ring covers
+
+
+def _letter(width: int, *strokes: list[int]) -> NDArray:
+    """Which pixels of a tag these thin strokes cover."""
+    image = Image.new("1", (width, TAG))
+    for stroke in strokes:
+        ImageDraw.Draw(image).line(stroke, fill=1)
+    return np.array(image)
+
+
+LETTERS = {
+    "A": _letter(14, [2, 13, 6, 3, 10, 13], [3, 10, 9, 10], [3, 11, 9, 11]),
+    "B": _letter(15, [3, 3, 3, 13, 8, 13, 10, 11, 9, 8, 4, 8], [4, 13, 4, 3, 8, 3, 10, 5, 9, 8]),
+}
+
+
+def stamps(image: Image.Image) -> list[Marker]:
+    """The markers A and B, or none unless each is there exactly once."""
+    x, y, top, of_ring = _stamped_rings(image)
+    left = np.clip(x - 6, -1, image.width - 12)  # at the sides, a tag is pushed inwards
+    luma = np.asarray(image.convert("YCbCr"), dtype=np.float32)[..., 0]
+    found = []
+    for label, letter in LETTERS.items():
+        of_tag, of_letter = _misfit(luma, left, top, ~letter), _misfit(255 - luma, left, top, letter)
+        fits = np.flatnonzero((of_tag < MAX_MISFIT) & (of_letter < MAX_MISFIT))
+        if len(fits) == 0 or np.ptp([left[fits], top[fits], y[fits]], axis=1).max() > SAME_PLACE:
+            return []
+        best = fits[(of_ring + of_tag + of_letter)[fits].argmin()]
+        box = Box(left[best], top[best], left[best] + letter.shape[1], top[best] + TAG)
+        centre = min(int(x[best]), image.width - 1), min(int(y[best]), image.height - 1)
+        found.append(Marker(label, *centre, radius=5.1, box=box))
+    is_one_tag = np.abs(np.subtract(found[0].box[:2], found[1].box[:2])).max() <= SAME_PLACE
+    return [] if is_one_tag else found
+
+
+def _stamped_rings(image: Image.Image) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+    """The x, y, tag's top and misfit of every ring that fits. One near the top edge is listed twice."""
+    unlike_red = _unlike_red(image, SMEARED)
+    # A centre can lie one pixel beyond the right or the lower edge.
+    wrong = ndimage.correlate(np.pad(unlike_red, (0, 1)), RING, mode="constant")
+    seen = ndimage.correlate(np.pad(np.ones_like(unlike_red), (0, 1)), RING, mode="constant")
+    y, x = np.nonzero(wrong < MAX_MISFIT * seen)
+    high = y < NEAR_TOP
+    x, y, top = np.r_[x, x[high]], np.r_[y, y[high]], np.r_[y + ABOVE, y[high] + BELOW]
+    return x, y, top, wrong[y, x] / seen[y, x]
+
+
+def _misfit(brightness: NDArray, left: NDArray, top: NDArray, pixels: NDArray) -> NDArray:
+    """For a tag at each corner, the share of these pixels that are not black; 1 if too few can be seen."""
+    down, across = np.argwhere(pixels).T
+    padded = np.pad(brightness, -ABOVE, constant_values=np.nan)
+    errors = (padded[top[:, None] + down - ABOVE, left[:, None] + across - ABOVE] / 100).clip(0, 1)
+    seen = np.isfinite(errors).sum(axis=1)
+    return np.where(seen >= 6, np.nansum(errors, axis=1, dtype=float) / np.maximum(seen, 1), 1)
+
+
+# Markers of any size: each label that can be read gets the ring that is surely its own.
+
+MIN_RADIUS, MAX_RADIUS = 0.3, 2.2  # of a ring; these lengths are in heights of the label's letters
+MAX_GAP, MAX_ASIDE = 2.5, 0.5  # from a ring's line to its label, and from its centre to the label's axis
+SAME_OFFSET = 0.2
+MIN_RED = 0.65  # the share of a ring's line that is red
+MIN_CONTRAST = 0.35  # by so much the line is redder than what lies inside it, and than what lies round it
+STEP = 1.08  # from one radius that is tried to the next
 
 
 def of_any_size(image: Image.Image) -> list[Marker]:
     """The markers that are sure, in the order of their labels."""
-    # A ring on a red background stands out only by being vivid, which one in a JPEG file is not.
-    vivid, smeared = _redness(image, VIVID), _redness(image, SMEARED)
-    pairs = []
-    for label, word in _read_labels(image):
-        near = _rings_beside(word, smeared)
-        vivid_rings = _rings_beside(word, vivid)
-        near += [ring for ring in vivid_rings if not any(_same_ring(ring, seen) for seen in near)]
-        pairs += [Pair(label, word, ring) for ring in near]
-    sure = _without_rivals(_with_usual_offset(pairs))
-    while more := _without_rivals([one for one in pairs if not any(_rivals(one, other) for other in sure)]):
-        sure += more
     brightness = np.asarray(image.convert("L"))
-    return [_marker(pair, brightness) for pair in sorted(sure, key=lambda pair: pair.label)]
+    # A ring on a red background stands out only by being vivid, which one in a JPEG file is not.
+    vivid, smeared = 1 - _unlike_red(image, VIVID), 1 - _unlike_red(image, SMEARED)
+    claims = []
+    for word in _words(brightness):
+        label = _reading(word.of(brightness))
+        if label in ("A", "B", "C", "D", "E", "REF"):
+            near, more = _rings_near(label, word, smeared), _rings_near(label, word, vivid)
+            claims += near + [ring for ring in more if not any(_same_ring(ring, seen) for seen in near)]
+    sure = _without_rivals(_with_usual_offset(claims))
+    while more := _without_rivals([one for one in claims if not any(_rivals(one, other) for other in sure)]):
+        sure += more
+    return [marker._replace(box=_tag_under(marker.box, brightness)) for marker in sorted(sure)]
 
 
-def _marker(pair: Pair, brightness: NDArray) -> Marker:
-    tag = _tag_of(pair.word, brightness)
-    at = point(pair.label, pair.ring.x, pair.ring.y)
-    return Marker(at, tag.left, tag.top, tag.width, tag.height, pair.ring.radius)
-
-
-def _rings_beside(word: Word, red: NDArray) -> list[Ring]:
-    reach = math.ceil((MAX_GAP + 2.5 * MAX_RADIUS) * word.height)
-    middle = (word.left + word.right) // 2
-    box = (middle - reach, word.top - reach, middle + reach, word.bottom + reach)
-    near = _rings_within(red, box, max(2.5, MIN_RADIUS * word.height), MAX_RADIUS * word.height)
-    return [ring for ring in near if _is_beside(word, ring)]
-
-
-def _is_beside(word: Word, ring: Ring) -> bool:
-    """Whether the ring is straight above, below, left or right of the word, and near it."""
-    across = max(word.left - ring.x, ring.x - word.right, 0)
-    down = max(word.top - ring.y, ring.y - word.bottom, 0)
-    is_straight = min(across, down) <= ASIDE * word.height
-    return is_straight and 0 <= max(across, down) - ring.radius <= MAX_GAP * word.height
-
-
-def _with_usual_offset(pairs: list[Pair]) -> list[Pair]:
+def _with_usual_offset(claims: list[Marker]) -> list[Marker]:
     """One program drew all the markers of a picture, so most labels have the same offset from their rings."""
-    groups = Counter(frozenset(other for other in pairs if _same_offset(pair, other)) for pair in pairs)
-    largest = max(map(len, groups), default=0)
-    if largest < 2:
-        return []
-    return list({pair for group in groups if len(group) == largest for pair in group})
+    offset = {claim: (claim.x - claim.box.left, claim.y - claim.box.bottom) for claim in claims}
+    groups = [
+        {other for other in claims if math.dist(offset[one], offset[other]) <= SAME_OFFSET * one.box.height}
+        for one in claims
+    ]
+    largest = max([2, *map(len, groups)])
+    return list({claim for group in groups if len(group) == largest for claim in group})
 
 
-def _same_offset(one: Pair, other: Pair) -> bool:
-    return math.dist(one.offset, other.offset) <= SAME_OFFSET * one.word.height
+def _without_rivals(claims: list[Marker]) -> list[Marker]:
+    return [one for one in claims if not any(_rivals(one, other) for other in claims if other != one)]
 
 
-def _without_rivals(pairs: list[Pair]) -> list[Pair]:
-    return [pair for pair in pairs if not any(_rivals(pair, other) for other in pairs if other != pair)]
+def _rivals(one: Marker, other: Marker) -> bool:
+    return one.label == other.label or _same_ring(one, other)
 
 
-def _rivals(one: Pair, other: Pair) -> bool:
-    """Whether two pairs claim the same label or the same ring."""
-    return one.label == other.label or _same_ring(one.ring, other.ring)
-
-
-def _same_ring(one: Ring, other: Ring) -> bool:
+def _same_ring(one: Marker, other: Marker) -> bool:
     return math.hypot(one.x - other.x, one.y - other.y) <= one.radius / 2
 
 
-# Labels: a bright patch with black all round it is scaled to a square, and compared with a few fonts' letters
-
-
-def _read_labels(image: Image.Image) -> list[tuple[str, Word]]:
-    """Every label in the picture, with its place. Text in the photo itself can be among them."""
-    brightness = np.asarray(image.convert("L"))
-    words = _joined(_letters(brightness))
-    readings = [(_reading(word.of(brightness)), word) for word in words]
-    return [(text, word) for text, word in readings if text in LABEL_TEXTS]
-
-
-def _tag_of(word: Word, brightness: NDArray) -> Word:
-    """The black box that a word stands on. On a black background it ends a letter's height away."""
-    is_black = brightness < BLACK
-    rows = is_black[:, word.left : word.right].mean(axis=1) >= ENCLOSED
-    columns = is_black[word.top : word.bottom].mean(axis=0) >= ENCLOSED
-
-    def run(black: NDArray) -> int:
-        """The first pixel may be the letter's gray edge."""
-        return 1 + len(list(itertools.takewhile(bool, black[1 : word.height])))
-
-    return Word(
-        word.left - run(columns[: word.left][::-1]),
-        word.top - run(rows[: word.top][::-1]),
-        word.right + run(columns[word.right :]),
-        word.bottom + run(rows[word.bottom :]),
-    )
-
-
-def _letters(brightness: NDArray) -> list[Word]:
-    """The bright patches of a letter's size that are framed in black."""
-    patches, _ = ndimage.label(brightness > INK, structure=np.ones((3, 3)))
-    letters = []
-    for rows, columns in ndimage.find_objects(patches):
-        box = Word(columns.start, rows.start, columns.stop, rows.stop)
-        has_the_size = MIN_HEIGHT <= box.height <= MAX_HEIGHT and 0.35 < box.width / box.height < 3.5
-        if has_the_size and _is_on_black(box, brightness):
-            letters.append(box)
-    return letters
-
-
-def _is_on_black(box: Word, brightness: NDArray) -> bool:
-    """A letter that touches the picture's edge is not: it may be cut off, and half a B looks like a D."""
-    height, width = brightness.shape
-    if min(box.left, box.top, width - box.right, height - box.bottom) == 0:
-        return False
-    gaps = range(box.height // 8 + 1)  # a larger letter has a wider gray edge
-    return any(_black_share(box, brightness, gap) >= ENCLOSED for gap in gaps)
-
-
-def _black_share(box: Word, brightness: NDArray, gap: int) -> float:
-    """How much is black of a frame that stands this far from the box."""
-    inside, with_frame = box.of(brightness, gap), box.of(brightness, gap + 1)
-    black = np.sum(with_frame < BLACK) - np.sum(inside < BLACK)
-    return float(black / max(1, with_frame.size - inside.size))
-
-
-def _joined(letters: list[Word]) -> list[Word]:
-    """Letters that stand close together on one line become one word."""
-    words: list[Word] = []
-    for letter in sorted(letters, key=lambda box: box.left):
-        before = next((word for word in words if _continues(word, letter)), None)
-        if before:
-            words.remove(before)
-            top, bottom = min(before.top, letter.top), max(before.bottom, letter.bottom)
-            letter = Word(before.left, top, letter.right, bottom)
-        words.append(letter)
-    return words
-
-
-def _continues(word: Word, letter: Word) -> bool:
-    out_of_line = abs(word.top - letter.top) + abs(word.bottom - letter.bottom)
-    return out_of_line <= 1 and letter.left - word.right <= 0.4 * letter.height
-
-
-def _reading(pixels: NDArray) -> str | None:
-    """The word that these pixels are most like, if they are like any."""
-    height, width = pixels.shape
-    texts, shapes = _known_shapes(is_long=width > 1.5 * height)
-    likeness = shapes @ _shape(Image.fromarray(pixels))
-    return texts[likeness.argmax()] if likeness.max() >= ALIKE else None
-
-
-def _shape(word: Image.Image) -> NDArray:
-    """A vector of length 1, so that the product of two shapes is their correlation."""
-    square = np.asarray(word.resize((SQUARE, SQUARE), Image.Resampling.BILINEAR), dtype=float)
-    blurred = ndimage.gaussian_filter(square, 1).ravel()
-    centred = blurred - blurred.mean()
-    return centred / max(float(np.linalg.norm(centred)), 1e-9)
-
-
-@functools.cache
-def _known_shapes(is_long: bool) -> tuple[list[str], NDArray]:
-    """Each word in each font, small and large."""
-    words = [word for word in WORDS if (len(word) > 1) == is_long]
-    texts, shapes = [], []
-    for font, text in itertools.product(_fonts(), words):
-        image = Image.new("L", (200, 100))
-        ImageDraw.Draw(image).text((10, 10), text, "white", font)
-        ink = Image.fromarray(np.asarray(image) > INK)
-        texts.append(text)
-        shapes.append(_shape(image.crop(ink.getbbox())))
-    return texts, np.array(shapes)
-
-
-def _fonts() -> list[ImageFont.FreeTypeFont | ImageFont.ImageFont]:
-    """Those that come with Pillow and Matplotlib."""
-    folder = resources.files("matplotlib") / "mpl-data/fonts/ttf"
-    fonts = []
-    for size in (10, 14, 40):
-        fonts.append(ImageFont.load_default(size))
-        for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
-            fonts.append(ImageFont.truetype(str(folder / name), size))
-    return fonts
-
-
-# Red rings
-
-
-def _redness(image: Image.Image, full: int) -> NDArray:
-    """For each pixel, from 0 to 1, how like pure red it is. From the chroma `full` up, it is red enough."""
-    # JPEG keeps brightness sharp and smears colour, so brightness places the ring. Pure red has 76.
-    luma, _, red = np.moveaxis(np.asarray(image.convert("YCbCr"), dtype=np.float32), 2, 0)
-    return 1 - np.maximum(np.abs(luma - 76) / 50, (full - red) / 40).clip(0, 1)
-
-
-def _rings_within(
-    red: NDArray, box: tuple[int, int, int, int], smallest: float, largest: float
-) -> list[Ring]:
-    """The rings of a range of radii in a box (left, top, right, bottom) of a picture's `redness`."""
-    left, top = max(0, box[0]), max(0, box[1])
-    rows, columns = np.nonzero(red[top : box[3], left : box[2]] >= RED_LINE)
-    if len(rows) == 0:
+def _rings_near(label: str, word: Box, red: NDArray) -> list[Marker]:
+    """The rings that could be this word's, in a picture of how red each pixel is."""
+    reach = math.ceil((MAX_GAP + 2.5 * MAX_RADIUS) * word.height)
+    middle = (word.left + word.right) // 2
+    near = Box(max(0, middle - reach), max(0, word.top - reach), middle + reach, word.bottom + reach)
+    spots = np.argwhere(near.of(red) >= MIN_RED)[:, ::-1] + near[:2]
+    if len(spots) == 0:
         return []
     # Only the part that has any red is searched, with room for what lies round a ring.
-    extent = float(max(np.ptp(rows), np.ptp(columns)))
-    largest = min(largest, max(extent, 2 * smallest))
+    smallest = max(2.5, MIN_RADIUS * word.height)
+    largest = min(MAX_RADIUS * word.height, max(np.ptp(spots, axis=0).max(), 2 * smallest))
     room = math.ceil(0.4 * largest) + 3
-    bottom, right = top + rows.max() + room, left + columns.max() + room
-    top, left = max(0, top + int(rows.min()) - room), max(0, left + int(columns.min()) - room)
-    part = red[top:bottom, left:right]
+    part = Box(*(spots.min(axis=0) - room).clip(0), *(spots.max(axis=0) + room))
     radii = smallest * STEP ** np.arange(math.log(largest / smallest, STEP))
-    fits = np.array([_fit(part, radius) for radius in radii])
+    fits = np.array([_fit(part.of(red), radius) for radius in radii])
     best_fit, best_radius = fits.max(axis=0), radii[fits.argmax(axis=0)]
+    down, across = np.indices(best_fit.shape)
     rings = []
     while best_fit.max() > 0:
         y, x = np.unravel_index(best_fit.argmax(), best_fit.shape)
-        radius = float(best_radius[y, x])
-        rings.append(Ring(int(left + x), int(top + y), radius))
-        down, across = np.indices(part.shape)
-        best_fit[np.hypot(across - x, down - y) <= 0.7 * radius] = 0
-    return rings
+        rings.append(Marker(label, int(part.left + x), int(part.top + y), float(best_radius[y, x]), word))
+        best_fit[np.hypot(across - x, down - y) <= 0.7 * best_radius[y, x]] = 0
+    return list(filter(_is_beside_its_label, rings))
+
+
+def _is_beside_its_label(ring: Marker) -> bool:
+    """Whether the ring is straight above, below, left or right of it, and near it."""
+    word = ring.box
+    across = max(word.left - ring.x, ring.x - word.right, 0)
+    down = max(word.top - ring.y, ring.y - word.bottom, 0)
+    is_straight = min(across, down) <= MAX_ASIDE * word.height
+    return is_straight and 0 <= max(across, down) - ring.radius <= MAX_GAP * word.height
 
 
 def _fit(red: NDArray, radius: float) -> NDArray:
@@ -356,10 +215,9 @@ def _fit(red: NDArray, radius: float) -> NDArray:
     line = _mean_between(red, radius - 0.6, radius + 0.6)
     inside = _mean_between(red, 0, 0.45 * radius)
     around = _mean_between(red, 1.4 * radius + 1, 1.4 * radius + 2.5)
-    is_ring = (line >= RED_LINE) & (line - np.maximum(inside, around) >= CONTRAST)
+    is_ring = (line >= MIN_RED) & (line - np.maximum(inside, around) >= MIN_CONTRAST)
     # A thick line holds many thin circles. A broad band is reddest on the one in its middle.
-    band = _mean_between(red, 0.65 * radius, 1.35 * radius)
-    return np.where(is_ring, line + band, 0)
+    return np.where(is_ring, line + _mean_between(red, 0.65 * radius, 1.35 * radius), 0)
 
 
 def _mean_between(values: NDArray, inner: float, outer: float) -> NDArray:
@@ -367,5 +225,82 @@ def _mean_between(values: NDArray, inner: float, outer: float) -> NDArray:
     reach = math.ceil(outer)
     distance = np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1])
     band = ((inner <= distance) & (distance <= outer)).astype(np.float32)
-    mirrored = np.pad(values, reach, mode="symmetric")
-    return signal.fftconvolve(mirrored, band / band.sum(), mode="valid")
+    return scipy.signal.fftconvolve(np.pad(values, reach, mode="symmetric"), band / band.sum(), mode="valid")
+
+
+# Labels: a bright patch with black all round it is scaled to a square, and compared with a few fonts' letters.
+
+INK, BLACK = 100, 60  # a letter is brighter than the first, and a tag darker than the second
+MIN_HEIGHT, MAX_HEIGHT = 6, 64  # of a letter, in pixels
+MIN_BLACK = 0.7  # the share of black in the frame round a word
+MIN_LIKENESS = 0.7  # the correlation with a font's letter
+
+
+def _words(brightness: NDArray) -> list[Box]:
+    """The boxes round bright letters on black. Those that stand close together on one line are one word."""
+    patches, _ = ndimage.label(brightness > INK, structure=np.ones((3, 3)))
+    boxes = [Box(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(patches)]
+    words: list[Box] = []
+    for box in sorted((box for box in boxes if _is_letter(box, brightness)), key=lambda box: box.left):
+        in_line = [word for word in words if abs(word.top - box.top) + abs(word.bottom - box.bottom) <= 1]
+        before = next((word for word in in_line if box.left - word.right <= 0.4 * box.height), None)
+        if before:
+            words.remove(before)
+            box = Box(before.left, min(before.top, box.top), box.right, max(before.bottom, box.bottom))
+        words.append(box)
+    return words
+
+
+def _is_letter(box: Box, brightness: NDArray) -> bool:
+    """One that touches the picture's edge is not: it may be cut off, and half a B looks like a D."""
+    height, width = brightness.shape
+    has_the_size = MIN_HEIGHT <= box.height <= MAX_HEIGHT and 0.35 < (box.right - box.left) / box.height < 3.5
+    if not has_the_size or min(box.left, box.top, width - box.right, height - box.bottom) == 0:
+        return False
+    # A larger letter has a wider gray edge, so frames at several distances are tried.
+    is_black = [box.of(brightness, margin) < BLACK for margin in range(box.height // 8 + 2)]
+    return any(
+        (outer.sum() - inner.sum()) / max(1, outer.size - inner.size) >= MIN_BLACK
+        for inner, outer in itertools.pairwise(is_black)
+    )
+
+
+def _tag_under(word: Box, brightness: NDArray) -> Box:
+    """The black box that a word stands on. On a black background it ends a letter's height away."""
+    rows = (brightness[:, word.left : word.right] < BLACK).mean(axis=1) >= MIN_BLACK
+    columns = (brightness[word.top : word.bottom] < BLACK).mean(axis=0) >= MIN_BLACK
+    outwards = columns[: word.left][::-1], rows[: word.top][::-1], columns[word.right :], rows[word.bottom :]
+    # The first pixel on each side may be the letter's gray edge.
+    left, top, right, bottom = (1 + np.cumprod(black[1 : word.height]).sum() for black in outwards)
+    return Box(word.left - left, word.top - top, word.right + right, word.bottom + bottom)
+
+
+def _reading(pixels: NDArray) -> str:
+    """The word that these pixels are most like, if they are like any. Other letters are known to be turned down."""
+    height, width = pixels.shape
+    texts = ["REF"] if width > 1.5 * height else string.ascii_uppercase + string.digits
+    shape = _shape(Image.fromarray(pixels))
+    likeness = {text: (_shapes_of(text) @ shape).max() for text in texts}
+    best = max(likeness, key=lambda text: likeness[text])
+    return best if likeness[best] >= MIN_LIKENESS else ""
+
+
+def _shape(word: Image.Image) -> NDArray:
+    """A vector of length 1, so that the product of two shapes is their correlation."""
+    square = np.asarray(word.resize((20, 20), Image.Resampling.BILINEAR), dtype=float)
+    blurred = ndimage.gaussian_filter(square, 1).ravel()
+    centred = blurred - blurred.mean()
+    return centred / max(float(np.linalg.norm(centred)), 1e-9)
+
+
+@functools.cache
+def _shapes_of(text: str) -> NDArray:
+    """A word, small and large, in fonts that come with Pillow and Matplotlib."""
+    folder = resources.files("matplotlib") / "mpl-data/fonts/ttf"
+    shapes = []
+    for name, size in itertools.product([None, "DejaVuSans.ttf", "DejaVuSans-Bold.ttf"], [10, 14, 40]):
+        font = ImageFont.truetype(str(folder / name), size) if name else ImageFont.load_default(size)
+        image = Image.new("L", (200, 100))
+        ImageDraw.Draw(image).text((10, 10), text, "white", font)
+        shapes.append(_shape(image.crop(Image.fromarray(np.asarray(image) > INK).getbbox())))
+    return np.array(shapes)

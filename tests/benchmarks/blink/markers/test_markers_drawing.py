@@ -35,12 +35,20 @@ def test_only_the_markers_differ_between_settings(shape):
     assert (large[200, 100] == data.coffee()[200, 100]).all() == (shape in ("ring", "square"))
 
 
+def test_opacity_scales_a_marker_s_contrast_with_what_lies_under_it():
+    task = photo_task(point("", 100, 200))
+    under = data.coffee()[200, 100].astype(int)
+    for opacity in np.linspace(0, 1, 5):
+        drawn = pixels(markers.draw(task, "blue", np.int64(4), "dot", opacity=opacity)[0])
+        assert drawn[200, 100] - under == pytest.approx(opacity * ((0, 0, 255) - under), abs=1)
+
+
 def test_labels_stay_in_the_picture_and_off_the_markers():
     task = photo_task(point("A", 3, 3), point("B", 300, 200), point("C", 300, 225), point("REF", 599, 399))
     white = replace(task, images=[images.to_bytes(Image.new("RGB", (600, 400), "white"))])
     for radius in (5, 30):
         drawn = pixels(markers.draw(white, "blue", radius)[0])
-        tags = sum((np.asarray(drawing._tag(at["label"])) == 0).all(2).sum() for at in task.hidden["points"])
+        tags = sum((np.asarray(drawing.tag(at["label"])) == 0).all(2).sum() for at in task.hidden["points"])
         assert (drawn == 0).all(2).sum() == tags
         assert drawn[200, 300].tolist() == [255, 255, 255]
 
@@ -51,15 +59,15 @@ def test_labels_stay_in_the_picture_and_off_the_markers():
         ({"colors": ["red", "gren"]}, "Did you mean 'green'"),
         ({"colors": ["red", "FF0000"]}, "different colours"),
         ({"colors": ["#ff000080"]}, "Unknown colour"),
-        ({"colors": []}, "different colours"),
-        ({"colors": "red"}, "as lists"),
+        ({"colors": []}, "at least one colour"),
+        ({"radii": [5, "9"]}, "radius must be from 1"),
         ({"radii": [5, 0]}, "radius must be from 1"),
         ({"radii": [5, 5]}, "different radii"),
         ({"width": -1}, "line width"),
-        ({"shape": "star"}, "Unknown shape"),
+        ({"shapes": ["star"]}, "Unknown shape"),
         ({"detail": "hihg"}, "Did you mean 'high'"),
     ],
 )
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(bl.BenchlibError, match=message):
-        markers.check(**{"colors": ["Light Blue"], "radii": [5], **settings})
+        markers.styles(**{"colors": ["Light Blue"], "radii": [5], **settings})

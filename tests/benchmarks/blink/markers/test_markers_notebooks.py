@@ -2,12 +2,13 @@
 
 import base64
 import itertools
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from commands import benchlib, flags
+from commands import benchlib, benchlib_here, flags
 from loopback import images_of, prompt_of
 from PIL import Image
 
@@ -49,10 +50,37 @@ def test_marker_color_measures_a_model_that_sees_only_red(server):
         assert not {"red", "black"} & set(prompt_of(body).split())
     assert bl.results("run").groupby("color").score.mean().to_dict() == {"red": 1, "000000": 0}
     difference = pd.read_csv("run/tables/differences.csv").iloc[0]
-    assert (difference.difference, difference.p) == (-1, 2 / 2**6)
+    assert (difference.difference, difference.tasks, difference.real) == (-1, 6, True)
     for chart in ("sent", "accuracy", "differences", "differences_by_category", "published"):
         assert Path(f"run/charts/{chart}.png").stat().st_size
     assert "not comparable with published scores" in Path("run/report.html").read_text()
+
+
+def test_the_finding_s_intervals_are_corrected_as_its_verdicts_are(server):
+    """Gray loses 5 of 20 questions: alone its interval would exclude zero, and among three colours it does not."""
+    rows = ["image,a_x,a_y,b_x,b_y,answer"]
+    Path("photos").mkdir()
+    Path("study").mkdir()
+    for shade in range(20):
+        Image.new("RGB", (100, 100), (shade, 9, 9)).save(f"photos/{shade}.png")
+        rows.append(f"{shade}.png,20,60,70,60,A")
+    Path("study/points.csv").write_text("\n".join(rows))
+
+    def answer(body):
+        [picture] = sent(body)
+        color, shade = tuple(picture[60, 25]), picture[0, 0, 0]
+        return "(B)" if color == (0, 0, 255) or (color == (128, 128, 128) and shade < 5) else "(A)"
+
+    server.answer = answer
+    settings = flags(model="openai:m", data="study", images="photos", colors="red,gray,blue,lime", out="run")
+    benchlib_here("run", "marker_color", *settings)
+    assert bl.compare.paired(bl.results("run"), "color", "red").set_index("color").high["gray"] < 0
+    said = r"by (\S+) points \(95% interval (\S+) to (\S+), n = 20\), which luck (\w+) explain"
+    found = {
+        change: (float(low) < 0 < float(high), verdict)
+        for change, low, high, verdict in re.findall(said, Path("run/report.html").read_text())
+    }
+    assert found == {"-25.0": (True, "can"), "-100.0": (False, "cannot"), "+0.0": (True, "can")}
 
 
 def test_marker_size_resizes_a_user_s_photo_before_it_draws(server):

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
-from benchlib.benchmarks.blink.markers import recovery, scenes
-from benchlib.benchmarks.blink.markers.erasing import erase
+from benchlib.benchmarks.blink.markers import finding, scenes
+from benchlib.benchmarks.blink.markers.drawing import erase
 from benchlib.files import images
 
 CIRCLES = "Which of the red circles matches? The points are red-circled.\n"
@@ -25,7 +25,7 @@ def stamped(y=90):
     image = Image.new("RGB", (300, 200), (40, 160, 70))
     for label, x in {"A": 80, "B": 200}.items():
         ImageDraw.Draw(image).ellipse((x - 6, y - 6, x + 6, y + 6), outline="red", width=3)
-        image.paste(Image.fromarray(recovery.TAGS[label]), (x - 6, y - 31))
+        image.paste(Image.fromarray(finding.LETTERS[label]), (x - 6, y - 31))
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85)
     return buffer.getvalue()
@@ -53,14 +53,14 @@ def depth():
 
 def test_no_gray_patch_is_left_where_a_label_was():
     image = images.to_pil(stamped())
-    clean = erase(image, recovery.find(image))
+    clean = erase(image, finding.stamps(image))
     chroma = np.hypot(*(np.asarray(clean.convert("YCbCr"), dtype=float)[..., 1:] - 128).T).T
     assert chroma[59:74, 74:88].mean() / chroma[:20].mean() > 0.95
 
 
 def test_painting_changes_nothing_beyond_32_pixels():
     image = images.to_pil(stamped())
-    changed = np.asarray(erase(image, recovery.find(image))) != np.asarray(image)
+    changed = np.asarray(erase(image, finding.stamps(image))) != np.asarray(image)
     y, x, _ = np.nonzero(changed)
     assert np.abs(y - 90).max() <= 32 and np.minimum(abs(x - 80), abs(x - 200)).max() <= 32
 
@@ -70,7 +70,7 @@ def test_the_paint_gives_the_pixels_that_stored_runs_were_made_with(shared):
     task = bl.load("blink", shared / "blink/hub", ids="val_Relative_Depth_1")[0]
     image = images.to_pil(task.images[0])
     assert (
-        hashlib.md5(erase(image, recovery.find(image)).tobytes()).hexdigest()
+        hashlib.md5(erase(image, finding.stamps(image)).tobytes()).hexdigest()
         == "920ed4ee935d1d131cf77db0547be446"
     )
 
@@ -102,6 +102,9 @@ def test_the_control_sends_the_released_photo_and_a_redrawn_one(depth, server):
     )
     benchlib_here("run", "marker_color", *settings)
     assert pd.read_csv("run/tables/control.csv")[["difference", "tasks"]].values.tolist() == [[-1, 2]]
+    assert (
+        "the control moves the score more than the colour does (gray)" in Path("run/report.html").read_text()
+    )
     assert "Marker_Probe" in Path("run/tables/accuracy.csv").read_text()
     assert len(server.requests) == 2 * 4 + 2 * 2  # each question in two colours, and each photo in two forms
 

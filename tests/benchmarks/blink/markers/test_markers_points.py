@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import openpyxl
 import pytest
 from PIL import Image
 
@@ -46,7 +47,7 @@ def test_another_encoding_is_named_and_never_guessed(name):
     Path(name).write_text(
         table if name.endswith("csv") else f"\n{json.dumps(row, ensure_ascii=False)}", "cp1251"
     )
-    with pytest.raises(bl.BenchlibError, match=r"line 2: not UTF-8 text.*name its encoding"):
+    with pytest.raises(bl.BenchlibError, match=r"line 2: not UTF-8 text"):
         markers.load(name)
     with pytest.raises(bl.BenchlibError, match="Unknown encoding 'russian'"):
         markers.load(name, encoding="russian")
@@ -83,6 +84,32 @@ def test_json_holds_all_three_kinds():
     assert [task.id for task in markers.load("mine.jsonl", "reflectance")] == ["paint"]
 
 
+def test_a_workbook_is_read_with_its_pasted_picture():
+    book = openpyxl.Workbook()
+    for row in (["My points"], HEADER.strip().split(","), [None, 10.4, 20, 150, 90, "B"]):
+        book.active.append(row)
+    book.active.add_image(openpyxl.drawing.image.Image("a.png"), "A3")
+    book.save("mine.xlsx")
+    Path("~$mine.xlsx").touch()  # Excel's lock, while the workbook is open
+    [task] = markers.load(".")
+    assert task.hidden["points"] == [point("A", 10, 20), point("B", 150, 90)]
+    assert task.images == [Path("a.png").read_bytes()]
+
+
+def test_a_picture_outside_the_file_s_folder_needs_images():
+    Path("my photos/points.csv").write_text(HEADER + "é.png,1,2,3,4,A\n../a.png,1,2,3,4,A")
+    with pytest.raises(bl.BenchlibError, match=r"row 3: .* set images="):
+        markers.load("my photos")
+    assert len(markers.load("my photos", images=".")) == 2
+
+
+def test_one_odd_row_is_left_out_and_counted_and_the_others_keep_their_ids():
+    Path("points.csv").write_text(HEADER + "gone.png,1,2,3,4,A\na.png,1,2,3,4,A")
+    bench = markers.load("points.csv")
+    assert [task.id for task in bench] == ["question_2"]
+    assert "1 faulty row" in bench.notes[0] and "gone.png" in bench.notes[0]
+
+
 def test_points_are_those_of_the_upright_photo():
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -95,21 +122,24 @@ def test_points_are_those_of_the_upright_photo():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("a.png,1,2,3,4,A", "no header row"),
+        ("a.png,1,2,3,4,A", "names the columns"),
         (HEADER, "holds no question"),
-        (HEADER + "\nb.png,1,2,3,4,A", r"line 3: b\.png: No such file"),
-        (HEADER + "a.png,1,2,3,,A", "line 2: 'b_y' is missing"),
-        (HEADER + "a.png,1,2,3,150,A", "b_y is 150, outside the image of 200 by 100"),
-        (HEADER + "a.png,1,2,nan,4,A", "b_x is nan"),
+        (HEADER + "\nb.png,1,2,3,4,A", r"row 3: b\.png: No such file"),
+        (HEADER + "a.png,1,2,3,,A", "row 2: 'b_y' is missing"),
+        (HEADER + "a.png,1,2,3,150,A", "b_y is 150, outside the image, whose side has 100"),
+        (HEADER + "a.png,1,2,nan,4,A", "b_x must be a number"),
         (HEADER + "a.png,1,2,left,4,A", "b_x must be a number"),
         (HEADER + "a.png,0.25,0.5,0.75,0.5,A", "looks like fractions"),
-        (HEADER + "a.png,10,4,20,150,90,B", "more cells than the header"),
+        (HEADER + "a.png,10,4,20,150,90,B", "7 cells, but the header has 6"),
+        (HEADER.strip() + ",note\na.png,10,4,20,50,90,B", "strayed into 'answer'. A decimal comma"),
+        ("answer,image,ax,ay,bx,by,note\nA,a.png,1,2,3,4,\nB,a.png,10,4,20,50,90", "row 3: .* decimal comma"),
+        ("answer,image,ax,ay,bx,by,cx,cy\nB,a.png,10,4,20,5,50,90", "'c_x' has no place"),
         (HEADER + "wide.png,1.250,2,3,4,A", "may mean 1250"),
         (HEADER + "a.png,5,5,5,5,A", "same pixel"),
         (HEADER + "a.png,1,2,3,4,C", "'answer' must be one of A"),
-        ("id," + HEADER + "q,a.png,1,2,3,4,A\n" * 2, "line 3: the id 'q' is used twice"),
+        ("id," + HEADER + "q,a.png,1,2,3,4,A\n" * 3, "row 3: the id 'q' is used twice"),
         ("ax," + HEADER + "1,a.png,1,2,3,4,A", "'a_x' is there twice"),
-        ("image_3," + HEADER + "wide.png,a.png,1,2,3,4,A", "'image_3' would not be sent"),
+        ("image_3," + HEADER + "wide.png,a.png,1,2,3,4,A", "'image_3' has no place"),
         ("category," + HEADER + "dept,a.png,1,2,3,4,A", "Did you mean 'depth'"),
     ],
 )
@@ -120,9 +150,9 @@ def test_mistakes_name_the_file_the_line_and_the_cause(text, message):
 
 
 def test_a_folder_must_hold_one_points_file():
-    with pytest.raises(bl.BenchlibError, match="neither a points file"):
+    with pytest.raises(bl.BenchlibError, match="holds no table"):
         markers.load("my photos")
     Path("one.csv").touch()
     Path("two.csv").touch()
-    with pytest.raises(bl.BenchlibError, match="Give one of them"):
+    with pytest.raises(bl.BenchlibError, match=r"one.csv and two.csv. Give one"):
         markers.load(".")

@@ -11,9 +11,8 @@ from skimage import data
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
-from benchlib.benchmarks.blink.markers import recovery
-from benchlib.benchmarks.blink.markers.drawing import point
-from benchlib.benchmarks.blink.markers.erasing import erase
+from benchlib.benchmarks.blink.markers import finding
+from benchlib.benchmarks.blink.markers.drawing import erase, point
 from benchlib.files import images
 
 
@@ -22,7 +21,7 @@ def released(*stamps):
     image = Image.fromarray(data.coffee())
     for label, x, y in stamps:
         ImageDraw.Draw(image).ellipse((x - 6, y - 6, x + 6, y + 6), outline="red", width=3)
-        image.paste(Image.fromarray(recovery.TAGS[label]), (max(x - 6, -1), y - 31 if y > 20 else y + 16))
+        image.paste(Image.fromarray(finding.LETTERS[label]), (max(x - 6, -1), y - 31 if y > 20 else y + 16))
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=85)
     return Image.open(buffer)
@@ -31,8 +30,8 @@ def released(*stamps):
 def test_recovery_finds_markers_on_red_and_at_the_edges():
     for stamps in [[("A", 150, 270), ("B", 500, 100)], [("A", 300, 9), ("B", 2, 398)]]:
         image = released(*stamps)
-        found = recovery.find(image)
-        assert [marker.point for marker in found] == [point(*stamp) for stamp in stamps]
+        found = finding.stamps(image)
+        assert [(marker.label, marker.x, marker.y) for marker in found] == stamps
         before, after = (
             np.abs(np.asarray(i, dtype=int) - data.coffee()) for i in (image, erase(image, found))
         )
@@ -43,7 +42,7 @@ def test_recovery_finds_markers_on_red_and_at_the_edges():
 
 @pytest.mark.parametrize("labels", ["", "A", "AA", "ABB"])
 def test_recovery_abstains_unless_each_letter_is_there_once(labels):
-    assert recovery.find(released(*((label, 100 + 90 * n, 100) for n, label in enumerate(labels)))) is None
+    assert finding.stamps(released(*((label, 100 + 90 * n, 100) for n, label in enumerate(labels)))) == []
 
 
 def test_unsure_images_are_left_out_and_counted():
@@ -71,6 +70,6 @@ def test_unsure_images_are_left_out_and_counted():
 @pytest.mark.slow
 def test_the_real_markers_are_found(shared):
     bench = bl.load("blink", shared / "blink/hub", categories="Relative_Depth")
-    assert sum(bool(recovery.find(images.to_pil(task.images[0]))) for task in bench) >= 123
+    assert sum(bool(finding.stamps(images.to_pil(task.images[0]))) for task in bench) >= 123
     for task in bl.load("blink", shared / "blink/hub", categories="Spatial_Relation", limit=20):
-        assert recovery.find(images.to_pil(task.images[0])) is None
+        assert finding.stamps(images.to_pil(task.images[0])) == []

@@ -45,8 +45,7 @@ class Kind:
         task_id = f"starter_{self.category}_{self.origin}{seed_part}_{number + 1}"
         rng = np.random.default_rng(zlib.crc32(task_id.encode()))
         round_of_letters, answer = divmod(number, self.choices)
-        tricky = round_of_letters % 2 == 1
-        draft = self.make(rng, answer, tricky)
+        draft = self.make(rng, answer, round_of_letters % 2 == 1)
         pictures = [images.to_bytes(image) for image in draft.images]
         fields = {"prompt": draft.prompt} if draft.prompt else {}
         task = question(task_id, self.category, draft.text, draft.choices, answer, pictures, fields=fields)
@@ -66,7 +65,7 @@ UNMARKED = [
     Kind("Spatial_Relation", "scene", questions.spatial, 2, 4),
     Kind("Object_Localization", "scene", questions.localization, 2, 4),
 ]
-PROBES = [Kind(PROBE, "digit", questions.digits, 4, 12), Kind(PROBE, "shape", questions.shapes, 4, 12)]
+PROBES = [Kind(PROBE, noun, functools.partial(questions.probe, noun), 4, 12) for noun in ("digit", "shape")]
 KINDS = {(kind.category, kind.origin): kind for kind in MARKED + UNMARKED + PROBES}
 ID = re.compile(r"starter_(?P<category>\w+?)_(?P<origin>[a-z]+)(_seed(?P<seed>\d+))?_(?P<number>\d+)")
 
@@ -82,8 +81,7 @@ def facts_of(task_id: str) -> str:
     if not named or (named["category"], named["origin"]) not in KINDS:
         raise BenchlibError(f"{task_id} is not the id of a generated question.")
     kind = KINDS[named["category"], named["origin"]]
-    _, facts = _made(kind, int(named["number"]) - 1, int(named["seed"] or 0))
-    return facts
+    return _made(kind, int(named["number"]) - 1, int(named["seed"] or 0))[1]
 
 
 @functools.cache

@@ -13,7 +13,7 @@ from scipy import ndimage
 from skimage import data
 
 from benchlib.benchmarks.blink import wording
-from benchlib.benchmarks.blink.markers.drawing import Box, point
+from benchlib.benchmarks.blink.markers.drawing import point
 from benchlib.benchmarks.blink.markers.scenes import questions
 from benchlib.benchmarks.blink.markers.scenes.questions import NEARER, Draft, labelled, spread
 from benchlib.benchmarks.blink.markers.scenes.world import HEIGHT, WIDTH
@@ -68,8 +68,7 @@ def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
         x, y = usable[rng.integers(len(usable), size=2)].T
         nearness = disparity[y, x] + OFFSET
         clear = nearness[near] > NEARER * nearness[far] and spread(x - left, y - top)
-        shortcut_fails = y[near] < y[far]
-        if clear and shortcut_fails == tricky:
+        if clear and (y[near] < y[far]) == tricky:
             told = questions.depth_facts(_in_space(x, y)[:, 2])
             return Draft(*wording.DEPTH, [_crop(view, left, top)], labelled(x - left, y - top), told)
 
@@ -81,46 +80,33 @@ def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
         first_left, first_top = _window(rng, first)
         second_left, second_top = _window(rng, second)
         x, y = usable[rng.integers(len(usable), size=4)].T
-        ref_x = x[answer] - first_left
-        ref_y = y[answer] - first_top
-        second_x = (x - disparity[y, x]).round() - second_left
-        second_y = y - second_top
+        ref_x, ref_y = x[answer] - first_left, y[answer] - first_top
+        second_x, second_y = (x - disparity[y, x]).round() - second_left, y - second_top
         clear = spread(np.array([ref_x]), np.array([ref_y])) and spread(second_x, second_y)
         moved_least = np.hypot(second_x - ref_x, second_y - ref_y).argmin()
-        shortcut_fails = moved_least != answer
-        if clear and shortcut_fails == tricky:
+        if clear and (moved_least != answer) == tricky:
             views = [_crop(first, first_left, first_top), _crop(second, second_left, second_top)]
             points = [point("REF", ref_x, ref_y), *labelled(second_x, second_y, image=1)]
-            places = _in_space(x, y)
-            told = questions.position_facts(places[answer], places)
+            told = questions.position_facts(_in_space(x, y), answer)
             return Draft(*wording.CORRESPONDENCE, views, points, told)
 
 
 def jigsaw(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Four tiles of a grid of nine, the last blacked out. The wrong piece is one of the other five."""
     photo = getattr(data, rng.choice(PHOTOS))()
-    tile_height, tile_width = (np.array(photo.shape[:2]) * rng.uniform(0.27, 0.33)).astype(int)
-    top = rng.integers(photo.shape[0] - 3 * tile_height + 1)
-    left = rng.integers(photo.shape[1] - 3 * tile_width + 1)
-    grid = photo[top:, left:]
-
-    def tile(row: int, column: int) -> NDArray:
-        """One of the nine."""
-        return grid[row * tile_height :, column * tile_width :][:tile_height, :tile_width]
-
-    def box(row: int, column: int) -> Box:
-        """Where a tile lies in the photo."""
-        x, y = left + column * tile_width, top + row * tile_height
-        return x, y, x + tile_width - 1, y + tile_height - 1
-
-    elsewhere = OUTSIDE[rng.integers(len(OUTSIDE))]
-    places = [HOLE, elsewhere] if answer == 0 else [elsewhere, HOLE]
-    pieces = [tile(*place) for place in places]
-    puzzle = grid[: 2 * tile_height, : 2 * tile_width].copy()
-    puzzle[tile_height:, tile_width:] = 0
-    text = (
-        "The lower right part of the first image is blacked out. Which of the other two images belongs there?"
-    )
+    height, width = (np.array(photo.shape[:2]) * rng.uniform(0.27, 0.33)).astype(int)  # of a tile
+    top = rng.integers(photo.shape[0] - 3 * height + 1)
+    left = rng.integers(photo.shape[1] - 3 * width + 1)
+    puzzle = photo[top : top + 2 * height, left : left + 2 * width].copy()
+    puzzle[height:, width:] = 0
+    places = [OUTSIDE[rng.integers(len(OUTSIDE))]]
+    places.insert(answer, HOLE)
+    corners = [(left + column * width, top + row * height) for row, column in [HOLE, *places]]
+    pieces = [photo[y : y + height, x : x + width] for x, y in corners[1:]]
+    facts = ["All three images were cut from one photo, in whose pixels they are measured."]
+    for name, (x, y) in zip(["blacked-out part", "second image", "third image"], corners, strict=True):
+        facts.append(questions.covers(f"The {name}", (x, y, x + width - 1, y + height - 1)))
+    text = "The lower right part of the first image is blacked out. "
+    text += "Which of the other two images belongs there?"
     pictures = [Image.fromarray(pixels) for pixels in (puzzle, *pieces)]
-    told = questions.piece_facts(box(*HOLE), [box(*place) for place in places])
-    return Draft(text, ["the second image", "the third image"], pictures, facts=told)
+    return Draft(text, ["the second image", "the third image"], pictures, facts="\n".join(facts))

@@ -8,7 +8,7 @@ The order in which random numbers are drawn decides the pictures, and so must st
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,8 +18,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from benchlib.benchmarks.blink import wording
 from benchlib.benchmarks.blink.markers import drawing
-from benchlib.benchmarks.blink.markers.drawing import Box, Point, point
-from benchlib.benchmarks.blink.markers.scenes.world import HEIGHT, WIDTH, Array, Camera, Scene, Solid, arrange
+from benchlib.benchmarks.blink.markers.drawing import Point, point
+from benchlib.benchmarks.blink.markers.scenes.world import HEIGHT, WIDTH, Camera, Scene, arrange
 
 PAINTS = {
     "red": (0.8, 0.05, 0.04),
@@ -33,6 +33,7 @@ KINDS = ["ball", "block"]
 MARGIN, APART = 36, 56  # pixels from a point to the edge, and to the next point
 NEARER = 1.25  # the least ratio of two depths that are asked about
 A_DARKER, B_DARKER, ABOUT_THE_SAME = range(3)  # the answers to a question on reflectance
+Box = tuple[int, int, int, int]  # left, top, right and bottom, all included
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,8 @@ class Draft:
 def spread(x: NDArray, y: NDArray) -> bool:
     """Whether the points are clear of the edges and of each other."""
     inside = (np.minimum(x, WIDTH - x) >= MARGIN) & (np.minimum(y, HEIGHT - y) >= MARGIN)
-    if not inside.all():
-        return False
     pairs = itertools.combinations(zip(x, y, strict=True), 2)
-    return all(math.dist(one, other) >= APART for one, other in pairs)
+    return bool(inside.all()) and all(math.dist(one, other) >= APART for one, other in pairs)
 
 
 def labelled(x: NDArray, y: NDArray, image: int = 0) -> list[Point]:
@@ -61,61 +60,38 @@ def labelled(x: NDArray, y: NDArray, image: int = 0) -> list[Point]:
     return [point(label, across, down, image) for label, across, down in zip("ABCD", x, y, strict=False)]
 
 
-def _random_camera(rng: Generator, height: float) -> Camera:
-    return Camera(rng.uniform(-0.6, 0.6), height)
-
-
-def _random_kind(rng: Generator) -> str:
-    return str(rng.choice(KINDS))
-
-
-def _colorful(rng: Generator, count: int, size: float, tall: float = 1) -> Scene:
-    """Solids that each have a colour of their own."""
-    colors = rng.permutation(list(PAINTS))[:count]
-    things = [(_random_kind(rng), str(color), PAINTS[color]) for color in colors]
-    return arrange(rng, things, size, tall)
-
-
 def _pale(rng: Generator, tall: float) -> Scene:
     """Six solids in pale colours, so that no usual marker colour vanishes on one."""
-    things = [(_random_kind(rng), name, 0.3 + 0.65 * np.array(paint)) for name, paint in PAINTS.items()]
+    things = [(rng.choice(KINDS), name, 0.3 + 0.65 * np.array(paint)) for name, paint in PAINTS.items()]
     return arrange(rng, things, 0.7, tall)
 
 
-def _spots(rng: Generator, scene: Scene, camera: Camera) -> tuple[NDArray, NDArray]:
-    """Random pixels that lie well inside a solid's outline."""
+def _spots(rng: Generator, scene: Scene, camera: Camera, count: int) -> Iterator[tuple[NDArray, ...]]:
+    """Some ways to pick `count` pixels, well inside different solids: their x, y, solid and place in space."""
     x = rng.integers(MARGIN, WIDTH - MARGIN, 300)
     y = rng.integers(MARGIN, HEIGHT - MARGIN, 300)
     steps = itertools.product((-7, 0, 7), repeat=2)
     seen_around = np.array([scene.trace(camera, x + across, y + down)[0] for across, down in steps])
     on_one_solid = (seen_around == seen_around[0]).all(0) & (seen_around[0] >= 0)
-    return x[on_one_solid], y[on_one_solid]
-
-
-def _groups(rng: Generator, seen: NDArray, size: int) -> list[NDArray]:
-    """Some ways to pick `size` spots that lie on different solids."""
-    if len(seen) == 0:
-        return []
-    groups = rng.integers(len(seen), size=(40, size))
-    return [group for group in groups if len(set(seen[group])) == size]
+    x, y = x[on_one_solid], y[on_one_solid]
+    seen, position = scene.trace(camera, x, y)
+    for group in rng.integers(len(x), size=(40, count)) if len(x) else []:
+        if len(set(seen[group])) == count and spread(x[group], y[group]):
+            yield x[group], y[group], seen[group], position[:, group]
 
 
 def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Which point is closer? It is so both along the view and in a straight line."""
+    near, far = answer, 1 - answer
     while True:
         scene = _pale(rng, tall=2.6)
         camera = Camera(rng.uniform(-0.6, 0.6), rng.uniform(2, 3))
-        x, y = _spots(rng, scene, camera)
-        seen, position = scene.trace(camera, x, y)
-        along_view = camera.project(position)[2]
-        straight = np.linalg.norm(position - camera.origin, axis=0)
-        for pair in _groups(rng, seen, 2):
-            near, far = pair[answer], pair[1 - answer]
+        for x, y, _, position in _spots(rng, scene, camera, 2):
+            along_view = camera.project(position)[2]
+            straight = np.linalg.norm(position - camera.origin, axis=0)
             clear = along_view[far] > NEARER * along_view[near] and straight[far] > NEARER * straight[near]
-            shortcut_fails = y[near] < y[far]
-            if clear and shortcut_fails == tricky and spread(x[pair], y[pair]):
-                points = labelled(x[pair], y[pair])
-                return Draft(*wording.DEPTH, [scene.render(camera)], points, depth_facts(straight[pair]))
+            if clear and (y[near] < y[far]) == tricky:
+                return Draft(*wording.DEPTH, [scene.render(camera)], labelled(x, y), depth_facts(straight))
 
 
 def reflectance(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -123,26 +99,22 @@ def reflectance(rng: Generator, answer: int, tricky: bool) -> Draft:
     levels = np.array([0.22, 0.45, 0.95] * 2)
     while True:
         hue = rng.uniform(0.55, 1, 3)
-        scene = arrange(rng, [(_random_kind(rng), "", hue * level) for level in levels], 0.75, 1.6)
-        camera = _random_camera(rng, height=4)
-        x, y = _spots(rng, scene, camera)
-        seen, position = scene.trace(camera, x, y)
-        brightness = scene.shade(seen, position).sum(0)
-        for pair in _groups(rng, seen, 2):
-            by_paint = _darker(*levels[seen[pair]])
-            by_pixels = _darker(*brightness[pair])
-            shortcut_fails = by_pixels != by_paint
-            if by_paint == answer and shortcut_fails == tricky and spread(x[pair], y[pair]):
-                points = labelled(x[pair], y[pair])
-                told = paint_facts([scene.solids[number].paint for number in seen[pair]])
-                return Draft(*wording.REFLECTANCE, [scene.render(camera)], points, told)
+        scene = arrange(rng, [(rng.choice(KINDS), "", hue * level) for level in levels], 0.75, 1.6)
+        camera = Camera(rng.uniform(-0.6, 0.6), 4)
+        for x, y, seen, position in _spots(rng, scene, camera, 2):
+            by_pixels = _darker(*scene.shade(seen, position).sum(0))
+            if _darker(*levels[seen]) == answer and (by_pixels != answer) == tricky:
+                fact = "The paint under point {} reflects {:.0%} of the light that falls on it."
+                facts = "\n".join(
+                    map(fact.format, "AB", [scene.solids[solid].paint.mean() for solid in seen])
+                )
+                return Draft(*wording.REFLECTANCE, [scene.render(camera)], labelled(x, y), facts)
 
 
 def _darker(at_a: float, at_b: float) -> int:
-    ratio = at_a / at_b
-    if 1 / 1.25 < ratio < 1.25:
+    if 1 / 1.25 < at_a / at_b < 1.25:
         return ABOUT_THE_SAME
-    return B_DARKER if ratio > 1 else A_DARKER
+    return B_DARKER if at_a > at_b else A_DARKER
 
 
 def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
@@ -151,24 +123,16 @@ def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
         scene = _pale(rng, tall=2)
         angle = rng.uniform(-0.6, 0.6)
         first = Camera(angle, rng.uniform(3, 5))
-        turn = rng.choice([-1, 1]) * rng.uniform(0.4, 0.9)
-        second = Camera(angle + turn, rng.uniform(3, 5))
-        x, y = _spots(rng, scene, second)
-        seen, position = scene.trace(second, x, y)
-        first_x, first_y, _ = first.project(position).round()
-        _, seen_from_first = scene.trace(first, first_x, first_y)
-        in_both_views = np.linalg.norm(seen_from_first - position, axis=0) < 0.02
-        for four in _groups(rng, seen, 4):
-            match = four[answer]
-            ref_x, ref_y = first_x[match], first_y[match]
-            clear = spread(x[four], y[four]) and spread(np.array([ref_x]), np.array([ref_y]))
-            moved_least = np.hypot(x[four] - ref_x, y[four] - ref_y).argmin()
-            shortcut_fails = moved_least != answer
-            if in_both_views[match] and clear and shortcut_fails == tricky:
-                points = [point("REF", ref_x, ref_y), *labelled(x[four], y[four], image=1)]
+        second = Camera(angle + rng.choice([-1, 1]) * rng.uniform(0.4, 0.9), rng.uniform(3, 5))
+        for x, y, _, position in _spots(rng, scene, second, 4):
+            match = position[:, [answer]]
+            ref_x, ref_y, _ = first.project(match).round()
+            is_in_both_views = np.linalg.norm(scene.trace(first, ref_x, ref_y)[1] - match) < 0.02
+            moved_least = np.hypot(x - ref_x, y - ref_y).argmin()
+            if is_in_both_views and spread(ref_x, ref_y) and (moved_least != answer) == tricky:
+                points = [point("REF", *ref_x, *ref_y), *labelled(x, y, image=1)]
                 views = [scene.render(first), scene.render(second)]
-                told = position_facts(position[:, match], position[:, four].T)
-                return Draft(*wording.CORRESPONDENCE, views, points, told)
+                return Draft(*wording.CORRESPONDENCE, views, points, position_facts(position.T, answer))
 
 
 def _outlines(scene: Scene, camera: Camera, step: int = 4) -> list[Box] | None:
@@ -194,81 +158,70 @@ def counting(rng: Generator, answer: int, tricky: bool) -> Draft:
     """How many of one kind are there? There are always eight solids, so the total gives nothing away."""
     least = int(rng.integers(1, 4))
     choices = [str(least + step) for step in range(4)]
-    asked, other = (str(kind) for kind in rng.permutation(KINDS))
-    count = least + answer
-    kinds = [asked] * count + [other] * (8 - count)
+    asked, other = rng.permutation(KINDS)
+    kinds = [asked] * (least + answer) + [other] * (8 - least - answer)
     while True:
         colors = rng.choice(list(PAINTS), 8)
-        things = [(kind, str(color), PAINTS[color]) for kind, color in zip(kinds, colors, strict=True)]
+        things = [(kind, color, PAINTS[color]) for kind, color in zip(kinds, colors, strict=True)]
         scene = arrange(rng, things, 0.42)
         camera = Camera(rng.uniform(-0.4, 0.4), 7)
-        boxes = _outlines(scene, camera)
-        if boxes:
+        if boxes := _outlines(scene, camera):
             text = f"How many {asked}s are in the picture?"
-            return Draft(text, choices, [scene.render(camera)], facts=solid_facts(scene.solids, boxes))
+            return Draft(text, choices, [scene.render(camera)], facts=_solid_facts(scene, boxes))
+
+
+def _four_solids(rng: Generator, size: float, tall: float = 1) -> tuple[Scene, Camera, list[Box]]:
+    """Solids that each have a colour of their own, a camera that sees them all, and their outlines."""
+    while True:
+        things = [(rng.choice(KINDS), color, PAINTS[color]) for color in rng.permutation(list(PAINTS))[:4]]
+        scene = arrange(rng, things, size, tall)
+        camera = Camera(rng.uniform(-0.6, 0.6), 5)
+        if boxes := _outlines(scene, camera):
+            return scene, camera, boxes
 
 
 def spatial(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Is one solid to the left, or to the right, of another?"""
-    choices = ["yes", "no"]
     side = ["left", "right"][rng.integers(2)]
     while True:
-        scene = _colorful(rng, 4, 0.65)
-        camera = _random_camera(rng, height=5)
-        boxes = _outlines(scene, camera)
-        if boxes and boxes[0][2] + 10 < boxes[1][0]:  # the first solid ends well before the second begins
-            break
-    left, right = scene.solids[:2]
-    first, second = (left, right) if side == "left" else (right, left)
-    if choices[answer] == "no":
-        first, second = second, first
-    text = f"In the picture, is the {first.name} to the {side} of the {second.name}?"
-    return Draft(text, choices, [scene.render(camera)], facts=solid_facts(scene.solids, boxes))
+        scene, camera, boxes = _four_solids(rng, 0.65)
+        if boxes[0][2] + 10 < boxes[1][0]:  # the first solid ends well before the second begins
+            left, right = scene.solids[:2]
+            first, second = (left, right) if (side == "left") == (answer == 0) else (right, left)
+            text = f"In the picture, is the {first.name} to the {side} of the {second.name}?"
+            return Draft(text, ["yes", "no"], [scene.render(camera)], facts=_solid_facts(scene, boxes))
 
 
 def localization(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Which box fits a solid? The wrong one is the true one moved and scaled; `tricky` makes it the smaller."""
     while True:
-        scene = _colorful(rng, 4, 0.85, tall=1.5)
-        camera = _random_camera(rng, height=5)
-        if not _outlines(scene, camera):  # a coarse look first, which is 16 times cheaper
-            continue
+        scene, camera, _ = _four_solids(rng, 0.85, tall=1.5)
         outlines = _outlines(scene, camera, step=1)
         if not outlines:
             continue
-        true_box = outlines[0]
-        wrong_box = _moved(rng, true_box, scale=0.8 if tricky else 1.25)
-        is_large = min(true_box[2] - true_box[0], true_box[3] - true_box[1]) >= 50
-        left, top, right, bottom = wrong_box
-        has_room_for_a_tag = min(left, top) >= drawing.TAG and right < WIDTH and bottom < HEIGHT
-        if not is_large or not has_room_for_a_tag:
-            continue
-        image = scene.render(camera)
-        drawn = [true_box, wrong_box] if answer == 0 else [wrong_box, true_box]
-        _draw_boxes(image, drawn)
-        text = f"Two boxes are drawn, labelled A and B. Which one fits the {scene.solids[0].name} better?"
-        told = f"{solid_facts(scene.solids, outlines)}\n{box_facts(drawn)}"
-        return Draft(text, ["Box A", "Box B"], [image], facts=told)
+        corners = np.reshape(outlines[0], (2, 2))
+        size = corners[1] - corners[0]
+        middle = corners.mean(0) + size * rng.choice([-1, 1], 2) * rng.uniform(0.22, 0.32, 2)
+        half = size / 2 * (0.8 if tricky else 1.25)
+        left, top, right, bottom = map(round, [*(middle - half), *(middle + half)])
+        if size.min() >= 50 and min(left, top) >= drawing.TAG and right < WIDTH and bottom < HEIGHT:
+            boxes = [(left, top, right, bottom)]
+            boxes.insert(answer, outlines[0])
+            text = f"Two boxes are drawn, labelled A and B. Which one fits the {scene.solids[0].name} better?"
+            facts = [_solid_facts(scene, outlines), *map(covers, ["Box A", "Box B"], boxes)]
+            return Draft(
+                text, ["Box A", "Box B"], [_boxed(scene.render(camera), boxes)], facts="\n".join(facts)
+            )
 
 
-def _moved(rng: Generator, box: Box, scale: float) -> Box:
-    """The box, moved diagonally by about a quarter of its size, and scaled."""
-    corners = np.reshape(box, (2, 2))
-    size = corners[1] - corners[0]
-    middle = corners.mean(0) + size * rng.choice([-1, 1], 2) * rng.uniform(0.22, 0.32, 2)
-    left, top = middle - size / 2 * scale
-    right, bottom = middle + size / 2 * scale
-    return round(left), round(top), round(right), round(bottom)
-
-
-def _draw_boxes(image: Image.Image, boxes: Sequence[Box]) -> None:
-    """Draw boxes A and B, each with its tag on the side that is away from the other."""
+def _boxed(image: Image.Image, boxes: Sequence[Box]) -> Image.Image:
+    """The image with boxes A and B, each with its tag on the side that is away from the other."""
     for box in boxes:
         ImageDraw.Draw(image).rectangle(box, outline="orange", width=2)
     highest = min(top for _, top, _, _ in boxes)
     for label, (left, top, _, bottom) in zip("AB", boxes, strict=True):
-        tag_top = top - drawing.TAG if top == highest else bottom + 1
-        drawing.tag(image, label, left, tag_top)
+        image.paste(drawing.tag(label), (left, top - drawing.TAG if top == highest else bottom + 1))
+    return image
 
 
 # The probe asks only what is marked. Whoever finds the marker can answer, so a failure is one of sight.
@@ -277,120 +230,68 @@ SIDE = 384  # of the picture, in pixels
 REACH = 56  # from the middle of a thing to its edge
 JITTER = 12  # how far a thing may stand from the middle of its quarter
 INK, FILL = "#1f2933", "#cfe3f5"
-DIGITS = "23456789"
 
 
-def _star() -> np.ndarray:
-    angles = np.arange(10) * np.pi / 5
-    radii = np.tile([1, 0.45], 5)
-    return np.column_stack([radii * np.sin(angles), -radii * np.cos(angles)])
-
-
-def _heart() -> np.ndarray:
-    angles = np.linspace(0, 2 * np.pi, 60, endpoint=False)
-    height = 13 * np.cos(angles) - 5 * np.cos(2 * angles) - 2 * np.cos(3 * angles) - np.cos(4 * angles)
-    return np.column_stack([np.sin(angles) ** 3, -height / 16]) * 0.9
+def _heart(angle: float) -> tuple[float, float]:
+    height = 13 * np.cos(angle) - 5 * np.cos(2 * angle) - 2 * np.cos(3 * angle) - np.cos(4 * angle)
+    return np.sin(angle) ** 3, -height / 16
 
 
 OUTLINES = {  # corners around (0, 0), from -1 to 1
     "triangle": np.array([(0, -1), (0.95, 0.7), (-0.95, 0.7)]),
     "diamond": np.array([(0, -1), (0.7, 0), (0, 1), (-0.7, 0)]),
     "arrow": np.array([(-1, -0.3), (0.2, -0.3), (0.2, -0.75), (1, 0), (0.2, 0.75), (0.2, 0.3), (-1, 0.3)]),
-    "star": _star(),
-    "heart": _heart(),
+    "star": np.array([(np.sin(t), -np.cos(t)) for t in np.arange(10) * np.pi / 5]) * ([[1], [0.45]] * 5),
+    "heart": 0.9 * np.array([_heart(angle) for angle in np.linspace(0, 2 * np.pi, 60, endpoint=False)]),
 }
 
 
-def digits(rng: Generator, answer: int, tricky: bool) -> Draft:
-    """Which of four large digits is marked?"""
-    return _probe(rng, answer, "digit", list(DIGITS), _draw_digit)
-
-
-def shapes(rng: Generator, answer: int, tricky: bool) -> Draft:
-    """Which of four shapes is marked?"""
-    return _probe(rng, answer, "shape", list(OUTLINES), _draw_shape)
-
-
-def _draw_digit(pen: ImageDraw.ImageDraw, digit: str, middle: np.ndarray) -> None:
-    pen.text(tuple(middle), digit, INK, ImageFont.load_default(2.2 * REACH), anchor="mm")
-
-
-def _draw_shape(pen: ImageDraw.ImageDraw, name: str, middle: np.ndarray) -> None:
-    corners = middle + REACH * OUTLINES[name]
-    pen.polygon(corners.ravel().tolist(), FILL, INK, width=4)
-
-
-def _probe(rng: Generator, answer: int, noun: str, pool: Sequence[str], draw: Callable[..., None]) -> Draft:
-    """Four things, one in each quarter. Their places have nothing to do with the order of the choices."""
-    choices = [str(name) for name in rng.permutation(pool)[:4]]
-    shown = [str(name) for name in rng.permutation(choices)]
+def probe(noun: str, rng: Generator, answer: int, tricky: bool) -> Draft:
+    """Which "digit" or "shape" is marked? Their four places have nothing to do with the order of the choices."""
+    choices = rng.permutation(list("23456789" if noun == "digit" else OUTLINES))[:4].tolist()
+    shown = rng.permutation(choices).tolist()
     quarters = SIDE / 4 * np.array([(1, 1), (3, 1), (1, 3), (3, 3)])
     middles = quarters + rng.integers(-JITTER, JITTER + 1, (4, 2))
     image = Image.new("RGB", (SIDE, SIDE), "white")
+    pen = ImageDraw.Draw(image)
     for name, middle in zip(shown, middles, strict=True):
-        draw(ImageDraw.Draw(image), name, middle)
-    marked = choices[answer]
-    x, y = middles[shown.index(marked)]
+        if noun == "digit":
+            pen.text(tuple(middle), name, INK, ImageFont.load_default(2.2 * REACH), anchor="mm")
+        else:
+            pen.polygon((middle + REACH * OUTLINES[name]).ravel().tolist(), FILL, INK, width=4)
     question = f"Which {noun} is marked?"
-    facts = f"The picture shows the {noun}s {', '.join(shown)}. The marked {noun} is the {marked}."
+    facts = f"The picture shows the {noun}s {', '.join(shown)}. The marked {noun} is the {choices[answer]}."
     # The choices are written `A. star`, since very small models cannot pick from BLINK's `(A) star`.
     listed = "\n".join(f"{letter}. {choice}" for letter, choice in zip("ABCD", choices, strict=True))
     prompt = f"Question: {question}\nChoices:\n{listed}\nAnswer with the letter."
-    return Draft(question, choices, [image], [point("", x, y)], facts, prompt)
+    return Draft(
+        question, choices, [image], [point("", *middles[shown.index(choices[answer])])], facts, prompt
+    )
 
 
 # Facts: what a perfect eye would report of a question. They leave the last step to the reader.
 
-LABELS = "ABCD"
+
+def depth_facts(metres: NDArray) -> str:
+    """How far away A and B are."""
+    return "\n".join(map("Point {} is {:.1f} metres from the camera.".format, "AB", metres))
 
 
-def depth_facts(metres: Iterable[float]) -> str:
-    """How far away each point is."""
-    return "\n".join(
-        f"Point {label} is {distance:.1f} metres from the camera."
-        for label, distance in zip(LABELS, metres, strict=False)
-    )
-
-
-def paint_facts(under_points: Sequence[Array]) -> str:
-    """How much light the paint under each point reflects."""
-    return "\n".join(
-        f"The paint under point {label} reflects {np.mean(paint):.0%} of the light that falls on it."
-        for label, paint in zip(LABELS, under_points, strict=False)
-    )
-
-
-def position_facts(reference: Iterable[float], candidates: Iterable[Iterable[float]]) -> str:
-    """Where in space REF and the other points are."""
+def position_facts(places: NDArray, answer: int) -> str:
+    """Where in space REF and the points A to D are."""
     lines = ["Positions are (x, y, z) in metres, on the same axes for both pictures."]
-    for label, place in zip(["REF", *LABELS], [reference, *candidates], strict=True):
-        numbers = ", ".join(f"{value:z.2f}" for value in place)
-        lines.append(f"Point {label} is at ({numbers}).")
+    for label, (x, y, z) in zip(["REF", *"ABCD"], [places[answer], *places], strict=True):
+        lines.append(f"Point {label} is at ({x:z.2f}, {y:z.2f}, {z:z.2f}).")
     return "\n".join(lines)
 
 
-def solid_facts(things: Sequence[Solid], outlines: Sequence[Box]) -> str:
+def _solid_facts(scene: Scene, outlines: Sequence[Box]) -> str:
     """Every solid with its outline. They are in the order of their names, which tells nothing of the question."""
-    lines = [f"A {solid.name} covers {_span(box)}." for solid, box in zip(things, outlines, strict=True)]
+    lines = map(covers, [f"A {solid.name}" for solid in scene.solids], outlines)
     return "\n".join(["In pixels, x runs to the right and y runs down.", *sorted(lines)])
 
 
-def box_facts(drawn: Sequence[Box]) -> str:
-    """Where each drawn box is."""
-    return "\n".join(f"Box {label} covers {_span(box)}." for label, box in zip(LABELS, drawn, strict=False))
-
-
-def piece_facts(hole: Box, cut_from: Sequence[Box]) -> str:
-    """Where in the photo a jigsaw's hole and its two pieces lie."""
-    second, third = cut_from
-    return (
-        "All three images were cut from one photo, in whose pixels they are measured.\n"
-        f"The blacked-out part covers {_span(hole)}.\n"
-        f"The second image covers {_span(second)}.\n"
-        f"The third image covers {_span(third)}."
-    )
-
-
-def _span(box: Box) -> str:
+def covers(thing: str, box: Box) -> str:
+    """Where a thing is."""
     left, top, right, bottom = box
-    return f"x {left} to {right} and y {top} to {bottom}"
+    return f"{thing} covers x {left} to {right} and y {top} to {bottom}."

@@ -128,27 +128,15 @@ class Scene:
 def arrange(rng: np.random.Generator, things: Sequence[Thing], size: float, tall: float = 1) -> Scene:
     """The things as solids that stand apart. Blocks are up to `tall` times as high as wide."""
     solids: list[Solid] = []
-    for thing in things:
-        solids.append(_place(rng, thing, size, tall, solids))
-    sun_x = rng.choice([-1, 1]) * rng.uniform(0.6, 1.2)
-    sun_z = rng.uniform(-0.9, -0.3)
-    return Scene(solids, unit(column(sun_x, 1, sun_z)))
-
-
-def _place(
-    rng: np.random.Generator, thing: Thing, size: float, tall: float, others: Sequence[Solid]
-) -> Solid:
-    """Try random sizes and places until the thing stands clear of the others."""
-    kind, color, paint = thing
-    while True:
-        half_width = size * rng.uniform(0.55, 1.15)
-        x, z = rng.uniform(-3.2, 3.2, 2)
-        half_height = half_width * rng.uniform(1, tall) if kind == "block" else half_width
-        centre = column(x, half_height, z)
-        if all(_is_clear_of(other, centre, half_width) for other in others):
-            return Solid(kind, color, column(*paint), centre, column(half_width, half_height, half_width))
-
-
-def _is_clear_of(other: Solid, centre: Array, half_width: float) -> bool:
-    apart_x, _, apart_z = np.abs(centre - other.centre)[:, 0]
-    return bool(max(apart_x, apart_z) > half_width + other.half[0, 0] + 0.15)
+    for kind, color, paint in things:
+        while True:
+            half_width = size * rng.uniform(0.55, 1.15)
+            x, z = rng.uniform(-3.2, 3.2, 2)
+            half_height = half_width * rng.uniform(1, tall) if kind == "block" else half_width
+            centre, half = column(x, half_height, z), column(half_width, half_height, half_width)
+            apart = [(np.abs(centre - other.centre)[[0, 2]].max(), other.half[0, 0]) for other in solids]
+            if all(distance > half_width + its_half + 0.15 for distance, its_half in apart):
+                solids.append(Solid(kind, color, column(*paint), centre, half))
+                break
+    sun = column(rng.choice([-1, 1]) * rng.uniform(0.6, 1.2), 1, rng.uniform(-0.9, -0.3))
+    return Scene(solids, unit(sun))
