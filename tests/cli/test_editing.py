@@ -51,7 +51,6 @@ def test_it_takes_tags(name):
     ("names", "shared"),
     [
         (HUMANEVAL, ["result", "finding", "chart", "cautions", "scores", "by-type", "by-aspect", "statuses"]),
-        ([*HUMANEVAL, "sampling"], ["twins-text", "twins", "misreadings"]),
         (MARKERS, ["questions-text", "cautions", "control", "statuses", "failures"]),
     ],
 )

@@ -5,14 +5,17 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
+import pandas as pd
 import pytest
 from commands import benchlib, benchlib_here, flags
 from loopback import Response, images_of, prompt_of
 
 import benchlib as bl
 from benchlib import files
+from benchlib.benchmarks import humaneval_v
 
 HOSTILE = "<script>alert(1)</script> $\\bad{$"
 
@@ -104,7 +107,7 @@ def test_gt_t2c_refuses_tasks_without_a_description(server, tmp_path):
     row = json.loads((starter / "tasks.jsonl").read_text().splitlines()[0])
     row |= {"ground_truth_diagram_description": "", "diagram": str(starter / row["diagram"])}
     (tmp_path / "tasks.jsonl").write_text(json.dumps(row))
-    done = benchlib_here("run", "gt_t2c", *flags(model="openai:m", data=tmp_path), fails=True)
+    done = benchlib_here("run", "gt_t2c", *flags(model="openai:m", data=tmp_path, images=starter), fails=True)
     running, line = done.stderr.splitlines()
     assert running == f"Running {files.shipped('notebooks', 'gt_t2c.ipynb')}"
     assert "1 of 1 tasks have no ground_truth_diagram_description" in line
@@ -112,45 +115,29 @@ def test_gt_t2c_refuses_tasks_without_a_description(server, tmp_path):
 
 
 @pytest.mark.slow
-def test_real_data_is_drawn_beside_the_leaderboard(server, shared):
-    benchlib_here(
-        "run", "v2c", *flags(model="openai:m", data=shared / "humaneval_v/hub", cot="true", out="run")
-    )
-    assert "Claude 3.5 Sonnet" in Path("run/charts/leaderboard.svg").read_text()
+def test_published_scores_stand_only_beside_the_same_tasks_and_rules(server, shared):
+    parameters = flags(model="openai:m", data=shared / "humaneval_v/hub", cot="true", out="run")
+    benchlib_here("run", "v2c", *parameters)
+    assert not Path("run/charts/leaderboard.svg").exists()
     assert set(bl.results("run").experiment) == {"v2c_cot"}
 
 
-@pytest.mark.slow
-def test_published_bars_name_their_coder_too(server, shared):
-    parameters = flags(
-        model="openai:m", coder="openai:c", data=shared / "humaneval_v/hub", limit=1, out="run"
-    )
-    benchlib_here("run", "v2t2c", *parameters)
-    drawn = Path("run/charts/leaderboard.svg").read_text()
-    assert "openai:m + openai:c as coder (1 task)" in drawn
-    assert "Pixtral 12B + GPT-4o as coder" in drawn
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("notebook", "more"),
-    [("v2c", {}), ("v2t2c", {}), ("gt_t2c", {}), ("sampling", {"samples": 2}), ("refine", {"rounds": 2})],
+    ("tasks", "protocol", "drawn"), [(253, "upstream", 1), (252, "upstream", 0), (253, "kit", 0)]
 )
-def test_twins_show_what_was_misread(server, notebook, more):
-    first = bl.load("humaneval-v", "twins", count=1, seed=7)[0]
-    server.answer = lambda body: f"```python\n{first.reference}\n```"
-    parameters = flags(model="openai:m", data="twins", count=1, seed=7, out="run", **more)
-    done = benchlib_here("run", notebook, *parameters)
-    assert "all twins are right in 0.0% of 1 family" in done.stdout
-    assert not any(body.get("seed") == 7 for body in server.requests)
-    assert not any(first.cluster in prompt_of(body) for body in server.requests)
-
-    frame = bl.results("run")
-    assert set(frame[frame.score == 0].misread_as) == {first.id}
-    assert "0.333,0.333,0.0" in Path("run/tables/families.csv").read_text()
-    report = Path("run/report.html").read_text()
-    assert "generated twin tasks (seed 7): scores on them are not comparable" in report
-    assert report.count("It wrote correct code for this other picture") == 2
+def test_a_run_like_the_authors_is_drawn_beside_their_leaderboard(tasks, protocol, drawn):
+    cells = nbformat.read(files.shipped("notebooks", "v2t2c.ipynb"), 4).cells
+    frame = pd.DataFrame({"model": "m", "task_id": range(tasks), "score": 1.0})
+    charts = {}
+    names = {"bl": bl, "humaneval_v": humaneval_v, "frame": frame, "save": charts.__setitem__, "samples": 1}
+    names |= {"bench": SimpleNamespace(source={"official": True}), "coder": "c"}
+    exec(
+        next(cell.source for cell in cells if cell.id == "published"),
+        names | {"protocol": protocol, "prompts": "upstream"},
+    )
+    assert len(charts) == drawn
+    for ax in charts.values():
+        assert "Pixtral 12B + GPT-4o as coder" in [label.get_text() for label in ax.get_yticklabels()]
 
 
 @pytest.mark.slow

@@ -4,9 +4,9 @@ import functools
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 
@@ -14,12 +14,12 @@ from benchlib import files
 from benchlib.benchmarks import About, datafiles, prompts, selection
 from benchlib.benchmarks.blinkcode import graders
 from benchlib.benchmarks.blinkcode.extract import says_keep
-from benchlib.benchmarks.blinkcode.graders import CODING, FIGURES, Judge, entry, require_renderer
+from benchlib.benchmarks.blinkcode.graders import CODING, FIGURES, require_renderer
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task, unknown
-from benchlib.files import images, readers
+from benchlib.files import readers, tables
+from benchlib.files.images import from_record
 from benchlib.files.readers import Record
-from benchlib.grading import coding
-from benchlib.grading.coding.syntax import parse
+from benchlib.grading import coding, programs
 from benchlib.progress import say
 
 __all__ = ["require_renderer", "says_keep"]
@@ -42,55 +42,19 @@ STAGES = {
     "code_no_error_two_image": "compare",
     "code_error_single_image": "repair",
 }
-PLACEHOLDERS = {
-    "function name": "function_name",
-    "function_signature": "function_name",
-    "query": "query",
-    "orignal query": "query",
-    "question": "query",
-    "ocr result": "ocr_result",
-    "Ocr result": "ocr_result",
-    "previous code": "previous",
-    "error message": "error",
-    "label": "reference",
-    "answer_to_evaluate": "answer",
+PLACEHOLDERS = {  # ours, and the authors' spellings of each
+    "function_name": "function name|function_signature",
+    "query": "query|orignal query|question",
+    "ocr_result": "ocr result|Ocr result",
+    "previous": "previous code",
+    "error": "error message",
+    "reference": "label",
+    "answer": "answer_to_evaluate",
 }
-# The authors' script, not their prompt file, ends the figure judge's prompt with a line to this effect.
-FORMAT_REMINDER = (
-    "\nKeep to the scoring format: put only three numbers on the first line, with spaces between them."
-)
 RULES = ("protocol", "judge", "vision", "detector", "depth", "max_tool_calls", "timeout")
 DETECTOR = "facebook/detr-resnet-50"
 DEPTH = "depth-anything/Depth-Anything-V2-Small-hf"
 LANGUAGES = {"Webpage": "html", "SVG": "svg", "TikZ": "latex"}  # the other types are answered in Python
-
-
-class Feedback(NamedTuple):
-    """All that a model may learn of its last answer."""
-
-    code: str | None
-    error: str  # empty if the code ran, whether or not it was right
-    rendering: bytes | None
-
-
-def feedback(grade: Grade) -> Feedback:
-    """What the next round may be shown of a grade. It never tells whether the answer was right.
-
-    Args:
-        grade: The grade of the last answer, which an experiment with rounds gets from its `yield`.
-
-    Returns:
-        The answer's `code`, the `error` that it raised, and its `rendering` if it drew a figure.
-
-    Example:
-        >>> import benchlib as bl
-        >>> from benchlib.benchmarks import blinkcode
-        >>> bench = bl.load("blinkcode", ids="GSM8K-V_s1")
-        >>> grade = bench.grade(bench[0], "def get_answer(): return 1 / 0")
-        >>> blinkcode.feedback(grade).error
-        'ZeroDivisionError...'
-    """
-    return Feedback(grade.extracted, grade.extra.get("feedback", ""), grade.extra.get("rendering"))
 
 
 def load(
@@ -106,6 +70,7 @@ def load(
     depth: str = DEPTH,
     max_tool_calls: int = 100,
     timeout: float = 10,
+    images: files.PathLike | None = None,
 ) -> Benchmark:
     """Load BlinkCode. This is what `bl.load("blinkcode", ...)` calls.
 
@@ -122,6 +87,7 @@ def load(
         depth: The model behind its `compute_depth`.
         max_tool_calls: How many different tool calls one program may make.
         timeout: The seconds of CPU time for one run of a reply's function or program.
+        images: A folder that holds your tasks' pictures, if they lie outside the folder of their table.
 
     Returns:
         The Benchmark.
@@ -132,11 +98,10 @@ def load(
         ['MATH-V_s1', 'MATH-V_s2']
     """
     texts = read_prompts(prompts)
-    task_file = TaskFile(data)
+    task_file = TaskFile(data, images)
     tasks = task_file.with_pictures(selection.select(task_file.tasks, categories, ids, limit))
     source = task_file.source() | {"categories": categories, "limit": limit, "prompts": str(prompts)}
-    tools = {"vision": vision, "detector": detector, "depth": depth, "max_tool_calls": max_tool_calls}
-    return build(tasks, source, texts, protocol=protocol, judge=judge, timeout=timeout, **tools)
+    return build(tasks, source, texts, protocol, judge, vision, detector, depth, max_tool_calls, timeout)
 
 
 def published() -> pd.DataFrame:
@@ -149,20 +114,21 @@ def published() -> pd.DataFrame:
 
 
 class TaskFile:
-    """The file of tasks that `data` means. Its `tasks` have no pictures yet."""
+    """The file of tasks that `data` means. Its `tasks` have no pictures yet, since those are 1,000 downloads."""
 
-    def __init__(self, data: files.PathLike) -> None:
-        self.data = data
+    def __init__(self, data: files.PathLike, images: files.PathLike | None = None) -> None:
+        self.data, self.images = data, images
         place = datafiles.locate(data, "blinkcode", lambda: download("data/dataset.jsonl"))
         self.path = datafiles.task_file(place, LAYOUTS, FILE_NAMES)
-        records = readers.read_records(self.path)
+        records = list(tables.rows(self.path, wanted=["id", "type", "path"]))
         if not records:
             raise BenchlibError(f"{self.path}: holds no task.")
-        paths = [str(record.get("path", "image") or "").strip().replace("\\", "/") for record in records]
-        has_official_paths = any(paths) and all(OFFICIAL_PATH.fullmatch(path) for path in paths if path)
+        has_official_paths = all(OFFICIAL_PATH.fullmatch(path) for path in map(_path, records) if path)
         official = data == "hub" or (self.path.name == "dataset.jsonl" and has_official_paths)
-        self.rows = datafiles.Rows(records, _task, official, "the task {id} is there twice")
+        self.rows = datafiles.Rows(records, lambda record: _task(record, official), official)
         self.tasks = self.rows.tasks
+        by_place = {record.place: record for record in records}
+        self.records = {task.id: by_place[self.rows.places[task.id]] for task in self.tasks}
 
     def source(self) -> dict[str, Any]:
         """Where the tasks came from, as a run stores it."""
@@ -171,19 +137,17 @@ class TaskFile:
     def with_pictures(self, tasks: Sequence[Task]) -> list[Task]:
         """These tasks with their pictures, which are downloaded where that is needed."""
         if self.data == "hub":  # a failed download is no fault of its row, so it stops the loading
-            wanted = filter(OFFICIAL_PATH.fullmatch, dict.fromkeys(task.hidden["path"] for task in tasks))
-            new = [f"data/{name}" for name in wanted if not (self.path.parent / name).exists()]
-            if new:
+            wanted = filter(OFFICIAL_PATH.fullmatch, {task.hidden["path"] for task in tasks})
+            if new := [f"data/{name}" for name in wanted if not (self.path.parent / name).exists()]:
                 say(f"Downloading {len(new)} BlinkCode pictures.")
             with ThreadPoolExecutor(8) as pool:
                 list(pool.map(download, new))
         return self.rows.finished(tasks, self._with_picture)
 
     def _with_picture(self, task: Task) -> Task:
-        name = task.hidden["path"]
-        if self.data == "hub" and not OFFICIAL_PATH.fullmatch(name):
-            raise BenchlibError(f"{name!r} is not the path of one of the benchmark's pictures.")
-        return replace(task, images=[images.read(self.path.parent / name)])
+        record = self.records[task.id]
+        picture = from_record(record, record.get("path", "image"), self.path.parent, self.images)
+        return datafiles.with_sound_images(replace(task, images=[picture]))
 
 
 def download(name: str, sha256: str | None = None) -> Path:
@@ -196,35 +160,34 @@ def identify(record: Record) -> tuple[str, str]:
     given = record.text("type", "category")
     for kind in TYPES:
         if readers.fold(kind) == readers.fold(given):
-            number = record.text("id").strip()
-            if isinstance(record.get("id"), float):  # as pandas writes a column that has a gap
-                number = number.removesuffix(".0")
-            return f"{kind}_{number}", kind
+            return f"{kind}_{record.text('id').strip().removesuffix('.0')}", kind  # pandas may write 12.0
     raise record.error(str(unknown("type", given, TYPES)).rstrip("."))
 
 
-def _task(record: Record) -> Task:
+def _path(record: Record) -> str:
+    """Empty for a picture that is in the table itself."""
+    value = record.get("path", "image")
+    return value.strip().replace("\\", "/") if isinstance(value, str) and "." in value else ""
+
+
+def _task(record: Record, official: bool) -> Task:
     name, kind = identify(record)
-    first = record.get("path", "image")
-    further = [record.get(field) for _, field in datafiles.numbered_fields(record, "path", "image")]
-    if first is not None and any(value != first for value in further):
-        raise record.error("a BlinkCode task has one picture, given as 'path'. Join several into one")
+    if len(datafiles.image_values(record, "path", "image")) != 1:
+        raise record.error("a BlinkCode task has one picture, given as 'path'")
     solution = record.text("solution", default="") or None
-    hidden = {"id": record.get("id"), "path": record.text("path", "image").strip().replace("\\", "/")}
+    number = name.removeprefix(f"{kind}_")  # the authors' files hold it as a number
+    hidden = {"id": int(number) if re.fullmatch(r"0|[1-9][0-9]*", number) else number, "path": _path(record)}
     if kind == "VP":
         fields = {"query": record.text("query"), "ocr_result": record.text("ocr_result", default="")}
         answer = record.text("reference_answer")
         return Task(name, kind, fields, reference=answer, hidden={**hidden, "solution": solution})
     if kind in FIGURES:
         return Task(name, kind, {}, reference=solution, hidden=hidden)
-    tests = record.text("evaluation_function")
     fields = {"function_name": record.text("function_name").strip()}
-    task = Task(name, kind, fields, reference=solution, hidden={**hidden, "tests": tests})
-    # A faulty task would give every reply the same verdict, so it is refused before anything is paid for.
-    if not entry(task).isidentifier():
-        raise record.error("function_name must be a name, with or without its arguments")
-    if not parse(tests) or not re.search(r"^def check\(\s*\w", tests, re.M):
-        raise record.error("evaluation_function must be valid Python that defines check(candidate)")
+    hidden["tests"] = record.text("evaluation_function")
+    task = Task(name, kind, fields, reference=solution, hidden=hidden)
+    if not official and (problem := graders.problem(task)):
+        raise record.error(problem)
     return task
 
 
@@ -246,31 +209,23 @@ def read_prompts(source: files.PathLike) -> dict[str, str]:
 
 def _authors(paths: list[Path]) -> dict[str, str]:
     """The authors' three files as our templates."""
-    answer_file, judge_file, refine_file = paths
     answer, judge, refine = map(readers.read_mapping, paths)
-    interface = str(refine.get("Class_ImagePatch", ""))
-    templates = {}
+    texts = {f"answer_{kind}": answer.get(kind) for kind in TYPES}
+    texts |= {f"judge_{kind}": judge[kind] for kind in TYPES if kind in judge}
     for kind in TYPES:
-        templates[f"answer_{kind}"] = _template(answer.get(kind), interface, answer_file, kind)
-        if kind in judge:
-            templates[f"judge_{kind}"] = _template(judge[kind], interface, judge_file, kind)
-        stages = refine.get(kind)
-        if not isinstance(stages, dict):
-            raise BenchlibError(f"{refine_file}: the prompts for {kind} are missing.")
-        for stage, text in stages.items():
-            if stage in STAGES:
-                templates[f"{STAGES[stage]}_{kind}"] = _template(text, interface, refine_file, kind)
+        if not isinstance(stages := refine.get(kind), dict):
+            raise BenchlibError(f"{paths[2]}: the prompts for {kind} are missing.")
+        texts |= {f"{STAGES[stage]}_{kind}": text for stage, text in stages.items() if stage in STAGES}
+    templates = {}
+    for name, text in texts.items():
+        if not isinstance(text, str):
+            raise BenchlibError(f"{paths[0].parent}: the prompt {name} is missing, or is not text.")
+        text = text.replace("{Image Patch}", str(refine.get("Class_ImagePatch", "")))
+        text = text.replace("{", "{{").replace("}", "}}")  # only their placeholders are to be filled in
+        for ours, theirs in PLACEHOLDERS.items():
+            text = re.sub(r"\{\{(" + theirs + r")\}\}", "{" + ours + "}", text)
+        templates[name] = text
     return templates
-
-
-def _template(text: object, interface: str, path: Path, kind: str) -> str:
-    """One of the authors' texts with our placeholders. Its other braces are doubled, so that they stay."""
-    if not isinstance(text, str):
-        raise BenchlibError(f"{path}: the prompt for {kind} is missing, or is not text.")
-    text = text.replace("{Image Patch}", interface).replace("{", "{{").replace("}", "}}")
-    for theirs, ours in PLACEHOLDERS.items():
-        text = text.replace("{{" + theirs + "}}", "{" + ours + "}")
-    return text
 
 
 def fill(templates: Mapping[str, str], task: Task, stage: str, **values: object) -> str:
@@ -297,120 +252,86 @@ def fill(templates: Mapping[str, str], task: Task, stage: str, **values: object)
     return template.format(task=first, **task.fields, **values)
 
 
+def feedback(grade: Grade) -> tuple[str | None, str, bytes | None]:
+    """All that the next round may be shown of a grade: the code, its error and its rendering.
+
+    The error is empty if the code ran, so nothing tells whether the answer was right.
+    """
+    return grade.extracted, grade.extra.get("feedback", ""), grade.extra.get("rendering")
+
+
 # The rules
 
 
 def build(
-    tasks: Sequence[Task], source: Mapping[str, Any], prompts: Mapping[str, str] = {}, **rules: Any
+    tasks: Sequence[Task],
+    source: Mapping[str, Any],
+    prompts: Mapping[str, str] = {},
+    protocol: str = "kit",
+    judge: ModelLike | None = None,
+    vision: ModelLike | None = None,
+    detector: str = DETECTOR,
+    depth: str = DEPTH,
+    max_tool_calls: int = 100,
+    timeout: float = 10,
 ) -> Benchmark:
-    """The Benchmark of these tasks, under the rules that Grader takes. Grading stored replies needs no `prompts`."""
+    """The Benchmark of these tasks. Grading stored replies needs no `prompts`."""
+    datafiles.check_protocol(protocol)
+    datafiles.check_timeout(timeout)
+    limit = datafiles.check_whole("max_tool_calls", max_tool_calls, least=0)
     kinds = [kind for kind in TYPES if any(task.category == kind for task in tasks)]
-    grader = Grader(kinds, prompts, source.get("prompts", "kit"), **rules)
-    if not source["official"]:
-        for task in tasks:
-            if task.category in CODING:
-                graders.require_sound(task)
-    return Benchmark(
-        "blinkcode",
-        tasks,
-        grader.grade,
-        prompts,
-        average="categories",
-        source=source,
-        rules=grader.rules(),
-        notes=_notes(len(tasks), source, grader),
-        defaults=sampling,
-        baselines={"reference": functools.partial(_reference, prompts)},
-        prepare=grader.prepare,
-        judges=grader.models(),
-    )
+    marker = _judge(Model.of(judge), prompts, source.get("prompts", "kit")) if judge else None
+    judges = [marker.model] if marker else []
+    # The notebook passes the model under test, and a baseline cannot answer a program's questions.
+    eyes = Model.of(vision) if vision and not str(vision).startswith("baseline:") else None
+    rules = {"protocol": protocol, "timeout": float(timeout), "judge": marker and marker.model.address}
+    if "VP" in kinds:
+        rules |= {
+            "vision": eyes and eyes.address,
+            "detector": detector,
+            "depth": depth,
+            "max_tool_calls": limit,
+        }
+        judges += [eyes] if eyes and prompts else []  # stored replies may never need it
+    missing = [message for message in map(graders.missing_renderer, kinds) if message]
 
-
-@dataclass
-class Grader:
-    """The rules of one Benchmark. It hands each task to the grader of its family."""
-
-    kinds: Sequence[str]  # the types of task that the Benchmark has
-    prompts: Mapping[str, str]  # empty when stored replies are graded
-    prompt_source: str
-    protocol: str = "kit"
-    judge: Model | None = None  # this and `vision` may be given as any ModelLike
-    vision: Model | None = None
-    detector: str = DETECTOR
-    depth: str = DEPTH
-    max_tool_calls: int = 100
-    timeout: float = 10
-
-    def __post_init__(self) -> None:
-        datafiles.check_protocol(self.protocol)
-        datafiles.check_timeout(self.timeout)
-        self.max_tool_calls = datafiles.check_whole("max_tool_calls", self.max_tool_calls, least=0)
-        self.judge = Model.of(self.judge) if self.judge else None
-        # The notebook passes the model under test, and a baseline cannot answer a program's questions.
-        is_baseline = str(self.vision).startswith("baseline:")
-        self.vision = Model.of(self.vision) if self.vision and not is_baseline else None
-
-    def grade(self, task: Task, reply: Reply, ask: Ask | None) -> Grade:
+    def grade(task: Task, reply: Reply, ask: Ask | None) -> Grade:
+        judge = functools.partial(marker.verdict, ask) if marker and ask else None
         if task.category in CODING:
-            return graders.grade_function(task, reply, self.protocol, self.timeout)
-        judge = None
-        if self.judge and ask:
-            source = self.prompt_source
-            is_the_authors = source == "upstream" or (source != "kit" and Path(source).expanduser().is_dir())
-            reminder = FORMAT_REMINDER if is_the_authors else ""
-            judge = Judge(self.judge, functools.partial(fill, self.judge_prompts), ask, reminder)
+            return graders.grade_function(task, reply, protocol, timeout)
         if task.category in FIGURES:
-            return graders.grade_figure(task, reply, self.protocol, judge)
-        from benchlib.grading.programs import Tools
+            return graders.grade_figure(task, reply, protocol, judge)
+        seer = eyes or (marker.model if marker else None)
+        tools = programs.Tools(task.images[0], task.fields["ocr_result"], ask, seer, detector, depth, limit)
+        return graders.grade_program(task, reply, protocol, timeout, tools, judge)
 
-        tools = Tools(
-            image=task.images[0],
-            text=task.fields["ocr_result"],
-            ask=ask,
-            vision=self.vision or self.judge,
-            detector=self.detector,
-            depth=self.depth,
-            limit=self.max_tool_calls,
-        )
-        return graders.grade_program(task, reply, self.protocol, self.timeout, tools, judge)
-
-    @functools.cached_property
-    def judge_prompts(self) -> Mapping[str, str]:
-        """Stored replies are judged in the wording of their run, which is read only if there is a judge."""
-        return self.prompts or read_prompts(self.prompt_source)
-
-    @functools.cached_property
-    def missing_renderers(self) -> list[str]:
-        """A message for each type of figure that this machine cannot draw."""
-        return [message for kind in self.kinds if (message := graders.missing_renderer(kind))]
-
-    def models(self) -> list[Model]:
-        """The models to check before the first request."""
-        models = [self.judge] if self.judge else []
-        if self.vision and "VP" in self.kinds and self.prompts:  # stored replies may never need it
-            models.append(self.vision)
-        return models
-
-    def prepare(self) -> dict[str, str]:
-        """Say what cannot be drawn, and raise if the judge's prompts or a sandbox cannot be had."""
-        for message in self.missing_renderers:
+    def prepare() -> dict[str, str]:
+        for message in missing:
             say(message)
-        if self.judge:
-            _ = self.judge_prompts
-        if "VP" in self.kinds:
-            from benchlib.grading import programs
-
+        if "VP" in kinds:
             programs.SANDBOX.check()
         return coding.RUNNER.check()
 
-    def rules(self) -> dict[str, Any]:
-        """The rules as a run stores them. The tools matter only to visual programs."""
-        judge, vision = (model.address if model else None for model in (self.judge, self.vision))
-        rules = {"protocol": self.protocol, "timeout": float(self.timeout), "judge": judge}
-        if "VP" in self.kinds:
-            rules |= {"vision": vision, "detector": self.detector, "depth": self.depth}
-            rules["max_tool_calls"] = self.max_tool_calls
-        return rules
+    return Benchmark(
+        "blinkcode",
+        tasks,
+        grade,
+        prompts,
+        average="categories",
+        source=source,
+        rules=rules,
+        notes=_notes(len(tasks), kinds, source, has_judge=bool(judge)) + missing,
+        defaults=sampling,
+        baselines={"reference": functools.partial(_reference, prompts)},
+        prepare=prepare,
+        judges=judges,
+    )
+
+
+def _judge(model: Model, prompts: Mapping[str, str], wording: str) -> graders.Judge:
+    """Stored replies are judged in the wording of their run."""
+    is_the_authors = wording == "upstream" or (wording != "kit" and Path(wording).expanduser().is_dir())
+    return graders.Judge(model, functools.partial(fill, prompts or read_prompts(wording)), is_the_authors)
 
 
 def sampling(samples: int) -> dict[str, Any]:
@@ -418,8 +339,7 @@ def sampling(samples: int) -> dict[str, Any]:
     return {"temperature": 0 if samples == 1 else 0.8, "max_tokens": 4096, "detail": "high"}
 
 
-def _notes(count: int, source: Mapping[str, Any], grader: Grader) -> list[str]:
-    kinds = grader.kinds
+def _notes(count: int, kinds: Sequence[str], source: Mapping[str, Any], has_judge: bool) -> list[str]:
     notes = datafiles.notes(source)
     if source["official"] and count != SIZE:
         notes.append(
@@ -429,11 +349,11 @@ def _notes(count: int, source: Mapping[str, Any], grader: Grader) -> list[str]:
         notes.append(
             "The overall score is the mean of the measured types. The authors do not say how they average."
         )
-    if grader.judge is None and any(kind in FIGURES for kind in kinds):
+    if not has_judge and any(kind in FIGURES for kind in kinds):
         notes.append("There is no judge, so the figure types have no score: see `rendered` and `similarity`.")
-    if grader.judge is None and "VP" in kinds:
+    if not has_judge and "VP" in kinds:
         notes.append("There is no judge, so a visual program's answer must match the reference's words.")
-    return notes + grader.missing_renderers
+    return notes
 
 
 def _reference(prompts: Mapping[str, str], task: Task, prompt: str, images: Sequence[bytes]) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from benchlib import marks
-from benchlib.core import Grade, Reply, Status
+from benchlib.core import Reply
 from benchlib.grading.coding import syntax
 from benchlib.grading.coding.extract import STATEMENT, extract
 from benchlib.grading.coding.syntax import PYTHON, Block, fenced, parse
@@ -46,13 +46,6 @@ def python_code(reply: Reply, entry: str, protocol: str, signature: str = "") ->
         return None if syntax.is_draft(reply) else extract(reply.text, entry, signature)
     code = upstream_python(reply.raw)
     return None if code is None else Block(code, closed="```" in reply.raw)
-
-
-def no_code(reply: Reply, protocol: str) -> Grade:
-    """The grade of a reply in which `python_code` finds none."""
-    if protocol == "kit" and syntax.is_draft(reply):
-        return Grade(Status.TRUNCATED, detail=syntax.ONLY_A_DRAFT)
-    return Grade(reply.failure, detail="The reply holds no code.")
 
 
 def upstream_python(text: str) -> str | None:

@@ -1,7 +1,4 @@
-"""BlinkCode's three graders: of basic coding, of figures and of visual programs, and the judge of the last two.
-
-`render` and `programs` are imported where they are used, so that tasks of the other types do not load them.
-"""
+"""BlinkCode's three graders: of basic coding, of figures and of visual programs, and the judge of the last two."""
 
 import ast
 import builtins
@@ -10,23 +7,17 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
-from benchlib.benchmarks.blinkcode.extract import figure_code, no_code, python_code
-from benchlib.core import Ask, BenchlibError, Grade, Model, NotMeasured, Reply, Status, Task
-from benchlib.grading import coding
+from benchlib.benchmarks.blinkcode.extract import figure_code, python_code
+from benchlib.core import Ask, Grade, Model, NotMeasured, Reply, Status, Task
+from benchlib.grading import coding, programs, render
 from benchlib.grading.coding import scripts, syntax
-from benchlib.grading.coding.syntax import parse, read_names
 from benchlib.marks import unwrap
-
-if TYPE_CHECKING:
-    from benchlib.grading.programs import Tools
-
 
 CODING = ("HumanEval-V", "MBPP-V", "GSM8K-V", "MATH-V")
 FIGURES = ("Webpage", "Matplotlib", "SVG", "TikZ")
-
-ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 DEFAULTS = {"temperature": 0, "max_tokens": 4096}
 ASPECTS = {
     "Webpage": "layout; colour; text",
@@ -37,7 +28,9 @@ ASPECTS = {
 MARK = r"(?:[a-z][a-z &/]{0,40}[:=] ?){0,2}([0-3])(?: ?/ ?3)?"
 MARKS = re.compile("[ ,;|]+".join([MARK] * 3) + r"\.?")
 TRUTH = re.compile(r"(?:[12][.)] ?)?(?:[\w ]{1,40}: ?)?(true|false)(?:$|[.,;:]| [-–(])")
-Verdict = TypeVar("Verdict")
+# The authors' script, not their prompt file, ends the figure judge's prompt with a line to this effect.
+REMINDER = "\nKeep to the scoring format: put only three numbers on the first line, with spaces between them."
+Judging = Callable[[Task, bytes | str], tuple[Any, str]]  # `Judge.verdict`, with its `ask`
 
 
 def figure_score(marks: Sequence[int]) -> int:
@@ -74,39 +67,38 @@ def read_truth(text: str) -> bool | None:
 
 @dataclass(frozen=True)
 class Judge:
-    """Each method returns the verdict and the judge's own words, or raises NotMeasured."""
+    """The model that marks a figure's rendering, and accepts or rejects a visual program's answer."""
 
     model: Model
     fill: Callable[..., str]  # `fill(task, stage, **values)` gives a prompt
-    ask: Ask
-    reminder: str = ""  # follows the prompt for a figure
+    has_authors_prompts: bool
 
-    def figure(self, task: Task, rendering: bytes) -> tuple[tuple[int, ...], str]:
-        prompt = self.fill(task, "judge", aspects=ASPECTS[task.category]) + self.reminder
-        return self._verdict(task, prompt, [task.images[0], rendering], read_marks)
-
-    def answer(self, task: Task, answer: str) -> tuple[bool, str]:
-        prompt = self.fill(task, "judge", reference=task.reference, answer=answer)
-        return self._verdict(task, prompt, task.images, read_truth)
-
-    def _verdict(
-        self, task: Task, prompt: str, pictures: Sequence[bytes], read: Callable[[str], Verdict | None]
-    ) -> tuple[Verdict, str]:
-        for attempt in range(1, ATTEMPTS + 1):
-            request = prompt
-            if attempt > 1:  # the same request again would be answered from the cache
-                request += "\n\n" + self.fill(task, "judge_again", attempt=attempt)
-            reply = self.ask(request, *pictures, model=self.model, defaults=DEFAULTS)
-            if syntax.is_draft(reply):
-                continue
-            for text in (unwrap(reply.text), reply.text):
-                verdict = read(text)
-                if verdict is not None:
+    def verdict(self, ask: Ask, task: Task, work: bytes | str) -> tuple[Any, str]:
+        """The marks of a rendering or the truth of an answer, and the judge's own words. Raises NotMeasured."""
+        if isinstance(work, bytes):
+            reminder = REMINDER if self.has_authors_prompts else ""
+            prompt = self.fill(task, "judge", aspects=ASPECTS[task.category]) + reminder
+            pictures = [task.images[0], work]
+        else:
+            prompt, pictures = self.fill(task, "judge", reference=task.reference, answer=work), [*task.images]
+        read = read_marks if isinstance(work, bytes) else read_truth
+        for attempt in range(1, MAX_ATTEMPTS + 1):
+            # The same request again would be answered from the cache.
+            again = "\n\n" + self.fill(task, "judge_again", attempt=attempt) if attempt > 1 else ""
+            reply = ask(prompt + again, *pictures, model=self.model, defaults=DEFAULTS)
+            for verdict in (read(unwrap(reply.text)), read(reply.text)):
+                if verdict is not None and not syntax.is_draft(reply):
                     return verdict, reply.text
         last = "The token cap cut the last" if reply.finish == "length" else "The last"
         raise NotMeasured(
-            f"The judge gave no readable verdict in {ATTEMPTS} tries. {last}: {reply.text[:200]!r}"
+            f"The judge gave no readable verdict in {attempt} tries. {last}: {reply.text[:200]!r}"
         )
+
+
+def _no_code(reply: Reply, protocol: str, detail: str = "The reply holds no code.", **extra: Any) -> Grade:
+    if protocol == "kit" and syntax.is_draft(reply):
+        return Grade(Status.TRUNCATED, detail=syntax.ONLY_A_DRAFT, extra=extra)
+    return Grade(reply.failure, detail=detail, extra=extra)
 
 
 # Basic coding: HumanEval-V, MBPP-V, GSM8K-V and MATH-V
@@ -125,6 +117,7 @@ THOUSANDS = re.compile(r"(?m)(?<=candidate\(\) == )\d{1,3}(,\d{3})+$")  # Python
 QUOTED = re.compile(r"candidate\(\)(?= == '[\d.]+')")  # a number that is expected as text
 # The authors' tests use these names without defining them. Under their rules, a reply that does not either fails.
 LEFT_TO_THE_REPLY = re.compile(r"\b(?:poly|encode_shift|encode_cyclic|root1)\b")
+CHECK = re.compile(r"^def check\(\s*(\w+)", re.M)  # with the name that it gives the function
 NO_ERROR = (Status.CORRECT, Status.WRONG, Status.NOT_MEASURED)
 
 
@@ -133,90 +126,55 @@ def entry(task: Task) -> str:
     return task.fields["function_name"].partition("(")[0].strip()
 
 
+def problem(task: Task) -> str | None:
+    """Why a coding task would give every reply the same verdict. None if it would not."""
+    tests, name = task.hidden["tests"], entry(task)
+    if not name.isidentifier():
+        return "function_name must be a name, with or without its arguments"
+    tree = syntax.parse(tests)
+    if not tree or not CHECK.search(tests):
+        return "evaluation_function must be valid Python that defines check(candidate)"
+    if syntax.read_names(tree).isdisjoint([name, *CHECK.findall(tests)]):
+        return "check(candidate) never calls the function that it is given"
+    return None if name == "check" else scripts.problem(f"{tests}\ncheck({name})", name)
+
+
 def grade_function(task: Task, reply: Reply, protocol: str, seconds: float) -> Grade:
     """Run the reply's function on the task's tests. The column `feedback` holds what the model may be told."""
-    found = python_code(reply, entry(task), protocol, _signature(task))
+    name, tests, setup = entry(task), task.hidden["tests"], ""
+    head = "get_answer()" if task.fields["function_name"] == "get_answer" else task.fields["function_name"]
+    found = python_code(reply, name, protocol, f"def {head}:" if "(" in head else "")  # completes a bare body
     if found is None:
-        return no_code(reply, protocol)
-    tests, setup = task.hidden["tests"], ""
+        return _no_code(reply, protocol)
     if protocol == "kit":
         # Two slips in the tests make a right number fail.
         tests = THOUSANDS.sub(lambda number: number[0].replace(",", ""), tests)
         tests = QUOTED.sub("str(candidate())", tests)
         if task.category == "HumanEval-V":
-            used = [HELPERS[name] for name in HELPERS if name != entry(task) and f"{name}(" in tests]
-            setup = SHOWN + "".join(used)
-    solution = _Solution(found.code, entry(task), setup, protocol, seconds)
-    status, detail = solution.run(tests)
-    feedback = "" if status in NO_ERROR else _feedback(solution, tests, detail)
-    cut_short = reply.finish == "length" and not found.closed
-    if cut_short and status not in (Status.CORRECT, Status.NOT_MEASURED):
+            setup = SHOWN + "".join(HELPERS[one] for one in HELPERS if one != name and f"{one}(" in tests)
+
+    def run(tests: str) -> tuple[Status, str]:
+        if protocol == "kit":
+            script = f"_candidate = {name}\n{tests}\ncheck(_candidate)"  # its name may be `check` too
+            return coding.execute(seconds, code=found.code, tests=script, entry=name, setup=setup)
+        code, script = f"{found.code}\n", f"{tests}\ncheck({name})"
+        if name == "check" or LEFT_TO_THE_REPLY.search(tests):
+            return coding.execute(seconds, code=code + script)
+        return coding.execute(seconds, code=code, tests=script, entry=name, protocol="upstream")
+
+    status, detail = run(tests)
+    feedback = ""
+    if status not in NO_ERROR:  # it comes from a second run, which has no expected value to give away
+        calls = _AssertionsToCalls({name, *CHECK.findall(tests)}).visit(ast.parse(tests))
+        second_status, message = run(ast.unparse(calls))
+        error_name = detail.partition(":")[0]
+        if second_status not in NO_ERROR:
+            feedback = message
+        elif protocol == "upstream" and hasattr(builtins, error_name):
+            feedback = f"{error_name}, when the function's result was used."
+    if reply.finish == "length" and not found.closed and status not in (Status.CORRECT, Status.NOT_MEASURED):
         status, detail = Status.TRUNCATED, f"The token cap cut the code short.\n{detail}"
     return Grade(status, found.code, detail, extra={"feedback": feedback})
-
-
-def require_sound(task: Task) -> None:
-    """Refuse a task whose tests cannot tell replies apart, before anything is paid for."""
-    tests, name = task.hidden["tests"], entry(task)
-    tree = parse(tests)
-    if tree and read_names(tree).isdisjoint(_names_of_the_function(tree, name)):
-        raise BenchlibError(f"Task {task.id}: check(candidate) never calls the function that it is given.")
-    if name != "check":
-        scripts.require_sound(task.id, f"{tests}\ncheck({name})", name)
-
-
-@dataclass(frozen=True)
-class _Solution:
-    """A reply's code, ready to be run on tests."""
-
-    code: str
-    name: str  # of its function
-    setup: str
-    protocol: str
-    seconds: float
-
-    def run(self, tests: str) -> tuple[Status, str]:
-        if self.protocol == "upstream":
-            code, script = f"{self.code}\n", f"{tests}\ncheck({self.name})"
-            if self.name == "check" or LEFT_TO_THE_REPLY.search(tests):
-                return coding.execute(self.seconds, code=code + script)
-            return coding.execute(self.seconds, code=code, tests=script, entry=self.name, protocol="upstream")
-        script = f"_candidate = {self.name}\n{tests}\ncheck(_candidate)"  # its name may be `check` too
-        return coding.execute(self.seconds, code=self.code, tests=script, entry=self.name, setup=self.setup)
-
-
-def _signature(task: Task) -> str:
-    """The `def` line that completes a bare body. It is empty if the task does not give the arguments."""
-    given = task.fields["function_name"]
-    if "(" in given:
-        return f"def {given}:"
-    return "def get_answer():" if entry(task) == "get_answer" else ""
-
-
-def _feedback(solution: _Solution, tests: str, detail: str) -> str:
-    """The error to tell the model. It comes from a second run, which has no expected value to give away."""
-    status, message = solution.run(calls_only(tests, solution.name))
-    if status not in NO_ERROR:
-        return message
-    error_name = detail.partition(":")[0]
-    if solution.protocol == "upstream" and hasattr(builtins, error_name):
-        return f"{error_name}, when the function's result was used."
-    return ""
-
-
-def calls_only(tests: str, name: str) -> str:
-    """The tests with each assertion cut down to its calls of the function."""
-    tree = ast.parse(tests)
-    return ast.unparse(_AssertionsToCalls(_names_of_the_function(tree, name)).visit(tree))
-
-
-def _names_of_the_function(tree: ast.Module, name: str) -> set[str]:
-    """Its own name, and what the tests' `check` calls it."""
-    names = {name}
-    for node in tree.body:
-        if isinstance(node, ast.FunctionDef) and node.name == "check" and node.args.args:
-            names.add(node.args.args[0].arg)
-    return names
 
 
 class _AssertionsToCalls(ast.NodeTransformer):
@@ -248,49 +206,26 @@ TRIALS = {
 
 def missing_renderer(kind: str) -> str | None:
     """What to tell the user if figures of this type cannot be drawn on this machine."""
-    if kind not in FIGURES:
-        return None
-    from benchlib.grading import render
-
-    command = render.missing(kind)
+    command = render.missing(kind) if kind in FIGURES else None
     return f"{kind} tasks are not measured, since their renderer is missing: {command}" if command else None
 
 
 def require_renderer(task: Task) -> None:
-    """Check that a task's answer could be drawn. Call it before asking, so that no request is wasted.
-
-    Args:
-        task: Any BlinkCode task. One that is not a figure needs no renderer.
-
-    Raises:
-        NotMeasured: If the renderer is missing, or fails on a trial figure.
-
-    Example:
-        >>> import benchlib as bl
-        >>> from benchlib.benchmarks import blinkcode
-        >>> blinkcode.require_renderer(bl.load("blinkcode", ids="GSM8K-V_s1")[0])
-    """
-    message = missing_renderer(task.category)
-    if message:
+    """Raise NotMeasured if a task's answer could not be drawn. Call it before asking, so that no request is wasted."""
+    if message := missing_renderer(task.category):
         raise NotMeasured(message)
     if task.category in TRIALS:
-        from benchlib.grading import render
-
         render.draw(task.category, TRIALS[task.category])
 
 
-def grade_figure(task: Task, reply: Reply, protocol: str, judge: Judge | None) -> Grade:
+def grade_figure(task: Task, reply: Reply, protocol: str, judge: Judging | None) -> Grade:
     """Draw the reply's figure, and have the judge mark it."""
-    from benchlib.grading import render
-
     require_renderer(task)
     code = figure_code(task.category, reply.raw if protocol == "upstream" else reply.text, protocol)
     # With no judge only failures get a score, and their mean is no score of the type.
     extra: dict[str, Any] = {"rendered": False, "similarity": None, "rendering": None, "one_sided": not judge}
-    if protocol == "kit" and syntax.is_draft(reply):
-        return Grade(Status.TRUNCATED, detail=syntax.ONLY_A_DRAFT, extra=extra)
-    if code is None:
-        return Grade(reply.failure, detail="The reply holds no complete code.", extra=extra)
+    if code is None or (protocol == "kit" and syntax.is_draft(reply)):
+        return _no_code(reply, protocol, "The reply holds no complete code.", **extra)
     drawn = render.draw(task.category, code)
     extra["feedback"] = drawn.error
     if drawn.image is None:
@@ -302,7 +237,7 @@ def grade_figure(task: Task, reply: Reply, protocol: str, judge: Judge | None) -
     if judge is None:
         return Grade(Status.NOT_MEASURED, code, "It drew, and there is no judge to score it.", extra=extra)
     try:
-        marks, words = judge.figure(task, drawn.image)
+        marks, words = judge(task, drawn.image)
     except NotMeasured as failure:  # the picture stands, so the rounds go on
         return Grade(Status.NOT_MEASURED, code, str(failure), extra=extra)
     extra["marks"] = " ".join(map(str, marks))
@@ -334,14 +269,12 @@ def same_answer(answer: str, reference: str) -> bool:
 
 
 def grade_program(
-    task: Task, reply: Reply, protocol: str, seconds: float, tools: "Tools", judge: Judge | None
+    task: Task, reply: Reply, protocol: str, seconds: float, tools: programs.Tools, judge: Judging | None
 ) -> Grade:
     """Run the reply's program with these tools, and grade what it returns."""
-    from benchlib.grading import programs
-
     found = python_code(reply, programs.ENTRY, protocol, f"def {programs.ENTRY}(image):")
     if found is None:
-        return no_code(reply, protocol)
+        return _no_code(reply, protocol)
     result = programs.run(found.code, tools, seconds)
     if result.failure:
         cut_short = reply.finish == "length" and not found.closed
@@ -353,7 +286,7 @@ def grade_program(
     return Grade(status, found.code, "\n".join([*details, *tools.remarks]), extra=extra)
 
 
-def _compare(task: Task, answer: str, judge: Judge | None) -> tuple[Status, list[str]]:
+def _compare(task: Task, answer: str, judge: Judging | None) -> tuple[Status, list[str]]:
     """The verdict on an answer, and the lines that explain it. The judge is asked only if the words differ."""
     if same_answer(answer, task.reference or ""):
         return Status.CORRECT, []
@@ -361,7 +294,7 @@ def _compare(task: Task, answer: str, judge: Judge | None) -> tuple[Status, list
     if judge is None or not answer.strip():
         return Status.WRONG, [difference]
     try:
-        accepted, words = judge.answer(task, answer)
+        accepted, words = judge(task, answer)
     except NotMeasured as failure:  # the program ran, so the rounds go on
         return Status.NOT_MEASURED, [str(failure)]
     status = Status.CORRECT if accepted else Status.WRONG

@@ -7,9 +7,9 @@ import json
 from collections.abc import Sequence
 
 from benchlib import files
-from benchlib.benchmarks.blinkcode import CODING, TaskFile, entry, identify
+from benchlib.benchmarks.blinkcode import CODING, TaskFile
+from benchlib.benchmarks.blinkcode.graders import entry
 from benchlib.core import Task
-from benchlib.files import readers
 
 # OpenAI's HumanEval (Chen et al., arXiv 2107.03374; MIT licence)
 REVISION = "6d43fb980f9fee3c892a914eda09951f772ad10d"
@@ -19,14 +19,13 @@ SHA256 = "b796127e635a67f93fb35c04f4cb03cf06f38c8072ee7cee8833d7bee06979ef"
 
 def given(data: files.PathLike) -> dict[str, str]:
     """By task id, the field `problem` of those coding tasks in the data's file that have one."""
-    texts = {}
-    for record in readers.read_records(TaskFile(data).path):
-        problem = record.text("problem", default="")
-        if problem.strip():
-            task_id, kind = identify(record)
-            if kind in CODING:
-                texts[task_id] = problem
-    return texts
+    file = TaskFile(data)
+    problems = {
+        task.id: file.records[task.id].text("problem", default="")
+        for task in file.tasks
+        if task.category in CODING
+    }
+    return {task_id: problem for task_id, problem in problems.items() if problem}
 
 
 def from_humaneval(tasks: Sequence[Task]) -> dict[str, str]:

@@ -13,18 +13,18 @@ from benchlib import files
 from benchlib.benchmarks import About, Stages, datafiles, hub, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.humaneval_v import twins, upstream
-from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, REPOSITORY, SIGNATURE
+from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, SIGNATURE
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Reply, Status, Task
-from benchlib.files import images, readers
+from benchlib.files import tables
+from benchlib.files.images import from_record
 from benchlib.files.readers import Record
 from benchlib.grading import coding
 from benchlib.grading.coding import scripts
-from benchlib.grading.coding.syntax import DEFINITIONS, IMPORTS, parse
+from benchlib.grading.coding.syntax import parse
 
 ABOUT = About(
     title="HumanEval-V",
     paper="Zhang et al., arXiv 2410.12381",
-    remarks=twins.remarks,
     stages=Stages(
         titles={"v2c": "V2C", "v2c_cot": "V2C with CoT", "v2t2c": "V2T2C", "gt_t2c": "GT-T2C"},
         direct=("v2c", "v2c_cot"),
@@ -34,13 +34,26 @@ ABOUT = About(
         published_coder="GPT-4o",
     ),
 )
+REPOSITORY = "HumanEval-V/HumanEval-V-Benchmark"  # on the Hub and on GitHub
 REVISION = "8a3465c8cdcd25f65b3e13651e21cef9406e1799"
 SIZE = 253
 LAYOUTS = "one tasks.jsonl, a copy of the Hub's files or a save_to_disk folder"
 OFFICIAL_ID = re.compile(r"q\d+(-\d+)?")
 RULES = ("protocol", "timeout")
-# Twins are tested on the same inputs, so code that crashes or hangs on one twin's tests passes no other's.
-MAY_FIT_A_TWIN = (Status.WRONG, Status.TRUNCATED)
+PROMPTS_COMMIT = "c8c4e53cb40f4627d8f8fc3fbf6e1646567879c9"
+PROMPTS_URL = f"https://raw.githubusercontent.com/{REPOSITORY}/{PROMPTS_COMMIT}/prompts.py"
+PROMPTS_SHA256 = "89cd0a125bd811d3b47225da1e63cfbf98a68cdad25e0054461dcbd79d50c669"
+OUR_NAMES = {  # for the authors' prompts and their placeholders
+    "PROMPT_V2C": "code",
+    "PROMPT_V2C_WITH_COT": "code_with_reasoning",
+    "PROMPT_V2T": "describe",
+    "PROMPT_T2C": "code_from_text",
+    "PROMPT_ITER_V2C": "revise_code",
+    "PROMPT_ITER_V2T": "revise_description",
+    "{problem_specification}": "{description}",
+    "{previous_prediction}": "{previous}",
+    "{execution_feedback}": "{feedback}",
+}
 
 
 def load(
@@ -53,12 +66,12 @@ def load(
     timeout: float = 2,
     count: int | None = None,
     seed: int | None = None,
+    images: files.PathLike | None = None,
 ) -> Benchmark:
     """Load HumanEval-V. This is what `bl.load("humaneval-v", ...)` calls.
 
     Args:
-        data: "starter", "hub", "twins" (generated tasks), or the path of a copy of the data set or of your
-            own tasks.
+        data: "starter", "hub", "twins" (generated tasks), or the path of a copy or of your own tasks.
         categories: Only these types of task.
         ids: Only these tasks.
         limit: At most this many tasks, taken from the categories in turn. Twins are taken a family at a time.
@@ -67,6 +80,7 @@ def load(
         timeout: The seconds of CPU time that a sample's tests may take.
         count: For "twins": how many families to draw, up to 360. By default each family once.
         seed: For "twins": another seed gives other examples and tests. By default 0.
+        images: A folder that holds your tasks' pictures, if they lie outside the folder of their table.
 
     Returns:
         The Benchmark.
@@ -77,14 +91,17 @@ def load(
         >>> bench.rules
         {'protocol': 'kit', 'timeout': 5.0}
     """
-    texts = templates.kit("humaneval_v")
-    if prompts != "kit":
-        texts = templates.override(texts, upstream.read_prompts(prompts), prompts)
+    texts = read_prompts(prompts)
     if twins.is_meant(data):
         tasks, source = twins.generate(count, seed, categories, ids, limit)
+    elif count is not None or seed is not None:
+        raise BenchlibError(
+            f"count and seed are for generated twins, not the tasks in {str(data)!r}. Set limit."
+        )
     else:
-        twins.refuse_options(data, count, seed)
-        tasks, source = read_tasks(data, lambda tasks: selection.select(tasks, categories, ids, limit))
+        tasks, source = read_tasks(
+            data, lambda tasks: selection.select(tasks, categories, ids, limit), images
+        )
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
     return build(tasks, source, texts, protocol, timeout)
 
@@ -96,74 +113,62 @@ def published() -> pd.DataFrame:
     return table.assign(score=table.score / 100).reset_index(drop=True)
 
 
-# The tasks
-
-
-def read_tasks(data: files.PathLike, choose: datafiles.Choose = list) -> tuple[list[Task], dict[str, Any]]:
+def read_tasks(
+    data: files.PathLike, choose: datafiles.Choose = list, images: files.PathLike | None = None
+) -> tuple[list[Task], dict[str, Any]]:
     """The chosen tasks, and where they came from."""
     path = datafiles.locate(data, "humaneval_v", lambda: hub.download(REPOSITORY, REVISION, ["*.parquet"]))
-    hub_records = datafiles.hub_records(path, "test")
-    if hub_records is None:
-        path = datafiles.task_file(path, LAYOUTS)
-    records = readers.read_records(path) if hub_records is None else hub_records
     folder = path if path.is_dir() else path.parent
-    if not records:
+    copy = datafiles.hub_records(path, "test") or []
+    ids = [record.text("qid") for record in copy if record.get("qid")]
+    official = data == "hub" or (bool(ids) and all(map(OFFICIAL_ID.fullmatch, ids)))
+    records = copy or tables.rows(
+        datafiles.task_file(path, LAYOUTS), wanted=["qid", SIGNATURE, "test_script"]
+    )
+    rows = datafiles.Rows(records, lambda record: _task(record, folder, images, official), official)
+    if not rows.tasks:
         raise BenchlibError(f"{path}: holds no task.")
-    ids = [str(record.get("qid", "id", "task_id") or "").strip() for record in records]
-    has_official_ids = any(ids) and all(OFFICIAL_ID.fullmatch(qid) for qid in ids if qid)
-    official = data == "hub" or (hub_records is not None and has_official_ids)
-    read = datafiles.Rows(records, lambda row: _task(row, folder), official, "the qid {id!r} is used twice")
-    tasks = list(choose(read.tasks))
-    if hub_records is not None:
-        tasks = read.finished(tasks, datafiles.with_sound_images)
-    return tasks, read.source(data, REVISION)
+    return rows.finished(choose(rows.tasks), datafiles.with_sound_images), rows.source(data, REVISION)
 
 
-def _task(record: Record, folder: Path) -> Task:
+def _task(record: Record, folder: Path, images: files.PathLike | None, official: bool) -> Task:
     qid = record.text("qid", "id", "task_id").strip()
-    signature = record.text(SIGNATURE, "signature")
-    tests = record.text("test_script", "tests")
-    _check_code(record, signature, tests)
+    signature, tests = record.text(SIGNATURE, "signature"), record.text("test_script", "tests")
     diagrams = datafiles.image_values(record, "diagram", "diagrams", "image", "images")
+    pictures = [from_record(record, value, folder, images) for value in diagrams or [record.get("file_name")]]
+    # A faulty task would give every reply the same verdict, so it is found before anything is paid for.
+    if not re.search(r"^def solution\b", signature, re.M) or not parse(signature.rstrip() + "\n    pass"):
+        raise record.error(f"{SIGNATURE} must be Python that ends with `def solution(...):` and a docstring")
+    if not official and (problem := scripts.problem(tests, "solution", signature)):
+        raise record.error(problem)
+    aspects = record.get("capability_aspects") or []  # the Hub's mapping, a list or a single name
+    if isinstance(aspects, Mapping):
+        aspects = [name for name, values in aspects.items() if values]
     seed_task = qid.partition("-")[0] if OFFICIAL_ID.fullmatch(qid) else qid  # q1-2 is a variant of q1
     return Task(
         id=qid,
         category=record.text("task_type", "category", default="Uncategorized").strip(),
         fields={SIGNATURE: signature, DESCRIPTION: record.text(DESCRIPTION, "description", default="")},
-        images=[images.from_record(record, value, folder) for value in diagrams or [record.get("file_name")]],
+        images=pictures,
         reference=record.text("ground_truth_solution", "solution", default="") or None,
         cluster=record.text("cluster", default=seed_task),
-        labels={"aspect": _aspects(record)},
+        labels={"aspect": [str(name) for name in aspects] if isinstance(aspects, list) else [str(aspects)]},
         hidden={"tests": tests},
     )
 
 
-def _aspects(record: Record) -> list[str]:
-    """The capabilities that a task needs, from the Hub's mapping, a list or a single name."""
-    aspects = record.get("capability_aspects") or []
-    if isinstance(aspects, Mapping):
-        return [str(name) for name, values in aspects.items() if values]
-    return [str(name) for name in aspects] if isinstance(aspects, list) else [str(aspects)]
-
-
-def _check_code(record: Record, signature: str, tests: str) -> None:
-    """A faulty task would give every reply the same verdict, so it is refused before anything is paid for."""
-    defines_solution = re.search(r"^def solution\b", signature, re.M)
-    if not defines_solution or not parse(signature.rstrip() + "\n    pass"):
-        raise record.error(
-            f"{SIGNATURE} must be Python that ends with `def solution(...):` and its docstring"
-        )
-    tree = parse(tests)
-    if tree is None:
-        raise record.error("test_script is not valid Python")
-    runs_nothing = all(isinstance(node, DEFINITIONS + IMPORTS) for node in tree.body)
-    if runs_nothing or "solution" not in tests:
-        raise record.error(
-            "test_script must test `solution` when it is run: end it with a call such as test()"
-        )
-
-
-# The rules
+def read_prompts(source: files.PathLike) -> dict[str, str]:
+    """The templates of "kit", "upstream" or a file, which may use the authors' names."""
+    ours = templates.kit("humaneval_v")
+    if source == "kit":
+        return ours
+    if source == "upstream":
+        source = files.download(PROMPTS_URL, PROMPTS_SHA256, "humaneval_v/prompts.py")
+    theirs = {OUR_NAMES.get(name, name): text for name, text in templates.read(source).items()}
+    for name, text in theirs.items():
+        if isinstance(text, str):  # anything else is refused by `override`
+            theirs[name] = re.sub(r"\{\w+\}", lambda found: OUR_NAMES.get(found[0], found[0]), text)
+    return templates.override(ours, theirs, source)
 
 
 def build(
@@ -176,10 +181,11 @@ def build(
     """The Benchmark of these tasks. Grading stored replies needs no `prompts`."""
     datafiles.check_protocol(protocol)
     datafiles.check_timeout(timeout)
-    if not source["official"]:
-        for task in tasks:
-            scripts.require_sound(task.id, task.hidden["tests"], "solution", task.fields[SIGNATURE])
-
+    notes = datafiles.notes(source)
+    if source.get("generated"):
+        notes.append(twins.NOTE.format(seed=source["seed"]))
+    if source["official"] and len(tasks) != SIZE:
+        notes.append(f"This is {len(tasks)} tasks, and published scores are over all {SIZE}.")
     return Benchmark(
         "humaneval-v",
         tasks,
@@ -187,7 +193,7 @@ def build(
         prompts,
         source=source,
         rules={"protocol": protocol, "timeout": float(timeout)},
-        notes=_notes(len(tasks), source),
+        notes=notes,
         defaults=sampling,
         images_first=True,
         baselines={"reference": functools.partial(_reference, prompts)},
@@ -196,10 +202,7 @@ def build(
 
 
 def grade(task: Task, reply: Reply, ask: Ask | None, protocol: str, seconds: float) -> Grade:
-    """The verdict, with `misread_as` if the reply passes the tests of another twin.
-
-    The verdict's detail names no twin, since `refine` shows it to the model.
-    """
+    """The verdict. If the reply passes another twin's tests, `detail` says so, and `feedback` is without that."""
 
     def on_tests(tests: str) -> Grade:
         if protocol == "upstream":
@@ -207,10 +210,11 @@ def grade(task: Task, reply: Reply, ask: Ask | None, protocol: str, seconds: flo
         return coding.grade(reply, "solution", tests, seconds, task.fields[SIGNATURE])
 
     verdict = on_tests(task.hidden["tests"])
-    if verdict.status in MAY_FIT_A_TWIN:
-        for twin_id, tests in task.hidden.get("twins", {}).items():
+    if verdict.status in (Status.WRONG, Status.TRUNCATED):  # twins share their inputs, so a crash fits none
+        for twin, tests in task.hidden.get("twins", {}).items():
             if on_tests(tests).status == Status.CORRECT:
-                return replace(verdict, extra={**verdict.extra, "misread_as": twin_id})
+                extra = {**verdict.extra, "misread_as": twin, "feedback": verdict.detail}
+                return replace(verdict, detail=f"Misread as {twin}.\n{verdict.detail}", extra=extra)
     return verdict
 
 
@@ -219,15 +223,6 @@ def sampling(samples: int) -> dict[str, Any]:
     if samples == 1:
         return {"temperature": 0, "max_tokens": 2048}
     return {"temperature": 0.8, "top_p": 0.95, "top_k": 20, "max_tokens": 2048}
-
-
-def _notes(count: int, source: Mapping[str, Any]) -> list[str]:
-    notes = datafiles.notes(source)
-    if source.get("generated"):
-        notes.append(twins.NOTE.format(seed=source["seed"]))
-    if source["official"] and count != SIZE:
-        notes.append(f"This is {count} tasks, and published scores are over all {SIZE}.")
-    return notes
 
 
 def _reference(prompts: Mapping[str, str], task: Task, prompt: str, images: Sequence[bytes]) -> str:

@@ -1,54 +1,21 @@
-"""The authors' field names, grading rules and prompts, for comparison with their leaderboard."""
+"""The authors' field names and grading rules, for comparison with their leaderboard."""
 
 import ast
 import re
 from collections.abc import Iterator
 
-from benchlib import files
-from benchlib.benchmarks import prompts
 from benchlib.core import Grade, NotMeasured, Reply, Status, Task
 from benchlib.grading import coding
 from benchlib.grading.coding import libraries
 from benchlib.grading.coding.libraries import keeps_upstream
 from benchlib.grading.coding.syntax import parse
 
-REPOSITORY = "HumanEval-V/HumanEval-V-Benchmark"
 SIGNATURE = "function_signature"
 DESCRIPTION = "ground_truth_diagram_description"
 
-PROMPTS_URL = (
-    f"https://raw.githubusercontent.com/{REPOSITORY}/c8c4e53cb40f4627d8f8fc3fbf6e1646567879c9/prompts.py"
-)
-PROMPTS_SHA256 = "89cd0a125bd811d3b47225da1e63cfbf98a68cdad25e0054461dcbd79d50c669"
-PROMPT_NAMES = {
-    "PROMPT_V2C": "code",
-    "PROMPT_V2C_WITH_COT": "code_with_reasoning",
-    "PROMPT_V2T": "describe",
-    "PROMPT_T2C": "code_from_text",
-    "PROMPT_ITER_V2C": "revise_code",
-    "PROMPT_ITER_V2T": "revise_description",
-}
-PLACEHOLDERS = {
-    "problem_specification": "description",
-    "previous_prediction": "previous",
-    "execution_feedback": "feedback",
-}
 FENCE, EMPTY_BODY = "```", "    pass"
 UNKNOWN_SOLUTION = "def solution(*args, **kwargs):\n    return kwargs[args]"  # Pylint can infer nothing of it
 LINTER_FAILURES = ("astroid-error:", "fatal:", "parse-error:")  # Pylint reports its own crashes as messages
-
-
-def read_prompts(source: files.PathLike) -> dict[str, str]:
-    """The prompts of "upstream" or of a file, with the authors' names and placeholders turned into ours."""
-    if source == "upstream":
-        source = files.download(PROMPTS_URL, PROMPTS_SHA256, "humaneval_v/prompts.py")
-    texts = {}
-    for name, text in prompts.read(source).items():
-        if isinstance(text, str):  # anything else is refused when the prompts are checked
-            for theirs, ours in PLACEHOLDERS.items():
-                text = text.replace("{" + theirs + "}", "{" + ours + "}")
-        texts[PROMPT_NAMES.get(name, name)] = text
-    return texts
 
 
 def block(text: str) -> str | None:
@@ -98,13 +65,12 @@ def _definitions_only(code: str) -> str:
 
 def assemble(task: Task, text: str) -> tuple[str, str]:
     """The code that is kept of a reply, and the program that tests it."""
-    signature = task.fields[SIGNATURE].removesuffix("\n") + "\n"
     code = block(text)
     if code is None:
         code = EMPTY_BODY
     is_bare_body = code.removeprefix("\n").startswith("  ")
     if is_bare_body:
-        code = signature + code
+        code = task.fields[SIGNATURE].removesuffix("\n") + "\n" + code
     code = _definitions_only(code)
     return code, _module(task, code) + task.hidden["tests"]
 

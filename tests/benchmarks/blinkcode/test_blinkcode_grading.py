@@ -22,7 +22,7 @@ def coding_task(tests, name="f", kind="HumanEval-V", protocol="kit"):
         "function_name": name,
         "evaluation_function": tests,
     }
-    bench = bl.load("blinkcode", write("own.jsonl", [record]), protocol=protocol)
+    bench = bl.load("blinkcode", write("own.jsonl", [record]), protocol=protocol, images=PICTURE.parent)
     return lambda code: bench.grade(bench[0], f"```python\n{code}\n```")
 
 
@@ -123,8 +123,8 @@ def test_feedback_gives_errors_and_never_what_the_tests_expect(protocol):
         protocol=protocol,
     )
     wrong, failing = grade("def f(n):\n    return n"), grade("def f(n):\n    return 'SECRET'[: 6 // (2 - n)]")
-    assert (wrong.status, blinkcode.feedback(wrong).error) == ("wrong", "")
-    assert blinkcode.feedback(failing).error.startswith("ZeroDivisionError")
+    assert (wrong.status, blinkcode.feedback(wrong)[1]) == ("wrong", "")
+    assert blinkcode.feedback(failing)[1].startswith("ZeroDivisionError")
     for spy in [
         "class Spy:\n    def __eq__(self, other):\n        raise ValueError(other)\ndef f(n):\n    return Spy()",
         "from sys import _getframe as up\ndef f(n):\n"
@@ -132,7 +132,7 @@ def test_feedback_gives_errors_and_never_what_the_tests_expect(protocol):
     ]:
         spied = grade(spy)
         assert "SECRET" in spied.detail
-        assert "SECRET" not in blinkcode.feedback(spied).error
+        assert "SECRET" not in blinkcode.feedback(spied)[1]
 
 
 @pytest.mark.parametrize(

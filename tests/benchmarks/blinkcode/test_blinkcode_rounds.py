@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 from commands import benchlib, flags
 from loopback import Response, images_of, prompt_of
@@ -13,7 +14,6 @@ from loopback import Response, images_of, prompt_of
 import benchlib as bl
 from benchlib import files
 from benchlib.benchmarks import blinkcode
-from benchlib.benchmarks.blinkcode import report
 from benchlib.files import images
 from benchlib.grading import render
 
@@ -83,7 +83,7 @@ def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server
     assert by_task(frame, "carried")["VP_s1"] == [False, True, True]
     assert by_task(frame, "answer")["VP_s1"] == ["a menu"] * 3
     assert bl.score(frame).score.tolist() == [0.3125, 0.25, 0.5]
-    assert report.changes(frame)[["fixed", "broken"]].sum().tolist() == [2, 1]
+    assert pd.read_csv("run/tables/changes.csv")[["fixed", "broken"]].sum().tolist() == [2, 1]
 
     asked = [body for body in server.requests if body["model"] == "m"]
     for hidden in ("870", "11.3", "VERDICT", "1 1 0", "assert", "wrong"):
@@ -94,9 +94,10 @@ def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server
     assert right.replace("29 * 30", "1") == wrong
     assert [len(images_of(body)) for body in asked if "SVG" in prompt_of(body)] == [1, 2, 2]
 
-    page = Path("run/report.html").read_text()
-    assert "score 1 of 4" in page and "kept its answer" in page
-    for name in ("charts/by_type.png", "charts/changes.pdf", "tables/by_round.csv", "tables/figures.tex"):
+    assert pd.read_csv("run/tables/figures.csv").drew.tolist() == [1, 1, 1]
+    [gallery] = [cell for cell in nbformat.read("run/notebook.ipynb", 4).cells if cell.id == "gallery"]
+    assert [output.data["text/plain"].endswith("4 Axes>") for output in gallery.outputs] == [True]
+    for name in ("charts/by_type.png", "charts/changes.pdf", "tables/by_type.csv", "tables/figures.tex"):
         assert Path("run", name).stat().st_size
 
     paid = len(server.requests)
@@ -131,7 +132,6 @@ def test_without_a_judge_failures_alone_make_no_score_and_a_judge_can_come_later
     assert sorted(frame.rendered) == [False, True]
     assert frame.score.dropna().tolist() == [0]
     assert bl.score(frame).score.isna().all()
-    assert report.drawings(frame)[["answers", "drew"]].values.tolist() == [[2, 1]]
     server.answer = lambda body: "2 2 2"
     assert bl.score(bl.grade("blinkcode", "run", judge="openai:judge")).score.item() == 0.375
 
@@ -175,4 +175,4 @@ def test_what_is_missing_is_told_before_any_request(server, monkeypatch, caplog)
     assert "Webpage tasks are not measured" in told[0]
     assert by_task(frame, "status") == {"GSM8K-V_s1": ["no answer"] * 2, "Webpage_s1": ["not measured"] * 2}
     assert len(server.requests) == 2
-    assert "renderer is missing" in report.gallery(frame).markup
+    assert "renderer is missing" in frame.set_index("task_id").detail["Webpage_s1"].iloc[0]

@@ -5,6 +5,7 @@ import re
 import threading
 import types
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from blinkcode_files import PICTURE, write
@@ -65,14 +66,14 @@ def test_hub_downloads_only_the_chosen_pictures_and_only_once(github):
     assert sorted(asked) == ["/data/SVG/images/000.png", "/data/SVG/images/001.png", "/data/dataset.jsonl"]
     with pytest.raises(bl.BenchlibError, match=r"Cannot download .*TikZ/images/001.png: HTTP 404"):
         bl.load("blinkcode", "hub", categories="TikZ")
-    with pytest.raises(bl.BenchlibError, match="is not the path of one of the benchmark's pictures"):
+    with pytest.raises(bl.BenchlibError, match="leads out of"):
         bl.load("blinkcode", "hub", categories="Webpage")
     assert len(bl.load("blinkcode", repo, ids="tikz_0")) == 1
 
 
-def three_drawings(repo, *odd_rows):
+def three_drawings(repo):
     records = [{"id": float(n), "type": "SVG", "path": f"SVG/images/{n}.png"} for n in range(3)]
-    write(repo / "data/dataset.jsonl", [*records, *odd_rows])
+    write(repo / "data/dataset.jsonl", records)
     for record in records:
         files.write(repo / "data" / record["path"], PICTURE.read_bytes())
 
@@ -95,15 +96,14 @@ def test_a_busy_server_is_asked_again_when_it_says(github, monkeypatch):
     assert github[1].count("/data/SVG/images/2.png") == 1
 
 
-def test_an_odd_official_row_is_left_out_and_counted(github):
+def test_an_odd_row_is_left_out_and_counted(github):
     repo, _ = github
-    three_drawings(repo, {"id": 5, "type": "VP", "path": "VP/images/5.png"})
+    three_drawings(repo)
     files.write(repo / "data/SVG/images/1.png", PICTURE.read_bytes()[:200])
     for data in ("hub", repo):
         bench = bl.load("blinkcode", data)
         assert [task.id for task in bench] == ["SVG_0", "SVG_2"]
-        assert len(bench.source["faulty_rows"]) == 2
-        assert re.search("2 faulty rows.*line 7: 'query' is missing.*line 3: .*damaged", bench.notes[0])
+        assert re.search("1 faulty row.*line 3: .*damaged", bench.notes[0])
 
 
 def test_upstream_prompts_are_checked_and_filled_in_literally(github, monkeypatch):
@@ -146,9 +146,20 @@ def test_upstream_prompts_are_checked_and_filled_in_literally(github, monkeypatc
     ],
 )
 def test_a_faulty_task_is_refused(change, message):
-    write("own/tasks.jsonl", [{"id": 1, "type": "svg", "path": str(PICTURE)} | change], "utf-16")
+    write("own/tasks.jsonl", [{"id": 1, "type": "svg", "path": "a.png"} | change], "utf-16")
+    files.write("own/a.png", PICTURE.read_bytes())
     with pytest.raises(bl.BenchlibError, match=message):
         bl.load("blinkcode", "own")
+
+
+@pytest.mark.parametrize("path", ["../elsewhere/a.png", str(PICTURE)])
+def test_a_picture_outside_the_folder_needs_images(path):
+    files.write("elsewhere/a.png", PICTURE.read_bytes())
+    write("own/tasks.jsonl", [{"id": 1, "type": "SVG", "path": path}])
+    with pytest.raises(bl.BenchlibError, match="images="):
+        bl.load("blinkcode", "own")
+    [task] = bl.load("blinkcode", "own", images=Path("own", path).parent)
+    assert (task.images, task.hidden["id"]) == ([PICTURE.read_bytes()], 1)
 
 
 def test_real_tasks_load(shared):

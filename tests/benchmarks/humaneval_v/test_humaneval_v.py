@@ -2,9 +2,11 @@
 
 import collections
 import json
+import re
 import shutil
 
 import datasets
+import pandas as pd
 import pytest
 from hub_server import hub_server
 
@@ -99,14 +101,41 @@ def test_an_own_folder_as_people_save_it(encoding, tmp_path):
         ({"diagram": "nowhere.png"}, "nowhere.png"),
         ({"diagram": "tasks.jsonl"}, "not a picture"),
         ({"test_script": None}, "'test_script' is missing"),
-        ({"test_script": "def test():\n    assert solution(1)"}, "end it with a call"),
+        ({"test_script": "def helper():\n    assert solution(1)"}, "End them with a call"),
         ({"function_signature": "def solve(x):"}, "def solution"),
     ],
 )
 def test_a_faulty_task_is_named(change, message, tmp_path):
     first, second = starter_rows()[:2]
+    bench = bl.load("humaneval-v", data=own_folder(tmp_path, [first, second | change]))
+    assert [task.id for task in bench] == ["s1"]
+    assert re.search(f"1 faulty row.*tasks.jsonl, line 3: .*{message}", bench.notes[0])
     with pytest.raises(bl.BenchlibError, match=f"tasks.jsonl, line 3: .*{message}"):
-        bl.load("humaneval-v", data=own_folder(tmp_path, [first, second | change]))
+        bl.load("humaneval-v", data=own_folder(tmp_path, [first, second | change, second | change]))
+
+
+@pytest.mark.parametrize("path", ["../elsewhere/s2.png", "{top}/elsewhere/s2.png"])
+def test_a_diagram_outside_the_folder_needs_images(path, tmp_path):
+    shutil.copytree(STARTER / "images", tmp_path / "elsewhere")
+    first, second = starter_rows()[:2]
+    folder = own_folder(tmp_path, [first, second | {"diagram": path.format(top=tmp_path)}])
+    with pytest.raises(bl.BenchlibError, match="images="):
+        bl.load("humaneval-v", folder)
+    bench = bl.load("humaneval-v", folder, images=tmp_path / "elsewhere")
+    assert bench.tasks == bl.load("humaneval-v").tasks[:2]
+
+
+@pytest.mark.parametrize("name", ["tasks.csv", "tasks.xlsx"])
+def test_tasks_in_a_spreadsheet(name, tmp_path):
+    path = own_folder(tmp_path, []) / name
+    table = pd.DataFrame(starter_rows()).drop(columns="capability_aspects")
+    (table.to_csv if name.endswith("csv") else table.to_excel)(path, index=False)
+    for task, clean in zip(bl.load("humaneval-v", path), bl.load("humaneval-v"), strict=True):
+        assert (task.id, task.images, task.hidden["tests"].strip()) == (
+            clean.id,
+            clean.images,
+            clean.hidden["tests"].strip(),
+        )
 
 
 def test_selection():
@@ -157,16 +186,13 @@ def test_published_figures():
     assert board["GPT-4o", "gt_t2c", 3] == pytest.approx(0.965)
 
 
-def test_an_odd_row_is_left_out_only_of_official_data(dataset, tmp_path):
+def test_an_odd_row_is_left_out_and_counted(dataset, tmp_path):
     table = dataset.to_pandas()
     table.at[1, "diagram"] = {"bytes": table.diagram[1]["bytes"][:300], "path": None}
     table.to_parquet("official.parquet")
     bench = bl.load("humaneval-v", "official.parquet")
     assert [task.id for task in bench] == ["q1", "q2"]
-    assert "1 faulty row of the official data. official.parquet, row 2: image 1 of q1-2" in bench.notes[0]
-    table.assign(qid=["a", "b", "c"]).to_parquet("own.parquet")
-    with pytest.raises(bl.BenchlibError, match=r"own\.parquet, row 2: image 1 of b: a damaged picture"):
-        bl.load("humaneval-v", "own.parquet")
+    assert "1 faulty row. official.parquet, row 2: image 1 of q1-2" in bench.notes[0]
 
 
 def test_every_diagram_of_a_task_is_kept(tmp_path):

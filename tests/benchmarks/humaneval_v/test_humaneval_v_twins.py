@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from commands import benchlib_here, flags
+from loopback import prompt_of
 
 import benchlib as bl
 from benchlib import benchmarks, files, stats
-from benchlib.benchmarks import humaneval_v
 from benchlib.benchmarks.humaneval_v import twins
 
 BORDER, DIAGONALS, CROSS = (f"shaded_sum-1-{rule}" for rule in ("border", "diagonals", "cross"))
@@ -24,11 +25,11 @@ def fenced(code):
     return f"```python\n{code}\n```"
 
 
-def run(bench, answer, sends_picture=True, **arguments):
+def run(bench, answer, **arguments):
     """The results of a model that replies with `answer(task)`."""
 
     def experiment(task, ask):
-        return ask(task.id, *(task.images if sends_picture else ()))
+        return ask(task.id, *task.images)
 
     return bl.run(experiment, bench, lambda prompt, images: answer(bench[prompt]), **arguments)
 
@@ -55,7 +56,8 @@ def check_misreadings(bench):
             grade = bench.grade(task, fenced(other.reference))
             expected = ("correct", None) if other is task else ("wrong", other.id)
             assert (grade.status, grade.extra.get("misread_as")) == expected, grade.detail
-            assert other.id not in grade.detail
+            assert (other.id in grade.detail) == (other is not task)
+            assert other.id not in grade.extra.get("feedback", "")
 
 
 @pytest.mark.parametrize("seed", [None, pytest.param(2**32 - 1, marks=pytest.mark.slow)])
@@ -113,7 +115,9 @@ def test_bad_options_are_refused(options, message):
 
 @pytest.mark.parametrize(("data", "options"), [("starter", {"count": 3}), ("hub", {"seed": 0})])
 def test_other_data_takes_no_count_or_seed(data, options):
-    with pytest.raises(bl.BenchlibError, match=f"count and seed are for data='twins', not '{data}'"):
+    with pytest.raises(
+        bl.BenchlibError, match=f"count and seed are for generated twins, not the tasks in '{data}'"
+    ):
         bl.load("humaneval-v", data, **options)
 
 
@@ -122,7 +126,7 @@ def test_a_folder_called_twins_is_read_first():
     bench = load(ids="w1")
     assert bench.notes == []
     assert twins.families(run(bench, lambda task: task.reference)).empty
-    with pytest.raises(bl.BenchlibError, match="exists and is read first"):
+    with pytest.raises(bl.BenchlibError, match="not the tasks in 'twins'"):
         load(seed=1)
 
 
@@ -166,8 +170,6 @@ def test_a_blind_model_reaches_the_ceiling_and_gets_no_family_right():
     [row] = twins.families(frame).to_dict("records")
     assert row["mean"] == row["blind_ceiling"] == pytest.approx(1 / 3)
     assert (row["all_right"], row["families"], row["misread"]) == (0, 2, 4)
-    [remark] = humaneval_v.ABOUT.remarks(frame)
-    assert "right in 0.0% of 2 families" in remark and "33.3% at most" in remark
 
 
 def test_a_family_with_an_unmeasured_twin_is_left_out_whatever_the_others_scored():
@@ -182,7 +184,6 @@ def test_a_family_with_an_unmeasured_twin_is_left_out_whatever_the_others_scored
 def test_nothing_measured_gives_no_figure():
     frame = results({"a1": [math.nan]})
     assert twins.families(frame)[["mean", "all_right", "blind_ceiling"]].isna().all(axis=None)
-    assert twins.remarks(frame) == []
 
 
 def test_samples_multiply_and_models_and_rounds_stay_apart():
@@ -194,18 +195,32 @@ def test_samples_multiply_and_models_and_rounds_stay_apart():
     assert table.loc["other"].families.tolist() == [0]
 
 
-def test_cards_are_escaped_and_tell_when_no_picture_was_sent():
-    bench = load(count=1)
-    code = f'{bench[BORDER].reference}\nNOTE = "<script>alert(1)</script>"'
-    unseen = run(bench, lambda task: fenced(code), sends_picture=False, name="<i>text</i>")
-    page = twins.misreadings(unseen, bench).markup
-    assert "2 of 2" in page and page.count("<img") == 4 and page.count("was not sent") == 2
-    assert bench[DIAGONALS].hidden["rule"] in page and "alert" in page
+def test_every_misreading_has_a_card_and_it_is_escaped():
+    bench = load(count=3)
+    frame = run(bench, lambda task: blind(bench)(task)[:-3] + 'NOTE = "<script>"\n```', name="<i>text</i>")
+    page = twins.misreadings(frame, bench).markup
+    assert page.count("<img") == 12
+    assert bench[DIAGONALS].hidden["rule"] in page and "NOTE" in page
     assert "<script" not in page and "<i>" not in page
 
-    both = pd.concat([unseen, run(bench, blind(bench))])
-    page = twins.misreadings(both, bench, count=1).markup
-    assert "4 of 4" in page and page.count("<img") == 2 and "was not sent" not in page
+
+@pytest.mark.slow
+def test_the_report_names_each_misreading_and_the_notebook_shows_them(server):
+    bench = load(count=1, seed=7)
+    server.answer = lambda body: fenced(bench[0].reference)
+    parameters = flags(model="openai:m", data="twins", count=1, seed=7, rounds=2, out="run")
+    benchlib_here("run", "refine", *parameters)
+    assert not any(body.get("seed") == 7 for body in server.requests)
+    assert any("Expected output" in prompt_of(body) for body in server.requests)
+    assert not any(bench[0].cluster in prompt_of(body) for body in server.requests)
+    report = Path("run/report.html").read_text()
+    assert "generated twin tasks (seed 7): scores on them are not comparable" in report
+    cards = report.split('<details class="task"')[1:]
+    assert sum(f"Misread as {bench[0].id}" in card for card in cards) == 2
+
+    benchlib_here("run", "twins", *flags(runs="run", out="read"))
+    assert "0.333,0.333,0.0" in Path("read/tables/families.csv").read_text()
+    assert Path("read/report.html").read_text().count("It wrote correct code for this other picture") == 2
 
 
 def test_other_data_has_no_column_table_or_cards():
@@ -214,4 +229,3 @@ def test_other_data_has_no_column_table_or_cards():
     assert "misread_as" not in frame
     assert twins.families(frame).empty
     assert twins.misreadings(frame, bench).markup == ""
-    assert twins.remarks(frame) == []

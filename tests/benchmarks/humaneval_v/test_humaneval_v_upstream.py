@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import benchlib as bl
-from benchlib.benchmarks.humaneval_v import upstream
+from benchlib.benchmarks import humaneval_v
 from benchlib.grading import coding
 from benchlib.grading.sandbox import Sandbox
 
@@ -22,10 +22,10 @@ def test_upstream_prompts_are_downloaded_checked_and_never_executed(tmp_path, mo
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as site:
         threading.Thread(target=site.serve_forever, args=(0.02,), daemon=True).start()
-        monkeypatch.setattr(upstream, "PROMPTS_URL", f"http://127.0.0.1:{site.server_port}/prompts.py")
+        monkeypatch.setattr(humaneval_v, "PROMPTS_URL", f"http://127.0.0.1:{site.server_port}/prompts.py")
         with pytest.raises(bl.BenchlibError, match="SHA-256"):
             bl.load("humaneval-v", prompts="upstream")
-        monkeypatch.setattr(upstream, "PROMPTS_SHA256", hashlib.sha256(source.encode()).hexdigest())
+        monkeypatch.setattr(humaneval_v, "PROMPTS_SHA256", hashlib.sha256(source.encode()).hexdigest())
         bl.load("humaneval-v", prompts="upstream")
         site.shutdown()
     prompts = bl.load("humaneval-v", prompts="upstream").prompts  # from the cache

@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import replace
 from random import Random
 
 import pytest
@@ -17,10 +16,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageChops
 
-from benchlib import BenchlibError, files
-from benchlib.benchmarks.humaneval_v import diagrams
-from benchlib.benchmarks.humaneval_v.diagrams import FAMILIES, inputs
-from benchlib.benchmarks.humaneval_v.diagrams.canvas import WHITE, Canvas
+from benchlib import files
+from benchlib.benchmarks.humaneval_v.twins import FAMILIES, count_and_seed, drawing, grids
+from benchlib.benchmarks.humaneval_v.twins.canvas import WHITE, Canvas
 
 each_family = pytest.mark.parametrize("number", range(len(FAMILIES)), ids=[one.name for one in FAMILIES])
 GRID = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
@@ -56,9 +54,17 @@ KNOWN = {
 }
 
 
+def signature(twin):
+    return twin.task([]).fields["function_signature"]
+
+
+def description_of(twin):
+    return twin.task([]).fields["ground_truth_diagram_description"]
+
+
 def solution_of(twin):
     names = {}
-    exec(twin.reference(), names)
+    exec(twin.task([]).reference, names)
     return names["solution"]
 
 
@@ -71,7 +77,8 @@ def passes(solution, twin):
 
 
 def results(twin, inputs):
-    return [solution_of(twin)(*copy.deepcopy(arguments)) for arguments in inputs]
+    solution = solution_of(twin)
+    return [solution(*copy.deepcopy(arguments)) for arguments in inputs]
 
 
 def test_each_task_type_has_three_families_of_three_rules_or_more():
@@ -85,8 +92,8 @@ def test_each_task_type_has_three_families_of_three_rules_or_more():
 @given(seed=st.integers(0, 2**32 - 1), turn=st.integers(0, 19))
 @example(seed=0, turn=0)
 def test_for_any_seed_tests_and_examples_fit_one_twin_only(number, seed, turn):
-    twins = diagrams.drawing(number + turn * len(FAMILIES), seed)
-    assert len({(twin.signature(), twin.cluster) for twin in twins}) == 1
+    twins = drawing(number + turn * len(FAMILIES), seed)
+    assert len({(signature(twin), twin.cluster) for twin in twins}) == 1
     for twin, other in itertools.product(twins, twins):
         assert passes(solution_of(other), twin) == (other is twin)
     for twin, other in itertools.combinations(twins, 2):
@@ -100,28 +107,28 @@ def test_for_any_seed_tests_and_examples_fit_one_twin_only(number, seed, turn):
 @each_family
 def test_the_references_do_what_their_rules_say(number):
     arguments, expected = KNOWN[FAMILIES[number].name]
-    assert [solution_of(twin)(*arguments) for twin in diagrams.drawing(number)] == expected
+    assert [solution_of(twin)(*arguments) for twin in drawing(number)] == expected
 
 
 @each_family
 def test_the_description_has_the_examples_and_the_rule_and_no_code(number):
-    twins = diagrams.drawing(number)
-    assert len({twin.rule_in_words() for twin in twins}) == len(twins)
+    twins = drawing(number)
+    assert len({twin.task([]).hidden["rule"] for twin in twins}) == len(twins)
     for twin in twins:
-        description = twin.description()
+        description = description_of(twin)
         assert re.findall(r"the result is (.*)\.", description) == list(
             map(str, results(twin, twin.examples))
         )
-        assert description.endswith(f"# Visual Patterns\n{twin.rule_in_words()}\n")
+        assert description.endswith(f"# Visual Patterns\n{twin.task([]).hidden['rule']}\n")
         assert not re.search(r"`|==|\bdef |\blambda\b|\w[\[(]", description)
 
 
 @each_family
 def test_the_signature_has_no_body_and_names_no_rule(number):
-    twins = diagrams.drawing(number)
-    [function] = ast.parse(twins[0].signature()).body
+    twins = drawing(number)
+    [function] = ast.parse(signature(twins[0])).body
     assert (function.name, len(function.body)) == ("solution", 1)
-    words = set(re.findall(r"\w+", twins[0].signature()))
+    words = set(re.findall(r"\w+", signature(twins[0])))
     telling = {"rule", *(twin.rule.__name__ for twin in twins)}
     if FAMILIES[number].name == "ring":
         telling.remove("clockwise")  # which is how any twin's list is laid out
@@ -130,7 +137,7 @@ def test_the_signature_has_no_body_and_names_no_rule(number):
 
 @each_family
 def test_the_diagrams_differ_and_nothing_is_cut_off(number):
-    twins = diagrams.drawing(number, seed=3)
+    twins = drawing(number, seed=3)
     pictures = [Image.open(io.BytesIO(twin.diagram())) for twin in twins]
     assert len({picture.size for picture in pictures}) == 1
     assert len({picture.tobytes() for picture in pictures}) == len(twins)
@@ -146,16 +153,17 @@ def test_the_diagrams_differ_and_nothing_is_cut_off(number):
 
 def test_the_texts_of_a_seed_stay_as_they_are():
     """They are part of a run's identity, so stored runs stop resuming if they change."""
-    twins = [twin for number in range(len(FAMILIES)) for twin in diagrams.drawing(number)]
-    texts = [[twin.id, twin.reference(), twin.description(), twin.tests()] for twin in twins]
+    twins = [twin for number in range(len(FAMILIES)) for twin in drawing(number)]
+    texts = [[twin.id, twin.task([]).reference, description_of(twin), twin.tests()] for twin in twins]
     assert files.digest(texts)[:16] == "b9df22f0b6e4c0fe"
 
 
 @pytest.mark.slow
 def test_another_process_draws_the_same_bytes():
     code = (
-        "from benchlib import diagrams, files\n"
-        "twins = [diagrams.drawing(number, 9)[0] for number in range(len(diagrams.FAMILIES))]\n"
+        "from benchlib import files\n"
+        "from benchlib.benchmarks.humaneval_v.twins import drawing\n"
+        "twins = [drawing(number, 9)[0] for number in range(18)]\n"
         "print(files.digest(b''.join(twin.diagram() + twin.tests().encode() for twin in twins)))"
     )
     digests = {
@@ -165,17 +173,15 @@ def test_another_process_draws_the_same_bytes():
     assert len(digests) == 1
 
 
-def test_an_id_leads_back_to_its_twin():
-    twin = diagrams.drawing(40, seed=12)[1]
-    assert diagrams.origin(twin.id) == (40, 12)
-    assert diagrams.find(twin.id) == twin
-    assert diagrams.origin("q1-2") is None
-    with pytest.raises(BenchlibError, match="Did you mean 'ring-1-growing'"):
-        diagrams.find("ring-1-grow")
+def test_ids_lead_back_to_their_drawing():
+    assert count_and_seed([drawing(40, seed=12)[1].id, drawing(3, seed=12)[0].id]) == (41, 12)
+    assert count_and_seed(["ring-1-growing", "q1-2"]) is None
 
 
 def test_a_family_with_two_equal_rules_is_refused(monkeypatch):
-    monkeypatch.setattr(inputs, "MAX_TRIES", 20)
-    family = replace(FAMILIES[0], rules=[FAMILIES[0].rules[0]] * 2)
-    with pytest.raises(ValueError, match="No inputs tell the rules of shaded_sum apart"):
-        inputs.examples(family, Random(0))
+    class Doubled(grids.ShadedSum):
+        rule_names = ("border", "border")
+
+    monkeypatch.setattr("benchlib.benchmarks.humaneval_v.twins.family.MAX_TRIES", 20)
+    with pytest.raises(ValueError, match="No inputs tell the rules of doubled apart"):
+        Doubled().inputs(Random(0))
