@@ -93,7 +93,7 @@ def test_own_problems_come_from_the_field_problem(tmp_path):
     del rows[1]["problem"]
     lines = [json.dumps(row | {"path": str(starter / row["path"])}) for row in rows]
     (tmp_path / "tasks.jsonl").write_text("\n".join(lines))
-    ladder = diagnosis.load("blinkcode", tmp_path)
+    ladder = diagnosis.load("blinkcode", tmp_path, images=starter)
     assert [task.id for task in ladder.with_facts()] == ["MBPP-V_s1"]
     assert "missing for 1 task (MBPP-V)" in ladder.notes[0]
 

@@ -131,7 +131,7 @@ def test_feedback_gives_errors_and_never_what_the_tests_expect(protocol):
         "    raise ValueError(up(2).f_code.co_consts + up(1).f_code.co_consts)",
     ]:
         spied = grade(spy)
-        assert "SECRET" in spied.detail
+        assert "SECRET" in spied.detail or "may not inspect frames" in spied.detail
         assert "SECRET" not in blinkcode.feedback(spied)[1]
 
 

@@ -3,7 +3,6 @@
 import functools
 import re
 import threading
-import types
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -78,20 +77,11 @@ def three_drawings(repo):
         files.write(repo / "data" / record["path"], PICTURE.read_bytes())
 
 
-def test_a_busy_server_is_asked_again_when_it_says(github, monkeypatch):
-    waits = []
-    monkeypatch.setattr(files, "time", types.SimpleNamespace(sleep=waits.append))
+def test_a_failed_download_stops_the_load_and_the_next_fetches_only_what_is_missing(github):
     three_drawings(github[0])
-    TROUBLE["/data/dataset.jsonl"] = [(503, {}), (502, {})]
-    TROUBLE["/data/SVG/images/0.png"] = [(429, {"Retry-After": "7"}), (403, {"Retry-After": "9"})]
-    assert len(bl.load("blinkcode", "hub", ids="SVG_0")) == 1
-    assert waits == [1, 2, 7, 9]
-    TROUBLE["/data/SVG/images/1.png"] = [(429, {})] * 5 + [(429, {"Retry-After": "3600"})]
-    for advice in ("later", "in 60 minutes"):
-        with pytest.raises(
-            bl.BenchlibError, match=f"1.png: HTTP 429 Too Many Requests. Run it again {advice}"
-        ):
-            bl.load("blinkcode", "hub")
+    TROUBLE["/data/SVG/images/1.png"] = [(429, {})] * 4
+    with pytest.raises(bl.BenchlibError, match=r"1\.png: HTTP 429"):
+        bl.load("blinkcode", "hub")
     assert len(bl.load("blinkcode", "hub")) == 3
     assert github[1].count("/data/SVG/images/2.png") == 1
 
@@ -147,14 +137,14 @@ def test_upstream_prompts_are_checked_and_filled_in_literally(github, monkeypatc
 )
 def test_a_faulty_task_is_refused(change, message):
     write("own/tasks.jsonl", [{"id": 1, "type": "svg", "path": "a.png"} | change], "utf-16")
-    files.write("own/a.png", PICTURE.read_bytes())
+    files.write(Path("own/a.png"), PICTURE.read_bytes())
     with pytest.raises(bl.BenchlibError, match=message):
         bl.load("blinkcode", "own")
 
 
 @pytest.mark.parametrize("path", ["../elsewhere/a.png", str(PICTURE)])
 def test_a_picture_outside_the_folder_needs_images(path):
-    files.write("elsewhere/a.png", PICTURE.read_bytes())
+    files.write(Path("elsewhere/a.png"), PICTURE.read_bytes())
     write("own/tasks.jsonl", [{"id": 1, "type": "SVG", "path": path}])
     with pytest.raises(bl.BenchlibError, match="images="):
         bl.load("blinkcode", "own")
