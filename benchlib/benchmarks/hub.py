@@ -87,7 +87,7 @@ def configs(folder: Path) -> tuple[dict[str, dict[str, re.Pattern[str]]], str | 
         stated = MetadataConfigs.from_dataset_card_data(DatasetCard.load(folder / CARD).data)
         found: dict[str, dict[str, re.Pattern[str]]] = {}
         for name, config in stated.items():
-            for split, globs in sanitize_patterns(config.get("data_files", "**")).items():
+            for split, globs in sanitize_patterns(config.get("data_files", {"": "**"})).items():
                 paths = [Path(config.get("data_dir", ""), glob).as_posix() for glob in globs]
                 found.setdefault(name, {})[split] = re.compile("|".join(map(glob_translate, paths)))
         return found, stated.get_default_config_name()

@@ -5,14 +5,14 @@
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from benchlib import core, files
-from benchlib.benchmarks import About, selection
+from benchlib.benchmarks import About, datafiles, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.mcq import pictures, questions, rotations, sets
 from benchlib.benchmarks.mcq.columns import Columns, Given
@@ -20,7 +20,7 @@ from benchlib.benchmarks.mcq.pictures import interleave
 from benchlib.benchmarks.mcq.rotations import all_right
 from benchlib.choices import verdicts
 from benchlib.choices.controls import consistency, guess, one_letter_remarks, shortcuts
-from benchlib.choices.questions import LETTERS, sampling, side_by_side
+from benchlib.choices.questions import sampling, side_by_side
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task
 
 RUNS_NO_CODE = True
@@ -139,30 +139,9 @@ def build(
     judge: ModelLike | None = None,
     rotate: bool | str = False,
 ) -> Benchmark:
-    """Make a benchmark of multiple-choice tasks, whose score is the mean over questions.
-
-    Args:
-        tasks: The questions, as `mcq.load` or `choices.questions.question` makes them.
-        source: Where they came from. It needs `data`, a name or path, and may have a `title`.
-        prompts: Templates for the experiment to use.
-        protocol: Only "kit": replies are read by benchlib's rules.
-        judge: A model that reads the replies that the rules leave.
-        rotate: True moves every choice to the next letter. "all" asks each question in all its rotations.
-
-    Returns:
-        The Benchmark, to give to `bl.run`.
-
-    Example:
-        >>> from benchlib.benchmarks import mcq
-        >>> from benchlib.choices.questions import question
-        >>> task = question("q1", "Colour", "Is it red?", ["yes", "no"], 1, images=[])
-        >>> [task.reference for task in mcq.build([task], {"data": "own"}, rotate="all")]
-        ['(B)', '(A)']
-    """
+    """A benchmark of these tasks. `source` needs `data`, a name or path. The other arguments are as in `load`."""
     if protocol != "kit":
-        raise BenchlibError(
-            f"mcq reads replies by benchlib's rules, so protocol must be 'kit', not {protocol!r}."
-        )
+        raise core.unknown("protocol", protocol, ["kit"])
     if rotate not in (False, True, "all"):
         raise BenchlibError(f"rotate must be true, false or 'all', not {rotate!r}.")
     if rotate == "all":
@@ -177,7 +156,7 @@ def build(
         prompts,
         source={"official": False, **source},
         rules={"protocol": protocol, "judge": judging.address if judging else None, "rotate": rotate},
-        notes=[*_source_notes(source), *_question_notes(tasks, bool(rotate))],
+        notes=list(_notes(tasks, source, bool(rotate))),
         defaults=sampling,
         baselines={"random": guess},
         judges=[judging] if judging else [],
@@ -189,43 +168,25 @@ def _grade(task: Task, reply: Reply, ask: Ask | None, judge: Model | None, rotat
     return verdicts.grade(rotations.once(task) if rotate is True else task, reply, ask, judge)
 
 
-def _source_notes(source: Mapping[str, Any]) -> list[str]:
-    notes = [STARTER_NOTE] if source["data"] == "starter" else []
-    if source.get("not_multiple_choice"):
-        notes.append(
-            f"Left out: {core.counted(source['not_multiple_choice'], 'question')} of the set, for not being multiple "
-            "choice with one answer. A published score may include them."
+def _notes(tasks: Sequence[Task], source: Mapping[str, Any], rotated: bool) -> Iterator[str]:
+    yield from [STARTER_NOTE] if source["data"] == "starter" else datafiles.notes(source)
+    if others := source.get("not_multiple_choice"):
+        yield (
+            f"Left out: {core.counted(others, 'question')} of the set, for not being multiple choice with one "
+            "answer. A published score may include them."
         )
-    faults = source.get("faulty_rows")
-    if faults:
-        notes.append(f"Left out: {core.counted(len(faults), 'faulty row')}. {' '.join(faults[:3])}")
     if source.get("answers", "").startswith("from"):
-        notes.append(f"The answers are read as the choices' numbers, counted {source['answers']}.")
-    return notes
-
-
-def _question_notes(tasks: Sequence[Task], rotated: bool) -> list[str]:
-    """Each note counts the questions that it is true of, and names a few."""
+        yield f"The answers are read as the choices' numbers, counted {source['answers']}."
     has_images = any(task.images for task in tasks)
     checks = {
         "have a hidden or empty answer, and get no score": lambda task: task.reference is None,
         "have an empty choice, which keeps its letter": lambda task: not all(task.hidden["choices"]),
-        "have only letters as their choices, so chance may be a guess": lambda task: (
-            task.hidden["choices"] == list(LETTERS[: len(task.hidden["choices"])])
-        ),
-        "name an image that they lack": lambda task: has_images and _lacks_an_image(task),
+        "have only letters as their choices": lambda task: task.hidden["choices"][:2] == ["A", "B"],
+        "name an image that they lack": lambda task: has_images and pictures.lacks_one(task),
         "have a choice such as 'both A and B', whose meaning rotation changes": lambda task: (
             rotated and any(map(NAMES_OTHER_CHOICES.search, task.hidden["choices"]))
         ),
     }
-    notes = []
     for words, applies in checks.items():
-        ids = [task.id for task in tasks if applies(task)]
-        if ids:
-            notes.append(f"{len(ids):,} of {len(tasks):,} questions {words} ({core.first_few(ids)}).")
-    return notes
-
-
-def _lacks_an_image(task: Task) -> bool:
-    prompt = task.fields["prompt"]
-    return max(pictures.named(prompt), default=0) > len(task.images) or "<missing image" in prompt
+        if ids := [task.id for task in tasks if applies(task)]:
+            yield f"{len(ids):,} of {len(tasks):,} questions {words} ({core.first_few(ids)})."

@@ -97,6 +97,12 @@ class Columns:
         names = self.names(record, role)
         return record.text(*names, default="").strip() if names else ""
 
+    def answer(self, record: Record) -> str:
+        """The row's key as text. A list has commas between its parts."""
+        key = record.get(*self.names(record, "answer"))
+        parts = key if isinstance(key, list) else [key]
+        return ", ".join(str(part).strip() for part in parts if part is not None)
+
     def is_vlmevalkit(self, record: Record) -> bool:
         return self.names(record, "id") == ["index"] and record.has("A")
 
@@ -115,7 +121,7 @@ class Columns:
             fields={"question": question} | ({"facts": facts} if facts else {}),
             cluster=self.text(record, "cluster") or None,
             labels=self._labels(record),
-            hidden={"split": self.text(record, "split")},
+            hidden={"split": self.text(record, "split"), "answer": self.answer(record)},
         )
 
     def _labels(self, record: Record) -> dict[str, Any]:

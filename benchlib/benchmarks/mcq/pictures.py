@@ -11,13 +11,11 @@ from benchlib import files
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.mcq.columns import FILE_NAME, NUMBERED_IMAGE, Columns, holds_bytes, missing, unpacked
 from benchlib.benchmarks.mcq.sets import Set
-from benchlib.core import Task
+from benchlib.core import BenchlibError, Task
 from benchlib.files import images, readers
 from benchlib.files.readers import Record
 
-Source = (
-    bytes | str
-)  # an image's content; or its path from the set's folder, or the index of a row that has it
+Source = bytes | str  # an image's content, its path from the set's folder, or the index of a row that has it
 AFTER_A_NAME = re.compile(r"(?i)(?:(?<=\.(?:png|jpg|gif|bmp|tif))|(?<=\.(?:jpeg|webp|tiff|avif)))\s*[;|,\n]")
 NAME = re.compile(r"<image (\d{1,6})>")
 ANY_SPELLING = re.compile(r"<(?:image|img)[\s_-]?(\d{1,6})?>|<ImageHere>", re.IGNORECASE)
@@ -25,7 +23,6 @@ PICTURE_COLUMN = re.compile(r"(image|img|photo|pic|picture|figure|screenshot)s?_
 PICTURE_CELL = re.compile(
     r"(?i:\.(png|jpe?g|webp|gif|bmp|tiff?|avif)([?'\"]|\s*$))|data:image/|iVBORw0KGgo|/9j/"
 )
-NO_IMAGES = 'columns={"image": null}'
 
 
 class Pictures:
@@ -61,10 +58,9 @@ class Pictures:
             for item in value if isinstance(value, list) else [value]:
                 if image := self._source(record, item):
                     number = int(column[1]) if column else max(found, default=0) + 1
-                    is_taken = (
-                        found.get(number, image) != image
-                    )  # `image` is the first, and `image_1` another
-                    found[max(found) + 1 if is_taken else number] = image
+                    if found.get(number, image) != image:  # `image` is the first, and `image_1` another
+                        number = max(found) + 1
+                    found[number] = image
         return found
 
     def _source(self, record: Record, value: Any) -> Source:
@@ -87,11 +83,10 @@ class Pictures:
         if not FILE_NAME.search(choice):
             return False
         try:
-            return os.path.isfile(
-                images.locate(str(self._source(record, choice)), self.set.folder, self.folder)
-            )
-        except images.OutsideFolder as error:
-            raise images.OutsideFolder(f"{record.place}: {error}") from error
+            path = images.locate(str(self._source(record, choice)), self.set.folder, self.folder)
+        except BenchlibError as error:
+            raise type(error)(f"{record.place}: {error}") from error
+        return os.path.isfile(path)
 
     def check(self, drafts: Sequence[Task]) -> None:
         """Refuse a set without any image if a column looks like pictures: it would be asked blind."""
@@ -99,10 +94,8 @@ class Pictures:
         if self.columns.given.get("image") != [] and not any(draft.hidden["images"] for draft in drafts):
             for name, value in sample.values.items():
                 is_named = PICTURE_COLUMN.fullmatch(name) or name in self.columns.names(sample, "image")
-                if is_named and not value:
-                    raise sample.error(f"the column {name!r} is empty. Fill it, or give {NO_IMAGES}")
                 if is_named or holds_bytes(value) or PICTURE_CELL.search(str(value)[:300]):
-                    raise missing(sample, "image", sample.names[name])
+                    raise missing(sample, "image", sample.names[name] if value else "COLUMN")
 
     def attached(self, tasks: Sequence[Task], rows: datafiles.Rows) -> list[Task]:
         """The tasks with their images, each of which has been decoded once."""
@@ -127,6 +120,12 @@ class Pictures:
 def named(text: str) -> list[int]:
     """The numbers of the images that a text names, once for each mention."""
     return [int(number) for number in NAME.findall(text)]
+
+
+def lacks_one(task: Task) -> bool:
+    """Whether its prompt names an image that it does not have."""
+    prompt = task.fields["prompt"]
+    return max(named(prompt), default=0) > len(task.images) or "<missing image" in prompt
 
 
 def _respelled(texts: Sequence[str], positions: Mapping[int, int]) -> list[str]:

@@ -23,6 +23,7 @@ COPY_STEP = 1_000_000  # VLMEvalKit adds a multiple of this to the index of a ro
 WHOLE_NUMBER = re.compile(r"-?\d{1,9}(\.0)?")
 SEVERAL_LETTERS = re.compile(r"\W*[A-Z](?:(?:\W*| and )[A-Z])+\W*")  # "AC", "A, C" or "['A', 'C']"
 SMALL_LETTER = re.compile(r"(?<!\w)\([a-z]\)|^[a-z][.)] ", re.MULTILINE)
+TWICE = 'the id {id!r} is used twice. To number the rows instead, give columns={{"id": null}}'
 
 
 @dataclass
@@ -47,7 +48,7 @@ def of_records(records: Iterable[Record], answers: str | None = None) -> Questio
 
 
 def drafted(records: Iterable[Record], columns: Columns, pictures: Pictures | None = None) -> datafiles.Rows:
-    """A draft of each row, whose `hidden` holds its choices, answer and images as the row gives them."""
+    """A draft of each row, whose `hidden` also holds its choices and images as the row gives them."""
     numbers = itertools.count(1)
 
     def draft(record: Record) -> Task:
@@ -57,13 +58,8 @@ def drafted(records: Iterable[Record], columns: Columns, pictures: Pictures | No
         if pictures:
             texts, images = pictures.in_row(record, texts)
         question, choices = (texts[0], texts[1:]) if names else listed_in(texts[0])
-        key = record.get(*columns.names(record, "answer"))
-        answers = [
-            str(part).strip() for part in (key if isinstance(key, list) else [key]) if part is not None
-        ]
         hidden = {
             "choices": choices,
-            "answer": ", ".join(answers),
             "images": images,
             "is_open": fold(record.get("question_type")) in OPEN_TYPES,
             "copy_of": columns.text(record, "copy_of").removesuffix(".0"),
@@ -73,7 +69,7 @@ def drafted(records: Iterable[Record], columns: Columns, pictures: Pictures | No
         fields = {**task.fields, "question": question}
         return replace(task, category=category, fields=fields, hidden={**task.hidden, **hidden})
 
-    return datafiles.Rows(records, draft)
+    return datafiles.Rows(records, draft, twice=TWICE)
 
 
 def keyed(
@@ -116,9 +112,8 @@ def _task(draft: Task, form: str, to_ask: bool) -> Task:
     if not 2 <= len(choices) <= len(LETTERS):
         raise BenchlibError(f"a question needs 2 to {len(LETTERS)} choices, not {len(choices)}.")
     fields = {"prompt": prompt_for(draft.fields["question"], choices), **draft.fields}
-    return replace(
-        draft, fields=fields, reference=None if key is None else label(key), hidden={"choices": choices}
-    )
+    reference = None if key is None else label(key)
+    return replace(draft, fields=fields, reference=reference, hidden={"choices": choices})
 
 
 def _with_copies(tasks: list[Task], drafts: Sequence[Task]) -> list[Task]:
@@ -156,9 +151,7 @@ def _choices(record: Record, names: Sequence[str]) -> list[Any]:
             choices.append("" if readers.is_null(value) else str(value).strip())
     # `(A) cat` and `(B) dog` lose their letters. Unless all carry their own, letters are their text.
     bare = [_after(letter, str(choice)) for letter, choice in zip(LETTERS, choices, strict=False)]
-    return (
-        bare if len(bare) == len(choices) and list(map(bool, bare)) == list(map(bool, choices)) else choices
-    )
+    return bare if list(map(bool, bare)) == list(map(bool, choices)) else choices
 
 
 def _after(letter: str, text: str) -> str:
@@ -173,9 +166,7 @@ def _in_one_cell(record: Record, name: str) -> list[Any]:
         before, listed = listed_in(given)
         parts = given.strip().split("\n" if "\n" in given.strip() else "|")
         return listed if listed and not before and len(listed) > len(parts) else parts
-    if isinstance(given, dict) and "text" in given:  # {"label": ["A", "B"], "text": ["cat", "dog"]}
-        given = given["text"]
-    elif isinstance(given, dict) and None not in map(index_of, given):  # {"A": "cat", "B": "dog"}
+    if isinstance(given, dict) and None not in map(index_of, given):  # {"A": "cat", "B": "dog"}
         by_place = {index_of(letter) or 0: text for letter, text in given.items()}
         given = [by_place.get(place) for place in range(max(by_place) + 1)]
     if not isinstance(given, list):
@@ -185,24 +176,16 @@ def _in_one_cell(record: Record, name: str) -> list[Any]:
 
 def listed_in(text: str) -> tuple[str, list[str]]:
     """A text without the choices that it lists, so that they can be rotated, and those choices."""
-    marked = text if choices_in(text) else SMALL_LETTER.sub(lambda mark: mark[0].upper(), text)
-    choices = choices_in(marked)
-    lettered = (
-        rf"\(?{letter}\W\s*{re.escape(choice)}" for letter, choice in zip(LETTERS, choices, strict=False)
-    )
-    listing = r"(?:(?:Options|Choices):\s*)?" + r"[\s,;]*".join(lettered)
+    mended = text
+    for previous, letter in itertools.pairwise(LETTERS):  # a line `C Behind` is marked as the B above it is
+        lines = rf"(?mi)^((\(?){previous}([.):]).*\n+)\(?({letter})[.):]? "
+        mended = re.sub(lines, r"\1\2\4\3 ", mended)
+    choices = choices_in(mended) or choices_in(SMALL_LETTER.sub(lambda mark: mark[0].upper(), mended))
     if not choices:
         return text, []
-    *before, after = re.split(listing, text, flags=re.IGNORECASE)
-    for letter in LETTERS[len(choices) :]:
-        more = re.match(
-            rf"\s*\(?{letter}(?:[.):] *| +)(.+)", after
-        )  # a line such as `C Behind` lacks its stop
-        if not more:
-            break
-        choices.append(more[1].strip())
-        after = after[more.end() :]
-    return "\n".join(filter(None, map(str.strip, [*before, after]))), choices
+    marked = (rf"\(?{LETTERS[place]}\W\s*{re.escape(choice)}" for place, choice in enumerate(choices))
+    around = re.split(r"(?i)(?:(?:Options|Choices):\s*)?" + r"[\s,;]*".join(marked), mended)
+    return "\n".join(filter(None, map(str.strip, around))), choices
 
 
 def with_pictured_choices(drafts: Sequence[Task], columns: Columns, sample: Record) -> list[Task]:
@@ -210,13 +193,10 @@ def with_pictured_choices(drafts: Sequence[Task], columns: Columns, sample: Reco
     lacking = [draft for draft in drafts if not any(draft.hidden["choices"])]
     keys = {draft.id: index_of(draft.hidden["answer"]) for draft in lacking if draft.hidden["images"]}
     places = {task_id: place for task_id, place in keys.items() if place is not None}
-    if (
-        len(lacking) >= len(drafts) / 2
-        and "choices" not in columns.given
-        and not columns.names(sample, "choices")
-    ):
-        if len(places) <= len(drafts) / 2 or any(draft.labels for draft in drafts):  # a label may hold them
-            raise missing(sample, "choices")
+    is_stated = "choices" in columns.given or columns.names(sample, "choices")
+    is_plain = len(places) > len(drafts) / 2 and not any(draft.labels for draft in drafts)
+    if len(lacking) >= len(drafts) / 2 and not is_stated and not is_plain:  # a further column may hold them
+        raise missing(sample, "choices")
     count = max(len(draft.hidden["choices"]) for draft in drafts) or max([1, *places.values()]) + 1
     completed = []
     for draft in drafts:

@@ -91,8 +91,7 @@ def find(data: files.PathLike, split: str | None, columns: Columns, encoding: st
     sets = _in_folder(path, split) if path.is_dir() else _on_hub(str(data), split)
     unanswered = []
     for found in sets:
-        keys = (record.get(*columns.names(record, "answer")) for record in found.records(columns, encoding))
-        if any(key is not None and str(key).lower() not in HIDDEN for key in keys):
+        if any(columns.answer(record).lower() not in HIDDEN for record in found.records(columns, encoding)):
             return found
         unanswered.append(found)
     return unanswered[0]
@@ -111,8 +110,8 @@ def _in_folder(folder: Path, split: str | None) -> Iterator[Set]:
     if (folder / SAVED).is_file():
         yield Set(folder, [folder / SAVED], title, split if split == split_name(folder.name) else None)
         return
-    runs = set(frames.find(folder, required=False))
     found = [path for pattern in ("*", "*/*", "*/*/*") for path in sorted(folder.glob(pattern))]
+    runs = set(frames.find(folder, required=False))
     names = [path.relative_to(folder) for path in found if runs.isdisjoint(path.parents)]
     for chosen, name in _choose({name: _words(name) for name in names}, split, folder):
         yield Set(folder, [folder / table for table in chosen], title, name)
@@ -147,13 +146,10 @@ def _of_config(repository: str, config: str, folder: Path, names: Sequence[str])
     splits: dict[PurePath, list[str]] = {}
     for each in wanted:
         for split, pattern in configs[each].items():
-            matching = [PurePath(name) for name in names if pattern.match(name)]
-            if not matching:
-                raise BenchlibError(
-                    f"Cannot download {repository}/{each}, and its {split} is not in the cache."
-                )
-            for path in matching:
-                splits.setdefault(path, []).append(split_name(split))
+            # Offline, a split may have no file. A stand-in then fails to download, if it is the one chosen.
+            matching = list(filter(pattern.match, names)) or [f"{each}/{split}.parquet"]
+            for path in map(PurePath, matching):
+                splits.setdefault(path, []).extend([split_name(split)] if split else _words(path))
     return splits or {path: _words(path) for path in in_folder}
 
 

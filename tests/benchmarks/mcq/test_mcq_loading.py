@@ -105,7 +105,14 @@ def test_a_users_file_with_paths(suffix):
 
 @pytest.mark.parametrize(
     "choices",
-    ['["cat", "dog"]', "['cat' 'dog']", "cat|dog", "(A) cat\n(B) dog", "(a) cat (b) dog", '{"A": "cat", "B": "dog"}'],
+    [
+        '["cat", "dog"]',
+        "['cat' 'dog']",
+        "cat|dog",
+        "(A) cat\n(B) dog",
+        "(a) cat (b) dog",
+        '{"A": "cat", "B": "dog"}',
+    ],
 )
 def test_choices_in_one_cell(choices):
     [task] = bl.load("mcq", table("set.csv", [{"question": "Which?", "options": choices, "answer": "dog"}]))
@@ -250,7 +257,9 @@ def test_a_key_that_could_be_a_letter_or_a_text_is_not_guessed():
 @pytest.mark.parametrize("key", ["C", "dog"])
 def test_two_choices_with_the_keys_text_both_count(key):
     bench = bl.load("mcq", table("set.csv", [own_row(C="dog", answer=key)]))
-    frames = [bl.run(lambda task, ask, letter=letter: ask(letter), bench, echo, out=letter) for letter in "ABC"]
+    frames = [
+        bl.run(lambda task, ask, letter=letter: ask(letter), bench, echo, out=letter) for letter in "ABC"
+    ]
     assert [frame.score.item() for frame in frames] == [0, 1, 1]
 
 
@@ -259,6 +268,7 @@ def test_two_choices_with_the_keys_text_both_count(key):
     [
         "\nA. Left\nB. Right\nC Behind",
         "\n(A) Left\n(B) Right\nC) Behind",
+        "\nA. Left\nB Right\nC. Behind",
         " (a) Left (b) Right (c) Behind",
         "\na. Left\nb. Right\nc. Behind",
     ],
@@ -274,7 +284,7 @@ def test_choices_that_are_only_in_the_picture():
     rows = [{"question": "Which?", "image": encoded(RED), "answer": key} for key in "AD"]
     bench = bl.load("mcq", table("set.csv", rows))
     assert [(task.reference, len(task.hidden["choices"])) for task in bench] == [("(A)", 4), ("(D)", 4)]
-    assert "chance may be a guess" in bench.notes[0]
+    assert "only letters" in bench.notes[0]
     labelled = table("set.csv", [row | {"level": "easy"} for row in rows])
     assert len(bl.load("mcq", labelled, columns={"choices": None})) == 2
 
