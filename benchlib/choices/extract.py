@@ -110,7 +110,9 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
     if len(text.strip()) > 1 and text.strip() in choices:  # before "C#" loses its mark
         return Choice(choices.index(text.strip()), "leading", text.strip()[:200])
     alone = ONLY_A_LETTER.fullmatch(text.strip())
-    if alone and alone["letter"] in LETTERS[: len(choices)]:  # compiling the choices' pattern is most of the work
+    if (
+        alone and alone["letter"] in LETTERS[: len(choices)]
+    ):  # compiling the choices' pattern is most of the work
         return Choice(LETTERS.index(alone["letter"]), "leading", alone[0].removesuffix("."))
     found = _read(text, tuple(plain(choice).removesuffix(".") for choice in choices), cut)
     return found._replace(words=found.words[:200]) if found else Choice(None, "none")

@@ -29,11 +29,10 @@ Write only that choice's letter in brackets. Write (Z) if the reply settles on n
 
 def grade(task: Task, reply: Reply, ask: Ask | None, judge: ModelLike | None = None) -> Grade:
     """Grade a reply to a task that `questions.question` made. A reply that was cut off is not judged."""
-    cut = reply.finish == "length"
     choice = read(reply, task.hidden["choices"])
     if choice.place is not None:
         return verdict(task, reply, choice)
-    return grade_unread(task, reply, choice, ask, judge=None if cut else judge)
+    return grade_unread(task, reply, choice, ask, judge=None if reply.finish == "length" else judge)
 
 
 def read(reply: Reply, choices: Sequence[str]) -> Choice:

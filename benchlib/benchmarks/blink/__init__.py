@@ -289,35 +289,18 @@ def build(
     judge: ModelLike | None = None,
     rotate: bool = False,
 ) -> Benchmark:
-    """Make a benchmark of multiple-choice tasks that is graded as BLINK is.
+    """Make a benchmark of any tasks from `question`, with the rules that `load` describes.
 
-    Args:
-        tasks: The questions, as `blink.question` makes them.
-        source: Where they came from. It needs `data`, a name or path, and `official`, whether they are BLINK's.
-        prompts: Templates for the experiment to use.
-        protocol: Read replies by benchlib's rules ("kit") or by the authors' ("upstream").
-        judge: A model that reads the replies that the rules leave.
-        rotate: Move every choice to the next letter.
-
-    Returns:
-        The Benchmark, to give to `bl.run`.
-
-    Example:
-        >>> from benchlib.benchmarks import blink
-        >>> task = blink.question("q1", "Colour", "Is it red?", ["yes", "no"], 1, images=[])
-        >>> bench = blink.build([task], {"data": "own", "official": False})
-        >>> bench.grade(task, "No, it is blue.").score
-        1.0
+    `source` needs `data`, a name or path, and `official`, whether the tasks are BLINK's.
     """
     datafiles.check_protocol(protocol)
     judging = Model.of(judge) if judge else None
     notes = _data_notes(tasks, source)
-    has_replies_to_read = any(STORED not in task.labels for task in tasks)
-    if protocol == "upstream" and judging is None and has_replies_to_read:
-        notes.append(
-            "The authors gave GPT-3.5 what their rule leaves. With no judge, the kit's rules read it."
-        )
     if protocol == "upstream":
+        if judging is None and any(STORED not in task.labels for task in tasks):
+            notes.append(
+                "The authors gave GPT-3.5 what their rule leaves. With no judge, the kit's rules read it."
+            )
         notes += prediction_notes(tasks)
     return Benchmark(
         "blink",
@@ -354,13 +337,11 @@ def _grade(
 def _by_prediction(task: Task, reply: Reply, stored: str) -> Grade:
     """The authors count a stored prediction only if it is exactly the key."""
     labels = [label(place) for place in range(len(task.hidden["choices"]))]
-    if stored in labels:
-        return verdicts.verdict(task, reply, Choice(labels.index(stored), "stored", stored), by_letter=True)
-    no_choice = Choice(None, "stored", stored)
-    if stored in (NO_CHOICE, "") or task.reference is None:
-        return verdicts.verdict(task, reply, no_choice)
+    choice = Choice(labels.index(stored) if stored in labels else None, "stored", stored)
+    if stored in (*labels, NO_CHOICE, "") or task.reference is None:
+        return verdicts.verdict(task, reply, choice, by_letter=True)
     detail = f"The stored prediction {stored[:80]!r} is not exactly {task.reference}."
-    return Grade(Status.WRONG, detail=detail, extra=verdicts.columns(task, no_choice))
+    return Grade(Status.WRONG, detail=detail, extra=verdicts.columns(task, choice))
 
 
 def _authors_rule(text: str, count: int) -> Choice | None:
