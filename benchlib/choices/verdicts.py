@@ -116,7 +116,7 @@ def verdict(task: Task, reply: Reply, choice: Choice, by_letter: bool = False) -
 def _twins(task: Task) -> list[str]:
     """The letters that have the key's text. An empty text, or one that all choices have, stands for a picture."""
     texts = {label(place): text.split() for place, text in enumerate(task.hidden["choices"])}
-    key = texts.get(task.reference)
+    key = texts.get(str(task.reference))
     twins = [letter for letter, text in texts.items() if text and text == key]
     return twins if len(twins) < len(texts) else []
 
