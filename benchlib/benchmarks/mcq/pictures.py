@@ -104,7 +104,7 @@ class Pictures:
 
         def attach(task: Task) -> Task:
             record = Record({}, rows.places[task.id])
-            sources = []
+            sources: list[Source] = []
             for source in by_id[task.id.removesuffix(".0")]:  # VLMEvalKit names another row by its index
                 sources += (isinstance(source, str) and by_id.get(source.removesuffix(".0"))) or [source]
             for source in sources:

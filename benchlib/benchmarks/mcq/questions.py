@@ -240,16 +240,13 @@ def _form(drafts: Sequence[Task], rows: datafiles.Rows) -> str:
 
 def _place(answer: str, choices: Sequence[str], form: str) -> int | None:
     """Which choice the answer names in that form, counted from 0. None if it names none."""
-    if form == "letter":  # "B", "(b)", "B." or "(B) dog"
-        for place, (letter, choice) in enumerate(zip(LETTERS, choices, strict=False)):
-            is_letter = answer.strip("()[]（）.:").upper() == letter
-            if is_letter or (choice and _after(letter, answer).casefold() == choice.casefold()):
-                return place
-    elif form == "text":  # of two choices with the same text, the grader takes either
-        alike = [choice for choice in choices if choice.casefold() == answer.casefold()]
-        if answer in alike or len(set(alike)) == 1:
-            return choices.index(answer if answer in alike else alike[0])
-    elif WHOLE_NUMBER.fullmatch(answer):
-        place = int(float(answer)) - int(form[-1])
-        return place if place in range(len(choices)) else None
-    return None
+    if form == "letter":  # "B", "(b)" or "B."
+        place = index_of(answer.strip("()[]（）.:"))
+    elif form == "text":  # "dog" or "B. dog". Of two choices with the same text, the grader takes either.
+        texts = [_after(letter, answer) or answer for letter in LETTERS]
+        pairs = zip(choices, texts, strict=False)
+        alike = [answer] if answer in choices else [one for one, text in pairs if one.lower() == text.lower()]
+        place = choices.index(alike[0]) if len(set(alike)) == 1 else None
+    else:
+        place = int(float(answer)) - int(form[-1]) if WHOLE_NUMBER.fullmatch(answer) else None
+    return place if place in range(len(choices)) else None
