@@ -16,7 +16,7 @@ from benchlib.asking.address import SERVERS
 from benchlib.asking.ask import NO_TASK
 from benchlib.asking.options import MAX_CAP, needs_more
 from benchlib.asking.request import Exchange, NoReply, Request, entry_of
-from benchlib.core import BenchlibError, Model, Reply, Status, Turn, counted
+from benchlib.core import BenchlibError, Model, Reply, Status, Turn
 from benchlib.files import images
 from benchlib.grading import coding, render, sandbox
 from benchlib.machine import without_keys
@@ -148,10 +148,7 @@ class Patient:
             refused = {name for name, value in OPTIONS.items() if not self._takes(**{name: value})}
         for exchange in self.exchanges:
             refused |= set(exchange.dropped) - {"stream", "stream_options"}
-        taken = ", ".join(name for name in OPTIONS if name not in refused) or "none"
-        if refused:
-            return True, f"{', '.join(sorted(refused))}. It accepts {taken}"
-        return False, f"it accepts {taken}"
+        return bool(refused), ", ".join(sorted(refused)) or f"it accepts {', '.join(OPTIONS)}"
 
     def _takes(self, **options: Any) -> bool:
         try:
@@ -162,22 +159,19 @@ class Patient:
 
     def reasons(self) -> Finding:
         for reply in (exchange.reply for exchange in self.exchanges):
-            if reply.reasoning and reply.reasoning[:80] in reply.raw:
-                return True, "inside the text, between marks that benchlib takes out"
             if reply.reasoning:
-                return True, "in a field of its own"
+                return True, "inside the text" if reply.reasoning[
+                    :80
+                ] in reply.raw else "in a field of its own"
         if self.cap > CAP or any(exchange.reply.reasoning_tokens for exchange in self.exchanges):
             return True, "it spends tokens on reasoning that is not sent or not marked"
         return False, "no reply held any reasoning"
 
     def reports_usage(self) -> Finding:
-        replies = [exchange.reply for exchange in self.exchanges]
-        if replies[0].input_tokens is None or replies[0].output_tokens is None:
+        reply = self.exchanges[0].reply
+        if reply.input_tokens is None or reply.output_tokens is None:
             return False, "costs and token budgets cannot be counted"
-        sent = sum(reply.input_tokens or 0 for reply in replies)
-        written = sum(reply.output_tokens or 0 for reply in replies)
-        how_many = counted(len(replies), "reply", "replies")
-        return True, f"{how_many} took {sent:,} tokens in and {written:,} out"
+        return True, f"the sum took {reply.input_tokens:,} tokens in and {reply.output_tokens:,} out"
 
 
 def _colors_in(text: str) -> list[str]:

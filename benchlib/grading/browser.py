@@ -44,8 +44,11 @@ class Browser(sandbox.Worker):
 
     def start(self) -> dict[str, Any]:
         self.launch([*sandbox.python_command(self.sandbox.harness), str(sandbox.KERNEL.__file__)])
-        readable = [*sandbox.python_paths(), *self.sandbox.readable]
-        return {"program": self.sandbox.program, "level": sandbox.isolation(), "readable": readable}
+        program = Path(self.sandbox.program or "")
+        # Only a folder that is the browser's own: the user may have put its program among their files.
+        own = program.parent if any(program.parent.glob("*.pak")) else program
+        readable = [*sandbox.python_paths(), *self.sandbox.readable, str(own), f"{sys.prefix}/bin/node"]
+        return {"program": str(program), "level": sandbox.isolation(), "readable": readable}
 
     def error(self, cause: str) -> Exception:
         return NotMeasured(f"{self.sandbox.program} cannot start: {cause[:500]} {ADVICE}")
@@ -93,8 +96,7 @@ def chromium() -> str | None:
         debian = command.parent.parent / "lib" / command.name / command.name
         for program in (command, command.with_name("chrome"), debian):
             with contextlib.suppress(OSError), program.open("rb") as file:
-                if (
-                    file.read(2) != b"#!" and program.name != "snap"
-                ):  # a snap cannot start inside our isolation
+                is_script = file.read(2) == b"#!"
+                if not is_script and program.name != "snap":  # a snap cannot start inside our isolation
                     return str(program)
     return None

@@ -17,25 +17,18 @@ FAINT = 8  # a smaller difference from the background, of 255, is not ink
 Features = tuple[list[np.ndarray], np.ndarray] | None  # edges and palette; None for a blank picture
 
 
-def features(data: bytes) -> Features:
-    """What `compare` needs to know of a picture."""
-    pixels = content(data)
-    return None if pixels is None else (edges(pixels), palette(pixels))
-
-
 def compare(first: Features, second: Features) -> float:
     """The similarity of the edges, of which up to half is lost where the colours differ."""
     if first is None or second is None:
         return 0.0
-    first_edges, first_palette = first
-    second_edges, second_palette = second
+    (first_edges, first_palette), (second_edges, second_palette) = first, second
     structure = np.mean([correlation(*pair) for pair in zip(first_edges, second_edges, strict=True)])
     colour = np.sqrt(first_palette * second_palette).sum()
     return round(float(structure * (1 + colour) / 2), 6)
 
 
-def content(data: bytes) -> np.ndarray | None:
-    """The picture without its plain margins, as a square of RGB from 0 to 1. None if it is all one colour."""
+def features(data: bytes) -> Features:
+    """The edges and palette of a picture without its plain margins, stretched to a square."""
     picture = images.to_pil(data)
     picture.thumbnail((2048, 2048))
     pixels = np.asarray(picture)
@@ -49,7 +42,8 @@ def content(data: bytes) -> np.ndarray | None:
     # A thin margin goes back on, or a filled shape would lose its outline.
     square = Image.new("RGB", (SIDE, SIDE), background)
     square.paste(picture.resize((SIDE - 8, SIDE - 8), Image.Resampling.BILINEAR), (4, 4))
-    return np.asarray(square) / 255
+    pixels = np.asarray(square) / 255
+    return edges(pixels), palette(pixels)
 
 
 def edges(pixels: np.ndarray) -> list[np.ndarray]:

@@ -104,9 +104,9 @@ def draw(kind: str, code: str) -> Rendering:
         return _run(sandbox_of("svg"), code=code, fonts=FONTS)
     if kind == "TikZ":
         program = os.path.abspath(shutil.which("pdflatex") or "")
-        return _run(sandbox_of("tikz", program), code=code, program=program, install=INSTALL_TEX)
+        return _run(sandbox_of("tikz", program), code=code, program=program)
     with _one_page_at_a_time:
-        return _run(sandbox_of("web", browser.chromium()), code=code)
+        return _run(sandbox_of("web", browser.chromium()), code=code, side=MAX_SIDE)
 
 
 def similarity(original: bytes, rendering: bytes) -> float:
@@ -158,7 +158,7 @@ def _draw_plot(code: str) -> Rendering:
 
     def keeping(packages: set[str]) -> Rendering:
         trimmed = libraries.without_unused(code, keep=lambda package: package in packages)
-        return _run(sandbox_of("plots"), code=trimmed, fonts=FONTS)
+        return _run(sandbox_of("plots"), code=trimmed, fonts=FONTS, side=MAX_SIDE)
 
     try:
         return keeping(REGISTERING)
@@ -171,10 +171,10 @@ def _draw_plot(code: str) -> Rendering:
 
 def _run(sandbox: Sandbox, **arguments: Any) -> Rendering:
     """Call a harness. It answers with an `image` in base 64 or a `status`, and perhaps a `detail`."""
-    outcome = sandbox.run({**arguments, "side": MAX_SIDE}, SECONDS, MEMORY_MB, needs=_installed(sandbox))
+    outcome = sandbox.run(arguments, SECONDS, MEMORY_MB, needs=_installed(sandbox))
     status, error = outcome.verdict()
-    if status == Status.NOT_MEASURED:
-        raise NotMeasured(error)
+    if status == Status.NOT_MEASURED:  # which only TeX's harness says
+        raise NotMeasured(f"{error} Install it with: {INSTALL_TEX} (or texlive-full)")
     if status:
         if sandbox.harness.stem == "plots":
             libraries.check(arguments["code"], outcome)

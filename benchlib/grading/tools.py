@@ -19,23 +19,21 @@ from benchlib.core import Ask, Model, NotMeasured
 from benchlib.files import images, readers
 
 MAX_ITEMS, MAX_TEXT = 50, 20_000  # patches or options in one call, and characters in all its texts
-NONE, ONE, TWO, SEVERAL = range(1), range(1, 2), range(2, 3), range(1, MAX_ITEMS + 1)
-# How many boxes and how many texts each tool takes.
-SHAPES = {
+ONE, SEVERAL = [1], range(1, MAX_ITEMS + 1)
+SHAPES = {  # how many boxes and how many texts each tool takes
     "find": (ONE, ONE),
     "exists": (ONE, ONE),
     "simple_query": (ONE, ONE),
-    "compute_depth": (ONE, NONE),
-    "OCR": (ONE, NONE),
-    "verify_property": (ONE, TWO),
+    "compute_depth": (ONE, [0]),
+    "OCR": (ONE, [0]),
+    "verify_property": (ONE, [2]),
     "best_text_match": (ONE, SEVERAL),
     "best_image_match": (SEVERAL, ONE),
-    "llm_query": (NONE, TWO),
+    "llm_query": ([0], [2]),
 }
 Area = tuple[int, int, int, int]  # left, top, right and bottom, as PIL counts them
 DEFAULTS = {"temperature": 0, "max_tokens": 2048}
 READ = "Write out all the text in this picture, line by line from the top, and nothing else."
-CONFIDENCE = {"object-detection": 0.7, "zero-shot-object-detection": 0.2}
 METRIC = ("zoedepth", "glpn", "depth_pro")  # other models give inverse depth, unless their config says not
 ANYTHING = ("object", "objects", "thing", "things", "item", "items")
 # Everyday words for the classes of COCO, on which most closed detectors are trained.
@@ -81,37 +79,6 @@ class Tools:
 
     def answer(self, tool: str, boxes: Sequence[Any], texts: Sequence[Any]) -> Any:
         """The result of one tool call. Raises BadCall if it is ill-formed, and NotMeasured if the tool fails."""
-        self._check(tool, boxes, texts)
-        height = self.picture.height
-        areas = [(left, height - upper, right, height - lower) for left, lower, right, upper in boxes]
-        match tool:
-            case "find":
-                return self._find(areas[0], texts[0])
-            case "exists":
-                return self._exists(areas[0], texts[0])
-            case "compute_depth":
-                return median_depth(self.depth, self.image, areas[0])
-            case "OCR":
-                return self._read(areas[0])
-            case "simple_query":
-                return self._say(
-                    f"{texts[0]}\nAnswer in as few words as you can.", self.picture.crop(areas[0])
-                )
-            case "llm_query":
-                question, length = texts
-                if length == "short":
-                    question += "\nAnswer in one or two words."
-                return self._say(question)
-            case "verify_property":
-                return self._yes(
-                    f"Is the {texts[0]} in this picture {texts[1]}?", self.picture.crop(areas[0])
-                )
-            case "best_text_match":
-                return self._best_text(areas[0], texts)
-            case "best_image_match":
-                return self._best_area(areas, texts[0])
-
-    def _check(self, tool: str, boxes: Sequence[Any], texts: Sequence[Any]) -> None:
         if tool not in SHAPES:
             raise BadCall(f"There is no tool {tool[:40]!r}.")
         box_counts, text_counts = SHAPES[tool]
@@ -121,17 +88,18 @@ class Tools:
             raise BadCall(f"{tool} takes at most {MAX_TEXT:,} characters of text.")
         if re.search("[\ud800-\udfff]", "".join(texts)):
             raise BadCall(f"{tool} got text that is not valid Unicode.")
-        if not all(self._is_inside(box) for box in boxes):
-            raise BadCall(f"{tool} got a patch that is not inside the picture.")
+        return getattr(self, tool)(*(self._area(tool, box) for box in boxes), *texts)
 
-    def _is_inside(self, box: object) -> bool:
-        """Whether `box` is four whole numbers that enclose a part of the picture."""
-        if not isinstance(box, list) or len(box) != 4 or any(type(edge) is not int for edge in box):
-            return False
-        left, lower, right, upper = box
-        return 0 <= left < right <= self.picture.width and 0 <= lower < upper <= self.picture.height
+    def _area(self, tool: str, box: object) -> Area:
+        """The area of a box, whose edges count from the bottom left corner."""
+        width, height = self.picture.size
+        if isinstance(box, list) and list(map(type, box)) == [int] * 4:
+            left, lower, right, upper = box
+            if 0 <= left < right <= width and 0 <= lower < upper <= height:
+                return left, height - upper, right, height - lower
+        raise BadCall(f"{tool} got a patch that is not inside the picture.")
 
-    def _find(self, area: Area, name: str) -> list[list[int]]:
+    def find(self, area: Area, name: str) -> list[list[int]]:
         """Boxes that count from the area's bottom left corner."""
         if not knows(self.detector, name):
             self.remarks.append(f"{self.detector} has no class for {name[:60]!r}, so it found none.")
@@ -140,40 +108,55 @@ class Tools:
         found = detect(self.detector, crop, name)
         return [[left, crop.height - bottom, right, crop.height - top] for left, top, right, bottom in found]
 
-    def _exists(self, area: Area, name: str) -> bool:
+    def exists(self, area: Area, name: str) -> bool:
         if self.vision and not knows(self.detector, name):
-            return self._yes(f"Does this picture show any {name}?", self.picture.crop(area))
-        return bool(self._find(area, name))
+            return self._yes(f"Does this picture show any {name}?", area)
+        return bool(self.find(area, name))
 
-    def _read(self, area: Area) -> str:
+    def compute_depth(self, area: Area) -> float:
+        """The median depth, larger for farther. It is read off the whole picture, so that areas compare."""
+        left, top, right, bottom = area
+        version, config = _about(self.depth)
+        is_metric = config.get("depth_estimation_type") == "metric" or config.get("model_type") in METRIC
+
+        def median() -> float:
+            value = float(np.median(_depth_map(self.depth, version, self.image)[top:bottom, left:right]))
+            return value if is_metric else 1 / max(value, 1e-6)
+
+        return _cached(self.depth, [files.digest(self.image), area], median)
+
+    def OCR(self, area: Area) -> str:
         if self.text and area == (0, 0, *self.picture.size):
             return self.text  # the program was written against this very text
-        return self._say(READ, self.picture.crop(area))
+        return self._say(READ, area)
 
-    def _best_text(self, area: Area, texts: Sequence[str]) -> int:
-        if len(texts) == 1:
-            return 0
+    def simple_query(self, area: Area, question: str) -> str:
+        return self._say(f"{question}\nAnswer in as few words as you can.", area)
+
+    def llm_query(self, question: str, length: str) -> str:
+        return self._say(f"{question}\nAnswer in one or two words." if length == "short" else question)
+
+    def verify_property(self, area: Area, name: str, quality: str) -> bool:
+        return self._yes(f"Is the {name} in this picture {quality}?", area)
+
+    def best_text_match(self, area: Area, *texts: str) -> int:
         listed = "".join(f"\n{number}. {text}" for number, text in enumerate(texts, 1))
-        return self._pick(f"Which of these fits the picture best?{listed}", texts, self.picture.crop(area))
+        return self._pick(f"Which of these fits the picture best?{listed}", texts, area)
 
-    def _best_area(self, areas: Sequence[Area], content: str) -> int:
-        if len(areas) == 1:
-            return 0
+    def best_image_match(self, *arguments: Any) -> int:
+        *areas, content = arguments
         question = f"The pictures count from 1 to {len(areas)}. Which shows this best: {content}?"
-        names = [f"picture {number}" for number in range(1, len(areas) + 1)]
-        crops = [self._small_crop(area) for area in areas]
-        return self._pick(question, names, *crops)
+        return self._pick(question, [f"picture {number}" for number in range(1, len(areas) + 1)], *areas)
 
-    def _small_crop(self, area: Area) -> Image.Image:
-        crop = self.picture.crop(area)
-        crop.thumbnail((768, 768))  # so that one call cannot ask for gigabytes
-        return crop
-
-    def _say(self, prompt: str, *crops: Image.Image) -> str:
+    def _say(self, prompt: str, *areas: Area) -> str:
         """The vision model's answer."""
         if self.vision is None or self.ask is None:
             raise NotMeasured("The program asks a vision model, and there is none: set `vision` or `judge`.")
-        pictures = [self.image if crop.size == self.picture.size else crop for crop in crops]
+        pictures = []
+        for crop in map(self.picture.crop, areas):
+            if len(areas) > 1:
+                crop.thumbnail((768, 768))  # so that one call cannot ask for gigabytes
+            pictures.append(self.image if crop.size == self.picture.size else crop)
         reply = self.ask(prompt, *pictures, model=self.vision, defaults=DEFAULTS)
         said = reply.text.strip()
         may_be_empty = prompt == READ and reply.finish not in ("length", "refusal")  # there may be no text
@@ -181,29 +164,26 @@ class Tools:
             raise NotMeasured(f"The vision model gave a tool no answer ({reply.failure}).")
         return said
 
-    def _yes(self, question: str, crop: Image.Image) -> bool:
+    def _yes(self, question: str, area: Area) -> bool:
         """Whether the vision model answers yes."""
-        said = self._say(f"{question} Answer yes or no.", crop)
+        said = self._say(f"{question} Answer yes or no.", area)
         found = re.search(r"(?i)\b(yes|no)\b", said)
         if not found:
             raise NotMeasured(f"The vision model answered a tool with neither yes nor no: {said[:100]!r}")
         return found[1].lower() == "yes"
 
-    def _pick(self, question: str, options: Sequence[str], *crops: Image.Image) -> int:
+    def _pick(self, question: str, options: Sequence[str], *areas: Area) -> int:
         """The index of the one option that the vision model names, by its number or else by its text."""
-        said = self._say(f"{question}\nAnswer with its number alone.", *crops)
+        if len(options) == 1:
+            return 0
+        said = self._say(f"{question}\nAnswer with its number alone.", *areas)
         numbers = {int(number) for number in re.findall(r"\b\d{1,2}\b", said)}
-        by_number = [index for index in range(len(options)) if index + 1 in numbers]
-        if len(by_number) == 1:
-            return by_number[0]
-        by_text = [index for index, option in enumerate(options) if _mentions(said, option)]
-        if len(by_text) == 1:
-            return by_text[0]
+        by_number = [index + 1 in numbers for index in range(len(options))]
+        by_text = [bool(re.search(rf"(?i)(?<!\w){re.escape(option)}(?!\w)", said)) for option in options]
+        for named in (by_number, by_text):
+            if sum(named) == 1:
+                return named.index(True)
         raise NotMeasured(f"The vision model chose none of a tool's options: {said[:100]!r}")
-
-
-def _mentions(text: str, words: str) -> bool:
-    return bool(re.search(rf"(?i)(?<!\w){re.escape(words)}(?!\w)", text))
 
 
 @functools.cache
@@ -236,12 +216,6 @@ def _cached(name: str, question: list[Any], compute: Callable[[], Any]) -> Any:
     return entry["value"]
 
 
-def _is_open(detector: str) -> bool:
-    """Whether a detector takes any name. A closed one has a fixed list of classes."""
-    _, config = _about(detector)
-    return "text_config" in config
-
-
 def _classes(detector: str, name: str) -> set[str]:
     """The classes of a closed detector that a name means: `red cars on the left` means `car`."""
     _, config = _about(detector)
@@ -255,69 +229,41 @@ def _classes(detector: str, name: str) -> set[str]:
         for word in [label.lower().replace("_", " "), *ALIASES.get(label, "").split()]:
             if re.search(rf"\b{re.escape(word)}(e?s)?$", subject):
                 matches.append((len(word), label))
-    if not matches:
-        return set()
-    _, label = max(matches)  # the longest word wins: "hot dog" over "dog"
-    return {label}
+    return {label for _, label in sorted(matches)[-1:]}  # the longest word wins: "hot dog" over "dog"
 
 
 def knows(detector: str, name: str) -> bool:
-    """Whether the detector can look for things with this name."""
-    return _is_open(detector) or bool(_classes(detector, name))
+    """Whether the detector can look for this name. An open one takes any, and a closed one has fixed classes."""
+    _, config = _about(detector)
+    return "text_config" in config or bool(_classes(detector, name))
 
 
 def detect(detector: str, picture: Image.Image, name: str) -> list[list[int]]:
     """The boxes of the things with this name (left, top, right, bottom), the surest first."""
-    is_open = _is_open(detector)
     if min(picture.size) < 4:  # image processors take such a side for the channels
         return []
-    task = "zero-shot-object-detection" if is_open else "object-detection"
-    options: dict[str, Any] = {"threshold": CONFIDENCE[task]}
-    if is_open:
-        options["candidate_labels"] = [name]
+    _, config = _about(detector)
+    options: dict[str, Any] = {"threshold": 0.7}
+    task, wanted = "object-detection", _classes(detector, name)
+    if "text_config" in config:
+        options = {"threshold": 0.2, "candidate_labels": [name]}
+        task, wanted = "zero-shot-object-detection", {name}
     question = [files.digest(picture.tobytes()), picture.size, options]
     things = _cached(detector, question, lambda: weights.pipeline(task, detector)(picture, **options))
-    if not is_open:
-        wanted = _classes(detector, name)
-        things = [thing for thing in things if thing["label"] in wanted]
-    boxes: list[list[int]] = []
+    boxes: list[np.ndarray] = []
     for thing in sorted(things, key=lambda thing: -thing["score"]):
-        box = _clipped(thing["box"], picture)
-        if _area(box) > 0 and all(_overlap(box, other) < 0.7 for other in boxes):
+        edges = [int(thing["box"][edge]) for edge in ("xmin", "ymin", "xmax", "ymax")]
+        box = np.clip(edges, 0, picture.size * 2)
+        is_wanted = thing["label"] in wanted and all(box[:2] < box[2:])
+        if is_wanted and all(_overlap(box, other) < 0.7 for other in boxes):
             boxes.append(box)
-    return boxes
+    return [box.tolist() for box in boxes]
 
 
-def _clipped(edges: dict[str, float], picture: Image.Image) -> list[int]:
-    """A detector's box, cut to the picture."""
-    limits = {"xmin": picture.width, "ymin": picture.height, "xmax": picture.width, "ymax": picture.height}
-    return [min(max(int(edges[edge]), 0), limit) for edge, limit in limits.items()]
-
-
-def _area(box: list[int]) -> int:
-    left, top, right, bottom = box
-    return max(0, right - left) * max(0, bottom - top)
-
-
-def _overlap(one: list[int], other: list[int]) -> float:
+def _overlap(one: np.ndarray, other: np.ndarray) -> float:
     """Intersection over union."""
-    left, top = max(one[0], other[0]), max(one[1], other[1])
-    right, bottom = min(one[2], other[2]), min(one[3], other[3])
-    common = _area([left, top, right, bottom])
-    return common / (_area(one) + _area(other) - common)
-
-
-def median_depth(model: str, image: bytes, area: tuple[int, int, int, int]) -> float:
-    """The median depth of an area, larger for farther. It is read off the whole picture, so areas compare."""
-
-    def median() -> float:
-        left, top, right, bottom = area
-        version, config = _about(model)
-        value = float(np.median(_depth_map(model, version, image)[top:bottom, left:right]))
-        metric = config.get("depth_estimation_type") == "metric" or config.get("model_type") in METRIC
-        return value if metric else 1 / max(value, 1e-6)
-
-    return _cached(model, [files.digest(image), area], median)
+    common = (np.minimum(one, other)[2:] - np.maximum(one, other)[:2]).clip(0).prod()
+    return common / ((one[2:] - one[:2]).prod() + (other[2:] - other[:2]).prod() - common)
 
 
 @functools.lru_cache(maxsize=2)

@@ -76,7 +76,7 @@ def test_refused_options_and_missing_usage(message, server):
 
     server.answer = answer
     found = doctor()
-    assert found["refuses options"][1].startswith("top_k. It accepts temperature, top_p, seed")
+    assert found["refuses options"] == ("yes", "top_k")
     assert found["streams"][0] == found["reports usage"][0] == "no"
 
 

@@ -22,9 +22,8 @@ def execute(seconds: float, **arguments: str) -> tuple[Status, str]:
 
     def run(trim: bool) -> tuple[Status, str]:
         if trim:
-            job["code"] = libraries.without_unused(
-                code, tests, lambda name: not has_kit_rules and keeps_upstream(name)
-            )
+            keep = (lambda package: False) if has_kit_rules else keeps_upstream
+            job["code"] = libraries.without_unused(code, tests, keep)
         program = "\n".join([job["code"], tests, job.get("setup", "")])
         if has_kit_rules and libraries.imported(program):
             outcome = RUNNER.run({**job, "seconds": seconds}, seconds + IMPORT_SECONDS)

@@ -72,16 +72,13 @@ def _search(text: str, entry: str, signature: str) -> Block | None:
     defines = re.compile(rf"^[ \t]*def +{name}\b|^{name} *(?::[^=\n]*)?= *(?:lambda\b|[a-z_]\w*$)", re.M)
     in_python = [block for block in syntax.fenced(text) if _may_be_python(block, entry)]
     blocks = [Block(_at_margin(block.code, defines), block.closed) for block in in_python]
-    place = _last_written(blocks, defines, entry)
-    if place is None:
+    if not _written(blocks, defines, entry):
         blocks = _look_further(text, blocks, defines, signature)
-        place = _last_written(blocks, defines, entry)
-    if place is None:
-        stubs = _versions(blocks, defines)
-        if not stubs:
-            return _last_with_code(blocks, entry)
-        place = stubs[-1]
-    return Block(assemble([block.code for block in blocks], place, entry), blocks[place].closed)
+    stubs = [place for place, block in enumerate(blocks) if defines.search(block.code)]
+    if places := _written(blocks, defines, entry) or stubs:
+        return Block(assemble([block.code for block in blocks], places[-1], entry), blocks[places[-1]].closed)
+    is_an_attempt = re.compile(rf"\b(?:def|return) |^{name} *=", re.M)
+    return next((block for block in reversed(blocks) if is_an_attempt.search(block.code)), None)
 
 
 def _may_be_python(block: Block, entry: str) -> bool:
@@ -90,23 +87,10 @@ def _may_be_python(block: Block, entry: str) -> bool:
     return (bool(syntax.PYTHON.fullmatch(block.language)) or is_mislabelled) and not is_json
 
 
-def _versions(blocks: list[Block], defines: re.Pattern[str]) -> list[int]:
-    """The places of the blocks that define the function."""
-    return [place for place, block in enumerate(blocks) if defines.search(block.code)]
-
-
-def _last_written(blocks: list[Block], defines: re.Pattern[str], entry: str) -> int | None:
-    """The place of the last block that defines the function with a real body."""
-    for place in reversed(_versions(blocks, defines)):
-        if not _is_stub(blocks[place].code, entry):
-            return place
-    return None
-
-
-def _last_with_code(blocks: list[Block], entry: str) -> Block | None:
-    """The last block that looks like an attempt, although it does not define the function."""
-    is_code = re.compile(rf"\b(?:def|return) |^{re.escape(entry)} *=", re.M)
-    return next((block for block in reversed(blocks) if is_code.search(block.code)), None)
+def _written(blocks: list[Block], defines: re.Pattern[str], entry: str) -> list[int]:
+    """The places of the blocks that define the function with a real body."""
+    codes = enumerate(block.code for block in blocks)
+    return [place for place, code in codes if defines.search(code) and not _is_stub(code, entry)]
 
 
 def _look_further(text: str, blocks: list[Block], defines: re.Pattern[str], signature: str) -> list[Block]:
@@ -115,14 +99,12 @@ def _look_further(text: str, blocks: list[Block], defines: re.Pattern[str], sign
     In order, it tries a body in a fence, a function without a fence, and a body without a fence.
     """
     for block in reversed(blocks):
-        if not defines.search(block.code):
-            completed = _completed(block, signature)
-            if completed:
-                return [*blocks, completed]
+        if not defines.search(block.code) and (completed := _completed(block, signature)):
+            return [*blocks, completed]
     text = TAGS.sub("", re.sub(r"\r\n?", "\n", text))
     if not defines.search(text) and defines.search(QUOTE.sub("", text)):
         text = QUOTE.sub("", text)
-    if len(defines.findall(text)) > len(_versions(blocks, defines)):
+    if len(defines.findall(text)) > sum(bool(defines.search(block.code)) for block in blocks):
         return [Block(among_prose(_at_margin(text, defines), defines), closed=False)]
     completed = _completed(Block(bare_body(text), closed=False), signature, must_parse=True)
     return [completed] if completed else blocks
@@ -141,53 +123,30 @@ def _at_margin(code: str, defines: re.Pattern[str]) -> str:
 def _completed(block: Block, signature: str, must_parse: bool = False) -> Block | None:
     """A function's body behind its signature, or None if the block is not a body."""
     code = block.code.strip("\n")
-    if not signature or not _may_be_body(code):
+    if not signature or not re.search(r"\b(return|yield)\b", code):
         return None
-    functions = [f"{signature.rstrip()}\n{body}" for body in _indented_forms(code, signature)]
-    for function in functions:
-        if parse(function):
-            return Block(function, block.closed)
+    tree = parse(code)
+    returns = ast.Return | ast.Yield | ast.YieldFrom
+    if tree and not any(isinstance(node, returns) for node in run_at_load(tree)):
+        return None  # only its functions return
+    docstring_margin = syntax.indentation(signature.rstrip().rpartition("\n")[2]) or INDENT
+    bodies = [textwrap.indent(textwrap.dedent(code), margin) for margin in (INDENT, docstring_margin)]
+    functions = [f"{signature.rstrip()}\n{body}" for body in [*bodies, code, INDENT + code.lstrip()]]
+    if function := next(filter(parse, functions), None):
+        return Block(function, block.closed)
     if code[0].isspace() and not must_parse:  # plainly meant as a body, so its syntax error is reported
         return Block(functions[0], block.closed)
     return None
 
 
-def _may_be_body(code: str) -> bool:
-    """Whether the code returns or yields outside any function, as far as can be told."""
-    if not re.search(r"\b(return|yield)\b", code):
-        return False
-    tree = parse(code)
-    if not tree:
-        return True
-    return any(isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) for node in run_at_load(tree))
-
-
-def _indented_forms(body: str, signature: str) -> list[str]:
-    """The ways in which a body may fit under the signature, the most likely first."""
-    margins = [INDENT]
-    last_line = signature.rstrip().rpartition("\n")[2]
-    if last_line.endswith(('"""', "'''")) and syntax.indentation(last_line) not in ("", INDENT):
-        margins.append(syntax.indentation(last_line))  # that of the docstring
-    forms = [textwrap.indent(textwrap.dedent(body), margin) for margin in margins]
-    return [*forms, body, INDENT + body.lstrip()]
-
-
 def _is_stub(code: str, entry: str) -> bool:
-    """Whether the block only repeats the signature."""
+    """Whether the block only repeats the signature, over `pass`, `raise`, `...` or a docstring."""
     tree = parse(code) or parse(code + "\n    pass")
-    if not tree:
-        return False
-    for node in reversed(tree.body):
+    for node in reversed(tree.body if tree else []):
         if isinstance(node, ast.FunctionDef) and node.name == entry:
-            return all(_is_placeholder(statement) for statement in node.body)
+            parts = [part.value if isinstance(part, ast.Expr) else part for part in node.body]
+            return all(isinstance(part, ast.Pass | ast.Raise | ast.Constant) for part in parts)
     return False
-
-
-def _is_placeholder(statement: ast.stmt) -> bool:
-    """Whether it is `pass`, `raise`, `...` or a docstring."""
-    if isinstance(statement, ast.Expr):
-        return isinstance(statement.value, ast.Constant)
-    return isinstance(statement, ast.Pass | ast.Raise)
 
 
 def bare_body(text: str) -> str:
@@ -211,24 +170,20 @@ def among_prose(text: str, defines: re.Pattern[str]) -> str:
     broken = ""
     start = misses = 0
     while start < len(pieces):
-        piece = pieces[start]
-        if not STATEMENT.match(piece):
-            start += 1
-            continue
-        search_on = misses < MAX_MISSES and MAY_GO_ON.search(piece[-2000:])
-        found = _shortest_statement(pieces[start : start + MAX_PIECES] if search_on else [piece])
-        if found:
-            statement = "\n".join(found)
-            statements.append(statement)
-            if defines.search(statement):
-                broken = ""
-            start += len(found)
-        else:
-            if search_on:
-                misses += 1
-            if defines.search(piece):
-                broken = piece
-            start += 1
+        piece, count = pieces[start], 1
+        if STATEMENT.match(piece):
+            most = MAX_PIECES if misses < MAX_MISSES and MAY_GO_ON.search(piece[-2000:]) else 1
+            for count in range(1, most + 1):
+                statement = "\n".join(pieces[start : start + count])
+                if parse(statement):
+                    statements.append(statement)
+                    broken = "" if defines.search(statement) else broken
+                    break
+            else:
+                count = 1
+                misses += most > 1
+                broken = piece if defines.search(piece) else broken
+        start += count
     return broken or "\n".join(statements) or text
 
 
@@ -242,7 +197,8 @@ def _pieces(text: str, defines: re.Pattern[str]) -> list[str]:
         line = line.removeprefix(margin)
         if _is_out_of_place(line, pieces):
             pieces.append([line.lstrip()])
-        elif pieces and _continues(pieces[-1][-1], line):
+        # A list after an empty line is prose, although it is indented.
+        elif pieces and CONTINUATION.match(line) and (pieces[-1][-1] or not BULLET.match(line)):
             pieces[-1].append(line)
         else:
             pieces.append([line])
@@ -260,27 +216,13 @@ def _is_out_of_place(line: str, pieces: list[list[str]]) -> bool:
     return not is_in_a_block and bool(IMPORT.match(line.lstrip()))
 
 
-def _continues(previous: str, line: str) -> bool:
-    if not previous and BULLET.match(line):  # a list after an empty line is prose, although it is indented
-        return False
-    return bool(CONTINUATION.match(line))
-
-
-def _shortest_statement(pieces: list[str]) -> list[str]:
-    """The fewest of the first pieces that parse together, or none."""
-    for count in range(1, len(pieces) + 1):
-        if parse("\n".join(pieces[:count])):
-            return pieces[:count]
-    return []
-
-
 def assemble(blocks: list[str], place: int, entry: str) -> str:
     """The block at `place`, joined with the other blocks that define something that it needs."""
     main = parse(blocks[place])
     if not main:
         return blocks[place].strip("\n")
     chosen = {place: _without_demos(blocks[place], main, entry, keep_entry=True)}
-    others = _other_trees(blocks, place)
+    others = {other: tree for other, code in enumerate(blocks) if other != place and (tree := parse(code))}
     if not others:
         return chosen[place]
 
@@ -293,22 +235,13 @@ def assemble(blocks: list[str], place: int, entry: str) -> str:
             functions = {node.name for node in tree.body if isinstance(node, DEFINITIONS)}
             corrects = other > place and not functions.isdisjoint(used)
             prepares = "setrecursionlimit" in blocks[other] or " import *" in blocks[other]
-            supplies = not bound_names(tree).isdisjoint(used - defined) or _only_sets_up(tree, entry)
-            if corrects or prepares or supplies:
+            supplies = not bound_names(tree).isdisjoint(used - defined)
+            sets_up = any(entry in _changed_names(node) for node in tree.body)
+            if corrects or prepares or supplies or (sets_up and entry not in bound_names(tree)):
                 chosen[other] = _without_demos(blocks[other], tree, entry, keep_entry=False)
                 used |= free_names(tree) - {entry}
                 defined |= bound_names(tree)
     return "\n\n".join(code for _, code in sorted(chosen.items()))
-
-
-def _other_trees(blocks: list[str], place: int) -> dict[int, ast.Module]:
-    """The trees of the blocks that parse, by their places, without the block at `place`."""
-    trees = {}
-    for other, code in enumerate(blocks):
-        tree = parse(code) if other != place else None
-        if tree:
-            trees[other] = tree
-    return trees
 
 
 def _without_demos(code: str, tree: ast.Module, entry: str, keep_entry: bool) -> str:
@@ -328,10 +261,8 @@ def _without_demos(code: str, tree: ast.Module, entry: str, keep_entry: bool) ->
             keep = True
         else:
             keep = not _is_demo(node, lines[node.lineno - 1], drivers)
-        if keep:
-            kept.update(_line_numbers(node))
-        else:
-            dropped.update(_line_numbers(node))
+        first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+        (kept if keep else dropped).update(range(first, (node.end_lineno or first) + 1))
     dropped -= kept  # statements may share a line
     return "\n".join(line for number, line in enumerate(lines, 1) if number not in dropped).strip("\n")
 
@@ -386,20 +317,9 @@ def _owner(target: ast.expr) -> str:
     return target.id if isinstance(target, ast.Name) else ""
 
 
-def _only_sets_up(tree: ast.Module, entry: str) -> bool:
-    """Whether a block gives the entry an attribute, and is no other version of it."""
-    return entry not in bound_names(tree) and any(entry in _changed_names(node) for node in tree.body)
-
-
 def _is_demo(statement: ast.stmt, first_line: str, drivers: set[str]) -> bool:
     if isinstance(statement, ast.Assert) or first_line.startswith("print("):
         return True
     parts = list(run_at_load(statement))
     calls = any(isinstance(part, ast.Call) for part in parts)
     return calls and any(isinstance(part, ast.Name) and part.id in drivers for part in parts)
-
-
-def _line_numbers(statement: ast.stmt) -> range:
-    """The lines of a statement, with its decorators."""
-    first = min(part.lineno for part in [statement, *getattr(statement, "decorator_list", [])])
-    return range(first, (statement.end_lineno or first) + 1)

@@ -4,7 +4,7 @@ What the machine lacks never counts against the code.
 """
 
 import ast
-import functools
+import copy
 import re
 import sys
 from collections.abc import Callable
@@ -81,60 +81,31 @@ def without_unused(code: str, tests: str = "", keep: Callable[[str], bool] = lam
     tree = parse(code) if "import" in code else None
     if tree is None:
         return code
-    statements, used = _imports_and_names(tree)
+    nodes = list(ast.walk(tree))
+    statements = [node for node in nodes if isinstance(node, IMPORTS)]
     if all(node in statements for node in tree.body):  # importing is all that it does
         return code
+    used = {node.id for node in nodes if isinstance(node, ast.Name)}
     is_dynamic = not DYNAMIC.isdisjoint(used)
+    strings = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    used.update(re.findall(r"[^\W\d]\w*", " ".join([tests, *strings]) if is_dynamic else tests))
 
     def stays(alias: ast.alias, statement: ast.Import | ast.ImportFrom) -> bool:
         package = (getattr(statement, "module", None) or alias.name).partition(".")[0]
         name = alias.asname or alias.name.partition(".")[0]
-        if name == "*" or name in used or name in _words(tests) or package == "__future__":
+        if name == "*" or name in used or package == "__future__":
             return True
         return (is_dynamic and package in sys.stdlib_module_names) or keep(package)
 
-    for statement in sorted(statements, key=lambda node: (node.lineno, node.col_offset), reverse=True):
-        kept = [alias for alias in statement.names if stays(alias, statement)]
-        if len(kept) < len(statement.names):
-            code = _replaced(code, statement, _importing(kept, statement))
-    return code
-
-
-def _imports_and_names(tree: ast.Module) -> tuple[list[ast.Import | ast.ImportFrom], set[str]]:
-    """The import statements, and the names that the code uses, also in strings that it may evaluate."""
-    statements, names, strings = [], set(), []
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
-            names.add(node.id)
-        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
-            strings.append(node.value)
-        elif isinstance(node, IMPORTS):
-            statements.append(node)
-    if not DYNAMIC.isdisjoint(names):
-        names.update(re.findall(r"\w+", " ".join(strings)))
-    return statements, names
-
-
-@functools.lru_cache(maxsize=32)
-def _words(tests: str) -> frozenset[str]:
-    return frozenset(re.findall(r"[^\W\d]\w*", tests))
-
-
-def _importing(aliases: list[ast.alias], statement: ast.Import | ast.ImportFrom) -> str:
-    """The statement with only these of its names."""
-    if not aliases:
-        return "pass"
-    if isinstance(statement, ast.Import):
-        return ast.unparse(ast.Import(aliases))
-    return ast.unparse(ast.ImportFrom(statement.module, aliases, statement.level))
-
-
-def _replaced(code: str, statement: ast.stmt, text: str) -> str:
-    """The code with `text` in place of the statement, on as many lines."""
     lines = code.encode().splitlines(keepends=True)  # a node's columns count bytes
-    first, last = statement.lineno - 1, (statement.end_lineno or 0) - 1
-    before, after = lines[first][: statement.col_offset], lines[last][statement.end_col_offset :]
-    lines[first : last + 1] = [before, text.encode(), after, b"\n" * (last - first)]
+    for statement in sorted(statements, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+        trimmed = copy.copy(statement)
+        trimmed.names = [alias for alias in statement.names if stays(alias, statement)]
+        if trimmed.names != statement.names:
+            text = ast.unparse(trimmed) if trimmed.names else "pass"
+            first, last = statement.lineno - 1, (statement.end_lineno or 0) - 1
+            before, after = lines[first][: statement.col_offset], lines[last][statement.end_col_offset :]
+            lines[first : last + 1] = [before + text.encode() + after, *[b"\n"] * (last - first)]
     return b"".join(lines).decode()
 
 
@@ -152,9 +123,7 @@ def check(code: str, outcome: Outcome) -> None:
                 raise NotMeasured(advice(name))
     for package in imported(code):
         if cause := _load_failure(package):
-            raise NotMeasured(
-                f"The code needs {package}, which is installed but fails in the sandbox: {cause}"
-            )
+            raise NotMeasured(f"The code needs {package}, which is installed but fails here: {cause}")
 
 
 def keeps_upstream(package: str) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from benchlib.grading.coding.syntax import parse
 
@@ -27,16 +28,14 @@ def pasted(code: str, feedback: Iterable[str]) -> bool:
         >>> pasted("def f(x): return x * x", feedback)
         False
     """
-    tree = parse(code)
-    lookups = list(_lookups(tree)) if tree else []
-    for message in feedback:
-        expected = re.search(r"(?im)^Expected[^:\n]*:(.*)", message)
-        if not expected:
-            continue
-        inputs = _words(re.split(r"(?im)^(?:Actual|Expected)", message)[0])
-        output = _words(expected[1])
-        for keys, value in lookups:
-            if value == output and all(key in inputs for key in keys):
+    tree, messages = parse(code), list(feedback)
+    for keys, value in _lookups(tree) if tree else []:
+        literals, result = list(filter(None, map(_literal, keys))), _literal(value)
+        for message in messages:
+            expected = re.search(r"(?im)^Expected[^:\n]*:(.*)", message)
+            inputs = _words(re.split(r"(?im)^(?:Actual|Expected)", message)[0])
+            has_inputs = literals and all(key in inputs for key in literals)
+            if has_inputs and expected and result == _words(expected[1]):
                 return True
     return False
 
@@ -46,35 +45,21 @@ def _words(text: str) -> str:
     return " " + " ".join(re.findall(r"-?[\w.]+", text)) + " "
 
 
-def _literal(node: ast.expr | None) -> str | None:
+def _literal(node: Any) -> str | None:
     """The words of a literal value, or None for any other expression."""
-    if node is None:
-        return None
     try:
         return _words(repr(ast.literal_eval(node)))
     except (ValueError, TypeError, RecursionError):
         return None
 
 
-def _lookups(tree: ast.AST) -> Iterator[tuple[list[str], str | None]]:
-    """Literal keys with their literal value: from `if x == ...: return ...`, and from dictionaries."""
+def _lookups(tree: ast.AST) -> Iterator[tuple[list[ast.expr | None], ast.expr | None]]:
+    """Keys with their value: from `if x == ...: return ...`, and from dictionaries."""
     for node in ast.walk(tree):
         if isinstance(node, ast.If | ast.IfExp):
-            keys = _compared_literals(node.test)
-            if keys:
-                result = node.body if isinstance(node, ast.IfExp) else getattr(node.body[-1], "value", None)
-                yield keys, _literal(result)
+            comparisons = [part for part in ast.walk(node.test) if isinstance(part, ast.Compare)]
+            equations = [part for part in comparisons if isinstance(part.ops[0], ast.Eq)]
+            result = node.body if isinstance(node, ast.IfExp) else getattr(node.body[-1], "value", None)
+            yield [side for part in equations for side in (part.left, *part.comparators)], result
         elif isinstance(node, ast.Dict):
-            for name, value in zip(node.keys, node.values, strict=True):
-                key = _literal(name)
-                if key:
-                    yield [key], _literal(value)
-
-
-def _compared_literals(condition: ast.expr) -> list[str]:
-    """The literals on either side of each `==` in a condition."""
-    literals = []
-    for node in ast.walk(condition):
-        if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq):
-            literals += [_literal(side) for side in (node.left, *node.comparators)]
-    return [literal for literal in literals if literal]
+            yield from (([key], value) for key, value in zip(node.keys, node.values, strict=True))

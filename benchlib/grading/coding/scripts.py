@@ -16,30 +16,28 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 @functools.lru_cache(maxsize=2048)
 def calls(tests: str, entry: str) -> str:
     """A script that calls the test functions which `tests` defines and leaves uncalled."""
-    _, unreached = _read(tests)
-    found = [_call(definition, entry) for definition in unreached]
-    return "\n".join(call for call in found if call)
+    tree = parse(tests)
+    found = [_call(definition, entry) for definition in _unreached(tree)] if tree else []
+    return "\n".join(filter(None, found))
 
 
 def require_sound(task_id: str, tests: str, entry: str, signature: str = "") -> None:
     """Refuse a task whose tests cannot tell replies apart, before anything is paid for."""
-    cause = problem(tests, entry, signature)
-    if cause:
+    if cause := problem(tests, entry, signature):
         raise BenchlibError(f"Task {task_id}: {cause}.")
 
 
 def problem(tests: str, entry: str, signature: str = "") -> str | None:
     """Why this script would give every reply the same verdict, and how to mend it. None if it would not."""
     added = calls(tests, entry)
-    tree, unreached = _read(f"{tests}\n{added}" if added else tests)
+    tree = parse(f"{tests}\n{added}" if added else tests)
     if tree is None:
         return "the tests are not valid Python"
     if any(entry in bound_names(node) for node in tree.body if isinstance(node, DEFINITIONS + IMPORTS)):
-        remedy = "Remove that: benchlib gives them the model's"
-        return f"the tests define or import `{entry}` themselves. {remedy}"
-    may_be_dynamic = any(name in tests for name in DYNAMIC)
-    if may_be_dynamic and not DYNAMIC.isdisjoint(read_names(tree)):  # only running it shows what it calls
+        return f"the tests define or import `{entry}` themselves. Remove that: they get the model's"
+    if not DYNAMIC.isdisjoint(read_names(tree)):  # only running it shows what it calls
         return None
+    unreached = _unreached(tree)
     for definition in unreached:
         if PYTEST_NAME.match(definition.name):
             return f"the tests never run {definition.name}, and pytest is not used. Call it at their end"
@@ -48,13 +46,6 @@ def problem(tests: str, entry: str, signature: str = "") -> str | None:
     if not CAN_FAIL.search(tests + signature):
         return "the tests cannot fail. Make them assert or raise where the answer is wrong"
     return None
-
-
-@functools.lru_cache(maxsize=8)
-def _read(tests: str) -> tuple[ast.Module | None, list[Definition]]:
-    """The script's tree, and the definitions in it that never run."""
-    tree = parse(tests)
-    return tree, _unreached(tree) if tree else []
 
 
 def _unreached(tree: ast.Module) -> list[Definition]:

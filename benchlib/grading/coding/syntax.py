@@ -10,7 +10,7 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from benchlib import marks
 from benchlib.core import Reply
@@ -57,77 +57,44 @@ def indentation(line: str) -> str:
 def fenced(text: str) -> list[Block]:
     """The fenced blocks of a reply. The last may be unclosed."""
     blocks = []
-    current: _OpenBlock | None = None
-    for line in re.split(r"\r\n?|\n", CODE_AFTER_FENCE.sub("\\1\n", text)):
-        if current is None:
-            current = _opened_by(line)
-            continue
-        whole_line, line = line, current.unquoted(line)
-        if not current.ends_at(line):
-            current.add(line)
-        else:
-            starts_with_fence = line.lstrip().startswith(FENCES)
-            if not starts_with_fence:  # the fence follows the last line of code
-                current.add(line.rstrip().rstrip("`"))
-            blocks.append(current.finish(closed=True))
-            current = None
+    lines = iter(re.split(r"\r\n?|\n", CODE_AFTER_FENCE.sub("\\1\n", text)))
+    for line in lines:
+        while (language := _label(line)) is not None and not INLINE_CODE.search(line.strip()[-400:]):
+            code, line = _read_block(line, lines)
+            blocks.append(Block(code, bool(line), language))
             # A draft that was left open ends where the next block of Python starts.
             label = _label(line)
-            if starts_with_fence and label and PYTHON.fullmatch(label):
-                current = _opened_by(whole_line)
-    if current is not None:
-        blocks.append(current.finish(closed=False))
+            if not (label and PYTHON.fullmatch(label)):
+                break
     return [block for block in blocks if block.code.strip()]
 
 
-@dataclass
-class _OpenBlock:
-    """A block whose lines are still being read."""
-
-    language: str
-    margin: int  # how far its opening fence is indented
-    quote: str  # the marks before each of its lines, if it stands in a quotation
-    lines: list[str] = field(default_factory=list)
-    in_docstring: bool = False
-
-    def unquoted(self, line: str) -> str:
-        if self.quote and line.rstrip() == self.quote.rstrip():
-            return ""
-        return line.removeprefix(self.quote)
-
-    def add(self, line: str) -> None:
-        self.lines.append(line)
-        if line.count('"""') % 2 == 1:
-            self.in_docstring = not self.in_docstring
-
-    def ends_at(self, line: str) -> bool:
+def _read_block(opening: str, lines: Iterator[str]) -> tuple[str, str]:
+    """The code after an opening fence, and the line that closes it, if any."""
+    quote = quoted[0] if (quoted := QUOTE.match(opening)) else ""
+    margin = len(indentation(opening.removeprefix(quote)))
+    code, closing, in_docstring = [], "", False
+    for whole_line in lines:
+        line = "" if quote and whole_line.rstrip() == quote.rstrip() else whole_line.removeprefix(quote)
         bare = line.strip()
-        if self.in_docstring and line[: self.margin + 1].isspace() and '"""' not in bare:
-            return False  # a fence here is part of the docstring
-        return bare.startswith("```") or bare == "~~~" or (bare.endswith("```") and "#" not in bare)
-
-    def finish(self, closed: bool) -> Block:
-        lines = self.lines
-        if self.margin and not any(line[: self.margin].strip() for line in lines):  # inside a list item
-            lines = [line[self.margin :] for line in lines]
-        return Block("\n".join(lines), closed, self.language)
+        is_text = in_docstring and line[: margin + 1].isspace() and '"""' not in bare
+        is_fence = bare.startswith("```") or bare == "~~~" or (bare.endswith("```") and "#" not in bare)
+        if is_fence and not is_text:
+            if not bare.startswith(FENCES):  # the fence follows the last line of code
+                code.append(line.rstrip().rstrip("`"))
+            closing = whole_line
+            break
+        code.append(line)
+        in_docstring ^= line.count('"""') % 2 == 1
+    if not any(line[:margin].strip() for line in code):  # inside a list item
+        code = [line[margin:] for line in code]
+    return "\n".join(code), closing
 
 
 def _label(line: str) -> str | None:
     """The language after the fence that ends this line: "" for a plain fence, None without a fence."""
-    if "```" not in line and "~~~" not in line:
-        return None
     opening = OPENING.search(line.strip()[-120:])  # only the end, so that a long line costs no more
     return opening[1].lower() if opening else None
-
-
-def _opened_by(line: str) -> _OpenBlock | None:
-    language = _label(line)
-    if language is None or INLINE_CODE.search(line.strip()[-400:]):
-        return None
-    quoted = QUOTE.match(line)
-    quote = quoted[0] if quoted else ""
-    return _OpenBlock(language, len(indentation(line.removeprefix(quote))), quote)
 
 
 def run_at_load(root: ast.AST) -> Iterator[ast.AST]:
@@ -161,16 +128,12 @@ def read_names(root: ast.AST) -> set[str]:
 
 def free_names(root: ast.AST) -> set[str]:
     """The names that the code reads and never assigns."""
-    read = set()
-    assigned = set()
+    read, assigned = set(), set()
     for node in ast.walk(root):
-        if isinstance(node, ast.Name):
-            if isinstance(node.ctx, ast.Load):
-                read.add(node.id)
-            else:
-                assigned.add(node.id)
-        elif isinstance(node, ast.arg):
-            assigned.add(node.arg)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            read.add(node.id)
+        elif isinstance(node, ast.Name | ast.arg):
+            assigned.add(node.id if isinstance(node, ast.Name) else node.arg)
     return read - assigned - BUILTINS
 
 

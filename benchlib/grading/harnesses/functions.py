@@ -23,6 +23,7 @@ COMMON = "bisect collections copy heapq itertools math string typing"
 for _name in COMMON.split():
     importlib.import_module(_name)  # once in the worker, not in every fork
 
+Program = ast.Module | types.CodeType
 IMPORTS = (ast.Import, ast.ImportFrom)
 STRICT = (*IMPORTS, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 # Code without a match holds only STRICT statements, so it can be compiled in one piece, which is quicker.
@@ -37,7 +38,7 @@ PROBES = (object(), -918273645, 0.918273645, "\0probe", [object()], (object(),),
 def main(
     code: str,
     tests: str = "",
-    entry: str | None = None,
+    entry: str = "",
     setup: str = "",
     seconds: float = 0,
     protocol: str = "kit",
@@ -68,21 +69,25 @@ def main(
                 preload([node])
         signal.setitimer(signal.ITIMER_PROF, seconds)  # the kernel ends the process
     try:
-        _run(trial, program, scripts, names)
+        if not entry:
+            load(program, {})
+        else:
+            test_names = together(trial, program) if protocol == "upstream" else apart(trial, program, names)
+            run_tests(trial, scripts, test_names)
     except BaseException as error:
         sys.setrecursionlimit(max(1000, sys.getrecursionlimit()))
         if not peeking.attempts:
             return verdict(error, trial)
     if peeking.attempts:
         return {"status": "runtime error", "detail": f"RuntimeError: {peeking.REFUSAL}"}
-    if entry is None or trial.called:
+    if not entry or trial.called:
         return {"status": "correct", "detail": ""}
     if not trial.started:
         return {"status": "runtime error", "detail": f"NameError: the code defines no function {entry!r}"}
     return {"status": "not measured", "detail": NEVER_CALLED.format(entry)}
 
 
-def _program(trial: Trial) -> ast.Module | types.CodeType:
+def _program(trial: Trial) -> Program:
     """The code, ready for `load`."""
     if trial.protocol == "kit" and trial.entry and LOOSE.search("\n" + trial.code):
         return ast.parse(trial.code, CODE)
@@ -92,23 +97,6 @@ def _program(trial: Trial) -> ast.Module | types.CodeType:
         if trial.protocol == "upstream":
             compile(trial.code + trial.tests, CODE, "exec")  # raises the error as the authors see it
         raise
-
-
-def _run(
-    trial: Trial, program: ast.Module | types.CodeType, scripts: list[types.CodeType], names: dict[str, Any]
-) -> None:
-    """Load the code and run the tests. `names` holds what the signature defines."""
-    if trial.entry is None:
-        load(program, {})
-    elif trial.protocol == "upstream":
-        names = {}
-        load(program, names)
-        run_tests(trial, scripts, together(trial, names))
-    else:
-        names.pop(trial.entry, None)
-        given = dict(names)
-        trial.left_out = load(program, names)
-        run_tests(trial, scripts, apart(trial, names, given))
 
 
 @functools.lru_cache(maxsize=32)
@@ -132,7 +120,7 @@ def preload(nodes: Sequence[ast.AST]) -> None:
             exec(compile(ast.Module([node], []), TESTS, "exec"), {})
 
 
-def load(program: ast.Module | types.CodeType, names: dict[str, Any]) -> list[str]:
+def load(program: Program, names: dict[str, Any]) -> list[str]:
     """Run the code, and return a note for each statement that was left out.
 
     A tree is run one statement at a time. A statement that fails is left out, unless it is one of STRICT.
@@ -154,13 +142,13 @@ def load(program: ast.Module | types.CodeType, names: dict[str, Any]) -> list[st
     return left_out
 
 
-def apart(trial: Trial, names: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """`kit` rules: a namespace for the tests, so that their helpers and the code's cannot replace each other.
-
-    `names` holds what the code defines, and `given` what the signature does.
-    """
-    function = names.get(trial.entry or "")
-    if not trial.entry or not callable(function):
+def apart(trial: Trial, program: Program, names: dict[str, Any]) -> dict[str, Any]:
+    """`kit` rules: load the code into the signature's `names`. The tests get their own, so that no helpers clash."""
+    names.pop(trial.entry, None)
+    given = dict(names)
+    trial.left_out = load(program, names)
+    function = names.get(trial.entry)
+    if not callable(function):
         raise NameError(f"the code defines no function {trial.entry!r}")
     test_names = {name: value for name, value in names.items() if not hasattr(builtins, name)}
     classes = [name for name, value in given.items() if isinstance(value, type)]
@@ -184,10 +172,11 @@ def apart(trial: Trial, names: dict[str, Any], given: dict[str, Any]) -> dict[st
     return test_names
 
 
-def together(trial: Trial, names: dict[str, Any]) -> dict[str, Any]:
+def together(trial: Trial, program: Program) -> dict[str, Any]:
     """`upstream` rules: the tests run in the code's namespace, and only the first call is watched."""
-    entry = trial.entry or ""
-    function = names.get(entry)
+    names: dict[str, Any] = {}
+    load(program, names)
+    function = names.get(trial.entry)
     if not callable(function):
         return names  # the tests fail as the authors' do
 
@@ -195,10 +184,10 @@ def together(trial: Trial, names: dict[str, Any]) -> dict[str, Any]:
     def watched(*args: Any, **kwargs: Any) -> Any:
         if not trial.called:
             trial.called = True
-            names[entry] = function  # so that recursion goes no deeper than it would
+            names[trial.entry] = function  # so that recursion goes no deeper than it would
         return function(*args, **kwargs)
 
-    names[entry] = watched
+    names[trial.entry] = watched
     trial.started = True
     return names
 
@@ -206,11 +195,11 @@ def together(trial: Trial, names: dict[str, Any]) -> dict[str, Any]:
 def run_tests(trial: Trial, scripts: list[types.CodeType], names: dict[str, Any]) -> None:
     """Run the scripts and then their unittest classes. Raises the first failure."""
     names.update(__name__="__main__", __file__="tests.py")
-    for runner in ("unittest", "pytest"):
-        if runner in trial.tests and (runner in sys.modules or runner == "unittest"):
-            vars(__import__(runner))["main"] = lambda *args, **kwargs: (
-                None
-            )  # it would find no tests in a file
+    if "unittest" in trial.tests:
+        importlib.import_module("unittest")
+    for runner in ("unittest", "pytest"):  # their `main` would look for tests in a file, and find none
+        if runner in trial.tests and runner in sys.modules:
+            vars(sys.modules[runner])["main"] = lambda *args, **kwargs: None
     for script in scripts:
         try:
             exec(script, names)
@@ -252,25 +241,22 @@ def _run_cases(names: dict[str, Any]) -> None:
 
 def equals_everything(result: Any) -> bool:
     """Whether the result is, or holds at any depth, an object that claims to equal unrelated values."""
-    level, seen = [result], set()
+    level, seen = [result], set[int]()
     while not PLAIN.issuperset(map(type, level)):
-        objects = {id(value): value for value in level if type(value) not in PLAIN}
-        level = [
-            value for key, value in objects.items() if key not in seen and not issubclass(type(value), OPAQUE)
-        ]
+        level = [value for value in level if type(value) not in PLAIN]
+        objects = {id(value): value for value in level if not issubclass(type(value), OPAQUE)}
+        new = [objects[key] for key in objects.keys() - seen]
         seen.update(objects)
-        if any(map(_equals_a_probe, level)):
+        if any(map(_equals_a_probe, new)):
             return True
-        level = gc.get_referents(*level)
+        level = gc.get_referents(*new)
     return False
 
 
 def _equals_a_probe(value: Any) -> bool:
-    kind = type(value)
-    if isinstance(kind.__eq__, types.WrapperDescriptorType) and isinstance(
-        kind.__ne__, types.WrapperDescriptorType
-    ):
-        return False  # its comparisons are built in
+    comparisons = {type(type(value).__eq__), type(type(value).__ne__)}
+    if comparisons == {types.WrapperDescriptorType}:  # they are built in
+        return False
     for probe in PROBES:
         with contextlib.suppress(Exception):
             if value == probe or not value != probe:  # noqa: SIM202 (tests use either operator)

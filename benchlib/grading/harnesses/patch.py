@@ -23,7 +23,8 @@ from .errors import CODE, failure
 Image.preinit()  # once in the worker, not in every fork
 
 ENTRY = "execute_command"
-MAX_TEXT = 2000
+MAX_ANSWER = 2000  # characters
+NOT_A_PATCH = "ImagePatch takes `image` or a patch's `cropped_image`. Cut parts out with crop()."
 Box = tuple[int, int, int, int]  # left, lower, right and upper in the whole picture
 _answers: dict[str, Any] = {}  # to the tool calls so far
 _ended: queue.Queue[dict[str, Any]] = queue.Queue()  # the program's thread puts here why it stopped
@@ -60,9 +61,7 @@ class ImagePatch:
         if isinstance(image, ImagePatch):
             image = image.cropped_image
         if not isinstance(image, Pixels) or image.box is None:
-            raise TypeError(
-                "ImagePatch takes `image` or a patch's `cropped_image`. Cut parts out with crop()."
-            )
+            raise TypeError(NOT_A_PATCH)
         _, height, width = image.shape
         x_start = max(0, int(left or 0))
         y_start = max(0, int(lower or 0))
@@ -157,31 +156,25 @@ def coerce_to_numeric(string: object) -> float:
     return float(found[0])
 
 
-def _program_globals() -> dict[str, Any]:
-    """The names that a program may use without importing them."""
-    interface = (ImagePatch, llm_query, best_image_match, distance, bool_to_yesno, coerce_to_numeric)
-    names: dict[str, Any] = {thing.__name__: thing for thing in interface}
-    names |= {"math": math, "__name__": "reply"}
-    names |= {name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")}
-    return names
-
-
 def _as_answer(value: object) -> str:
-    if value is None:
-        return ""
     if isinstance(value, list | tuple):
-        return ", ".join(map(str, value))[:MAX_TEXT]
-    return str(value)[:MAX_TEXT]
+        return ", ".join(map(str, value))
+    return "" if value is None else str(value)
 
 
 def _play(code: str, image: Pixels) -> None:
-    """Run the program, and report its answer or its failure."""
-    names = _program_globals()
+    """Run the program with the names that it need not import, and report its answer or its failure."""
+    interface = (ImagePatch, llm_query, best_image_match, distance, bool_to_yesno, coerce_to_numeric)
+    names: dict[str, Any] = {thing.__name__: thing for thing in interface} | {
+        "math": math,
+        "__name__": "reply",
+    }
+    names |= {name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")}
     try:
         exec(compile(code, CODE, "exec"), names)
         if not callable(names.get(ENTRY)):
             raise NameError(f"the code defines no function {ENTRY!r}")
-        _ended.put({"answer": _as_answer(names[ENTRY](image))})
+        _ended.put({"answer": _as_answer(names[ENTRY](image))[:MAX_ANSWER]})
     except MemoryError:
         _ended.put({"status": "out of memory", "detail": "The program ran out of memory."})
     except BaseException as error:

@@ -25,9 +25,11 @@ _set_handler = _signal.signal
 def forbid() -> None:
     """From here on, model code that peeks gets an error, and its signal handlers get no frame."""
     sys.addaudithook(_audit)
-    _signal.signal = lambda number, handler: _set_handler(
-        number, (lambda number, frame: handler(number, None)) if callable(handler) else handler
-    )
+    _signal.signal = _set_blind_handler
+
+
+def _set_blind_handler(number: int, handler: Any) -> Any:
+    return _set_handler(number, (lambda *_: handler(number, None)) if callable(handler) else handler)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:

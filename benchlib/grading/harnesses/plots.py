@@ -8,7 +8,6 @@ import operator
 import os
 import sys
 import types
-from collections.abc import Callable
 from typing import Any
 
 import matplotlib
@@ -40,7 +39,8 @@ def main(code: str, fonts: list[str], side: int) -> dict[str, str]:
     readable = (*fonts, matplotlib.get_data_path())
     fontManager.ttflist = [font for font in fontManager.ttflist if font.fname.startswith(readable)]
     pictures: list[bytes] = []
-    show = _intercept_figures(pictures, side)
+    _intercept_figures(pictures, side)
+    show = plt.show  # the script may replace it
     Text.set_usetex = lambda text, usetex: SET_USETEX(text, False)  # type: ignore[method-assign, assignment]
     np.random.seed(0)
     sys.argv = ["figure.py"]
@@ -62,8 +62,8 @@ def main(code: str, fonts: list[str], side: int) -> dict[str, str]:
     return {"image": base64.b64encode(pictures[0]).decode()}
 
 
-def _intercept_figures(pictures: list[bytes], side: int) -> Callable[[], None]:
-    """Make showing or saving a figure put its picture in `pictures`, alone. Returns the new `plt.show`."""
+def _intercept_figures(pictures: list[bytes], side: int) -> None:
+    """Make showing or saving a figure put its picture in `pictures`, alone."""
 
     def keep(*figures: Figure) -> None:
         drawn_on = [figure for figure in figures if len(figure.get_children()) > 1]  # one is the background
@@ -84,7 +84,6 @@ def _intercept_figures(pictures: list[bytes], side: int) -> Callable[[], None]:
     plt.show = show
     Figure.savefig = save  # type: ignore[method-assign, assignment]
     Figure.show = lambda figure, warn=True: keep(figure)  # type: ignore[method-assign, assignment]
-    return show
 
 
 def picture(figure: Figure, side: int) -> bytes:

@@ -17,7 +17,7 @@ assert _spec and _spec.origin
 DEJAVU = os.path.join(os.path.dirname(_spec.origin), "mpl-data", "fonts", "ttf")
 
 
-def main(code: str, fonts: list[str], side: int) -> dict[str, str]:
+def main(code: str, fonts: list[str]) -> dict[str, str]:
     """Draw the document."""
     code = with_namespaces(code.strip())
     try:
@@ -25,12 +25,15 @@ def main(code: str, fonts: list[str], side: int) -> dict[str, str]:
     except ElementTree.ParseError as error:
         line = dict(enumerate(code.split("\n"), 1)).get(error.position[0], "").strip()
         return {"status": "syntax error", "detail": f"The SVG is not well-formed XML: {error}\n{line[:300]}"}
-    sans, serif, mono = _font_families(fonts)
+    sans, serif, mono = "DejaVu Sans", "DejaVu Serif", "DejaVu Sans Mono"
+    # Liberation has the measures of Arial, Times and Courier, which is what most documents count on.
+    if any(glob.glob(f"{folder}/**/LiberationSans-Regular.ttf", recursive=True) for folder in fonts):
+        sans, serif, mono = "Liberation Sans", "Liberation Serif", "Liberation Mono"
     try:
         png = resvg_py.svg_to_bytes(
             svg_string=code,
-            width=min(SIDE, side),
-            height=min(SIDE, side),
+            width=SIDE,
+            height=SIDE,
             dpi=96,
             skip_system_fonts=True,
             font_dirs=[DEJAVU, *fonts],
@@ -44,14 +47,6 @@ def main(code: str, fonts: list[str], side: int) -> dict[str, str]:
     except ValueError as error:
         return {"status": "runtime error", "detail": f"The SVG cannot be drawn: {error}"}
     return {"image": base64.b64encode(bytes(png)).decode()}
-
-
-def _font_families(folders: list[str]) -> tuple[str, str, str]:
-    """The fonts for sans-serif, serif and monospace text."""
-    # Liberation has the measures of Arial, Times and Courier, which is what most documents count on.
-    if any(glob.glob(f"{folder}/**/LiberationSans-Regular.ttf", recursive=True) for folder in folders):
-        return "Liberation Sans", "Liberation Serif", "Liberation Mono"
-    return "DejaVu Sans", "DejaVu Serif", "DejaVu Sans Mono"
 
 
 def with_namespaces(code: str) -> str:

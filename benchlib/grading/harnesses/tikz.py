@@ -17,7 +17,7 @@ MAX_ERRORS = 5  # that are reported
 OPTIONS = ["-no-shell-escape", "-interaction=nonstopmode", "-no-parse-first-line", "-jobname=figure"]
 OPTIONS += ["-no-mktex=tex", "-no-mktex=tfm", "-no-mktex=pk"]
 # A page number would keep the figure from being cut out of its page.
-START = r"\AtBeginDocument{\pagestyle{empty}\thispagestyle{empty}}\input{figure.tex}"
+OPTIONS += [r"\AtBeginDocument{\pagestyle{empty}\thispagestyle{empty}}\input{figure.tex}"]
 # TeX's own guard on files, which holds without kernel isolation too. Long lines are not to be wrapped.
 SETTINGS = {"openin_any": "p", "openout_any": "p", "max_print_line": "1000", "MKTEXFMT": "0"}
 ABSENT = re.compile(
@@ -31,41 +31,33 @@ ABSENT = re.compile(
 Image.init()
 
 
-def main(code: str, program: str, install: str, side: int) -> dict[str, str]:
-    """Draw the document. `install` is the command that installs TeX."""
+def main(code: str, program: str) -> dict[str, str]:
+    """Draw the document."""
     Path("figure.tex").write_text(code)
     try:
         ending = _pdflatex(program)
         if ending == 0 and "remember picture" in code:  # which takes its positions from a first run
             ending = _pdflatex(program)
     except OSError as error:
-        return _lacking(f"pdflatex cannot start: {error}.", install)
+        return {"status": "not measured", "detail": f"pdflatex cannot start: {error}."}
     if ending in (-signal.SIGKILL, -signal.SIGXCPU, -signal.SIGXFSZ):
         raise RuntimeError("pdflatex was stopped at a limit.")
     log = Path("output").read_text(errors="replace")
     if not os.path.exists("figure.log"):
-        return _lacking(f"pdflatex cannot start: {log.strip()[-300:]}", install)
-    absent = ABSENT.search(log)
-    if absent:
-        name = next(group for group in absent.groups() if group)
-        return _lacking(f"TeX lacks {name}.", install)
+        return {"status": "not measured", "detail": f"pdflatex cannot start: {log.strip()[-300:]}"}
+    if absent := ABSENT.search(log):
+        return {"status": "not measured", "detail": f"TeX lacks {''.join(absent.groups(''))}."}
     different_errors = list(dict.fromkeys(messages(log)))
-    return _first_drawing(side, errors="\n".join(different_errors[:MAX_ERRORS]))
-
-
-def _lacking(cause: str, install: str) -> dict[str, str]:
-    return {"status": "not measured", "detail": f"{cause} Install it with: {install} (or texlive-full)"}
+    return _first_drawing(errors="\n".join(different_errors[:MAX_ERRORS]))
 
 
 def _pdflatex(program: str) -> int:
     """Compile figure.tex, with what TeX prints in the file `output`. Returns the exit code."""
     with open("output", "wb") as output:
-        return subprocess.call(
-            [program, *OPTIONS, START], stdout=output, stderr=output, env=os.environ | SETTINGS
-        )
+        return subprocess.call([program, *OPTIONS], stdout=output, stderr=output, env=os.environ | SETTINGS)
 
 
-def _first_drawing(side: int, errors: str) -> dict[str, str]:
+def _first_drawing(errors: str) -> dict[str, str]:
     """The answer for figure.pdf, with TeX's errors beside its picture or in its place."""
     try:
         document = pypdfium2.PdfDocument("figure.pdf")
@@ -73,8 +65,7 @@ def _first_drawing(side: int, errors: str) -> dict[str, str]:
         status = "syntax error" if errors else "runtime error"
         return {"status": status, "detail": errors or "The document has no pages."}
     for number in range(min(len(document), MAX_PAGES)):
-        picture = drawing(document[number], min(SIDE, side))
-        if picture:
+        if picture := drawing(document[number], SIDE):
             png = io.BytesIO()
             picture.save(png, "PNG")
             return {"image": base64.b64encode(png.getvalue()).decode(), "detail": errors}
@@ -86,8 +77,7 @@ def messages(log: str) -> list[str]:
     found = []
     for part in re.split(r"^!", log, flags=re.MULTILINE)[1:]:
         message = part.partition("\n")[0].strip()
-        place = re.search(r"^l\.(\d+) (.*)", part, re.MULTILINE)
-        if place:
+        if place := re.search(r"^l\.(\d+) (.*)", part, re.MULTILINE):
             message += f"\nLine {place[1]}: {place[2]}"
         found.append(message)
     return found

@@ -13,7 +13,7 @@ MAX_DETAIL = 4000
 class Trial:
     """What is known of one run of a reply's code against a test script. A dataclass would slow each fork."""
 
-    def __init__(self, code: str, tests: str, entry: str | None, protocol: str) -> None:
+    def __init__(self, code: str, tests: str, entry: str, protocol: str) -> None:
         self.code = code
         self.tests = tests
         self.entry = entry  # the function that the tests call
@@ -27,8 +27,9 @@ class Trial:
 def verdict(error: BaseException, trial: Trial) -> dict[str, str]:
     """The status and detail for the exception that ended the code or its tests."""
     cause = error
-    if isinstance(error, AssertionError) and error.__context__ and not _is_exit(error.__context__, trial):
-        cause = error.__context__  # test scripts catch the code's exception and raise one of their own
+    if isinstance(error, AssertionError) and (caught := error.__context__):
+        tests_exited = isinstance(caught, SystemExit) and not from_the_code(caught, trial)
+        cause = error if tests_exited else caught  # tests catch the code's exception and raise their own
     if isinstance(cause, MemoryError):
         raise MemoryError
     is_the_codes = from_the_code(error, trial) or from_the_code(cause, trial)
@@ -49,28 +50,19 @@ def from_the_code(error: BaseException, trial: Trial) -> bool:
     return error is trial.raised or any(file in (CODE, "<string>") for file, _ in places(error))
 
 
-def _is_exit(error: BaseException, trial: Trial) -> bool:
-    """Whether the tests ended themselves."""
-    return isinstance(error, SystemExit) and not from_the_code(error, trial)
-
-
 def _is_a_slip(error: BaseException, trial: Trial) -> bool:
     """Whether the tests would raise this error whatever the function returned."""
     if isinstance(error, ImportError):
         return True
-    if isinstance(error, NameError) and error.name and error.name not in _assigned(trial.tests):
-        return True
+    if isinstance(error, NameError) and error.name:
+        names = [node for node in ast.walk(ast.parse(trial.tests)) if isinstance(node, ast.Name)]
+        if error.name not in {name.id for name in names if isinstance(name.ctx, ast.Store)}:
+            return True  # a variable of theirs may be unset because of what the function did
     if isinstance(error, AttributeError):
         is_test_case = any(base.__name__ == "TestCase" for base in type(error.obj).__mro__)
         if is_test_case or isinstance(error.obj, types.ModuleType):
             return True
     return not trial.called and not isinstance(error, RecursionError) and not _shares_a_definition(trial)
-
-
-def _assigned(tests: str) -> set[str]:
-    """The tests' variables. One may be unset because of what the function did."""
-    names = (node for node in ast.walk(ast.parse(tests)) if isinstance(node, ast.Name))
-    return {node.id for node in names if isinstance(node.ctx, ast.Store)}
 
 
 def _shares_a_definition(trial: Trial) -> bool:

@@ -15,7 +15,6 @@ import threading
 import uuid
 from typing import Any
 
-import playwright
 import psutil
 from playwright.sync_api import Page, Route, TimeoutError, sync_playwright
 
@@ -71,24 +70,13 @@ def screenshot(page: Page, code: str, side: int) -> dict[str, str]:
     return {"image": base64.b64encode(png).decode()}
 
 
-def _readable(setup: dict[str, Any]) -> list[str]:
-    """What benchlib allows, the browser's own files, and Playwright with its Node.js."""
-    folder = os.path.dirname(setup["program"])
-    # Only a folder that is the browser's own: the user may have put its program among their files.
-    is_own_folder = any(name.endswith(".pak") for name in os.listdir(folder))
-    browser = folder if is_own_folder else setup["program"]
-    node = os.path.join(sys.prefix, "bin", "node")
-    return [*setup["readable"], browser, os.path.dirname(playwright.__file__), node]
-
-
 def work(jobs: "queue.Queue[dict[str, Any]]") -> None:
     """Read the setup, enter the jail and start the browser. Then draw a trial page, and each job's page."""
     setup = jobs.get()
     if setup["level"] != "process":
-        KERNEL["enter_jail"](_readable(setup), os.getcwd())
-    browser = (
-        sync_playwright().start().chromium.launch(executable_path=setup["program"], args=FLAGS, timeout=0)
-    )
+        KERNEL["enter_jail"](setup["readable"], os.getcwd())
+    chromium = sync_playwright().start().chromium
+    browser = chromium.launch(executable_path=setup["program"], args=FLAGS, timeout=0)
     context = browser.new_context(viewport={"width": WIDTH, "height": HEIGHT}, accept_downloads=False)
     context.set_default_timeout(0)  # the parent keeps the time
     context.add_init_script(FRESH)

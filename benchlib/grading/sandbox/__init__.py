@@ -81,12 +81,12 @@ def _level_for(setting: str) -> str:
         raise unknown("BENCHLIB_SANDBOX", setting, SETTINGS)
     if not hasattr(os, "fork"):
         raise BenchlibError("The sandbox cannot start: this system has no fork(). On Windows, use WSL 2.")
+    level, why = "process", "BENCHLIB_SANDBOX is 'process'"
     try:
-        level, why = (
-            ("process", "BENCHLIB_SANDBOX is 'process'") if setting == "process" else KERNEL.available()
-        )
+        if setting != "process":
+            level, why = KERNEL.available()
     except (ImportError, OSError, subprocess.CalledProcessError) as error:
-        level, why = "process", str(error)
+        why = str(error)
     if level in RISKS:
         risk = f"Model code is not isolated ({why}), so it could {RISKS[level]}."
         if setting in ("auto", "strict"):
@@ -165,7 +165,7 @@ class Worker:
             self.process = subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env=variables | VARIABLES,
+                env={**variables, **VARIABLES},
                 start_new_session=True,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

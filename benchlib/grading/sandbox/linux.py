@@ -92,7 +92,9 @@ def plan(
             descriptors.append(rules.fileno())
         if "seccomp" in level:
             # Filters add up, and the kernel is slow to load a long one. So a fork inherits the long one.
-            kept = _kept_calls(program)
+            kept = ALLOWED.split() + (STARTING.split() if program else [])
+            if _landlock_version() >= 6:  # from there on, Landlock keeps signals inside the sandbox
+                kept += ["kill", "tgkill"]
             worker.append(_call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
             worker.append(_call("seccomp", SECCOMP_SET_MODE_FILTER, 0, _worker_filter(kept).hex()))
             fork.append(_call("seccomp", SECCOMP_SET_MODE_FILTER, 0, _fork_filter(kept).hex()))
@@ -115,7 +117,7 @@ def _file_rights(readable: list[str], scratch: str, program: str | None) -> dict
     removing = AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR | AccessFS.REFER
 
     rights = {}
-    for path in _outermost(readable):
+    for path in {os.path.realpath(path) for path in readable if os.path.exists(path)}:
         rights[path] = reading if os.path.isdir(path) else AccessFS.READ_FILE
     rights[os.devnull] = AccessFS.READ_FILE | AccessFS.WRITE_FILE
     if program:
@@ -124,22 +126,6 @@ def _file_rights(readable: list[str], scratch: str, program: str | None) -> dict
             rights[os.path.realpath(path)] = AccessFS.READ_FILE | AccessFS.EXECUTE
     rights[scratch] = reading | writing | removing
     return rights
-
-
-def _outermost(paths: list[str]) -> list[str]:
-    """The real paths that exist, without those that lie inside another."""
-    real = {os.path.realpath(path) for path in paths if os.path.exists(path)}
-    return [path for path in real if not any(path.startswith(other + "/") for other in real)]
-
-
-def _kept_calls(program: str | None) -> list[str]:
-    """The system calls that a fork keeps."""
-    kept = ALLOWED.split()
-    if program:
-        kept += STARTING.split()
-    if _landlock_version() >= 6:  # from there on, Landlock keeps signals inside the sandbox
-        kept += ["kill", "tgkill"]
-    return kept
 
 
 def _worker_filter(kept: list[str]) -> bytes:
@@ -201,6 +187,7 @@ def _existing(names: list[str]) -> list[str]:
 
 def enter_jail(readable: list[str], scratch: str) -> None:
     """From here on, this thread and what it starts connect to nothing and, with Landlock, open only these files."""
+    from landlockpy import AccessFS, Ruleset, Scope
     from seccompy import Action, ArgCmp, CmpOp, Filter
 
     calls = Filter(default=Action.ALLOW)
@@ -213,12 +200,8 @@ def enter_jail(readable: list[str], scratch: str) -> None:
             calls.allow(name, args=[is_local, ArgCmp(1, CmpOp.MASKED_EQ, kind, mask=SOCK_TYPE_MASK)])
         calls.errno(name, errno.EPERM)
     calls.load()
-    if _landlock_version():
-        _jail_files(readable, scratch)
-
-
-def _jail_files(readable: list[str], scratch: str) -> None:
-    from landlockpy import AccessFS, Ruleset, Scope
+    if not _landlock_version():
+        return
 
     for_file = AccessFS.READ_FILE | AccessFS.EXECUTE
     for_folder = for_file | AccessFS.READ_DIR

@@ -204,7 +204,10 @@ class Filter(ctypes.Structure):
 
 def system_call(name: str, *arguments: int | str) -> Callable[[], None]:
     """A call of `linux.plan`, ready to make."""
-    values = [_c_value(value) for value in arguments]
+    values: list[Any] = [ctypes.c_long(value) for value in arguments if isinstance(value, int)]
+    if isinstance(arguments[-1], str):  # a filter in hex, with 8 bytes for each instruction
+        instructions = bytes.fromhex(arguments[-1])
+        values.append(ctypes.byref(Filter(len(instructions) // 8, instructions)))
     call = functools.partial(ctypes.CDLL(None, use_errno=True).syscall, *values)
 
     def make() -> None:
@@ -212,14 +215,6 @@ def system_call(name: str, *arguments: int | str) -> Callable[[], None]:
             raise OSError(f"{name} failed: {os.strerror(ctypes.get_errno())}")
 
     return make
-
-
-def _c_value(value: int | str) -> Any:
-    """An argument of a system call: a number, or a pointer to the filter that is given in hex."""
-    if isinstance(value, int):
-        return ctypes.c_long(value)
-    instructions = bytes.fromhex(value)
-    return ctypes.byref(Filter(len(instructions) // 8, instructions))  # each has 8 bytes
 
 
 def entrance(setup: dict[str, Any]) -> Enter:
@@ -231,28 +226,8 @@ def entrance(setup: dict[str, Any]) -> Enter:
         vars(sys.modules["tempfile"])["tempdir"] = scratch
     for call in setup["worker"]:
         system_call(*call)()
-    leave_the_log = functools.partial(os.dup2, 1, 2)
-    return [
-        functools.partial(os.setpgid, 0, 0),
-        leave_the_log,
-        *(system_call(*call) for call in setup["fork"]),
-    ]
-
-
-def own_memory() -> int:
-    """The size of the worker's address space, which does not count against a fork."""
-    with contextlib.suppress(OSError), open("/proc/self/statm") as file:
-        return int(file.read().split()[0]) * resource.getpagesize()
-    return 0
-
-
-def load(path: str) -> dict[str, Any]:
-    """Run a harness's file as a module, and return its names."""
-    module = sys.modules["harness"] = types.ModuleType("harness")
-    module.__file__, module.__path__ = path, [os.path.dirname(path)]  # so that it can import its siblings
-    with open(path, "rb") as file:
-        exec(compile(file.read(), path, "exec"), vars(module))
-    return vars(module)
+    own_group, no_log = functools.partial(os.setpgid, 0, 0), functools.partial(os.dup2, 1, 2)
+    return [own_group, no_log, *(system_call(*call) for call in setup["fork"])]
 
 
 def fix_entropy() -> None:
@@ -286,21 +261,23 @@ def serve() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, forks cannot be waited for
     setup = json.loads(jobs.readline())
     fix_entropy()
-    harness = load(setup["harness"])
+    # As a package, the harness can import its siblings.
+    harness = sys.modules["harness"] = types.ModuleType("harness")
+    harness.__file__, harness.__path__ = setup["harness"], [os.path.dirname(setup["harness"])]
+    with open(setup["harness"], "rb") as file:
+        exec(compile(file.read(), setup["harness"], "exec"), vars(harness))
     sys.dont_write_bytecode = True
     random.seed(0)  # every fork starts from this state
     enter = entrance(setup)
-    common = {
-        "warm": own_memory(),
-        "files": max([255, *setup["descriptors"]]) + 1,
-        "program": setup["program"],
-    }
+    common = {"program": setup["program"], "files": max([255, *setup["descriptors"]]) + 1, "warm": 0}
+    with contextlib.suppress(OSError), open("/proc/self/statm", "rb") as file:
+        common["warm"] = int(file.read().split()[0]) * resource.getpagesize()  # memory that is no job's
     gc.freeze()  # a collection in the fork would copy every page
     answer(lambda: {}, setup)
     for job in map(json.loads, jobs):
-        if "prepare" in harness:
-            harness["prepare"](**job["arguments"])
-        answer(harness["main"], job)
+        if hasattr(harness, "prepare"):
+            harness.prepare(**job["arguments"])
+        answer(harness.main, job)
 
 
 if __name__ == "__main__":
