@@ -67,7 +67,7 @@ def _check_no_number_is_split(records: Sequence[Record]) -> None:
     last = max((place for place, name in enumerate(names) if name.endswith(("_x", "_y"))), default=len(names))
     for name in names[last + 1 : last + 2]:
         pushed = [record for record in records if record.text(name, default="").isdigit()]
-        if pushed and (len(pushed) < len(records) or name in ("answer", "question", "category")):
+        if pushed and (len(pushed) < len(records) or name in ("question", "category")):
             cause = "A decimal comma needs quotes round its cell. If there is none, move that column"
             raise pushed[0].error(f"a number has strayed into {name!r}. {cause}")
 
@@ -93,7 +93,10 @@ def _task(record: Record, default_id: str, folder: Path, other_folder: files.Pat
             raise record.error(f"{name!r} has no place in a {category} question")
 
     pictures = [images.from_record(record, cell, folder, other_folder) for cell in cells]
-    sizes = [images.to_pil(picture).size for picture in pictures]
+    try:
+        sizes = [images.to_pil(picture).size for picture in pictures]
+    except BenchlibError as error:
+        raise BenchlibError(f"{record.place}: {error}") from error
     points = [_point(record, label, image, sizes[image]) for label, image in image_of.items()]
     if len({(at["image"], at["x"], at["y"]) for at in points}) < len(points):
         raise record.error("two points are on the same pixel")
