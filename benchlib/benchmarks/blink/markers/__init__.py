@@ -223,9 +223,10 @@ def styles(
     labels = selection.names(labels, drawing.SIDES, "place for the label")
     drawing.check_range("line width", width, 1, drawing.MAX_SIZE)
     varied: dict[str, Sequence[Any]] = {"color": colors, "radius": radii, "shape": shapes, "label": labels}
+    varied |= {"quality": qualities, "scale": scales}
     base = Style(colors[0], radii[0], shapes[0], labels[0])
     found = {"none": base}
-    for name, values in (varied | {"quality": qualities, "scale": scales}).items():
+    for name, values in varied.items():
         for value in values:
             if name in RANGES:
                 drawing.check_range(name, value, *RANGES[name])

@@ -271,7 +271,7 @@ def _tag_under(word: Box, brightness: NDArray) -> Box:
     columns = (brightness[word.top : word.bottom] < BLACK).mean(axis=0) >= MIN_BLACK
     outwards = columns[: word.left][::-1], rows[: word.top][::-1], columns[word.right :], rows[word.bottom :]
     # The first pixel on each side may be the letter's gray edge.
-    left, top, right, bottom = (1 + np.cumprod(black[1 : word.height]).sum() for black in outwards)
+    left, top, right, bottom = (1 + int(np.cumprod(black[1 : word.height]).sum()) for black in outwards)
     return Box(word.left - left, word.top - top, word.right + right, word.bottom + bottom)
 
 
