@@ -218,6 +218,7 @@ def download(url: str, sha256: str | None, name: str) -> Path:
     folder = cache_folder() / "downloads"
     pooch.get_logger().setLevel("WARNING")
     try:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)  # pooch's own fails when threads meet
         return Path(pooch.Pooch(folder, "", {name: sha256}, {name: url}, retry_if_failed=2).fetch(name))
     except OSError as error:  # the errors of `requests` are among them
         status = getattr(getattr(error, "response", None), "status_code", None)
