@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink.replies import read_replies
+from benchlib.benchmarks.blink.replies import read
 from benchlib.benchmarks.blink.upstream import STORED
 
 # The rules were written while reading these models' replies, and no others.
@@ -25,10 +25,11 @@ DEVELOPMENT = {
 def compare(folder: Path) -> pd.DataFrame:
     """A row for each reply, with the published letter, ours, and the rule that gave ours."""
     rows = []
-    for replies in read_replies([folder], None):
-        for task, _setting, _sample, [reply] in replies.cells:
-            grade = replies.bench.grade(task, reply)
-            published = task.labels[STORED][:3]  # some go on after the letter
+    for replies in read([folder], None, "kit"):
+        bench, tasks = blink.build(replies.tasks, replies.source), {task.id: task for task in replies.tasks}
+        for row in replies.rows:
+            grade = bench.grade(tasks[row.task_id], row.reply)
+            published = row.labels[STORED][:3]  # some go on after the letter
             rows.append((replies.model, published, grade.extracted, grade.extra["rule"]))
     return pd.DataFrame(rows, columns=["model", "published", "ours", "rule"])
 

@@ -5,8 +5,8 @@
 - `ABOUT` holds its title, paper and caveats, and `published()` gives the authors' figures.
 - `RUNS_NO_CODE`, where it is true, says that without a judge, grading only reads the reply's text.
 
-In its `replies.py`, `read_replies(paths, data, **rules)` and `EXPORTS` read and write the authors' files.
-`READS_TABLES`, where it is true, says that `read_replies` also takes other tools' tables and DataFrames.
+In its `replies.py`, `read(sources, data, protocol)` gives stored replies with their tasks, and `EXPORTS` has a
+function for each of the authors' formats.
 """
 
 import inspect

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from benchlib import files
 from benchlib.benchmarks import hub
 from benchlib.core import BenchlibError, Task, counted, unknown
 from benchlib.files import images, readers
-from benchlib.files.readers import Record, fold
+from benchlib.files.readers import Record
 
 MAX_ODD_SHARE = 0.01
 PROTOCOLS = ["kit", "upstream"]
@@ -95,14 +95,6 @@ def _is_given(value: Any) -> bool:
     if isinstance(value, dict):  # the Hub's pair of bytes and a path
         return any(value.values())
     return bool(value) and not readers.is_null(value)
-
-
-def flat_answers(path: Path, fields: Collection[str]) -> dict[str, Any] | None:
-    """The content of a file like `{ID: answer}`. None for a file of records, which have one of these fields."""
-    values = [value for _, value in readers.read_json(path)]
-    if len(values) > 1 or not isinstance(values[0], dict):
-        return None
-    return None if any(fold(name) in fields for name in values[0]) else values[0]
 
 
 class Ambiguous(BenchlibError):

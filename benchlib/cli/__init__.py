@@ -81,8 +81,7 @@ def run_sweep(file: str, scheduler: str | None, dry_run: bool, pairs: Pairs, out
 
 
 @cli.command()
-@click.argument("benchmark")
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.argument("words", nargs=-1, required=True, metavar="[BENCHMARK] PATH...")
 @click.option("--data", metavar="SOURCE", help="starter, hub or a path. Default: the replies' own tasks.")
 @click.option("--protocol", type=click.Choice(["kit", "upstream"]), help="Default: a run's own, or kit.")
 @click.option("--judge", metavar="MODEL", help="A model for what rules cannot grade.")
@@ -91,13 +90,19 @@ def run_sweep(file: str, scheduler: str | None, dry_run: bool, pairs: Pairs, out
 @click.option("--tags", type=_tags, metavar="JSON", help='Further columns, such as {"step": 4000}.')
 @click.option("--out", metavar="DIR", help="Keep the grades as a run folder with a report.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
-def grade(benchmark: str, paths: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
-    """Score stored replies: run folders, the authors' files, other tools' results, or a table of replies."""
-    from benchlib import machine
+def grade(words: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
+    """Score stored replies: run folders, the authors' files, other tools' results, or a table of replies.
+
+    Without a BENCHMARK, each run below the paths is graded again by its own, with the judge's stored verdicts.
+    """
+    from benchlib import benchmarks, machine
     from benchlib.runs.grade import grade as grade_replies
     from benchlib.showing import printing
 
-    frame = grade_replies(benchmark, *paths, out=out, processes=machine.CORES, **options)
+    has_name = words[0].lower() in benchmarks.NAMES or (len(words) > 1 and not os.path.exists(words[0]))
+    name, *paths = words if has_name else ("", *words)
+    options["ask_judge"] = has_name or bool(options["judge"])
+    frame = grade_replies(name or None, *paths, out=out, processes=machine.CORES, **options)
     manifests = frame.attrs.pop("manifests")
     if as_json:
         printing.as_json(frame, manifests)

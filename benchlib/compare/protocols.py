@@ -12,7 +12,8 @@ from benchlib.compare.differences import contrast, holm
 from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
 from benchlib.frames import Manifest, Row, row_key
 from benchlib.runs.grade import grade
-from benchlib.runs.replies import FAILED, imported
+from benchlib.runs.regrade import without_failures
+from benchlib.runs.replies import marked
 
 KEY = ["task_id", "setting", "sample", "round"]
 SCORES = ["score_kit", "score_upstream"]  # only a reply that has both counts
@@ -137,7 +138,7 @@ def reread(run: str, protocol: str) -> pd.DataFrame:
     tasks = [Task(**{**record, "images": ()}) for record in records]
     rules = {**manifest["rules"], "protocol": protocol}
     bench = benchmarks.module(manifest["benchmark"]).build(tasks, manifest["source"], **rules)
-    by_id = {task.id: task for task in bench}
+    bench, by_id = without_failures(bench), {task.id: task for task in bench}
     rows = []
     for key, row in {row_key(row): row for row in frames.stored_rows(run)}.items():
         grade = _grade(bench, by_id[row["task_id"]], row, was_imported=manifest["endpoint"] is None)
@@ -148,12 +149,5 @@ def reread(run: str, protocol: str) -> pd.DataFrame:
 def _grade(bench: Benchmark, task: Task, row: Row, was_imported: bool) -> Grade:
     if row["reply"] is None:
         return Grade(Status.NOT_MEASURED)
-    if was_imported:
-        reply = imported(row["reply"], row["finish"])
-    else:
-        reply = Reply(row["reply"], reasoning=row["reasoning"] or "", finish=row["finish"])
-    if reply.finish != FAILED:
-        return bench.grade(task, reply)
-    if bench.rules["protocol"] == "upstream":  # the authors take a failure's report for a reply
-        return bench.grade(task, reply.raw)
-    return Grade(Status.NOT_MEASURED)
+    reply = Reply(row["reply"], reasoning=row["reasoning"] or "", finish=row["finish"])
+    return bench.grade(task, marked(reply, task) if was_imported else reply)

@@ -1,7 +1,6 @@
-"""Plays stored replies into a run folder, as an experiment that asks nothing."""
+"""The one loop that grades stored replies: it plays them into a run folder, as an experiment that asks nothing."""
 
 import multiprocessing
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -16,76 +15,68 @@ from benchlib import files, frames, progress
 from benchlib.asking import backends
 from benchlib.asking.ask import Ask
 from benchlib.core import Benchmark, Grade, NotMeasured, Reply, Status, Task
-from benchlib.frames import row_key
 from benchlib.runs import command, folder, playing, run
-from benchlib.runs.playing import label
-from benchlib.runs.replies import FAILED, Replies
+from benchlib.runs.replies import FAILED, Job, Stored
 
 CONCURRENCY = 8  # a judge's requests in flight
-_inherited: list[tuple[Replies, Path]] = []  # by forks, since a Benchmark cannot be pickled
+_inherited: list[tuple[Job, Path]] = []  # by forks, since a Benchmark cannot be pickled
 
 
-def regrade(jobs: Sequence[tuple[Replies, Path]], ask_judge: bool, processes: int) -> list[pd.DataFrame]:
-    """Grade each source into its folder, under one progress bar, and return the results of each."""
-    for replies, _ in jobs:
-        for caution in replies.cautions:
-            progress.say(f"{replies.model}: {caution}")
-    title = run.title(vars(jobs[0][0])) if len(jobs) == 1 else f"{len(jobs)} runs"
-    may_fork = sys.platform == "linux" and all(replies.pure for replies, _ in jobs)
-    with progress.bar(sum(len(replies.cells) for replies, _ in jobs), title) as bar:
+def regrade(
+    jobs: Sequence[Job], paths: Sequence[Path], ask_judge: bool, processes: int
+) -> list[pd.DataFrame]:
+    """Grade each job into its folder, under one progress bar, and return the results of each."""
+    title = jobs[0].replies.model if len(jobs) == 1 else f"{len(jobs)} runs"
+    may_fork = sys.platform == "linux" and all(job.is_pure for job in jobs)
+    with progress.bar(sum(row.round == 0 for job in jobs for row in job.replies.rows), title) as bar:
         if not may_fork or min(len(jobs), processes) < 2:
-            return [_graded(replies, path, ask_judge, bar) for replies, path in jobs]
-        _inherited[:] = jobs
+            return [_play(job, path, ask_judge, bar) for job, path in zip(jobs, paths, strict=True)]
+        _inherited[:] = zip(jobs, paths, strict=True)
         results = []
         with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
-            for (replies, _), frame in zip(jobs, pool.map(_in_fork, range(len(jobs))), strict=True):
+            for frame in pool.map(_in_fork, range(len(jobs))):
                 results.append(frame)
-                bar.update(len(replies.cells))
+                bar.update(int((frame["round"] == 0).sum()))
         _inherited.clear()
         return results
 
 
 def _in_fork(number: int) -> pd.DataFrame:
-    return _graded(*_inherited[number], ask_judge=False, bar=tqdm(disable=True))
+    return _play(*_inherited[number], ask_judge=False, bar=tqdm(disable=True))
 
 
-def _graded(replies: Replies, path: Path, ask_judge: bool, bar: tqdm) -> pd.DataFrame:
-    bench, path = replies.bench, command.current().playground(path)
-    stored = {(task.id, label(setting), number): rounds for task, setting, number, rounds in replies.cells}
-    if bench.rules.get("protocol") == "upstream":  # the authors take a failure's report for a reply
-        graded = [(sample, list(map(_unmarked, rounds))) for sample, rounds in stored.items()]
-    else:
-        graded, bench = (
-            [(sample, list(rounds)) for sample, rounds in stored.items()],
-            _without_failures(bench),
-        )
-    samples = [(task, setting, number) for task, setting, number, _ in replies.cells]
-    manifest = run.describe(bench, replies.experiment, replies.model, [setting for _, setting, _ in samples])
-    rounds = max(map(len, stored.values()))
-    manifest |= {"samples": 1 + max(number for _, _, number in samples), "rounds": rounds, **replies.manifest}
-    manifest |= {"graded_from": str(replies.origin), "method": {"replies": files.digest(graded)}}
-    manifest |= {"missing_tasks": replies.missing, "unknown_tasks": list(replies.unknown)}
-    manifest["notes"] = list(dict.fromkeys([*manifest["notes"], *replies.notes()]))
+def _play(job: Job, path: Path, ask_judge: bool, bar: tqdm) -> pd.DataFrame:
+    bench, replies, path = without_failures(job.bench), job.replies, command.current().playground(path)
+    by_sample: dict[tuple[str, str, int], list[Stored]] = {}
+    for row in replies.rows:
+        by_sample.setdefault((row.task_id, playing.label(row.setting), row.sample), []).append(row)
+    tasks = {task.id: task for task in bench}
+    samples = [(tasks[row.task_id], row.setting, row.sample) for row, *_ in by_sample.values()]
+    digest = files.digest([(sample, [row.reply for row in rows]) for sample, rows in by_sample.items()])
+    experiment = replies.experiment or bench.name
+    manifest = run.describe(bench, experiment, replies.model, [setting for _, setting, _ in samples])
+    manifest |= {"samples": 1 + max(row.sample for row in replies.rows)}
+    manifest |= {"rounds": max(map(len, by_sample.values())), **replies.manifest}
+    manifest |= {"graded_from": str(replies.origin), "method": {"replies": digest}}
 
-    def each_round(ask: Ask) -> Iterator[Reply]:
-        for reply in stored[row_key(ask.place)[:3]]:
-            ask.replies |= dict.fromkeys(replies.calls.get(row_key(ask.place), ()), reply or Reply())
-            if reply is None:
-                raise NotMeasured(replies.causes.get(row_key(ask.place)) or "No reply was stored.")
-            yield reply
+    def replay(task: Task, ask: Ask, **setting: Any) -> Iterator[Reply]:
+        for row in by_sample[frames.row_key(ask.place)[:3]]:
+            ask.replies |= dict.fromkeys(row.calls, row.reply or Reply())
+            if row.reply is None:
+                raise NotMeasured(row.cause)
+            yield row.reply
 
-    def experiment(task: Task, ask: Ask, **setting: Any) -> Reply | Iterator[Reply]:
-        return each_round(ask) if rounds > 1 else next(each_round(ask))
+    def only_reply(task: Task, ask: Ask, **setting: Any) -> Reply:
+        return next(replay(task, ask))
 
     has_calls = (replies.origin / frames.CALLS).exists()
     if ask_judge and not has_calls:  # a run may hold all the verdicts that it needs
         backends.check_keys(bench.judges)
     if has_calls and not any((path / name).exists() for name in frames.FILES):
         _copy_calls(replies.origin, path, manifest)
-    concurrency = 1 if replies.pure else CONCURRENCY  # with nothing to wait for, threads only get in the way
-    playing.play(
-        playing.Plan(experiment, bench, samples, manifest, concurrency, ask_judge=ask_judge), path, bar
-    )
+    method = replay if manifest["rounds"] > 1 else only_reply
+    concurrency = 1 if job.is_pure else CONCURRENCY  # with nothing to wait for, threads only get in the way
+    playing.play(playing.Plan(method, bench, samples, manifest, concurrency, ask_judge=ask_judge), path, bar)
     return frames.read(path)
 
 
@@ -94,19 +85,14 @@ def _copy_calls(source: Path, target: Path, manifest: frames.Manifest) -> None:
     folder.Folder(target, manifest, [], may_change=False).close()
     calls = (call | {"cached": True} for call in frames.stored_calls(source))
     files.write(target / frames.CALLS, map(files.encode, calls))
-    if (source / frames.IMAGES).is_dir():
-        shutil.copytree(source / frames.IMAGES, target / frames.IMAGES, dirs_exist_ok=True)
+    folder.copy(source, target, [frames.IMAGES])
 
 
-def _unmarked(reply: Reply | None) -> Reply | None:
-    return replace(reply, finish=None) if reply and reply.finish == FAILED else reply
-
-
-def _without_failures(bench: Benchmark) -> Benchmark:
-    """The benchmark, giving no score to what another tool stored in place of a reply."""
+def without_failures(bench: Benchmark) -> Benchmark:
+    """The benchmark, giving no score to a failed request. The authors' rules take its report for a reply."""
 
     def grader(task: Task, reply: Reply, ask: Any) -> Grade:
-        if reply.finish == FAILED:
+        if reply.finish == FAILED and bench.rules.get("protocol") != "upstream":
             stored = repr(reply.raw[:200]) if reply.raw else "null"
             return Grade(Status.NOT_MEASURED, detail=f"The request had failed: the file holds {stored}.")
         return bench.grader(task, reply, ask)

@@ -1,126 +1,164 @@
-"""Replies that already exist, as a benchmark's reader hands them to `grading`."""
+"""Stored replies, whatever their source: one table of rows, which `match` pairs with a benchmark's tasks."""
 
-import functools
-import itertools
+import collections
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, NamedTuple
 
-from benchlib import files
-from benchlib.core import BenchlibError, Benchmark, Reply, Task
-from benchlib.files import readers
-
-if TYPE_CHECKING:  # pandas is slow to import
-    import pandas as pd
-
-Source: TypeAlias = "Path | pd.DataFrame"  # where replies are read from
-# A task, a setting, the sample's number, and its reply in each round: None where the request had failed.
-Answered = tuple[Task, Mapping[str, Any], int, Sequence[Reply | None]]
-RowKey = tuple[str, str, int, int]
+from benchlib.core import BenchlibError, Benchmark, Reply, Task, first_few
+from benchlib.files.readers import Record
 
 FAILED = "request failed"  # the `finish` of what another tool stored in place of a reply
-EMPTY_CELLS = ("nan", "NaN", "<NA>")  # as pandas turns them into text
-# Tools store their error in place of the reply. Such a report opens with a failure and names some machinery.
-WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")  # it splits RateLimitError and REQUEST_FAILED too
-FAILURE = re.compile(r"\b(failed|failure|error|exception|traceback|timeout|timed out|exceeded|unavailable)\b")
-MACHINERY = re.compile(
-    r"\b(api|requests?|query|connection|server|service|gateway|https?|rate limit|quota|retries|attempts"
-    r"|timed out|traceback|cuda|inference|(error|code|status|failed) [45]\d\d"
-    r"|(get|obtain|generate) (an? )?(response|answer))\b"
-)
-SENTENCE_START = re.compile(r"(i|the|this|there|it|no|yes|sorry|when|if|to|in)\b")
-ANSWER = re.compile(r"```|\([A-H]\)|(?i:\banswer( is|:))|\bdef \w+\(|<svg|^\w+ = ")
-INDEX = re.compile(r"\(?\d(\.0)?\)?")
+# How those texts begin. Between words there may be a space or an underscore.
+FAILURES = [
+    r"failed.to.(obtain|get|generate).(an? )?(answer|response)",  # VLMEvalKit
+    r"failed: (query \w+ )?error",  # BLINK's authors
+    r"(api.)?request.(failed|timed out)",  # lmms-eval, and OpenAI's client
+    r"error code: \d{3}|(\w+\.)*(api\w*|ratelimit|connection|timeout)error: ",  # OpenAI's client
+    r"(error: )?(connection (error|reset|refused|timed out)|rate limit (exceeded|reached)|cuda out of memory)",
+    r"(429|50\d) (too many|internal server|bad gateway|service unavailable|gateway time)",  # HTTP
+    r"((api.)?error|failed|timeout|nan|<na>)\W*$",  # a bare word, or pandas' text for an empty cell
+]
+FAILURE = re.compile(rf"[\s\[]*({'|'.join(FAILURES)})", re.IGNORECASE)
+ANSWER = re.compile(r"```|\([A-H]\)|(?i:\banswer( is|:))")
+INDEX = re.compile(r"\s*\(?\d(\.0)?\)?\s*")
+
+
+class Stored(NamedTuple):
+    """One row of the table."""
+
+    task_id: str
+    reply: Reply | None  # None where no request was answered; `cause` says why
+    sample: int = 0
+    round: int = 0
+    setting: Mapping[str, Any] = {}
+    labels: Mapping[str, Any] = {}  # further columns of the results, such as another tool's verdict
+    key: str | None = None  # the file's own answer, as `(B)`
+    record: Record = Record({}, "")  # all that the file says
+    calls: Sequence[str] = ()  # the keys of its requests
+    cause: str = "No reply was stored."
 
 
 @dataclass(frozen=True)
 class Replies:
-    """One model's stored replies in one experiment."""
+    """One model's stored replies in one experiment, and the tasks to grade them against."""
+
+    origin: Path
+    model: str
+    rows: Sequence[Stored]
+    title: str = ""  # of the set, as far as the file tells
+    experiment: str = ""  # by default the benchmark's name
+    theirs: Mapping[str, Any] = field(default_factory=dict)  # `tool`, `averaged_over` and what it `reported`
+    notes: Sequence[str] = ()
+    manifest: Mapping[str, Any] = field(default_factory=dict)  # what a run knows of how they were made
+    tasks: Sequence[Task] = ()
+    source: Mapping[str, Any] = field(default_factory=dict)
+    total: int = 0  # the benchmark's size, if it has more than these tasks
+    left_out: Collection[str] = ()  # ids without a task, which a note counts already
+
+
+class Job(NamedTuple):
+    """The replies that have a task, and the benchmark of those tasks."""
 
     bench: Benchmark
-    model: str
-    experiment: str
-    origin: Path
-    cells: Sequence[Answered]  # one for each sample
-    missing: int = 0  # tasks of the benchmark that have no reply
-    unknown: Sequence[str] = ()  # ids that are not in the benchmark
-    manifest: Mapping[str, Any] = field(default_factory=dict)  # what is known of how they were made
-    calls: Mapping[RowKey, Sequence[str]] = field(default_factory=dict)  # the keys of each row's requests
-    causes: Mapping[RowKey, str] = field(default_factory=dict)  # why a row has no reply
-    cautions: Sequence[str] = ()  # why the score may mislead: told at once, and kept among the notes
-    pure: bool = False  # benchlib's own code alone decides the grades: no judge, no sandbox, no user's grader
-
-    def notes(self) -> Iterator[str]:
-        """What a reader of their scores must know."""
-        yield from self.cautions
-        stored = [reply for _, _, _, answers in self.cells for reply in answers if reply]
-        if failed := [reply for reply in stored if reply.finish == FAILED]:
-            yield (
-                f"{len(failed)} of {len(stored)} stored replies are null, or report a failed request. "
-                "They are not measured under protocol=kit, and count as wrong under upstream."
-            )
-        if self.missing:
-            yield f"{self.missing} of {len(self.bench) + self.missing} tasks are missing; the score is over the rest."
-        if self.unknown:
-            listed = ", ".join(map(str, self.unknown[:5]))
-            yield f"{len(self.unknown)} tasks are not in the data and were not graded ({listed})."
+    replies: Replies
+    caution: str  # why the score may mean nothing
+    is_pure: bool = False  # benchlib's code alone decides the grades: no judge, sandbox or user's grader
 
 
-def match(origin: Path, tasks: Sequence[Task], ids: Collection[str], data: files.PathLike) -> list[Task]:
-    """The tasks that have replies."""
-    present = [task for task in tasks if task.id in ids]
-    if not present:
-        raise BenchlibError(
-            f"{origin}: none of its tasks ({next(iter(ids))}, ...) is in the data '{data}'. "
-            "Give the tasks that it answers as --data."
-        )
-    return present
-
-
-def imported(value: object, finish: str | None = None) -> Reply:
-    """A reply from another tool's file. Its `finish` is FAILED if it is null, or that tool's report of a failure."""
-    if readers.is_null(value):
-        return Reply(finish=FAILED)
-    return _imported_text(str(value), finish)
-
-
-@functools.lru_cache(maxsize=256)  # most replies of some models are one of a few letters
-def _imported_text(text: str, finish: str | None) -> Reply:
-    return Reply(text, finish=FAILED if reports_failure(text) else finish)
+def numbered(rows: Iterable[Stored]) -> Iterator[Stored]:
+    """A task's first row is its sample 0, its second is sample 1, and so on."""
+    seen: collections.Counter[str] = collections.Counter()
+    for row in rows:
+        yield row._replace(sample=seen[row.task_id])
+        seen[row.task_id] += 1
 
 
 def reports_failure(text: str) -> bool:
     """Whether this is a tool's word, such as "Failed to obtain answer via API", and not a model's."""
-    if text.strip() in EMPTY_CELLS:
-        return True
-    opening = " ".join(word[0] for word in itertools.islice(WORD.finditer(text[:300]), 5)).lower()
-    if not FAILURE.search(opening) or SENTENCE_START.match(opening) or ANSWER.search(text):
-        return False
-    words = [word.lower() for word in WORD.findall(text[:300])]
-    says_nothing_else = all(FAILURE.fullmatch(word) for word in words) and text.isascii()
-    return says_nothing_else or bool(MACHINERY.search(" ".join(words)))
+    return bool(FAILURE.match(text)) and not ANSWER.search(text)
 
 
-def index_notes(said: Sequence[str]) -> list[str]:
-    """The note for answers that are mostly numbers. They are to questions whose choices are not."""
-    numbers = [text.strip() for text in said if INDEX.fullmatch(text.strip())]
+def marked(reply: Reply, task: Task) -> Reply:
+    """An imported reply, whose `finish` is FAILED if it reports a failure, and is none of the task's choices."""
+    if reports_failure(reply.raw):
+        choices = [choice.casefold().strip(" .") for choice in task.hidden.get("choices", ())]
+        if reply.raw.casefold().strip(" .\n") not in choices:
+            return replace(reply, finish=FAILED)
+    return replace(reply, finish=None) if reply.finish == FAILED and reply.raw else reply
+
+
+def match(replies: Replies, build: Callable[[list[Task]], Benchmark]) -> Job:
+    """Pair the rows with their tasks, and count the missing, unknown and failed ones."""
+    firsts = {row.task_id: row for row in reversed(replies.rows)}
+    answered = [task for task in replies.tasks if task.id in firsts]
+    _check_ids(replies, firsts, answered)
+    bench = build([replace(task, labels={**firsts[task.id].labels, **task.labels}) for task in answered])
+    tasks = {task.id: task for task in bench}
+    places = {task_id: place for place, task_id in enumerate(tasks)}
+    rows = sorted((row for row in replies.rows if row.task_id in tasks), key=lambda row: places[row.task_id])
+    if replies.manifest.get("endpoint") is None:  # what benchlib received itself is always the model's word
+        rows = [row._replace(reply=row.reply and marked(row.reply, tasks[row.task_id])) for row in rows]
+
+    others = [row for task_id, row in sorted(firsts.items()) if task_id not in tasks]
+    unknown = [row.task_id for row in others if row.task_id not in replies.left_out]
+    missing = max(replies.total, len(replies.tasks)) - len(answered)
+    caution = _indices(rows, tasks)
+    notes = [*bench.notes, *replies.notes, caution, *_notes(rows, tasks, missing, unknown)]
+    manifest = {**replies.manifest, "missing_tasks": missing, "unknown_tasks": unknown}
+    manifest["notes"] = list(dict.fromkeys(filter(None, notes)))
+    if replies.theirs:  # the tool's score includes the questions that get no row of results
+        ungraded = [{"task_id": row.task_id, **row.labels} for row in others if "their_score" in row.labels]
+        manifest["theirs"] = {**replies.theirs, "ungraded": ungraded}
+    return Job(bench, replace(replies, rows=rows, manifest=manifest), caution)
+
+
+def _check_ids(replies: Replies, ids: Collection[str], answered: Sequence[Task]) -> None:
+    """Ids that count from 0, for tasks that count from 1, would give each reply its neighbour's key."""
+    data = replies.source.get("data", "given")
+    if not answered:
+        raise BenchlibError(
+            f"{replies.origin}: none of its tasks ({replies.rows[0].task_id}, ...) is in the data '{data}'. "
+            "Give the tasks that it answers as --data."
+        )
+    known = {task.id for task in replies.tasks}
+    if ("0" in ids) != ("0" in known) and all(re.fullmatch("[0-9]{1,18}", task_id) for task_id in ids):
+        step, theirs, ours = (1, 0, 1) if "0" in ids else (-1, 1, 0)
+        if sum(str(int(task_id) + step) in known for task_id in ids) > len(answered):
+            raise BenchlibError(
+                f"{replies.origin}: its ids count from {theirs}, and those of '{data}' from {ours}. "
+                "Give both files the same ids."
+            )
+
+
+def _indices(rows: Sequence[Stored], tasks: Mapping[str, Task]) -> str:
+    """The caution for replies that are mostly numbers, to questions whose choices are words."""
+    choices = {task.id: task.hidden.get("choices", [""]) for task in tasks.values()}
+    worded = {idx for idx, texts in choices.items() if all(texts) and not re.search(r"\d", "".join(texts))}
+    said = [row.reply.raw for row in rows if row.reply and row.task_id in worded]
+    numbers = list(filter(INDEX.fullmatch, said))
     if len(numbers) <= len(said) / 4:
-        return []
-    return [
+        return ""
+    return (
         f"{len(numbers)} of {len(said)} answers are numbers, such as {numbers[0]}, and look like the indices of "
         "choices. An index could count from 0 or from 1, so this score means nothing: store letters such as (A)."
-    ]
+    )
 
 
-def unreadable_notes(replies: Sequence[tuple[Reply, bool]], lacking: str) -> list[str]:
-    """The note for replies that mostly lack what the authors' rules look for. Each comes with whether it has it."""
-    readable = [has_it for reply, has_it in replies if reply.raw.strip() and reply.finish != FAILED]
-    count = readable.count(False)
-    if count <= len(readable) / 2:
-        return []
-    return [
-        f"{count} of {len(readable)} replies have no {lacking}, so the authors' rules find no answer in them. "
-        "protocol=kit also reads code that stands bare or among prose."
-    ]
+def _notes(
+    rows: Sequence[Stored], tasks: Mapping[str, Task], missing: int, unknown: list[str]
+) -> Iterator[str]:
+    keyed = [row for row in rows if row.key and "choices" in tasks[row.task_id].hidden]
+    if differing := [row.task_id for row in keyed if tasks[row.task_id].reference not in (None, row.key)]:
+        yield f"{len(differing):,} answers in the file differ from the key that is used ({first_few(differing)})."
+    if failed := sum(row.reply.finish == FAILED for row in rows if row.reply):
+        yield (
+            f"{failed} of {len(rows)} stored replies are null, or report a failed request. "
+            "They are not measured under protocol=kit, and count as wrong under upstream."
+        )
+    if missing:
+        yield f"{missing} of {len(tasks) + missing} tasks are missing; the score is over the rest."
+    if unknown:
+        yield f"{len(unknown)} tasks are not in the data and were not graded ({first_few(unknown, 5)})."

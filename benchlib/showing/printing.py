@@ -31,23 +31,25 @@ def scores(frame: pd.DataFrame, manifests: Manifests, told: Collection[str] = ()
     light = frames.without_texts(frame)
     table = headline(light)
     shown = show.scores(table).drop(columns="benchmark")
-    unanswered = _unanswered(light, table)
+    unanswered = _unanswered(summary.as_counted(light), table)
     if any(unanswered):
         shown.insert(shown.columns.get_loc("not measured"), "unanswered", unanswered)
-    if "lacks" in table:
-        shown["lacks"] = stats.lacks(table)
-    echo(shown.to_string(index=False, na_rep="n/a"))
+    echo(shown.drop(columns="lacks", errors="ignore").to_string(index=False, na_rep="n/a"))
     if any(unanswered):
         echo(
             "Unanswered replies count as wrong: they held no answer that could be read, refused, or were cut off."
         )
-    for line in _partial_scores(table):
-        echo(line)
+    if not any("not comparable with a full" in line for line in told):
+        for line in _partial_scores(table):
+            echo(line)
 
     runs_by_line: dict[str, list[str]] = {}
     for run, rows in light.groupby("run", sort=False):
         manifest = manifests[str(run)]
-        for line in [show.facts(rows, manifest), *(note for note in manifest["notes"] if note not in told)]:
+        notes = [note for note in manifest["notes"] if note not in told]
+        if manifest.get("missing_tasks"):  # a note counts those, so the benchmark's own on its size can go
+            notes = [note for note in notes if not note.startswith("This is ")]
+        for line in [show.facts(rows, manifest), *notes]:
             runs_by_line.setdefault(line, []).append(Path(str(run)).name)
     for line, names in runs_by_line.items():
         holds_for_all = len(names) == len(manifests)
@@ -95,7 +97,7 @@ def job(folder: Path, told: Collection[str] = (), finding_last: bool = False) ->
     if finding and not finding_last:
         echo(f"{finding}\n")
     if frame is not None:
-        scores(frame, {str(run): frames.manifest(run) for run in found}, told)
+        scores(frame, {str(run): frames.manifest(run) for run in found}, [*told, finding])
         echo(costs.sentence(found))
     if (folder / pages.FILE).exists():
         echo(f"Report: {folder / pages.FILE}")
@@ -107,7 +109,7 @@ def _finding(folder: Path, frame: pd.DataFrame | None) -> str:
     """What the notebook has written as its finding, or else what the scores say."""
     if (folder / FINDING).is_file():
         return (folder / FINDING).read_text(encoding="utf-8").strip()
-    return "" if frame is None else " ".join(findings.sentences(frames.without_texts(frame)))
+    return "" if frame is None else " ".join(findings.sentences(summary.as_counted(frame)))
 
 
 def gaps(folder: Path) -> str:
@@ -132,7 +134,7 @@ def _summary(rows: pd.DataFrame, manifest: Manifest) -> dict[str, Any]:
     """The JSON object for the rows of one run, setting and round."""
     first = rows.iloc[0]
     for_each_k = _json_values(headline(rows), orient="records")
-    categories = stats.score(rows, by="category").set_index("category").score
+    categories = stats.score(summary.as_counted(rows), by="category").set_index("category").score
     fields = {
         **for_each_k[0],
         "lacks": for_each_k[0].get("lacks") or None,

@@ -7,15 +7,22 @@ import pandas as pd
 
 from benchlib import benchmarks, files, findings, frames, markup, show, stats, tables
 from benchlib.benchmarks import outside
+from benchlib.benchmarks.mcq import rotations
 from benchlib.explore.listing import Listing
 from benchlib.runs import command
 from benchlib.showing import costs, pages
 from benchlib.showing.pages import BODY
 
 
+def as_counted(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows that a headline counts. A question with rotated copies has one, which needs all of them right."""
+    frame = frames.without_texts(frame)
+    return rotations.all_right(frame) if "copy_of" in frame else frame
+
+
 def headline(frame: pd.DataFrame) -> pd.DataFrame:
     """The mean score and, for each run that has three samples and no partial credit, pass@3."""
-    frame = frames.without_texts(frame)
+    frame = as_counted(frame)
     by = stats.keys(frame)
     if "setting" not in by and frame.setting.iloc[0]:  # such as a coder, who shares the credit
         by.append("setting")
@@ -34,7 +41,7 @@ def _has_pass_at_3(rows: pd.DataFrame) -> bool:
 
 def first_screen(frame: pd.DataFrame, remarks: Iterable[str] = ()) -> markup.Html:
     """The finding, the cautions and a chart. That is HTML, which is quick and follows the reader's theme."""
-    frame = frames.without_texts(frame)
+    frame = as_counted(frame)
     cautions = show.cautions(frame, remarks)
     if frame.setting.nunique() == 1 and frame.setting.iloc[0]:  # such as a coder, who shares the credit
         frame = frame.assign(model=frame.model + " with " + frame.setting)
@@ -64,24 +71,7 @@ def _sorted(bars: pd.DataFrame) -> pd.DataFrame:
 
 
 def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
-    """Write the tables and the report of some results.
-
-    Args:
-        frame: The results.
-        folder: Where they are stored, and where the report goes.
-        title: The report's heading.
-
-    Returns:
-        The report.
-
-    Example:
-        >>> import benchlib as bl
-        >>> from benchlib.showing import summary
-        >>> bench = bl.load("blink", limit=2)
-        >>> frame = bl.run(lambda task, ask: ask(task.fields["prompt"]), bench, "baseline:random", out="guess")
-        >>> summary.write(frame, "guess", "Guessing").name
-        'report.html'
-    """
+    """Write the tables and the report of some results into the folder that stores them. Returns the report."""
     folder = command.current().follow(Path(folder, pages.FILE).expanduser()).parent
     frame = frame.copy(deep=False)
     frame.attrs = {}  # pandas would copy the manifests at each step
@@ -93,7 +83,7 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
 def _body(frame: pd.DataFrame, folder: Path, title: str) -> str:
     """The report down to its tasks. Its tables are saved on the way."""
     light = frames.without_texts(frame)
-    by_category = stats.score(light, by="category")
+    by_category = stats.score(as_counted(light), by="category")
     save = tables.saver(folder)
     return markup.render(
         "cli/graded.html",

@@ -129,3 +129,22 @@ def test_a_journal_reads_all_that_the_json_module_does():
     )
     values = [record["a"] for _, record in files.journal(Path("lines"))]
     assert values == ["\ud800", float("inf"), 123456789012345678901234567890]
+
+
+def test_a_folder_alone_is_graded_again_by_each_runs_benchmark_with_no_key_and_no_cache(server, monkeypatch):
+    server.answer = lambda body: "(A)"
+    bl.grade("blink", "replies/shy", judge="openai:judge", out="runs/shy")
+    bl.run(lambda task, ask: ask(task.id), bl.load("mcq", limit=2), "openai:m", out="runs/own/mcq")
+    before, asked = bl.score(bl.results("runs")), len(server.requests)
+    shutil.rmtree(files.cache_folder())
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    again = json.loads(benchlib_here("grade", "runs", "--json").stdout)
+    assert [(run["benchmark"], run["score"]) for run in again] == list(
+        zip(before.benchmark, before.score, strict=True)
+    )
+    assert len(server.requests) == asked
+
+
+def test_a_partial_score_is_stated_once():
+    shown = benchlib_here("grade", "blink", "replies/shy").stdout
+    assert shown.count("1 of 4 tasks") == shown.replace(",", "").count("1901") == 1

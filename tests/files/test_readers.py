@@ -97,7 +97,7 @@ def test_any_json_as_tasks_or_replies(name, content):
     reads_or_names_the_file(lambda path: bl.load(name, path), path)
     if name != "blink":  # whose starter questions are drawn afresh each time
         reads_or_names_the_file(
-            lambda path: list(benchmarks.replies(name).read_replies([path], "starter")), path
+            lambda path: list(benchmarks.replies(name).read([path], "starter", "kit")), path
         )
 
 

@@ -64,7 +64,7 @@ def test_mistakes_in_grading_are_named():
         bl.grade(replace(tiny(), name="other"), "run")
     with pytest.raises(bl.BenchlibError, match="leave out protocol"):
         bl.grade(tiny(), "run", protocol="upstream")
-    with pytest.raises(bl.BenchlibError, match="holds no run"):
+    with pytest.raises(bl.BenchlibError, match="holds no replies"):
         bl.grade(tiny(), "replies.json")
 
 

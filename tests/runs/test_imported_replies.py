@@ -1,8 +1,9 @@
 """What another tool stored in place of a reply is told from a model's own words."""
 
-import pytest
+import pandas as pd
+from tiny import tiny
 
-from benchlib.runs.replies import FAILED, imported
+import benchlib as bl
 
 FAILURES = [
     None,
@@ -37,14 +38,19 @@ REPLIES = [
     "Error in my last attempts:\n```python\npass\n```",
     "Timeout 是图中的文字",
     "error = 404\nprint(error)",
+    "B. Connection timeout",
+    "Server error",
+    "Timeout error in the second window",
 ]
 
 
-@pytest.mark.parametrize("stored", FAILURES, ids=range(len(FAILURES)))
-def test_a_tools_failure(stored):
-    assert imported(stored).finish == FAILED
+def graded(texts):
+    return bl.grade(tiny(1), pd.DataFrame({"id": "t0", "sample": range(len(texts)), "reply": texts}))
 
 
-@pytest.mark.parametrize("stored", REPLIES, ids=range(len(REPLIES)))
-def test_a_models_reply(stored):
-    assert (imported(stored).finish, imported(stored).raw) == (None, stored)
+def test_a_tools_failure_is_not_measured():
+    assert graded(FAILURES).dropna(subset="score").reply.tolist() == []
+
+
+def test_a_models_reply_is_graded():
+    assert graded(REPLIES).dropna(subset="score").reply.tolist() == REPLIES

@@ -165,12 +165,6 @@ def read_tasks(
     return tasks, read.source(data, REVISION) | describe(read.tasks, data)
 
 
-def read_ids(data: files.PathLike) -> set[str]:
-    """The ids of the `val` questions, and of a user's own, at a path."""
-    places = _places(hub.local_path(data), None)
-    return {_id(record) for place in places for record in _records(place, "val")}
-
-
 def describe(tasks: Sequence[Task], data: files.PathLike) -> dict[str, Any]:
     """The source of these tasks. Relative_Reflectance has two keys in use, so its own is hashed apart."""
     splits = {split_of(task.id) for task in tasks}  # None stands for the ids that are not official

@@ -1,285 +1,145 @@
-"""Pairs stored replies with BLINK's questions: those in the authors' files, and other tools' results."""
+"""Stored replies to BLINK: the authors' files, other tools' results and tables, each with its questions."""
 
-import collections
-import functools
+import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from benchlib import files
-from benchlib.benchmarks import datafiles, outside
-from benchlib.benchmarks.blink import build, describe, prediction_notes, read_ids, read_tasks, upstream
-from benchlib.benchmarks.blink.categories import CATEGORIES, SIZES, SPELLING, category_of, split_of
-from benchlib.benchmarks.blink.upstream import KEY_FILE, STORED, Stored, official_id
-from benchlib.benchmarks.outside import lmms_eval, plain
-from benchlib.benchmarks.outside.plain import Entry, Results
+from benchlib.benchmarks.blink import describe, read_tasks, upstream
+from benchlib.benchmarks.blink.categories import (
+    CATEGORIES,
+    SIZES,
+    SPELLING,
+    category_of,
+    official_id,
+    split_of,
+)
+from benchlib.benchmarks.blink.upstream import KEY_FILE, STORED
+from benchlib.benchmarks.outside import plain, presets
 from benchlib.choices.questions import choices_in, choices_in_columns, prompt_for
 from benchlib.core import BenchlibError, Task
 from benchlib.files import tables
-from benchlib.files.readers import fold, read_json
-from benchlib.runs.replies import Replies, Source, imported, index_notes, match
+from benchlib.files.readers import fold
+from benchlib.runs.replies import Replies, Stored
 
 EXPORTS = {"upstream": upstream.export, "evalai": upstream.export_evalai}
-READS_TABLES = True  # `read_replies` takes them, and needs no data for those that hold their answers
 # As in val_Art_Style_2_1.jpg, the first image of val_Art_Style_2.
 IMAGE_NAME = re.compile(rf"((?:val|test)_(?:{'|'.join(CATEGORIES)})_\d+)_\d\.\w+")
 
 
-def read_replies(paths: Sequence[Source], data: files.PathLike | None, **rules: Any) -> Iterator[Replies]:
-    """Each model's replies. `data` gives the questions, or only the key if it is a `val_answers.json`.
-
-    Without `data`, the key is the files' own, or else the authors' key file.
-    """
-    of_tools, of_authors = _sort(paths)
-    named = [path for path in paths if isinstance(path, Path)]
-    models = upstream.read_entries(of_authors, named, _id_test(data))
-    if not models and not of_tools:
-        listed = ", ".join(str(path) for path in paths)
-        raise BenchlibError(f"{listed}: holds no run and no file of BLINK replies.")
-    if models:
-        yield from _of_authors(models, data, rules)
-    for results in of_tools:
-        yield _of_tool(results, data, rules)
-
-
-def _of_tool(results: Results, data: files.PathLike | None, rules: Mapping[str, Any]) -> Replies:
-    """The replies in another tool's file. Questions that it holds serve where `data` has none."""
-    entries = {entry.id: Stored(None, None, entry.key) for entry in results.entries}
-    if data is None and all(idx.startswith("starter_") for idx in entries):
+def read(sources: Sequence[plain.Source], data: files.PathLike | None, protocol: str) -> Iterator[Replies]:
+    """Each model's replies. `data` gives the questions, or only the key if it is a `val_answers.json`."""
+    folders = [source for source in sources if isinstance(source, Path) and source.is_dir()]
+    named = plain.read_all([one for one in sources if not (isinstance(one, Path) and one.is_dir())])
+    inside = [one for folder in folders for one in plain.in_folder(folder, must_read=_is_of_category)]
+    found = [_official(one) for one in [*named, *inside] if one.origin.name != KEY_FILE]
+    ids = {row.task_id for one in found for row in one.rows}
+    if not data and not any(map(split_of, ids)) and any(idx.startswith("starter_") for idx in ids):
         data = "starter"
-    if data is None or _is_key_file(data):
-        tasks, source = _questions_from_ids(results.origin, entries, data)
-        if not tasks and data is None:
-            tasks = _unnamed_questions(results)
-            source = describe(tasks, source["data"])
-        tasks, total = _with_texts(tasks, results), _size_of_splits(entries)
-    else:
-        tasks, source = _questions_from_data(data, set(entries))
-        total = len(tasks)
-    replies = outside.join(results, tasks, source["data"], lambda tasks: build(tasks, source, **rules))
-    return replace(replies, missing=max(0, total - len(replies.bench)))
+    tasks, source = _questions(data, ids) if data and Path(data).name.lower() != KEY_FILE else ([], {})
+    known, wanted = {task.id for task in tasks}, {one.origin for one in named}
+    found = [one for one in found if one.origin in wanted or one.rows[0].task_id in known or _is_blink(one)]
+    if not found:
+        raise BenchlibError(f"{sources[0]}: holds no run and no file of BLINK replies.")
+    for replies in _joined(found):
+        yield replace(replies, tasks=tasks, source=source) if tasks else _with_own_questions(replies, data)
 
 
-def _of_authors(
-    models: Mapping[Path, Mapping[str, Stored]], data: files.PathLike | None, rules: Mapping[str, Any]
-) -> Iterator[Replies]:
-    ids = {idx for entries in models.values() for idx in entries}
-    if data is None and not any(split_of(idx) for idx in ids):
-        data = "starter"
-    given = None if data is None or _is_key_file(data) else _questions_from_data(data, ids)
-    for origin, entries in models.items():
-        tasks, source = given or _questions_from_ids(origin, entries, data)
-        replies = _replies(origin, entries, tasks, source, rules)
-        answered = [task.id for task in replies.bench]
-        splits = {*map(split_of, answered), None}  # None stands for the ids that are not official
-        total = sum(split_of(task.id) in splits for task in tasks) if given else _size_of_splits(answered)
-        yield replace(replies, missing=max(0, total - len(answered)))
+def _is_of_category(file: Path) -> bool:
+    return fold(file.stem) in SPELLING
 
 
-def _is_key_file(data: files.PathLike) -> bool:
-    return Path(data).name.lower() == KEY_FILE
+def _official(replies: Replies) -> Replies:
+    """With BLINK's own ids, where the ids or the images' names give those, and with the authors' `prediction`."""
+    is_authors = not replies.theirs and replies.origin.suffix.lower() in tables.JSON_SUFFIXES
+    has_predictions = is_authors and any("prediction" in row.record.values for row in replies.rows)
+    rows = []
+    for row in replies.rows:
+        idx, answer = official_id(row.task_id), row.record.values.get("answer")
+        if is_authors and not row.key and fold(answer) not in ("none", "hidden", ""):
+            raise row.record.error(f"the answer must be a letter such as (B), not {str(answer)[:40]!r}")
+        if not split_of(idx) and (image := IMAGE_NAME.search(str(row.record.get("image_path")))):
+            idx = image[1]
+        stored = {STORED: row.record.text("prediction", default="")} if has_predictions else {}
+        rows.append(row._replace(task_id=idx, labels={**row.labels, **stored}))
+    return replace(replies, rows=rows)
 
 
-def _size_of_splits(ids: Iterable[str]) -> int:
-    """How many questions BLINK has in the splits that these ids name."""
-    return sum(SIZES[split] for split in set(map(split_of, ids)) if split)
+def _category(row: Stored) -> str | None:
+    return category_of(row.task_id) or SPELLING.get(fold(row.record.get("category")))
 
 
-def _id_test(data: files.PathLike | None) -> Callable[[str], bool]:
-    """Whether a text is the id of a question. A user's own questions are read only if that is in doubt."""
-
-    @functools.cache
-    def own_ids() -> set[str]:
-        if data in (None, "starter", "hub") or _is_key_file(str(data)):
-            return set()
-        return read_ids(str(data))
-
-    return lambda idx: bool(split_of(idx)) or idx.startswith("starter_") or idx in own_ids()
+def _is_blink(replies: Replies) -> bool:
+    """Other sets have a category called Counting too, so one name of a category is not enough."""
+    if any(split_of(row.task_id) for row in replies.rows):
+        return True
+    categories = set(map(_category, replies.rows))
+    return None not in categories and (len(categories) > 1 or "blink" in fold(replies.title))
 
 
-def _replies(
-    origin: Path,
-    entries: Mapping[str, Stored],
-    tasks: Sequence[Task],
-    source: Mapping[str, Any],
-    rules: Mapping[str, Any],
-) -> Replies:
-    """One model's replies to those of the tasks that it answered."""
-    answered = []
-    for task in match(origin, tasks, entries, source["data"]):
-        prediction = entries[task.id].prediction
-        labels = {} if prediction is None else {STORED: prediction}
-        answered.append(replace(task, labels={**task.labels, **labels}))
-    bench = build(answered, source, **rules)
-    not_counts = [task for task in answered if task.category != "Counting"]
-    lettered = [task for task in not_counts if not all(map(str.isdigit, task.hidden["choices"]))]
-    cautions = index_notes([entries[task.id].reply or "" for task in lettered])
-    if bench.rules["protocol"] == "upstream":
-        cautions += prediction_notes(answered)
-    differing = [task for task in answered if entries[task.id].answer not in (None, task.reference)]
-    if differing:
-        key = source["data"]
-        note = f"{len(differing)} answers in the files differ from the key in {key}, which is the one used."
-        bench = replace(bench, notes=[*bench.notes, note])
-    return Replies(
-        bench,
-        model=origin.resolve().name if origin.is_dir() else origin.stem,
-        experiment="blink",
-        origin=origin,
-        cells=[(task, {}, 0, [imported(entries[task.id].reply)]) for task in answered],
-        unknown=sorted(set(entries) - {task.id for task in answered}),
-        cautions=cautions,
+def _joined(found: Sequence[Replies]) -> Iterator[Replies]:
+    """The authors and lmms-eval write a file for each category. A folder's are one run, unless a log is repeated."""
+    logs = [one.origin for one in found if one.theirs.get("tool") == presets.LMMS_EVAL]
+    dates = {log: log.stem.partition("_samples_") for log in logs}
+    has_repeats = len({(log.parent, dates[log][2]) for log in logs}) < len(logs)
+    runs: dict[Any, list[Replies]] = {}
+    for one in found:
+        date = dates[one.origin][0] if one.origin in logs and has_repeats else ""
+        if one.origin in logs or _is_of_category(one.origin):
+            one = replace(one, origin=one.origin.parent, model=one.origin.absolute().parent.name)
+        runs.setdefault((one.origin, one.model, date, one.origin == plain.FRAME and id(one)), []).append(one)
+    for parts in runs.values():
+        rows: dict[tuple[str, int], Stored] = {}
+        for row in itertools.chain.from_iterable(part.rows for part in parts):
+            first = rows.setdefault((row.task_id, row.sample), row)
+            if first.record.values != row.record.values:  # an export has each file under two names
+                raise row.record.error(f"a second reply to {row.task_id}. For rotated copies, use grade mcq")
+        yield replace(parts[0], rows=list(rows.values()))
+
+
+def _questions(data: files.PathLike, ids: set[str]) -> tuple[list[Task], dict[str, Any]]:
+    """Of the val split, unless all the replies are to the test split. Only their categories are downloaded."""
+    split = "test" if set(map(split_of, ids)) == {"test"} else "val"
+    return read_tasks(
+        data, split, sorted(filter(None, set(map(category_of, ids)))) if data == "hub" else None
     )
 
 
-def _questions_from_data(data: files.PathLike, ids: set[str]) -> tuple[list[Task], dict[str, Any]]:
-    """The questions of `data`: of its val split, unless all the replies are to the test split."""
-    split = "test" if all(split_of(idx) == "test" for idx in ids) else "val"
-    categories = None
-    if data == "hub":  # download only the categories that have replies
-        categories = sorted(category for category in set(map(category_of, ids)) if category)
-
-    def with_needed_images(tasks: Sequence[Task]) -> list[Task]:
-        return [task if task.id in ids else replace(task, images=()) for task in tasks]
-
-    return read_tasks(data, split, categories, with_needed_images)
-
-
-def _questions_from_ids(
-    origin: Path, entries: Mapping[str, Stored], data: files.PathLike | None
-) -> tuple[list[Task], dict[str, Any]]:
-    """Questions without their text or images, as far as their ids and answers tell. `data` is a key file."""
-    key_file = Path(data).expanduser() if data else None
-    key = {idx: entry.answer for idx, entry in entries.items() if entry.answer}
-    lacking = [idx for idx in entries if split_of(idx) == "val" and idx not in key]
-    if key_file:
-        key = upstream.read_key(key_file)
-    elif lacking:
-        key_file = upstream.find_key_file(origin, lacking[0])
-        key = upstream.read_key(key_file) | key
-    tasks = []
-    for idx in entries:
-        category = category_of(idx)
-        if category and (idx in key or split_of(idx) == "test"):
-            _, choices = CATEGORIES[category]
-            tasks.append(Task(idx, category, {}, reference=key.get(idx), hidden={"choices": choices}))
-    return tasks, describe(tasks, key_file or "the files' own answers")
-
-
-# Other tools' results, which `benchlib.benchmarks.outside` reads
-
-
-def _sort(sources: Sequence[Source]) -> tuple[list[Results], list[Path]]:
-    """Each model's results from other tools, and the files that are left for the reader of the authors' files."""
-    named: list[Results] = []
-    in_folders: list[Results] = []
-    rest = []
-    for source in sources:
-        if isinstance(source, Path) and source.is_dir():
-            for file in outside.tables_in(source):
-                if fold(file.stem) not in SPELLING and outside.is_a_tools(file):
-                    in_folders += filter(_is_blink, outside.read(file))
-                elif datafiles.is_json(file) and not _is_key_file(file):
-                    rest.append(file)
-        elif isinstance(source, Path) and _is_authors(source):
-            rest.append(source)
-        else:
-            named += outside.read(source)
-    found = [_with_official_ids(results) for results in [*named, *outside.without_repeats(in_folders)]]
-    return list(_logs_joined(found)), list(dict.fromkeys(rest))
-
-
-def _is_authors(file: Path) -> bool:
-    """Whether a file is JSON in one of the authors' forms, which have no verdicts."""
-    if not datafiles.is_json(file):
-        return file.suffix.lower() not in (*tables.SUFFIXES, *outside.PICKLES)
-    if outside.is_a_tools(file):
-        return False
-    _, first = read_json(file)[0]
-    row = first[0] if isinstance(first, list) and first else first
-    if not isinstance(row, dict):
-        return True
-    names = {fold(name) for name in row}
-    is_a_table = not names.isdisjoint(plain.IDS) and not names.isdisjoint(plain.REPLIES)
-    return not is_a_table or (upstream.is_record(row) and names.isdisjoint(["their_score", "hit"]))
-
-
-def _id(entry: Entry) -> str:
-    """The official id, from the entry's own or from the names of its images. Failing those, its own."""
-    own = official_id(entry.id)
-    image = IMAGE_NAME.search(str(entry.question.get("image_path")))
-    return image[1] if image and not split_of(own) else own
-
-
-def _category(entry: Entry) -> str | None:
-    return SPELLING.get(fold(entry.question.get("category")))
-
-
-def _is_blink(results: Results) -> bool:
-    """Other sets have a category called Counting too, so one name of a task is not enough."""
-    if any(split_of(_id(entry)) for entry in results.entries):
-        return True
-    categories = set(map(_category, results.entries))
-    return None not in categories and (len(categories) > 1 or "blink" in fold(results.title))
-
-
-def _with_official_ids(results: Results) -> Results:
-    ids = [_id(entry) for entry in results.entries]
-    if len(set(ids)) < len(ids):
-        [(repeated, count)] = collections.Counter(ids).most_common(1)
+def _with_own_questions(replies: Replies, key_path: files.PathLike | None) -> Replies:
+    """Questions without their images, as far as the rows tell. The key is the rows' own, or else the authors'."""
+    if not _is_blink(replies):
         raise BenchlibError(
-            f"{results.origin}: asks {repeated} {count} times. For rotated copies, use `benchlib grade mcq`."
-        )
-    return results.with_ids(ids)
-
-
-def _logs_joined(found: Sequence[Results]) -> Iterator[Results]:
-    """lmms-eval writes a log for each task. Those of a folder are one run, unless they repeat a question."""
-    folders: dict[Path, list[Results]] = {}
-    for results in found:
-        if results.tool == lmms_eval.TOOL:
-            folders.setdefault(results.origin.parent, []).append(results)
-        else:
-            yield results
-    for folder, logs in folders.items():
-        ids = [entry.id for log in logs for entry in log.entries]
-        by_date: dict[str, list[Results]] = {}
-        for log in logs:
-            date = log.origin.stem.partition("_samples_")[0] if len(set(ids)) < len(ids) else ""
-            by_date.setdefault(date, []).append(log)
-        for run in by_date.values():
-            origin = run[0].origin if len(run) == 1 or len(by_date) > 1 else folder
-            yield replace(run[0], origin=origin, entries=[entry for log in run for entry in log.entries])
-
-
-def _unnamed_questions(results: Results) -> list[Task]:
-    """The questions of a file that has BLINK's tasks as its categories, but not BLINK's ids."""
-    if not _is_blink(results):
-        raise BenchlibError(
-            f"{results.origin}: its questions ({results.entries[0].id}, ...) are not BLINK's. "
+            f"{replies.origin}: its questions ({replies.rows[0].task_id}, ...) are not BLINK's. "
             "For another set use `benchlib grade mcq`, or give the questions as --data."
         )
+    rows = {row.task_id: row for row in replies.rows}
+    key = {idx: row.key for idx, row in rows.items() if row.key}
+    if key_path:
+        key_path = Path(key_path).expanduser()
+        key = upstream.read_key(key_path)
+    elif lacking := [idx for idx in rows if split_of(idx) == "val" and idx not in key]:
+        key_path = upstream.find_key_file(replies.origin, lacking[0])
+        key = upstream.read_key(key_path) | key
     tasks = []
-    for entry in results.entries:
-        if category := _category(entry):
-            _, choices = CATEGORIES[category]
-            tasks.append(Task(entry.id, category, {}, reference=entry.key, hidden={"choices": choices}))
-    return tasks
+    for idx, row in rows.items():
+        if (category := _category(row)) and (idx in key or split_of(idx) == "test"):
+            task = Task(
+                idx, category, {}, reference=key.get(idx), hidden={"choices": CATEGORIES[category][1]}
+            )
+            tasks.append(_with_text(task, row) if row.record.has("question", "prompt") else task)
+    total = sum(SIZES[split] for split in set(map(split_of, rows)) if split)
+    return replace(
+        replies, tasks=tasks, source=describe(tasks, key_path or "the files' own answers"), total=total
+    )
 
 
-def _with_texts(tasks: Sequence[Task], results: Results) -> list[Task]:
-    """The tasks with their question and choices, where the file has those."""
-    records = {entry.id: entry.question for entry in results.entries}
-    completed = []
-    for task in tasks:
-        record = records[task.id]
-        question = record.text("question", "prompt", default="")
-        in_columns = choices_in_columns(record)
-        choices = in_columns or choices_in(record.text("prompt", "question", default=""))
-        if len(choices) > 1:
-            prompt = prompt_for(question, choices) if in_columns else record.text("prompt", "question")
-            task = replace(task, fields={"question": question, "prompt": prompt}, hidden={"choices": choices})
-        completed.append(task)
-    return completed
+def _with_text(task: Task, row: Stored) -> Task:
+    """The task with the question and the choices that its row holds."""
+    question = row.record.text("question", "prompt", default="")
+    prompt, in_columns = row.record.text("prompt", default=question), choices_in_columns(row.record)
+    choices = in_columns or choices_in(prompt)
+    fields = {"question": question, "prompt": prompt_for(question, choices) if in_columns else prompt}
+    return replace(task, fields=fields, hidden={"choices": choices}) if len(choices) > 1 else task

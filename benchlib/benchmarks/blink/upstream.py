@@ -3,9 +3,8 @@
 import json
 import re
 import zipfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,7 +12,6 @@ from benchlib import files, frames
 from benchlib.benchmarks.blink.categories import (
     CATEGORIES,
     SIZES,
-    SPELLING,
     is_test_question,
     official_id,
     split_of,
@@ -22,7 +20,7 @@ from benchlib.choices.questions import index_of, label
 from benchlib.choices.verdicts import HIDDEN
 from benchlib.core import BenchlibError, Status
 from benchlib.files import readers
-from benchlib.files.readers import Record, fold
+from benchlib.files.readers import fold
 from benchlib.progress import say
 
 STORED = "stored_prediction"  # the label under which an imported task keeps its file's `prediction`
@@ -33,43 +31,9 @@ KEY_URL = f"https://raw.githubusercontent.com/zeyofu/BLINK_Benchmark/{COMMIT}/ev
 # A file of replies in the archive. Its two partial folders have a `*` in their names, and do not match.
 ARCHIVED_REPLIES = re.compile(r"[^/]+/eval/saved_outputs/(?P<model>\w[\w.-]*)/(?P<task>[\w -]+)\.json")
 KEY_FILE = "val_answers.json"
-REPLY_FIELDS = ("full_prediction", "response", "reply")
 
 
 # Reading their files
-
-
-class Stored(NamedTuple):
-    """What a file stores about one question."""
-
-    reply: str | None  # None where the file holds null
-    prediction: str | None  # None where the file stores no predictions at all
-    answer: str | None
-
-
-def read_entries(
-    found: Sequence[Path], named: Sequence[Path], is_id: Callable[[str], bool]
-) -> dict[Path, dict[str, Stored]]:
-    """Each model's entries, by id. A model is a folder of files named after categories, or a file with another name.
-
-    `is_id` knows the questions' ids, which tell a flat file of replies from whatever else lies in a folder.
-    The files that the user has `named` must hold replies.
-    """
-    models: dict[Path, dict[str, Stored]] = {}
-    for file in _without_twins(found):
-        named_after_task = fold(file.stem) in SPELLING
-        must_hold_replies = named_after_task or file in named
-        records = _records(file, lambda idx: True) if must_hold_replies else _records(file, is_id)
-        if records is None and not must_hold_replies:
-            say(f"{file} holds no BLINK replies, and is passed over.")
-            continue
-        if not records:
-            raise BenchlibError(
-                f'{file}: holds no replies. Expected {{"val": [{{"idx": ...}}]}} or {{ID: "(A)"}}.'
-            )
-        origin = file.parent if named_after_task else file
-        _add_entries(models.setdefault(origin, {}), records)
-    return models
 
 
 def read_key(path: Path) -> dict[str, str]:
@@ -79,62 +43,6 @@ def read_key(path: Path) -> dict[str, str]:
         raise BenchlibError(f"{path}: expected an object of ids and answers.")
     answers = {official_id(idx): _answer(answer, f"{path}, {idx}") for idx, answer in content.items()}
     return {idx: answer for idx, answer in answers.items() if answer}
-
-
-def _without_twins(found: Sequence[Path]) -> list[Path]:
-    """An export writes the same replies as `Art_Style.json` and `Art Style.json`."""
-    firsts: dict[tuple[Path, str], Path] = {}
-    kept = []
-    for file in found:
-        first = firsts.setdefault((file.parent, fold(file.name)), file)
-        if first == file or readers.read_bytes(first) != readers.read_bytes(file):
-            kept.append(file)
-    return kept
-
-
-def _records(file: Path, is_id: Callable[[str], bool]) -> list[Record] | None:
-    """The records of a file in any of its forms, or None if it is about something else."""
-    values = [value for _, value in readers.read_json(file)]
-    content = values[0] if len(values) == 1 else values
-    if isinstance(content, dict):
-        splits = {name: rows for name, rows in content.items() if fold(name) in SIZES}
-        if any(isinstance(rows, list | dict) for rows in splits.values()):  # {"val": [{"idx": ...}], ...}
-            return [
-                Record(row, f"{file}, {split} entry {number}")
-                for split, rows in splits.items()
-                for number, row in enumerate(rows if isinstance(rows, list) else [rows], 1)
-            ]
-        is_flat = not is_record(content) and any(is_id(official_id(idx)) for idx in content)
-        if is_flat:  # {"val_Jigsaw_1": "(A)"}
-            return [Record({"idx": idx, "prediction": content[idx]}, f"{file}, {idx}") for idx in content]
-        content = [content]
-    if isinstance(content, list) and any(is_record(row) for row in content):  # [{"idx": ...}]
-        return [Record(row, f"{file}, entry {number}") for number, row in enumerate(content, 1)]
-    return None
-
-
-def is_record(row: object) -> bool:
-    if not isinstance(row, dict):
-        return False
-    names = {fold(name) for name in row}
-    return "idx" in names or ("id" in names and not names.isdisjoint(["prediction", *REPLY_FIELDS]))
-
-
-def _add_entries(entries: dict[str, Stored], records: Sequence[Record]) -> None:
-    """Add one file's records to the entries of its model."""
-    has_predictions = any(record.has("prediction") for record in records)
-    for record in records:
-        idx = official_id(record.text("idx", "id"))
-        if idx in entries:
-            raise record.error(f"a second reply to {idx}")
-        names = REPLY_FIELDS if record.has(*REPLY_FIELDS) else ("prediction",)
-        if not record.has(*names):
-            raise record.error("neither 'full_prediction' nor 'prediction' is there")
-        entries[idx] = Stored(
-            reply=None if record.get(*names) is None else record.text(*names, default=""),
-            prediction=record.text("prediction", default="") if has_predictions else None,
-            answer=_answer(record.get("answer"), record.place),
-        )
 
 
 def _answer(value: object, place: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -77,21 +77,13 @@ def all_right(frame: pd.DataFrame) -> pd.DataFrame:
     return worst.sort_index().reset_index(drop=True)
 
 
-def remarks(frame: pd.DataFrame) -> list[str]:
-    """The scores under `all_right`, of the results that have rotated copies."""
-    scores = []
+def remarks(frame: pd.DataFrame) -> Iterator[str]:
+    """Both ways of counting, for the results that have rotated copies."""
     for name, rows in named_groups(frame) if "copy_of" in frame else []:
-        if rows.copy_of.notna().any() and rows.score.notna().any():
-            row = stats.score(all_right(rows)).iloc[0]
-            if row.tasks:
-                span = f"{100 * row.low:.1f} to {100 * row.high:.1f}"
-                size = counted(row.tasks, "question")
-                if row.left_out:
-                    size += f", and {row.left_out:,} not measured"
-                scores.append(f"{name} {100 * row.score:.1f} ({span}; {size})")
-    if not scores:
-        return []
-    return [
-        "A score over rotated copies is their mean. Counting a question only if all its rotations are right, "
-        f"as MMBench does: {', '.join(scores)}."
-    ]
+        whole = all_right(rows).score
+        if rows.copy_of.notna().any() and whole.notna().any():
+            lacking = f", and {whole.isna().sum():,} not measured" if whole.isna().any() else ""
+            yield (
+                f"{name} scores {100 * whole.mean():.1f} ({counted(whole.count(), 'question')}{lacking}) with all "
+                f"rotations right, counted as MMBench does. The mean over the copies is {100 * rows.score.mean():.1f}."
+            )

@@ -10,36 +10,44 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from benchlib import frames, markup
-from benchlib.benchmarks.outside import plain
 from benchlib.core import BenchlibError, counted, first_few
 from benchlib.runs.replies import FAILED
 
-START = "their score"
-FAILURES = "failed requests"
-UNGRADED = "questions that only they score"
-UNJUDGED = "questions that only benchlib scores"
-TRUNCATED = "truncated replies"
-ROTATIONS = "other rotations"
-READING = "replies read differently"
-KEY = "another answer key"
-AVERAGE = "another average"
-RARE = (UNGRADED, UNJUDGED, ROTATIONS)  # steps that are left out where no reply has them
 COLUMNS = ["run", "model", "split", "cause", "replies", "change", "score", "task_ids"]
-OPTIONAL = ["split", "their_group", "their_answer", "their_failed_rotation", "answer", "extracted", "finish"]
-MEANINGS = {
-    FAILURES: "They score a failed request like a reply. benchlib does not measure it.",
-    UNGRADED: "benchlib gives these no score: they are not multiple choice, not in the data, or not measured.",
-    UNJUDGED: "The file has no verdict on these.",
-    TRUNCATED: "These were cut off. benchlib counts one only if it had stated its answer.",
-    ROTATIONS: "They count these as wrong for a reply to another rotation, which the file lacks.",
-    READING: "The two tools find different choices in these replies.",
-    KEY: "The file's answer is not that of the key that benchlib was given.",
-}
-SHOWN = [
-    *("task_id", "reply", "answer", "extracted", "words", "detail"),
-    *("their_answer", "their_extracted", "their_log"),
+OPTIONAL = [
+    "split",
+    "answer",
+    "extracted",
+    "finish",
+    "reply",
+    "words",
+    "detail",
+    "their_score",
+    "their_answer",
 ]
+OPTIONAL += ["their_group", "their_pair", "their_failed_rotation", "their_extracted", "their_log"]
 MAX_LISTED = 500  # replies of one step in a report
+
+
+class Part(NamedTuple):
+    """The results of one run and split, as the tools report them, with those that only the tool scored."""
+
+    run: str
+    split: str
+    rows: pd.DataFrame
+    manifest: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        names = [self.rows.model.iloc[0], self.manifest.get("source", {}).get("title"), self.split]
+        return ", ".join(dict.fromkeys(filter(None, names)))
+
+    @property
+    def their_average(self) -> str:
+        column = self.manifest.get("theirs", {}).get("averaged_over")
+        if column == "pair":
+            return "the share of pairs with both right"
+        return f"the mean of each {column}'s mean" if column else "the mean over questions"
 
 
 def walk(frame: pd.DataFrame) -> pd.DataFrame:
@@ -69,14 +77,8 @@ def walk(frame: pd.DataFrame) -> pd.DataFrame:
     """
     if not has_verdicts(frame):
         raise BenchlibError("These results have no `their_score`. Grade a file that holds a tool's verdicts.")
-    steps = []
-    for run, split, rows in parts(frame):
-        if has_verdicts(rows):
-            before = mean(rows.their_score.astype(float), rows.their_group)
-            for cause, score, ids in _steps(rows):
-                steps.append((run, rows.model.iloc[0], split, cause, len(ids), score - before, score, ids))
-                before = score
-    return pd.DataFrame(steps, columns=COLUMNS)
+    parts = [part for part in _parts(frame) if has_verdicts(part.rows)]
+    return pd.DataFrame([step for part in parts for step in _steps(part)], columns=COLUMNS)
 
 
 def has_verdicts(frame: pd.DataFrame) -> bool:
@@ -85,138 +87,96 @@ def has_verdicts(frame: pd.DataFrame) -> bool:
 
 def their_score(frame: pd.DataFrame) -> float:
     """The tool's score over all splits of one run, under its own average. `walk` has that of each split."""
-    rows = pd.concat([part for _, _, part in parts(frame)], ignore_index=True)
-    return mean(rows.their_score.astype(float), rows.their_group)
+    rows = pd.concat([part.rows for part in _parts(frame)], ignore_index=True)
+    return _their_mean(rows.their_score.astype(float), rows)
 
 
-def about(frame: pd.DataFrame, run: str) -> Mapping[str, Any]:
-    """A run's manifest, or nothing if it was graded without `out` and the frame has lost it."""
-    manifests = frame.attrs.get("manifests", {})
-    if run in manifests:
-        return manifests[run]
-    return frames.manifest(run) if frames.is_run(run) else {}
-
-
-def parts(frame: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """The rows of each run and split, as the tools report them, with a row for each verdict that is only theirs."""
-    plain = frames.without_texts(frame)
-    plain.attrs = {}  # pandas copies them in every operation
-    for run, rows in plain.groupby("run", sort=False):
-        manifest = about(frame, str(run))
+def _parts(frame: pd.DataFrame) -> Iterator[Part]:
+    """Only those of other tools. A frame that was graded without `out` may have lost its manifests."""
+    manifests, frame = frame.attrs.get("manifests", {}), frame.copy(deep=False)
+    frame.attrs = {}  # pandas copies them in every operation
+    for run, rows in frame.groupby("run", sort=False):
+        manifest = manifests.get(run) or (frames.manifest(str(run)) if frames.is_run(str(run)) else {})
+        if "theirs" not in manifest and not has_verdicts(rows):
+            continue
         ungraded = pd.DataFrame(manifest.get("theirs", {}).get("ungraded", []))
         if len(ungraded) and rows.task_id.nunique() == manifest["tasks"]:  # the user has not picked some
             rows = pd.concat([rows, ungraded.assign(model=rows.model.iloc[0], average=rows.average.iloc[0])])
-        absent = [name for name in OPTIONAL if name not in rows]
-        rows = rows.reindex(columns=[*rows, *absent]).reset_index(drop=True)
+        rows = rows.reindex(columns=list(dict.fromkeys([*rows, *OPTIONAL]))).reset_index(drop=True)
         for split, part in rows.groupby(rows.split.astype(object).fillna(""), sort=False):
-            yield str(run), str(split), part
+            yield Part(str(run), str(split), part, manifest)
 
 
-def mean(scores: pd.Series, groups: pd.Series | None) -> float:
-    """The mean of the scores that there are: over their groups, if they have any."""
-    if groups is None or groups.isna().all():
-        return float(scores.mean())
-    return float(scores.groupby(groups, dropna=False).mean().mean())
+def _their_mean(scores: pd.Series, rows: pd.DataFrame) -> float:
+    if rows.their_pair.notna().any():
+        return float(scores.groupby(rows.their_pair).min().mean())
+    return float(scores.groupby(rows.their_group, dropna=False).mean().mean())
 
 
-def _steps(rows: pd.DataFrame) -> Iterator[tuple[str, float, list[str]]]:
-    """Each step's cause, the score after it, and the ids of the replies whose verdict it changes."""
-    verdicts = rows.their_score.astype(float)
-    yield START, mean(verdicts, rows.their_group), []
-    for cause, applies, ours in _causes(rows):
-        unchanged = (verdicts == ours) | (verdicts.isna() & ours.isna())
-        changed = applies & ~unchanged
-        if changed.any() or cause not in RARE:
-            verdicts = verdicts.mask(changed, ours)
-            yield cause, mean(verdicts, rows.their_group), rows.task_id[changed].tolist()
-    our_groups = rows.category if rows.average.iloc[0] == "categories" else None
-    yield AVERAGE, mean(verdicts, our_groups), []
-
-
-def _causes(rows: pd.DataFrame) -> list[tuple[str, pd.Series, pd.Series]]:
-    """Each cause, the rows that can have it, and the verdicts that they get. Their key holds until the last."""
+def _steps(part: Part) -> list[dict[str, Any]]:
+    """The rows of `walk`, each with its `meaning`. Their key holds until the last cause."""
+    rows, verdicts = part.rows, part.rows.their_score.astype(float)
     has_other_key = rows.their_answer.notna() & rows.score.notna() & (rows.their_answer != rows.answer)
     by_their_key = rows.score.mask(has_other_key, (rows.extracted == rows.their_answer).astype(float))
-    every = pd.Series(True, rows.index)
-    return [
-        (FAILURES, rows.finish == FAILED, by_their_key),
-        (UNGRADED, rows.score.isna(), by_their_key),
-        (UNJUDGED, rows.their_score.isna(), by_their_key),
-        (TRUNCATED, rows.finish == "length", by_their_key),
-        (ROTATIONS, rows.their_failed_rotation.notna(), by_their_key),
-        (READING, every, by_their_key),
-        (KEY, every, rows.score),
-    ]
+    causes = {  # the rows that can have each, and what it means
+        "failed requests": (rows.finish == FAILED, "They score these. benchlib does not measure them."),
+        "questions that only they score": (rows.score.isna(), "Open, not in the data, or not measured."),
+        "questions that only benchlib scores": (verdicts.isna(), "The file has no verdict on these."),
+        "truncated replies": (rows.finish == "length", "They count only if they had stated an answer."),
+        "other rotations": (rows.their_failed_rotation.notna(), "They failed in a copy that the file lacks."),
+        "replies read differently": (True, "The two tools find different choices in these replies."),
+        "another answer key": (True, "The file's answer is not that of the key that benchlib was given."),
+    }
+    found = [("their score", _their_mean(verdicts, rows), [], f"Their verdicts, as {part.their_average}.")]
+    for cause, (applies, meaning) in causes.items():
+        ours = rows.score if cause == "another answer key" else by_their_key
+        changed = applies & (verdicts.fillna(-1) != ours.fillna(-1))
+        if changed.any() or not cause.startswith(("questions", "other")):  # those are rare
+            verdicts = verdicts.mask(changed, ours)
+            found.append((cause, _their_mean(verdicts, rows), rows.task_id[changed].tolist(), meaning))
+    if rows.average.iloc[0] == "categories":
+        score, average = verdicts.groupby(rows.category).mean().mean(), "each category's mean"
+    else:
+        score, average = verdicts.mean(), "the questions"
+    found.append(("another average", score, [], f"benchlib takes the mean of {average}."))
+    steps = pd.DataFrame(found, columns=["cause", "score", "task_ids", "meaning"])
+    steps = steps.assign(
+        replies=steps.task_ids.map(len), change=steps.score - steps.score.shift(fill_value=found[0][1])
+    )
+    steps = steps.assign(run=part.run, model=rows.model.iloc[0], split=part.split)
+    return [{str(name): value for name, value in step.items()} for step in steps.to_dict("records")]
 
 
-# The walk, and the tool's own figure, in words: for the terminal and for a report
-
-
-class Told(NamedTuple):
-    """The walk of one run and split."""
-
-    run: str
-    heading: str
-    steps: list[dict[str, Any]]  # rows of `walk`, each with its `meaning`
-
-
-def walks(frame: pd.DataFrame) -> list[Told]:
-    """The walks of these results. There is none without verdicts."""
-    if not has_verdicts(frame):
-        return []
-    told = []
-    for (run, split), steps in walk(frame).groupby(["run", "split"], sort=False):
-        manifest = about(frame, str(run))
-        theirs = manifest.get("theirs", {})
-        heading = (
-            f"{_name(steps, manifest, str(split))}: from {theirs.get('tool', plain.TOOL)}'s "
-            f"{_percent(steps.score.iloc[0])} to benchlib's {_percent(steps.score.iloc[-1])}"
-        )
-        their_mean = _mean_over(theirs.get("averaged_over"))
-        ours = _mean_over("category" if manifest.get("average") == "categories" else None)
-        averages = (
-            f"Both take {ours}." if their_mean == ours else f"They take {their_mean}, and benchlib {ours}."
-        )
-        rows = steps.assign(meaning=steps.cause.map({**MEANINGS, START: "", AVERAGE: averages}))
-        told.append(Told(str(run), heading, rows.to_dict("records")))
-    return told
-
-
-def _name(rows: pd.DataFrame, manifest: Mapping[str, Any], split: str) -> str:
-    """The model, the set and the split, as far as they are known."""
-    names = [rows.model.iloc[0], manifest.get("source", {}).get("title"), split]
-    return ", ".join(dict.fromkeys(filter(None, names)))
-
-
-def _mean_over(column: str | None) -> str:
-    return f"the mean of each {column}'s mean" if column else "the mean over questions"
+def _walks(frame: pd.DataFrame) -> Iterator[tuple[str, list[dict[str, Any]], Part]]:
+    """Each walk's heading, and its steps with their figures as text."""
+    for part in _parts(frame):
+        if has_verdicts(part.rows):
+            steps = _steps(part)
+            for number, step in enumerate(steps):
+                points = f"{100 * step['change']:+.2f}" if abs(step["change"]) > 1e-12 else "0"
+                step.update(points=points if number else "", percent=_percent(step["score"]))
+            tool = part.manifest.get("theirs", {}).get("tool", "the other tool")
+            yield (
+                f"{part.name}: from {tool}'s {steps[0]['percent']} to benchlib's {steps[-1]['percent']}",
+                steps,
+                part,
+            )
 
 
 def _percent(score: float) -> str:
     return "n/a" if pd.isna(score) else f"{100 * score:.2f}"
 
 
-def _points(step: dict[str, Any]) -> str:
-    if step["cause"] == START:
-        return ""
-    if pd.isna(step["change"]):
-        return "n/a"
-    return f"{100 * step['change']:+.2f}" if abs(step["change"]) > 1e-12 else "0"
-
-
-def lines(frame: pd.DataFrame) -> list[str]:
+def lines(frame: pd.DataFrame) -> Iterator[str]:
     """The walks as lines of text. Each step names its first few replies."""
-    found = []
-    for told in walks(frame):
-        found += ["", f"Why is the score different? {told.heading}"]
-        width = max(len(step["cause"]) for step in told.steps)
-        for step in told.steps:
-            detail = step["meaning"] if step["cause"] == AVERAGE else ""
+    for heading, steps, _ in _walks(frame):
+        yield f"\nWhy is the score different? {heading}"
+        width = max(len(step["cause"]) for step in steps)
+        for step in steps:
+            detail = step["meaning"] if step in (steps[0], steps[-1]) else ""
             if step["replies"]:
                 detail = f"{counted(step['replies'], 'reply', 'replies')}, to {first_few(step['task_ids'])}"
-            figures = f"{_points(step):>7} {_percent(step['score']):>7}"
-            found.append(f"  {step['cause']:<{width}} {figures}  {detail}".rstrip())
-    return found
+            yield f"  {step['cause']:<{width}} {step['points']:>7} {step['percent']:>7}  {detail}".rstrip()
 
 
 def section(frame: pd.DataFrame) -> markup.Html:
@@ -235,77 +195,37 @@ def section(frame: pd.DataFrame) -> markup.Html:
         >>> "replies read differently" in bl.outside.section(bl.grade("mcq", pd.DataFrame([row]))).markup
         True
     """
-    told = walks(frame)
-    for run, _, steps in told:
-        rows = _shown(frame, run)
+    walks = []
+    for heading, steps, part in _walks(frame):
+        tasks = frames.stored_tasks(part.run) if frames.is_run(part.run) else []
+        prompts = {task["id"]: task["fields"].get("prompt") for task in tasks}
+        rows = part.rows.assign(prompt=part.rows.task_id.map(prompts)).astype(object).fillna("")
         for step in steps:
-            listed = pd.DataFrame({"task_id": step["task_ids"][:MAX_LISTED]}, dtype=rows.task_id.dtype)
-            listed = listed.merge(rows, how="left").astype(object).fillna("")
-            listed["prompt"] = [_prompt(run, task_id) for task_id in listed.task_id]
-            step.update(points=_points(step), percent=_percent(step["score"]), rows=listed.to_dict("records"))
-    return markup.Html(markup.render("outside/walk.html", walks=told))
-
-
-def _prompt(run: str, task_id: str) -> str:
-    """The question with its choices, if the results were kept in a folder."""
-    task = frames.stored_task(run, task_id) if frames.is_run(run) else None
-    return task["fields"].get("prompt", "") if task else ""
-
-
-def _shown(frame: pd.DataFrame, run: str) -> pd.DataFrame:
-    """What the report shows of each of a run's questions, also of those that only the tool scored."""
-    ungraded = pd.DataFrame(about(frame, run).get("theirs", {}).get("ungraded", []))
-    rows = pd.concat([frame[frame.run == run], ungraded]).drop_duplicates("task_id")
-    verdicts = rows.their_score.map({1: "right", 0: "wrong"}).fillna("no verdict")
-    return rows.reindex(columns=SHOWN).assign(their_verdict=verdicts.to_numpy())
+            step["rows"] = rows[rows.task_id.isin(step["task_ids"][:MAX_LISTED])].to_dict("records")
+        walks.append({"heading": heading, "steps": steps})
+    return markup.Html(markup.render("outside/walk.html", walks=walks))
 
 
 def remarks(frame: pd.DataFrame) -> list[str]:
-    """benchlib's score as the tool would count it, and the tool's own figure, where no walk shows them."""
+    """The tool's own figure, and benchlib's score under that tool's average, where no walk shows them."""
     found = []
-    imported = [run for run in frame.run.unique() if "theirs" in about(frame, run)]
-    for run, split, rows in parts(frame[frame.run.isin(imported)]):
-        manifest = about(frame, run)
-        theirs = manifest["theirs"]
-        if theirs["tool"] == plain.TOOL or rows.score.isna().all():
-            continue
-        is_one_split = len(rows) < (frame.run == run).sum()
-        sentences = [] if has_verdicts(rows) else _their_way(rows, manifest, is_one_split)
-        sentences += _their_figure(rows, theirs, split)
-        if sentences:
-            found.append(f"{_name(rows, manifest, split)}: {' '.join(sentences)}")
+    for part in _parts(frame):
+        rows, theirs, sentences = part.rows, part.manifest.get("theirs", {}), []
+        reported = theirs.get("reported", {}).get(part.split or "none")
+        of_verdicts = _percent(_their_mean(rows.their_score.astype(float), rows))
+        failed = rows.finish == FAILED
+        counts_otherwise = theirs.get("averaged_over") or rows.average.iloc[0] == "categories" or part.split
+        if not has_verdicts(rows) and "copy_of" not in rows and (counts_otherwise or failed.any()):
+            score = _percent(_their_mean(rows.score.mask(failed, 0), rows))
+            sentences.append(
+                f"As {part.their_average}, with failed requests as wrong, benchlib's score is {score}."
+            )
+        if reported is not None and _percent(reported) != of_verdicts:
+            sentences.append(f"The _acc.csv of {theirs['tool']} reports {_percent(reported)}.")
+            if has_verdicts(rows):
+                sentences.append(
+                    f"These verdicts give {of_verdicts}, so it is of another judge, run or average."
+                )
+        if sentences and rows.score.notna().any():
+            found.append(f"{part.name}: {' '.join(sentences)}")
     return found
-
-
-def _their_figure(rows: pd.DataFrame, theirs: Mapping[str, Any], split: str) -> list[str]:
-    """The score that the tool reported, unless it is the one that the walk starts from."""
-    reported = theirs["reported"].get(split or "none")
-    if reported is None:
-        return []
-    sentence = f"The _acc.csv of {theirs['tool']} reports {_percent(reported)}."
-    if not has_verdicts(rows):
-        return [sentence]
-    of_verdicts = _percent(mean(rows.their_score.astype(float), rows.their_group))
-    if of_verdicts == _percent(reported):
-        return []
-    return [sentence, f"These verdicts give {of_verdicts}, so it is of another judge, run or average."]
-
-
-def _their_way(rows: pd.DataFrame, manifest: Mapping[str, Any], is_one_split: bool) -> list[str]:
-    """Where the tool's way of counting differs from benchlib's, the score that it would give."""
-    theirs = manifest["theirs"]
-    if "copy_of" in rows:
-        return [f"{theirs['tool']} counts a question only if all its rotations are right."]
-    ways = []
-    if theirs["averaged_over"] or rows.average.iloc[0] == "categories":
-        ways.append(_mean_over(theirs["averaged_over"]))
-    if is_one_split:
-        ways.append("each split apart")
-    failed = rows.finish == FAILED
-    if failed.any():
-        ways.append("failed requests as wrong")
-    if not ways:
-        return []
-    score = _percent(mean(rows.score.mask(failed, 0), rows.their_group))
-    scope = " on the multiple-choice questions" if manifest["source"].get("not_multiple_choice") else ""
-    return [f"Counted as {theirs['tool']} does ({', '.join(ways)}), the score is {score}{scope}."]

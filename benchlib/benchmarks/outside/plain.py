@@ -1,218 +1,193 @@
-"""What another tool's file holds, in one form for all tools, and the reader of a plain table of ids and replies.
+"""Reads a table of ids and replies: a user's own, or what a preset makes of another tool's file."""
 
-VLMEvalKit's result files are such tables too.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib.choices.questions import index_of, label
-from benchlib.core import Reply, first_few
-from benchlib.files import readers
-from benchlib.files.readers import Record, fold
-from benchlib.runs.replies import EMPTY_CELLS, imported
+import pandas as pd
 
-EXCEL_CELL = 32_767  # characters; a longer reply is cut there
+from benchlib.benchmarks.outside import presets
+from benchlib.benchmarks.outside.presets import as_verdict, letter
+from benchlib.core import BenchlibError, Reply, first_few, given
+from benchlib.files import readers, tables
+from benchlib.files.readers import Record, fold
+from benchlib.progress import say
+from benchlib.runs.replies import FAILED, Replies, Stored, numbered
+
+Source = Path | pd.DataFrame
+FRAME = Path("DataFrame")  # the origin of replies that came from no file
+MAX_EXCEL_CELL = 32_767  # characters; a longer reply is cut there
 CUT = ("length", "max_tokens", "max_output_tokens")  # how servers say that a reply hit the token cap
-TRUTHS = {"true": 1.0, "false": 0.0}
-TOOL = "the other tool"
 # For each role, the columns that are taken for it. The first that the table has counts.
 IDS = ("task_id", "idx", "index", "id", "question_id", "qid", "pid", "uid")
 REPLIES = (
-    *("full_prediction", "reply", "response", "prediction", "output", "completion"),
+    *("full_prediction", "reply", "response", "predictions", "prediction", "output", "completion"),
     *("model_response", "model_output", "model_answer", "pred"),
 )
 REASONING = ("reasoning", "thinking", "reasoning_content")
 FINISHES = ("finish", "finish_reason")
-VERDICT_COLUMNS = ("their_score", "hit", "is_correct")
+VERDICTS = ("their_score", "hit", "is_correct")
 POSSIBLE_VERDICTS = ("correct", "score")  # taken only if they hold nothing but verdicts
-ABOUT_A_REPLY = (*REPLIES, *REASONING, *FINISHES, "model", "sample", "log")  # and not about its question
-HEADER_WORDS = (*IDS, *REPLIES, "question", "answer", "category")
+OF_THE_REPLY = {*REPLIES, *REASONING, *FINISHES, *VERDICTS, *POSSIBLE_VERDICTS, "model", "sample", "log"}
+NOT_READ = {  # by the end of their names
+    (".pkl", ".pickle"): "a pickle can run code, so it is not opened. Give the .xlsx beside it",
+    (".eval",): "an Inspect log, which benchlib does not read. Save its samples' id and reply as a table",
+    (presets.SCORES,): "holds only scores. Give the file of replies, such as the .xlsx beside it",
+}
 
 
-@dataclass(frozen=True)
-class Entry:
-    """What a file says about one question.
-
-    Attributes:
-        id: The question's id in that file.
-        question: Its columns, as VLMEvalKit names them: `question`, `A`, `B`, `answer` and so on. It may be empty.
-        replies: One for each sample.
-        score: The tool's verdict, 0 or 1, if the file has one.
-        labels: Further columns of the results, such as the letter that the tool read.
-    """
-
-    id: str
-    question: Record
-    replies: Sequence[Reply]
-    score: float | None = None
-    labels: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def key(self) -> str | None:
-        """The file's answer as `(B)`, if it is a letter."""
-        return letter(self.question.get("answer"))
+class NoReplies(BenchlibError):
+    """A table that is about something else."""
 
 
-@dataclass(frozen=True)
-class Results:
-    """One model's replies to one set of questions.
-
-    Attributes:
-        origin: The file that they were read from.
-        tool: Who wrote it, as a report names it.
-        model: Who answered.
-        title: The set's name.
-        entries: One for each question.
-        averaged_over: The column over whose values the tool averages. None for the mean over questions.
-        reported: The overall score that the tool reported for each split, if that lies beside the file.
-        notes: What a reader of the scores must know about the file.
-    """
-
-    origin: Path
-    tool: str
-    model: str
-    title: str
-    entries: Sequence[Entry]
-    averaged_over: str | None = None
-    reported: Mapping[str, float] = field(default_factory=dict)
-    notes: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        places: dict[str, str] = {}
-        for entry in self.entries:
-            if entry.id in places:
-                first = places[entry.id]
-                raise entry.question.error(f"a second reply to {entry.id}. The first is at {first}")
-            places[entry.id] = entry.question.place
-
-    def with_ids(self, ids: Sequence[str]) -> "Results":
-        """The results with another id for each entry."""
-        renamed = [replace(entry, id=idx) for entry, idx in zip(self.entries, ids, strict=True)]
-        return replace(self, entries=renamed)
-
-    @property
-    def has_verdicts(self) -> bool:
-        """Whether there are verdicts to compare with. That needs one sample for each question."""
-        one_each = all(len(entry.replies) == 1 for entry in self.entries)
-        return one_each and any(entry.score is not None for entry in self.entries)
+def read_all(sources: Sequence[Source]) -> list[Replies]:
+    """The replies in these files and DataFrames."""
+    if folders := [source for source in sources if isinstance(source, Path) and source.is_dir()]:
+        raise BenchlibError(f"{folders[0]} holds no run. Name a table's file, or the benchmark by its name.")
+    return [replies for source in sources for replies in read(source)]
 
 
-def letter(value: object) -> str | None:
-    """`(B)` for `B` or `(B)`, and None for anything else."""
-    index = None if readers.is_null(value) else index_of(value)
-    return None if index is None else label(index)
-
-
-def reply_of(text: object, finish: object = None, reasoning: str = "") -> Reply:
-    """A stored reply. It counts as cut off if the file says so, if it fills an Excel cell or ends in reasoning."""
-    reply = imported(text)
-    if reply.finish:
-        return reply
-    ends_in_reasoning = bool(reply.reasoning) and not reply.text.strip() and finish is None
-    is_cut = fold(finish) in CUT or len(reply.raw) == EXCEL_CELL or ends_in_reasoning
-    return replace(reply, finish="length" if is_cut else None, reasoning=reply.reasoning or reasoning)
-
-
-def as_verdict(value: object) -> float | None:
-    """0 or 1, however a table spells it. None for anything else."""
-    text = str(value).strip().lower()
-    try:
-        number = float(text)
-    except ValueError:
-        return TRUTHS.get(text)
-    return number if number in (0, 1) else None
-
-
-def verdict(record: Record, name: str) -> float | None:
-    """The verdict in a column, or None for an empty cell."""
-    value = record.get(name)
-    if value is None or str(value).strip() in ("", *EMPTY_CELLS):
-        return None
-    if as_verdict(value) is None:
-        raise record.error(f"the verdict {name!r} must be 0, 1, true or false, not {str(value)[:40]!r}")
-    return as_verdict(value)
-
-
-def with_columns(record: Record, columns: Mapping[str, Any]) -> Record:
-    """The record with these columns added, or replaced."""
-    return Record({**columns_of(record, without=list(columns)), **columns}, record.place)
-
-
-def columns_of(record: Record, without: Sequence[str] = ()) -> dict[str, Any]:
-    """A record's values under the names that its file gives them."""
-    left_out = {fold(name) for name in without}
-    return {record.names[name]: value for name, value in record.values.items() if name not in left_out}
-
-
-def read(records: Sequence[Record], origin: Path, name: str) -> list[Results]:
-    """The table's results: one for each value of its column `model`, or else one under this name."""
+def read(source: Source, repeats: bool = False) -> list[Replies]:
+    """The replies of each model in a table. With `repeats`, an id that comes again is a further sample."""
+    origin = FRAME if isinstance(source, pd.DataFrame) else source
+    records = list(tables.of_frame(source)) if isinstance(source, pd.DataFrame) else records_in(source)
+    if not records:
+        raise NoReplies(f"{origin}: holds no replies.")
+    records, about = presets.applied(records, origin)
     by_model: dict[str, list[Record]] = {}
     for record in records:
-        by_model.setdefault(record.text("model", default=name), []).append(record)
-    return [
-        Results(origin, TOOL, model, name, entries(rows), notes=notes(rows))
-        for model, rows in by_model.items()
-    ]
+        by_model.setdefault(record.text("model", default=about.model), []).append(record)
+    return [_filled(replace(about, model=model), rows, repeats) for model, rows in by_model.items()]
 
 
-def notes(records: Sequence[Record]) -> list[str]:
-    """Says which column was read, if several could hold the replies."""
-    read_from, *others = _columns(records, REPLIES)
-    if not others:
-        return []
-    return [f"The replies are those in the column {read_from!r}, and not those in {first_few(others)}."]
+def in_folder(folder: Path, must_read: Callable[[Path], bool] = lambda path: False) -> list[Replies]:
+    """The replies in the tables at any depth. VLMEvalKit keeps links to its files, and copies without verdicts."""
+    paths = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in tables.SUFFIXES]
+    found = []
+    for path in {path.resolve(): path for path in paths if path.is_file()}.values():
+        try:
+            if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts):
+                found += read(path)
+        except BenchlibError as error:
+            if must_read(path):
+                raise
+            if not isinstance(error, NoReplies):
+                say(f"Passed over: {error}")
+
+    def content(replies: Replies) -> tuple[Any, ...]:
+        return replies.model, replies.title, {row.task_id: row.reply for row in replies.rows}
+
+    judged = [one for one in found if any("their_score" in row.labels for row in one.rows)]
+    repeated = list(map(content, judged))
+    return [one for one in found if one in judged or content(one) not in repeated]
 
 
-def entries(records: Sequence[Record], ids: Sequence[str] = IDS) -> list[Entry]:
-    """An entry for each question. Rows with the same id and another `sample` are its samples."""
-    id_column = _required(records, ids, "ids", such_as="id")
-    reply_column = _required(records, REPLIES, "replies", such_as="reply")
-    verdict_column = _verdict_column(records)
-    of_the_reply = [id_column, verdict_column or "", *ABOUT_A_REPLY]
-    found: dict[str, Entry] = {}
-    places: dict[tuple[str, str], str] = {}
+def records_in(path: Path) -> list[Record]:
+    """A file's rows, also where a JSON file holds them all in one object."""
+    for endings, cause in NOT_READ.items():
+        if path.name.lower().endswith(endings):
+            raise NoReplies(f"{path}: {cause}.")
+    records = []
+    for record in tables.rows(path, [*IDS, *REPLIES, "question", "answer", "category"]):
+        record.values.pop("image", None)  # grading needs none, and they can be nearly all of the file
+        records.append(record)
+    if len(records) > 1 or not records or path.suffix.lower() not in tables.JSON_SUFFIXES:
+        return records
+    [whole] = records
+    is_by_column = whole.has(*REPLIES) and isinstance(whole.get(*REPLIES), dict)  # as pandas writes it
+    if presets.is_lmms_eval(whole) or (whole.has(*IDS, *REPLIES) and not is_by_column):
+        return records
+    parts = {name: whole.get(name) for name in ("logs", "val", "test")}  # lmms-eval's first versions; BLINK
+    if lists := {name: rows for name, rows in parts.items() if isinstance(rows, list)}:
+        entries = ((name, *entry) for name, rows in lists.items() for entry in enumerate(rows, 1))
+        return [tables.record(row, f"{path}, {name} entry {number}") for name, number, row in entries]
+    _, content = readers.read_json(path)[0]
+    if not isinstance(content, dict):
+        return records
+    if is_by_column:
+        content = pd.DataFrame(
+            {name: part for name, part in content.items() if isinstance(part, dict)}
+        ).to_dict("index")
+    rows = {key: row if isinstance(row, dict) else {"prediction": row} for key, row in content.items()}
+    return [tables.record({"id": key, **row}, f"{path}, {key}") for key, row in rows.items()]
+
+
+def _filled(replies: Replies, records: Sequence[Record], repeats: bool) -> Replies:
+    """One model's replies, with a row for each text in the records."""
+    header = {name: spelling for record in records for name, spelling in record.names.items()}
+    id_column, *_ = _required(header, IDS, "id", records[0])
+    column, *unread = _required(header, REPLIES, "reply", records[0])
+    possible = [name for name in POSSIBLE_VERDICTS if _holds_verdicts(records, name)]
+    verdicts = [name for name in (*VERDICTS, *possible) if name in header][:1]
+    rows, places = [], dict[tuple[str, str], str]()
     for record in records:
-        task_id = record.text(id_column).strip()
-        sample = record.text("sample", default="")
-        if (task_id, sample) in places:
+        task_id, sample = record.text(id_column).strip(), record.text("sample", default="")
+        if not repeats and (task_id, sample) in places:
             raise record.error(
                 f"a second reply to {task_id}, after that of {places[task_id, sample]}. "
                 "Tell several replies apart by a column 'model' or 'sample'"
             )
         places[task_id, sample] = record.place
-        text = None if record.get(reply_column) is None else record.text(reply_column, default="")
-        reply = reply_of(text, record.get(*FINISHES), record.text(*REASONING, default=""))
-        score = verdict(record, verdict_column) if verdict_column else None
-        if task_id in found:
-            found[task_id] = replace(found[task_id], replies=[*found[task_id].replies, reply])
-        else:
-            question = Record({**columns_of(record, without=of_the_reply), "index": task_id}, record.place)
-            found[task_id] = Entry(task_id, question, [reply], score)
-    return list(found.values())
+        key, said = letter(record.get("answer")), record.get(column)
+        labels = _labels(record, verdicts, key)
+        for text in said if isinstance(said, list) else [said]:
+            rows.append(Stored(task_id, reply_of(text, record), labels=labels, key=key, record=record))
+    if not rows:
+        raise NoReplies(f"{replies.origin}: holds no replies.")
+    rows, notes = list(numbered(rows)), list(replies.notes)
+    if unread and column != "full_prediction":
+        notes.append(f"The replies are those in the column {column!r}, and not those in {first_few(unread)}.")
+    if verdicts and any(row.sample for row in rows):
+        notes.append("The file's verdicts are left out, since it has several replies to a question.")
+        rows = [row._replace(labels=_labels(row.record, [], None)) for row in rows]
+    theirs = replies.theirs or (presets.theirs("the other tool") if verdicts else {})
+    return replace(replies, rows=rows, notes=notes, theirs=theirs)
 
 
-def _columns(records: Sequence[Record], names: Sequence[str]) -> list[str]:
-    """Those of the names that the table has."""
-    return [name for name in names if any(record.has(name) for record in records)]
+def _required(header: Mapping[str, str], names: Sequence[str], role: str, first: Record) -> list[str]:
+    if found := [name for name in names if name in header]:
+        return found
+    plural, columns = "ids" if role == "id" else "replies", first_few(list(header.values()), 20)
+    raise NoReplies(f"{first.place}: no column of {plural}. Call it {role!r}. The columns are {columns}.")
 
 
-def _required(records: Sequence[Record], names: Sequence[str], what: str, such_as: str) -> str:
-    columns = _columns(records, names)
-    if not columns:
-        raise records[0].error(
-            f"no column of {what}. Call it {such_as!r}. "
-            f"The columns are {first_few(list(records[0].names.values()), 20)}"
-        )
-    return columns[0]
+def _holds_verdicts(records: Sequence[Record], name: str) -> bool:
+    verdicts = {as_verdict(value) for record in records if (value := record.values.get(name)) is not None}
+    return bool(verdicts) and None not in verdicts
 
 
-def _verdict_column(records: Sequence[Record]) -> str | None:
-    def holds_verdicts(name: str) -> bool:
-        verdicts = {as_verdict(record.get(name)) for record in records if record.get(name) is not None}
-        return bool(verdicts) and None not in verdicts
+def _labels(record: Record, verdicts: Sequence[str], key: str | None) -> dict[str, Any]:
+    """What the other tool said, and what is needed to average that as it does."""
+    labels = {
+        name: value for name, value in record.values.items() if name.startswith("their_") or name == "split"
+    }
+    said = record.text(*verdicts, default="") if verdicts else ""
+    if as_verdict(said) is None and fold(said) not in ("", "nan", "<na>"):
+        raise record.error(f"the verdict {verdicts[0]!r} must be 0, 1, true or false, not {said[:40]!r}")
+    return given(labels | {"their_score": as_verdict(said), "their_answer": key if verdicts else None})
 
-    columns = [*_columns(records, VERDICT_COLUMNS), *filter(holds_verdicts, POSSIBLE_VERDICTS)]
-    return columns[0] if columns else None
+
+def reply_of(text: object, record: Record) -> Reply:
+    """A stored reply. It counts as cut off if the file says so, if it fills an Excel cell or ends in reasoning."""
+    if readers.is_null(text):
+        return Reply(finish=FAILED)
+    if isinstance(text, list | dict):
+        raise record.error("a reply must be text")
+    reply, finish = Reply(str(text)), record.get(*FINISHES)
+    ends_in_reasoning = bool(reply.reasoning) and not reply.text.strip() and finish is None
+    is_cut = fold(finish) in CUT or len(reply.raw) == MAX_EXCEL_CELL or ends_in_reasoning
+    known = {
+        "finish": "length" if is_cut else "refusal" if finish == "refusal" else None,
+        "reasoning": reply.reasoning or record.text(*REASONING, default="") or None,
+        **record.values.get(presets.TOKENS, {}),
+    }
+    return replace(reply, **given(known)) if given(known) else reply
+
+
+def question_in(row: Stored) -> dict[str, Any]:
+    """The columns of a row that are about its question, with its id as `index`."""
+    values = row.record.values
+    left_out = {*OF_THE_REPLY, presets.TOKENS, next(name for name in IDS if name in values)}
+    kept = [name for name in values if name not in left_out and not name.startswith("their_")]
+    return {row.record.names[name]: values[name] for name in kept} | {"index": row.task_id}

@@ -69,9 +69,8 @@ def test_a_failed_request_counts_only_under_the_authors_protocol(stored):
 def test_answers_in_a_form_that_cannot_score_are_named(category, said, protocol, told, caplog):
     file = write("m.json", {f"val_{category}_{number}": said for number in (1, 2)})
     bl.grade("blink", file, data=hub_copy("data", {category: 2}), protocol=protocol, out="run")
-    assert told in caplog.text
     assert told in " ".join(frames.manifest("run")["notes"])
-    assert bool(caplog.text) == bool(told)
+    assert bool(caplog.text) == ("indices" in told)
 
 
 def test_flat_predictions_to_own_questions():
@@ -121,7 +120,7 @@ def test_flat_predictions_find_their_key(monkeypatch):
         ('{"val": [', "line 1: not valid JSON"),
         ({"val": []}, "holds no replies"),
         ({"val": [3]}, "val entry 1: expected an object"),
-        ({"val": [{"idx": "val_Jigsaw_1"}]}, "val entry 1: neither"),
+        ({"val": [{"idx": "val_Jigsaw_1"}]}, "val entry 1: no column of replies"),
         ([row("val_Jigsaw_1", "A")] * 2, "entry 2: a second reply"),
         ([row("val_Jigsaw_1", "A", answer="left")], "entry 1: the answer must be a letter"),
     ],

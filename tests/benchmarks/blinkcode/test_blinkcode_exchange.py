@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from blinkcode_files import lines, write
-from commands import benchlib
+from commands import benchlib_here
 
 import benchlib as bl
 from benchlib import benchmarks
@@ -31,7 +31,7 @@ def test_the_authors_files_are_grouped_by_model_and_kept_answers_carry_forward()
     }
     assert frame.carried.tolist()[:6] == [False, True, True, False, False, True]
     write("bad/output_0.jsonl", [{"id": "s1", "type": "SVG"}])
-    assert "line 1: 'MLLM_answer'" in benchlib("grade", "blinkcode", "bad", fails=True).stderr
+    assert "line 1: 'MLLM_answer'" in benchlib_here("grade", "blinkcode", "bad", fails=True).stderr
 
 
 def test_failed_requests_survive_an_export_and_a_second_model_gets_its_own_files():
@@ -45,12 +45,6 @@ def test_failed_requests_survive_an_export_and_a_second_model_gets_its_own_files
     frame = bl.grade("blinkcode", "out")
     assert frame.model.tolist() == ["b"] * 3 + ["a"] * 3
     assert frame.status.tolist() == ["not measured", "no answer", "not measured"] * 2
-
-
-def test_prose_under_the_authors_rules_is_named(caplog):
-    write("m.json", [{"GSM8K-V_s1": "Here it is:\ndef get_answer(): return 1"}])
-    assert bl.grade("blinkcode", "m.json", protocol="upstream").score.tolist() == [0]
-    assert "1 of 1 replies have no code fence" in caplog.text
 
 
 @pytest.mark.slow

@@ -32,9 +32,10 @@ def test_a_flat_file_is_graded():
 
 
 @pytest.mark.slow
-def test_bare_code_under_the_authors_rules_is_named(caplog):
-    assert bl.grade("humaneval-v", saved({"w1": right()}), protocol="upstream").score.tolist() == [0]
-    assert "1 of 1 replies have no code fence" in caplog.text
+def test_bare_code_under_the_authors_rules_is_named():
+    frame = bl.grade("humaneval-v", saved({"w1": right()}), protocol="upstream", out="run")
+    assert frame.score.tolist() == [0]
+    assert "1 of 1 replies have no code fence" in " ".join(frame.attrs["manifests"]["run"]["notes"])
 
 
 @pytest.mark.slow

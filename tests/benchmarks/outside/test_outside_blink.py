@@ -36,7 +36,7 @@ def test_a_file_without_blinks_ids_is_graded_by_its_own_questions():
 
 def test_rotated_copies_are_sent_to_mcq():
     rows = [row(number, "B", image_path="val_Jigsaw_1_1.jpg") for number in (1, 1_000_001)]
-    with pytest.raises(bl.BenchlibError, match=r"asks val_Jigsaw_1 2 times.*grade mcq"):
+    with pytest.raises(bl.BenchlibError, match=r"a second reply to val_Jigsaw_1.*grade mcq"):
         bl.grade("blink", save("m_BLINK_circular.tsv", rows))
 
 

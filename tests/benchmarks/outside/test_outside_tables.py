@@ -10,6 +10,7 @@ from outside_files import notes, row, save
 from tiny import tiny
 
 import benchlib as bl
+from benchlib.benchmarks.outside import plain
 
 CLEAN = 'id,reply,hit\n1,B,1\n2,"A cat, I think.",1\n007,None,0\n'
 
@@ -95,10 +96,10 @@ def test_the_column_that_was_read_is_named_if_there_are_several():
 def test_a_column_of_images_is_not_kept_in_memory():
     path = save("m_Set.tsv", [row(number, "B", image="QUJD" * 100_000) for number in range(50)])
     tracemalloc.start()
-    [results] = bl.outside.read(path)
+    [replies] = plain.read(path)
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert len(results.entries) == 50 and kept < path.stat().st_size / 10
+    assert len(replies.rows) == 50 and kept < path.stat().st_size / 10
 
 
 def test_replies_that_are_indices_get_a_caution():
@@ -130,3 +131,39 @@ def test_ids_and_replies_alone_need_data_and_a_pickle_is_not_opened():
     pd.DataFrame([row(1, "B")]).to_pickle("m_Set.pkl")
     with pytest.raises(bl.BenchlibError, match="a pickle can run code"):
         bl.grade("mcq", "m_Set.pkl")
+
+
+def test_an_inspect_log_is_named_for_what_it_is():
+    Path("run.eval").write_bytes(b"PK\x03\x04")
+    for benchmark in ("mcq", "blink", "humaneval-v", "blinkcode", tiny()):
+        with pytest.raises(bl.BenchlibError, match="an Inspect log"):
+            bl.grade(benchmark, "run.eval")
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [(None, 0), (1, 0), (0, 1)])
+def test_ids_that_count_from_another_number_are_refused(ours, theirs):
+    questions = pd.DataFrame({"question": list("wxyz"), "A": "yes", "B": "no", "answer": list("ABAB")})
+    (questions if ours is None else questions.assign(id=range(ours, ours + 4))).to_csv("set.csv", index=False)
+    replies = pd.DataFrame({"id": range(theirs, theirs + 4), "reply": list("ABAB")})
+    with pytest.raises(bl.BenchlibError, match=f"its ids count from {theirs}"):
+        bl.grade("mcq", replies, data="set.csv")
+    aligned = replies.assign(id=replies.id + 1 - 2 * theirs)
+    assert bl.grade("mcq", aligned, data="set.csv").score.tolist() == [1] * 4
+    assert bl.grade("mcq", aligned[1:], data="set.csv").score.tolist() == [1] * 3
+
+
+@pytest.mark.parametrize("choice", ["Connection timeout", "Server error", "Request timed out.", "Error"])
+def test_a_choice_that_sounds_like_a_failure_is_graded(choice):
+    said = [f"B. {choice}", choice, "Failed to obtain answer via API."]
+    table = pd.DataFrame([row(number, text, B=choice) for number, text in enumerate(said)])
+    for source, out in [(table, "out"), ("out", None)]:
+        assert bl.grade("mcq", source, out=out).status.tolist() == ["correct", "correct", "not measured"]
+
+
+@pytest.mark.parametrize("pictures", [{"image": "gone.png"}, {"image": "../own.png"}, {"photo": "a.png"}])
+def test_stored_replies_are_graded_without_their_pictures(pictures):
+    pd.read_csv("pets.csv", dtype=str, keep_default_na=False).assign(**pictures).to_csv(
+        "pets.csv", index=False
+    )
+    Path("mine.csv").write_text(CLEAN)
+    assert graded("mine.csv") == [["007", 1, 0], ["1", 1, 1], ["2", 0, 1]]

@@ -27,7 +27,7 @@ def test_a_file_without_verdicts_has_no_walk_but_the_score_as_the_tool_counts():
     frame = bl.grade("mcq", save("m_Pets.xlsx", [row(1, "B"), row(2, FAILURE)]))
     assert "their_score" not in frame
     assert bl.outside.remarks(frame) == [
-        "m, Pets: Counted as VLMEvalKit does (failed requests as wrong), the score is 50.00."
+        "m, Pets: As the mean over questions, with failed requests as wrong, benchlib's score is 50.00."
     ]
     with pytest.raises(bl.BenchlibError, match="no `their_score`"):
         bl.outside.walk(frame)
@@ -43,8 +43,8 @@ def test_a_file_without_verdicts_has_no_walk_but_the_score_as_the_tool_counts():
     ],
 )
 def test_the_model_and_the_set_are_named_by_the_file(path, model, title):
-    [results] = bl.outside.read(save(path, ROWS))
-    assert (results.model, results.title) == (model, title)
+    frame = bl.grade("mcq", save(path, ROWS))
+    assert (frame.model[0], frame.data[0]) == (model, title)
 
 
 def test_the_names_can_be_given_and_the_set_is_never_called_blink():
@@ -144,11 +144,11 @@ def test_a_faulty_row_of_the_tools_is_left_out_and_named():
 def test_cv_bench_is_averaged_over_its_sources_under_any_name():
     rows = [row(1, "B", source="COCO"), row(2, "A", source="ADE20K"), row(3, "A", source="ADE20K")]
     [remark] = bl.outside.remarks(bl.grade("mcq", pd.DataFrame(rows)))
-    assert remark.endswith("(the mean of each source's mean), the score is 50.00.")
+    assert "the mean of each source's mean" in remark and remark.endswith("score is 50.00.")
 
 
 def test_the_file_of_scores_points_to_that_of_replies():
-    with pytest.raises(bl.BenchlibError, match=r"holds only scores.*m_Set\.xlsx"):
+    with pytest.raises(bl.BenchlibError, match=r"holds only scores.*\.xlsx"):
         bl.grade("mcq", save("m_Set_acc.csv", [{"split": "none", "Overall": 0.5}]))
 
 
@@ -174,7 +174,7 @@ def test_the_real_mmmu_file_imports_whole(real):
     kinds = pd.read_excel(real / "qwen_chat_MMMU_DEV_VAL.xlsx").question_type.value_counts()
     assert frame.score.count() == len(frame) == kinds["multiple-choice"]
     assert f"Left out: {kinds['open']} questions" in notes(frame)
-    assert all(remark.endswith("on the multiple-choice questions.") for remark in bl.outside.remarks(frame))
+    assert [remark[-6:] for remark in bl.outside.remarks(frame)] == ["27.66.", "34.59."]
 
 
 def test_the_real_cv_bench_file_is_within_a_point_of_the_tools_figure(real):
@@ -183,7 +183,7 @@ def test_the_real_cv_bench_file_is_within_a_point_of_the_tools_figure(real):
     ours = frame.groupby("source").score.mean().mean()
     assert frame.score.count() == 1438 and ours == pytest.approx(theirs, abs=0.01)
     [remark] = bl.outside.remarks(frame)
-    assert f"the score is {100 * ours:.2f}" in remark and f"reports {100 * theirs:.2f}" in remark
+    assert f"score is {100 * ours:.2f}" in remark and f"reports {100 * theirs:.2f}" in remark
 
 
 def test_the_real_mmstar_file_gives_the_tools_figure_and_the_walk_all_of_the_difference(real):
@@ -196,3 +196,25 @@ def test_the_real_mmstar_file_gives_the_tools_figure_and_the_walk_all_of_the_dif
     assert moved(frame) == {
         "replies read differently": frame.task_id[frame.score != frame.their_score].tolist()
     }
+
+
+def test_mmvp_is_counted_by_pairs_as_the_tool_does():
+    rows = [row(number, said, hit=int(said == "B")) for number, said in enumerate("BBBAABBB", 1)]
+    steps = bl.outside.walk(bl.grade("mcq", save("m_MMVP_openai_result.tsv", rows)))
+    assert steps.score.iloc[[0, -1]].tolist() == [0.5, 0.75] and steps.change.iloc[-1] == 0.25
+    [remark] = bl.outside.remarks(bl.grade("mcq", save("m_MMVP.tsv", pd.DataFrame(rows).drop(columns="hit"))))
+    assert "pairs with both right" in remark and "benchlib's score is 50.00" in remark
+
+
+def test_a_file_of_scores_whose_categories_differ_by_a_tab_gives_its_overall():
+    save("m_Set_acc.csv", [{"split": "none", "Overall": 0.25, "maps": 0, "maps\t": 0.5}])
+    [remark] = bl.outside.remarks(bl.grade("mcq", save("m_Set.tsv", [row(1, "B")])))
+    assert remark.endswith("reports 25.00.")
+
+
+def test_the_headline_of_a_real_file_with_rotated_copies_needs_all_of_them_right(shared):
+    path = shared / "rotated" / "vila_13b_CCBench.xlsx"
+    [run] = json.loads(benchlib_here("grade", "mcq", path, "--json", "--out", "out").stdout)
+    assert run["tasks"] == 510 and run["score"] == pytest.approx(0.2333, abs=0.01)
+    assert set(bl.results("out").copy_of.value_counts()) == {4}
+    assert pd.read_csv("out/tables/scores.csv").tasks.item() == 510

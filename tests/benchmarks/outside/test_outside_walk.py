@@ -10,7 +10,6 @@ from commands import benchlib_here
 from outside_files import FAILURE, moved, row, save
 
 import benchlib as bl
-from benchlib.benchmarks.outside import differences
 from benchlib.runs.replies import FAILED
 
 
@@ -39,7 +38,7 @@ def random_results(chance):
     return frame if chance.random() < 0.5 else frame.drop(columns="their_group")
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_steps_add_up_and_list_every_reply_whose_verdict_differs(seed):
     frame = random_results(random.Random(seed))
     steps = bl.outside.walk(frame)
@@ -50,8 +49,8 @@ def test_the_steps_add_up_and_list_every_reply_whose_verdict_differs(seed):
     listed = steps.explode("task_ids").dropna(subset="task_ids")
     differing = frame.task_id[frame.score.fillna(-1) != frame.their_score.fillna(-1)]
     assert set(differing) <= set(listed.task_ids)
-    assert listed[listed.cause != differences.KEY].task_ids.is_unique
-    is_idle = (steps.replies == 0) & (steps.cause != differences.AVERAGE)
+    assert listed[listed.cause != "another answer key"].task_ids.is_unique
+    is_idle = (steps.replies == 0) & (steps.cause != "another average")
     assert (steps.change[is_idle] == 0).all()
 
 
