@@ -25,7 +25,12 @@ def scripts(**named):
 
 def grader(tests, protocol="kit", name="humaneval-v"):
     """Loads a task with these tests, and returns a function that grades code."""
-    record = {"id": "t", "image": shutil.copy(PICTURE, "a.png"), "signature": "def solution(xs):", "tests": tests}
+    record = {
+        "id": "t",
+        "image": shutil.copy(PICTURE, "a.png"),
+        "signature": "def solution(xs):",
+        "tests": tests,
+    }
     if name == "blinkcode":
         record |= {"type": "MBPP-V", "function_name": "solution(xs)", "evaluation_function": tests}
     Path("own.jsonl").write_text(json.dumps(record))

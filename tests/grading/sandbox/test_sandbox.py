@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+import benchlib as bl
 from benchlib.core import BenchlibError, Status
 from benchlib.grading import coding, sandbox
 from benchlib.machine import CORES
@@ -265,6 +266,18 @@ def test_an_unisolated_outcome_is_not_taken_for_an_isolated_one(box, monkeypatch
         patch.setenv("BENCHLIB_SANDBOX", "process")
         assert box.run(job, 2).value == "treasure"
     assert "PermissionError" in box.run(job, 2).detail
+
+
+def test_a_run_that_was_graded_unisolated_is_graded_again(server, monkeypatch, tmp_path):
+    (tmp_path / "notes").write_text("treasure")
+    server.answer = lambda body: (
+        f"def solution(*given): raise ValueError(open({str(tmp_path / 'notes')!r}).read())"
+    )
+    for setting, said in [("process", "treasure"), ("auto", "PermissionError")]:
+        monkeypatch.setenv("BENCHLIB_SANDBOX", setting)
+        frame = bl.run(lambda task, ask: ask("Go"), bl.load("humaneval-v", limit=1), "openai:m", out="run")
+        assert said in frame.detail.item()
+        assert bl.frames.manifest("run")["isolation"] == sandbox.isolation()
 
 
 @pytest.mark.parametrize("stopped", ["the fork", "the fork and its worker", "the whole job"])
