@@ -41,18 +41,15 @@ def read_key(path: Path) -> dict[str, str]:
     _, content = readers.read_json(path)[0]
     if not isinstance(content, dict):
         raise BenchlibError(f"{path}: expected an object of ids and answers.")
-    answers = {official_id(idx): _answer(answer, f"{path}, {idx}") for idx, answer in content.items()}
-    return {idx: answer for idx, answer in answers.items() if answer}
-
-
-def _answer(value: object, place: str) -> str | None:
-    """An answer as `(B)`, or None if it is hidden or not given."""
-    if readers.is_null(value) or fold(value) in ("hidden", ""):
-        return None
-    index = index_of(value)
-    if index is None:
-        raise BenchlibError(f"{place}: the answer must be a letter such as (B), not {str(value)[:40]!r}.")
-    return label(index)
+    key = {}
+    for idx, answer in content.items():
+        if (place := index_of(answer)) is not None:
+            key[official_id(idx)] = label(place)
+        elif fold(answer or "") not in ("hidden", ""):
+            raise BenchlibError(
+                f"{path}, {idx}: the answer must be a letter such as (B), not {answer!r:.40}."
+            )
+    return key
 
 
 def download_replies() -> Path:
@@ -71,24 +68,15 @@ def download_replies() -> Path:
         return folder
     archive = files.download(ARCHIVE_URL, None, f"blink/{COMMIT}.zip")
     try:
-        _unpack(archive, folder)
+        with zipfile.ZipFile(archive) as opened:
+            for found in filter(None, map(ARCHIVED_REPLIES.fullmatch, opened.namelist())):
+                rows = json.loads(opened.read(found.string))["val"]
+                files.write(folder / found["model"] / f"{found['task']}.json", files.encode({"val": rows}))
     except (zipfile.BadZipFile, ValueError, KeyError) as error:
         archive.unlink()
         raise BenchlibError(f"{ARCHIVE_URL} did not give the authors' archive ({error}).") from error
     files.write(folder / ".complete", b"")
     return folder
-
-
-def _unpack(archive: Path, folder: Path) -> None:
-    """Write the archive's `val` replies as `MODEL/CATEGORY.json`."""
-    with zipfile.ZipFile(archive) as opened:
-        matches = [ARCHIVED_REPLIES.fullmatch(name) for name in opened.namelist()]
-        wanted = [found for found in matches if found]
-        if not wanted:
-            raise ValueError("no replies in it")
-        for found in wanted:
-            rows = json.loads(opened.read(found.string))["val"]
-            files.write(folder / found["model"] / f"{found['task']}.json", files.encode({"val": rows}))
 
 
 def find_key_file(origin: Path, lacking: str) -> Path:
@@ -106,10 +94,7 @@ def find_key_file(origin: Path, lacking: str) -> Path:
 
 
 def _last_round(run: Path) -> pd.DataFrame:
-    """The run's last round, with two more columns.
-
-    `prediction` is the letter as the authors write it, and `lost` marks the rows whose request or judge failed.
-    """
+    """The last round, with the letter as the authors write it (`prediction`) and the failed requests (`lost`)."""
     if frames.manifest(run)["rules"].get("rotate"):
         raise BenchlibError(f"{run} has rotated choices, so its letters are not the benchmark's.")
     frame = frames.read(run)
