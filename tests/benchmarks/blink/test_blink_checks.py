@@ -24,7 +24,7 @@ def test_different_reflectance_keys_are_pointed_out():
     assert list(blink.averages(frame[frame.model == "new"]).score) == pytest.approx([0.5, 1 / 135, 1])
     other = bl.grade("blink", "models/old", data=hub_copy("data", {REFLECTANCE: 134}), out="run")
     assert other.score.mean() == 0.5
-    assert any("67 answers in the files differ" in note for note in frames.manifest("run")["notes"])
+    assert any("67 answers in the file differ" in note for note in frames.manifest("run")["notes"])
 
 
 def test_the_random_baseline():
