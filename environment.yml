@@ -31,7 +31,6 @@ dependencies:
   - scipy
   - seaborn
   - tqdm
-  - urllib3
   # `local:` models. The solver picks a CUDA build of pytorch where there is a GPU.
   - accelerate
   - num2words

@@ -54,7 +54,7 @@ def records(text: str) -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(BenchlibError):
         path = Path(folder, "file")
         path.write_text(text)
-        readers.read_records(path)
+        list(readers.json_records(path))
 
 
 def seconds(function: Callable[[str], object], pattern: str, size: int) -> float:

@@ -34,25 +34,16 @@ def is_json(path: Path) -> bool:
 
 
 def task_file(path: Path, expected: str, names: Sequence[str] = ()) -> Path:
-    """The file of tasks that a path means: the path itself, or the one task file in that folder.
-
-    A benchmark whose file has a fixed name gives the `names` to try, in order. `expected` completes the
-    error "FOLDER: expected ...", without a full stop.
-    """
-    if path.is_file():
-        return path
-    for name in names:
-        if (path / name).is_file():
-            return path / name
-    candidates = [] if names else json_files(path.iterdir())
-    called_tasks = [file for file in candidates if file.stem.lower() == "tasks"]
-    json_lines = [file for file in candidates if file.suffix.lower() == ".jsonl"]
-    found = called_tasks or json_lines or candidates
-    if not found:
-        raise BenchlibError(f"{path}: expected {expected}.")
-    if len(found) > 1:
+    """The path itself, or in that folder the first of these `names`, or else its one file of tasks."""
+    for file in [path, *(path / name for name in names)]:
+        if file.is_file():
+            return file
+    found = [] if names else json_files(path.iterdir())
+    called_tasks = [file for file in found if file.stem.lower() == "tasks"]
+    found = called_tasks or [file for file in found if file.suffix.lower() == ".jsonl"] or found
+    if len(found) != 1:
         listed = ", ".join(file.name for file in found)
-        raise BenchlibError(f"{path}: expected {expected}, but found {listed}.")
+        raise BenchlibError(f"{path}: expected {expected}{f', but found {listed}' if found else ''}.")
     return found[0]
 
 
@@ -62,7 +53,7 @@ def json_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def hub_records(path: Path, split: str) -> list[Record] | None:
-    """A split of a Hugging Face data set, or None if there is none: `readers.read_records` reads JSON."""
+    """A split of a Hugging Face data set, or None if there is none."""
     rows = hub.rows(path, split)
     if rows is None:
         return None
@@ -77,18 +68,12 @@ def image_values(record: Record, *names: str) -> list[Any]:
         listed = given if isinstance(given, list) else [given]
         values += [value for value in listed if _is_given(value) and value not in values]
     unnumbered = dict(enumerate(values, 1))
-    for number, name in numbered_fields(record, *names):
+    matches = [re.fullmatch(rf"(?:{'|'.join(names)})_?(\d+)", name) for name in record.values]
+    for number, name in sorted((int(found[1]), found.string) for found in matches if found):
         value = record.get(name)
-        if value != unnumbered.get(number):  # some files give the first image as both `image` and `image_1`
+        if _is_given(value) and value != unnumbered.get(number):  # `image` may be given again as `image_1`
             values.append(value)
     return values
-
-
-def numbered_fields(record: Record, *names: str) -> list[tuple[int, str]]:
-    """The fields such as `NAME_2` or `NAME2` that have a value, each behind its number, in order."""
-    pattern = re.compile(rf"({'|'.join(names)})_?(?P<number>\d+)")
-    matches = [pattern.fullmatch(name) for name in record.values if _is_given(record.get(name))]
-    return sorted((int(found["number"]), found.string) for found in matches if found)
 
 
 def _is_given(value: Any) -> bool:

@@ -102,7 +102,7 @@ def from_record(
     if isinstance(value, bytes):
         return value
     if not isinstance(value, str):
-        raise record.error("each diagram or image must be given by its path, or as base64")
+        raise record.error("an image is missing, or is not given by its path or as base64")
     try:
         if encoded := BASE64.match(value):
             return base64.b64decode(value[encoded.end() :] + "==")  # some files leave out the padding

@@ -52,19 +52,19 @@ def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
         raise BenchlibError(f"{path}: {not_text}.") from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    return "".join(read_lines(path, encoding))
+def read_text(path: Path) -> str:
+    return "".join(read_lines(path))
 
 
-def read_json(path: Path, encoding: str | None = None) -> list[tuple[int, Any]]:
-    """The values of a JSON or JSON Lines file, each with the line on which it starts."""
-    if values := list(_json_values(path, encoding)):
-        return values
+def read_json(path: Path) -> Any:
+    """The value of a JSON file, or the first one of JSON Lines."""
+    for _, value in _json_values(path):
+        return value
     raise BenchlibError(f"{path}: the file is empty.")
 
 
-def _json_values(path: Path, encoding: str | None) -> Iterator[tuple[int, Any]]:
-    """A line at a time. From the first line that is not one whole value, the rest is read at once."""
+def _json_values(path: Path, encoding: str | None = None) -> Iterator[tuple[int, Any]]:
+    """Each with its line. From the first line that is not one whole value, the rest is read at once."""
     lines = read_lines(path, encoding)
     for number, line in enumerate(lines, 1):
         try:
@@ -103,10 +103,6 @@ def json_records(path: Path, encoding: str | None = None) -> Iterator["Record"]:
     if len(top) == 1 and isinstance(entries, list):
         return (Record(entry, f"{path}, entry {number}") for number, entry in enumerate(entries, 1))
     return (Record(value, f"{path}, line {line}") for line, value in itertools.chain(top, values))
-
-
-def read_records(path: Path, encoding: str | None = None) -> list["Record"]:
-    return list(json_records(path, encoding))
 
 
 def read_mapping(path: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchlib.errors import BenchlibError, first_few
+from benchlib.errors import BenchlibError, counted, first_few
 from benchlib.files import readers, workbooks
 from benchlib.files.readers import Record, fold
 from benchlib.files.workbooks import Row
@@ -151,10 +151,11 @@ def _split(path: Path, lines: Iterable[str], separator: str, above: int) -> Iter
     try:
         for number, cells in enumerate(reader, above + 1):
             width = width or len(cells)
-            if any(cell.strip() for cell in cells[width:]):
+            is_rest_of_a_cell = len(cells) == 1 and " " in cells[0].strip()  # an id alone has no spaces
+            if is_rest_of_a_cell or any(cell.strip() for cell in cells[width:]):
                 raise BenchlibError(
-                    f"{path}, row {number}: {len(cells)} cells, but the header has {width}. "
-                    f"A cell that holds {separator!r} needs double quotes around it."
+                    f"{path}, row {number}: {counted(len(cells), 'cell')}, but the header has {width}. "
+                    f"A cell that holds {separator!r} or a line break needs double quotes around it."
                 )
             yield number, cells
     except csv.Error as error:

@@ -58,6 +58,10 @@ values = st.recursive(
 )
 
 
+def records_of(path):
+    return list(readers.json_records(path))
+
+
 def saved(content, name="Jigsaw.json"):
     Path(name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
     return Path(name)
@@ -79,13 +83,13 @@ def reads_or_names_the_file(read, path):
 def test_records_survive_any_way_of_saving(records, encoding, between):
     lines = [json.dumps(record, ensure_ascii=False) for record in records]
     text = between.join(lines) if between else f"[{', '.join(lines)}]"
-    assert [record.values for record in readers.read_records(saved(text.encode(encoding)))] == records
+    assert [record.values for record in records_of(saved(text.encode(encoding)))] == records
 
 
 @quick
 @given(st.binary(max_size=40) | st.text("[]{}:,\"'&*!-# \n1a", max_size=30).map(str.encode))
 def test_any_bytes(content):
-    for read in (readers.read_records, readers.read_mapping, images.read):
+    for read in (records_of, readers.read_mapping, images.read):
         reads_or_names_the_file(read, saved(content, "file.yaml"))
 
 
@@ -103,13 +107,13 @@ def test_any_json_as_tasks_or_replies(name, content):
 
 def test_limits():
     with pytest.raises(bl.BenchlibError, match="line 1: not valid JSON"):
-        readers.read_records(saved(b"[" * 200_000 + b"]" * 200_000))
+        records_of(saved(b"[" * 200_000 + b"]" * 200_000))
     with pytest.raises(bl.BenchlibError, match="nested too deeply"):
         readers.read_mapping(saved(b"code: &a [*a]", "prompts.yaml"))
     with open("huge.json", "wb") as sparse:
         sparse.truncate(readers.MAX_BYTES + 1)
     with pytest.raises(bl.BenchlibError, match="larger than the limit of 8 GB"):
-        readers.read_records(Path("huge.json"))
+        records_of(Path("huge.json"))
 
 
 @quick

@@ -20,6 +20,9 @@ LAYOUTS = {
     "header case": [[" ID", "Reply ", "NOTE"], *ROWS],
     "title": [["Replies, by id"], [], HEADER, *ROWS],
     "stated separator": [["sep=;"], HEADER, *ROWS],
+    "export details": [["Exported", "today"], ["Model", "m"], HEADER, *ROWS],
+    "group names": [["Task", "Result", ""], HEADER, *ROWS],
+    "empty columns": [["", *row, ""] for row in [HEADER, *ROWS]],
     "empty rows": [[], HEADER, ["", "", ""], ROWS[0], [], *ROWS[1:], ["", "", ""]],
     "joined files": [HEADER, ROWS[0], HEADER, *ROWS[1:]],
 }
@@ -105,6 +108,7 @@ def test_a_formula_without_a_value_is_named():
         ("t.csv", b"", "t.csv: the file is empty"),
         ("t.csv", b"x,y\n1,2\n", "t.csv: none of its first 30 rows names the columns"),
         ("t.csv", b"id,reply\n1,a\n2,a,b\n", "t.csv, row 3: 3 cells, but the header has 2"),
+        ("t.csv", b"id,reply\n1,Maybe B\nNo: it is A\n", "t.csv, row 3: 1 cell, but the header has 2"),
         ("t.csv", b'Title\nid,reply\n1,"a\n2,b\n', "t.csv, row 3: a double quote is not closed"),
         ("t.csv", b"id,reply,Reply\n1,a,b\n", "t.csv, row 1: two columns are called 'Reply'"),
         ("t.jsonl", b'{"id": 1}\n{"id": 2\n', "t.jsonl, line 2: not valid JSON"),

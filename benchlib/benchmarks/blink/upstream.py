@@ -38,7 +38,7 @@ KEY_FILE = "val_answers.json"
 
 def read_key(path: Path) -> dict[str, str]:
     """The answers of a key file by id, without the hidden ones."""
-    _, content = readers.read_json(path)[0]
+    content = readers.read_json(path)
     if not isinstance(content, dict):
         raise BenchlibError(f"{path}: expected an object of ids and answers.")
     key = {}

@@ -102,7 +102,7 @@ def records_in(path: Path) -> list[Record]:
     if lists := {name: rows for name, rows in parts.items() if isinstance(rows, list)}:
         entries = ((name, *entry) for name, rows in lists.items() for entry in enumerate(rows, 1))
         return [tables.record(row, f"{path}, {name} entry {number}") for name, number, row in entries]
-    _, content = readers.read_json(path)[0]
+    content = readers.read_json(path)
     if not isinstance(content, dict):
         return records
     if is_by_column:

@@ -115,9 +115,7 @@ def lmms_eval(lines: list[Record], origin: Path) -> Table:
     named = LOG_NAME.fullmatch(origin.stem)
     title, cap = named[1] if named else origin.stem, None
     with contextlib.suppress(BenchlibError, LookupError, TypeError):  # a log does not say what was cut
-        _, summary = readers.read_json(
-            origin.with_name(f"{origin.name.partition('_samples_')[0]}_results.json")
-        )[0]
+        summary = readers.read_json(origin.with_name(f"{origin.name.partition('_samples_')[0]}_results.json"))
         cap = summary["configs"][title]["generation_kwargs"]["max_new_tokens"]
     rows = [_sample(line, cap) for line in lines]
     has_own_ids = len({str(row["index"]) for row in rows if row["index"] is not None}) == len(rows)
