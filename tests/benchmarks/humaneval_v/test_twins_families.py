@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import pytest
@@ -18,7 +19,7 @@ from PIL import Image, ImageChops
 
 from benchlib import files
 from benchlib.benchmarks.humaneval_v.twins import FAMILIES, count_and_seed, drawing, grids
-from benchlib.benchmarks.humaneval_v.twins.canvas import WHITE, Canvas
+from benchlib.benchmarks.humaneval_v.twins.canvas import WHITE
 
 each_family = pytest.mark.parametrize("number", range(len(FAMILIES)), ids=[one.name for one in FAMILIES])
 GRID = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
@@ -144,11 +145,11 @@ def test_the_diagrams_differ_and_nothing_is_cut_off(number):
     family = FAMILIES[number]
     width, height = family.panel
     for twin, arguments in itertools.product(twins, twins[0].examples):
-        canvas = Canvas(width, height)
-        family.draw(canvas, twin.rule, *arguments)
-        ink = ImageChops.difference(canvas.image(), Image.new("RGB", family.panel, WHITE))
+        sheet = Image.open(io.BytesIO(replace(twin, examples=[arguments]).diagram()))
+        inside = sheet.crop((1, 1, width, height))  # without the panel's frame
+        ink = ImageChops.difference(inside, Image.new("RGB", inside.size, WHITE))
         left, top, right, bottom = ink.getbbox()
-        assert min(left, top, width - right, height - bottom) >= 4
+        assert min(left + 1, top + 1, inside.width - right, inside.height - bottom) >= 4
 
 
 def test_the_texts_of_a_seed_stay_as_they_are():

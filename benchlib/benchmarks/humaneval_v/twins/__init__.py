@@ -123,6 +123,8 @@ class Twin:
         for place, arguments in enumerate(self.examples):
             canvas = Canvas(width, height)
             self.family.draw(canvas, self.rule, *arguments)
+            if not self.family.draws_result:
+                canvas.text((canvas.middle, height - 26), f"Output: {self._solved(arguments)[1]}")
             row, column = divmod(place, columns)
             left, top = column * width, row * height
             sheet.paste(canvas.image(), (left, top))

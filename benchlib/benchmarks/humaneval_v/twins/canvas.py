@@ -52,7 +52,6 @@ class Canvas:
 
     def __init__(self, width: int, height: int) -> None:
         self.middle = width / 2
-        self.height = height
         self._image = Image.new("RGB", (width * SCALE, height * SCALE), WHITE)
         self._pen = ImageDraw.Draw(self._image)
 
@@ -63,10 +62,6 @@ class Canvas:
     def text(self, centre: Point, value: object, size: int = 22, colour: str = INK) -> None:
         """A value, written on one line."""
         self._pen.text(_scaled([centre])[0], str(value), colour, _font(size), anchor="mm")
-
-    def output(self, value: object) -> None:
-        """The example's result, at the foot of the panel."""
-        self.text((self.middle, self.height - 26), f"Output: {value}")
 
     def line(self, points: Sequence[Point], colour: str = INK, width: int = 2) -> None:
         """A line through the points."""

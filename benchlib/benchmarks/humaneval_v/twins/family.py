@@ -31,6 +31,7 @@ class Family:
     example_sizes: Sequence[Any]  # for each example, the size to `invent`
     test_sizes: Sequence[Any]
     panel: tuple[int, int]  # the width and height of one example, in pixels
+    draws_result = False  # else the result is written at the foot of the panel
     solution: Callable[..., Any]  # (rule, *arguments); without `rule`, its head is the task's signature
     draw: Callable[..., None]  # (canvas, rule, *arguments) draws one example
 

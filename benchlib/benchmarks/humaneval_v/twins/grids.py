@@ -83,7 +83,6 @@ class ShadedSum(Family):
         side = len(grid)
         fills = {cell: GOLD for cell in squares(side, side) if rule(*cell, side)}
         canvas.grid((canvas.middle, 165), grid, fills)
-        canvas.output(self.solution(rule, grid))
 
 
 class Doubling(NumberGrid):
@@ -99,6 +98,7 @@ class Doubling(NumberGrid):
     example_sizes = ((2, 3), (3, 4), (4, 2))
     test_sizes = ((1, 1), (1, 4), (3, 1), (2, 2), (2, 5), (3, 3), (4, 3), (5, 2), (5, 6))
     panel = (1020, 236)
+    draws_result = True
 
     def solution(self, rule: Rule, grid: list[list[int]]) -> list[list[int]]:
         """Build the grid that the diagram shows.
@@ -185,7 +185,6 @@ class Reading(NumberGrid):
         cells = canvas.grid((canvas.middle, 150), grid, {(0, 0): GOLD}, gap=30)
         for start, end in itertools.pairwise(rule(len(grid), len(grid[0]))):
             canvas.arrow(cells[start], cells[end], gap=23)
-        canvas.output(self.solution(rule, grid))
 
 
 class Tilting(Family):
@@ -200,6 +199,7 @@ class Tilting(Family):
     example_sizes = ((4, 5), (5, 4))
     test_sizes = ((1, 5), (5, 1), (2, 3), (3, 3), (3, 6), (4, 4), (5, 3), (6, 6), (7, 5))
     panel = (1020, 280)
+    draws_result = True
 
     def solution(self, rule: Rule, board: list[list[int]]) -> list[list[int]]:
         """Process a board as the diagram shows.
@@ -279,6 +279,7 @@ class Spreading(Family):
     example_sizes = ((5, 7, 2), (4, 8, 2))
     test_sizes = ((1, 5, 1), (4, 1, 1), (3, 3, 1), (3, 4, 2), (4, 4, 2), (5, 5, 3), (4, 7, 4), (7, 6, 6), (8, 8, 7))
     panel = (1020, 285)
+    draws_result = True
 
     def solution(self, rule: Rule, grid: list[list[int]]) -> list[list[int]]:
         """Build the grid that the diagram shows.
@@ -401,7 +402,6 @@ class Symmetry(Family):
         on_the_line = [between(point, cells[rule(*cell, side)], 0.5) for cell, point in cells.items()]
         stretch = (side + 0.8) / (side - 1)  # from the middle of the outer cells to beyond the grid
         canvas.dashes(between(centre, min(on_the_line), stretch), between(centre, max(on_the_line), stretch), INK)
-        canvas.output(self.solution(rule, grid))
 
 
 class Reach(Family):
@@ -464,4 +464,3 @@ class Reach(Family):
             canvas.disc(cells[other], radius=15)
             if other in reached:
                 canvas.cross(cells[other])
-        canvas.output(self.solution(rule, side, piece, others))

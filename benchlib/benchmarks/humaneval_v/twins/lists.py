@@ -61,7 +61,6 @@ class Groups(Family):
             middle = between(left, right, 0.5)
             canvas.arrow(middle, below(middle, 30))
             canvas.box(below(middle, 52), sum(values[start:end]), fill)
-        canvas.output(self.solution(rule, values))
 
 
 class Merging(Family):
@@ -115,15 +114,13 @@ class Merging(Family):
 
     def draw(self, canvas: Canvas, rule: Rule, values: list[int]) -> None:
         """Each row, with lines of one colour from two numbers to their sum."""
-        rows = self.solution(rule, values)
         upper = canvas.row(40, values, gap=18)
-        for depth, row in enumerate(rows, 1):
+        for depth, row in enumerate(self.solution(rule, values), 1):
             lower = canvas.row(40 + 135 * depth, row, gap=18)
             for place, cell in enumerate(lower):
                 for source in rule(place, len(upper)):
                     canvas.line([below(upper[source]), above(cell)], self.COLOURS[place], 3)
             upper = lower
-        canvas.output(rows)
 
 
 class Padding(Family):
@@ -139,6 +136,7 @@ class Padding(Family):
     example_sizes = ((4, 1), (7, 2), (6, 3))
     test_sizes = ((2, 1), (3, 1), (3, 2), (4, 3), (5, 2), (6, 4), (7, 1), (9, 5), (10, 3))
     panel = (1020, 240)
+    draws_result = True
 
     def solution(self, rule: Rule, values: list[int], width: int) -> list[int]:
         """Build the list that the diagram shows.
@@ -202,6 +200,7 @@ class Shuffling(Family):
     example_sizes = (6, 8, 10)
     test_sizes = (2, 4, 6, 8, 10, 12, 14, 18)
     panel = (1020, 240)
+    draws_result = True
 
     def solution(self, rule: Rule, values: list[int]) -> list[int]:
         """Process a list as the diagram shows.
@@ -308,7 +307,6 @@ class Ordering(Family):
             canvas.arch(start, end, rise, BLUE if holds else RED)
             if not holds:
                 canvas.cross(above(between(start, end, 0.5), rise))
-        canvas.output(self.solution(rule, values))
 
 
 class Products(Family):
@@ -361,4 +359,3 @@ class Products(Family):
             canvas.line([below(upper[place]), above(lower[partner])], BLUE, 3)
             terms.append(f"{value}x{bottom[partner]}")
         canvas.text((canvas.middle, 260), " + ".join(terms), 20)
-        canvas.output(self.solution(rule, top, bottom))

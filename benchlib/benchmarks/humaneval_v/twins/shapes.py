@@ -68,7 +68,6 @@ class Water(Family):
                 y = self.GROUND - (level + 0.5) * self.UNIT
                 canvas.box((x, y), fill=GREY if level < height else SKY, side=self.UNIT)
             canvas.text((x, self.GROUND + 20), height)
-        canvas.output(self.solution(rule, heights))
 
 
 class Overlaps(Family):
@@ -138,7 +137,6 @@ class Overlaps(Family):
         for index, (start, end) in enumerate(intervals):
             y = 34 + 24 * index
             canvas.rectangle((xs[start], y), (xs[end], y + 12), BLUE)
-        canvas.output(self.solution(rule, intervals))
 
 
 class Loading(Family):
@@ -216,7 +214,6 @@ class Loading(Family):
             x += width
         canvas.dashes((self.LEFT + self.UNIT * limit, 100), (self.LEFT + self.UNIT * limit, 156))
         canvas.text((self.LEFT + self.UNIT * limit, 84), f"limit = {limit}", colour=RED)
-        canvas.output(self.solution(rule, lengths, limit))
 
 
 class Ring(Family):
@@ -282,7 +279,6 @@ class Ring(Family):
         for start, end in itertools.pairwise(visited):
             canvas.arrow(points[start], points[end], gap=23)
         canvas.text((canvas.middle, 24), f"hops = {hops}")
-        canvas.output(visited)
 
 
 class TreeSum(Family):
@@ -334,4 +330,3 @@ class TreeSum(Family):
             canvas.line([self.position(canvas, index), self.position(canvas, (index - 1) // 2)])
         for index, value in enumerate(nodes):
             canvas.disc(self.position(canvas, index), value, GOLD if rule(index, len(nodes)) else WHITE)
-        canvas.output(self.solution(rule, nodes))
