@@ -35,7 +35,7 @@ def compare(folder: Path) -> pd.DataFrame:
 
 
 def agreement(rows: pd.DataFrame) -> dict[str, float]:
-    """The figures of the table in docs/replies.md."""
+    """The figures of the table in docs/choices.md."""
     lettered = rows[rows.published != "(Z)"]
     blank = rows[rows.published == "(Z)"]
     same = lettered.ours == lettered.published

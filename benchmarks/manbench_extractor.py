@@ -44,7 +44,7 @@ def compare(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def agreement(rows: pd.DataFrame) -> dict[str, float]:
-    """The figures of the table in docs/replies.md."""
+    """The figures of the table in docs/choices.md."""
     same = rows.ours == rows.theirs
     unanswered = rows.ours.isna()
     return {

@@ -1,4 +1,4 @@
-"""Finds the choice that a reply makes, and abstains rather than guesses. docs/replies.md lists the rules.
+"""Finds the choice that a reply makes, and abstains rather than guesses. docs/choices.md lists the rules.
 
 It looks for a stated verdict, then for a choice that opens or ends the reply on its own, and then
 weighs the sentences (`prose`). Every pattern looks a bounded distance ahead, so the work is linear in the length.

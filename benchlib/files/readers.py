@@ -1,6 +1,7 @@
 """Users' files, as people and their programs save them. Every error names the file, the place and the cause."""
 
 import contextlib
+import functools
 import io
 import itertools
 import json
@@ -130,7 +131,12 @@ def as_text(value: object) -> str:
 
 def fold(name: object) -> str:
     """A name without its letter case, spacing or hyphens."""
-    return GAP.sub("_", str(name).strip().casefold())
+    return _folded(str(name))
+
+
+@functools.lru_cache(maxsize=1024)  # every row of a table has the same names
+def _folded(name: str) -> str:
+    return GAP.sub("_", name.strip().casefold())
 
 
 class Record:

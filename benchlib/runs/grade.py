@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pandas as pd
@@ -94,9 +95,8 @@ def grade(
     parts, manifests = [], dict[str, frames.Manifest]()
     with contextlib.nullcontext(out) if out else tempfile.TemporaryDirectory() as top:
         folders = _folders(jobs, Path(top).expanduser())
-        for job, path, results in zip(
-            jobs, folders, regrade(jobs, folders, ask_judge, processes), strict=True
-        ):
+        graded = regrade(jobs, folders, ask_judge, processes)
+        for job, path, results in zip(jobs, folders, graded, strict=True):
             shown_as = str(path if out else job.replies.origin)
             if shown_as in manifests:  # one table can hold several models
                 shown_as += f" ({len(manifests) + 1})"
@@ -123,35 +123,38 @@ def _for_name(
 ) -> Iterator[Job]:
     benchmarks = import_module(BENCHMARKS)
     for run in runs:
-        about = frames.manifest(run)
-        if not name and about["benchmark"] not in benchmarks.NAMES:
-            progress.say(f"Passed over: {run} needs its own grader. Give its Benchmark to bl.grade.")
-            continue
-        package = benchmarks.module(name or about["benchmark"])
-        replies = _read_run(run, (name or about["benchmark"]).lower())
-        if data is None:  # keep what the run noted of itself, but not what its old rules had to say
-            outdated = package.build(replies.tasks, replies.source, **about["rules"]).notes
-            kept = [
-                note for note in replies.notes if not difflib.get_close_matches(note, outdated, cutoff=0.8)
-            ]
-            replies = replace(replies, notes=kept)
+        own = name or frames.manifest(run)["benchmark"]
+        if name or own in benchmarks.NAMES:
+            yield _again(_read_run(run, own.lower()), _package(own, rules), data, rules)
         else:
-            fresh = package.load(
-                data, **{key: one for key in LOADED_WITH if (one := replies.source.get(key))}
-            )
-            replies = replace(_with_tasks_of(replies, fresh), notes=())
-        yield _built(replies, package, rules, about["rules"])
-    for replies in (
-        benchmarks.replies(name).read(others, data, rules.get("protocol", "kit")) if others else []
-    ):
-        yield _built(replies, benchmarks.module(name), rules, {})
+            progress.say(f"Passed over: {run} needs its own grader. Give its Benchmark to bl.grade.")
+    if name and others:
+        package = _package(name, rules)
+        for replies in benchmarks.replies(name).read(others, data, rules.get("protocol", "kit")):
+            yield _built(replies, package, rules)
 
 
-def _built(replies: Replies, package: Any, rules: Mapping[str, Any], own_rules: Mapping[str, Any]) -> Job:
+def _package(name: str, rules: Mapping[str, Any]) -> ModuleType:
+    package: ModuleType = import_module(BENCHMARKS).module(name)
     for rule in rules:
         if rule not in package.RULES:
-            raise unknown(f"rule of {package.ABOUT.title.lower()}", rule, package.RULES)
-    job = match(replies, lambda tasks: package.build(tasks, replies.source, **{**own_rules, **rules}))
+            raise unknown(f"rule of {name}", rule, package.RULES)
+    return package
+
+
+def _again(replies: Replies, package: ModuleType, data: Any, rules: Mapping[str, Any]) -> Job:
+    """A run keeps its tasks and rules, unless others are given, and those of its notes that are not about them."""
+    own_rules = frames.manifest(replies.origin)["rules"]
+    outdated = package.build(replies.tasks, replies.source, **own_rules).notes
+    notes = [note for note in replies.notes if not difflib.get_close_matches(note, outdated, cutoff=0.8)]
+    if data is not None:
+        options = {name: replies.source[name] for name in LOADED_WITH if replies.source.get(name)}
+        replies, notes = _with_tasks_of(replies, package.load(data, **options)), []
+    return _built(replace(replies, notes=notes), package, {**own_rules, **rules})
+
+
+def _built(replies: Replies, package: ModuleType, rules: Mapping[str, Any]) -> Job:
+    job = match(replies, lambda tasks: package.build(tasks, replies.source, **rules))
     return job._replace(is_pure=getattr(package, "RUNS_NO_CODE", False) and not job.bench.judges)
 
 

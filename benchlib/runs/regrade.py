@@ -52,12 +52,12 @@ def _play(job: Job, path: Path, ask_judge: bool, bar: tqdm) -> pd.DataFrame:
         by_sample.setdefault((row.task_id, playing.label(row.setting), row.sample), []).append(row)
     tasks = {task.id: task for task in bench}
     samples = [(tasks[row.task_id], row.setting, row.sample) for row, *_ in by_sample.values()]
-    digest = files.digest([(sample, [row.reply for row in rows]) for sample, rows in by_sample.items()])
+    graded = [(sample, [_as_graded(row.reply, bench) for row in rows]) for sample, rows in by_sample.items()]
     experiment = replies.experiment or bench.name
     manifest = run.describe(bench, experiment, replies.model, [setting for _, setting, _ in samples])
     manifest |= {"samples": 1 + max(row.sample for row in replies.rows)}
     manifest |= {"rounds": max(map(len, by_sample.values())), **replies.manifest}
-    manifest |= {"graded_from": str(replies.origin), "method": {"replies": digest}}
+    manifest |= {"graded_from": str(replies.origin), "method": {"replies": files.digest(graded)}}
 
     def replay(task: Task, ask: Ask, **setting: Any) -> Iterator[Reply]:
         for row in by_sample[frames.row_key(ask.place)[:3]]:
@@ -88,8 +88,14 @@ def _copy_calls(source: Path, target: Path, manifest: frames.Manifest) -> None:
     folder.copy(source, target, [frames.IMAGES])
 
 
+def _as_graded(reply: Reply | None, bench: Benchmark) -> Reply | None:
+    """The authors' rules take a failure's report for a reply."""
+    is_taken = reply and reply.finish == FAILED and bench.rules.get("protocol") == "upstream"
+    return replace(reply, finish=None) if reply and is_taken else reply
+
+
 def without_failures(bench: Benchmark) -> Benchmark:
-    """The benchmark, giving no score to a failed request. The authors' rules take its report for a reply."""
+    """The benchmark, giving no score to a failed request, except under the authors' rules."""
 
     def grader(task: Task, reply: Reply, ask: Any) -> Grade:
         if reply.finish == FAILED and bench.rules.get("protocol") != "upstream":

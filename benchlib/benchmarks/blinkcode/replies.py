@@ -23,26 +23,26 @@ Rounds = dict[int, dict[tuple[str, int], Reply]]  # for each round, the reply to
 
 def read(sources: Sequence[plain.Source], data: files.PathLike | None, protocol: str) -> Iterator[Replies]:
     """The authors' files in a folder are the rounds of one run, for each model that they name."""
-    found: list[Replies] = []
+    found = plain.read_all([source for source in sources if not isinstance(source, Path)])
     runs: dict[tuple[Path, str], Rounds] = defaultdict(lambda: defaultdict(dict))
-    for source in sources:
-        if not isinstance(source, Path):
-            found += plain.read(source)
-        elif source.is_dir():
-            for file in datafiles.json_files(source.rglob("*")):
-                found += _read_file(file, runs) if NAME.fullmatch(file.stem) else []
-        elif not source.stem.lower().endswith("_results"):  # those hold verdicts
-            found += _read_file(source, runs)
-    found += [
-        Replies(*run, list(_rows(rounds, protocol)), manifest={"rounds": len(rounds)})
-        for run, rounds in runs.items()
-    ]
+    paths = [file for source in sources if isinstance(source, Path) for file in _files(source)]
+    for file in {path.resolve(): path for path in paths}.values():
+        found += _read_file(file, runs)
+    for (origin, model), rounds in runs.items():
+        found.append(Replies(origin, model, list(_rows(rounds, protocol)), manifest={"rounds": len(rounds)}))
     if not found:
         raise BenchlibError(f"{sources[0]}: holds no run and no replies. Grade files such as output_0.jsonl.")
     ids = {row.task_id for replies in found for row in replies.rows}
     task_file = TaskFile(data or ("starter" if all(re.search(r"_s\d+$", idx) for idx in ids) else "hub"))
     tasks = task_file.with_pictures([task for task in task_file.tasks if task.id in ids])
     return (replace(one, tasks=tasks, source=task_file.source(), total=len(task_file.tasks)) for one in found)
+
+
+def _files(path: Path) -> list[Path]:
+    """The files of replies, without those of verdicts beside them."""
+    if path.is_dir():
+        return [file for file in datafiles.json_files(path.rglob("*")) if NAME.fullmatch(file.stem)]
+    return [] if path.stem.lower().endswith("_results") else [path]
 
 
 def _read_file(file: Path, runs: dict[tuple[Path, str], Rounds]) -> list[Replies]:
@@ -54,10 +54,8 @@ def _read_file(file: Path, runs: dict[tuple[Path, str], Rounds]) -> list[Replies
         task_id, _ = identify(record)
         if not record.has("MLLM_answer") or not record.text("sample", default="0").isdecimal():
             raise record.error("'MLLM_answer' must be the reply's text, and 'sample' a whole number")
-        model, sample = (
-            record.text("model", default=file.resolve().parent.name),
-            int(record.get("sample") or 0),
-        )
+        model = record.text("model", default=file.resolve().parent.name)
+        sample = int(record.text("sample", default="0"))
         replies = runs[file.parent if named else file, model][int(named[1]) if named else 0]
         while (task_id, sample) in replies:  # a repeated task is its next sample
             sample += 1

@@ -127,7 +127,9 @@ def _steps(part: Part) -> list[dict[str, Any]]:
         "replies read differently": (True, "The two tools find different choices in these replies."),
         "another answer key": (True, "The file's answer is not that of the key that benchlib was given."),
     }
-    found = [("their score", _their_mean(verdicts, rows), [], f"Their verdicts, as {part.their_average}.")]
+    found = [
+        ("their score", _their_mean(verdicts, rows), list[str](), f"Their verdicts, as {part.their_average}.")
+    ]
     for cause, (applies, meaning) in causes.items():
         ours = rows.score if cause == "another answer key" else by_their_key
         changed = applies & (verdicts.fillna(-1) != ours.fillna(-1))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from benchlib.files.readers import Record, fold
 from benchlib.progress import say
 from benchlib.runs.replies import FAILED, Replies, Stored, numbered
 
-Source = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame
 FRAME = Path("DataFrame")  # the origin of replies that came from no file
 MAX_EXCEL_CELL = 32_767  # characters; a longer reply is cut there
 CUT = ("length", "max_tokens", "max_output_tokens")  # how servers say that a reply hit the token cap
@@ -106,9 +106,8 @@ def records_in(path: Path) -> list[Record]:
     if not isinstance(content, dict):
         return records
     if is_by_column:
-        content = pd.DataFrame(
-            {name: part for name, part in content.items() if isinstance(part, dict)}
-        ).to_dict("index")
+        columns = {name: part for name, part in content.items() if isinstance(part, dict)}
+        content = pd.DataFrame(columns).to_dict("index")
     rows = {key: row if isinstance(row, dict) else {"prediction": row} for key, row in content.items()}
     return [tables.record({"id": key, **row}, f"{path}, {key}") for key, row in rows.items()]
 
@@ -160,7 +159,7 @@ def _holds_verdicts(records: Sequence[Record], name: str) -> bool:
 def _labels(record: Record, verdicts: Sequence[str], key: str | None) -> dict[str, Any]:
     """What the other tool said, and what is needed to average that as it does."""
     labels = {
-        name: value for name, value in record.values.items() if name.startswith("their_") or name == "split"
+        name: record.get(name) for name in record.values if name.startswith("their_") or name == "split"
     }
     said = record.text(*verdicts, default="") if verdicts else ""
     if as_verdict(said) is None and fold(said) not in ("", "nan", "<na>"):

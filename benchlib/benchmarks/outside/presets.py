@@ -19,7 +19,7 @@ from benchlib.runs.replies import Replies
 
 Table = tuple[list[Record], Replies]  # the records, and their Replies without rows
 VLMEVALKIT, LMMS_EVAL = "VLMEvalKit", "lmms-eval"
-TOKENS = "reply_tokens"  # the column for a reply's counts of tokens
+TOKENS = "benchlib_tokens"  # the column for a reply's counts of tokens
 
 # VLMEvalKit's MODEL_SET is followed by one of these in the names of its files of scores and of verdicts.
 SCORES = "_acc.csv"
