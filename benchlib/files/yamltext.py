@@ -40,7 +40,8 @@ def read(source: str, origin: object) -> Any:
     """The document as Texts, lists and dicts. `origin` is what its errors call it."""
     try:
         _refuse_bare_colours(source, origin)
-        root = yaml.compose(source, yaml.BaseLoader)
+        loader = yaml.BaseLoader(source)
+        root = loader.get_single_node()
         if root is None:
             raise BenchlibError(f"{origin}: the file is empty.")
         return _value(root, origin, itertools.count())
@@ -50,7 +51,7 @@ def read(source: str, origin: object) -> Any:
     except yaml.reader.ReaderError as failure:
         raise BenchlibError(f"{origin}: not valid YAML ({failure.reason}).") from None
     except RecursionError:
-        raise BenchlibError(f"{origin}: nested too deeply, or it holds itself.") from None
+        raise BenchlibError(f"{origin}, line {loader.line + 1}: too deep, or it holds itself.") from None
 
 
 def mapping(value: Any, what: str, known: Collection[str] = ()) -> dict[str, Any]:

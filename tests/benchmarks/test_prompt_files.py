@@ -29,7 +29,7 @@ REFUSED = {
     "alpha": ("py", GOOD + 'code = "\\alpha {function_signature}"', r"\\alpha"),
     "sqrt": ("toml", 'code = "\\sqrt {function_signature}"', "line 1"),
     "merges": ("yaml", MERGES, "beyond the limit"),
-    "brackets": ("yaml", "code: " + "[" * 1000, "nested too deeply"),
+    "brackets": ("yaml", "code: " + "[" * 1000, "too deep"),
 }
 READ = {
     "literal": ("toml", "code = '\\boxed\t{function_signature}'"),

@@ -78,7 +78,7 @@ def test_folders_stay_when_the_grid_grows_and_flags_replace_values():
         ("  out: [a, b]", "line 4: the sweep names each job's folder"),
         ("  limit: [1", "not valid YAML"),
         ("  limit: &a [*a]", "it holds itself"),
-        ("  limit: " + "[" * 2000, "nested too deeply"),
+        ("  limit: " + "[" * 2000, "line 4: too deep"),
         (
             "  limit: [&a0 [1], " + ", ".join(f"&a{n + 1} [*a{n}, *a{n}]" for n in range(40)) + "]",
             "line 4: beyond the limit of 100,000 values",

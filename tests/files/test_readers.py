@@ -108,7 +108,7 @@ def test_any_json_as_tasks_or_replies(name, content):
 def test_limits():
     with pytest.raises(bl.BenchlibError, match="line 1: not valid JSON"):
         records_of(saved(b"[" * 200_000 + b"]" * 200_000))
-    with pytest.raises(bl.BenchlibError, match="nested too deeply"):
+    with pytest.raises(bl.BenchlibError, match="too deep"):
         readers.read_mapping(saved(b"code: &a [*a]", "prompts.yaml"))
     with open("huge.json", "wb") as sparse:
         sparse.truncate(readers.MAX_BYTES + 1)
