@@ -43,6 +43,10 @@ REASONING_MARK = re.compile(f"(?P<closes>{CLOSES})|(?P<opens>{OPENS})|{QUOTED}")
 CLOSING_MARK = re.compile(CLOSES)
 TOKEN_MARK = re.compile(f"(?P<token>{TOKEN}|{NEXT_TURN})|{QUOTED}")
 SIGNS = ("<", "[", "◁", "assistantfinal", "analysis")  # every mark holds one of these
+MAY_HAVE_MARK = re.compile(  # most replies have none, and this finds that out quickly
+    r"[<\[◁][\w|/:]{0,20}?(?i:think|thought|reasoning|scratchpad|channel|unused9|inner_|working_out|begin final)"
+    r"|assistantfinal|\A\s{0,3}analysis"
+)
 MAX_PASSES = 5
 
 # The wording of reasoning that has no mark.
@@ -114,6 +118,8 @@ def unwrap(text: str, keys: Sequence[str] = ANSWER_KEYS) -> str:
 
 def wrapped(text: str) -> str:
     """What the last `<answer>`, `<final_answer>` or `<solution>` holds, closed or not. "" if there is none."""
+    if not ANSWER_TAG.search(text):
+        return ""
     inner = ""
     start = None
     for mark in WRAPPER.finditer(text):
@@ -173,6 +179,8 @@ def _split_at_think(text: str) -> tuple[str, str]:
 
 def _split_at_other_marks(text: str) -> tuple[str, str]:
     """The other marks count outside code and quotes. One that is never closed must start a line."""
+    if not MAY_HAVE_MARK.search(text):
+        return text, ""
     said: list[str] = []
     thought: list[str] = []
     last_closing = max((found.start() for found in CLOSING_MARK.finditer(text)), default=-1)

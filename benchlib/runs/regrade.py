@@ -1,5 +1,6 @@
 """The one loop that grades stored replies: it plays them into a run folder, as an experiment that asks nothing."""
 
+import gc
 import multiprocessing
 import sys
 from collections.abc import Iterator, Sequence
@@ -33,10 +34,12 @@ def regrade(
             return [_play(job, path, ask_judge, bar) for job, path in zip(jobs, paths, strict=True)]
         _inherited[:] = zip(jobs, paths, strict=True)
         results = []
+        gc.freeze()  # a collection in a fork would copy every page
         with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
             for frame in pool.map(_in_fork, range(len(jobs))):
                 results.append(frame)
                 bar.update(int((frame["round"] == 0).sum()))
+        gc.unfreeze()
         _inherited.clear()
         return results
 

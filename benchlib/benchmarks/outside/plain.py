@@ -80,7 +80,7 @@ def in_folder(folder: Path, must_read: Callable[[Path], bool] = lambda path: Fal
 
     judged = [one for one in found if any("their_score" in row.labels for row in one.rows)]
     repeated = list(map(content, judged))
-    return [one for one in found if one in judged or content(one) not in repeated]
+    return [one for one in found if not judged or one in judged or content(one) not in repeated]
 
 
 def records_in(path: Path) -> list[Record]:
