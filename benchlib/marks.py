@@ -209,7 +209,8 @@ def _starts_line(text: str, position: int) -> bool:
 
 def _without_tokens(text: str) -> str:
     """The text without a tokenizer's marks, and without the turns that a model went on to invent."""
-    text = TOKEN_MARK.sub(lambda found: "" if found["token"] else found[0], text)
+    if re.search(f"{TOKEN}|{NEXT_TURN}", text):
+        text = TOKEN_MARK.sub(lambda found: "" if found["token"] else found[0], text)
     if not text.rstrip().endswith("</s>") or "<s>" in text[1:]:  # in HTML, it ends struck-out text
         return text
     return text.replace("</s>", "").removeprefix("<s>")

@@ -37,7 +37,9 @@ def grade(task: Task, reply: Reply, ask: Ask | None, judge: ModelLike | None = N
 
 def read(reply: Reply, choices: Sequence[str]) -> Choice:
     """The choice that the rules find in a reply."""
-    text, _ = marks.split(_with_tokens(reply).replace("<|begin_of_box|>", r"\boxed "))
+    text = reply.text
+    if reply.raw != reply.text:
+        text, _ = marks.split(_with_tokens(reply).replace("<|begin_of_box|>", r"\boxed "))
     return extract(text, choices, cut=reply.finish == "length")
 
 

@@ -232,7 +232,10 @@ class Folder(Records):
             self._replies[call["key"]].append(offset)
 
     def add_row(self, row: Row) -> None:
-        light, old = files.decode(files.encode(_light(row))), self.answered(row)
+        old = self.answered(row)
+        light = (
+            files.decode(files.encode(_light(row))) if old else _light(row)
+        )  # as stored, to compare the two
         if old and light["reply"] is not None and row_key(row)[:3] not in self._changed:
             unasked = (key for key in old["calls"] if key not in row["calls"] and key not in self._verdicts)
             if "graded_from" not in self.manifest and any(unasked):

@@ -139,7 +139,7 @@ def _filled(replies: Replies, records: Sequence[Record], repeats: bool) -> Repli
         notes.append(f"The replies are those in the column {column!r}, and not those in {first_few(unread)}.")
     if verdicts and any(row.sample for row in rows):
         notes.append("The file's verdicts are left out, since it has several replies to a question.")
-        rows = [row._replace(labels=_labels(row.record, [], None)) for row in rows]
+        rows = [row._replace(labels=given({**row.labels, "their_score": None})) for row in rows]
     theirs = replies.theirs or (presets.theirs("the other tool") if verdicts else {})
     return replace(replies, rows=rows, notes=notes, theirs=theirs)
 
@@ -161,10 +161,12 @@ def _labels(record: Record, verdicts: Sequence[str], key: str | None) -> dict[st
     labels = {
         name: record.get(name) for name in record.values if name.startswith("their_") or name == "split"
     }
-    said = record.text(*verdicts, default="") if verdicts else ""
-    if as_verdict(said) is None and fold(said) not in ("", "nan", "<na>"):
-        raise record.error(f"the verdict {verdicts[0]!r} must be 0, 1, true or false, not {said[:40]!r}")
-    return given(labels | {"their_score": as_verdict(said), "their_answer": key if verdicts else None})
+    for name in verdicts:
+        said = record.text(name, default="")
+        if as_verdict(said) is None and fold(said) not in ("", "nan", "<na>"):
+            raise record.error(f"the verdict {name!r} must be 0, 1, true or false, not {said[:40]!r}")
+        labels |= {"their_score": as_verdict(said), "their_answer": key}
+    return given(labels)
 
 
 def reply_of(text: object, record: Record) -> Reply:
@@ -173,15 +175,13 @@ def reply_of(text: object, record: Record) -> Reply:
         return Reply(finish=FAILED)
     if isinstance(text, list | dict):
         raise record.error("a reply must be text")
-    reply, finish = Reply(str(text)), record.get(*FINISHES)
+    reply, finish = Reply(str(text), **record.values.get(presets.TOKENS, {})), record.get(*FINISHES)
     ends_in_reasoning = bool(reply.reasoning) and not reply.text.strip() and finish is None
-    is_cut = fold(finish) in CUT or len(reply.raw) == MAX_EXCEL_CELL or ends_in_reasoning
-    known = {
-        "finish": "length" if is_cut else "refusal" if finish == "refusal" else None,
-        "reasoning": reply.reasoning or record.text(*REASONING, default="") or None,
-        **record.values.get(presets.TOKENS, {}),
-    }
-    return replace(reply, **given(known)) if given(known) else reply
+    if reasoning := record.get(*REASONING):
+        reply = replace(reply, reasoning=reply.reasoning or str(reasoning))
+    if (finish and fold(finish) in CUT) or len(reply.raw) == MAX_EXCEL_CELL or ends_in_reasoning:
+        return replace(reply, finish="length")
+    return replace(reply, finish="refusal") if finish == "refusal" else reply
 
 
 def question_in(row: Stored) -> dict[str, Any]:
