@@ -117,7 +117,7 @@ def test_export_and_grade_agree_with_the_run():
         (["run", "broken.json"], "not a notebook"),
         (["grade", "humaneval", "broken.json"], "Did you mean 'humaneval-v'"),
         (["grade", "humaneval-v", "absent.json"], "does not exist"),
-        (["grade", "humaneval-v", "broken.json"], "broken.json, line 2: not valid JSON"),
+        (["grade", "humaneval-v", "broken.json"], "broken.json, line 1: not valid JSON"),
         (["export", ".", "--format", "csv", "--out", "x"], "No run"),
         (["export", ".", "--format", "pdf", "--out", "x"], "'pdf' is not one of"),
     ],

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from commands import benchlib_here
+from commands import benchlib_here, flags
 from outside_files import FAILURE, moved, notes, row, save
 
 import benchlib as bl
@@ -218,3 +218,13 @@ def test_the_headline_of_a_real_file_with_rotated_copies_needs_all_of_them_right
     assert run["tasks"] == 510 and run["score"] == pytest.approx(0.2333, abs=0.01)
     assert set(bl.results("out").copy_of.value_counts()) == {4}
     assert pd.read_csv("out/tables/scores.csv").tasks.item() == 510
+
+
+@pytest.mark.slow
+def test_a_run_on_a_files_own_rotated_copies_needs_all_of_them_right(server):
+    server.answer = lambda body: "B"
+    rows = [row(1, ""), row(1_000_001, "", "C", A="a hen", B="a cat", C="a dog"), row(2, "")]
+    pd.DataFrame(rows).drop(columns="prediction").to_csv("set.tsv", sep="\t", index=False)
+    shown = benchlib_here("run", "mcq", *flags(model="openai:m", data="set.tsv"), "--out", "run").stdout
+    assert "50.0" in shown.splitlines()[0]
+    assert pd.read_csv("run/tables/scores.csv").tasks.item() == 2
