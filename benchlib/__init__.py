@@ -5,7 +5,6 @@
 """
 
 import ast
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +18,9 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'benchlib' has no attribute {name!r}")
-    home = _HOMES[name]
-    if home is None:
-        return import_module(f"benchlib.{name}")
-    return getattr(__import__(f"benchlib.{home}", fromlist=[name]), name)  # as `from HOME import NAME`
+    return getattr(
+        __import__(f"benchlib.{_HOMES[name]}", fromlist=[name]), name
+    )  # as `from HOME import NAME`
 
 
 def __dir__() -> list[str]:

@@ -1,10 +1,3 @@
-from . import compare as compare
-from . import explore as explore
-from . import frames as frames
-from . import plot as plot
-from . import show as show
-from . import stats as stats
-from . import tables as tables
 from .benchmarks import load as load
 from .benchmarks import outside as outside
 from .benchmarks import published as published
@@ -21,16 +14,22 @@ from .core import Reply as Reply
 from .core import Status as Status
 from .core import Task as Task
 from .files import images as images
-from .frames import calls as calls
-from .frames import results as results
 from .grading import coding as coding
 from .grading import render as render
-from .parameters import check_parameters as check_parameters
+from .runs import frames as frames
+from .runs.frames import calls as calls
+from .runs.frames import results as results
 from .runs.grade import grade as grade
+from .runs.parameters import check_parameters as check_parameters
 from .runs.run import run as run
 from .runs.single import ask as ask
-from .stats import pass_at_k as pass_at_k
-from .stats import score as score
-from .tables import saver as saver
+from .scoring import stats as stats
+from .scoring.stats import pass_at_k as pass_at_k
+from .scoring.stats import score as score
+from .showing import compare as compare
+from .showing import explore as explore
+from .showing import plot as plot
+from .showing import show as show
+from .showing.saver import saver as saver
 
 __version__: str

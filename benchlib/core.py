@@ -59,7 +59,7 @@ class Task:
     hidden: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def _repr_html_(self) -> str:
-        from benchlib import markup  # it loads Jinja and Pillow, which only a display needs
+        from benchlib.files import markup  # it loads Jinja and Pillow, which only a display needs
 
         return markup.render("task.html", task=self)
 

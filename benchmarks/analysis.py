@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import nbformat
 import numpy as np
 import pandas as pd
+from benchlib.compare.pooling import pool
 from scipy.special import expit
 from scipy.stats import t as student
 
@@ -17,7 +18,6 @@ import benchlib as bl
 from benchlib import compare, files
 from benchlib.benchmarks.blink import REFLECTANCE
 from benchlib.choices.questions import label
-from benchlib.compare.pooling import pool
 
 
 def methods(notebook):

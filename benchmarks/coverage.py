@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-
-from benchlib import stats, tables
-from benchlib.benchmarks.blink.categories import CATEGORIES
 from benchlib.compare.differences import difference, holm
+
+from benchlib.benchmarks.blink.categories import CATEGORIES
+from benchlib.scoring import stats
+from benchlib.showing import saver
 
 TRUTHS = np.linspace(0.1, 0.9, 9)
 BLINK = np.repeat(np.arange(14), [size for size, _ in CATEGORIES.values()])
@@ -117,7 +118,7 @@ def main(repeats: int) -> None:
         if design.k == 1:
             row["5 points found"], row["coverage of 5 points"] = paired(design, repeats // 4, 0.05)
         rows.append(row)
-    print(tables.markdown((100 * pd.DataFrame(rows).set_index("design")).round(1)))
+    print(saver.markdown((100 * pd.DataFrame(rows).set_index("design")).round(1)))
     print(
         "A false alarm in any of 14 categories: {:.1%} uncorrected, {:.1%} with Holm.".format(
             *family(repeats // 8)

@@ -16,9 +16,8 @@ import pandas as pd
 from PIL import Image
 
 import benchlib as bl
-from benchlib import prices, tokens
-from benchlib.asking import dry_run
-from benchlib.prices import Usage
+from benchlib.asking import dry_run, prices, tokens
+from benchlib.asking.prices import Usage
 
 MODEL = "openai:gpt-4o"
 PRICES = {MODEL: {"input": 2.5, "output": 10}}

@@ -23,8 +23,8 @@ from human_eval.data import read_problems
 
 from benchlib import files
 from benchlib.core import Reply
+from benchlib.files.machine import CORES
 from benchlib.grading import coding
-from benchlib.machine import CORES
 
 PROBLEMS = read_problems()
 TURNS = 3  # the graders take turns, so that a slow spell of the machine falls on all

@@ -9,8 +9,7 @@ from concurrent.futures import Future
 from unittest import mock
 
 import benchlib as bl
-from benchlib import weights
-from benchlib.asking import local
+from benchlib.asking import local, weights
 from benchlib.asking.request import Request
 from benchlib.core import Turn
 from benchlib.files import images

@@ -8,9 +8,9 @@ import sys
 
 import numpy as np
 import pandas as pd
-
-from benchlib import tables
 from benchlib.compare import causes
+
+from benchlib.showing import saver
 
 CLUSTERS = {
     30: np.repeat(np.arange(10), 3),
@@ -66,7 +66,7 @@ def main(repeats: int) -> None:
             planted = f"{name}, {kind}" if loss else name
             rows[size, samples, planted] = rates(size, samples, loss, kind, repeats)
     table = pd.DataFrame(rows).T.rename_axis(["tasks", "samples", "loss to seeing"])
-    print(tables.markdown((100 * table).round(1)))
+    print(saver.markdown((100 * table).round(1)))
 
 
 if __name__ == "__main__":

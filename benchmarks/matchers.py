@@ -12,7 +12,6 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 
-from benchlib import stats
 from benchlib.benchmarks.blink import markers
 from benchlib.benchmarks.blink.markers import scenes
 from benchlib.benchmarks.blink.markers.drawing import Point
@@ -20,6 +19,7 @@ from benchlib.benchmarks.blink.specialists import FEATURES, RADIUS, patch_mismat
 from benchlib.choices.questions import label
 from benchlib.core import Task
 from benchlib.files import images
+from benchlib.scoring import stats
 
 STEP = 16  # pixels of the picture for each of DINOv2's patches
 

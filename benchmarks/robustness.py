@@ -9,7 +9,8 @@ import sys
 import numpy as np
 import pandas as pd
 
-from benchlib import compare, tables
+from benchlib import compare
+from benchlib.showing import saver
 
 CHANGES = ["none", *(f"change {number}" for number in range(1, 8))]  # as many as the notebook's defaults
 MEAN = 0.6  # of Beta(3, 2)
@@ -59,7 +60,7 @@ def main(repeats: int) -> None:
         (n, f"{share:.0%}", round(100 * loss)): rates(n, share, loss, repeats) for n, share, loss in designs
     }
     table = pd.DataFrame(rows).T.rename_axis(["questions", "drawn afresh", "planted"])
-    print(tables.markdown((100 * table).round(1)))
+    print(saver.markdown((100 * table).round(1)))
 
 
 if __name__ == "__main__":

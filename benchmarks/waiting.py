@@ -24,8 +24,8 @@ import grading
 import nbformat
 
 import benchlib
+from benchlib.files.machine import CORES
 from benchlib.grading import sandbox
-from benchlib.machine import CORES
 
 RELEASE = "e5f098d"
 BARE_LOOP = """

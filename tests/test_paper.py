@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import benchlib as bl
-from benchlib import tables
+from benchlib.showing import saver
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 CHARACTERS = "".join(map(chr, range(33, 127))) + "éÑßø·–—…−×±→‘’“”中"
@@ -58,9 +58,9 @@ def awkward_tables():
 @pytest.mark.slow
 def test_no_table_overflows_the_page():
     awkward = list(awkward_tables())
-    texts = [tables.latex(table) for table in awkward]
-    texts += [tables.latex(table, bold=table.notna()) for table in awkward[-30:]]
-    texts.append(tables.latex_paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
+    texts = [saver.latex(table) for table in awkward]
+    texts += [saver.latex(table, bold=table.notna()) for table in awkward[-30:]]
+    texts.append(saver.latex_paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
     for size in ("10pt", "11pt", "12pt"):
         assert re.findall("Overfull.*", compiled("\n\n".join(texts), size)) == []
 
@@ -82,7 +82,7 @@ def test_the_table_of_a_paper_fits_one_float():
 @needs_tex
 @pytest.mark.slow
 def test_a_long_table_goes_on_over_pages():
-    text = tables.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]}))
+    text = saver.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]}))
     assert "longtable" in text
     log = compiled(text)
     assert "Overfull" not in log and int(re.search(r"(\d+) pages", log)[1]) > 5
@@ -91,14 +91,14 @@ def test_a_long_table_goes_on_over_pages():
 def test_a_table_in_parts_keeps_every_value_beside_its_name():
     table = pd.DataFrame([[1000 * row + n for n in range(100, 130)] for row in range(1, 91)])
     table.insert(0, "model", [f"m{row}" for row in range(1, 91)])
-    text = tables.latex(table)
+    text = saver.latex(table)
     rows = re.findall(r"^m(\d+) & (.*) \\\\$", text, re.MULTILINE)
     found = [(int(row), int(value)) for row, values in rows for value in values.split(" & ")]
     assert sorted(found) == [(row, 1000 * row + n) for row in range(1, 91) for n in range(100, 130)]
 
 
 def test_what_is_cut_is_said():
-    assert "cut at 200 characters" in tables.latex(pd.DataFrame({"reply": ["word " * 50]}))
+    assert "cut at 200 characters" in saver.latex(pd.DataFrame({"reply": ["word " * 50]}))
 
 
 def test_bold_values():
@@ -106,12 +106,12 @@ def test_bold_values():
         {"x": [1.0, 2.0, math.nan], "y": [3.0, 3.0, 1.0]}, pd.Index(list("abc"), name="model")
     )
     best = table.eq(table.max()).iloc[::-1]
-    assert tables.markdown(table, best).splitlines()[2:] == [
+    assert saver.markdown(table, best).splitlines()[2:] == [
         "| a | 1 | **3** |",
         "| b | **2** | **3** |",
         "| c |  | 1 |",
     ]
-    assert r"b & \textbf{2} & \textbf{3} \\" in tables.latex(table, best)
+    assert r"b & \textbf{2} & \textbf{3} \\" in saver.latex(table, best)
 
 
 @pytest.mark.parametrize("layout", [None, "constrained", "tight"])
@@ -131,4 +131,4 @@ def test_a_chart_gives_the_same_three_files_each_time(layout):
 
 
 def test_percent_keeps_its_decimal():
-    assert tables.as_text(pd.DataFrame({"score (%)": [50.0], "tasks": [2.0]}), str)[1] == ["50.0", "2"]
+    assert saver.as_text(pd.DataFrame({"score (%)": [50.0], "tasks": [2.0]}), str)[1] == ["50.0", "2"]

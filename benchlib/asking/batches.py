@@ -14,14 +14,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import cache, files, progress
-from benchlib.asking import wire
+from benchlib import files
+from benchlib.asking import progress, wire
 from benchlib.asking.address import SERVERS
 from benchlib.asking.request import Deferred, Exchange, NoReply, Request
 from benchlib.asking.server_errors import OK, Do, Failure
 from benchlib.asking.wire import Connection
 from benchlib.core import BenchlibError, Model, counted
 from benchlib.errors import Stopped
+from benchlib.files import cache
 
 TICKETS, BATCHES = "tickets", "batches"
 LOG = "batches.jsonl"  # in the run folder

@@ -13,12 +13,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, prices
+from benchlib import files
+from benchlib.asking import prices
 from benchlib.asking.batches import ticket_of
 from benchlib.asking.options import MAX_CAP
 from benchlib.asking.request import Backend, Deferred, Entry, Request
+from benchlib.asking.tokens import Range
 from benchlib.core import BenchlibError
-from benchlib.tokens import Range
 
 JOURNAL = "spent.jsonl"
 UNITS = ("requests", "tokens", "usd")

@@ -8,10 +8,11 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from benchlib import cache, files, prices
-from benchlib.asking import options
+from benchlib import files
+from benchlib.asking import options, prices
 from benchlib.asking.request import Backend, Entry, Request, unanswered
-from benchlib.tokens import Range
+from benchlib.asking.tokens import Range
+from benchlib.files import cache
 
 MIN_PILOT = 5  # stored replies from which a step's range is narrowed
 ERRORS, MIN_MARGIN = 2.25, 0.1  # on each side: so many standard errors, and at least this share

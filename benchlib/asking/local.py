@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from jinja2 import TemplateError
 
-from benchlib import files, marks, weights
+from benchlib import files, marks
+from benchlib.asking import weights
 from benchlib.asking.request import Backend, Entry, Exchange, NoReply, Request
 from benchlib.core import BenchlibError, Model, NotMeasured, Reply, Turn, unknown
 from benchlib.errors import Stopped

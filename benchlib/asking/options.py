@@ -10,7 +10,7 @@ from typing import Any
 from benchlib import marks
 from benchlib.asking.request import Backend, Entry, Request, cap_in, reply_of
 from benchlib.core import BenchlibError, Reply
-from benchlib.machine import holds_key
+from benchlib.files.machine import holds_key
 
 RANGES = {"temperature": (0, 2), "top_p": (0, 1), "max_tokens": (1, 10**7), "seed": (0, 2**63)}
 KINDS: dict[str, type] = {"stream": bool, "image_splitting": bool, "trust_remote_code": bool}

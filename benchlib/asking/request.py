@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from benchlib import files, tokens
+from benchlib import files
+from benchlib.asking import tokens
 from benchlib.core import Model, NotMeasured, Reply, Task, Turn
 from benchlib.files.images import Picture
 

@@ -9,13 +9,13 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from benchlib import cache, progress
-from benchlib.asking import wire
+from benchlib.asking import progress, wire
 from benchlib.asking.address import MOVED, Address
 from benchlib.asking.batches import Batches
 from benchlib.asking.request import Backend, Entry, Exchange, NoReply, Request, cap_in, reply_of
 from benchlib.asking.server_errors import NO_ANSWER, OK, Do, Failure
 from benchlib.core import BenchlibError, Model, Reply
+from benchlib.files import cache
 
 ANTHROPIC_IMAGE_LIMITS = (3_750_000, 8000)  # 5 MB once in base64
 MAX_PAUSE, MAX_WAIT = 60, 3600  # seconds: of our own, and that a server may ask for

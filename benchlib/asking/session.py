@@ -11,15 +11,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from benchlib import cache, prices, progress
-from benchlib.asking import backends, options
+from benchlib.asking import backends, options, prices, progress
 from benchlib.asking.batches import TICKETS
 from benchlib.asking.budget import Account
 from benchlib.asking.dry_run import DryRun
 from benchlib.asking.request import Backend, Deferred, Entry, NoReply, Request, entry_of, unanswered
 from benchlib.core import Baseline, BenchlibError, Model, NotMeasured, given
 from benchlib.errors import Stopped
-from benchlib.machine import without_keys
+from benchlib.files import cache
+from benchlib.files.machine import without_keys
 
 MAX_FAILURES = 5  # so many of one kind in a row are no accident
 

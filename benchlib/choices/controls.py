@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from benchlib import files, stats
+from benchlib import files
 from benchlib.choices.questions import index_of, label
 from benchlib.core import Task
+from benchlib.scoring import stats
 
 ONE_LETTER = 0.9  # a model is flagged if this share of its answers is one letter
 MIN_ANSWERS = 10  # but not before it has given this many

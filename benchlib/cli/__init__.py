@@ -32,7 +32,7 @@ def _dollars(text: str) -> float:
 
 
 def _tags(text: str) -> dict[str, Any]:
-    from benchlib import parameters
+    from benchlib.runs import parameters
 
     known = parameters.declared("tags: dict | None = None")
     return parameters.convert(known, {"tags": text})["tags"]
@@ -95,7 +95,8 @@ def grade(words: tuple[str, ...], out: str | None, as_json: bool, **options: Any
 
     Without a BENCHMARK, each run below the paths is graded again by its own, with the judge's stored verdicts.
     """
-    from benchlib import benchmarks, machine
+    from benchlib import benchmarks
+    from benchlib.files import machine
     from benchlib.runs.grade import grade as grade_replies
     from benchlib.showing import printing
 

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import psutil
 
-from benchlib import __version__, files, machine, prices, progress
+from benchlib import __version__, files
+from benchlib.asking import prices, progress
 from benchlib.cli import kernel
 from benchlib.cli.kernel import Order, Outcome
 from benchlib.core import BenchlibError
+from benchlib.files import machine
 
 try:
     import distributed

@@ -18,8 +18,8 @@ from benchlib.asking.options import MAX_CAP, needs_more
 from benchlib.asking.request import Exchange, NoReply, Request, entry_of
 from benchlib.core import BenchlibError, Model, Reply, Status, Turn
 from benchlib.files import images
+from benchlib.files.machine import without_keys
 from benchlib.grading import coding, render, sandbox
-from benchlib.machine import without_keys
 
 PACKAGES = [  # a purpose, what pip installs for it, and its packages
     ("core", ".", "papermill ipykernel jupyterlab pandas seaborn datasets openai pylint"),

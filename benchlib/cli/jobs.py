@@ -7,11 +7,11 @@ from typing import Any
 
 import nbformat
 
-from benchlib import files, parameters
+from benchlib import files
 from benchlib.asking import backends, options
 from benchlib.core import BenchlibError, Model, unknown
 from benchlib.files import readers
-from benchlib.runs import folder
+from benchlib.runs import folder, parameters
 
 EXECUTED = "notebook.ipynb"  # the notebook with its outputs, in the job's folder
 UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are

@@ -19,11 +19,12 @@ import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
-from benchlib import files, progress
+from benchlib import files
+from benchlib.asking import progress
 from benchlib.cli import jobs
 from benchlib.cli.jobs import Job
 from benchlib.core import BenchlibError
-from benchlib.machine import without_keys
+from benchlib.files.machine import without_keys
 from benchlib.runs.command import VARIABLE, Command
 from benchlib.showing import report
 

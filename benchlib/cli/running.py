@@ -8,14 +8,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
-from benchlib import frames, prices
-from benchlib.asking import backends, batches, budget
+from benchlib.asking import backends, batches, budget, prices
 from benchlib.asking.request import now
 from benchlib.cli import jobs, kernel
 from benchlib.cli.jobs import Job
 from benchlib.cli.kernel import Order, Outcome
 from benchlib.core import BenchlibError
-from benchlib.runs import folder
+from benchlib.runs import folder, frames
 from benchlib.showing import costs, printing, summary
 from benchlib.showing.printing import echo
 

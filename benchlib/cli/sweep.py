@@ -9,13 +9,14 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from benchlib import frames, machine, prices
+from benchlib.asking import prices
 from benchlib.asking.budget import Account
 from benchlib.cli import kernel, running
 from benchlib.cli.kernel import Order, Outcome
 from benchlib.cli.sweepfile import Sweep
 from benchlib.core import BenchlibError
-from benchlib.runs import folder
+from benchlib.files import machine
+from benchlib.runs import folder, frames
 from benchlib.showing import pages, printing
 from benchlib.showing.printing import echo
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, frames, parameters, prices
-from benchlib.asking import backends
+from benchlib import files
+from benchlib.asking import backends, prices
 from benchlib.asking.budget import UNITS
 from benchlib.cli import jobs
 from benchlib.cli.jobs import Job
 from benchlib.core import BenchlibError, Model, unknown
 from benchlib.files import readers, yamltext
-from benchlib.runs import folder
+from benchlib.runs import folder, frames, parameters
 
 ENTRIES = ("out", "parameters", "grid", "parallel", "budget", "prices", "batch", "report")
 MAX_JOBS = 10_000

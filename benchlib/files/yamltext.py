@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from benchlib.errors import BenchlibError, unknown
-from benchlib.machine import holds_key
+from benchlib.files.machine import holds_key
 
 COLOUR = re.compile(r"^[^#\n]*(#([0-9a-f]{8}|[0-9a-f]{6}|[0-9a-f]{3}))\b", re.I | re.M)  # starts a comment
 NUMBER = re.compile(r"-?((0|[1-9]\d*)(\.\d+)?|\.\d+)(e[+-]?\d+)?", re.I | re.A)

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from benchlib import cache, files, weights
+from benchlib import files
+from benchlib.asking import weights
 from benchlib.core import Ask, Model, NotMeasured
-from benchlib.files import images, readers
+from benchlib.files import cache, images, readers
 
 MAX_ITEMS, MAX_TEXT = 50, 20_000  # patches or options in one call, and characters in all its texts
 ONE, SEVERAL = [1], range(1, MAX_ITEMS + 1)

@@ -2,8 +2,10 @@
 
 import pandas as pd
 
-from benchlib import files, frames, markup
+from benchlib import files
 from benchlib.core import BenchlibError, unknown
+from benchlib.files import markup
+from benchlib.runs import frames
 
 
 def recorded(*names: str) -> pd.DataFrame:

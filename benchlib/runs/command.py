@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from benchlib import frames, progress
+from benchlib.asking import progress
 from benchlib.asking.budget import Account
-from benchlib.runs import folder
+from benchlib.runs import folder, frames
 
 VARIABLE = "BENCHLIB_COMMAND"
 

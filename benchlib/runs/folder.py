@@ -12,14 +12,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import __version__, files, frames, machine, prices, progress
+from benchlib import __version__, files
+from benchlib.asking import prices, progress
 from benchlib.asking.budget import Account
 from benchlib.asking.request import Entry, Request, now, reply_of
 from benchlib.asking.session import Records
 from benchlib.core import BenchlibError, Task
 from benchlib.errors import DifferentRun
-from benchlib.files import images
-from benchlib.frames import (
+from benchlib.files import images, machine
+from benchlib.runs import frames
+from benchlib.runs.frames import (
     CALLS,
     FILES,
     FORMAT,

@@ -12,9 +12,10 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, progress
+from benchlib import files
+from benchlib.asking import progress
 from benchlib.core import BenchlibError, Benchmark, Reply, first_few, given, unknown
-from benchlib.runs import folder
+from benchlib.runs import folder, frames
 from benchlib.runs.regrade import regrade
 from benchlib.runs.replies import Job, Replies, Stored, match
 from benchlib.runs.run import checked_tags

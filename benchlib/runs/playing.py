@@ -17,17 +17,17 @@ from typing import Any
 
 from tqdm import tqdm
 
-from benchlib import cache, frames, machine, prices, progress
-from benchlib.asking import backends
+from benchlib.asking import backends, prices, progress
 from benchlib.asking.ask import Ask
 from benchlib.asking.dry_run import DryRun
 from benchlib.asking.request import Deferred
 from benchlib.asking.session import Records, Session
 from benchlib.core import BenchlibError, Benchmark, Grade, Model, NotMeasured, Reply, Status, Task, counted
 from benchlib.errors import DifferentRun, Stopped
-from benchlib.frames import Manifest, Row, row_key
-from benchlib.runs import command, folder
+from benchlib.files import cache, machine
+from benchlib.runs import command, folder, frames
 from benchlib.runs.folder import Folder
+from benchlib.runs.frames import Manifest, Row, row_key
 
 Setting = Mapping[str, Any]  # a value for each varied argument of the experiment
 Sample = tuple[Task, Setting, int]  # the last is its number

@@ -12,11 +12,11 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
-from benchlib import files, frames, progress
-from benchlib.asking import backends
+from benchlib import files
+from benchlib.asking import backends, progress
 from benchlib.asking.ask import Ask
 from benchlib.core import Benchmark, Grade, NotMeasured, Reply, Status, Task
-from benchlib.runs import command, folder, playing, run
+from benchlib.runs import command, folder, frames, playing, run
 from benchlib.runs.replies import FAILED, Job, Stored
 
 CONCURRENCY = 8  # a judge's requests in flight

@@ -14,14 +14,15 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, machine, progress
-from benchlib.asking import backends
+from benchlib import files
+from benchlib.asking import backends, progress
 from benchlib.asking import options as request_options
 from benchlib.asking.request import now
 from benchlib.core import BenchlibError, Benchmark, Model, ModelLike, Task, first_few, given
 from benchlib.errors import DifferentRun
-from benchlib.frames import Manifest
-from benchlib.runs import command, folder, playing
+from benchlib.files import machine
+from benchlib.runs import command, folder, frames, playing
+from benchlib.runs.frames import Manifest
 from benchlib.runs.playing import Setting, label, plain
 
 ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "tags", "batch", "budget", "fresh")

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from benchlib import progress
+from benchlib.asking import progress
 from benchlib.asking.ask import Ask
 from benchlib.asking.budget import Account
 from benchlib.asking.dry_run import DryRun

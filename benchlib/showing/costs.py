@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlib import files, frames, prices, tokens
-from benchlib.asking import options
+from benchlib import files
+from benchlib.asking import options, prices, tokens
 from benchlib.asking.dry_run import Estimate
+from benchlib.asking.prices import Prices
 from benchlib.errors import counted
-from benchlib.prices import Prices
+from benchlib.runs import frames
 
 
 class Receipt(NamedTuple):

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from benchlib import benchmarks, files, frames, show, tables
+from benchlib import benchmarks, files
 from benchlib.core import BenchlibError
-from benchlib.showing import summary
+from benchlib.runs import frames
+from benchlib.showing import saver, show, summary
 
 TABLES = {  # each format's usual file name, and its text
-    "csv": ("results.csv", tables.csv),
-    "latex": ("scores.tex", lambda frame: tables.latex(show.scores(summary.headline(frame)))),
+    "csv": ("results.csv", saver.csv),
+    "latex": ("scores.tex", lambda frame: saver.latex(show.scores(summary.headline(frame)))),
 }
 
 

@@ -9,8 +9,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from benchlib import files, markup
-from benchlib.explore import listing
+from benchlib import files
+from benchlib.files import markup
+from benchlib.showing.explore import listing
 
 FILE = "report.html"
 FURTHER = "report-tasks-{}.html"

@@ -9,10 +9,12 @@ from typing import Any
 import click
 import pandas as pd
 
-from benchlib import benchmarks, findings, frames, show, stats
+from benchlib import benchmarks
 from benchlib.benchmarks import outside
-from benchlib.frames import Manifest
-from benchlib.showing import costs, pages, summary
+from benchlib.runs import frames
+from benchlib.runs.frames import Manifest
+from benchlib.scoring import stats
+from benchlib.showing import costs, pages, sentences, show, summary
 from benchlib.showing.summary import headline
 
 Manifests = Mapping[str, Manifest]  # by the value of the column `run`
@@ -64,7 +66,7 @@ def _unanswered(frame: pd.DataFrame, table: pd.DataFrame) -> list[int]:
     """For each score of the table, how many of its replies count as wrong for giving no answer."""
     keys = list(table.columns[: table.columns.get_loc("k")])
     rows = stats.scorable(frame[frame.columns.intersection([*keys, "status", "score", "one_sided"])])
-    is_unanswered = rows.status.isin(findings.UNANSWERED) & rows.score.notna()
+    is_unanswered = rows.status.isin(sentences.UNANSWERED) & rows.score.notna()
     counts = rows.assign(count=is_unanswered).groupby(keys, dropna=False, as_index=False)["count"].sum()
     return table.merge(counts, on=keys, how="left")["count"].tolist()
 
@@ -109,7 +111,7 @@ def _finding(folder: Path, frame: pd.DataFrame | None) -> str:
     """What the notebook has written as its finding, or else what the scores say."""
     if (folder / FINDING).is_file():
         return (folder / FINDING).read_text(encoding="utf-8").strip()
-    return "" if frame is None else " ".join(findings.sentences(summary.as_counted(frame)))
+    return "" if frame is None else sentences.of_scores(summary.as_counted(frame))
 
 
 def gaps(folder: Path) -> str:

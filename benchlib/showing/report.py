@@ -6,9 +6,11 @@ from typing import Any
 
 import mistune
 
-from benchlib import benchmarks, frames, markup
-from benchlib.explore.listing import Listing
+from benchlib import benchmarks
+from benchlib.files import markup
+from benchlib.runs import frames
 from benchlib.showing import costs, pages, summary
+from benchlib.showing.explore.listing import Listing
 from benchlib.showing.pages import BODY
 
 

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib import benchmarks, files, findings, frames, markup, show, stats, tables
+from benchlib import benchmarks, files
 from benchlib.benchmarks import outside
 from benchlib.benchmarks.mcq import rotations
-from benchlib.explore.listing import Listing
-from benchlib.runs import command
-from benchlib.showing import costs, pages
+from benchlib.files import markup
+from benchlib.runs import command, frames
+from benchlib.scoring import stats
+from benchlib.showing import costs, pages, saver, sentences, show
+from benchlib.showing.explore.listing import Listing
 from benchlib.showing.pages import BODY
 
 
@@ -45,9 +47,9 @@ def first_screen(frame: pd.DataFrame, remarks: Iterable[str] = ()) -> markup.Htm
     cautions = show.cautions(frame, remarks)
     if frame.setting.nunique() == 1 and frame.setting.iloc[0]:  # such as a coder, who shares the credit
         frame = frame.assign(model=frame.model + " with " + frame.setting)
-    final = findings.last_round(frame)
+    final = stats.last_round(frame)
     table = stats.score(final)
-    outputs = [show.finding(" ".join(findings.sentences(frame, table=table))), cautions]
+    outputs = [show.finding(sentences.of_scores(frame)), cautions]
     if table.score.notna().any():
         bars = _bars(final, table).to_dict("records")
         outputs.append(markup.Html(markup.part("chart", bars, template=BODY)))
@@ -57,14 +59,14 @@ def first_screen(frame: pd.DataFrame, remarks: Iterable[str] = ()) -> markup.Htm
 def _bars(frame: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     """A bar for each score. A single score is followed by those of its categories."""
     if len(table) > 1 or frame.category.nunique() == 1:
-        return _sorted(table.assign(label=findings.names(table)))
+        return _sorted(table.assign(label=sentences.names(table)))
     categories = stats.score(frame, by="category")
     return pd.concat([table.assign(label="All tasks"), _sorted(categories.assign(label=categories.category))])
 
 
 def _sorted(bars: pd.DataFrame) -> pd.DataFrame:
     """Within a benchmark, the best first, and those that lack many tasks last."""
-    bars = bars.assign(is_partial=bars.tasks < findings.MOST_TASKS * (bars.tasks + bars.left_out))
+    bars = bars.assign(is_partial=bars.tasks < 0.9 * (bars.tasks + bars.left_out))
     return bars.sort_values(
         ["benchmark", "is_partial", "score"], ascending=[True, True, False], kind="stable"
     )
@@ -84,7 +86,7 @@ def _body(frame: pd.DataFrame, folder: Path, title: str) -> str:
     """The report down to its tasks. Its tables are saved on the way."""
     light = frames.without_texts(frame)
     by_category = stats.score(as_counted(light), by="category")
-    save = tables.saver(folder)
+    save = saver.saver(folder)
     return markup.render(
         "cli/graded.html",
         title=title,
@@ -108,7 +110,7 @@ def _facts(frame: pd.DataFrame) -> dict[str, list[str]]:
 
 def _across(by_category: pd.DataFrame) -> show.Html | None:
     """A row for each score and a column for each category, if there are several scores."""
-    table = by_category.assign(model=findings.names(by_category.drop(columns="category")))
+    table = by_category.assign(model=sentences.names(by_category.drop(columns="category")))
     if table.model.nunique() == 1:
         return None
     percent = (100 * table.score).map("{:.1f}".format, na_action="ignore").astype(object)

@@ -5,7 +5,7 @@ from loopback import completion
 from tiny import direct, go, picture, right, tiny
 
 import benchlib as bl
-from benchlib import frames
+from benchlib.runs import frames
 
 
 def doubting(task, ask):

@@ -17,8 +17,9 @@ from loopback import Loopback, completion, error, prompt_of
 from tiny import direct, go, right, tiny
 
 import benchlib as bl
-from benchlib import cache, files
+from benchlib import files
 from benchlib.asking import batches as batch_api
+from benchlib.files import cache
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from loopback import completion
 
 import benchlib as bl
 from benchlib import compare
-from benchlib import prices as pricing
+from benchlib.asking import prices as pricing
 from benchlib.showing import costs
 
 MODEL = "openai:gpt-4o"

@@ -8,7 +8,7 @@ from loopback import completion, prompt_of
 from tiny import go, right, tiny
 
 import benchlib as bl
-from benchlib import frames
+from benchlib.runs import frames
 
 DEFAULTS = {"max_tokens": 2048}
 THOUGHTS = "One step follows another. " * 200

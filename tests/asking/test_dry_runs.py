@@ -11,7 +11,7 @@ from commands import benchlib, flags
 from loopback import completion, error, images_of, prompt_of
 
 import benchlib as bl
-from benchlib import tokens
+from benchlib.asking import tokens
 
 ONE_STAGE = """
 from tiny import direct

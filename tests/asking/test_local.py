@@ -14,8 +14,7 @@ from PIL import Image
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib import weights
-from benchlib.asking import local
+from benchlib.asking import local, weights
 
 NAME = "HuggingFaceTB/SmolVLM-256M-Instruct"
 WHOLE = {"image_splitting": False}  # the model's own setting is many times slower on a CPU

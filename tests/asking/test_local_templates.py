@@ -11,12 +11,12 @@ import pytest
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib import frames, weights
-from benchlib.asking import local
+from benchlib.asking import local, weights
 from benchlib.asking.request import Request
 from benchlib.core import Turn
 from benchlib.errors import Stopped
 from benchlib.files import images
+from benchlib.runs import frames
 
 pytestmark = pytest.mark.slow
 

@@ -19,7 +19,8 @@ from loopback import RESET, Response, completion, error, prompt_of
 from tiny import go, tiny
 
 import benchlib as bl
-from benchlib import compare, files, prices
+from benchlib import compare, files
+from benchlib.asking import prices
 from benchlib.showing import costs
 
 MODEL = "openai:gpt-4o"

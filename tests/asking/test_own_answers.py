@@ -10,7 +10,7 @@ from loopback import Response, Stream, completion, delta, error, prompt_of
 from tiny import go, picture, right, tiny
 
 import benchlib as bl
-from benchlib import frames
+from benchlib.runs import frames
 
 
 def counting():

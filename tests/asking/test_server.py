@@ -7,8 +7,8 @@ from loopback import RESET, Response, completion, error, prompt_of
 from tiny import contents, direct, go, picture, right, tiny
 
 import benchlib as bl
-from benchlib import frames
 from benchlib.asking.address import SERVERS
+from benchlib.runs import frames
 
 KEY = "sk-not/a-real-key-0123456789"
 DEFAULTS = {"temperature": 0.8, "top_p": 0.95, "top_k": 20, "max_tokens": 100}

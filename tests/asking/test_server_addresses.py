@@ -11,7 +11,7 @@ from loopback import Loopback, Response, error
 from tiny import go, right
 
 import benchlib as bl
-from benchlib import frames
+from benchlib.runs import frames
 
 
 @pytest.fixture(autouse=True)

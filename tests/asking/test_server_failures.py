@@ -11,8 +11,8 @@ from loopback import RESET, Loopback, Response, completion, error, images_of
 from tiny import go, picture, right, tiny
 
 import benchlib as bl
-from benchlib import frames
 from benchlib.asking.server_errors import Failure
+from benchlib.runs import frames
 
 PAGE = "<!DOCTYPE html><style>p {}</style><body><p>This request violates our usage policy.</p></body>"
 DAILY = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProject"}]}, {"retryDelay": "8s"}]
@@ -255,7 +255,7 @@ def test_a_server_that_goes_away_is_waited_for_up_to_a_limit(monkeypatch, caplog
     back = []
     with Loopback(last_answer, leaving.server_port) as leaving:
         monkeypatch.setattr(
-            "benchlib.progress.say",
+            "benchlib.asking.progress.say",
             lambda text: "Waiting" in text and back.append(Loopback(right, leaving.server_port).__enter__()),
         )
         assert go(f"openai:m@{leaving.url}", count=3, concurrency=1, out="run").score.eq(1).all()
@@ -267,7 +267,7 @@ def test_ctrl_c_ends_the_wait(server, monkeypatch):
         os.kill(os.getpid(), signal.SIGINT)
 
     monkeypatch.setenv("BENCHLIB_PATIENCE", "3600")
-    monkeypatch.setattr("benchlib.progress.say", interrupt)
+    monkeypatch.setattr("benchlib.asking.progress.say", interrupt)
     server.answer = lambda body: right(body) if len(server.requests) == 1 else error(404)
     with pytest.raises(KeyboardInterrupt):
         go(count=3, concurrency=1, out="run")

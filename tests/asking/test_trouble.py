@@ -8,7 +8,7 @@ from loopback import Response, completion
 from tiny import go, right, tiny
 
 import benchlib as bl
-from benchlib import frames
+from benchlib.runs import frames
 
 
 def broken(body):

@@ -10,7 +10,9 @@ import pytest
 from commands import benchlib_here
 
 import benchlib as bl
-from benchlib import files, frames, progress
+from benchlib import files
+from benchlib.asking import progress
+from benchlib.runs import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 REPLIES = {

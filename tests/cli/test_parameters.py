@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchlib import parameters
+from benchlib.runs import parameters
 
 
 @pytest.mark.parametrize(

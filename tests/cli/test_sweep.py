@@ -13,7 +13,7 @@ from sweeps import TWO_STAGES, cluster, has_ended, kernel_waiting_for, notebook,
 from tiny import contents, direct, right, tiny
 
 import benchlib as bl
-from benchlib import machine
+from benchlib.files import machine
 
 KEY = "sk-secret-0123456789"
 

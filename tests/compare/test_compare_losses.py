@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
+from benchlib.compare import causes
 
 import benchlib as bl
 from benchlib import compare
-from benchlib.compare import causes
 
 
 def results(picture, facts, model="m", clusters=None, **columns):

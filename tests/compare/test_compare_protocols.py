@@ -1,11 +1,11 @@
 """Grading again under the other protocol."""
 
 import pytest
+from benchlib.compare import protocols
 from compared import DEPTH, model, questions
 
 import benchlib as bl
 from benchlib import compare
-from benchlib.compare import protocols
 
 
 def test_regrading_asks_no_judge_unless_told_to(server, monkeypatch):

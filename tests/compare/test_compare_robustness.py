@@ -66,7 +66,11 @@ def test_a_swap_is_real_only_if_each_model_leads_beyond_doubt(differing, really)
 
 @pytest.mark.parametrize(
     ("more", "words"),
-    [({"qualities": [0]}, "quality must be from 1 to 100"), ({"scales": [9]}, "scale must be from 0.01 to 4"), ({"labels": ["top"]}, "'top'")],
+    [
+        ({"qualities": [0]}, "quality must be from 1 to 100"),
+        ({"scales": [9]}, "scale must be from 0.01 to 4"),
+        ({"labels": ["top"]}, "'top'"),
+    ],
 )
 def test_a_change_that_cannot_be_made_is_refused(more, words):
     with pytest.raises(bl.BenchlibError, match=words):

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+from benchlib.compare import methods_paragraph
 from compared import DEPTH, model, questions, rename, stage
 
 import benchlib as bl
 from benchlib import compare, files
 from benchlib.benchmarks import blink
-from benchlib.compare import methods_paragraph
 
 OFFICIAL = {"official": True, "split": "val"}
 RELEASED_RUNS = Path(__file__).parents[1] / "stored" / "e5f098d" / "folders"

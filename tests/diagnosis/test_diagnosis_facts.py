@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import benchlib as bl
-from benchlib import diagnosis, files
+from benchlib import files
+from benchlib.benchmarks import diagnosis
 from benchlib.benchmarks.blink.markers import scenes
 from benchlib.benchmarks.blinkcode import problems
 

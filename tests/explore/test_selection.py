@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import benchlib as bl
-from benchlib.explore import Explorer
-from benchlib.explore.selection import ALL
-from benchlib.naming import told_apart
+from benchlib.scoring.labels import told_apart
+from benchlib.showing.explore import Explorer
+from benchlib.showing.explore.selection import ALL
 
 WORDS = {"1": "Sure.", "0": "Sorry (a.k.a. no).", "h": "Half way."}
 SCORES = {"Sure.": 1, "Half way.": 0.5}

@@ -11,8 +11,9 @@ from PIL import Image, ImageChops, ImageOps, ImageStat, PngImagePlugin
 from tiny import go, picture, tiny
 
 import benchlib as bl
-from benchlib import files, frames
+from benchlib import files
 from benchlib.files import images
+from benchlib.runs import frames
 
 SIDEWAYS = Image.Exif()
 SIDEWAYS[0x0112] = 6

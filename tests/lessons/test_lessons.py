@@ -14,7 +14,8 @@ from nbformat.v4 import new_code_cell
 from other_ways import OTHER_WAYS
 
 import benchlib as bl
-from benchlib import files, frames, lessons
+from benchlib import files, lessons
+from benchlib.runs import frames
 
 LESSONS = {path.stem: path for path in sorted(files.shipped("notebooks", "lessons").glob("*.ipynb"))}
 RUNS = files.shipped("data", "runs")

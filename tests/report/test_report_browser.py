@@ -6,9 +6,9 @@ from urllib.parse import quote
 import pytest
 from reported import HOSTILE, SECOND
 
-from benchlib.explore import listing
-from benchlib.markup import part
+from benchlib.files.markup import part
 from benchlib.showing import pages, summary
+from benchlib.showing.explore import listing
 
 pytestmark = pytest.mark.slow
 

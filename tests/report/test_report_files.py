@@ -12,9 +12,9 @@ from PIL import Image
 from reported import KEYS, ask_both
 
 import benchlib as bl
-from benchlib import files, thumbnails
-from benchlib.explore import listing
-from benchlib.showing import report, summary
+from benchlib import files
+from benchlib.showing import report, summary, thumbnails
+from benchlib.showing.explore import listing
 
 ALL_A = dict.fromkeys(KEYS, "A")
 

@@ -9,8 +9,8 @@ from loopback import completion, error
 from tiny import direct, go, match, right, tiny
 
 import benchlib as bl
-from benchlib import frames
 from benchlib.core import Benchmark, Task
+from benchlib.runs import frames
 
 PRICES = "{openai:m: {input: 1000000, output: 1000000}, openai:judge: {input: 1000000, output: 1000000}}"
 

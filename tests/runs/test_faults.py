@@ -17,7 +17,8 @@ from loopback import RESET, Response, completion
 from tiny import contents, go, go_in, right
 
 import benchlib as bl
-from benchlib import files, frames
+from benchlib import files
+from benchlib.runs import frames
 
 TESTS = Path(__file__).parents[1]
 SLOTS = 4  # the concurrency of tiny.py

@@ -12,8 +12,9 @@ from loopback import Response, prompt_of
 from tiny import contents, direct, go, match, picture, right, tiny
 
 import benchlib as bl
-from benchlib import frames, progress
-from benchlib.explore import listing
+from benchlib.asking import progress
+from benchlib.runs import frames
+from benchlib.showing.explore import listing
 
 
 def refine(task, ask):

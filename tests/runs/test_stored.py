@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import benchlib as bl
-from benchlib import frames
 from benchlib.benchmarks import humaneval_v
+from benchlib.runs import frames
 
 STORED = Path(__file__).parents[1] / "stored" / "format_1"
 

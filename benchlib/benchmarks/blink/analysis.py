@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from benchlib import files, stats
+from benchlib import files
 from benchlib.benchmarks.blink.categories import PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, REFLECTANCE_SIZE
 from benchlib.benchmarks.blink.specialists import BASELINES, SHORTCUTS, SPECIALISTS
 from benchlib.choices import controls
 from benchlib.choices.controls import coverage, named_groups
 from benchlib.core import Benchmark, NotMeasured, Task, unknown
+from benchlib.scoring import stats
 
 KINDS = {
     **{f"baseline:{name}": "specialist, not a model" for name in SPECIALISTS},

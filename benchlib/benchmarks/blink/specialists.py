@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from benchlib.asking.weights import pipeline
 from benchlib.benchmarks.blink import wording
 from benchlib.core import BenchlibError, NotMeasured, Reply, Task, unknown
 from benchlib.files import images
 from benchlib.files.readers import fold
-from benchlib.weights import pipeline
 
 RADIUS = 10  # a patch reaches beyond BLINK's ring, and stops short of its label
 GAMMA = 2.2  # a pixel's value to this power is proportional to its light

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib import files, frames
+from benchlib import files
+from benchlib.asking.progress import say
 from benchlib.benchmarks.blink.categories import (
     CATEGORIES,
     SIZES,
@@ -21,7 +22,7 @@ from benchlib.choices.verdicts import HIDDEN
 from benchlib.core import BenchlibError, Status
 from benchlib.files import readers
 from benchlib.files.readers import fold
-from benchlib.progress import say
+from benchlib.runs import frames
 
 STORED = "stored_prediction"  # the label under which an imported task keeps its file's `prediction`
 NO_CHOICE = "(Z)"  # the authors' prediction for a reply that settles on no choice

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from benchlib import files
+from benchlib.asking.progress import say
 from benchlib.benchmarks import About, datafiles, prompts, selection
 from benchlib.benchmarks.blinkcode import graders
 from benchlib.benchmarks.blinkcode.extract import says_keep
@@ -20,7 +21,6 @@ from benchlib.files import readers, tables
 from benchlib.files.images import from_record
 from benchlib.files.readers import Record
 from benchlib.grading import coding, programs
-from benchlib.progress import say
 
 __all__ = ["require_renderer", "says_keep"]
 

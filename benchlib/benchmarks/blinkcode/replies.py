@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchlib import files, frames
+from benchlib import files
+from benchlib.asking.progress import say
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.blinkcode import FIGURES, TaskFile, identify
 from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep
 from benchlib.benchmarks.outside import plain
 from benchlib.core import BenchlibError, Reply, Status, Task
-from benchlib.progress import say
+from benchlib.runs import frames
 from benchlib.runs.replies import FAILED, Replies, Stored
 
 NAME = re.compile(r"output_(\d+)", re.I)

@@ -8,14 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, stats
+from benchlib import files
+from benchlib.asking.progress import say
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.humaneval_v import read_tasks, twins, upstream
 from benchlib.benchmarks.outside import plain
 from benchlib.core import BenchlibError, Task
-from benchlib.progress import say
+from benchlib.runs import frames
 from benchlib.runs.grade import grade
 from benchlib.runs.replies import FAILED, Replies
+from benchlib.scoring import stats
 
 # The authors' file names, which hold the model, the kind of experiment, and perhaps a second model as coder.
 NAME = re.compile(r"(.+?)_(V2C-CoT|V2C|V2T2C(?:-(.+?))?|GT-T2C|V2T)(?:_T2C)?_sample_\d+(?:_executed)?", re.I)

@@ -9,9 +9,10 @@ from collections.abc import Mapping, Sequence
 from string import ascii_lowercase
 from typing import Any
 
-from benchlib import frames, stats
 from benchlib.core import BenchlibError, Task, first_few, unknown
 from benchlib.files.readers import Record, fold
+from benchlib.runs import frames
+from benchlib.scoring import stats
 
 Given = Mapping[str, str | Sequence[str] | None]  # the user's column, or columns, for some of the roles
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import files
+from benchlib.asking.progress import say
 from benchlib.benchmarks.mcq import load, questions, sets
 from benchlib.benchmarks.mcq.columns import MMMU_ID, Columns
 from benchlib.benchmarks.outside import plain, presets
 from benchlib.choices.questions import LETTERS, index_of
 from benchlib.core import BenchlibError, counted, first_few
 from benchlib.files.readers import Record
-from benchlib.progress import say
 from benchlib.runs.replies import Replies
 
 EXPORTS: dict[str, Any] = {}

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from benchlib import stats
 from benchlib.choices.controls import named_groups
 from benchlib.choices.questions import index_of, label, prompt_for
 from benchlib.core import Task, counted
+from benchlib.scoring import stats
 
 
 def turned(task: Task, steps: int) -> Task:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from benchlib import files, frames
+from benchlib import files
 from benchlib.benchmarks import hub
 from benchlib.benchmarks.mcq.columns import FILE_NAME, HIDDEN, Columns
 from benchlib.core import BenchlibError, Task, first_few, unknown
 from benchlib.files import tables
 from benchlib.files.readers import Record, fold
+from benchlib.runs import frames
 
 SPLITS = ("validation", "testmini", "test", "dev", "train")  # in the order of preference
 ALL = "all"  # as a split, or as a config

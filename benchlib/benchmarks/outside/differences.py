@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import frames, markup
 from benchlib.core import BenchlibError, counted, first_few
+from benchlib.files import markup
+from benchlib.runs import frames
 from benchlib.runs.replies import FAILED
 
 COLUMNS = ["run", "model", "split", "cause", "replies", "change", "score", "task_ids"]

@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from benchlib.asking.progress import say
 from benchlib.benchmarks.outside import presets
 from benchlib.benchmarks.outside.presets import as_verdict, letter
 from benchlib.core import BenchlibError, Reply, first_few, given
 from benchlib.files import readers, tables
 from benchlib.files.readers import Record, fold
-from benchlib.progress import say
 from benchlib.runs.replies import FAILED, Replies, Stored, numbered
 
 Source: TypeAlias = Path | pd.DataFrame

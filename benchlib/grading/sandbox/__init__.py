@@ -30,11 +30,12 @@ from typing import Any
 
 import psutil
 
-from benchlib import cache, files
+from benchlib import files
+from benchlib.asking.progress import say
 from benchlib.core import BenchlibError, NotMeasured, Status, unknown
+from benchlib.files import cache
+from benchlib.files.machine import CORES
 from benchlib.grading.sandbox import linux, macos
-from benchlib.machine import CORES
-from benchlib.progress import say
 
 KERNEL = macos if sys.platform == "darwin" else linux
 SCRIPT = Path(__file__).with_name("worker.py")

@@ -4,9 +4,9 @@ import pytest
 from blink_files import ask_plainly, hub_copy, row, write
 
 import benchlib as bl
-from benchlib import frames
 from benchlib.benchmarks import blink
 from benchlib.benchmarks.blink.categories import REFLECTANCE
+from benchlib.runs import frames
 
 
 def test_different_reflectance_keys_are_pointed_out():

@@ -12,9 +12,9 @@ from blink_files import RED, hub_copy, row, write
 from hub_server import hub_server
 
 import benchlib as bl
-from benchlib import frames
 from benchlib.benchmarks import blink
 from benchlib.benchmarks.blink import upstream
+from benchlib.runs import frames
 
 
 def served(name):

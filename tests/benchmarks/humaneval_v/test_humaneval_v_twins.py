@@ -11,8 +11,9 @@ from commands import benchlib_here, flags
 from loopback import prompt_of
 
 import benchlib as bl
-from benchlib import benchmarks, files, stats
+from benchlib import benchmarks, files
 from benchlib.benchmarks.humaneval_v import twins
+from benchlib.scoring import stats
 
 BORDER, DIAGONALS, CROSS = (f"shaded_sum-1-{rule}" for rule in ("border", "diagonals", "cross"))
 

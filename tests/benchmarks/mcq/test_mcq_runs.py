@@ -11,8 +11,8 @@ from loopback import prompt_of
 from mcq_files import mmmu_row, parquet, parts_of, table, toolkit_row
 
 import benchlib as bl
-from benchlib import compare, diagnosis
-from benchlib.benchmarks import mcq
+from benchlib import compare
+from benchlib.benchmarks import diagnosis, mcq
 
 
 def look(task, ask):

@@ -16,8 +16,8 @@ import pytest
 
 import benchlib as bl
 from benchlib.core import BenchlibError, Status
+from benchlib.files.machine import CORES
 from benchlib.grading import coding, sandbox
-from benchlib.machine import CORES
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's system calls")
 HARNESS = "import os, signal, time\ndef main(code):\n    exec(code, names := dict(globals()))\n"
@@ -317,7 +317,7 @@ def test_a_timeout_on_wall_time_alone_is_not_cached(box):
 def test_without_landlock_sockets_and_processes_are_denied_and_the_level_is_recorded():
     code = """
 import benchlib as bl
-from benchlib import frames
+from benchlib.runs import frames
 from benchlib.grading import render
 for attempt in ["import socket; socket.socket()", "import os; os.fork()", "import os; os.kill(os.getppid(), 0)",
                 "import subprocess; subprocess.run('/bin/true')"]:

@@ -21,13 +21,16 @@ from typing import Any
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from benchlib import files, frames, markup, stats
+from benchlib import files
 from benchlib.benchmarks import datafiles, selection
 from benchlib.benchmarks.humaneval_v import upstream
 from benchlib.benchmarks.humaneval_v.twins import grids, lists, shapes
 from benchlib.benchmarks.humaneval_v.twins.canvas import GREY, WHITE, Canvas
 from benchlib.benchmarks.humaneval_v.twins.family import Arguments, Family, Rule
 from benchlib.core import Task
+from benchlib.files import markup
+from benchlib.runs import frames
+from benchlib.scoring import stats
 
 NAME = "twins"
 MAX_FAMILIES = 360

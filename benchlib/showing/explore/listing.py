@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import frames, markup, show, thumbnails
-from benchlib.explore.selection import TOLERANCE, named
-from benchlib.frames import Call, StoredTask
+from benchlib.files import markup
+from benchlib.runs import frames
+from benchlib.runs.frames import Call, StoredTask
+from benchlib.showing import show, thumbnails
+from benchlib.showing.explore.selection import TOLERANCE, named
 
 TEMPLATE = "report/tasks.html"
 LARGEST_PAGE = 20_000_000  # bytes of tasks, with their pictures

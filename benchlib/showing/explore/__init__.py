@@ -1,5 +1,5 @@
 """Browsing samples in Jupyter."""
 
-from benchlib.explore.widget import Explorer
+from benchlib.showing.explore.widget import Explorer
 
 __all__ = ["Explorer"]

@@ -10,9 +10,10 @@ import pandas as pd
 import PIL.Image
 from IPython.display import Image, display
 
-from benchlib import files, show, tables
-from benchlib.markup import part, render
+from benchlib import files
+from benchlib.files.markup import part, render
 from benchlib.runs import command
+from benchlib.showing import saver, show
 
 PERCENT = ["score", "low", "high", "published", "difference", "kit", "upstream", "share", "picture", "facts"]
 HEADERS = {
@@ -103,7 +104,7 @@ class Page:
 
     def __init__(self, out: files.PathLike, owner: str | None = None) -> None:
         self.folder = Path(out).expanduser()
-        self.save = tables.saver(out)
+        self.save = saver.saver(out)
         self._journal = self.folder / f".{files.slug(owner)}-files.jsonl" if owner else None
         self._written: dict[str, str] = {}  # the hash of each file that this page has kept
 
@@ -133,12 +134,12 @@ class Page:
         """
         self.save(_file_name(name), table, bold)
         self._kept(f"tables/{_file_name(name)}", "csv", "md", "tex")
-        header, *rows = tables.as_text(tables.flat(table).head(ROWS), _shortened)
+        header, *rows = saver.as_text(saver.flat(table).head(ROWS), _shortened)
         markup = render(
             "compare/table.html",
             header=header,
             rows=rows,
-            bold=tables.bold_rows(table, bold),
+            bold=saver.bold_rows(table, bold),
             has_long_values=any(len(value) >= 80 for row in rows for value in row),
             total=len(table),
             file_name=_file_name(name),
@@ -149,16 +150,16 @@ class Page:
     def chart(self, name: str, ax: Any) -> None:
         """Show a chart, keep it under `name`, and close its figure."""
         name = _file_name(name)
-        tables.write_chart(ax.figure.figure, self.folder / "charts", name)
+        saver.write_chart(ax.figure.figure, self.folder / "charts", name)
         self._kept(f"charts/{name}", "png", "svg", "pdf")
         plt.close(ax.figure.figure)
         png = command.current().follow(self.folder / "charts" / f"{name}.png")
         with PIL.Image.open(png) as picture:
-            display(Image(png.read_bytes(), width=round(picture.width * SCREEN_DPI / tables.DPI)))
+            display(Image(png.read_bytes(), width=round(picture.width * SCREEN_DPI / saver.DPI)))
 
     def paragraph(self, name: str, text: str) -> None:
         """Show a paragraph, and keep it under `name` as text, Markdown and LaTeX."""
-        forms = {"txt": text, "md": tables.markdown_text(text), "tex": tables.latex_paragraph(text)}
+        forms = {"txt": text, "md": saver.markdown_text(text), "tex": saver.latex_paragraph(text)}
         for suffix, form in forms.items():
             path = command.current().follow(self.folder / f"{_file_name(name)}.{suffix}")
             files.write(path, f"{form}\n".encode(errors="replace"))

@@ -6,14 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, frames, stats
+from benchlib import benchmarks
 from benchlib.compare.board import Board
 from benchlib.compare.differences import contrast, holm
 from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
-from benchlib.frames import Manifest, Row, row_key
+from benchlib.runs import frames
+from benchlib.runs.frames import Manifest, Row, row_key
 from benchlib.runs.grade import grade
 from benchlib.runs.regrade import without_failures
 from benchlib.runs.replies import marked
+from benchlib.scoring import stats
 
 KEY = ["task_id", "setting", "sample", "round"]
 SCORES = ["score_kit", "score_upstream"]  # only a reply that has both counts

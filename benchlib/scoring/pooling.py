@@ -11,11 +11,13 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, frames, naming
+from benchlib import files
 from benchlib.compare import grouping
 from benchlib.compare.board import Board, boards
 from benchlib.errors import BenchlibError, counted, first_few, unknown
-from benchlib.frames import Manifest
+from benchlib.runs import frames
+from benchlib.runs.frames import Manifest
+from benchlib.scoring import labels
 
 REPEATS = ["seed", "repeat"]  # runs of one step that differ only in these are further samples of it
 GROUP = "tasks, prompts or rules"
@@ -208,7 +210,7 @@ def _facts(found: Pool) -> pd.DataFrame:
         known: dict[str, Any] = {
             "experiment": row["experiment"],
             "setting": row["setting"],
-            **{name: value for name, value in naming.applied(about).items() if name != "stream"},
+            **{name: value for name, value in labels.applied(about).items() if name != "stream"},
             **{name: about.get(name) for name in ("model", "endpoint", "system", "rounds")},
             "method": _method(about, prompts.get(row["entry"])),
             GROUP: row["group"],
@@ -221,8 +223,8 @@ def _facts(found: Pool) -> pd.DataFrame:
 def _method(about: Manifest, prompt: object) -> str:
     """A hash of the method's source, of the numbers and flags that it reads, and of a prompt that it sent."""
     elsewhere = [*REPEATS, *about.get("tags", {})]
-    switches = {name: value for name, value in naming.switches(about).items() if name not in elsewhere}
-    return files.digest([naming.method_version(about), sorted(switches.items()), prompt])[:8]
+    switches = {name: value for name, value in labels.switches(about).items() if name not in elsewhere}
+    return files.digest([labels.method_version(about), sorted(switches.items()), prompt])[:8]
 
 
 def _first_prompts(rows: pd.DataFrame) -> dict[str, object]:

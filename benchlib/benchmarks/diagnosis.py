@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, files, frames, markup
+from benchlib import benchmarks, files
 from benchlib.benchmarks import blinkcode, selection
 from benchlib.benchmarks.blink import specialists
 from benchlib.benchmarks.blinkcode import CODING, TaskFile
@@ -18,7 +18,8 @@ from benchlib.benchmarks.blinkcode import problems as blinkcode_problems
 from benchlib.benchmarks.humaneval_v import DESCRIPTION
 from benchlib.compare import causes
 from benchlib.core import BenchlibError, Benchmark, NotMeasured, Reply, Task, counted, first_few
-from benchlib.files import readers
+from benchlib.files import markup, readers
+from benchlib.runs import frames
 
 MAX_REPLY = 500  # characters of a reply. The report has each whole, among its samples.
 

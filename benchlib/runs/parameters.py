@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchlib.core import BenchlibError, unknown
-from benchlib.machine import holds_key
+from benchlib.files.machine import holds_key
 
 TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 # The types that are checked, and what an error message calls them.

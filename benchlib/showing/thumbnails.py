@@ -9,9 +9,9 @@ from pathlib import Path
 
 from PIL import Image
 
-from benchlib import files, markup
+from benchlib import files
 from benchlib.errors import BenchlibError
-from benchlib.files import images
+from benchlib.files import images, markup
 
 PHOTO = (640, 50)  # the longest side in pixels, and WebP's quality
 DRAWING = (1024, 75)  # lines and small print need more of both

@@ -7,10 +7,22 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import frames, markup, show, thumbnails
 from benchlib.core import BenchlibError, counted, first_few
-from benchlib.explore import selection
-from benchlib.explore.selection import ALL, ORDERS, PAGE, QUESTION, SCOPES, VERDICTS, Filters, Search, named
+from benchlib.files import markup
+from benchlib.runs import frames
+from benchlib.showing import show, thumbnails
+from benchlib.showing.explore import selection
+from benchlib.showing.explore.selection import (
+    ALL,
+    ORDERS,
+    PAGE,
+    QUESTION,
+    SCOPES,
+    VERDICTS,
+    Filters,
+    Search,
+    named,
+)
 
 SIDE = 240  # pixels
 NO_RUN = ""  # B's value for showing A alone

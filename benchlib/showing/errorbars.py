@@ -19,7 +19,6 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import offset_copy
 
-from benchlib import stats
 from benchlib.core import BenchlibError, first_few
 
 INK = "#222222"
@@ -191,7 +190,9 @@ def intervals(ax: Axes, table: pd.DataFrame) -> Axes:
     except BenchlibError:
         plt.close(ax.figure.figure)  # or a notebook would still show the misleading chart
         raise
-    rows = chart.rows.assign(lacks=stats.lacks(chart.rows))
+    rows = chart.rows.assign(
+        lacks=chart.rows.get("lacks", pd.Series("", chart.rows.index)).fillna("").str.partition(" (")[0]
+    )
     for row, mark in zip(rows.to_dict("records"), marks, strict=True):
         _draw_interval(chart, row, mark)
         if row["lacks"]:

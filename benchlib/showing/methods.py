@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import benchmarks, files, naming
+from benchlib import benchmarks, files
 from benchlib.asking.options import MAX_CAP
 from benchlib.benchmarks import prompts
 from benchlib.compare import grouping
@@ -17,7 +17,8 @@ from benchlib.compare.board import Board
 from benchlib.compare.differences import DRAWS, is_macro
 from benchlib.compare.grouping import listed
 from benchlib.core import counted
-from benchlib.frames import Manifest
+from benchlib.runs.frames import Manifest
+from benchlib.scoring import labels
 
 RULES = {"kit": "benchlib's rules", "upstream": "the benchmark authors' rules"}
 MOST_QUOTED = 3  # of the system prompts that methods set
@@ -141,7 +142,7 @@ def _methods_and_prompts(manifests: Sequence[Manifest]) -> list[str]:
         if len(custom) < len(manifests):
             names = [f"{manifest['model']} in {manifest['experiment']}" for manifest in custom]
             runs = f"{len(custom)} of the {len(manifests)} runs ({_joined(names)})"
-        versions = len({naming.method_version(manifest) for manifest in custom})
+        versions = len({labels.method_version(manifest) for manifest in custom})
         method = "a method" if versions == 1 else f"one of {versions} methods"
         sentence = f"{runs} used {method} that we wrote or edited, which determines the prompts"
         if all(manifest.get("method_source") for manifest in custom):
@@ -199,8 +200,8 @@ def _sampling(manifest: Manifest) -> str:
     words = f"{counted(manifest['samples'], 'sample')} a task"
     if manifest["rounds"] > 1:
         words += f" in {manifest['rounds']} rounds"
-    if naming.applied(manifest):
-        words += f" ({listed(naming.applied(manifest))})"
+    if labels.applied(manifest):
+        words += f" ({listed(labels.applied(manifest))})"
     if manifest.get("unapplied"):
         words += f", for which setting {_joined(manifest['unapplied'])} had no effect"
     if manifest.get("graded_from") and not manifest["endpoint"]:
@@ -289,7 +290,7 @@ def _statistics(frame: pd.DataFrame) -> list[str]:
 
 def is_custom(manifest: Manifest) -> bool:
     """Whether the method is known, and is in no shipped notebook."""
-    version = naming.method_version(manifest)
+    version = labels.method_version(manifest)
     return version is not None and version not in _shipped()
 
 
@@ -308,7 +309,7 @@ def _shipped() -> set[str]:
     notebooks = [json.loads(path.read_bytes()) for path in files.shipped("notebooks").rglob("*.ipynb")]
     cells = [cell for notebook in notebooks for cell in notebook["cells"] if cell["cell_type"] == "code"]
     sources = ["".join(cell["source"]) for cell in cells]
-    return {naming.source_hash(function) for source in sources for function in _functions(source)}
+    return {labels.source_hash(function) for source in sources for function in _functions(source)}
 
 
 def _functions(source: str) -> Iterator[str]:

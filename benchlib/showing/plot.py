@@ -11,9 +11,10 @@ from IPython import get_ipython
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from benchlib import progress, stats
+from benchlib.asking import progress
 from benchlib.core import Status, counted
-from benchlib.errorbars import intervals, legend, literal, percent, set_title, whiskers
+from benchlib.showing import sentences
+from benchlib.showing.errorbars import intervals, legend, literal, percent, set_title, whiskers
 
 __all__ = ["counts", "curve", "intervals", "legend", "literal", "rows", "scores", "statuses", "theme"]
 
@@ -75,7 +76,9 @@ def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes 
     if published is not None or not varying:
         named = ["model", *(name for name in varying if name != "model")]
     several_ks = table.k.nunique() > 1
-    table = table.assign(lacks=stats.lacks(table))
+    table = table.assign(
+        lacks=table.get("lacks", pd.Series("", table.index)).fillna("").str.partition(" (")[0]
+    )
     labels = [_bar_label(row, named, several_ks) for row in table.to_dict("records")]
     bars = table.assign(label=labels, ours=True, partial=table.lacks != "")
     if published is not None:
@@ -242,3 +245,29 @@ def rows(labels: list[str], ax: Axes | None, height: float = 0.34, width: float 
     ax.set_axisbelow(True)
     sns.despine(ax=ax, left=True)
     return ax
+
+
+def bars(
+    table: pd.DataFrame, value: str, called: pd.Series, ax: Axes | None = None, hue: str | None = None
+) -> Axes:
+    table = table.assign(entry=called)
+    ax = sns.barplot(table, x=value, y="entry", hue=hue, orient="y", ax=ax or plt.subplots()[1])
+    return intervals(ax, table)
+
+
+def plot_differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw a table from `paired` or `effects`, sorted, with intervals."""
+    table = table.sort_values("difference", ascending=False, kind="stable")
+    return bars(table, "difference", sentences.names(table, "baseline"), ax)
+
+
+def plot_leaderboard(table: pd.DataFrame, title: str = "", ax: Axes | None = None) -> Axes:
+    """Draw a table from `leaderboard`."""
+    ax = bars(table, "score", table.entry, ax)
+    ax.set_title(literal(title))
+    return ax
+
+
+def plot_losses(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
+    """Draw a table from `losses`."""
+    return bars(table, "share", sentences.names(table, "cause"), ax, hue="cause")

@@ -11,9 +11,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchlib.asking.tokens import Range
 from benchlib.core import Model
 from benchlib.files import readers, yamltext
-from benchlib.tokens import Range
 
 VARIABLE = "BENCHLIB_PRICES"
 SIDES = ("input", "output")

@@ -10,9 +10,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from benchlib import findings, frames, marks, naming, stats, tables
-from benchlib.frames import Call, StoredTask
-from benchlib.markup import SHORTEST_CODE, Html, part, render, shorten
+from benchlib import marks
+from benchlib.files.markup import SHORTEST_CODE, Html, part, render, shorten
+from benchlib.runs import frames
+from benchlib.runs.frames import Call, StoredTask
+from benchlib.scoring import labels, stats
+from benchlib.showing import saver, sentences
 
 HEADERS = {"score": "score (%)", "low": "95% interval"}
 HEADERS |= {"not_measured": "not measured", "left_out": "tasks left out"}
@@ -59,8 +62,8 @@ def table(rows: pd.DataFrame) -> Html:
         >>> bl.show.table(pd.DataFrame({"model": ["<b>"], "score": [None]})).markup
         '...>&lt;b&gt;</td><td ...>n/a</td>...'
     """
-    rows = tables.flat(rows)
-    header, *body = tables.as_text(rows.apply(_with_a_decimal), str)
+    rows = saver.flat(rows)
+    header, *body = saver.as_text(rows.apply(_with_a_decimal), str)
     is_number = [pd.api.types.is_numeric_dtype(kind) for kind in rows.dtypes]
     is_missing = rows.isna().to_numpy().tolist()
     return Html(render("table.html", header=header, body=body, is_number=is_number, is_missing=is_missing))
@@ -90,7 +93,7 @@ def finding(frame: pd.DataFrame | str, k: int = 1, chance: float | None = None) 
         >>> bl.show.finding(frame).markup
         '<p ...>tiny scores 50.0% (95% interval 9.5 to 90.5) on 2 tasks.</p>'
     """
-    words = frame if isinstance(frame, str) else " ".join(findings.sentences(frame, k, chance))
+    words = frame if isinstance(frame, str) else sentences.of_scores(frame, k, chance)
     return Html(part("finding", words))
 
 
@@ -112,7 +115,7 @@ def cautions(frame: pd.DataFrame, more: Iterable[str] = ()) -> Html:
         >>> "Not measured, and not counted as wrong: 1 of 2 samples." in bl.show.cautions(frame).markup
         True
     """
-    return Html(part("cautions", list(dict.fromkeys([*findings.cautions(frame), *more]))))
+    return Html(part("cautions", list(dict.fromkeys([*sentences.notes(frame), *more]))))
 
 
 def summary(frame: pd.DataFrame, k: int | Sequence[int] = 1, with_notes: bool = True) -> Html:
@@ -148,7 +151,7 @@ def facts(frame: pd.DataFrame, manifest: Mapping[str, Any]) -> str:
         "split": manifest["source"].get("title") and manifest["source"].get("split"),
         "data": manifest["source"].get("data"),
         "protocol": manifest["rules"].get("protocol"),
-        "options": ", ".join(f"{name}={value}" for name, value in naming.applied(manifest).items()),
+        "options": ", ".join(f"{name}={value}" for name, value in labels.applied(manifest).items()),
         "system prompt": textwrap.shorten(manifest.get("system", ""), 200, placeholder=" ..."),
         "isolation": manifest.get("isolation"),
         "served by": ", ".join(frame.served.dropna().unique()),

@@ -13,7 +13,8 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files, prices
+from benchlib import files
+from benchlib.asking import prices
 from benchlib.core import BenchlibError, Status, Task
 
 FORMAT = 1

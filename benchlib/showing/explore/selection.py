@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchlib import benchmarks, frames, stats
+from benchlib import benchmarks
 from benchlib.core import BenchlibError
-from benchlib.naming import told_apart
+from benchlib.runs import frames
+from benchlib.scoring import stats
+from benchlib.scoring.labels import told_apart
 
 ALL = "all"  # a menu's option that filters nothing
 TOLERANCE = 1e-9  # runs disagree on a task if their mean scores differ by more

@@ -1,0 +1,152 @@
+"""Leaderboards, and the tables that set entries against a baseline."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from benchlib.core import unknown
+from benchlib.scoring import labels, pairs, stats
+from benchlib.scoring.boards import Board, on_usual_tasks
+
+COLUMNS = ["contest", "rank", "entry", "score", "low", "high", "tasks", "tied_with"]
+
+
+def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    """A table from `score`, the best first, with a `rank`.
+
+    A score with unmeasured samples stands at the least that it could be. It has a rank only where those samples
+    cannot change its place; the widest ranges lose theirs first.
+    """
+    least, most = table.get("at_least", table.score).round(12), table.get("at_most", table.score).round(12)
+    overlaps = np.less_equal.outer(least.to_numpy(), most.to_numpy())
+    overlaps = overlaps & overlaps.T & ~np.eye(len(table), dtype=bool)
+    width, stays = (most - least).round(12), table.score.notna()
+    for widest in sorted(set(width[width > 0]), reverse=True):
+        stays &= ~((width == widest) & overlaps[:, stays].any(axis=1))
+    if stays.sum() == 1 < table.score.count():
+        stays[:] = False  # there is nobody to be ahead of
+    rank = least[stays].rank(method="min", ascending=False).astype("Int64")
+    order = least.where(table.score.notna()).sort_values(ascending=False, kind="stable").index
+    return table.assign(rank=rank).loc[order].reset_index(drop=True)
+
+
+def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
+    """Rank the entries of each of a board's contests by pass@k, on the tasks that most of them were asked.
+
+    Args:
+        board: A board from `boards`.
+        k: The k of pass@k. Above 1, entries with fewer samples or with graded scores are left out.
+
+    Returns:
+        A table as from `score`, in the order and with the `rank` of `ranked`. `tied_with` lists the entries
+        that a paired test cannot tell from this one, after Holm's correction over all pairs of the contest.
+
+    Example:
+        >>> from benchlib import compare, files
+        >>> [board] = compare.boards(files.shipped("data", "runs", "256m"))
+        >>> sorted(leaderboard(board).contest)
+        ['gt_t2c', 'v2c']
+    """
+    scores = board.scores
+    if k != 1:
+        most_samples = scores.groupby(["entry", "task_id"]).score.count().groupby("entry").max()
+        graded = scores.entry[scores.score % 1 > 0]
+        scores = scores[(scores.entry.map(most_samples) >= k) & ~scores.entry.isin(graded)]
+    tables = []
+    for contest, rows in scores.groupby("contest", sort=False):
+        rows = on_usual_tasks(rows)
+        table = ranked(stats.score(rows, by="entry", k=k))
+        ties = pairs.every_pair(rows, "entry", k=k).query("p_adjusted >= @pairs.LEVEL")
+        tied = {*zip(ties.entry, ties.baseline, strict=True), *zip(ties.baseline, ties.entry, strict=True)}
+        tied_with = [[other for other in table.entry if (entry, other) in tied] for entry in table.entry]
+        tables.append(table.assign(contest=contest, tied_with=tied_with))
+    table = pd.concat([*tables, pd.DataFrame(columns=[] if tables else COLUMNS)], ignore_index=True)
+    return table[[*COLUMNS, *table.columns.difference(COLUMNS, sort=False)]].fillna({"lacks": ""})
+
+
+def study(boards: Sequence[Board], baseline: str | None = None) -> pd.DataFrame:
+    """Every entry of every board, with its paired difference from a baseline.
+
+    Args:
+        boards: Boards from `boards`.
+        baseline: A model, whose run in the same contest is subtracted from each other one; or one entry, which
+            is subtracted from all of its board. By default the model that leads the largest contest.
+
+    Returns:
+        The boards' leaderboards, with `benchmark`, `model`, `run` and `setting`. Where an entry has a `baseline`,
+        there is its `difference` on the `shared` tasks, from `difference_low` to `difference_high`. These
+        intervals all hold at once, and `real` says that one excludes zero.
+    """
+    parts = [leaderboard(board).join(board.entries.drop(columns="contest"), on="entry") for board in boards]
+    table = pd.concat(parts, keys=[board.title for board in boards], names=["benchmark"]).reset_index(level=0)
+    table = table.reset_index(drop=True).fillna({"lacks": ""})
+    baseline = (
+        baseline or table.model[table.groupby(["benchmark", "contest"]).entry.transform("size").idxmax()]
+    )
+    if baseline not in {*table.model, *table.entry}:
+        raise unknown("baseline", baseline, dict.fromkeys([*table.model, *table.entry]))
+    gaps = _differences([(board, *pair) for board in boards for pair in _partners(board.entries, baseline)])
+    gaps = gaps.rename(columns={"low": "difference_low", "high": "difference_high", "tasks": "shared"})
+    return table.merge(gaps, on=["benchmark", "entry"], how="left")
+
+
+def _partners(entries: pd.DataFrame, baseline: str) -> list[tuple[str, str]]:
+    """Each entry that has a baseline, with that. Of a model's runs, the oldest in the same setting is taken."""
+    own, found = entries[entries.model == baseline], []
+    for entry, row in entries.iterrows():
+        same_contest = own[own.contest == row.contest]
+        candidates = [*same_contest.index[same_contest.setting == row.setting], *same_contest.index]
+        if own.empty and baseline in entries.index:
+            candidates = [baseline]
+        if candidates and candidates[0] != entry:
+            found.append((str(entry), candidates[0]))
+    return found
+
+
+def edits(boards: Sequence[Board]) -> pd.DataFrame:
+    """What each change of a prompt, an option or the method did to a model's score.
+
+    Returns:
+        A row for each later run of a model, as from `effects`. Its `baseline` is the model's oldest run of that
+        experiment, or else of any, and `diff` shows what was changed.
+    """
+    found, diffs = [], []
+    for board in boards:
+        for _, own in board.entries.groupby(["model", "setting"], sort=False):
+            for entry, row in own.iloc[1:].iterrows():
+                first = own.index[own.experiment == row.experiment][0]
+                first = own.index[0] if first == entry else first
+                if changes := labels.diff(own.run[first], row.run):
+                    found.append((board, str(entry), first))
+                    diffs.append(changes)
+    return _differences(found).assign(diff=diffs).query("tasks > 0")
+
+
+def _differences(found: Sequence[tuple[Board, str, str]]) -> pd.DataFrame:
+    """For each board, entry and baseline: the paired difference, with intervals that all hold at once."""
+    boards = {board.title: board for board, _, _ in found}
+    tasks = {
+        (title, entry): stats.per_task(rows)
+        for title, board in boards.items()
+        for entry, rows in stats.tidy(board.scores, ["entry"]).groupby("entry")
+    }
+    rows = [
+        {"benchmark": board.title, "entry": entry, "baseline": base}
+        | pairs.contrast(tasks[board.title, entry], tasks[board.title, base], len(found))
+        for board, entry, base in found
+    ]
+    columns = [
+        "benchmark",
+        "entry",
+        "baseline",
+        "difference",
+        "low",
+        "high",
+        "only",
+        "only_baseline",
+        "tasks",
+    ]
+    return pairs.with_verdicts(
+        pd.DataFrame(rows, columns=columns).astype({"difference": float, "low": float, "high": float})
+    )

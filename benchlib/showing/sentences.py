@@ -1,0 +1,239 @@
+"""Results in words. A finding states its numbers, and the one comparison that they support."""
+
+import collections
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from benchlib.core import Status, counted, first_few
+from benchlib.runs import frames
+from benchlib.scoring import labels, losses, pairs, ranking, stats
+
+MAX_LISTED = 3  # scores that are all spelled out
+MIN_SHARE = 0.1  # of the measured samples; from here on, replies without an answer get a note
+MIN_HELP = 0.1  # facts that lift the score by less leave no room to show a loss to seeing
+MIN_BLIND = 0.75  # a score with no picture from which the tasks say little about sight
+UNANSWERED = {
+    Status.TRUNCATED: "were cut off by the token cap",
+    Status.REFUSED: "were refusals",
+    Status.NO_ANSWER: "held no answer that could be read",
+}
+Row = Mapping[Any, Any]
+
+
+def names(table: pd.DataFrame, before: str = "k") -> pd.Series:
+    """Names each row of a table by those columns before `before` in which the rows differ, or by its model."""
+    keys = list(table.columns[: table.columns.get_loc(before)])
+    telling = [key for key in keys if table[key].nunique(dropna=False) > 1] or [*table.filter(["model"])]
+    words = table[telling].astype(object).fillna("").astype(str)
+    if "run" in words and all(map(frames.is_run, words.run)):
+        words["run"] = words.run.map(labels.told_apart(pd.Series("", words.run.unique()))).str.removeprefix(
+            " · "
+        )
+    for key in table[telling].select_dtypes("number"):
+        words[key] = f"{key} " + words[key]
+    return pd.Series([" · ".join(filter(None, row)) or "The model" for row in words.to_numpy()], table.index)
+
+
+def points(value: float, low: float, high: float, sign: str = "") -> str:
+    """`25 (10 to 41)`. An end that is not zero is never written as zero, since its sign is the finding."""
+    decimals = next((n for n in range(4) if all(end == 0 or round(100 * end, n) for end in (low, high))), 4)
+    value, low, high = 100 * value, 100 * low, 100 * high
+    return f"{value:{sign}z.{decimals}f} ({low:z.{decimals}f} to {high:z.{decimals}f})".replace("-", "−")
+
+
+def _score(row: Row) -> str:
+    """A score with its interval. Where samples were not measured, the range that they leave open comes first."""
+    metric = f" pass@{row['k']}" if row["k"] > 1 else ""
+    measured = f"{row['score']:.1%}{metric} (95% interval {100 * row['low']:.1f} to {100 * row['high']:.1f})"
+    if not row["not_measured"]:
+        return f"{measured} on {counted(row['tasks'], 'task')}"
+    lacking = f"{row['not_measured']:,} of {row['not_measured'] + row['samples']:,} samples were not measured"
+    return f"{_open_range(row)}: {lacking}, and the rest give {measured}"
+
+
+def _open_range(row: Row) -> str:
+    return f"from {100 * row['at_least']:.1f} to {row['at_most']:.1%}"
+
+
+def of_scores(frame: pd.DataFrame, k: int = 1, chance: float | None = None) -> str:
+    """The scores after the last round. Many are ranked if they are of one experiment on the same tasks."""
+    frame = stats.last_round(frames.without_texts(frame))
+    table = stats.score(frame, k=k)
+    table = ranking.ranked(table.assign(entry=names(table)))
+    if len(table) > MAX_LISTED and _is_one_contest(frame):
+        return of_ranking(table)
+    rows = table.dropna(subset="score").to_dict("records")
+    found = [f"{row['entry']} scores {_score(row)}." for row in rows]
+    if len(rows) > MAX_LISTED:
+        span = f"from {table.score.min():.1%} to {table.score.max():.1%}"
+        found = [
+            f"{len(rows)} scores range {span}. They differ in experiment or tasks, so they are not ranked."
+        ]
+    if len(rows) == 1 and chance is not None:
+        found.append(_against_chance(rows[0], chance))
+    return " ".join([*found, *_without_score(table)])
+
+
+def _is_one_contest(frame: pd.DataFrame) -> bool:
+    tasks = frame.groupby(stats.keys(frame), dropna=False).task_id.nunique()
+    kinds = frame.filter(["benchmark", "experiment", "data", "protocol"]).nunique()
+    return bool((tasks == frame.task_id.nunique()).all() and (kinds <= 1).all())
+
+
+def _against_chance(row: Row, chance: float) -> str:
+    low, high = min(row["low"], row.get("at_least", 1)), max(row["high"], row.get("at_most", 0))
+    verdict = (
+        "is better than" if low > chance else "is worse than" if high < chance else "cannot be told from"
+    )
+    return f"That {verdict} guessing, which scores {chance:.1%}."
+
+
+def _without_score(table: pd.DataFrame) -> list[str]:
+    entries = list(table.entry[table.score.isna()])
+    return [f"Too little was measured to give a score for {first_few(entries)}."] if entries else []
+
+
+def of_ranking(table: pd.DataFrame) -> str:
+    """Who leads one contest of a `leaderboard`, and who has no rank."""
+    rows = table.dropna(subset="score").to_dict("records")
+    ranked = [row for row in rows if pd.notna(row["rank"])]
+    if len(ranked) < 2:
+        return " ".join([*(f"{row['entry']} scores {_score(row)}." for row in rows), *_without_score(table)])
+    first, second = ranked[:2]
+    leaders = [row["entry"] for row in ranked if row["rank"] == 1]
+    if len(leaders) > 1:
+        found = [f"{first_few(leaders)} share the highest of {len(ranked)} scores, {_score(first)}."]
+    else:
+        found = [f"{first['entry']} has the highest of {len(ranked)} scores, {_score(first)}."]
+        found.append(f"Next is {second['entry']} with {second['score']:.1%}.")
+        if first.get("tied_with"):
+            found.append(f"A paired test cannot tell the leader from {first_few(first['tied_with'])}.")
+        elif "tied_with" in first:
+            found.append("A paired test tells the leader from every other entry.")
+    unranked = [f"{row['entry']} ({_open_range(row)})" for row in rows if pd.isna(row["rank"])]
+    if unranked:
+        found.append(f"What was not measured could change the place of {first_few(unranked)}.")
+    return " ".join([*found, *_without_score(table)])
+
+
+def of_effects(table: pd.DataFrame, called: pd.Series | None = None) -> str:
+    """Which differences in a table from `effects` are clear of zero, the largest first. `called` names its rows."""
+    table = table.assign(name=names(table, "baseline") if called is None else called).dropna(
+        subset="difference"
+    )
+    if table.empty:
+        return "No task was measured on both sides, so nothing can be compared."
+    table = table.sort_values("difference", key=abs, ascending=False, kind="stable")
+    words = pd.Series(
+        [f"{row.name} {points(row.difference, row.low, row.high, '+')}" for row in table.itertuples()],
+        table.index,
+    )
+    start = f"Against {first_few([str(name) for name in table.baseline.unique()], MAX_LISTED)}, in points"
+    real = list(words[(table.low > 0) | (table.high < 0)])
+    if len(table) == 1:
+        verdict = "is clear of zero" if real else "holds zero, which shows neither a difference nor equality"
+        return f"{start}: {words.iloc[0]}. The 95% interval {verdict}."
+    intervals = f"{len(table)} intervals, which hold together at 95%,"
+    if not real:
+        return f"{start}, the largest difference is {words.iloc[0]}. All {intervals} include zero."
+    return f"{start}: {first_few(real)}. Of {intervals} {len(real)} exclude{'s' * (len(real) == 1)} zero."
+
+
+def findings(frame: pd.DataFrame) -> list[str]:
+    """Answer "seeing or reasoning?" in a paragraph for each run on the picture.
+
+    Example:
+        >>> frame = pd.DataFrame({"experiment": ["v2c"] * 50 + ["gt_t2c"] * 50, "task_id": [*range(50)] * 2})
+        >>> print(*findings(frame.assign(model="m", score=[0] * 55 + [1] * 45)))
+        Of 100 points on 50 tasks, m solves 0 (0 to 7) from the picture, and loses 90 (...) to seeing and
+        10 (4 to 21) to reasoning. It mainly fails to see.
+    """
+    found = losses.splits(frame)
+    called = names(pd.DataFrame([split.names for split in found]).assign(k=1))
+    return [_of_split(name, split) for name, split in zip(called, found, strict=True)]
+
+
+def _of_split(name: str, split: losses.Split) -> str:
+    shown, blind = (
+        stats.per_task(stats.tidy(rows)).dropna(subset="score") for rows in (split.rows, split.blind)
+    )
+    if shown.empty:
+        return f"{name} has no score from the picture."
+    tasks = shown if split.tasks.empty else shown.loc[split.tasks.index]
+    blind = blind[blind.index.isin(tasks.index)]
+    solved, guessed = (stats.interval(rows.score, rows.cluster, rows.stratum) for rows in (tasks, blind))
+    text = f"Of 100 points on {counted(len(tasks), 'task')}, {name} solves {points(*solved)} from the picture"
+    if split.tasks.empty:
+        text += ". No task was measured with the facts as text, so the rest cannot be split."
+    else:
+        shares = losses.shares(split.tasks)
+        *others, last = [f"{points(*shares[cause])} to {cause}" for cause in shares if cause != "solved"]
+        text += f", and loses {', '.join(others)} and {last.replace('cut off', 'the token cap')}."
+        text += f" {_verdict(split.tasks, shares, guessed)}"
+    if len(blind):
+        gain = pairs.contrast(tasks, blind)
+        added = points(gain["difference"], gain["low"], gain["high"])
+        text += f" With no picture it scores {points(*guessed)}, to which the picture adds {added}."
+    return text
+
+
+def _verdict(tasks: pd.DataFrame, shares: Mapping[str, losses.Estimate], guessed: losses.Estimate) -> str:
+    """The first of these that the numbers support."""
+    seeing, reasoning, cut = (shares.get(cause, [0])[0] for cause in ("seeing", "reasoning", "cut off"))
+    blind, blind_low, _ = guessed  # NaN without such a run
+    _, low, high = losses.seeing_minus_reasoning(tasks)
+    verdicts = {
+        "The token cap costs it most: raise max_tokens before you read the split.": cut
+        > max(seeing, reasoning),
+        "The tasks can be solved without the picture, so they say little about sight.": (
+            blind >= MIN_BLIND and blind_low > 0.5
+        ),
+        "It does better with the picture than with the facts, so these are no measure of perfect sight.": (
+            shares["seeing"][2] < 0
+        ),
+        "It solves every task, so there is no loss to split.": tasks.picture.min() == 1,
+        "It mainly fails to see.": low > 0,
+        "It mainly fails to reason. Even the facts hardly help it, so its sight is not tested.": (
+            high < 0 and tasks.facts.mean() < MIN_HELP + (0 if pd.isna(blind) else blind)
+        ),
+        "It mainly fails to reason.": high < 0,
+    }
+    return next(
+        (text for text, holds in verdicts.items() if holds), "These tasks cannot tell which loss is larger."
+    )
+
+
+def notes(frame: pd.DataFrame) -> list[str]:
+    """What a reader must know before quoting the scores. Each is said once, with the runs of which it is true."""
+    stored = frame.attrs.get("manifests", {})
+    rows = stats.last_round(frame.filter(["run", *stats.NAMES, "round", "status", "score", "detail"]))
+    runs = list(stats.grouped(rows, [*rows.filter([*stats.NAMES, "run"])]))
+    table = pd.DataFrame([place for place, _ in runs], index=range(len(runs)))
+    if "run" in table and not table.duplicated([*table.filter(stats.NAMES)] or None).any():
+        table = table.drop(columns="run")
+    by_note = collections.defaultdict(list)
+    for name, (place, own) in zip(names(table.assign(k=1)), runs, strict=True):
+        run = str(place.get("run", ""))
+        about = stored.get(run) or (frames.manifest(run) if run and frames.is_run(run) else {})
+        for note in dict.fromkeys([*_of_replies(own), *about.get("notes", ())]):
+            by_note[note].append(name)
+    return [
+        note if len(named) == len(runs) else f"{first_few(named)}: {note}" for note, named in by_note.items()
+    ]
+
+
+def _of_replies(rows: pd.DataFrame) -> list[str]:
+    found, lacking = [], rows[rows.score.isna()]
+    if len(lacking):
+        causes = lacking.get("detail", pd.Series()).dropna().mode()
+        cause = "".join(f" The commonest cause: {cause[:500].rstrip('.')}." for cause in causes[:1] if cause)
+        found.append(
+            f"{len(lacking):,} of {len(rows):,} samples were not measured, and do not count as wrong.{cause}"
+        )
+    shares = rows.get("status", pd.Series()).where(rows.score.notna()).value_counts(normalize=True)
+    for status, words in UNANSWERED.items():
+        if shares.get(status, 0) >= MIN_SHARE:
+            found.append(f"{shares[status]:.0%} of the replies {words}, and count as wrong.")
+    return found
