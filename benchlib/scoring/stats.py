@@ -14,6 +14,7 @@ from benchlib.core import BenchlibError, first_few, unknown
 Z = NormalDist().inv_cdf(0.975)
 NAMES = ["benchmark", "experiment", "model"]
 SCORE_COLUMNS = ["k", "score", "low", "high", "tasks", "samples", "not_measured", "left_out"]
+AMOUNTS = ["cost", "reply_length", "input_tokens", "output_tokens", "reasoning_tokens"]
 Columns = str | Sequence[str] | None
 
 
@@ -216,11 +217,10 @@ def tidy(frame: pd.DataFrame, groups: Sequence[str] = (), column: str = "score")
     for name in ["task_id", column, *groups]:
         if name not in frame:
             raise unknown("column", name, frame.columns)
-    values = pd.to_numeric(scorable(frame)[column], errors="coerce").astype(float)
-    if (frame[column].notna() & ~pd.to_numeric(frame[column], errors="coerce").between(0, 1)).any():
-        raise BenchlibError(
-            f"{column} holds values outside 0 to 1, so it is no score. Take its mean with pandas."
-        )
+    given = scorable(frame)[column]
+    values = pd.to_numeric(given, errors="coerce").astype(float)
+    if column in AMOUNTS or (given.notna() & ~values.between(0, 1)).any():
+        raise BenchlibError(f"{column} can lie outside 0 to 1, so it is no score. Take its mean with pandas.")
     rows = frame[list(dict.fromkeys(["task_id", *groups]))].assign(
         score=values,
         cluster=frame.get("cluster", frame.task_id).astype(object).fillna(frame.task_id),

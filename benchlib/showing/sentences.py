@@ -59,6 +59,7 @@ def _open_range(row: Row) -> str:
 
 def of_scores(frame: pd.DataFrame, k: int = 1, chance: float | None = None) -> str:
     """The scores after the last round. Many are ranked if they are of one experiment on the same tasks."""
+    rounds = frame["round"].nunique() if "round" in frame else 1
     frame = stats.last_round(frames.without_texts(frame))
     table = stats.score(frame, k=k)
     table = ranking.ranked(table.assign(entry=names(table)))
@@ -73,6 +74,8 @@ def of_scores(frame: pd.DataFrame, k: int = 1, chance: float | None = None) -> s
         ]
     if len(rows) == 1 and chance is not None:
         found.append(_against_chance(rows[0], chance))
+    if rows and rounds > 1:
+        found.append("Scores are those of the last round.")
     return " ".join([*found, *_without_score(table)])
 
 
@@ -138,7 +141,7 @@ def of_effects(table: pd.DataFrame, called: pd.Series | None = None) -> str:
     intervals = f"{len(table)} intervals, which hold together at 95%,"
     if not real:
         return f"{start}, the largest difference is {words.iloc[0]}. All {intervals} include zero."
-    return f"{start}: {first_few(real)}. Of {intervals} {len(real)} exclude{'s' * (len(real) == 1)} zero."
+    return f"{start}: {'; '.join(real[:5])}. Zero is outside {len(real)} of {intervals.removesuffix(',')}."
 
 
 def findings(frame: pd.DataFrame) -> list[str]:

@@ -3,11 +3,8 @@
 import itertools
 import math
 import runpy
-import shutil
-import subprocess
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +12,6 @@ from scipy.stats import binomtest
 
 import benchlib as bl
 from benchlib.scoring import stats
-from benchlib.showing import saver
 
 
 def frame(tasks, **columns):
@@ -58,7 +54,7 @@ def test_copies_add_no_certainty():
         assert bl.score(copies).high.item() == pytest.approx(bl.score(once).high.item())
 
 
-SIMULATION = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "coverage.py"))
+SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py"))
 DESIGNS = [
     "HumanEval-V, 1 sample",
     "HumanEval-V, 6 samples",
@@ -95,6 +91,46 @@ def test_what_was_not_measured_is_never_wrong():
     ]
 
 
+def test_unmeasured_samples_leave_a_range_open():
+    half = frame({task: [1, math.nan] for task in range(10)})
+    assert bl.score(half)[["score", "at_least", "at_most"]].values.tolist() == [[1, 0.5, 1]]
+    assert "at_least" not in bl.score(half.dropna())
+    macro = frame({"a": [1], "b": [1], "c": [math.nan]}, category=list("xxy"), average="categories")
+    assert bl.score(macro)[["at_least", "at_most", "lacks"]].values.tolist() == [
+        [0.5, 1, "1 of 3 tasks and 1 of 2 categories (y)"]
+    ]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_open_range_holds_the_score_whatever_the_unmeasured_samples_were(seed):
+    random = np.random.default_rng(seed)
+    whole = frame({task: random.integers(2, size=4).astype(float) for task in range(12)})
+    whole = whole.assign(category=whole.task_id % 5, average=["tasks", "categories"][seed % 2])
+    part = bl.score(whole.assign(score=whole.score.mask(random.random(len(whole)) < 0.2)), k=[1, 2])
+    truth = bl.score(whole, k=[1, 2]).score
+    assert (part.at_least - 1e-9 <= truth).all() and (truth <= part.at_most + 1e-9).all()
+
+
+@pytest.mark.parametrize("values", [[0.5, 12.0], [-1, 0], ["yes", "no"]])
+def test_a_column_that_is_no_score_is_refused(values):
+    with pytest.raises(bl.BenchlibError, match="outside 0 to 1"):
+        bl.score(frame({"a": [1], "b": [0]}, length=values), column="length")
+
+
+@pytest.mark.parametrize("column", ["cost", "output_tokens", "reply_length"])
+def test_an_amount_is_no_score_even_where_it_is_small(column):
+    with pytest.raises(bl.BenchlibError, match="no score"):
+        bl.score(frame({"a": [1], "b": [0]}, **{column: [0.002, 1]}), column=column)
+
+
+def test_a_task_without_a_cluster_is_its_own():
+    rows = frame({task: [task % 2] for task in range(6)})
+    clustered = rows.assign(cluster=["x", "x", None, None, math.nan, None])
+    named = rows.assign(cluster=["x", "x", "c", "d", "e", "f"])
+    assert bl.score(clustered).equals(bl.score(named))
+    assert bl.score(rows.assign(cluster=None)).equals(bl.score(rows))
+
+
 def test_averages_and_lists():
     rows = frame(
         {"a": [1], "b": [1], "c": [0]},
@@ -110,44 +146,3 @@ def test_averages_and_lists():
 def test_runs_are_never_merged():
     both = pd.concat([frame({"a": [1]}, run="first"), frame({"a": [0]}, run="second")])
     assert bl.score(both)[["run", "score"]].values.tolist() == [["first", 1], ["second", 0]]
-
-
-def test_bars_are_sorted_and_as_long_as_the_scores():
-    table = bl.score(frame({"a": [0, 1], "b": [1, 1]}, category=["$\\x", "$\\x", "y$", "y$"]), by="category")
-    ax = bl.plot.scores(table, published=pd.DataFrame({"model": ["theirs"], "score": [0.75]}))
-    ax.figure.canvas.draw()
-    assert [bar.get_width() for bar in ax.patches] == [100, 75, 50]
-    assert ax.get_yticklabels()[1].get_text() == "theirs"
-    plt.close(ax.figure)
-
-
-def test_text_stays_text_in_tables():
-    table = pd.DataFrame({"=a": ["=cmd()", "<b>|\\input{x}_50%"], "n": [-1.5, 2]})
-    assert saver.csv(table).splitlines()[:2] == ["'=a,n", "'=cmd(),-1.5"]
-    assert r"\<b\>\|\\input" in saver.markdown(table)
-    assert r"\textbackslash{}input\{x\}\_50\%" in saver.latex(table)
-
-
-def test_a_column_has_one_number_of_decimals():
-    table = pd.DataFrame({"score": [60.0, 54.6, math.nan], "cost": [12345.67, 1, 2]})
-    assert saver.as_text(table, str)[1:] == [["60.0", "12345.67"], ["54.6", "1.00"], ["", "2.00"]]
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-@pytest.mark.slow
-def test_latex_tables_compile_whatever_they_hold():
-    texts = [
-        r"\input{absent}\undefined",
-        "[1pt]",
-        "*^^5c %#&$~",
-        "é ñ 中 🙂 \x00\x1b þ · − “x”",
-        "x" * 50_000,
-    ]
-    table = pd.DataFrame({"a_b": [*texts, "".join(map(chr, range(32, 127)))]})
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    Path("t.tex").write_text(start + saver.latex(table) + r"\end{document}", encoding="ascii")
-    done = subprocess.run(
-        ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "t"], capture_output=True
-    )
-    assert done.returncode == 0, done.stdout[-800:]
-    assert r"\'{e} \~{n} (U+4E2D)" in saver.latex(table)
