@@ -15,64 +15,10 @@ from benchlib.files.markup import SHORTEST_CODE, Html, part, render, shorten
 from benchlib.runs import frames
 from benchlib.runs.frames import Call, StoredTask
 from benchlib.scoring import labels, stats
-from benchlib.showing import saver, sentences
+from benchlib.showing import sentences
+from benchlib.showing.tables import scores, table
 
-HEADERS = {"score": "score (%)", "low": "95% interval"}
-HEADERS |= {"not_measured": "not measured", "left_out": "tasks left out"}
 LONGEST_REPLY = 100_000  # characters; only a reply that has run away is longer
-
-
-def scores(table: pd.DataFrame) -> pd.DataFrame:
-    """Scores as they are printed in a paper.
-
-    Args:
-        table: A table from `bl.score`.
-
-    Returns:
-        The table in percent, with the interval in one column.
-
-    Example:
-        >>> import benchlib as bl
-        >>> frame = bl.run(lambda task, ask: ask(task.id), bl.load("humaneval-v", limit=2), "baseline:reference")
-        >>> bl.show.scores(bl.score(frame))[["score (%)", "95% interval"]].values.tolist()
-        [[100.0, '34.2 to 100.0']]
-    """
-    spans = [
-        "" if pd.isna(low) else f"{100 * low:.1f} to {100 * high:.1f}"
-        for low, high in zip(table.low, table.high, strict=True)
-    ]
-    table = table.assign(score=(100 * table.score).round(1), low=spans).drop(columns="high")
-    if not table.left_out.any():
-        table = table.drop(columns="left_out")
-    return table.rename(columns=HEADERS)
-
-
-def table(rows: pd.DataFrame) -> Html:
-    """A whole table. Its index is shown only if it has a name, and a missing value as n/a.
-
-    Args:
-        rows: Any DataFrame.
-
-    Returns:
-        HTML, which a notebook displays.
-
-    Example:
-        >>> import pandas as pd
-        >>> import benchlib as bl
-        >>> bl.show.table(pd.DataFrame({"model": ["<b>"], "score": [None]})).markup
-        '...>&lt;b&gt;</td><td ...>n/a</td>...'
-    """
-    rows = saver.flat(rows)
-    header, *body = saver.as_text(rows.apply(_with_a_decimal), str)
-    is_number = [pd.api.types.is_numeric_dtype(kind) for kind in rows.dtypes]
-    is_missing = rows.isna().to_numpy().tolist()
-    return Html(render("table.html", header=header, body=body, is_number=is_number, is_missing=is_missing))
-
-
-def _with_a_decimal(column: pd.Series) -> pd.Series:
-    """Scores that happen to be whole, such as 25.0, look like the other scores and not like counts."""
-    is_whole = pd.api.types.is_float_dtype(column) and (column.dropna() % 1 == 0).all()
-    return column.map("{:.1f}".format) if is_whole else column
 
 
 def finding(frame: pd.DataFrame | str, k: int = 1, chance: float | None = None) -> Html:

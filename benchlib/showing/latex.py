@@ -1,0 +1,92 @@
+"""Tables and paragraphs as plain ASCII for pdflatex. No value becomes a command."""
+
+import re
+import textwrap
+import unicodedata
+
+import pandas as pd
+
+from benchlib.showing import tables
+
+SIGNS = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+SIGNS |= {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+SIGNS |= {character: "\\" + character for character in "&%$#_{}"}
+SIGNS |= {"·": r"\textperiodcentered{}", "–": r"\textendash{}", "—": r"\textemdash{}", "…": r"\dots{}"}
+SIGNS |= {"−": "$-$", "×": r"$\times$", "±": r"$\pm$", "→": r"$\to$", "ß": r"\ss{}", "ø": r"\o{}"}
+SIGNS |= {"`": r"\textasciigrave{}", '"': r"\texttt{\char34}", "‘": "{`}", "’": "'", "“": "{``}", "”": "''"}
+ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
+MAX_VALUE, MAX_LINE = 200, 30  # characters of a value, and of one of its lines
+MAX_LINES = 30  # of a table that fits a page with its caption
+MAX_COLUMNS = 12  # with more, the headers are turned upright
+MIN_POINTS, LINE = 6, 345  # the smallest type of a longtable, and the width for which it is set
+# TeX scales down what is wider than the line. Without graphicx, the table still compiles.
+FITTED = r"""\noindent{\providecommand{\resizebox}[3]{#3}\providecommand{\rotatebox}[2]{#2}\tabcolsep=4pt\sbox0{%%
+%s}%%
+\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}"""
+
+
+def escaped(text: str) -> str:
+    """Text for pdflatex. A character that it cannot set is written as its code, such as (U+4E2D)."""
+    text = re.sub(r"[^a-zA-Z0-9 .]", lambda found: _sign(found[0]), unicodedata.normalize("NFC", text))
+    return re.sub("-(?=-)", "-{}", text)  # two hyphens would become a dash
+
+
+def _sign(character: str) -> str:
+    letter, *accents = unicodedata.normalize("NFD", character)
+    if letter.isascii() and letter.isalpha() and (accent := ACCENTS.get("".join(accents))):
+        return f"\\{accent}{{{letter}}}"
+    return SIGNS.get(character, character if " " <= character <= "~" else f"(U+{ord(character):04X})")
+
+
+def paragraph(text: str) -> str:
+    """Running text, in which a line may end inside a long name."""
+    words = [textwrap.wrap(word, 12) if len(word) > 24 else [word] for word in text.split()]
+    body = " ".join(r"\allowbreak{}".join(map(escaped, pieces)) for pieces in words)
+    return f"{{\\sloppy {body}\\par}}\n"
+
+
+def latex(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
+    """A booktabs table that fits the line. A long one is a `longtable` or, if too wide for that, comes in pieces."""
+    header, *body = tables.as_text(table)
+    if not header:
+        return "% This table has no columns.\n"
+    sides = "".join("r" if number else "l" for number in tables.is_number(table))
+    cells = [[_lines(text) for text in row] for row in body]
+    titles = [textwrap.wrap(text[:MAX_VALUE], 16, break_long_words=False) or [""] for text in header]
+    head = [_cell(lines, side, "b") for lines, side in zip(titles, sides, strict=True)]
+    marked = zip(cells, tables.is_bold(table, bold), strict=True)
+    rows = [list(map(_cell, row, sides, "t" * len(sides), marks)) for row, marks in marked]
+    on_a_page = MAX_LINES // max((len(lines) for row in cells for lines in row), default=1)
+    characters = sum(
+        2 + max(len(line) for lines in column for line in lines) for column in zip(titles, *cells)
+    )
+    points = min(10, int(LINE / (0.55 * characters)))
+
+    if len(rows) > on_a_page and points >= MIN_POINTS:
+        long = _environment("longtable", sides, head, rows)
+        return f"% Needs booktabs and longtable.\n{{\\fontsize{{{points}}}{{{points + 2}}}\\selectfont\\tabcolsep=0.4em\n{long}}}\n"
+    if len(header) > MAX_COLUMNS:
+        head = [rf"\rotatebox{{90}}{{{_cell(lines, 'l', 'c')}}}" for lines in titles]
+    pages = [rows[first : first + on_a_page] for first in range(0, len(rows) or 1, on_a_page)]
+    pieces = [FITTED % _environment("tabular", sides, head, page) for page in pages]
+    return "% Needs booktabs and graphicx.\n" + "\\par\\medskip\n".join(pieces) + "\n"
+
+
+def _lines(text: str) -> list[str]:
+    text = text if len(text) <= MAX_VALUE else f"{text[:MAX_VALUE]} [cut at {MAX_VALUE} characters]"
+    return textwrap.wrap(re.sub(r"^-(?=[\d.]+$)", "−", text), MAX_LINE) or [""]
+
+
+def _cell(lines: list[str], side: str, anchor: str, is_bold: bool = False) -> str:
+    text = r"\\".join(map(escaped, lines))
+    if len(lines) > 1:
+        text = rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
+    return rf"\textbf{{{text}}}" if is_bold else text
+
+
+def _environment(name: str, sides: str, head: list[str], rows: list[list[str]]) -> str:
+    first, *rest = [" & ".join(row) + r" \\" for row in [head, *rows]]
+    rule = r"\midrule\endhead" if name == "longtable" else r"\midrule"
+    return "\n".join(
+        [rf"\begin{{{name}}}{{{sides}}}\toprule", first, rule, *rest, rf"\bottomrule\end{{{name}}}"]
+    )
