@@ -1,6 +1,7 @@
 from .benchmarks import load as load
 from .benchmarks import outside as outside
 from .benchmarks import published as published
+from .benchmarks import published_beside as published_beside
 from .benchmarks.blink import markers as markers
 from .benchmarks.blink import specialists as specialists
 from .benchmarks.blink.markers import scenes as scenes

@@ -11,51 +11,18 @@ function for each of the authors' formats.
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from benchlib import files
-from benchlib.core import Benchmark, unknown
+from benchlib.core import Benchmark, given, unknown
 
 if TYPE_CHECKING:  # pandas is slow to import
     import pandas as pd
 
 NAMES = ["humaneval-v", "blink", "blinkcode", "mcq"]
-
-
-@dataclass(frozen=True)
-class Stages:
-    """The experiments that tell seeing from coding. Each takes away part of the work.
-
-    Attributes:
-        titles: The title of each experiment, in the order in which they are shown.
-        direct: The experiments in which a model solves a task from its picture.
-        described: The one in which the model, or a coder, solves it from the model's own description.
-        reference: The one in which it solves it from the reference description.
-        published_with_coder: What the published figures call `described` when there is a coder.
-        published_coder: The coder behind those figures.
-    """
-
-    titles: Mapping[str, str]
-    direct: tuple[str, ...]
-    described: str
-    reference: str
-    published_with_coder: str
-    published_coder: str
-
-    def coded_by(self, coder: str) -> str:
-        """The title of the stage in which this coder is given the model's description."""
-        return f"{self.titles[self.described]}, coded by {coder}"
-
-    def kind(self, title: str) -> str | None:
-        """Whether the stage with this title is "direct", "described" or "reference". None for another title."""
-        if title in [self.titles[experiment] for experiment in self.direct]:
-            return "direct"
-        if title.startswith(self.titles[self.described]):
-            return "described"
-        return "reference" if title == self.titles[self.reference] else None
 
 
 @dataclass(frozen=True)
@@ -66,24 +33,15 @@ class About:
         title: Its name as its authors write it.
         paper: How to cite it, in a few words.
         remarks: Given a frame of its results, the lines that a reader of those scores should see.
-        prompt_note: What a methods paragraph adds straight after "The prompt templates were benchlib's own".
-            It brings its own leading comma, and has no full stop.
-        versioned_keys: For each category whose answer key exists in several versions, the field of a run's
-            `source` that holds the hash of that key.
-        published_names: For a model that has one name in the authors' files of replies and another in their
-            published table, the second name by the first.
-        stages: Its experiments that tell seeing from coding, if it has them.
-        any_set: Whether it stands for any set that a user brings. Each then has its title in its runs' `source`,
-            and has no paper, no published figures and no authors' rules.
+        comparable: Given a run's measured results, its manifest and k, the published figures that are of the
+            same tasks and set-up, or None.
+        any_set: Whether it stands for any set that a user brings, whose title is then in its runs' `source`.
     """
 
     title: str
     paper: str | None = None
     remarks: Callable[["pd.DataFrame"], list[str]] = lambda frame: []
-    prompt_note: str = ""
-    versioned_keys: Mapping[str, str] = field(default_factory=dict)
-    published_names: Mapping[str, str] = field(default_factory=dict)
-    stages: Stages | None = None
+    comparable: Callable[..., "pd.DataFrame | None"] = lambda rows, manifest, k: None
     any_set: bool = False
 
 
@@ -133,35 +91,38 @@ def load(name: str, data: files.PathLike = "starter", **options: Any) -> Benchma
     for option in options:
         if option not in known:
             raise unknown(f"option of {name}", option, known)
-    given = {option: value for option, value in options.items() if value is not None}
-    return loader(data, **given)
+    return loader(data, **given(options))
 
 
 def published(name: str) -> "pd.DataFrame":
     """The scores that a benchmark's authors published.
 
-    Args:
-        name: "humaneval-v", "blink" or "blinkcode".
-
-    Returns:
-        A row for each figure, with `model`, `score` (from 0 to 1), and the columns by which that
-        benchmark's authors report, such as `category`.
-
-    Example:
-        >>> import benchlib as bl
-        >>> table = bl.published("blink")
-        >>> humans = table.query("model == 'Human' and split == 'val' and category == 'Jigsaw'")
-        >>> humans.score.item()
-        0.99
+    A row has a `model`, its `score` from 0 to 1, and the columns by which they report, such as `category`.
     """
     return module(name).published()
 
 
+def published_beside(frame: "pd.DataFrame", k: int = 1) -> "pd.DataFrame | None":
+    """The published `model` and `score` that may share a chart with these results' pass@k, or None.
+
+    Every run must have measured the same official tasks as the authors, under their rules.
+    """
+    from benchlib.runs import frames  # it loads pandas
+
+    found = []
+    for run, rows in frame[frame.score.notna()].groupby("run"):
+        manifest = frame.attrs.get("manifests", {}).get(run) or frames.manifest(str(run))
+        is_theirs = manifest["source"].get("official") and manifest["rules"].get("protocol") == "upstream"
+        figures = about(manifest["benchmark"]).comparable(rows, manifest, k) if is_theirs else None
+        if figures is None or figures.empty:
+            return None
+        found.append(figures[["model", "score"]].reset_index(drop=True))
+    return found[0] if found and all(found[0].equals(other) for other in found) else None
+
+
 def about(name: str) -> About:
     """A benchmark's title, paper and caveats. A user's own benchmark has only its name, as its title."""
-    if name not in NAMES:
-        return About(title=name)
-    return module(name).ABOUT
+    return module(name).ABOUT if name in NAMES else About(title=name)
 
 
 def title(name: str, source: Mapping[str, Any]) -> str:
@@ -175,7 +136,5 @@ def title(name: str, source: Mapping[str, Any]) -> str:
 
 def remarks(frame: "pd.DataFrame") -> list[str]:
     """What the benchmarks in a frame of results have to say about those results."""
-    lines = []
-    for name, rows in frame.groupby("benchmark", sort=False):
-        lines += about(str(name)).remarks(rows)
-    return lines
+    benchmarks = frame.groupby("benchmark", sort=False)
+    return [line for name, rows in benchmarks for line in about(str(name)).remarks(rows)]

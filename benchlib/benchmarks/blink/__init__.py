@@ -40,14 +40,6 @@ from benchlib.runs.replies import reports_failure
 __all__ = ["averages", "baseline_scores", "consistency", "download_replies", "shortcuts", "side_by_side"]
 
 RUNS_NO_CODE = True
-ABOUT = About(
-    title="BLINK",
-    paper="Fu et al., arXiv 2404.12390",
-    remarks=remarks,
-    prompt_note=", around each question's own prompt from the data",
-    versioned_keys={REFLECTANCE: "reflectance_key"},
-    published_names={"OPUS": "Claude 3 OPUS", "GeminiProVision": "Gemini Pro 1.0"},
-)
 REPOSITORY, REVISION = "BLINK-Benchmark/BLINK", "a3666eb249237ba3d5eca8db21176cc47967e040"
 ANSWER_FIELDS = ("answer", "label", "correct_answer", "ground_truth", "gt", "gold", "target", "solution")
 MAX_COUNT = 500  # questions of one kind
@@ -112,6 +104,27 @@ def published() -> pd.DataFrame:
     table = pd.read_csv(files.shipped("data", "blink", "published.csv"))
     table = table.melt(["model", "split"], var_name="category", value_name="score").dropna()
     return table.assign(score=table.score / 100).reset_index(drop=True)
+
+
+def _comparable(rows: pd.DataFrame, manifest: Mapping[str, Any], k: int) -> pd.DataFrame | None:
+    """For whole categories of `val`, with the published key: the mean of their published scores."""
+    sizes, source = rows.groupby("category").task_id.nunique(), manifest["source"]
+    is_whole = all(size == CATEGORIES[name][0] for name, size in sizes.to_dict().items())
+    same_key = REFLECTANCE not in sizes or source.get("reflectance_key") == PUBLISHED_REFLECTANCE_KEY
+    if (
+        k > 1
+        or source.get("split") != "val"
+        or manifest["rules"].get("rotate")
+        or not (is_whole and same_key)
+    ):
+        return None
+    names = ["overall"] if len(sizes) == len(CATEGORIES) else sizes.index
+    table = published()
+    table = table[(table.split == "val") & table.category.isin(names)]
+    return table.groupby("model", sort=False).score.mean().reset_index()
+
+
+ABOUT = About(title="BLINK", paper="Fu et al., arXiv 2404.12390", remarks=remarks, comparable=_comparable)
 
 
 def published_specialists() -> pd.DataFrame:

@@ -24,7 +24,6 @@ from benchlib.grading import coding, programs
 
 __all__ = ["require_renderer", "says_keep"]
 
-ABOUT = About(title="BlinkCode", paper="GitHub YJQuantumLeap/BlinkCode")
 REVISION = "fe940f0ef3f4ddcd7f673c144f84b685494df8f3"
 URL = f"https://raw.githubusercontent.com/YJQuantumLeap/BlinkCode/{REVISION}"
 SIZE = 1000
@@ -108,6 +107,18 @@ def published() -> pd.DataFrame:
     """The scores that the authors published."""
     table = pd.read_csv(files.shipped("data", "blinkcode", "published.csv"))
     return table.assign(score=table.score / 100)
+
+
+def _comparable(rows: pd.DataFrame, manifest: Mapping[str, Any], k: int) -> pd.DataFrame | None:
+    """For all tasks, after three rounds. A star marks a model that was better before refinement."""
+    other_prompts = manifest["endpoint"] and manifest["source"].get("prompts") != "upstream"
+    if k > 1 or rows.task_id.nunique() != SIZE or manifest["rounds"] != 3 or other_prompts:
+        return None
+    table = published()
+    return table.assign(model=table.model.mask(table.worse_after_refinement, table.model + "*"))
+
+
+ABOUT = About(title="BlinkCode", paper="GitHub YJQuantumLeap/BlinkCode", comparable=_comparable)
 
 
 # The tasks

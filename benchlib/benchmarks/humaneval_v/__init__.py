@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from benchlib import files
-from benchlib.benchmarks import About, Stages, datafiles, hub, selection
+from benchlib.benchmarks import About, datafiles, hub, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.humaneval_v import twins, upstream
 from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, SIGNATURE
@@ -22,18 +22,6 @@ from benchlib.grading import coding
 from benchlib.grading.coding import scripts
 from benchlib.grading.coding.syntax import parse
 
-ABOUT = About(
-    title="HumanEval-V",
-    paper="Zhang et al., arXiv 2410.12381",
-    stages=Stages(
-        titles={"v2c": "V2C", "v2c_cot": "V2C with CoT", "v2t2c": "V2T2C", "gt_t2c": "GT-T2C"},
-        direct=("v2c", "v2c_cot"),
-        described="v2t2c",
-        reference="gt_t2c",
-        published_with_coder="v2t2c_gpt4o",
-        published_coder="GPT-4o",
-    ),
-)
 REPOSITORY = "HumanEval-V/HumanEval-V-Benchmark"  # on the Hub and on GitHub
 REVISION = "8a3465c8cdcd25f65b3e13651e21cef9406e1799"
 SIZE = 253
@@ -111,6 +99,21 @@ def published() -> pd.DataFrame:
     table = pd.read_csv(files.shipped("data", "humaneval_v", "published.csv"))
     table = table.melt(["model", "k"], var_name="experiment", value_name="score").dropna()
     return table.assign(score=table.score / 100).reset_index(drop=True)
+
+
+def _comparable(rows: pd.DataFrame, manifest: Mapping[str, Any], k: int) -> pd.DataFrame | None:
+    if rows.task_id.nunique() != SIZE or (
+        manifest["endpoint"] and manifest["source"].get("prompts") != "upstream"
+    ):
+        return None
+    table = published().query("k == @k")
+    if "coder" in rows and rows.coder.notna().any():
+        table = table[table.experiment == "v2t2c_gpt4o"]
+        return table.assign(model=table.model + " + GPT-4o as coder")
+    return table[table.experiment == manifest["experiment"]]
+
+
+ABOUT = About(title="HumanEval-V", paper="Zhang et al., arXiv 2410.12381", comparable=_comparable)
 
 
 def read_tasks(
