@@ -9,8 +9,9 @@ def bars(ax):
     spans = [
         segment
         for lines in ax.collections
-        if hasattr(lines, "get_segments")
+        if hasattr(lines, "get_segments") and lines.get_alpha() is None  # not the band of an open range
         for segment in lines.get_segments()
+        if len(segment)
     ]
     labels = [label.get_text() for label in ax.get_yticklabels()]
     found = []
@@ -19,7 +20,7 @@ def bars(ax):
         [ends] = [span[:, 0].tolist() for span in spans if np.isclose(span[0, 1], height)]
         hollow = to_hex(bar.get_facecolor()) == "#ffffff"
         color = to_hex(bar.get_edgecolor() if hollow else bar.get_facecolor())
-        label = labels[round(height)].rpartition(" (")[0]
+        label = labels[round(height)].partition(" (n=")[0]
         found.append(
             {"label": label, "color": color, "hollow": hollow, "values": [float(bar.get_width()), *ends]}
         )

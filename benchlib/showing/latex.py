@@ -1,5 +1,6 @@
 """Tables and paragraphs as plain ASCII for pdflatex. No value becomes a command."""
 
+import functools
 import re
 import textwrap
 import unicodedata
@@ -19,28 +20,35 @@ MAX_VALUE, MAX_LINE = 200, 30  # characters of a value, and of one of its lines
 MAX_LINES = 30  # of a table that fits a page with its caption
 MAX_COLUMNS = 12  # with more, the headers are turned upright
 MIN_POINTS, LINE = 6, 345  # the smallest type of a longtable, and the width for which it is set
+LONG = "%% Needs booktabs and longtable.\n{\\fontsize{%d}{%d}\\selectfont\\tabcolsep=0.4em\n%s}\n"
 # TeX scales down what is wider than the line. Without graphicx, the table still compiles.
 FITTED = r"""\noindent{\providecommand{\resizebox}[3]{#3}\providecommand{\rotatebox}[2]{#2}\tabcolsep=4pt\sbox0{%%
 %s}%%
 \ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}"""
 
 
+def printable(text: str) -> str:
+    """The text with a code, such as (U+4E2D), for each character that pdflatex cannot set."""
+    characters = unicodedata.normalize("NFC", text)
+    return "".join(one if _command(one) else f"(U+{ord(one):04X})" for one in characters)
+
+
 def escaped(text: str) -> str:
-    """Text for pdflatex. A character that it cannot set is written as its code, such as (U+4E2D)."""
-    text = re.sub(r"[^a-zA-Z0-9 .]", lambda found: _sign(found[0]), unicodedata.normalize("NFC", text))
-    return re.sub("-(?=-)", "-{}", text)  # two hyphens would become a dash
+    """`printable` text as LaTeX."""
+    return re.sub("-(?=-)", "-{}", "".join(map(_command, text)))  # two hyphens would become a dash
 
 
-def _sign(character: str) -> str:
+@functools.cache
+def _command(character: str) -> str:
     letter, *accents = unicodedata.normalize("NFD", character)
     if letter.isascii() and letter.isalpha() and (accent := ACCENTS.get("".join(accents))):
         return f"\\{accent}{{{letter}}}"
-    return SIGNS.get(character, character if " " <= character <= "~" else f"(U+{ord(character):04X})")
+    return SIGNS.get(character, character if " " <= character <= "~" else "")
 
 
 def paragraph(text: str) -> str:
     """Running text, in which a line may end inside a long name."""
-    words = [textwrap.wrap(word, 12) if len(word) > 24 else [word] for word in text.split()]
+    words = [textwrap.wrap(word, 12) if len(word) > 24 else [word] for word in map(printable, text.split())]
     body = " ".join(r"\allowbreak{}".join(map(escaped, pieces)) for pieces in words)
     return f"{{\\sloppy {body}\\par}}\n"
 
@@ -51,30 +59,33 @@ def latex(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
     if not header:
         return "% This table has no columns.\n"
     sides = "".join("r" if number else "l" for number in tables.is_number(table))
-    cells = [[_lines(text) for text in row] for row in body]
-    titles = [textwrap.wrap(text[:MAX_VALUE], 16, break_long_words=False) or [""] for text in header]
-    head = [_cell(lines, side, "b") for lines, side in zip(titles, sides, strict=True)]
+    titles = [
+        textwrap.wrap(printable(text[:MAX_VALUE]), 12, break_long_words=False) or [""] for text in header
+    ]
+    head = list(map(_cell, titles, sides, "b" * len(sides)))
+    cells = [list(map(_lines, row)) for row in body]
     marked = zip(cells, tables.is_bold(table, bold), strict=True)
     rows = [list(map(_cell, row, sides, "t" * len(sides), marks)) for row, marks in marked]
-    on_a_page = MAX_LINES // max((len(lines) for row in cells for lines in row), default=1)
-    characters = sum(
-        2 + max(len(line) for lines in column for line in lines) for column in zip(titles, *cells)
-    )
-    points = min(10, int(LINE / (0.55 * characters)))
+    heights = [max(map(len, row)) for row in cells]
+    widths = [
+        max(len(line) for cell in column for line in cell) for column in zip(titles, *cells, strict=True)
+    ]
+    points = min(10, int(LINE / (0.55 * sum(widths) + 0.8 * len(widths))))  # a character is about 0.55 em
 
-    if len(rows) > on_a_page and points >= MIN_POINTS:
-        long = _environment("longtable", sides, head, rows)
-        return f"% Needs booktabs and longtable.\n{{\\fontsize{{{points}}}{{{points + 2}}}\\selectfont\\tabcolsep=0.4em\n{long}}}\n"
+    if sum(heights) > MAX_LINES and points >= MIN_POINTS:
+        return LONG % (points, points + 2, _environment("longtable", sides, head, rows))
     if len(header) > MAX_COLUMNS:
         head = [rf"\rotatebox{{90}}{{{_cell(lines, 'l', 'c')}}}" for lines in titles]
-    pages = [rows[first : first + on_a_page] for first in range(0, len(rows) or 1, on_a_page)]
+    step = MAX_LINES // max(heights) if sum(heights) > MAX_LINES else MAX_LINES
+    pages = [rows[first : first + step] for first in range(0, len(rows) or 1, step)]
     pieces = [FITTED % _environment("tabular", sides, head, page) for page in pages]
     return "% Needs booktabs and graphicx.\n" + "\\par\\medskip\n".join(pieces) + "\n"
 
 
 def _lines(text: str) -> list[str]:
-    text = text if len(text) <= MAX_VALUE else f"{text[:MAX_VALUE]} [cut at {MAX_VALUE} characters]"
-    return textwrap.wrap(re.sub(r"^-(?=[\d.]+$)", "−", text), MAX_LINE) or [""]
+    text = printable(re.sub(r"^-(?=[\d.]+$)", "−", text[: MAX_VALUE + 1]))
+    lines = textwrap.wrap(text[:MAX_VALUE], MAX_LINE) or [""]
+    return lines if len(text) <= MAX_VALUE else [*lines, f"[cut at {MAX_VALUE} characters]"]
 
 
 def _cell(lines: list[str], side: str, anchor: str, is_bold: bool = False) -> str:

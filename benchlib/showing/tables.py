@@ -9,7 +9,18 @@ import pandas as pd
 
 from benchlib.files.markup import Html, render
 
-PERCENT = ["score", "published", "kit", "upstream", "picture", "facts", "lowest", "highest", "worst_case"]
+PERCENT = [
+    "score",
+    "published",
+    "kit",
+    "upstream",
+    "picture",
+    "facts",
+    "chance",
+    "lowest",
+    "highest",
+    "worst_case",
+]
 POINTS = ["difference", "share", "range", "noise", "noise_high", "most", "least"]
 UNITS = dict.fromkeys(PERCENT, "%") | dict.fromkeys(POINTS, "points")
 RANGES = {"low": "high", "difference_low": "difference_high", "at_least": "at_most"}

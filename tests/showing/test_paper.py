@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import benchlib as bl
-from benchlib.showing import saver
+from benchlib import compare
+from benchlib.showing import latex, saver, tables
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 CHARACTERS = "".join(map(chr, range(33, 127))) + "éÑßø·–—…−×±→‘’“”中"
@@ -58,31 +59,58 @@ def awkward_tables():
 @pytest.mark.slow
 def test_no_table_overflows_the_page():
     awkward = list(awkward_tables())
-    texts = [saver.latex(table) for table in awkward]
-    texts += [saver.latex(table, bold=table.notna()) for table in awkward[-30:]]
-    texts.append(saver.latex_paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
+    texts = [latex.latex(table) for table in awkward]
+    texts += [latex.latex(table, bold=table.notna()) for table in awkward[-30:]]
+    texts.append(latex.paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
     for size in ("10pt", "11pt", "12pt"):
         assert re.findall("Overfull.*", compiled("\n\n".join(texts), size)) == []
 
 
+def boards(models, count):
+    """So many boards, on each of which these models get more right the later they come."""
+    rows = [
+        (model, str(task), float(task % 20 <= n)) for n, model in enumerate(models) for task in range(200)
+    ]
+    frame = pd.DataFrame(rows, columns=["model", "item", "score"])
+    frame = frame.assign(
+        entry=frame.model, run=frame.model, cluster=frame["item"], task_id=frame["item"], round=0
+    )
+    frame = frame.assign(contest="v2c", experiment="v2c", setting="", category="", average="tasks")
+    return [compare.Board(f"HumanEval-V {n} (starter tasks)", frame, {}) for n in range(count)]
+
+
 @needs_tex
 @pytest.mark.slow
-def test_the_table_of_a_paper_fits_one_float():
-    grid = published()
-    save = bl.saver(".")
-    save("wide", grid, bold=grid.eq(grid.max()))
-    save("small", grid[["overall"]])
+@pytest.mark.parametrize("size", ["10pt", "11pt", "12pt"])
+def test_the_tables_of_a_paper_fit_their_floats(size):
+    grid, save = published(), bl.saver(".")
+    study = compare.study(boards(["local:HuggingFaceTB/SmolVLM-256M-Instruct", "openai:tuned"], 6))
+    columns = [
+        "benchmark",
+        "entry",
+        "score",
+        "low",
+        "high",
+        "difference",
+        "difference_low",
+        "difference_high",
+    ]
+    save("study", bl.show.scores(study[columns].assign(tokens=1_234_567, cost=12.34)))
+    leaders = compare.leaderboard(*boards(grid.index[:19], 1))
+    save("leaders", bl.show.scores(leaders[["rank", "entry", "score", "low", "high", "tasks", "tied_with"]]))
+    save("categories", grid, bold=grid.eq(grid.max()))
     floats = [
         rf"\begin{{table}}\centering\input{{tables/{name}}}\caption{{A}}\end{{table}}"
-        for name in ("wide", "small")
+        for name in ("study", "leaders", "categories")
     ]
-    assert re.findall("Overfull.*|Float too large.*", compiled("\n".join(floats))) == []
+    assert re.findall("Overfull.*|Float too large.*", compiled("\n".join(floats), size)) == []
+    assert r"Functional\_Correspondence" in Path("tables/categories.tex").read_text()
 
 
 @needs_tex
 @pytest.mark.slow
 def test_a_long_table_goes_on_over_pages():
-    text = saver.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]}))
+    text = latex.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]}))
     assert "longtable" in text
     log = compiled(text)
     assert "Overfull" not in log and int(re.search(r"(\d+) pages", log)[1]) > 5
@@ -91,14 +119,14 @@ def test_a_long_table_goes_on_over_pages():
 def test_a_table_in_parts_keeps_every_value_beside_its_name():
     table = pd.DataFrame([[1000 * row + n for n in range(100, 130)] for row in range(1, 91)])
     table.insert(0, "model", [f"m{row}" for row in range(1, 91)])
-    text = saver.latex(table)
+    text = latex.latex(table)
     rows = re.findall(r"^m(\d+) & (.*) \\\\$", text, re.MULTILINE)
     found = [(int(row), int(value)) for row, values in rows for value in values.split(" & ")]
     assert sorted(found) == [(row, 1000 * row + n) for row in range(1, 91) for n in range(100, 130)]
 
 
 def test_what_is_cut_is_said():
-    assert "cut at 200 characters" in saver.latex(pd.DataFrame({"reply": ["word " * 50]}))
+    assert "cut at 200 characters" in latex.latex(pd.DataFrame({"reply": ["word " * 50]}))
 
 
 def test_bold_values():
@@ -111,7 +139,7 @@ def test_bold_values():
         "| b | **2** | **3** |",
         "| c |  | 1 |",
     ]
-    assert r"b & \textbf{2} & \textbf{3} \\" in saver.latex(table, best)
+    assert r"b & \textbf{2} & \textbf{3} \\" in latex.latex(table, best)
 
 
 @pytest.mark.parametrize("layout", [None, "constrained", "tight"])
@@ -131,4 +159,44 @@ def test_a_chart_gives_the_same_three_files_each_time(layout):
 
 
 def test_percent_keeps_its_decimal():
-    assert saver.as_text(pd.DataFrame({"score (%)": [50.0], "tasks": [2.0]}), str)[1] == ["50.0", "2"]
+    assert tables.as_text(pd.DataFrame({"score (%)": [50.0], "tasks": [2.0]}))[1] == ["50.0", "2"]
+
+
+def test_scores_show_the_range_that_unmeasured_samples_leave_open():
+    frame = pd.DataFrame({"model": list("aabb"), "task_id": 1, "score": [1, None, 0, 1]})
+    assert list(bl.show.scores(bl.score(frame))["open range (%)"]) == ["50.0 to 100.0", ""]
+
+
+def test_an_interval_that_excludes_zero_is_never_printed_with_it():
+    table = pd.DataFrame({"difference": [0.05], "low": 0.0002, "high": 0.1})
+    assert bl.show.scores(table)["95% interval"].item() == "0.02 to 10.0"
+
+
+def test_a_saved_table_is_shown_safely_with_its_bold_values_and_first_rows():
+    table = pd.DataFrame({"text": ["<script>"] * 300, "n": range(300)})
+    markup = bl.saver(".")("long", table, bold=table.eq(7)).markup
+    assert "<script>" not in markup and "<b>7</b>" in markup and "200 of 300 rows" in markup
+    assert len(pd.read_csv("tables/long.csv")) == 300
+
+
+def test_only_the_owners_old_and_unedited_files_go():
+    first = bl.saver("out", owner="compare")
+    first("old", plt.subplots()[1])
+    first("old", pd.DataFrame({"score": [1.0]}))
+    first("old", "Words.")
+    plt.close()
+    bl.saver("out")("other", "Of another notebook.")
+    Path("out/charts/mine.png").write_text("mine")
+    Path("out/tables/old.tex").write_text("edited")
+
+    bl.saver("out", owner="compare")("new", "Words.")
+    names = sorted(str(path.relative_to("out")) for path in Path("out").rglob("[!.]*.*"))
+    paragraphs = [f"{name}.{suffix}" for name in ("new", "other") for suffix in ("md", "tex", "txt")]
+    assert names == ["charts/mine.png", *paragraphs, "tables/old.tex"]
+
+
+def test_a_chart_that_cannot_be_written_is_an_error():
+    Path("out/charts/dots.pdf").mkdir(parents=True)
+    with pytest.raises(bl.BenchlibError, match=r"dots\.pdf"):
+        bl.saver("out")("dots", plt.subplots()[1])
+    plt.close()
