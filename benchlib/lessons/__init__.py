@@ -1,11 +1,9 @@
-"""What the lessons need: recorded results, exercises that check themselves, and the student version.
+"""What the lessons need: recorded results, exercises that check themselves, and the student version."""
 
-See docs/lessons.md.
-"""
-
-from benchlib.lessons.blanking import SOLUTION, student
 from benchlib.lessons.checking import NotYet, check
 from benchlib.lessons.copying import source, standalone
-from benchlib.lessons.results import grid, recorded, rivals
+from benchlib.lessons.handout import student
+from benchlib.lessons.results import grid, recorded
+from benchlib.lessons.rules import Rule, faults
 
-__all__ = ["SOLUTION", "NotYet", "check", "grid", "recorded", "rivals", "source", "standalone", "student"]
+__all__ = ["NotYet", "Rule", "check", "faults", "grid", "recorded", "source", "standalone", "student"]

@@ -3,15 +3,19 @@
 import copy
 import inspect
 import math
-import numbers
+import textwrap
 import traceback
 from collections.abc import Callable, Collection, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 UNSOLVED = "Not solved yet: put your code in place of the ... above, and run both cells."
+TOLERANCE = 1e-3
+DATA = pd.DataFrame | pd.Series | np.ndarray | list | dict | set  # copied, so that no attempt spoils it
+Function = Callable[..., Any]
 
 
 class NotYet(AssertionError):
@@ -23,142 +27,64 @@ class NotYet(AssertionError):
 
 
 def check(
-    function: Callable[..., Any],
-    *arguments: Any,
-    gives: Any,
-    hint: str,
-    mistakes: Sequence[tuple[Any, str]] = (),
+    function: Function, *arguments: Any, gives: Any, hint: str, mistakes: Sequence[tuple[Any, str]] = ()
 ) -> None:
-    """Call a learner's function, and print a tick if its result is right.
+    """Call a learner's function. Print a tick if it `gives` the right result, and else raise NotYet.
 
-    Args:
-        function: The learner's function.
-        *arguments: What it is called with.
-        gives: The right result. Numbers may differ by 0.1%, and any sequence will do for a list.
-        hint: Advice for when the result is wrong.
-        mistakes: The results of common errors, each with advice that takes the place of the hint.
-
-    Returns:
-        Nothing. A wrong result or an error raises NotYet with the advice.
+    Floats may differ by 0.1%. `mistakes` pairs common wrong results with advice that replaces the `hint`.
 
     Example:
-        >>> from benchlib.lessons import check
-        >>> def share(passed, samples):
-        ...     return passed / samples
-        >>> check(share, 1, 4, gives=0.25, hint="Divide one by the other.")
-        ✓ share(1, 4) gives 0.25
+        >>> check(divmod, 7, 2, gives=[3, 1], hint="The remainder comes last.")
+        ✓ divmod(7, 2) gives [3, 1]
     """
-    call = f"{function.__name__}({', '.join(map(_brief, arguments))})"
-    learners_work = [function, *arguments]
+    call = f"{function.__name__}({', '.join(textwrap.shorten(_written(value), 120) for value in arguments)})"
+    own_code = [value.__code__ for value in (function, *arguments) if inspect.isfunction(value)]
     try:
-        got = function(*map(_protected, arguments))
+        got = function(*(copy.deepcopy(value) if isinstance(value, DATA) else value for value in arguments))
     except NotYet as error:
         fault, _, hint = str(error).partition("\nHint: ")
     except Exception as error:
-        fault = f"{call} raised {type(error).__name__}: {error}{_failing_line(error, learners_work)}"
+        cells = {code.co_filename for code in own_code}
+        lines = [frame.line for frame in traceback.extract_tb(error.__traceback__) if frame.filename in cells]
+        fault = "\nAt: ".join([f"{call} raised {type(error).__name__}: {error}", *filter(None, lines[-1:])])
     else:
-        if _same(got, gives):
-            print(f"✓ {call} gives {_brief(got)}")
+        if same(got, gives, TOLERANCE):
+            print(f"✓ {call} gives {_written(got)}")
             return
-        fault = f"{call} gives {_brief(got)}, but should give {_brief(gives)}."
-        hint = _advice(got, hint, mistakes)
-    if any(map(_is_blank, learners_work)):
+        fault = f"{call} gives {_written(got)[:600]}, but should give {_written(gives)}."
+        known = [*mistakes, (None, "Is a `return` missing?")]
+        hint = next((advice for wrong, advice in known if same(got, wrong, TOLERANCE)), hint)
+    if any(value is ... for value in arguments) or any(... in code.co_consts for code in own_code):
         fault = UNSOLVED
     raise NotYet(f"{fault}\nHint: {hint}")
 
 
-def _protected(argument: Any) -> Any:
-    """A copy, so that an attempt cannot spoil the lesson's own data."""
-    is_data = isinstance(argument, pd.DataFrame | pd.Series | np.ndarray | list | dict | set)
-    return copy.deepcopy(argument) if is_data else argument
-
-
-def _advice(got: Any, hint: str, mistakes: Sequence[tuple[Any, str]]) -> str:
-    for wrong, advice in mistakes:
-        if _same(got, wrong):
-            return advice
-    return "Is a `return` missing?" if got is None else hint
-
-
-def _is_blank(value: Any) -> bool:
-    """Whether this is `...`, or a function that still has one."""
-    if inspect.isfunction(value):
-        return Ellipsis in value.__code__.co_consts
-    return value is Ellipsis
-
-
-def _failing_line(error: Exception, learners_work: Sequence[Any]) -> str:
-    """Where the learner's own cell failed, however deep in a library the error arose."""
-    cells = {value.__code__.co_filename for value in learners_work if inspect.isfunction(value)}
-    lines = [frame.line for frame in traceback.extract_tb(error.__traceback__) if frame.filename in cells]
-    if lines and lines[-1]:
-        return f"\nAt: {lines[-1]}"
-    return ""
-
-
-def _same(got: Any, wanted: Any) -> bool:
-    """Equal up to rounding, whichever container or kind of number the learner chose."""
+def same(got: Any, wanted: Any, tolerance: float = 1e-9) -> bool:
+    """Equal up to the rounding of floats, in whichever container. The order counts, unless a set is wanted."""
     if isinstance(wanted, Mapping):
-        return _same_mapping(got, wanted)
+        has_keys = hasattr(got, "keys") and set(got.keys()) == set(wanted)
+        return has_keys and all(same(got[key], wanted[key], tolerance) for key in wanted)
+    got = got.tolist() if hasattr(got, "tolist") else got
     if isinstance(wanted, list | tuple | set):
-        return _same_items(got, wanted)
-    if isinstance(wanted, numbers.Real):
-        return _same_number(got, float(wanted))
-    return isinstance(got, type(wanted)) and bool(got == wanted)
-
-
-def _same_mapping(got: Any, wanted: Mapping[Any, Any]) -> bool:
-    if isinstance(got, pd.Series):
-        got = got.to_dict()
-    if not isinstance(got, Mapping) or got.keys() != wanted.keys():
-        return False
-    return all(_same(got[key], wanted[key]) for key in wanted)
-
-
-def _same_items(got: Any, wanted: Collection[Any]) -> bool:
-    """In the same order, unless a set is wanted."""
-    is_container = isinstance(got, Collection) and not isinstance(got, str | bytes | Mapping)
-    if not is_container or getattr(got, "ndim", 1) != 1:
-        return False
-    if isinstance(wanted, set):
-        got, wanted = sorted(got, key=str), sorted(wanted, key=str)
-    return len(got) == len(wanted) and all(map(_same, got, wanted))
-
-
-def _same_number(got: Any, wanted: float) -> bool:
-    if not isinstance(got, numbers.Real | np.bool_):
-        return False
-    if math.isnan(wanted):
-        return math.isnan(got)
-    return math.isclose(got, wanted, rel_tol=1e-3, abs_tol=1e-9)
-
-
-def _brief(value: Any) -> str:
-    """A value as a message shows it, in one short line."""
-    text = _written(_plain(value))
-    return text if len(text) <= 160 else f"{text[:150]} ..."
-
-
-def _plain(value: Any) -> Any:
-    """A Series, an array or a NumPy number as Python's own dict, list or number."""
-    if isinstance(value, pd.DataFrame):
-        return value
-    if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex):
-        return value.to_dict()
-    return value.tolist() if hasattr(value, "tolist") else value
+        if not isinstance(got, Collection) or isinstance(got, str | Mapping) or len(got) != len(wanted):
+            return False
+        if isinstance(wanted, set):
+            got, wanted = sorted(got, key=str), sorted(wanted, key=str)
+        return all(same(one, other, tolerance) for one, other in zip(got, wanted, strict=True))
+    if not (isinstance(got, Real) and isinstance(wanted, Real)):
+        return isinstance(got, type(wanted)) and bool(got == wanted)
+    if isinstance(got, int) and isinstance(wanted, int):
+        return got == wanted
+    return math.isclose(got, wanted, rel_tol=tolerance, abs_tol=1e-9) or all(map(math.isnan, (got, wanted)))
 
 
 def _written(value: Any) -> str:
+    """A value as a message shows it."""
     if isinstance(value, pd.DataFrame):
         return f"<table of {len(value)} rows>"
-    if isinstance(value, float):
-        return f"{value:.4g}"
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key!r}: {_brief(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, tuple):
-        return "(" + ", ".join(map(_brief, value)) + ")"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_brief, value)) + "]"
-    if isinstance(value, set):
-        return "[" + ", ".join(sorted(map(_brief, value))) + "]"
-    return getattr(value, "__name__", repr(value))
+    if isinstance(value, dict | pd.Series) and not isinstance(value.keys(), pd.RangeIndex):
+        return "{" + ", ".join(f"{key!r}: {_written(item)}" for key, item in value.items()) + "}"
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple | set):
+        return f"[{', '.join(map(_written, value))}]"
+    return f"{value:.8g}" if isinstance(value, float) else getattr(value, "__name__", repr(value))

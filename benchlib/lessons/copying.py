@@ -3,105 +3,81 @@
 import ast
 import copy
 import inspect
+import symtable
 import sys
 import textwrap
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from benchlib.lessons.checking import NotYet
+from benchlib.lessons.checking import Function, NotYet
 
 
-def source(function: Callable[..., Any]) -> str:
-    """Write a function as a program that runs on its own, as one in a reply must.
-
-    Args:
-        function: A function that was defined in a notebook's cell.
-
-    Returns:
-        The imports, constants and helpers that it uses, and then its own source. If it uses something that
-        cannot be written down, NotYet names that.
-    """
-    parts: dict[str, str] = {}
-    _add_function(function.__name__, function, parts)
-    return "\n".join(parts.values())
+def source(function: Function) -> str:
+    """A function as a program, with its imports, constants and helpers. NotYet names what cannot be copied."""
+    return "\n".join(_definitions(function.__name__, function, set()))
 
 
-def standalone(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Freeze a function, so that no later cell changes it, and it changes nothing of theirs.
-
-    Args:
-        function: As for `source`.
-
-    Returns:
-        A function that works on copies of its arguments, and gives Python's numbers in place of NumPy's.
-    """
-    names: dict[str, Any] = {}
+def standalone(function: Function) -> Function:
+    """The function, frozen against later cells. It works on copies, and gives Python's values for NumPy's."""
+    name, names = function.__name__, dict[str, Any]()
     exec(source(function), names)  # the learner's own code, which has run in this kernel already
-    frozen = names[function.__name__]
 
     def call(*arguments: Any) -> Any:
-        return _without_numpy(frozen(*copy.deepcopy(arguments)))
+        return _without_numpy(names[name](*copy.deepcopy(arguments)))
 
-    call.__name__ = function.__name__
+    call.__name__ = name
     return call
 
 
-def _add_function(name: str, function: Callable[..., Any], parts: dict[str, str]) -> None:
-    """Add what the function uses to `parts`, and then the function."""
-    plain = inspect.unwrap(function)
+def _definitions(name: str, function: Function, done: set[str]) -> list[str]:
+    """What the function uses and is not `done` yet, and then the function."""
+    plain, found = inspect.unwrap(function), []
     text = textwrap.dedent(inspect.getsource(plain))
-    parts[name] = ""  # it may call itself
-    for used in _outside_names(text):
-        if used in parts or used not in plain.__globals__:
-            continue
+    done.add(name)
+    for used in sorted(_outside_names(symtable.symtable(text, name, "exec")) & plain.__globals__.keys()):
         value = plain.__globals__[used]
-        if getattr(inspect.unwrap(value), "__globals__", None) is plain.__globals__:
-            _add_function(used, value, parts)
-        else:
-            parts[used] = _definition(used, value)
-    del parts[name]
-    is_renamed = plain.__name__ not in (name, "<lambda>")
-    parts[name] = f"{text}{name} = {plain.__name__}\n" if is_renamed else text
+        if used not in done:
+            is_helper = getattr(inspect.unwrap(value), "__globals__", None) is plain.__globals__
+            found += _definitions(used, value, done) if is_helper else [_definition(used, value)]
+        done.add(used)
+    return [*found, text if plain.__name__ in (name, "<lambda>") else f"{text}{name} = {plain.__name__}\n"]
 
 
-def _outside_names(text: str) -> list[str]:
-    """The names that some code reads and does not set."""
-    nodes = list(ast.walk(ast.parse(text)))
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    own = {node.id for node in names if not isinstance(node.ctx, ast.Load)}
-    own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-    own |= {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
-    own |= {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
-    return sorted({node.id for node in names} - own)
+def _outside_names(scope: symtable.SymbolTable) -> set[str]:
+    names = {name.get_name() for name in scope.get_symbols() if name.is_global() and name.is_referenced()}
+    return names.union(*map(_outside_names, scope.get_children()))
 
 
 def _definition(name: str, value: Any) -> str:
     """A line that gives this name its value."""
     if inspect.ismodule(value):
-        return f"import {value.__name__}" + ("" if name == value.__name__ else f" as {name}")
+        return f"import {value.__name__} as {name}"
     home, own_name = getattr(value, "__module__", ""), getattr(value, "__name__", "")
     if home != "__main__" and getattr(sys.modules.get(home), own_name, None) is value:
-        return f"from {home} import {own_name}" + ("" if name == own_name else f" as {name}")
+        return f"from {home} import {own_name} as {name}"
     if isinstance(value, float):  # inf and nan have no literal
         return f"{name} = float('{value}')"
-    try:
-        ast.literal_eval(repr(_without_numpy(value)))
-    except (ValueError, SyntaxError):
+    plain = value.item() if isinstance(value, np.generic) else value
+    if not is_literal(plain):
         raise NotYet(
             f"Your function uses {name}, a {type(value).__name__} that cannot be copied into a reply.\n"
-            "Hint: Make it inside the function."
-        ) from None
-    return f"{name} = {_without_numpy(value)!r}"
+            "Hint: Write it out inside the function."
+        )
+    return f"{name} = {plain!r}"
+
+
+def is_literal(value: Any) -> bool:
+    """Whether a value can be written into a program, as numbers, text, lists, tuples, sets and dicts can."""
+    try:
+        return bool(ast.literal_eval(repr(value)) == value)
+    except (ValueError, SyntaxError):
+        return False
 
 
 def _without_numpy(value: Any) -> Any:
-    """The same value with Python's numbers for NumPy's."""
-    if isinstance(value, np.generic):
-        return value.item()
     if type(value) in (list, tuple, set):
         return type(value)(map(_without_numpy, value))
-    if type(value) is dict:
+    if isinstance(value, dict):
         return {_without_numpy(key): _without_numpy(item) for key, item in value.items()}
-    return value
+    return value.tolist() if hasattr(value, "tolist") else value
