@@ -61,7 +61,7 @@ MISTAKES = {
 # What the prose and the answers rely on, as expressions in the finished lesson.
 CLAIMS = {
     "1_start_here": [
-        "[bench.grade(task, reply).status for reply in replies.values()]"
+        "[grade.status for grade in grades.values()]"
         " == ['correct', 'wrong', 'runtime error', 'syntax error', 'timeout', 'no answer']",
         "list(frame.status) == ['correct', 'correct', 'wrong', 'truncated', 'truncated', 'wrong']",
         "frame.reply[3].count('For example, if a = 3') > 3",
@@ -73,8 +73,8 @@ CLAIMS = {
     ],
     "3_is_it_real": [
         "(len(board), board.score.min(), board.score.max()) == (6, 0, 0.5)",
-        "np.isclose(mcnemar(only_a, only_b), bl.compare.paired(pair, 'model', B).p.item())",
-        "(larger, smaller) == (11, 1)",
+        "np.isclose(mcnemar(*disagreements(scores[A].values, scores[B].values)), by_category.p.item())",
+        "(effect.only.item(), effect.only_baseline.item(), effect.real.item()) == (11, 1, True)",
         "np.mean([contest(253, 0.05)[0] < 0.05 for _ in range(1000)]) < 0.5",
         "np.mean([min(ps) < 0.05 for ps in studies]) > 0.25",
         "np.mean([min(bonferroni(ps)) < 0.05 for ps in studies]) < 0.05",
@@ -84,17 +84,22 @@ CLAIMS = {
         "'x * 2**7' in own.extracted['v2c'] and 'arrow' in described and '2 *' not in described",
         'frame.query(\'experiment == "v2c" and task_id in ["w2", "w4"]\').extracted.nunique() == 1',
         "round(gained.mean()) == 37 and abs((gained - lost).mean()) < 1",
-        "losses.set_index('cause').low['seeing'] <= 0",
+        "losses.set_index('cause').low['seeing'] < 0 and list(losses.cause) == ['solved', 'seeing', 'reasoning']",
+        "list(frame.query('experiment == \"v2c\" and finish == \"length\"').task_id) == ['w3', 'w6']",
+        "bl.calls(own.run['v2t2c']).query('task_id == \"w3\"').finish.iloc[0] == 'length'",
         "[grade.extra.get('misread_as') for grade in grades.values()] == [twins[1].id, None, twins[1].id]",
         "grades[twins[1].id].score == 1",
         "25 < published.v2t2c_gpt4o.max() < 100 / 3 and gains.max() < 10",
         "bl.published('humaneval-v').query('experiment == \"v2t2c_gpt4o\"').score.max() < 0.5",
     ],
     "5_markers": [
-        "answers.shape == (24, 4) and (effects.high < 0).all() and probe.id in set(frame.task_id)",
-        "list(summary['right (%)']) == [79.2, 45.8, 25, 25, 37.5, 33.3, 25, 20.8]",
+        "len(frame) == 24 * 4 and probe.id in set(frame.task_id) and frame.extracted.notna().all()",
+        "list(effects.change[~effects.real]) == ['choices reversed'] and 0 < effects.high.max() < 0.01",
+        "round(100 * theirs.groupby('category').score.agg(np.ptp).max()) == 25",
+        "bl.score(lessons.recorded('probe/256m'), by='change').low.max() < 0.25",
+        "list(summary['right (%)']) == [37.5, 33.3, 25, 20.8, 79.2, 45.8, 25, 25]",
         "summary.loc['SmolVLM-256M', 'choices reversed'].tolist()[1:] == [54.2, 83.3]",
-        "strict_score(harmless) < 0.25 and round(best[:, 9].mean()) == 58",
+        "strict_score(harmless) < 0.25 and round(best[10].mean()) == 58",
     ],
     "6_your_own": [
         "list(run(v2c, model).status) == ['correct']",
@@ -199,13 +204,19 @@ def test_lesson_3_on_the_published_replies(shared):
     lesson = nbformat.read(LESSONS["3_is_it_real"], 4)
     [counting] = [cell for cell in lesson.cells if cell.id == "disagree"]
     counting.source = counting.source.replace("int(", "(")  # NumPy's integers, as learners leave them
-    lesson.cells.append(new_code_cell("assert round(100 * board.score.max(), 1) == 60.6"))
+    top = "max(bl.plot.scores(board).get_yticklabels(), key=lambda label: label.get_window_extent().y0)"
+    lesson.cells.append(new_code_cell(f"assert {top}.get_text().startswith('GPT4o ')"))
+    lesson.cells.append(
+        new_code_cell("assert (round(board.score.max(), 3), board.left_out.iloc[0]) == (0.606, 2)")
+    )
     lesson.cells.append(new_code_cell("print(len(board), len(scores), len(by_category))", id="sizes"))
     cells = execute(lesson, replies=str(shared / "blink" / "eval" / "saved_outputs"))
     assert printed(cells["sizes"]) == "19 1898 14\n"
-    assert printed(cells["board"]) == "A is GPT4o\nB is GPT4Turbo\n"
-    assert printed(cells["verdict"]) == "Only A solved 385, and only B 264: p = 2.32e-06\n"
-    assert "of 14 categories" in printed(cells["categories"])
+    assert printed(cells["rivals"]) == "A is GPT4o\nB is GPT4Turbo\n"
+    assert printed(cells["verdict"]) == "Only GPT4o solved 385, and only GPT4Turbo 264: p = 2.32e-06\n"
+    # A test's verdict comes without an interval, which could disagree with it.
+    shown = [output.get("data", {}) for name in ("verdict", "categories") for output in cells[name].outputs]
+    assert not any("image/png" in data or "low" in data.get("text/plain", "") for data in shown)
 
 
 @pytest.mark.slow

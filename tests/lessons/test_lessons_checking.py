@@ -1,6 +1,8 @@
 """What a check accepts, and what it tells a learner."""
 
+import re
 from math import nan
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -61,3 +63,10 @@ def test_a_check_explains_slips_and_shields_the_table():
         'At: return rows["scroe"].mean()',
         "Hint: Look again.",
     ]
+
+
+def test_the_manuals_exercise(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "teaching.md").read_text()
+    [example] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, {})
+    assert f"This prints `{capsys.readouterr().out.strip()}`" in page
