@@ -8,6 +8,8 @@ from matplotlib.axes import Axes
 from benchlib import files
 from benchlib.runs import frames
 
+COLORS = ["#fbe3b8", "#0173b2"]  # of a failure and of a pass
+
 
 def recorded(*names: str) -> pd.DataFrame:
     """The results of these folders of `data/runs`, such as "500m/v2c", with short names for the models."""
@@ -17,8 +19,11 @@ def recorded(*names: str) -> pd.DataFrame:
 
 def grid(frame: pd.DataFrame, rows: str, columns: str, text: str = "status") -> Axes:
     """Draw each result's `text` in a table, by its values of `rows` and `columns`. A pass is blue."""
-    scores, words = (frame.pivot(index=rows, columns=columns, values=name) for name in ("score", text))
-    width = 0.25 + 0.075 * frame[text].str.len().max()  # inches
+    order = {"index": frame[rows].unique(), "columns": frame[columns].unique()}
+    table = frame.pivot(index=rows, columns=columns)
+    scores, words = table["score"].reindex(**order), table[text].reindex(**order)
+    width = 0.2 + 0.09 * frame[text].str.len().max()  # inches
     _, ax = plt.subplots(figsize=(width * words.shape[1], 0.35 * len(words)))
-    colors = ["#fbe3b8", "#0173b2"]
-    return sns.heatmap(scores, annot=words, fmt="", cmap=colors, vmin=0, vmax=1, cbar=False, lw=1, ax=ax)
+    sns.heatmap(scores, annot=words, fmt="", cmap=COLORS, vmin=0, vmax=1, cbar=False, linewidths=1, ax=ax)
+    ax.tick_params(labelrotation=0, length=0)
+    return ax

@@ -86,6 +86,7 @@ CLAIMS = {
         "round(gained.mean()) == 37 and abs((gained - lost).mean()) < 1",
         "losses.set_index('cause').low['seeing'] < 0 and list(losses.cause) == ['solved', 'seeing', 'reasoning']",
         "list(frame.query('experiment == \"v2c\" and finish == \"length\"').task_id) == ['w3', 'w6']",
+        "frame.query('experiment == \"v2t2c\"').cut_short.all()",
         "bl.calls(own.run['v2t2c']).query('task_id == \"w3\"').finish.iloc[0] == 'length'",
         "[grade.extra.get('misread_as') for grade in grades.values()] == [twins[1].id, None, twins[1].id]",
         "grades[twins[1].id].score == 1",
