@@ -8,8 +8,8 @@ import sys
 
 import numpy as np
 import pandas as pd
-from benchlib.compare import causes
 
+from benchlib.scoring import losses
 from benchlib.showing import saver
 
 CLUSTERS = {
@@ -46,13 +46,13 @@ def rates(size: int, samples: int, loss: float, kind: str, repeats: int) -> pd.S
     random, rows = np.random.default_rng([size, samples, round(100 * loss), KINDS.index(kind)]), []
     for _ in range(repeats):
         tasks = simulated(size, samples, loss, kind, random)
-        _, seeing, reasoning = causes.split(tasks).values()
+        _, (_, low, high), (_, reasoning_low, reasoning_high) = losses.shares(tasks).values()
         row = {
-            "seeing covered": seeing.low <= loss <= seeing.high,
-            "reasoning covered": reasoning.low <= 1 - WITH_FACTS <= reasoning.high,
-            "sight blamed": seeing.low > 0,
-            "any task blamed on sight": causes.SEEING in causes.verdicts(tasks),
-            "width": seeing.high - seeing.low,
+            "seeing covered": low <= loss <= high,
+            "reasoning covered": reasoning_low <= 1 - WITH_FACTS <= reasoning_high,
+            "sight blamed": low > 0,
+            "any task blamed on sight": "seeing" in losses.verdicts(tasks),
+            "width": high - low,
         }
         rows.append(row)
     table = pd.DataFrame(rows)

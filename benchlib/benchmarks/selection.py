@@ -37,18 +37,18 @@ def select(
     tasks = [task for task in tasks if task.category in wanted_categories and task.id in wanted_ids]
     if not tasks:
         raise BenchlibError("No task is both in these categories and among these ids.")
-    chosen = set(_ids_in_turn(tasks)[:limit])
+    chosen = {task.id for task in in_turn(tasks)[:limit]}
     return [task for task in tasks if task.id in chosen]
 
 
-def _ids_in_turn(tasks: Sequence[Task]) -> list[str]:
-    """The ids, one from each category in turn, so that a larger limit adds to a smaller.
+def in_turn(tasks: Sequence[Task]) -> list[Task]:
+    """The tasks, one from each category in turn, so that a larger limit adds to a smaller.
 
-    Within a category they are ordered by their hash, which shuffles them the same way every time.
+    Within a category they are ordered by their id's hash, which shuffles them the same way every time.
     """
     taken: collections.Counter[str] = collections.Counter()
     turn = {}
     for task in sorted(tasks, key=lambda task: files.digest(task.id)):
         turn[task.id] = (taken[task.category], task.category)
         taken[task.category] += 1
-    return sorted(turn, key=lambda task_id: turn[task_id])
+    return sorted(tasks, key=lambda task: turn[task.id])

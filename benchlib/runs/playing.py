@@ -311,9 +311,12 @@ class Player:
     def _warnings(self) -> Iterator[str]:
         """What makes the run's score mean less than it seems to."""
         rows = [row for row in self.records.rows if not row["carried"]]
-        cut, failed = sum(row["cut_short"] for row in rows), [row for row in rows if row["reply"] is None]
+        failed = [row for row in rows if row["reply"] is None]
+        # A reply that gave a wrong answer before the cap ended it has lost nothing to the cap.
+        unanswered = [row for row in rows if (row["status"], row.get("finish")) != (Status.WRONG, "length")]
+        cut = sum(row["cut_short"] and row["status"] != Status.CORRECT for row in unanswered)
         if cut > len(rows) / 10:
-            yield f"{cut} of {len(rows)} samples hit the token cap, which lowers the score. Raise max_tokens."
+            yield f"{cut} of {len(rows)} samples hit the token cap and did not pass. Raise max_tokens."
         if failed:
             retry = "running again retries only those"
             yield f"{len(failed)} of {len(rows)} samples got no reply; {retry}. {failed[0]['detail']}"

@@ -3,7 +3,7 @@
 Rungs are the ways to put one task to a model. Each run on the picture is paired with one on the facts as text.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from benchlib.scoring import labels, pairs, stats
 NO_PICTURE = ("no_picture", "blink_no_image", "mcq_no_image")
 PICTURE = ("picture", "v2c", "v2c_cot", "blink", "direct", "blinkcode", "mcq")
 FACTS = ("facts", "gt_t2c")
-OF_THE_RUNG = ["prompt", "method", "detail", "image_format"]  # these are meant to differ
+FOR_IMAGES = ("detail", "image_format")  # options that mean nothing without a picture
 Estimate = tuple[float, float, float]  # a share of all points, and the ends of its 95% interval
 
 
@@ -31,9 +31,10 @@ class Split:
 
     names: dict[str, Any]  # the columns that tell the picture's run from the others
     rows: pd.DataFrame  # its results
-    blind: pd.DataFrame  # the model's results on these tasks with no picture
+    blind: pd.DataFrame  # the model's results with no picture
     tasks: pd.DataFrame
     differing: list[str]  # the options and rules in which the two runs differ
+    margin: float  # how far the samples that were not measured could move a share
 
 
 def splits(frame: pd.DataFrame) -> list[Split]:
@@ -47,10 +48,10 @@ def splits(frame: pd.DataFrame) -> list[Split]:
     found = []
     for names, shown in _entries(frame, PICTURE):
         own = frame.merge(shown.filter(["benchmark", "model"]).head(1))
-        blind = own[own.experiment.isin(NO_PICTURE) & own.task_id.isin(shown.task_id)]
-        candidates = [_pair(shown, told) for _, told in _entries(own, FACTS)]
-        best = min(candidates, key=lambda pair: (-len(pair[0]), len(pair[1])), default=(pd.DataFrame(), []))
-        found.append(Split(names, shown, blind, *best))
+        blind = own[own.experiment.isin(NO_PICTURE)].merge(shown.filter(["model", "data"]).head(1))
+        alone = Split(names, shown, blind, pd.DataFrame(), [], shown.score.isna().mean())
+        paired = [_pair(alone, told) for _, told in _entries(own, FACTS)]
+        found.append(min([alone, *paired], key=lambda split: (-len(split.tasks), len(split.differing))))
     return found
 
 
@@ -59,32 +60,41 @@ def _entries(frame: pd.DataFrame, rung: tuple[str, ...]) -> list[tuple[dict[str,
     return list(stats.grouped(rows, stats.keys(rows)))
 
 
-def _pair(shown: pd.DataFrame, told: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    runs = [
-        str(rows.run.iloc[0]) for rows in (shown, told) if "run" in rows and frames.is_run(rows.run.iloc[0])
-    ]
-    tasks = stats.per_task(stats.tidy(shown))[["cluster", "category", "stratum"]]
-    tasks = tasks.join([_rung(shown, "picture"), _rung(told, "facts")]).dropna(subset=["picture", "facts"])
-    if len(runs) < 2:
-        return tasks, []
-    items = labels.items(runs)
-    changed = items.task_id[items["item"] != items.task_id]
-    known = labels.facts(runs).drop(columns=OF_THE_RUNG, errors="ignore")
-    return tasks.drop(changed, errors="ignore"), [str(name) for name in known if known[name].nunique() > 1]
+def _pair(split: Split, told: pd.DataFrame) -> Split:
+    tasks = stats.per_task(stats.tidy(split.rows))[["cluster", "category", "stratum"]]
+    tasks = tasks.join([_rung(split.rows, "picture"), _rung(told, "facts")], how="inner")
+    ours, theirs = conditions = _conditions(split.rows), _conditions(told)
+    if all(conditions):  # the runs are stored, and one id may stand for two tasks
+        items = labels.items([*split.rows.run.unique(), *told.run.unique()])
+        tasks = tasks.drop(items.task_id[items["item"] != items.task_id], errors="ignore")
+    margin = stats.weights(len(tasks), tasks.stratum) @ (tasks.picture_open + tasks.facts_open)
+    differing = [name for name in ours | theirs if all(conditions) and ours.get(name) != theirs.get(name)]
+    return replace(split, tasks=tasks.dropna(subset=["picture", "facts"]), differing=differing, margin=margin)
+
+
+def _conditions(rows: pd.DataFrame) -> dict[str, Any]:
+    """What two rungs should have in common. Nothing is known of results that are only a table."""
+    if "run" not in rows or not frames.is_run(str(rows.run.iloc[0])):
+        return {}
+    about = frames.manifest(rows.run.iloc[0])
+    options = {name: value for name, value in labels.applied(about).items() if name not in FOR_IMAGES}
+    prompts = {"prompts": about["source"].get("prompts"), "the system prompt": about.get("system")}
+    return {**about.get("tags", {}), "samples": about["samples"], **options, **about["rules"], **prompts}
 
 
 def _rung(rows: pd.DataFrame, name: str) -> pd.DataFrame:
     tasks = stats.per_task(stats.tidy(rows))
-    status = rows.get("status", pd.Series("", rows.index))
+    status, cut_short = (rows.get(column, pd.Series("", rows.index)) for column in ("status", "cut_short"))
     # A reply that gave a wrong answer before the cap ended it would have been wrong without the cap.
-    was_cut = (status == Status.TRUNCATED) | ((status != Status.WRONG) & rows.get("cut_short", False))
-    lost = (1 - rows.score).where(was_cut, 0).where(rows.score.notna())
-    run = str(rows.run.iloc[0]) if "run" in rows else ""
-    is_greedy = frames.is_run(run) and labels.applied(frames.manifest(run)).get("temperature") == 0
-    samples = tasks.samples.clip(upper=1) if is_greedy else tasks.samples  # greedy samples repeat one another
-    return pd.DataFrame(
-        {name: tasks.score, f"{name}_cut": lost.groupby(rows.task_id).mean(), f"{name}_n": samples}
-    )
+    was_cut = (status == Status.TRUNCATED) | ((status != Status.WRONG) & cut_short.isin([True]))
+    is_greedy = _conditions(rows).get("temperature") == 0  # such samples repeat one another
+    columns = {
+        name: tasks.score,
+        f"{name}_cut": ((1 - rows.score) * was_cut).groupby(rows.task_id).mean(),
+        f"{name}_n": tasks.samples.clip(upper=1) if is_greedy else tasks.samples,
+        f"{name}_open": tasks.at_most - tasks.at_least,
+    }
+    return pd.DataFrame(columns)
 
 
 def parts(tasks: pd.DataFrame) -> pd.DataFrame:
@@ -109,10 +119,14 @@ def shares(tasks: pd.DataFrame) -> dict[str, Estimate]:
     return {name: share for name, share in found.items() if name != "cut off" or share[0] > 0}
 
 
-def seeing_minus_reasoning(tasks: pd.DataFrame) -> Estimate:
-    """Which loss is larger, by a paired interval of its own. The gap is halved to lie between -1 and 1."""
-    points = parts(tasks)
-    return pairs.interval((points.seeing - points.reasoning) / 2, tasks.cluster, tasks.stratum, cautious=True)
+def larger(split: Split) -> str | None:
+    """The larger loss, if a paired interval shows it, and no cut or unmeasured samples could turn it."""
+    points, units = parts(split.tasks), (split.tasks.cluster, split.tasks.stratum)
+    # The gap is halved to lie between -1 and 1.
+    gap, low, high = pairs.interval((points.seeing - points.reasoning) / 2, *units, cautious=True)
+    if low <= 0 <= high or abs(gap) <= split.margin + stats.interval(points["cut off"], *units)[0] / 2:
+        return None
+    return "seeing" if gap > 0 else "reasoning"
 
 
 def _measured(frame: pd.DataFrame) -> list[Split]:
@@ -169,7 +183,7 @@ def _cautions(split: Split) -> str:
     lines, asked = [], split.rows.task_id.nunique()
     if split.differing:
         lines.append(
-            f"The two rungs differ in {', '.join(split.differing)}, so their gap is not all from seeing."
+            f"The rungs differ in {', '.join(split.differing)}, so their gap is not all from seeing."
         )
     if len(split.tasks) < asked:
         lines.append(f"Only the {len(split.tasks):,} of {asked:,} tasks that both rungs have measured count.")

@@ -159,53 +159,47 @@ def findings(frame: pd.DataFrame) -> list[str]:
 
 
 def _of_split(name: str, split: losses.Split) -> str:
-    shown, blind = (
-        stats.per_task(stats.tidy(rows)).dropna(subset="score") for rows in (split.rows, split.blind)
-    )
-    if shown.empty:
+    shown, blind = (stats.per_task(stats.tidy(rows)) for rows in (split.rows, split.blind))
+    tasks = shown.loc[split.tasks.index] if len(split.tasks) else shown.dropna(subset="score")
+    if tasks.empty:
         return f"{name} has no score from the picture."
-    tasks = shown if split.tasks.empty else shown.loc[split.tasks.index]
-    blind = blind[blind.index.isin(tasks.index)]
+    blind = blind.filter(tasks.index, axis="index").dropna(subset="score")
     solved, guessed = (stats.interval(rows.score, rows.cluster, rows.stratum) for rows in (tasks, blind))
     text = f"Of 100 points on {counted(len(tasks), 'task')}, {name} solves {points(*solved)} from the picture"
-    if split.tasks.empty:
-        text += ". No task was measured with the facts as text, so the rest cannot be split."
-    else:
+    if len(split.tasks):
         shares = losses.shares(split.tasks)
         *others, last = [f"{points(*shares[cause])} to {cause}" for cause in shares if cause != "solved"]
-        text += f", and loses {', '.join(others)} and {last.replace('cut off', 'the token cap')}."
-        text += f" {_verdict(split.tasks, shares, guessed)}"
+        text += f", and loses {', '.join(others)} and {last.replace('cut off', 'the token cap')}"
+    found = [f"{text}.", _verdict(split, guessed)]
+    if split.margin:
+        found.append(f"Samples that were not measured could move a part by {100 * split.margin:.3g} points.")
     if len(blind):
         gain = pairs.contrast(tasks, blind)
         added = points(gain["difference"], gain["low"], gain["high"])
-        text += f" With no picture it scores {points(*guessed)}, to which the picture adds {added}."
-    return text
+        found.append(f"With no picture it scores {points(*guessed)}, to which the picture adds {added}.")
+    return " ".join(found)
 
 
-def _verdict(tasks: pd.DataFrame, shares: Mapping[str, losses.Estimate], guessed: losses.Estimate) -> str:
+def _verdict(split: losses.Split, guessed: losses.Estimate) -> str:
     """The first of these that the numbers support."""
-    seeing, reasoning, cut = (shares.get(cause, [0])[0] for cause in ("seeing", "reasoning", "cut off"))
     blind, blind_low, _ = guessed  # NaN without such a run
-    _, low, high = losses.seeing_minus_reasoning(tasks)
+    if blind >= MIN_BLIND and blind_low > 0.5:
+        return "The tasks can be solved without the picture, so they say little about sight."
+    if split.tasks.empty:
+        return "No task was measured with the facts as text, so the rest cannot be split."
+    shares, larger = losses.shares(split.tasks), losses.larger(split)
+    seeing, reasoning, cut = (shares.get(cause, [0])[0] for cause in ("seeing", "reasoning", "cut off"))
+    facts_help = 1 - reasoning - cut >= MIN_HELP + (0 if pd.isna(blind) else blind)
     verdicts = {
-        "The token cap costs it most: raise max_tokens before you read the split.": cut
-        > max(seeing, reasoning),
-        "The tasks can be solved without the picture, so they say little about sight.": (
-            blind >= MIN_BLIND and blind_low > 0.5
-        ),
-        "It does better with the picture than with the facts, so these are no measure of perfect sight.": (
-            shares["seeing"][2] < 0
-        ),
-        "It solves every task, so there is no loss to split.": tasks.picture.min() == 1,
-        "It mainly fails to see.": low > 0,
-        "It mainly fails to reason. Even the facts hardly help it, so its sight is not tested.": (
-            high < 0 and tasks.facts.mean() < MIN_HELP + (0 if pd.isna(blind) else blind)
-        ),
-        "It mainly fails to reason.": high < 0,
+        "The token cap costs it most: raise max_tokens.": cut > max(seeing, reasoning),
+        "The picture does better than the facts, so these are no measure of sight.": shares["seeing"][2] < 0,
+        "It solves all that was measured, so there is no loss to split.": split.tasks.picture.min() == 1,
+        "It mainly fails to see.": larger == "seeing",
+        "It mainly fails to reason.": larger == "reasoning" and facts_help,
+        "It mainly fails to reason: even the facts hardly help it, so its sight is not tested.": larger,
+        "These tasks cannot tell which loss is larger.": True,
     }
-    return next(
-        (text for text, holds in verdicts.items() if holds), "These tasks cannot tell which loss is larger."
-    )
+    return next(text for text, holds in verdicts.items() if holds)
 
 
 def notes(frame: pd.DataFrame) -> list[str]:

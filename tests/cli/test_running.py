@@ -100,7 +100,7 @@ def test_an_edit_to_a_later_run_takes_the_earlier_run_and_its_tables_along(serve
     [
         ("caption_baseline", "(**task.fields), *task.images)", "(**task.fields) + '!', *task.images)", {}),
         ("refine", "seed += 1000", "seed += 2000", {"rounds": 2}),
-        ("diagnose", "ask(ladder.direct(task), *", "ask(ladder.direct(task) + '!', *", {}),
+        ("diagnose", "message(ladder.direct(task),", "message(ladder.direct(task) + '!',", {}),
     ],
     ids=["caption_baseline", "refine", "diagnose"],
 )

@@ -152,7 +152,9 @@ class Specialist:
         return self.source.name if isinstance(self.source, Network) else None
 
     def __call__(self, task: Task, prompt: str, sent: Sequence[bytes]) -> Reply:
-        values = self.measure(task, sent)
+        return self.choose(self.measure(task, sent), prompt)
+
+    def choose(self, values: list[float], prompt: str) -> Reply:
         letters = {
             fold(text): letter for letter, text in LISTED_CHOICE.findall(prompt)
         }  # they may be rotated
@@ -282,9 +284,12 @@ def measurements(task: Task) -> str:
     name = for_task(task)
     if name is None:
         raise NotMeasured(f"No specialist measures {task.category}.")
+    return in_words(name, SPECIALISTS[name].measure(task, task.images))
+
+
+def in_words(name: str, values: Sequence[float]) -> str:
     method, subjects, direction = REPORTS[name]
-    numbers = rounded(SPECIALISTS[name].measure(task, task.images))
-    lines = [f"{subject}: {number}" for subject, number in zip(subjects, numbers, strict=False)]
+    lines = [f"{subject}: {number}" for subject, number in zip(subjects, rounded(values), strict=False)]
     return "\n".join([method, *lines, direction])
 
 

@@ -34,12 +34,12 @@ def needs_red(body):
     return "ABCDA"[place]
 
 
-def test_the_demo_ends_with_both_losses_and_links_its_reports(server):
+def test_the_demo_opens_with_both_losses_and_links_its_reports(server):
     server.answer = needs_red
-    seeing, style = benchlib_here("demo", "--model", "openai:m", "--seed", 1).stdout.strip().split("\n")[-2:]
+    seeing, style = benchlib_here("demo", "--model", "openai:m", "--seed", 1).stdout.strip().split("\n")[:2]
     assert "openai:m loses 100 of 100 points to seeing (95% interval" in seeing
     assert style.startswith("The marker's style costs it 100 points (95% interval")
-    assert "includes zero" not in seeing + style
+    assert "interval -" not in seeing + style
     assert set(bl.results("runs/demo").experiment) == {"v2c", "v2t2c", "gt_t2c", "picture", "facts"}
     links = re.findall(r'href="(\w+/report.html)"', Path("runs/demo/report.html").read_text())
     assert len(links) == 5 and all(Path("runs/demo", link).is_file() for link in links)
@@ -55,7 +55,7 @@ def test_a_model_without_an_effect_gets_none_and_leaves_an_earlier_demo_alone(se
     bl.run(lambda task, ask: ask("Hello"), tasks, "baseline:reference", out="runs/demo/v2c")
     done = benchlib_here("demo", "--model", "openai:m")
     assert "loses 0 of 100 points to seeing" in done.stdout and "costs it 0 points" in done.stdout
-    assert done.stdout.count("which includes zero") == 2
+    assert done.stdout.count("(95% interval -") == 2
     assert Path("runs/demo-2/report.html").is_file() and len(bl.results("runs/demo")) == 1
 
 

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
-from benchlib.compare import causes
 
 import benchlib as bl
 from benchlib import compare
+from benchlib.scoring import losses
 
 
 def results(picture, facts, model="m", clusters=None, **columns):
@@ -41,9 +41,9 @@ def test_intervals_hold_a_planted_loss(tasks, samples, loss):
     for _ in range(400):
         chances = random.beta(0.7, 0.7, tasks)[clusters]
         picture, facts = random.binomial(samples, [chances * (1 - 2 * loss), chances]) / samples
-        found.append(causes.split(pd.DataFrame({"cluster": clusters, "picture": picture, "facts": facts})))
-    seeing = pd.DataFrame([one["seeing"] for one in found])
-    reasoning = pd.DataFrame([one["reasoning"] for one in found])
+        found.append(losses.shares(pd.DataFrame({"cluster": clusters, "picture": picture, "facts": facts})))
+    seeing = pd.DataFrame([one["seeing"] for one in found], columns=["share", "low", "high"])
+    reasoning = pd.DataFrame([one["reasoning"] for one in found], columns=seeing.columns)
     assert ((seeing.low <= loss) & (loss <= seeing.high)).mean() >= 0.93
     assert ((reasoning.low <= 0.5) & (reasoning.high >= 0.5)).mean() >= 0.93
     assert loss or (seeing.low > 0).mean() <= 0.06
@@ -80,26 +80,18 @@ def test_unmeasured_rows_are_left_out_with_a_caution():
     table = shares(results([0, np.nan, 1, 0], [1, 1, 1, np.nan]))
     assert (table.tasks.iloc[0], table.share.seeing, table.share.reasoning) == (2, 0.5, 0)
     assert "Only the 2 of 4 tasks" in table.cautions.seeing
-    assert "1 of 4 samples from the facts were not measured" in table.cautions.seeing
 
 
 def test_a_model_without_facts_gets_no_number():
     frame = pd.concat([results([0, 1], [1, 1]), results([1, 0], [], model="other")])
     lone = compare.losses(frame).query("model == 'other'")
-    assert lone.share.isna().all() and "no run on the facts" in lone.cautions.iloc[0]
+    assert lone.share.isna().all() and "Only the 0 of 2 tasks" in lone.cautions.iloc[0]
     assert "cannot be split" in compare.findings(frame)[1]
-    assert len(compare.plot_losses(compare.losses(frame)).patches) == 2
+    assert [bar.get_width() > 0 for bar in compare.plot_losses(compare.losses(frame)).patches].count(
+        True
+    ) == 1
     with pytest.raises(bl.BenchlibError, match="The experiments here are v2c"):
         compare.losses(results([1, 0], []))
-
-
-@pytest.mark.parametrize(("with_facts", "cause"), [(0, "fails to reason"), (1, "fails to see")])
-def test_replies_that_the_cap_cut_off_are_blamed_on_no_cause(with_facts, cause):
-    frame = results([0] * 20, [with_facts] * 20)
-    [whole] = compare.findings(frame.assign(status="wrong"))
-    [cut] = compare.findings(frame.assign(status="truncated"))
-    assert cause in whole
-    assert cause not in cut and "raise max_tokens" in cut
 
 
 def test_categories_weigh_as_in_the_benchmark():
@@ -110,28 +102,69 @@ def test_categories_weigh_as_in_the_benchmark():
     assert dict(zip(by_category.category, by_category.share, strict=True)) == {"large": 1, "small": 0}
 
 
-@pytest.mark.parametrize(
-    ("picture", "facts", "words"),
-    [
-        ([0] * 90 + [1] * 10, [0] * 10 + [1] * 90, "It mainly fails to see"),
-        ([0] * 100, [0] * 80 + [1] * 20, "It mainly fails to reason, but"),
-        ([0] * 100, [0, 1] * 50, "cannot tell which of the two is larger"),
-        ([1] * 80 + [0] * 20, [1] * 40 + [0] * 60, "The picture does better than the text"),
-        ([0] * 100, [0] * 100, "cannot tell how well it sees"),
-        ([0, 1] * 200, [0, 1] * 200, "Seeing costs it at most 1 point,"),
-        ([0, 1, 0, 1] * 5, [1, 0, 0, 1] * 5, "cannot tell whether it loses anything to seeing: about 1,"),
-    ],
-)
-def test_the_sentence_follows_the_intervals(picture, facts, words):
-    [finding] = compare.findings(results(picture, facts))
-    assert words in finding
+def planted(picture, facts, blind=(), cut=()):
+    """`cut` names the experiments whose failures all ran into the token cap."""
+    guesses = results(blind, []).assign(experiment="no_picture") if blind else None
+    frame = pd.concat([results(picture, facts), guesses])
+    failure = np.where(frame.experiment.isin(cut), "truncated", "wrong")
+    return frame.assign(status=np.where(frame.score == 1, "correct", failure))
 
 
-def test_guessing_is_no_sign_of_good_sight():
-    frame = results([0, 1] * 200, [0, 1] * 200)
-    guesses = frame[frame.experiment == "v2c"].assign(experiment="no_picture")
-    [finding] = compare.findings(pd.concat([frame, guesses]))
-    assert "cannot tell how well it sees" in finding and "it scores 50 (45 to 55)" in finding
+def right(count, of):
+    return [1] * count + [0] * (of - count)
+
+
+SEE, REASON, OPEN = "It mainly fails to see.", "It mainly fails to reason", "cannot tell which loss is larger"
+BLIND, CAP = "can be solved without the picture", "The token cap costs it most"
+PLANTED = {
+    "seeing": (planted(right(10, 100), right(90, 100)), SEE, "loses 80 ("),
+    "reasoning": (planted(right(20, 40), right(20, 40)), f"{REASON}.", "50 (35 to 65) to reasoning"),
+    "both": (planted(right(0, 100), right(50, 100)), OPEN, "loses 50 ("),
+    "too few tasks": (planted([0, 0, 1], [1, 1, 1]), OPEN, "on 3 tasks"),
+    "at the ceiling": (planted(right(40, 40), right(40, 40)), "no loss to split", "solves 100 (91 to 100)"),
+    "at the floor": (
+        planted(right(0, 40), right(0, 40)),
+        "its sight is not tested",
+        "100 (91 to 100) to reas",
+    ),
+    "at chance": (planted(*[[0, 1] * 200] * 3), "its sight is not tested", "it scores 50 (45 to 55)"),
+    "no picture needed": (planted(right(92, 100), right(92, 100), right(88, 100)), BLIND, "picture adds 4 ("),
+    "no picture needed, no facts": (planted(right(92, 100), [], right(88, 100)), BLIND, "it scores 88 ("),
+    "no facts": (planted(right(20, 40), []), "cannot be split", "solves 50 (35 to 65) from the picture."),
+    "half measured": (planted([[0, None]] * 40, [[1, 1]] * 40), OPEN, "move a part by 50 points"),
+    "nearly all measured": (planted([None] + [0] * 39, [1] * 40), SEE, "move a part by 2.5 points"),
+    "all cut off": (
+        planted([0] * 40, [0] * 40, cut=["v2c", "gt_t2c"]),
+        CAP,
+        "0 (0 to 9) to reasoning and 100",
+    ),
+    "picture cut off": (planted([0] * 40, [1] * 40, cut=["v2c"]), CAP, "100 (91 to 100) to the token cap"),
+    "some cut off": (planted([0] * 40, right(36, 40), cut=["gt_t2c"]), SEE, "10 (4 to 23) to the token cap"),
+    "picture is better": (planted(right(80, 100), right(40, 100)), "picture does better", "loses −40 ("),
+    "nothing measured": (planted([None] * 4, [1] * 4), "has no score", "m has"),
+}
+
+
+@pytest.mark.parametrize("case", PLANTED)
+def test_the_finding_of_a_planted_result(case):
+    frame, verdict, numbers = PLANTED[case]
+    [finding] = compare.findings(frame)
+    assert verdict in finding and numbers in finding
+    assert all(claim not in finding or claim in verdict or "not tested" in verdict for claim in (SEE, REASON))
+
+
+def test_what_the_cap_cut_off_is_a_part_of_its_own():
+    frame = planted(right(10, 40), right(30, 40), cut=["v2c"])
+    table = compare.losses(frame, solved=True)
+    parts = {"solved": 0.25, "seeing": 0, "reasoning": 0.25, "cut off": 0.5}
+    assert table.set_index("cause").share.to_dict() == pytest.approx(parts)
+    assert sum(bar.get_width() > 0 for bar in compare.plot_losses(table).patches) == 3
+    assert set(compare.blame(pd.concat([frame] * 6)).verdict) == {"solved", "undecided"}
+
+
+def test_a_wrong_answer_before_the_cap_is_wrong():
+    table = shares(planted([0] * 20, [1] * 20).assign(cut_short=True))
+    assert table.share.to_dict() == {"seeing": 1, "reasoning": 0}
 
 
 def run(name, answer, reference="yes", **options):
@@ -149,15 +182,14 @@ def test_stored_runs_that_differ_get_a_caution():
     shown = run("picture", bl.Reply("ye", finish="length"), max_tokens=1, system="Be brief.")
     told = run("facts", "yes", reference="no", max_tokens=50, temperature=0.8, samples=2)
     cautions = shares(pd.concat([shown, told])).cautions.seeing
-    for words in (
-        "max_tokens (1 with the picture, 50 with the facts)",
-        "temperature (not set with the picture, 0.8 with the facts)",
-        "samples (1 with",
-        "the system prompt",
-        "3 of 3 samples from the picture were cut off",
-        "Only the 2 of 3 tasks",
-    ):
+    for words in ("max_tokens", "temperature", "samples", "the system prompt", "Only the 2 of 3 tasks"):
         assert words in cautions
+
+
+@pytest.mark.parametrize(("answer", "warns"), [("yes", False), ("ye", True)])
+def test_a_run_blames_the_cap_only_for_failures(answer, warns):
+    frame = run("picture", bl.Reply(answer, finish="length"))
+    assert any("token cap" in note for note in bl.frames.manifest(frame.run[0])["notes"]) == warns
 
 
 def test_the_most_similar_run_is_the_partner():

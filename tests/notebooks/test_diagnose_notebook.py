@@ -9,6 +9,7 @@ from commands import benchlib_here, flags
 from loopback import images_of, prompt_of
 
 import benchlib as bl
+from benchlib import files
 
 pytestmark = pytest.mark.slow
 HOSTILE = "<script>alert(1)</script>"
@@ -44,7 +45,7 @@ def test_a_model_that_cannot_see_twins(server):
     assert "It mainly fails to see." in done.stdout
     assert "It mainly fails to see." in opening() and len(opening()) < 800
     report = Path("run/report.html").read_text()
-    assert "wrote correct code for this other picture" in report
+    assert "Misread as" in report
     assert "not comparable with published" in report
     assert "&lt;script&gt;" in report and report.count("<script") == 1
     assert list(pd.read_csv("run/tables/rungs.csv").rung) == [
@@ -73,9 +74,8 @@ def test_scenes_share_requests_with_the_single_notebooks(server):
     calls = bl.calls("run/picture", "run/no_picture", "run/caption_strong")
     assert calls.cached.all() and server.requests
     assert shares() == {"seeing": 0.5, "reasoning": 0}
-    assert "cannot tell whether it loses anything to seeing: about" in opening()
+    assert "cannot tell which loss is larger" in opening()
     assert len(pd.read_csv("run/tables/rungs.csv")) == 7
-    assert "baseline:lower" in Path("run/tables/baselines.csv").read_text()
 
 
 def test_basic_coding_shares_requests_with_blinkcode(server):
@@ -87,23 +87,28 @@ def test_basic_coding_shares_requests_with_blinkcode(server):
     diagnose(benchmark="blinkcode", skip="own_words")
     assert shares() == {"seeing": 1 / 8, "reasoning": 7 / 8}
     assert bl.calls("run/picture").cached.sum() == 2
-    assert "Left out on request: own_words" in Path("run/report.html").read_text()
+    assert not Path("run/own_words").exists()
 
 
 def test_a_rung_that_the_data_cannot_give_is_named(server, shared):
     diagnose(data=shared / "humaneval_v/hub", limit=3, skip="own_words")
-    assert "cannot be split into seeing and reasoning" in opening()
+    assert "cannot be split" in opening()
     assert "The facts as text are missing for 3 tasks" in Path("run/report.html").read_text()
     assert not Path("run/charts/losses.png").exists()
 
 
-def test_real_photos_get_a_specialist_with_its_accuracy(server, shared):
-    which = {"categories": "Jigsaw,Spatial_Relation", "limit": 8, "skip": "caption,own_words"}
-    diagnose(benchmark="blink", data=shared / "blink/hub", **which)
-    report = Path("run/report.html").read_text()
-    assert "baseline:edges, which itself gets 4 of these 4 right" in report
-    assert "missing for 4 tasks (Spatial_Relation)" in report
-    assert "Of 100 points on 4 tasks" in opening()
+def test_one_line_regroups_the_chart_in_which_the_cap_has_a_part(server):
+    source = files.shipped("notebooks", "diagnose.ipynb").read_text()
+    old, new = r'group = \"benchmark\"', r'group = \"category\"'
+    assert source.count(old) == 1
+    Path("diagnose.ipynb").write_text(source.replace(old, new))
+    server.answer = lambda body: CUT
+    diagnose(benchmark="blink", categories="Counting,Jigsaw", count=2, skip="no_picture,caption,own_words")
+    assert "The token cap costs it most" in opening()
+    table = pd.read_csv("run/tables/losses.csv").query("cause == 'cut off'")
+    assert dict(zip(table.category, table["share (points)"], strict=True)) == {"Counting": 100, "Jigsaw": 100}
+    chart = Path("run/charts/losses.svg").read_text()
+    assert all(label in chart for label in ("Counting", "Jigsaw", "cut off"))
 
 
 @pytest.mark.parametrize(

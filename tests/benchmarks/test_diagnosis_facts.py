@@ -2,15 +2,17 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from PIL import Image
 
 import benchlib as bl
-from benchlib import files
+from benchlib import files, specialists
 from benchlib.benchmarks import diagnosis
 from benchlib.benchmarks.blink.markers import scenes
-from benchlib.benchmarks.blinkcode import problems
 
 SPAN = r"x (\d+) to (\d+) and y (\d+) to (\d+)"
 
@@ -96,7 +98,7 @@ def test_own_problems_come_from_the_field_problem(tmp_path):
     (tmp_path / "tasks.jsonl").write_text("\n".join(lines))
     ladder = diagnosis.load("blinkcode", tmp_path, images=starter)
     assert [task.id for task in ladder.with_facts()] == ["MBPP-V_s1"]
-    assert "missing for 1 task (MBPP-V)" in ladder.notes[0]
+    assert "missing for 1 task (MBPP-V)" in ladder.notes[-1]
 
 
 def test_every_real_picture_of_humaneval_is_matched(shared):
@@ -105,6 +107,34 @@ def test_every_real_picture_of_humaneval_is_matched(shared):
     assert all(f"def {task.fields['function_name']}(" in ladder.facts[task.id] for task in ladder.bench)
 
 
-def test_a_name_alone_is_no_match():
-    task = bl.Task("t", "HumanEval-V", {"function_name": "add"}, hidden={"tests": "def check(f): assert f()"})
-    assert problems.from_humaneval([task]) == {}
+def test_a_name_alone_is_no_match(shared):
+    ladder = diagnosis.load("blinkcode", shared / "blinkcode", categories="HumanEval-V", limit=1)
+    text, reason = ladder.find(replace(ladder.bench[0], hidden={"tests": "def check(f): assert f()"}))
+    assert not text and "has their name and tests" in reason
+
+
+def test_a_limit_takes_tasks_with_facts_first(tmp_path):
+    Image.new("RGB", (8, 8)).save(tmp_path / "dog.png")
+    rows = {"id": range(40), "question": "Who?", "A": "cat", "B": "dog", "answer": "B", "image": "dog.png"}
+    facts = ["It barks." if number % 4 == 0 else "" for number in range(40)]
+    pd.DataFrame(rows).assign(facts=facts).to_csv("pets.csv", index=False)
+    few, many = (diagnosis.load("mcq", "pets.csv", limit=limit, images=tmp_path) for limit in (8, 12))
+    assert (len(few.bench), len(few.facts), len(many.bench), len(many.facts)) == (8, 8, 12, 10)
+    assert set(few.facts) < set(many.facts)
+    assert any("missing for 2 tasks" in note for note in many.notes)
+
+
+def test_a_specialist_measures_each_photo_once(shared, monkeypatch):
+    measured, measure = [], specialists.Specialist.measure
+
+    def counting(self, task, images):
+        measured.append(task.id)
+        return measure(self, task, images)
+
+    monkeypatch.setattr(specialists.Specialist, "measure", counting)
+    ladder = diagnosis.load("blink", shared / "blink/hub", categories="Jigsaw,Spatial_Relation", limit=8)
+    assert sorted(measured) == sorted(ladder.facts) == sorted(task.id for task in ladder.bench)
+    assert ladder.facts[ladder.bench[0].id] == specialists.measurements(ladder.bench[0])
+    assert ladder.notes == [
+        "The facts of 8 tasks (Jigsaw) are measured by baseline:edges, which here points to the key."
+    ]
