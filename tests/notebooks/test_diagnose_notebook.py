@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from commands import benchlib_here, flags
-from loopback import images_of, prompt_of
+from loopback import completion, images_of, prompt_of
 
 import benchlib as bl
 from benchlib import files
@@ -102,7 +102,7 @@ def test_one_line_regroups_the_chart_in_which_the_cap_has_a_part(server):
     old, new = r'group = \"benchmark\"', r'group = \"category\"'
     assert source.count(old) == 1
     Path("diagnose.ipynb").write_text(source.replace(old, new))
-    server.answer = lambda body: CUT
+    server.answer = lambda body: completion("Let me think", "length")
     diagnose(benchmark="blink", categories="Counting,Jigsaw", count=2, skip="no_picture,caption,own_words")
     assert "The token cap costs it most" in opening()
     table = pd.read_csv("run/tables/losses.csv").query("cause == 'cut off'")
