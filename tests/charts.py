@@ -20,7 +20,7 @@ def bars(ax):
         [ends] = [span[:, 0].tolist() for span in spans if np.isclose(span[0, 1], height)]
         hollow = to_hex(bar.get_facecolor()) == "#ffffff"
         color = to_hex(bar.get_edgecolor() if hollow else bar.get_facecolor())
-        label = labels[round(height)].partition(" (n=")[0]
+        label = labels[round(height)].partition("(n=")[0].strip()
         found.append(
             {"label": label, "color": color, "hollow": hollow, "values": [float(bar.get_width()), *ends]}
         )

@@ -1,6 +1,6 @@
 """Finishes a seaborn chart of scores: it reads which row each bar or point stands for, and adds its interval."""
 
-import textwrap
+import re
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -168,7 +168,7 @@ def _label(ax: Axes, values: Axis, rows: pd.DataFrame, value: str, notes: list[s
 def _name(ax: Axes, groups: Axis, rows: pd.DataFrame, lying: bool) -> None:
     """Whole names, with the number of tasks where that differs. A lying chart of the default size is fitted."""
     tasks = rows.get("tasks", 0 * rows.tick).groupby(rows.tick).max().dropna()
-    counts = tasks.map(" (n={:,.0f})".format) if lying and tasks.nunique() > 1 else pd.Series()
+    counts = tasks.map(" (n={:,.0f})".format) if lying and tasks.min() < 0.9 * tasks.max() else pd.Series()
     names = [
         wrapped(label.get_text() + counts.get(tick, "")) for tick, label in enumerate(groups.get_ticklabels())
     ]
@@ -211,7 +211,9 @@ def legend(ax: Axes, title: str | None = None) -> Axes:
 
 
 def wrapped(text: str) -> str:
-    return literal(textwrap.fill(text, MAX_LINE))
+    """A whole name as a label, in lines that end at a space or a separator where there is one."""
+    lines = re.findall(rf".{{1,{MAX_LINE}}}(?:$|(?<=[ /:_-]))|.{{1,{MAX_LINE}}}", text)
+    return literal("\n".join(line.rstrip() for line in lines))
 
 
 def literal(text: object) -> str:

@@ -59,18 +59,16 @@ def latex(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
     if not header:
         return "% This table has no columns.\n"
     sides = "".join("r" if number else "l" for number in tables.is_number(table))
-    titles = [
-        textwrap.wrap(printable(text[:MAX_VALUE]), 12, break_long_words=False) or [""] for text in header
-    ]
+    titles = [re.findall(r"\S.{0,11}(?!\S)|\S+", printable(text[:MAX_VALUE])) or [""] for text in header]
     head = list(map(_cell, titles, sides, "b" * len(sides)))
     cells = [list(map(_lines, row)) for row in body]
     marked = zip(cells, tables.is_bold(table, bold), strict=True)
     rows = [list(map(_cell, row, sides, "t" * len(sides), marks)) for row, marks in marked]
     heights = [max(map(len, row)) for row in cells]
     widths = [
-        max(len(line) for cell in column for line in cell) for column in zip(titles, *cells, strict=True)
+        max(_ems(line) for cell in column for line in cell) for column in zip(titles, *cells, strict=True)
     ]
-    points = min(10, int(LINE / (0.55 * sum(widths) + 0.8 * len(widths))))  # a character is about 0.55 em
+    points = min(10, int(LINE / (sum(widths) + 0.8 * len(widths))))
 
     if sum(heights) > MAX_LINES and points >= MIN_POINTS:
         return LONG % (points, points + 2, _environment("longtable", sides, head, rows))
@@ -80,6 +78,11 @@ def latex(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
     pages = [rows[first : first + step] for first in range(0, len(rows) or 1, step)]
     pieces = [FITTED % _environment("tabular", sides, head, page) for page in pages]
     return "% Needs booktabs and graphicx.\n" + "\\par\\medskip\n".join(pieces) + "\n"
+
+
+def _ems(line: str) -> float:
+    """A generous guess of a line's width."""
+    return 0.55 * len(line) + 0.5 * len(re.findall("[A-Zmw%@&#—…→×±<>=+]", line))
 
 
 def _lines(text: str) -> list[str]:

@@ -97,7 +97,7 @@ def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server
     assert pd.read_csv("run/tables/figures.csv").drew.tolist() == [1, 1, 1]
     [gallery] = [cell for cell in nbformat.read("run/notebook.ipynb", 4).cells if cell.id == "gallery"]
     assert [output.data["text/plain"].endswith("4 Axes>") for output in gallery.outputs] == [True]
-    for name in ("charts/by_type.png", "charts/changes.pdf", "tables/by_type.csv", "tables/figures.tex"):
+    for name in ("charts/by_type.png", "charts/by_round.pdf", "tables/by_type.csv", "tables/figures.tex"):
         assert Path("run", name).stat().st_size
 
     paid = len(server.requests)

@@ -2,7 +2,6 @@
 
 import base64
 import itertools
-import re
 from pathlib import Path
 
 import numpy as np
@@ -75,12 +74,10 @@ def test_the_finding_s_intervals_are_corrected_as_its_verdicts_are(server):
     settings = flags(model="openai:m", data="study", images="photos", colors="red,gray,blue,lime", out="run")
     benchlib_here("run", "marker_color", *settings)
     assert bl.compare.paired(bl.results("run"), "color", "red").set_index("color").high["gray"] < 0
-    said = r"by (\S+) points \(95% interval (\S+) to (\S+), n = 20\), which luck (\w+) explain"
-    found = {
-        change: (float(low) < 0 < float(high), verdict)
-        for change, low, high, verdict in re.findall(said, Path("run/report.html").read_text())
-    }
-    assert found == {"-25.0": (True, "can"), "-100.0": (False, "cannot"), "+0.0": (True, "can")}
+    finding = Path("run/finding.txt").read_text()
+    assert "blue −100 (" in finding and "gray" not in finding and "1 of 3 intervals" in finding
+    gray = pd.read_csv("run/tables/differences.csv").set_index("color").loc["gray"]
+    assert gray.low < 0 < gray.high and not gray.real
 
 
 def test_marker_size_resizes_a_user_s_photo_before_it_draws(server):
