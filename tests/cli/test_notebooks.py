@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
@@ -15,7 +14,6 @@ from loopback import Response, images_of, prompt_of
 
 import benchlib as bl
 from benchlib import files
-from benchlib.benchmarks import humaneval_v
 
 HOSTILE = "<script>alert(1)</script> $\\bad{$"
 
@@ -127,17 +125,16 @@ def test_published_scores_stand_only_beside_the_same_tasks_and_rules(server, sha
 )
 def test_a_run_like_the_authors_is_drawn_beside_their_leaderboard(tasks, protocol, drawn):
     cells = nbformat.read(files.shipped("notebooks", "v2t2c.ipynb"), 4).cells
-    frame = pd.DataFrame({"model": "m", "task_id": range(tasks), "score": 1.0})
+    frame = pd.DataFrame({"model": "m", "run": "r", "coder": "c", "task_id": range(tasks), "score": 1.0})
+    manifest = {"benchmark": "humaneval-v", "endpoint": "e", "rules": {"protocol": protocol}}
+    frame.attrs["manifests"] = {"r": manifest | {"source": {"official": True, "prompts": "upstream"}}}
     charts = {}
-    names = {"bl": bl, "humaneval_v": humaneval_v, "frame": frame, "save": charts.__setitem__, "samples": 1}
-    names |= {"bench": SimpleNamespace(source={"official": True}), "coder": "c"}
-    exec(
-        next(cell.source for cell in cells if cell.id == "published"),
-        names | {"protocol": protocol, "prompts": "upstream"},
-    )
+    names = {"bl": bl, "frame": frame, "save": charts.__setitem__, "samples": 1}
+    exec(next(cell.source for cell in cells if cell.id == "published"), names)
     assert len(charts) == drawn
     for ax in charts.values():
-        assert "Pixtral 12B + GPT-4o as coder" in [label.get_text() for label in ax.get_yticklabels()]
+        labels = [" ".join(label.get_text().split()) for label in ax.get_yticklabels()]
+        assert labels[0] == "m" and "Pixtral 12B + GPT-4o as coder (published)" in labels
 
 
 @pytest.mark.slow

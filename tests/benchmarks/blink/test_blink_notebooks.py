@@ -3,7 +3,6 @@
 import base64
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 import nbformat
@@ -52,7 +51,7 @@ def test_the_baselines_stand_beside_the_score_and_cost_no_request(server):
     shortcuts = table.model[table.kind == "shortcut, not a model"]
     assert list(shortcuts) == ["baseline:lower", "baseline:darker", "baseline:unmoved"]
     drawn = Path("run/charts/baselines.svg").read_text()
-    assert "baseline:patches (8)" in drawn and "published" not in drawn
+    assert "baseline:patches" in drawn and "published" not in drawn
 
 
 @pytest.mark.slow
@@ -88,24 +87,30 @@ def test_captions_are_question_blind_and_the_reader_sees_no_image(server):
     ("protocol", "count", "key", "humans"),
     [
         ("upstream", 1901, blink.PUBLISHED_REFLECTANCE_KEY, [95.67]),
-        ("upstream", 1901, "another", [94.53]),
+        ("upstream", 1901, "another", []),
         ("upstream", 1900, blink.PUBLISHED_REFLECTANCE_KEY, []),
         ("kit", 1901, blink.PUBLISHED_REFLECTANCE_KEY, []),
     ],
 )
 def test_published_scores_share_a_chart_only_on_the_same_questions_and_rules(protocol, count, key, humans):
     """The notebook's own cell, on as many questions as `val` has."""
-    categories = list(blink.CATEGORIES)
-    rows = [{"model": "m", "task_id": n, "category": categories[n % 14], "score": 1.0} for n in range(count)]
+    categories = [name for name, (size, *_) in blink.CATEGORIES.items() for _ in range(size)][:count]
+    frame = pd.DataFrame(
+        {"model": "m", "run": "r", "task_id": range(count), "category": categories, "score": 1.0}
+    )
+    source = {"official": True, "split": "val", "reflectance_key": key}
+    frame.attrs["manifests"] = {
+        "r": {"benchmark": "blink", "source": source, "rules": {"protocol": protocol}}
+    }
     charts = {}
-    names = {"bl": bl, "blink": blink, "protocol": protocol, "save": charts.setdefault}
-    names["bench"] = SimpleNamespace(source={"split": "val", "reflectance_key": key})
-    names["frame"] = names["measured"] = pd.DataFrame(rows)
-    names["board"] = bl.published("blink").query("split == 'val'")
+    names = {"bl": bl, "frame": frame, "save": charts.setdefault}
     cells = nbformat.read(files.shipped("notebooks", "blink.ipynb"), 4).cells
     exec(next(cell.source for cell in cells if cell.id == "published"), names)
 
-    bars = [bar for ax in charts.values() for bar in zip(ax.get_yticklabels(), ax.patches, strict=True)]
-    drawn = [bar.get_width() for label, bar in bars if label.get_text() == "Human"]
+    bars = [bar for ax in charts.values() for bar in ax.patches]
+    ticks = [label.get_text() for ax in charts.values() for label in ax.get_yticklabels()]
+    drawn = [
+        100 * bar.get_width() for bar in bars if ticks[round(bar.get_center()[1])] == "Human (published)"
+    ]
     plt.close("all")
     assert drawn == pytest.approx(humans, abs=0.01)
