@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import pandas as pd
 
@@ -11,15 +11,13 @@ from benchlib.runs import frames
 from benchlib.runs.frames import Manifest
 from benchlib.scoring import labels, stats
 
-MAX_DISPUTED = 0.1  # of the tasks; past that, the entries with other tasks lack them
-
 
 @dataclass(frozen=True, repr=False)
 class Board:
     """The runs of one benchmark on one kind of data. Their results in `frame` have three more columns.
 
-    An `entry` is one run in one setting. A `contest` is an experiment under one set of grading rules: only its
-    entries are ranked together. An `item` is a task's id, made different where runs disagree on the task or its key.
+    An `entry` is one run in one setting. A `contest` is an experiment on one set of tasks, under one set of rules:
+    only its entries are ranked together. An `item` is a task's id, made different where runs disagree on the task.
     """
 
     title: str
@@ -27,59 +25,51 @@ class Board:
     manifests: Mapping[str, Manifest]
 
     def __repr__(self) -> str:
-        return f"{self.title}: {self.frame.entry.nunique()} entries"
+        return f"{self.title}: {len(self.entries)} entries"
 
-    @property
+    @cached_property
+    def entries(self) -> pd.DataFrame:
+        """What each entry is, the oldest first. Its `name` leaves out the contest."""
+        table = self.frame[["entry", "contest", "model", "experiment", "setting", "run"]].drop_duplicates(
+            "entry"
+        )
+        names = [entry.replace(f" · {contest}", "", 1) for entry, contest, *_ in table.to_numpy()]
+        return table.assign(name=names).set_index("entry")
+
+    @cached_property
     def scores(self) -> pd.DataFrame:
         """Each run's last round, for `score` and `paired`. Only `entry` keeps things apart."""
-        rows = self.frame[
-            ["run", "round", "contest", "entry", "item", "cluster", "category", "average", "score"]
-        ]
-        return stats.last_round(rows).drop(columns=["run", "round"]).rename(columns={"item": "task_id"})
+        rows = stats.last_round(frames.without_texts(self.frame)).assign(task_id=self.frame["item"])
+        return rows[["contest", "entry", "task_id", "cluster", "category", "average", "score"]]
 
-    @property
-    def entries(self) -> pd.DataFrame:
-        """What each entry is, the oldest first."""
-        columns = ["contest", "model", "experiment", "setting", "run"]
-        return self.frame[["entry", *columns]].drop_duplicates("entry").set_index("entry")
+    @cached_property
+    def usual(self) -> pd.DataFrame:
+        """The `scores` on each contest's usual tasks. What an entry lacks of those is not measured."""
+        return pd.concat([_on_usual_tasks(rows) for _, rows in self.scores.groupby("contest", sort=False)])
 
 
 def board(title: str, manifests: Mapping[str, Manifest]) -> Board:
     """The board of these runs, which are given by folder, the oldest first."""
-    frame = stats.scorable(frames.results(*manifests))
+    frame, items = stats.scorable(frames.results(*manifests)), labels.items(manifests)
     frame = frame.drop(columns=["entry", "contest", "item"], errors="ignore")  # a tag may have such a name
-    entries = frame[["run", "setting", "model", "experiment"]].drop_duplicates(["run", "setting"])
-    rules = pd.DataFrame([manifests[run]["rules"] for run in entries.run], index=entries.index, dtype=object)
-    rules = rules.where(rules.astype(bool) & rules.notna(), "off").astype(str)
-    differing = [f"{name}=" + values for name, values in rules.items() if values.nunique() > 1]
-    entries["contest"] = _joined(entries.experiment, *differing)
-    telling = [entries.contest] if entries.contest.nunique() > 1 else []
-    names = _joined(entries.model, *telling, entries.setting).set_axis(entries.run)
-    for setting, own in names.groupby(entries.setting.to_numpy()):
-        entries.loc[entries.setting == setting, "entry"] = labels.told_apart(own).to_numpy()
-    return Board(title, frame.merge(entries).merge(labels.items(manifests)), manifests)
+    entries = frame[["run", "setting", "model"]].drop_duplicates(["run", "setting"])
+    entries["contest"] = entries.run.map(labels.contests(manifests, items))
+    names = entries.model
+    if entries.contest.nunique() > 1:
+        names = labels.extended(names, entries.contest)
+    for _, own in labels.extended(names, entries.setting).groupby(entries.setting):
+        entries.loc[own.index, "entry"] = labels.told_apart(own.set_axis(entries.run[own.index])).to_numpy()
+    return Board(title, frame.merge(entries).merge(items), manifests)
 
 
-def _joined(*columns: Any) -> pd.Series:
-    return pd.concat(columns, axis="columns").apply(
-        lambda parts: " · ".join(filter(None, parts)), axis="columns"
-    )
-
-
-def on_usual_tasks(scores: pd.DataFrame) -> pd.DataFrame:
-    """The `scores` of a board's entries on the tasks that most were asked. What an entry lacks is not measured.
-
-    Among equals, the larger set of tasks is taken. A few tasks on whose key or content the entries disagree
-    are left out for all.
-    """
+def _on_usual_tasks(scores: pd.DataFrame) -> pd.DataFrame:
+    """The usual set of tasks is the one with the most results. A task on which entries disagree is left out."""
     asked = collections.Counter(
-        frozenset(own.unique()) for _, own in scores.groupby("entry", sort=False).task_id
+        frozenset(own.tolist()) for _, own in scores.groupby("entry", sort=False).task_id
     )
-    usual = max(asked, key=lambda items: (asked[items], len(items)))
+    usual = max(asked, key=lambda items: asked[items] * len(items))
     tasks = scores.drop_duplicates("task_id").drop(columns=["entry", "score"])
     is_disputed = tasks.task_id.str.replace(r" \(version \d+\)$", "", regex=True).duplicated(keep=False)
-    is_usual = tasks.task_id.isin(usual)
-    if is_disputed[is_usual].mean() <= MAX_DISPUTED:
-        is_usual &= ~is_disputed
-    every = scores[["entry"]].drop_duplicates().merge(tasks[is_usual], how="cross")
+    is_kept = tasks.task_id.isin(usual) & ~is_disputed
+    every = scores[["entry"]].drop_duplicates().merge(tasks[is_kept], how="cross")
     return every.merge(scores[["entry", "task_id", "score"]], how="left")

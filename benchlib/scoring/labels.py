@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -42,6 +43,12 @@ def facts(runs: Sequence[str]) -> pd.DataFrame:
     return table.loc[:, ~table.columns.duplicated()].fillna("").astype(str)
 
 
+def _readable(runs: Sequence[str]) -> pd.DataFrame:
+    """The `facts`, without the method if a run has stored only its hash."""
+    has_sources = all(frames.manifest(run).get("method_source") for run in runs)
+    return facts(runs).drop(columns=[] if has_sources else "method")
+
+
 def _switches(about: Manifest) -> dict[str, Any]:
     """The numbers and flags that the method reads, such as `join`."""
     values = (about["method"] or {}).get("values", {})
@@ -67,7 +74,7 @@ def told_apart(names: pd.Series) -> pd.Series:
     tags = pd.DataFrame([about.get("tags", {}) for about in abouts.values()], index=names.index, dtype=object)
     for tag, values in tags.fillna("").astype(str).items():
         if values.nunique() > 1:
-            names = _extended(names, _words(str(tag), values))
+            names = extended(names, _words(str(tag), values))
     longer = names.copy()
     for runs in names.index.groupby(names).values():
         if len(runs) > 1:
@@ -77,14 +84,14 @@ def told_apart(names: pd.Series) -> pd.Series:
 
 
 def _distinct(names: pd.Series, abouts: Mapping[str, Manifest]) -> pd.Series:
-    known = facts(list(names.index)).assign(
+    known = _readable(list(names.index)).assign(
         tasks=[str(abouts[run]["tasks"]) for run in names.index],
-        data=[str(abouts[run]["source"].get("data")) for run in names.index],
-        folder=list(names.index),
+        folder=[Path(run).name for run in names.index],
+        path=list(names.index),
     )
     for name, values in known.items():
         helps = values.groupby(names).transform("nunique") > 1
-        names = _extended(names, _words(str(name), values).where(helps, ""))
+        names = extended(names, _words(str(name), values).where(helps, ""))
     return names
 
 
@@ -93,7 +100,7 @@ def _words(name: str, values: pd.Series) -> pd.Series:
         return values.map(
             lambda text: "" if text == values.iloc[0] else f"{name} {_edit(values.iloc[0], text)}"
         )
-    return values.map(lambda value: value and f"{name}={_shortened(value)}")
+    return values.map(lambda value: value and f"{name}={value if name == 'path' else _shortened(value)}")
 
 
 def _edit(before: str, after: str) -> str:
@@ -110,18 +117,38 @@ def _shortened(text: str) -> str:
     return text if len(text) <= MAX_VALUE else f"{text[:half]}…{text[-half:]}"
 
 
-def _extended(names: pd.Series, words: pd.Series) -> pd.Series:
+def extended(names: pd.Series, words: pd.Series) -> pd.Series:
+    """Each name with its words, if it has any."""
     return names.mask(words != "", names + " · " + words)
 
 
 def diff(before: str, after: str) -> str:
     """How the second run's options, prompt and method differ from the first one's, as the lines of a diff."""
     lines = []
-    for name, (old, new) in facts([before, after]).items():
+    for name, (old, new) in _readable([before, after]).items():
         changes = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=1))[2:]
         if changes:
             lines += [f"{name}:", *(line for line in changes if not line.startswith("@@"))]
     return "\n".join(lines)
+
+
+def contests(manifests: Mapping[str, Manifest], items: pd.DataFrame) -> pd.Series:
+    """Each run's experiment, with the rules and the set of tasks in which the runs of that experiment differ."""
+    names = pd.Series({run: about["experiment"] for run, about in manifests.items()})
+    rules = pd.DataFrame([about["rules"] for about in manifests.values()], index=names.index, dtype=object)
+    for rule, values in rules.where(rules.notna() & rules.astype(bool), "off").astype(str).items():
+        differs = values.groupby(names).transform("nunique") > 1
+        names = extended(names, _words(str(rule), values).where(differs, ""))
+    asked = items.groupby("run")["item"].agg(set)
+    for runs in names.index.groupby(names).values():
+        sets: list[set[str]] = []  # a run joins the first that holds most of its tasks
+        for run in sorted(runs, key=lambda run: -len(asked[run])):
+            fits = [2 * len(asked[run] & tasks) > len(asked[run]) for tasks in sets]
+            if not any(fits):
+                sets.append(asked[run])
+            if number := [*fits, True].index(True):
+                names[run] += f" · task set {number + 1}"
+    return names
 
 
 def items(runs: Iterable[str]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from benchlib.scoring import stats
 
 KINDS = dict.fromkeys(frames.TOKENS, "Int64") | {"dollars": float, "failed": bool, "cached": bool}
 COLUMNS = ["run", "setting", "model", "role", "priced_by", "reply", *KINDS]
+BILL = ["replies", "as_judge", "failed", *frames.TOKENS, "cost", "cost_at_least", "priced_by", "unknown"]
 
 
 def receipts(runs: Iterable[files.PathLike], known: Prices, by: Sequence[str] = ()) -> pd.DataFrame:
@@ -53,18 +54,9 @@ def cost(*folders: files.PathLike, prices: Prices | None = None, by: stats.Colum
     calls = receipts(frames.find(*folders or ["runs"]), known, by)
     calls = calls[~calls.model.astype(str).str.startswith("baseline:")]
     rows = [names | _bill(own, known) for names, own in stats.grouped(calls, by)]
-    columns = [
-        *by,
-        "replies",
-        "as_judge",
-        "failed",
-        *frames.TOKENS,
-        "cost",
-        "cost_at_least",
-        "priced_by",
-        "unknown",
-    ]
-    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(frames.TOKENS, "Int64") | {"cost": float})
+    return pd.DataFrame(rows, columns=[*by, *BILL]).astype(
+        dict.fromkeys(frames.TOKENS, "Int64") | {"cost": float}
+    )
 
 
 def _bill(calls: pd.DataFrame, known: Prices) -> dict[str, Any]:
