@@ -4,6 +4,7 @@ Every value is escaped, unless it is an `Html` or comes from one of the filters 
 """
 
 import base64
+import contextlib
 import io
 from dataclasses import dataclass
 from typing import Any
@@ -11,19 +12,20 @@ from typing import Any
 import jinja2
 import pandas as pd
 from markupsafe import Markup
+from PIL import Image
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
-from pygments.lexers import get_lexer_by_name
+from pygments.lexers import PythonLexer
 
+from benchlib import files
+from benchlib.errors import BenchlibError
 from benchlib.files import images
 
-LONGEST = 6000  # characters shown of one text; the run folder has all of it
-LARGEST = 60_000  # bytes of an image that is shown as it is
-SHORTEST_CODE = 12  # characters; a shorter answer is a choice, which says little without its reply
-# JupyterLab's own style for <pre> breaks lines inside words.
-PRE = "white-space:pre-wrap;word-break:normal;overflow-wrap:break-word;font:12px/1.35 monospace;margin:4px 0"
-LEXERS = {"<": "html", "\\": "tex", "": "python"}  # by the code's first character
-FORMATTER = HtmlFormatter(noclasses=True, nowrap=True)
+MAX_TEXT = 6000  # characters shown of one text; the run folder has all of it
+MAX_PNG = 24_000  # bytes; up to this, a PNG is its own thumbnail
+PHOTO = (640, 50)  # a thumbnail's longest side in pixels, and WebP's quality
+DRAWING = (1024, 75)  # lines and small print need more of both
+MIN_PLAIN = 0.4  # a drawing has one colour over at least this much of its area
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,36 +50,37 @@ def part(macro: str, *arguments: Any, template: str = "parts.html") -> str:
     return str(getattr(_environment.get_template(template).module, macro)(*arguments))
 
 
-def shorten(value: object) -> str:
+def shorten(value: Any, limit: int = MAX_TEXT) -> str:
     """A value as text: nothing for a missing one, and only the two ends of a long one."""
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return ""
-    text = str(value)
-    if len(text) <= LONGEST:
+    text = "" if pd.isna(value) is True else str(value)
+    if len(text) <= limit:
         return text
-    half = LONGEST // 2  # an answer mostly stands at the end
-    return f"{text[:half]} [... {len(text):,} characters] {text[-half:]}"
+    return f"{text[: limit // 2]} [... {len(text):,} characters] {text[-limit // 2 :]}"
 
 
 def highlighted(source: str) -> Markup:
-    lexer = get_lexer_by_name(LEXERS.get(source.lstrip()[:1], LEXERS[""]))
-    return Markup(highlight(source, lexer, FORMATTER))  # Pygments escapes the code
+    return Markup(highlight(source, PythonLexer(), HtmlFormatter(noclasses=True, nowrap=True)))
 
 
 def data_url(data: bytes, kind: str = "png") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 
-def thumbnail_url(data: bytes, side: int) -> str:
-    """The image itself or, where that is large, a smaller copy."""
-    picture = images.prepare(data)
-    if len(picture.data) <= LARGEST:
-        return data_url(picture.data, picture.kind)
-    small = images.to_pil(picture.data)
-    small.thumbnail((side, side))
-    buffer = io.BytesIO()
-    small.save(buffer, "JPEG", quality=88, subsampling=0)
-    return data_url(buffer.getvalue(), "jpeg")
+def thumbnail_url(data: bytes) -> str:
+    """A copy of an image that is large enough to answer its question from. It is kept in the cache."""
+    if data.startswith(b"\x89PNG") and len(data) <= MAX_PNG:
+        return data_url(data)
+    path = files.cache_folder() / "thumbnails" / f"{files.digest(data)[:32]}.webp"
+    if path.exists():
+        return data_url(path.read_bytes(), "webp")
+    image, buffer = images.to_pil(data, at_least=DRAWING[0]), io.BytesIO()
+    grays = image.resize((64, 64), Image.Resampling.NEAREST).convert("L").histogram()
+    side, quality = DRAWING if max(grays) >= MIN_PLAIN * sum(grays) else PHOTO
+    image.thumbnail((side, side))
+    image.save(buffer, "WEBP", quality=quality, method=2)  # the default method takes twice as long
+    with contextlib.suppress(BenchlibError):  # a cache that cannot be written only costs time
+        files.write(path, buffer.getvalue())
+    return data_url(buffer.getvalue(), "webp")
 
 
 _environment = jinja2.Environment(
@@ -88,6 +91,5 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.globals.update(LONGEST=LONGEST, PRE=PRE, SHORTEST_CODE=SHORTEST_CODE)
 _environment.filters.update(shorten=shorten, highlighted=highlighted, file_name=images.file_name)
 _environment.filters.update(data_url=data_url, thumbnail_url=thumbnail_url)

@@ -1,95 +1,69 @@
 // Searches and filters a report's tasks. It only hides and opens what the page holds, and writes no markup.
 "use strict";
 const section = document.querySelector("section.tasks");
-const filters = section.querySelector(".filters");
-const field = (name) => filters.querySelector(`[name=${name}]`);
-const tasks = [...section.querySelectorAll(".task")];
-const texts = new Map();
+const tasks = [...document.querySelectorAll("section.tasks .task")];
+const field = (name) => section.querySelector(`.filters [name=${name}]`);
+const tell = (text) => (section.querySelector("output").textContent = text);
 
-function plain(text) {
-  return text.toLowerCase().replace(/\s+/g, " ").trim();
+// The rule of search, as in cards.py: these words in any case, with any white space between.
+function pattern(phrase) {
+  const words = phrase.trim().split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  return new RegExp(words.join("[\\t\\n\\r \\xa0]+"), "iu");
 }
 
-// The text that a task's or a sample's element can be found by.
-function textOf(element, selector) {
-  if (!texts.has(element)) {
-    const blocks = [...element.querySelectorAll(selector)].map((block) => block.textContent);
-    texts.set(element, plain([element.dataset.id ?? "", ...blocks].join(" ")));
-  }
-  return texts.get(element);
+function holds(element, selector, phrase) {
+  return [...element.querySelectorAll(selector)].some((block) => phrase.test(block.textContent));
 }
 
 // One and the same sample must pass every filter.
-function samplePasses(sample, { run, status, text }) {
-  const hasStatus = status === "failed" ? sample.classList.contains("failed") : sample.dataset.status === status;
-  return (!run || sample.dataset.run === run) && (!status || hasStatus) && (!text || textOf(sample, "pre").includes(text));
-}
-
-function taskPasses(task, wanted) {
-  if (wanted.category && task.dataset.category !== wanted.category) return false;
-  if (wanted.disagree && !("disagree" in task.dataset)) return false;
-  const isAsked = wanted.text && textOf(task, ".question pre").includes(wanted.text);
-  const ofSample = isAsked ? { ...wanted, text: "" } : wanted;
+function passes(task, { text, category, run, status, disagree }, phrase) {
+  if ((category && task.dataset.category !== category) || (disagree && !("disagree" in task.dataset))) return false;
+  const isAsked = !text || phrase.test(task.dataset.id) || holds(task, ".question [data-text]", phrase);
   let found = false;
   for (const sample of task.querySelectorAll(".sample")) {
-    const passes = samplePasses(sample, ofSample);
-    sample.classList.toggle("other", !passes);
-    found ||= passes;
+    const hasStatus = !status || (status === "failed" ? sample.matches(".failed") : sample.dataset.status === status);
+    const fits = hasStatus && (!run || sample.dataset.run === run) && (isAsked || holds(sample, "[data-text]", phrase));
+    sample.classList.toggle("other", !fits);
+    found ||= fits;
   }
   return found;
 }
 
 function filter() {
-  const wanted = { text: plain(field("text").value), disagree: field("disagree").checked };
-  for (const name of ["category", "run", "status"]) wanted[name] = field(name).value;
-  for (const task of tasks) task.hidden = !taskPasses(task, wanted);
+  const wanted = { disagree: field("disagree").checked };
+  for (const name of ["text", "category", "run", "status"]) wanted[name] = field(name).value;
+  const phrase = pattern(wanted.text);
+  for (const task of tasks) task.hidden = !passes(task, wanted, phrase);
   const listed = tasks.filter((task) => !task.hidden);
-  for (const task of listed) {
-    if (listed.length === 1 || plain(task.dataset.id) === wanted.text) task.open = true;
-  }
+  if (listed.length === 1) listed[0].open = true;
   section.classList.toggle("with-others", field("others").checked);
   tell(`${listed.length.toLocaleString("en")} of ${tasks.length.toLocaleString("en")} tasks`);
   for (const link of section.querySelectorAll(".pages a")) link.search = new URLSearchParams(wanted);
 }
 
-function tell(text) {
-  filters.querySelector("output").textContent = text;
+function setFilters(given) {
+  for (const name of ["text", "category", "run", "status"]) field(name).value = given.get(name) ?? "";
+  field("disagree").checked = given.get("disagree") === "true";
+  filter();
 }
 
-// Opens the task with this id, here or on its own page by calling `leave`. Returns whether there is one.
+// Opens the task with this id, or the only one whose id holds it. `leave` goes to the task's own page.
 function jump(id, leave) {
-  const task = tasks.find((task) => task.id === id) ?? tasks.find((task) => plain(task.id) === plain(id));
-  if (!task) return false;
-  const link = task.querySelector(":scope > a");
-  if (link) {
-    leave(link.href);
-    return true;
-  }
-  for (const name of ["text", "category", "run", "status"]) field(name).value = "";
-  field("disagree").checked = false;
-  filter();
-  task.open = true;
-  task.scrollIntoView();
-  return true;
+  const wanted = id.trim().toLowerCase();
+  const rules = [(own) => own === id, (own) => own.toLowerCase() === wanted, (own) => own.toLowerCase().includes(wanted)];
+  const found = rules.map((rule) => tasks.filter((task) => rule(task.id))).find((some) => some.length) ?? [];
+  setFilters(new URLSearchParams(found.length > 1 ? { text: id } : {}));
+  if (found.length !== 1) return tell(found.length ? `${found.length} ids hold this.` : "No task here has this id.");
+  const link = found[0].querySelector(":scope > a");
+  if (link) return leave(link.href);
+  found[0].open = true;
+  found[0].scrollIntoView();
 }
 
 function followAddress() {
-  const id = location.hash.slice(1);
-  const leave = (address) => location.replace(address); // or Back would lead there again
-  if (!id || jump(id, leave)) return;
-  try {
-    jump(decodeURIComponent(id), leave);
-  } catch {
-    // A lone % is no id's code.
-  }
+  const id = new URLSearchParams(`id=${location.hash.slice(1).replace(/[+&]/g, encodeURIComponent)}`).get("id");
+  if (id && !id.startsWith("section-")) jump(id, (address) => location.replace(address)); // or Back would lead there again
 }
-
-filters.addEventListener("input", (event) => event.target.name !== "id" && filter());
-field("id").addEventListener("keydown", (event) => {
-  if (event.key !== "Enter") return;
-  if (!jump(event.target.value, (address) => location.assign(address))) tell("No task here has this id.");
-});
-addEventListener("hashchange", followAddress);
 
 // A repeated picture comes from the style sheet. With a source of its own, it can be saved like any other.
 document.addEventListener("toggle", (event) => {
@@ -98,9 +72,13 @@ document.addEventListener("toggle", (event) => {
   }
 }, true);
 
-const given = new URLSearchParams(location.search);
-for (const name of ["text", "category", "run", "status"]) field(name).value = given.get(name) ?? "";
-field("disagree").checked = given.get("disagree") === "true";
-filters.hidden = false;
-filter();
-followAddress();
+if (section) {
+  section.addEventListener("input", (event) => event.target.name !== "id" && filter());
+  field("id").addEventListener("keydown", (event) => {
+    if (event.key === "Enter") jump(event.target.value, (address) => location.assign(address));
+  });
+  addEventListener("hashchange", followAddress);
+  section.querySelector(".filters").hidden = false;
+  setFilters(new URLSearchParams(location.search));
+  followAddress();
+}
