@@ -53,7 +53,7 @@ class Task:
     category: str
     fields: Mapping[str, str]
     images: Sequence[bytes] = field(default=(), repr=False)
-    reference: str | None = None
+    reference: str | None = field(default=None, repr=False)
     cluster: str | None = None
     labels: Mapping[str, Any] = field(default_factory=dict)
     hidden: Mapping[str, Any] = field(default_factory=dict, repr=False)

@@ -24,7 +24,7 @@ OPEN = """
 import benchlib as bl
 frame = bl.results("run")
 assert bl.score(frame).score.item() == 1 and frame.reasoning.str.len().min() > 100_000
-bl.show.summary(frame)
+bl.show.cautions(frame)
 bl.explore.Explorer(frame).step(1)
 """
 

@@ -250,7 +250,7 @@ class Session:
         cause = without_keys(failure)
         if request.task.id and not self._told_failure:  # outside a run, the exception tells
             self._told_failure = True
-            self.records.note(f"A request failed, so its sample is not measured. {cause}")
+            progress.say(f"A request failed, so its sample is not measured. {cause}")
         series, kind = self._failures.setdefault(backend, []), re.sub(r"\w*\d\w*", "", cause)  # without ids
         if not failure.alone and request.key not in self.records.failed:
             series.append(kind)

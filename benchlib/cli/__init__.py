@@ -98,19 +98,19 @@ def grade(words: tuple[str, ...], out: str | None, as_json: bool, **options: Any
     from benchlib import benchmarks
     from benchlib.files import machine
     from benchlib.runs.grade import grade as grade_replies
-    from benchlib.showing import printing
+    from benchlib.showing import printing, summary
 
     has_name = words[0].lower() in benchmarks.NAMES or (len(words) > 1 and not os.path.exists(words[0]))
     name, *paths = words if has_name else ("", *words)
     options["ask_judge"] = has_name or bool(options["judge"])
     frame = grade_replies(name or None, *paths, out=out, processes=machine.CORES, **options)
-    manifests = frame.attrs.pop("manifests")
+    titles = {benchmarks.title(one["benchmark"], one["source"]) for one in frame.attrs["manifests"].values()}
     if as_json:
-        printing.as_json(frame, manifests)
+        printing.as_json(frame)
     else:
-        printing.scores(frame, manifests)
+        printing.scores(frame)
     if out:
-        report = printing.report(frame, Path(out).expanduser())
+        report = summary.write(frame, out, f"{', '.join(sorted(titles))}: graded replies")
         click.echo(f"Report: {report}", err=as_json)  # stdout holds nothing but the JSON
 
 
@@ -137,7 +137,7 @@ def demo(model: str, out: str, seed: int = 0) -> None:
 
     given = {"model": model, "seed": seed, "ids": ["w1", "w2", "w4"]}
     job = jobs.plan(files.shipped("notebooks", "demo.ipynb"), given, out)
-    running.run(dataclasses.replace(job, movable=out == "runs/demo"), finding_last=True)
+    running.run(dataclasses.replace(job, movable=out == "runs/demo"))
 
 
 @cli.command("doctor")

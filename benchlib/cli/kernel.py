@@ -15,6 +15,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
@@ -91,8 +92,6 @@ def execute(order: Order, hear: Hear | None = None, should_stop: Callable[[], bo
         if not order.dry_run:
             home = order.cwd / outcome.home
             notebook.metadata["benchlib"] = {"notebook": job.path.stem}
-            for name in ("input_path", "output_path"):
-                notebook.metadata.papermill.pop(name, None)
             files.write(home / jobs.EXECUTED, files.encode(notebook, indent=1))
             (home / FAILED).unlink(missing_ok=True)
             report.of_notebook(notebook, home, job.path.stem, job.settings.get("runs"))
@@ -138,7 +137,7 @@ class Kernel:
             cause = f"Cell {error.exec_count} raised {error.ename}: {error.evalue}"
             if not (self.order.dry_run or self.outcome.stopped):
                 kept = self.outcome.home / FAILED
-                files.write(self.order.cwd / kept, without_keys(executed.read_text("utf-8")).encode())
+                files.write(self.order.cwd / kept, without_keys(json.dumps(self._cleaned(executed))).encode())
                 cause += f" (see {kept})"
             raise BenchlibError(cause) from None
         except RuntimeError as error:
@@ -147,7 +146,20 @@ class Kernel:
             raise BenchlibError(
                 f"The notebook's kernel ended ({cause[:400]}). Run again to resume."
             ) from None
-        return jobs.read(executed)
+        return self._cleaned(executed)
+
+    def _cleaned(self, executed: Path) -> Any:
+        """The notebook without the paths of this machine, so that its folder can be handed on."""
+        notebook = jobs.read(executed)
+        for name in ("input_path", "output_path"):
+            notebook.metadata.papermill.pop(name, None)
+        given = [
+            self.order.job.out,
+            self.outcome.home,
+            tempfile.gettempdir(),
+            *self.order.job.settings.values(),
+        ]
+        return nbformat.from_dict(files.without_paths(notebook, given))
 
     def _manager(self, command: Command) -> type:
         """The class with which papermill starts the kernel."""

@@ -25,7 +25,6 @@ def run(
     dollars: float | None = None,
     batch: bool = False,
     fresh: bool = False,
-    finding_last: bool = False,
 ) -> bool:
     """Run the job, and print what it has found. False if the budget has stopped it."""
     limits = {} if dollars is None else {"usd": dollars}
@@ -46,7 +45,7 @@ def run(
     is_cut_short = outcome.error and frames.find(outcome.home, required=False)  # too little for its analysis
     if is_cut_short and (frame := frames.results(outcome.home)).score.notna().any():
         summary.write(frame, outcome.home, f"{job.path.stem}, stopped by its budget")
-    printing.job(outcome.home, outcome.notes, finding_last)
+    printing.job(outcome.home, outcome.notes)
     if outcome.stopped:
         paid = budget.Account(outcome.home).summary()
         echo(f"{outcome.stopped} So far: {paid}. Every reply is kept: change --budget and run again.")

@@ -8,6 +8,7 @@ import io
 import json
 import os
 import re
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -33,6 +34,40 @@ def shipped(*parts: str) -> Path:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("BENCHLIB_CACHE") or platformdirs.user_cache_dir("benchlib")).expanduser()
+
+
+def portable(path: PathLike) -> str:
+    """A path that tells nothing of this machine. One outside the working folder keeps its end, after a hash."""
+    whole, here = Path(os.path.expanduser(path)), Path.cwd()
+    if not whole.is_absolute():
+        return str(path)
+    if whole.is_relative_to(here) and here not in Path.home().parents:
+        return str(whole.relative_to(here))
+    return f"…{digest(str(whole))[:6]}/{whole.name if whole != Path.home() else ''}"
+
+
+def without_paths(record: Any, given: Iterable[Any] = ()) -> Any:
+    """A record for JSON whose texts name neither this machine's folders nor an absolute path that is `given`."""
+    names = dict.fromkeys([str(Path.home()), sys.prefix, str(Path(__file__).parents[2])], "…")
+    paths = [
+        one for value in [os.getcwd(), *given] for one in (value if isinstance(value, list) else [value])
+    ]
+    for path in (os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)):
+        if path.startswith(("/", "~/")) and os.path.exists(whole := os.path.expanduser(path)):
+            names |= dict.fromkeys([path, whole, os.path.normpath(whole)], portable(path))
+    longest_first = sorted((name for name in names if name != "/"), key=len, reverse=True)
+    start = r"(?:(?<![\w/+.])|(?<=\dm))"  # of a word, or after a traceback's colour code
+    pattern = re.compile(rf"{start}(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])")
+
+    def cleaned(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: cleaned(one) for name, one in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(cleaned, value))
+        is_affected = isinstance(value, str | os.PathLike) and any(name in str(value) for name in names)
+        return pattern.sub(lambda found: names[found[0]], str(value)) if is_affected else value
+
+    return cleaned(record)
 
 
 def digest(value: Any) -> str:
@@ -197,7 +232,7 @@ def lookup(path: Path, field: str, value: str) -> Any:
     return record_at(path, offsets[value]) if value in offsets else None
 
 
-@functools.lru_cache(maxsize=128)
+@functools.lru_cache(maxsize=2048)
 def _offsets(path: Path, field: str, changed: int, size: int) -> dict[str, int]:
     """The time and the size are arguments so that a changed file is read again."""
     return {record[field]: offset for offset, record in journal(path)}

@@ -91,5 +91,6 @@ _environment = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_environment.filters.update(shorten=shorten, highlighted=highlighted, file_name=images.file_name)
-_environment.filters.update(data_url=data_url, thumbnail_url=thumbnail_url)
+_environment.filters.update(
+    shorten=shorten, highlighted=highlighted, data_url=data_url, thumbnail_url=thumbnail_url
+)

@@ -150,6 +150,8 @@ def _again(replies: Replies, package: ModuleType, data: Any, rules: Mapping[str,
     notes = [note for note in replies.notes if not difflib.get_close_matches(note, outdated, cutoff=0.8)]
     if data is not None:
         options = {name: replies.source[name] for name in LOADED_WITH if replies.source.get(name)}
+        if str(options.get("images")).startswith("…"):  # a folder that the run did not store
+            del options["images"]
         replies, notes = _with_tasks_of(replies, package.load(data, **options)), []
     return _built(replace(replies, notes=notes), package, {**own_rules, **rules})
 

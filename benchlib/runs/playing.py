@@ -311,15 +311,12 @@ class Player:
     def _warnings(self) -> Iterator[str]:
         """What makes the run's score mean less than it seems to."""
         rows = [row for row in self.records.rows if not row["carried"]]
-        failed = [row for row in rows if row["reply"] is None]
-        # A reply that gave a wrong answer before the cap ended it has lost nothing to the cap.
-        unanswered = [row for row in rows if (row["status"], row.get("finish")) != (Status.WRONG, "length")]
-        cut = sum(row["cut_short"] and row["status"] != Status.CORRECT for row in unanswered)
+        cut = sum(row["status"] == Status.TRUNCATED for row in rows)  # reports and commands count these too
+        if cut > len(rows) / 10 and self.plan.model and not progress.in_kernel():
+            progress.say(f"{cut} of {len(rows)} samples hit the token cap. Raise max_tokens.")
+        cut = sum(row["cut_short"] and row["finish"] != "length" and row["score"] == 0 for row in rows)
         if cut > len(rows) / 10:
-            yield f"{cut} of {len(rows)} samples hit the token cap and did not pass. Raise max_tokens."
-        if failed:
-            retry = "running again retries only those"
-            yield f"{len(failed)} of {len(rows)} samples got no reply; {retry}. {failed[0]['detail']}"
+            yield f"{cut} of {len(rows)} samples failed after an earlier request hit the token cap."
         replies = collections.defaultdict(list)
         for row in rows:
             if row["reply"] and row["round"] == 0 and self.plan.model and self.plan.model.kind != "baseline":

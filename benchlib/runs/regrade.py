@@ -60,7 +60,7 @@ def _play(job: Job, path: Path, ask_judge: bool, bar: tqdm) -> pd.DataFrame:
     manifest = run.describe(bench, experiment, replies.model, [setting for _, setting, _ in samples])
     manifest |= {"samples": 1 + max(row.sample for row in replies.rows)}
     manifest |= {"rounds": max(map(len, by_sample.values())), **replies.manifest}
-    manifest |= {"graded_from": str(replies.origin), "method": {"replies": files.digest(graded)}}
+    manifest |= {"graded_from": files.portable(replies.origin), "method": {"replies": files.digest(graded)}}
 
     def replay(task: Task, ask: Ask, **setting: Any) -> Iterator[Reply]:
         for row in by_sample[frames.row_key(ask.place)[:3]]:

@@ -139,13 +139,13 @@ def describe(bench: Benchmark, experiment: str, model: str, settings: Iterable[S
         "options": {},
         "settings": {label(one): {name: plain(value) for name, value in one.items()} for one in settings},
         "average": bench.average,
-        "source": dict(bench.source),
+        "source": files.without_paths(dict(bench.source), bench.source.values()),
         "tasks": len(bench),
         "tasks_hash": files.digest([folder.task_record(task) for task in bench]),
         "answer_key": files.digest(sorted([task.id, task.reference, task.hidden] for task in bench)),
         "prompts": {name: files.digest(text.encode()) for name, text in bench.prompts.items()},
         "rules": dict(bench.rules),
-        "notes": list(bench.notes),
+        "notes": files.without_paths(list(bench.notes), bench.source.values()),
         **bench.prepare(),
     }
 

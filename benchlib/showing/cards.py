@@ -27,10 +27,12 @@ Rows = Sequence[Any]  # of the table, as named tuples
 def table(frame: pd.DataFrame) -> pd.DataFrame:
     """The results with their tasks, and with each text as it is shown and searched. A missing text is empty.
 
-    `name` tells runs and settings apart. Within a `task_set`, an id names one task.
+    `name` and `number` tell runs and settings apart. Within a `task_set`, an id names one task.
     """
     frame = stats.scorable(frame).reset_index(drop=True)
-    texts = frame.reindex(columns=["extracted", "detail", "rendering", "misread_as"]).astype(object).fillna("")
+    texts = (
+        frame.reindex(columns=["extracted", "detail", "rendering", "misread_as"]).astype(object).fillna("")
+    )
     places = frame[["run", "task_id", "category", "setting", "sample", "round", "status", "score", "carried"]]
     rows = places.join([texts, frame.calls]).join(_runs(frame), on="run")
     rows = rows.join(_tasks(frame.run.unique()), on=["run", "task_id"]).fillna({"key": ""})
@@ -39,8 +41,10 @@ def table(frame: pd.DataFrame) -> pd.DataFrame:
         rows[column] = rows[column].fillna(known).fillna("")
     detail = rows.detail.mask(rows.detail == "The answer is " + rows.key + ".", "")  # the card has the key
     reasoning = frame.reasoning.astype("str").fillna("")
+    name = rows.run_name.mask(rows.setting != "", rows.run_name + " · " + rows.setting)
     return rows.assign(
-        name=rows.run_name.mask(rows.setting != "", rows.run_name + " · " + rows.setting),
+        name=name,
+        number=pd.factorize(name)[0],
         further=rows.further.fillna(""),
         reply=list(map(_said, frame.reply, reasoning != "")),
         reasoning=reasoning,
@@ -94,11 +98,7 @@ def pattern(phrase: str) -> str:
 def by_task(rows: pd.DataFrame) -> list[Rows]:
     """The rows of each task, without the rounds that only repeat the one before."""
     repeats = rows.carried & rows.duplicated(["name", "task_set", "task_id", "sample"])
-    rows = rows.assign(
-        reasoning=[text and markup.shorten(text) for text in rows.reasoning],
-        number=pd.factorize(rows.name)[0],
-        repeats=repeats,
-    )
+    rows = rows.assign(reasoning=[text and markup.shorten(text) for text in rows.reasoning], repeats=repeats)
     tasks = collections.defaultdict(list)
     for row in rows.astype(object).itertuples(index=False):
         tasks[row.task_set, row.task_id].append(row)
@@ -128,7 +128,9 @@ def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tup
         for turn in turns:
             lines += [f"[{turn['role']}]"] if len(turns) > 1 else []
             lines += [part["text"] for part in turn["content"] if "text" in part]
-            sent += [part["image"] for part in turn["content"] if "image" in part and call["role"] == "answer"]
+            sent += [
+                part["image"] for part in turn["content"] if "image" in part and call["role"] == "answer"
+            ]
         prompt, reply = "\n".join(lines).strip(), call.get("reply", {})
         step = f"{number} (grading)" if call["role"] == "grade" else number
         if prompt != row.question and (row.name, prompt) not in seen:

@@ -1,85 +1,37 @@
 """What stored runs have cost, and what a dry run expects, in words."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from benchlib import files
 from benchlib.asking import options, prices, tokens
 from benchlib.asking.dry_run import Estimate
 from benchlib.asking.prices import Prices
 from benchlib.errors import counted
-from benchlib.runs import frames
-
-
-class Receipt(NamedTuple):
-    """A reply or a failed attempt. What is None is not known."""
-
-    model: str
-    role: str
-    failed: bool
-    paid_here: bool  # one of these runs asked for it, and did not find it in the cache
-    dollars: float | None
-    source: str  # whose prices
-    input_tokens: int | None
-    output_tokens: int | None
-    reasoning_tokens: int | None  # a part of the output
-
-
-def receipts(runs: Iterable[Path], known: Prices) -> list[Receipt]:
-    """One for each failure and for each distinct reply.
-
-    A cached copy repeats its original, down to the time it took. A request that was sent twice does not.
-    """
-    found: dict[object, Receipt] = {}
-    for call in (call for run in runs for call in frames.stored_calls(run)):
-        reply, failed, usage = call.get("reply", {}), "error" in call, prices.usage_of(call)
-        dollars, source = prices.bill(call, known)
-        if failed and not usage:  # it is billed only if it was lost on its way
-            dollars = dollars or 0.0
-        counts = *(usage[:2] if usage else (None, None)), call.get("reasoning_tokens")
-        text = files.digest(reply.get("raw") or reply.get("text"))
-        key = object() if failed else (call["key"], call.get("seconds"), text)
-        paid_here = not call["cached"]
-        if paid_here or key not in found:
-            found[key] = Receipt(call["model"], call["role"], failed, paid_here, dollars, source, *counts)
-    return list(found.values())
+from benchlib.scoring import spending
 
 
 def sentence(runs: Sequence[Path]) -> str:
     """The cost of the runs, with what is unknown of it."""
     known = prices.given()
-    found = [one for one in receipts(runs, known) if not (one.failed and one.dollars == 0)]
-    if not found:
+    calls = spending.receipts(runs, known)
+    calls = calls[~calls.failed | (calls.dollars != 0)]
+    if calls.empty:
         return "Cost: unknown, since no reply was requested here."
-    billed = [receipt for receipt in found if not prices.is_unbilled(receipt.model, known)]
-    if not billed:
+    calls = calls[
+        calls.model.isin([name for name in set(calls.model) if not prices.is_unbilled(name, known)])
+    ]
+    if calls.empty:
         return "Cost: nothing is billed for local models and baselines."
-    priced = [receipt for receipt in billed if receipt.dollars is not None]
-    gaps = _gaps(billed, known)
-    if not priced:
+    gaps, amount = spending.gaps(calls, known), prices.text(calls.dollars.sum())
+    if calls.dollars.isna().all():
         return f"Cost: unknown ({gaps})."
-
-    amount = prices.text(sum(receipt.dollars or 0 for receipt in priced))
     text = f"Cost: at least {amount} ({gaps})" if gaps else f"Cost: {amount}"
-    text += f" for {counted(len(billed), 'request')}"
-    sources = sorted({receipt.source for receipt in priced if receipt.dollars})
-    if sources:
+    text += f" for {counted(len(calls), 'request')}"
+    if sources := sorted(set(calls.priced_by[calls.dollars > 0])):
         text += f", at {' and '.join(sources)}"
-    reused = sum(receipt.dollars or 0 for receipt in priced if not receipt.paid_here)
-    if reused:
+    if reused := calls.dollars[calls.cached].sum():
         text += f". Earlier runs paid {prices.text(reused)} of it, for replies that came from the cache"
     return f"{text}."
-
-
-def _gaps(billed: Sequence[Receipt], known: Prices) -> str:
-    lacking = [receipt.model for receipt in billed if receipt.dollars is None]
-    return "; ".join(
-        f"{model} told no usage for {counted(lacking.count(model), 'request')}"
-        if prices.has_price(model, known)
-        else f"no price for {model}"
-        for model in sorted(set(lacking))
-    )
 
 
 def forecast(

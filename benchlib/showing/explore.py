@@ -117,11 +117,18 @@ class Explorer:
         lines = [
             [self.left, self.right],
             [*self._defaults, _button("Clear filters", self.clear)],
-            [*(_button(text, self.step, by) for text, by in steps.items()), self.position, self.count, self.jump],
+            [
+                *(_button(text, self.step, by) for text, by in steps.items()),
+                self.position,
+                self.count,
+                self.jump,
+            ],
         ]
         controls = [ui.Box(line).add_class("bl-line") for line in lines]
         style = ui.HTML(part("style"), layout={"display": "none"})
-        self.widget = ui.VBox([style, *controls, self.message, self._grid, self.view]).add_class("bl-explorer")
+        self.widget = ui.VBox([style, *controls, self.message, self._grid, self.view]).add_class(
+            "bl-explorer"
+        )
 
     def _open_tile(self, place: int) -> None:
         self.step(place - (self.position.value - 1) % PAGE)
@@ -181,8 +188,14 @@ class Explorer:
         """Show the task at the current position, and the page of the grid that holds it."""
         place, with_b = self.position.value - 1, self.right.value != NO_RUN
         a = self._sides[self.left.value].drop_duplicates("task_id").set_index("task_id")
-        page = self.outcomes.iloc[place - place % PAGE :].head(PAGE).join(a[["question", "images"]], on="task_id")
-        urls = cards.thumbnails([names[0] for names in page.images if names], self._table.run.unique().tolist())
+        page = (
+            self.outcomes.iloc[place - place % PAGE :]
+            .head(PAGE)
+            .join(a[["question", "images"]], on="task_id")
+        )
+        urls = cards.thumbnails(
+            [names[0] for names in page.images if names], self._table.run.unique().tolist()
+        )
         for tile, task in zip(self._tiles, page.itertuples(), strict=False):
             tile.children[0].value = _html(part("tile", task, urls, with_b, task.Index == place))
             tile.children[1].tooltip = f"{task.task_id} · {task.category}"
@@ -198,7 +211,7 @@ class Explorer:
             excerpts[place] = pattern.search(self._table.at[row, column])
         sides = [rows[rows.task_id == task.task_id] for rows in self._a_and_b()]
         picked = [self._table.loc[_picked(rows, hits.index[hits.place != QUESTION])] for rows in sides]
-        rows = pd.concat(own.assign(name=f"{side}: " + own.name) for side, own in zip("AB", picked, strict=True))
+        rows = pd.concat(own.assign(name=f"{'AB'[n]}: " + own.name, number=n) for n, own in enumerate(picked))
         left_out = sum(map(len, sides)) - len(rows)
         return part("task", task, with_b, excerpts, cards.shown(rows.reset_index(drop=True)), left_out)
 

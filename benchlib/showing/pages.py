@@ -100,5 +100,7 @@ def _write(path: Path, title: str, body: str, urls: Mapping[str, str]) -> Path:
     body = IMAGE.sub(lambda found: tags[urls.get(found[1], found[1])], body)
     script = markup.render("report/report.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    files.write(path, part("page", title, Html(body), repeated, Html(script), digest).encode(errors="replace"))
+    files.write(
+        path, part("page", title, Html(body), repeated, Html(script), digest).encode(errors="replace")
+    )
     return path

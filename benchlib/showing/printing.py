@@ -24,7 +24,9 @@ def echo(text: str, err: bool = False) -> None:
     click.echo(CONTROL_CODES.sub(" ", text), err=err)
 
 
-def scores(frame: pd.DataFrame, finding: str = "", told: Collection[str] = (), paid: Sequence[Path] = ()) -> None:
+def scores(
+    frame: pd.DataFrame, finding: str = "", told: Collection[str] = (), paid: Sequence[Path] = ()
+) -> None:
     """Print the finding, the scores, each note that is not `told` already, and the cost of the runs `paid`."""
     rows = summary.as_counted(frame)
     rows.attrs = {}  # pandas would copy the manifests at each step
@@ -33,11 +35,13 @@ def scores(frame: pd.DataFrame, finding: str = "", told: Collection[str] = (), p
     keys = list(table.columns[: table.columns.get_loc("k")])
     unanswered = rows.status.isin(sentences.UNANSWERED) & stats.scorable(rows).score.notna()
     counts = rows.assign(unanswered=unanswered).groupby(keys, dropna=False).unanswered.sum()
-    table.insert(table.columns.get_loc("not_measured"), "unanswered", table.join(counts, on=keys).unanswered)
-    idle = [name for name in ("unanswered", "not_measured") if not table[name].any()]
-    table = show.scores(table).drop(columns=["benchmark", *idle])
-    echo(f"{table.to_string(index=False, na_rep='n/a')}\n")
+    table = table.join(counts, on=keys)
+    columns = [*keys[1:], "k", "score", "low", "high", "tasks", "samples"]  # without the benchmark
+    columns += [name for name in ("unanswered", "not_measured") if table[name].any()]
+    echo(f"{show.scores(table[columns]).to_string(index=False, na_rep='n/a')}\n")
     notes = [note for note in summary.notes(frame) if not note.endswith(tuple(told)) and note not in finding]
+    if any(about.get("missing_tasks") for about in frame.attrs.get("manifests", {}).values()):
+        notes = [note for note in notes if "This is " not in note]  # another note counts the same tasks
     for line in [*notes, *summary.facts(frame, paid), *outside.lines(frame)]:
         echo(line)
 

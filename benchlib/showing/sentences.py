@@ -205,10 +205,11 @@ def _verdict(split: losses.Split, guessed: losses.Estimate) -> str:
 def notes(frame: pd.DataFrame) -> list[str]:
     """What a reader must know before quoting the scores. Each is said once, with the runs of which it is true."""
     stored = frame.attrs.get("manifests", {})
-    rows = stats.last_round(frame.filter(["run", *stats.NAMES, "round", "status", "score", "detail"]))
-    runs = list(stats.grouped(rows, [*rows.filter([*stats.NAMES, "run"])]))
+    keys = [*stats.NAMES, "setting"]
+    rows = stats.last_round(frame.filter(["run", *keys, "round", "status", "score", "detail"]))
+    runs = list(stats.grouped(rows, [*rows.filter([*keys, "run"])]))
     table = pd.DataFrame([place for place, _ in runs], index=range(len(runs)))
-    if "run" in table and not table.duplicated([*table.filter(stats.NAMES)] or None).any():
+    if "run" in table and not table.duplicated([*table.filter(keys)] or None).any():
         table = table.drop(columns="run")
     by_note = collections.defaultdict(list)
     for name, (place, own) in zip(names(table.assign(k=1)), runs, strict=True):

@@ -82,9 +82,16 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
     save = saver.saver(folder)
     by_category = show.scores(stats.score(as_counted(frame), by="category"))
     save("by_category", by_category)
+    scores = show.scores(headline(frame))
+    save("scores", scores)
     parts = [pages.part("title", title), first_screen(frame), pages.part("heading", "Scores")]
-    parts.append(save("scores", show.scores(headline(frame))).markup)
-    parts.append(pages.part("facts", facts(frame, [Path(run) for run in frame.run.unique()])))
-    parts += [outside.section(frame).markup, pages.part("categories", show.table(by_category), len(by_category))]
+    parts += [
+        show.table(scores).markup,
+        pages.part("facts", facts(frame, list(map(Path, frame.run.unique())))),
+    ]
+    parts += [
+        outside.section(frame).markup,
+        pages.part("categories", show.table(by_category), len(by_category)),
+    ]
     parts += [pages.part("heading", "Some failures"), show.failures(frame).markup]
     return pages.write(folder, title, "\n".join(parts), frame)

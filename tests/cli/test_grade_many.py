@@ -65,7 +65,7 @@ def test_one_bar_counts_every_sample(processes, monkeypatch):
 
 
 def test_unanswered_replies_are_counted_apart_from_failed_requests():
-    header, shy, sure, *_ = benchlib_here("grade", "blink", "replies").stdout.splitlines()
+    _, _, header, shy, sure, *_ = benchlib_here("grade", "blink", "replies").stdout.splitlines()
     assert "samples  unanswered  not measured" in header
     assert shy.split()[1] == "shy" and shy.split()[8:11] == ["3", "2", "1"]
     assert sure.split()[1] == "sure" and sure.split()[8:11] == ["4", "0", "0"]
@@ -149,4 +149,4 @@ def test_a_folder_alone_is_graded_again_by_each_runs_benchmark_with_no_key_and_n
 
 def test_a_partial_score_is_stated_once():
     shown = benchlib_here("grade", "blink", "replies/shy").stdout
-    assert shown.count("1 of 4 tasks") == shown.replace(",", "").count("1901") == 1
+    assert shown.count("25.0 to 50.0") == shown.replace(",", "").count("1901") == 1

@@ -14,7 +14,7 @@ from tiny import contents, direct, go, match, picture, right, tiny
 import benchlib as bl
 from benchlib.asking import progress
 from benchlib.runs import frames
-from benchlib.showing.explore import listing
+from benchlib.showing import cards
 
 
 def refine(task, ask):
@@ -241,8 +241,8 @@ def test_a_report_lists_long_reasoning_without_holding_it_all_as_strings(server,
     server.answer = lambda body: f"<think>{thought}</think>{right(body)}"
     go(count=60, out="run")
     tracemalloc.start()
-    entries = listing.entries(bl.results("run"))
+    tasks = cards.by_task(cards.table(bl.results("run")))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert [entry.versions[0].samples[0].reply for entry in entries] == [str(number) for number in range(60)]
+    assert [row.reply for [row] in tasks] == [str(number) for number in range(60)]
     assert peak < 60 * len(thought) / 2

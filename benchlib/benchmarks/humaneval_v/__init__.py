@@ -205,7 +205,7 @@ def build(
 
 
 def grade(task: Task, reply: Reply, ask: Ask | None, protocol: str, seconds: float) -> Grade:
-    """The verdict. If the reply passes another twin's tests, `detail` says so, and `feedback` is without that."""
+    """The verdict, with `misread_as` if the reply passes another twin's tests. A model may be shown `detail`."""
 
     def on_tests(tests: str) -> Grade:
         if protocol == "upstream":
@@ -216,8 +216,7 @@ def grade(task: Task, reply: Reply, ask: Ask | None, protocol: str, seconds: flo
     if verdict.status in (Status.WRONG, Status.TRUNCATED):  # twins share their inputs, so a crash fits none
         for twin, tests in task.hidden.get("twins", {}).items():
             if on_tests(tests).status == Status.CORRECT:
-                extra = {**verdict.extra, "misread_as": twin, "feedback": verdict.detail}
-                return replace(verdict, detail=f"Misread as {twin}.\n{verdict.detail}", extra=extra)
+                return replace(verdict, extra={**verdict.extra, "misread_as": twin})
     return verdict
 
 

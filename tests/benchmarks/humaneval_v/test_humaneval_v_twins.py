@@ -58,7 +58,7 @@ def check_misreadings(bench):
             expected = ("correct", None) if other is task else ("wrong", other.id)
             assert (grade.status, grade.extra.get("misread_as")) == expected, grade.detail
             assert (other.id in grade.detail) == (other is not task)
-            assert other.id not in grade.extra.get("feedback", "")
+            assert other.id not in grade.detail
 
 
 @pytest.mark.parametrize("seed", [None, pytest.param(2**32 - 1, marks=pytest.mark.slow)])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 from commands import benchlib_here
 from PIL import Image
@@ -13,8 +14,8 @@ from reported import KEYS, ask_both
 
 import benchlib as bl
 from benchlib import files
-from benchlib.showing import report, summary, thumbnails
-from benchlib.showing.explore import listing
+from benchlib.files import markup
+from benchlib.showing import pages, report, summary
 
 ALL_A = dict.fromkeys(KEYS, "A")
 
@@ -22,7 +23,7 @@ ALL_A = dict.fromkeys(KEYS, "A")
 def listed(path):
     """The markup of each task of a page, by its id."""
     return dict(
-        re.findall(r'<details class="task" id="([^"]*)"(.*?)\n</details>\n\n', path.read_text(), re.S)
+        re.findall(r'<details class="task" id="([^"]*)"(.*?)</div>\n</details>\n', path.read_text(), re.S)
     )
 
 
@@ -53,7 +54,10 @@ def test_every_sample_and_round_is_listed_with_its_prompts():
     frame = bl.run(insist, bl.load("humaneval-v", ids=["s1"]), model, samples=8, rounds=2, out="run")
     [task] = listed(summary.write(frame, "run", "Rounds")).values()
     assert task.count('class="sample failed"') == 16
-    assert task.count(" middle ") >= 16 and task.count("<summary>Reasoning</summary><pre>Musing.") == 16
+    assert (
+        task.count(" middle ") >= 16
+        and task.count("<summary>Reasoning</summary><pre data-text>Musing.") == 16
+    )
     assert task.count("<pre>Try again.</pre>") == 1
     assert task.count("<pre>Reply to Describe it.") == 8
     assert "no picture was sent" in task and "<summary>Key</summary>" in task
@@ -99,15 +103,15 @@ def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
 def test_further_pages_hold_every_task_and_only_our_own_stale_ones_go(frame, monkeypatch):
     Path("runs/report-tasks-2.html").write_text("Mine.")
     with monkeypatch.context() as patch:
-        patch.setattr(listing, "LARGEST_PAGE", 1)
+        patch.setattr(pages, "MAX_PAGE", 1)
         main = report_of_runs("Paged")
-        pages = [Path("runs", f"report-tasks-{number}.html") for number in (1, 3, 4, 5)]
-        assert [len(listed(page)) for page in pages] == [1, 1, 1, 1] and not listed(main)
+        further = [Path("runs", f"report-tasks-{number}.html") for number in (1, 3, 4, 5)]
+        assert [len(listed(page)) for page in further] == [1, 1, 1, 1] and not listed(main)
         assert 'href="report-tasks-3.html#q2"' in main.read_text()
-        pages[-1].unlink()
+        further[-1].unlink()
         report_of_runs("Paged")
-        assert pages[-1].exists()
-    Path("runs/report-tasks-copy.html").write_bytes(pages[0].read_bytes())
+        assert further[-1].exists()
+    Path("runs/report-tasks-copy.html").write_bytes(further[0].read_bytes())
     assert len(listed(report_of_runs("Whole"))) == 4
     left = sorted(path.name for path in Path("runs").glob("*.html"))
     assert left == ["report-tasks-2.html", "report-tasks-copy.html", "report.html"]
@@ -116,9 +120,7 @@ def test_further_pages_hold_every_task_and_only_our_own_stale_ones_go(frame, mon
 
 def test_a_card_has_the_question_its_choices_and_the_key(frame):
     card = bl.show.samples(frame[frame.task_id == "q2"].head(1)).markup
-    assert all(
-        text in card for text in ("Is picture q2 blue?", "(B) hardly", "the key is (B)", "<img", "first")
-    )
+    assert all(text in card for text in ("Is picture q2 blue?", "(B) hardly", "Key: <b>(B)", "<img", "first"))
 
 
 def test_a_drawing_keeps_more_pixels_than_a_photo_and_is_made_once():
@@ -126,17 +128,42 @@ def test_a_drawing_keeps_more_pixels_than_a_photo_and_is_made_once():
     Image.fromarray(noise).save("photo.jpg")
     noise[100:] = 255
     Image.fromarray(noise).save("drawing.png")
-    sizes = [
-        Image.open(io.BytesIO(thumbnails.make(Path(name).read_bytes()))).size
-        for name in ("photo.jpg", "drawing.png")
-    ]
-    assert sizes == [(640, 320), (1024, 512)]
+    originals = [Path(name).read_bytes() for name in ("photo.jpg", "drawing.png")]
+    urls = list(map(markup.thumbnail_url, originals))
+    cached = {path: path.stat().st_ino for path in (files.cache_folder() / "thumbnails").iterdir()}
+    assert {Image.open(io.BytesIO(path.read_bytes())).size for path in cached} == {(640, 320), (1024, 512)}
+    assert list(map(markup.thumbnail_url, originals)) == urls
+    assert {path: path.stat().st_ino for path in cached} == cached
 
-    urls = thumbnails.urls({"a": Path("photo.jpg"), "lost": Path("lost.jpg")})
-    [cached] = (files.cache_folder() / "thumbnails").iterdir()
-    made = cached.stat().st_ino
-    assert list(urls) == ["a"] and thumbnails.urls({"a": Path("photo.jpg")}) == urls
-    assert cached.stat().st_ino == made
+
+def test_an_svg_output_shows_as_its_figure():
+    svg = "<svg xmlns='http://www.w3.org/2000/svg'/>"
+    output = nbformat.v4.new_output("display_data", {"image/svg+xml": svg, "text/plain": "<Figure size 1x1>"})
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell("draw()", outputs=[output])])
+    page = report.of_notebook(notebook, Path("out"), "mine").read_text()
+    assert f'<img src="{markup.data_url(svg.encode(), "svg+xml")}"' in page and "Figure size" not in page
+
+
+def test_a_misreading_is_on_its_card_and_can_be_found_but_is_not_in_the_detail():
+    bench = bl.load("humaneval-v", "twins", count=1, seed=7)
+    code = f"```python\n{bench[0].reference}\n```"
+    frame = bl.run(lambda task, ask: ask(task.id), bench, lambda prompt, images: code, out="run")
+    misread = [task.id for task in bench[1:]]
+    assert not frame.detail.str.contains(bench[0].id).any()
+    tasks = listed(summary.write(frame, "run", "Twins"))
+    assert [task for task in tasks if f"data-text>Misread as {bench[0].id}." in tasks[task]] == misread
+    explorer = bl.explore.Explorer(frame)
+    explorer.text.value = "misread"
+    assert explorer.tasks == misread
+
+
+def test_cards_need_no_folder():
+    table = pd.DataFrame([{"id": "w1", "reply": "No idea."}])
+    assert "No idea." in bl.show.failures(bl.grade(bl.load("humaneval-v", ids="w1"), table)).markup
+
+
+def test_a_task_as_text_does_not_hold_its_solution():
+    assert "forty-two" not in f"{bl.Task('t', 'sums', {'question': '6 * 7?'}, reference='forty-two')}"
 
 
 @pytest.mark.slow

@@ -4,11 +4,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from reported import HOSTILE, SECOND
+from reported import HOSTILE, SECOND, by_color
 
+import benchlib as bl
 from benchlib.files.markup import part
 from benchlib.showing import pages, summary
-from benchlib.showing.explore import listing
 
 pytestmark = pytest.mark.slow
 
@@ -59,7 +59,7 @@ def test_the_first_screen_answers_and_all_of_it_is_legible(frame, visit, theme):
     assert tab.evaluate(CONTRAST) >= 4.5
     assert (tab.evaluate("getComputedStyle(document.body).color") == "rgb(28, 28, 28)") == (theme == "light")
     samples = [part("code", text) for text in (CODE, "<a b='c'>&amp;", r"\a{b}%c")]
-    code = pages.write(Path("code"), "Code", "".join(samples), None, "")
+    code = pages.write(Path("code"), "Code", "".join(samples))
     assert visit(code, color_scheme=theme).evaluate(CONTRAST) >= 4.5
 
 
@@ -97,8 +97,32 @@ def test_a_failed_task_is_found_by_its_id(frame, visit):
     tab.wait_for_selector(".task[open] img[src]")
     assert task.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 700
 
+    go_to(tab, "ONERROR")
+    assert tab.locator(".task[open]").count() == 2
+    go_to(tab, "q")
+    assert ids(tab)[:3] == ["q1", "q2", "q3"] and tab.inner_text("output") == "3 ids hold this."
+
     hostile = visit(path, "#" + quote(HOSTILE)).locator(".task[open]")
     assert hostile.inner_text().count(HOSTILE) == 4  # its id, its question and two replies
+
+
+def test_the_report_and_the_explorer_find_the_same_tasks(frame, visit):
+    tab, explorer = visit(summary.write(frame, "runs", "Both")), bl.explore.Explorer(frame)
+    phrases = {"on Q2. the  answer": ["q2"], "red? (a) indeed": ["q1", "q3"], '"50%" #{{': [HOSTILE]}
+    for phrase, found in (phrases | {"q.": [], "answer is (b). i am": [], "correct": []}).items():
+        tab.get_by_label("Search").fill(phrase)
+        explorer.text.value = phrase
+        assert ids(tab) == explorer.tasks == found, phrase
+
+
+def test_settings_act_as_runs(visit):
+    tab = visit(summary.write(by_color(), "colors", "Colours"))
+    tab.get_by_label("Status").select_option("no answer")
+    for color, found in {"red": [], "blue": ["q1", "q2"]}.items():
+        tab.get_by_label("Run", exact=True).select_option(label=f"m · marked · color={color}")
+        assert ids(tab) == found
+    assert "color=blue: 50% of the replies held no answer" in tab.inner_text(".first")
+    assert "color=red:" not in tab.inner_text(".first")
 
 
 def test_it_reads_without_scripts(frame, visit):
@@ -111,7 +135,7 @@ def test_it_reads_without_scripts(frame, visit):
 
 
 def test_a_task_on_a_further_page_is_found_from_the_first(frame, visit, monkeypatch):
-    monkeypatch.setattr(listing, "LARGEST_PAGE", 1)
+    monkeypatch.setattr(pages, "MAX_PAGE", 1)
     path = summary.write(frame, "runs", "Paged")
     tab = visit(path)
     tab.get_by_label("Status").select_option("failed")

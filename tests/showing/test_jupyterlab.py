@@ -87,7 +87,7 @@ def test_the_explorer_in_jupyterlab(page, tmp_path):
         expect(listed).to_have_text([HOSTILE])
         expect(explorer.locator("mark")).to_have_text("Asked: <img")
         for text in (f"Asked: {HOSTILE}", f"Replied: {HOSTILE}", f"B: {HOSTILE} · quiz"):
-            expect(explorer.locator(".bl-columns")).to_contain_text(text)
+            expect(explorer.locator(".bl-card")).to_contain_text(text)
 
         for theme in ("JupyterLab Light", "JupyterLab Dark"):
             set_theme(page, theme)

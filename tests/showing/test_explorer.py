@@ -8,9 +8,7 @@ import pytest
 from PIL import Image
 
 import benchlib as bl
-from benchlib.scoring.labels import told_apart
-from benchlib.showing.explore import Explorer
-from benchlib.showing.explore.selection import ALL
+from benchlib.showing.explore import ALL, Explorer
 
 WORDS = {"1": "Sure.", "0": "Sorry (a.k.a. no).", "h": "Half way."}
 SCORES = {"Sure.": 1, "Half way.": 0.5}
@@ -137,8 +135,7 @@ def test_a_jump_clears_the_filters_only_if_they_hide_the_task(explorer):
     assert (explorer.tasks, explorer.position.value, explorer.jump.value) == (["cat", "dog"], 2, "")
     explorer.jump.value = "gn"
     assert (explorer.category.value, explorer.position.value) == (ALL, 5)
-    assert "The filters hid gnu" in explorer.message.value
-    for typed, told in (("yak", "Choose b · quiz as A."), ("o", "dog, fox, owl"), ("<i>", "&lt;i&gt;")):
+    for typed, told in (("yak", "A has no task"), ("o", "dog, fox, owl"), ("<i>", "&lt;i&gt;")):
         explorer.jump.value = typed
         assert told in explorer.message.value and explorer.position.value == 5
     with pytest.raises(bl.BenchlibError, match="A has no task 'bee'"):
@@ -150,22 +147,38 @@ def test_a_thumbnail_opens_its_task_on_any_page():
     explorer.open("t1")
     assert (explorer.position.value, len(explorer._grid.children)) == (2, 12)
     explorer.step(11)
-    assert (explorer.page.value, len(explorer._grid.children)) == ("13 to 15 of 15 tasks", 3)
-    assert "t14" in explorer._faces[2].value and "data:image" in explorer._faces[2].value
-    explorer._buttons[2].click()
+    assert len(explorer._grid.children) == 3
+    face, button = explorer._grid.children[2].children
+    assert "t14" in face.value and "data:image" in face.value
+    button.click()
     assert "Is a t14 $5?" in explorer.view.value
 
 
 def test_a_filter_that_needs_b_says_so(explorer):
     assert listed(explorer, right="", verdict_b="wrong") == []
-    assert "Choose a run as B" in explorer.message.value
+    assert "No run is chosen as B" in explorer.view.value
 
 
-def test_a_run_that_has_vanished_is_told_and_leaves_no_stale_task(explorer):
+def test_lost_pictures_cost_only_themselves(explorer):
+    shutil.rmtree("a/images")
     shutil.rmtree("b/images")
     explorer.step(1)
-    assert "Is a cat" not in explorer.view.value
-    assert "b/images" in explorer.message.value
+    assert "Is a dog" in explorer.view.value
+
+
+def test_a_phrase_is_found_across_a_line_break():
+    frame = run("a", {"cat": "1", "dog": "1"}).assign(
+        reply=["It is\n  the  Left one.", "It is the right one."]
+    )
+    explorer = Explorer(frame)
+    assert listed(explorer, text="is the left") == ["cat"]
+    assert "<mark>is\n  the  Left</mark>" in explorer.view.value
+
+
+def test_another_b_keeps_the_task(explorer):
+    explorer.open("fox")
+    explorer.right.value = ""
+    assert "Is a fox" in explorer.view.value and "b thinks" not in explorer.view.value
 
 
 def test_two_settings_of_one_run_can_be_compared():
@@ -182,35 +195,11 @@ def test_two_settings_of_one_run_can_be_compared():
     assert listed(explorer, **sides, verdict_a="right", verdict_b="wrong") == ["dog"]
 
 
-def test_runs_are_named_by_what_differs(server):
-    def plain(task, ask):
-        return ask(task.id)
-
-    def edited(task, ask):
-        return ask(task.id, "Please.")
-
-    def names(*runs):
-        return told_apart(pd.Series("m", index=runs)).tolist()
-
-    setups = {
-        "cold": {"temperature": 0},
-        "again": {"temperature": 0},
-        "warm": {"temperature": 0.7},
-        "early": {"tags": {"step": 1, "team": "x"}},
-        "late": {"tags": {"step": 2, "team": "x"}},
-    }
-    for out, setup in setups.items():
-        bl.run(plain, bench(["cat"]), "openai:m", name="quiz", out=out, **setup)
-    bl.run(edited, bench(["cat"]), "openai:m", name="quiz", out="edited", **setups["cold"])
-    assert names("cold") == ["m"]
-    assert names("cold", "warm") == ["m · temperature=0", "m · temperature=0.7"]
-    assert names("early", "late") == ["m · step=1", "m · step=2"]
-    assert names("cold", "edited") == ["m · version 1", "m · version 2"]
-    assert names("cold", "again") == ["m · cold", "m · again"]
-    assert list(Explorer(bl.results("early", "late")).left.options) == [
-        "openai:m · quiz · step=1",
-        "openai:m · quiz · step=2",
-    ]
+def test_runs_are_named_by_what_differs():
+    for step in (1, 2):
+        model = bl.Model("m", function=lambda prompt, images: "")
+        bl.run(lambda task, ask: "Sure.", bench(["cat"]), model, name="quiz", tags={"step": step})
+    assert list(Explorer(bl.results("runs")).left.options) == ["m · quiz · step=1", "m · quiz · step=2"]
 
 
 def test_the_released_controls():
@@ -225,11 +214,11 @@ def test_the_released_controls():
     explorer = Explorer(bl.results("runs"))
     assert (explorer.left.value, explorer.right.value) == ("first · v2c", "second · v2c")
     assert explorer.selection.query("model == 'second'").reply.iloc[1] == "<script>"
-    assert (explorer.tasks, explorer.count.value) == (["s1", "s5", "w1"], "of 3")
+    assert (explorer.tasks, explorer.count.value) == (["s1", "s5", "w1"], "of 3 tasks")
     explorer.step(1)
-    assert explorer.view.value.count("s5 · Computation") == 2
+    assert explorer.view.value.count("<b>s5</b> · Computation") == 1
     assert all(
-        word in explorer.view.value for word in ("Prompt 1", "Reasoning 1", "as sent", "&lt;script&gt;")
+        word in explorer.view.value for word in ("Prompt 1", "Reasoning", "data:image", "&lt;script&gt;")
     )
     assert listed(explorer, disagree=True) == ["w1"]
     assert listed(explorer, disagree=True, status="no answer") == []

@@ -43,3 +43,14 @@ def ask_both(name, letters, out, rotate=False, **settings):
         return ask(task.fields["prompt"], *task.images)
 
     return bl.run(look, bench, bl.Model(name, function=model), name="look", out=out, **settings)
+
+
+def by_color():
+    """A run with two settings. With blue, two of its four replies hold no answer."""
+
+    def marked(task, ask, color):
+        return "Hmm." if color == "blue" and task.id in ("q1", "q2") else "(A)"
+
+    bench = blink.build(tasks(), {"data": "own", "official": False})
+    model = bl.Model("m", function=lambda prompt, images: "")
+    return bl.run(marked, bench, model, vary={"color": ["red", "blue"]}, out="colors")
