@@ -14,13 +14,10 @@ KEPT = [*KEY, "entry", "cluster", "category", "average", "reply"]
 OTHER = {"kit": "upstream", "upstream": "kit"}
 
 
-def under_both(board: Board, ask_judge: bool = False) -> pd.DataFrame:
+def under_both(board: Board, ask_judge: bool) -> pd.DataFrame:
     """Grade a board's last rounds under the protocol that each run did not use.
 
-    Without `ask_judge` no request is sent, and a reply that needs a new verdict has no score.
-
-    Returns:
-        A row for each reply, with `score_kit`, `score_upstream`, `extracted_kit` and `extracted_upstream`.
+    A row for each reply has `score_kit`, `score_upstream`, `extracted_kit` and `extracted_upstream`.
     """
     parts = []
     for run, rows in stats.last_round(board.frame).groupby("run", sort=False):

@@ -38,7 +38,7 @@ KEPT = {
 }
 OFFERED = {  # by `from benchlib import`, wherever they live
     "coding": "grade",
-    "compare": "blame boards cost effects findings ladders leaderboard losses paired plot_differences "
+    "compare": "blame boards cost effects findings leaderboard losses paired plot_differences "
     "plot_leaderboard plot_losses ranges swaps",
     "explore": "Explorer",
     "frames": "tasks",

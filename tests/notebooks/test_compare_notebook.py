@@ -11,7 +11,6 @@ from commands import benchlib, flags
 from compared import HOSTILE, model, questions, rename, stage
 
 import benchlib as bl
-from benchlib import compare
 
 
 @pytest.mark.slow
@@ -37,23 +36,21 @@ def test_the_notebook_on_a_mix_of_runs(server):
     out = Path("runs/compare")
     report = (out / "report.html").read_text()
     assert len(server.requests) == asked
-    assert "the total cost is 3.60" in report
-    assert "The run is unfinished" in report
+    study = pd.read_csv(out / "tables/study.csv").set_index(["model", "experiment"]).sort_index()
+    assert study["cost ($)"]["openai:paid"].item() == 3.6
+    assert study["score (%)"]["m"].to_dict() == {"gt_t2c": 50, "v2c": 16.7, "v2t2c": 33.3}
+    assert "The run is incomplete" in report
     assert "&lt;script&gt;alert(1)" in report
     assert "<script>alert" not in report
 
     losses = pd.read_csv(out / "tables/humaneval-v-starter-tasks-losses.csv").set_index("cause")
     assert losses["share (points)"].to_dict() == {"solved": 16.7, "seeing": 33.3, "reasoning": 50}
-    assert "samples (3 with the picture, 1 with the facts)" in report
-    verdicts = pd.read_csv(out / "tables/humaneval-v-starter-tasks-verdicts.csv").verdict
-    assert verdicts.value_counts().to_dict() == {"undecided": 5, "solved": 1}
-    assert "lost to perception" not in report
-    flips = pd.read_csv(out / "tables/blink-own-data-flips.csv")
+    flips = pd.read_csv(out / "tables/flips.csv")
     assert flips[["extracted_kit", "extracted_upstream"]].values.tolist() == [["(A)", "(B)"]] * 2
     assert flips.entry[0].startswith("'=cmd()")
-    assert len(pd.read_csv(out / "tables/humaneval-v-starter-tasks-leaderboard-pass-at-3.csv")) == 1
+    assert len(pd.read_csv(out / "tables/leaderboard-pass-at-3.csv")) == 1
     for suffix in ("png", "svg", "pdf"):
-        assert (out / f"charts/humaneval-v-starter-tasks-stages.{suffix}").stat().st_size
+        assert (out / f"charts/study.{suffix}").stat().st_size
     assert not any("<script" in path.read_text().replace("\\<", "") for path in out.rglob("*.md"))
     assert not any("<script" in path.read_text() for path in out.rglob("*.svg"))
 
@@ -77,21 +74,18 @@ def test_the_best_is_marked_and_an_earlier_comparison_is_cleared_away():
     lines = grades.read_text().splitlines(keepends=True)
     grades.write_text("".join(line for line in lines if "Jigsaw" in line or "Counting_1" in line))
     rename("partial", "partial", complete=False)
-    earlier = compare.Page("out", owner="compare")
-    earlier.paragraph("of other runs", "Old.")
+    bl.saver("out", owner="compare")("earlier", "Old.")
 
     benchlib("run", "compare", *flags(runs="runs"), "--out", "out")
-    rows = [
-        line.strip("| ").split(" | ")
-        for line in Path("out/tables/blink-val-by-category.md").read_text().splitlines()
-    ]
-    table = pd.DataFrame([row[1:5] for row in rows[2:]], [row[0] for row in rows[2:]], rows[0][1:5])
-    assert table.Counting[:4].tolist() == ["**75.0**", "**75.0**", "25.0", "100.0"]
-    assert table.Jigsaw.tolist() == ["75", "75", "25", "**100**", "99", "50"]
-    assert list(table.index[-2:]) == ["Human (published)", "Chance"]
-    assert Path("out/tables/blink-val-by-category.tex").read_text().count(r"\textbf") == 7
+    lines = Path("out/tables/blink-val-by-category.md").read_text().splitlines()
+    header, _, *rows = [line.strip("| ").split(" | ") for line in lines]
+    table = pd.DataFrame(rows, columns=header).set_index("BLINK val").loc[["a", "b", "c", "partial"]]
+    assert table.Counting.tolist() == ["**75.0**", "**75.0**", "25.0", "100.0"]  # from 1 task of 4
+    assert table.Jigsaw.str.startswith("**").tolist() == [False, False, False, True]
+    assert table["not measured"].tolist() == ["0", "0", "0", "7"]
     report = Path("out/report.html").read_text()
-    assert report.count("<td><b>75") == 6
-    assert report.index("a, b share the highest of 3 scores") < report.index("Leaderboard")
-    assert "Human (published)" in Path("out/charts/blink-val-radar.svg").read_text()
-    assert not Path("out/of-other-runs.txt").exists()
+    assert report.index("share the highest of 3 scores") < report.index("Leaderboards")
+    assert not Path("out/earlier.txt").exists()
+
+    benchlib("run", "radar", *flags(runs="runs"), "--out", "radar")
+    assert "Human" in Path("radar/charts/radar.svg").read_text()

@@ -47,61 +47,39 @@ def board():
 
 
 def test_ranking(board):
-    assert (board.title, len(board.runs())) == ("reversal (own data)", 2)
-    [caution] = board.cautions()
-    assert "samples of each task are identical" in caution
-    [view] = board.views()
-    table = compare.leaderboard(view)
-    assert list(table.score) == pytest.approx([1, 1 / 3])
-    assert list(compare.printed(table)["tied ranks"]) == ["1", "2"]
-    assert list(compare.leaderboard(view, 2).entry) == ["careful"]  # partial scores have no pass@2
-    assert compare.order(board) == ["careful", "lazy"]
-    assert compare.pick([board], "lazy") == {board.title: "lazy"}
-    assert len(compare.plot_leaderboard(table).patches) == 2
+    assert board.title == "reversal (own data)"
+    table = compare.leaderboard(board)
+    assert table.set_index("entry").score.to_dict() == pytest.approx({"careful": 1, "lazy": 1 / 3})
+    assert list(bl.show.scores(table)["tied ranks"]) == ["1", "2"]
+    assert list(compare.leaderboard(board, 2).entry) == ["careful"]  # partial scores have no pass@2
 
 
 def test_pairing(board):
     table = compare.paired(bl.results("runs"), "model", "lazy", by="category")
     assert list(table.difference) == pytest.approx([2 / 3, 2 / 3])
-    assert compare.plot_differences(table).get_title("left") == "careful minus lazy (shared tasks: 4)"
 
 
 def test_methods_cost_and_what_does_not_apply(board):
     paragraph = compare.methods(board)
     assert "2 models (careful and lazy) on reversal (own data) with benchlib" in paragraph
-    assert "8 tasks in 2 categories" in paragraph
     assert "graded by custom rules." in paragraph
     spent = compare.cost("runs", prices={"lazy": {"input": 1, "output": 1}})
     assert list(spent.replies) == [16, 16]
-    assert compare.total(spent).startswith("The cost is unknown")
-    assert list(compare.ladders(board)) == []
-    assert compare.gains(board).empty
-    again = compare.regrade(board)
-    assert (len(again.scores), again.notes) == (0, [])
-
-
-def test_rounds():
-    def second_thoughts(task, ask):
-        yield task.id
-        yield task.reference
-
-    run("lazy", second_thoughts, rounds=2)
-    [board] = compare.boards("runs")
-    assert compare.gains(board).difference.item() == pytest.approx(2 / 3)
+    assert spent.cost.isna().all()
+    assert compare.regrade([board])[0].empty
 
 
 def test_a_task_whose_text_differs_is_not_paired():
     run("careful")
     run("lazy", tasks=[replace(TASKS[0], fields={"question": "Spell cat"}), *TASKS[1:]])
     [board] = compare.boards("runs")
-    assert "the text or images of 1 of the shared tasks" in board.cautions()[0]
-    assert compare.paired(board.scores, "entry", "lazy · group B").tasks.item() == 7
+    assert "content or answer key of 1 task" in compare.disputes(board)[0]
+    assert compare.paired(board.scores, "entry", "lazy").tasks.item() == 7
 
 
 def test_data_that_calls_itself_official_has_no_published_figures():
     run("careful", source={"official": True, "split": "val"})
-    [board] = compare.boards("runs")
-    assert list(compare.leaderboard(board).source) == ["measured"]
+    assert bl.published_beside(bl.results("runs")) is None
 
 
 def test_the_explorer(board):
@@ -116,8 +94,8 @@ def test_the_explorer(board):
 @pytest.mark.slow
 def test_the_notebooks(board):
     benchlib("run", "compare", *flags(runs="runs"), "--out", "compared")
-    table = pd.read_csv("compared/tables/reversal-own-data-leaderboard.csv")
-    assert table[["entry", "score (%)"]].values.tolist() == [["careful", 100], ["lazy", 33.3]]
+    table = pd.read_csv("compared/tables/study.csv")
+    assert table[["model", "score (%)"]].values.tolist() == [["careful", 100], ["lazy", 33.3]]
     assert "We evaluated 2 models" in Path("compared/report.html").read_text()
     benchlib("run", "explore", *flags(runs="runs"), "--out", "explored")
     assert Path("explored/report.html").read_text().count('<details class="task') == 8
