@@ -121,4 +121,4 @@ def test_a_cost_says_what_it_lacks_and_what_earlier_runs_paid(server):
         "Cost: at least $0.020 (no price for openai:own) for 4 requests"
     )
     assert "Earlier runs paid $0.020 of it" in costs.sentence([Path("b")])
-    assert "the total cost is at least 0.02 (openai:own: no price)" in compare.total(compare.cost("a", "b"))
+    assert compare.cost("a", "b").cost_at_least.sum() == pytest.approx(0.02)
