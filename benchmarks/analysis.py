@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import nbformat
 import numpy as np
 import pandas as pd
-from benchlib.compare.pooling import pool
 from scipy.special import expit
 from scipy.stats import t as student
 
@@ -21,10 +20,10 @@ from benchlib.choices.questions import label
 
 
 def methods(notebook):
-    """What a shipped notebook's method cells define."""
+    """The functions of a shipped notebook's method cells."""
     names = {"np": np, "pd": pd, "student": student, "compare": compare}
     for cell in nbformat.read(files.shipped("notebooks", f"{notebook}.ipynb"), 4).cells:
-        if "method" in cell.metadata.get("tags", ()):
+        if "method" in cell.metadata.get("tags", ()) and cell.source.startswith("def "):
             exec(cell.source, names)
     return SimpleNamespace(**names)
 
@@ -46,7 +45,7 @@ def step_tests(random, tasks, samples, rise, variants=1, trials=400):
     for _ in range(trials):
         ease = np.repeat(random.normal(0, 2, tasks // variants), variants)
         parts = [sampled(random, expit(ease + rise * step / 5), samples, step, variants) for step in range(6)]
-        alarms.append((CHECKPOINTS.every_pair(pd.concat(parts)).p_adjusted < 0.05).any())
+        alarms.append((compare.every_pair(pd.concat(parts), "step").p_adjusted < 0.05).any())
     return {"tasks": tasks, "samples": samples, "rise": rise, "some pair differs": 100 * np.mean(alarms)}
 
 
@@ -79,7 +78,7 @@ def with_key(rows, key):
 def suspects(rows, strong=5, agreement=0.8):
     ranking = bl.score(rows[["entry", "task_id", "category", "average", "score"]], by="entry")
     voters = ranking.nlargest(strong, "score").entry
-    return set(ITEMS.consensus(rows[rows.entry.isin(voters)], agreement).query("differs == 1").task_id)
+    return set(ITEMS.consensus(rows[rows.entry.isin(voters)], agreement).query("extracted != answer").task_id)
 
 
 def by_category(rows, tasks):
@@ -140,7 +139,7 @@ def by_luck(random, rows, tasks, entries, trials=200):
 
 
 def real(random, folder):
-    rows = pool(folder).frame.dropna(subset="score")
+    rows = compare.pool(compare.boards(folder), None, [], 0.9).frame.dropna(subset="score")
     tasks = rows.groupby("task_id")[["category", "cluster", "answer", "chance"]].first()
     is_suspect = pd.Series(tasks.index.isin(suspects(rows)), tasks.index)
     yield is_suspect.groupby(tasks.category == REFLECTANCE).agg(["sum", "size"]).rename_axis(REFLECTANCE)

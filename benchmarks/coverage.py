@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from benchlib.compare.differences import difference, holm
 
 from benchlib.benchmarks.blink.categories import CATEGORIES
 from benchlib.scoring import stats
+from benchlib.scoring.pairs import difference, holm
 from benchlib.showing import saver
 
 TRUTHS = np.linspace(0.1, 0.9, 9)

@@ -10,12 +10,13 @@ from benchlib.scoring import pairs, ranking, stats
 from benchlib.scoring.boards import Board, board
 from benchlib.scoring.losses import blame, can_split, losses
 from benchlib.scoring.pairs import effects, every_pair, holm, paired, ranges, swaps
+from benchlib.scoring.pooling import pool, steps
 from benchlib.scoring.ranking import edits, head_to_head, leaderboard, study
 from benchlib.scoring.spending import cost
 from benchlib.showing import protocols
 from benchlib.showing.methods import disputes, methods
 from benchlib.showing.plot import plot_differences, plot_leaderboard, plot_losses
-from benchlib.showing.sentences import findings, of_effects, of_ranking
+from benchlib.showing.sentences import findings, of_effects, of_ranking, points
 
 FLIP = ["benchmark", "entry", "task_id", "sample", "score_kit", "score_upstream"]
 FLIP += ["extracted_kit", "extracted_upstream", "reply"]

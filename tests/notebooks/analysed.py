@@ -1,7 +1,6 @@
-"""Real run folders with answers that a test dictates, and the two notebooks played in this process."""
+"""Real run folders with answers that a test dictates, and notebooks played in this process."""
 
-import contextlib
-import io
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -9,7 +8,7 @@ import matplotlib.pyplot as plt
 import nbformat
 
 import benchlib as bl
-from benchlib import compare, files
+from benchlib import files
 from benchlib.benchmarks import blink
 
 HOSTILE = "<script>alert(1)</script> $\\bad{$"
@@ -55,25 +54,22 @@ def cells(notebook):
     ]
 
 
-def play(notebook, until=None, **parameters):
-    """The notebook's variables after its last cell, or the one with the id `until`. `said` is its prose.
+def play(notebook, until=None, edit=("", ""), **parameters):
+    """The notebook's variables after its last cell, or the one with the id `until`.
 
-    Charts are drawn, but not saved, which is slow and which the tests of the commands do.
+    `edit` replaces some of its code. Charts are not saved, which is slow and which the tests of the commands do.
     """
-    names, said = {}, []
-    say = mock.patch.object(compare.Page, "say", lambda page, text: said.append(text))
-    draw = mock.patch.object(compare.Page, "chart", lambda page, name, ax: _draw(ax.figure))
-    with say, draw, plt.rc_context(), contextlib.redirect_stdout(io.StringIO()):
+    names = {}
+    with mock.patch("matplotlib.figure.Figure.savefig"), plt.rc_context():
         for cell in cells(notebook):
-            exec(cell.source, names)
+            exec(cell.source.replace(*edit), names)
+            plt.close("all")
             if cell.id == "parameters":
                 names.update(parameters)
             if cell.id == until:
                 break
-    plt.close("all")
-    return SimpleNamespace(**names, said=" ".join(said))
+    return SimpleNamespace(**names)
 
 
-def _draw(figure):
-    figure.draw_without_rendering()
-    plt.close(figure)
+def finding(notebook):
+    return Path("runs", notebook, "finding.txt").read_text()

@@ -1,8 +1,8 @@
-"""Paired differences."""
+"""Paired differences, and effects, ranges and swaps over settings."""
 
 import math
 
-import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -77,9 +77,6 @@ def test_other_settings_and_models_stay_apart():
     assert table[["model", "setting", "difference"]].values.tolist() == [
         [model, *rest] for model in "mn" for rest in (["radius=5", 0.4], ["radius=9", 0])
     ]
-    ax = compare.plot_differences(table)
-    assert list(ax.collections[-1].get_offsets()[:, 0]) == [40, 40, 0, 0]
-    plt.close(ax.figure)
 
 
 def test_mistakes():
@@ -87,3 +84,51 @@ def test_mistakes():
         compare.paired(models(), "model", "c")
     with pytest.raises(BenchlibError, match="Several runs"):
         compare.paired(pd.concat([models(), side(A, model="b", run="again")]), "model", "b")
+
+
+def results(scores, model="m"):
+    """From a row for each task, with a column for each setting."""
+    wide = pd.DataFrame(np.asarray(scores, dtype=float)).reset_index(names="task_id")
+    return wide.melt("task_id", var_name="change", value_name="score").assign(model=model)
+
+
+def test_noise_is_seldom_an_effect_and_a_planted_one_mostly_is():
+    random = np.random.default_rng(0)
+    alarms = beyond = found = 0
+    for _ in range(60):
+        frame = results(random.random((300, 8)) < 0.6)
+        alarms += compare.effects(frame, "change", 0).real.any()
+        spread = compare.ranges(frame, "change").iloc[0]
+        beyond += spread.range > spread.noise_high
+        planted = results(random.random((300, 8)) < [0.6, 0.45, *[0.6] * 6])
+        found += compare.effects(planted, "change", 0).real[0]
+    assert alarms <= 6 and beyond <= 6 and found >= 40
+
+
+def test_a_model_that_never_changes_its_answer_has_no_range_and_no_noise():
+    [row] = compare.ranges(results([[1, 1, 1], [0, 0, 0]] * 10), "change").itertuples()
+    assert (row.range, row.noise, row.noise_high, row.worst_case) == (0, 0, 0, 0.5)
+
+
+def test_a_lost_request_is_left_out_of_ranges_and_effects():
+    frame = results([[1, 1, np.nan], [1, 0, np.nan], [1, np.nan, np.nan]])
+    effects = compare.effects(frame, "change", 0)
+    assert list(effects.tasks) == [2, 0] and effects.difference[0] == -0.5 and not effects.real.any()
+    [row] = compare.ranges(frame, "change").itertuples()
+    assert row.tasks == 0 and np.isnan(row.range)
+
+
+def test_copies_of_one_question_are_no_more_evidence_than_it_is():
+    frame = results([[1, 0]] * 40)
+    assert compare.effects(frame, "change", 0).real.item()
+    frame["cluster"] = frame.task_id % 2
+    assert not compare.effects(frame, "change", 0).real.item()
+    assert compare.ranges(frame, "change").noise_high.item() == 1
+
+
+@pytest.mark.parametrize(("differing", "really"), [(2, False), (30, True)])
+def test_a_swap_is_real_only_if_each_model_leads_beyond_doubt(differing, really):
+    same = [[1, 1]] * 50
+    frame = pd.concat([results([[1, 0]] * differing + same, "a"), results([[0, 1]] * differing + same, "b")])
+    [row] = compare.swaps(frame, "change").itertuples()
+    assert (row.most_under, row.least_under, row.in_scores, row.really) == (0, 1, True, really)
