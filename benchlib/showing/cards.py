@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import re
 import string
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
 from benchlib import benchmarks, marks
 from benchlib.core import BenchlibError
@@ -19,6 +21,7 @@ from benchlib.scoring import labels, stats
 OF_QUESTION = ["task_id", "question", "further"]  # the columns that a search reads; cards mark them data-text
 OF_REPLY = ["reply", "reasoning", "detail"]
 MAX_REPLY = 100_000  # characters; only a reply that has run away is longer
+MAX_CHOICE = 12  # characters; a longer answer is code
 TOLERANCE = 1e-9  # runs disagree on a task if their mean scores differ by more
 PICTURE = re.compile(r'<img data-picture="([^"]*)"')  # only in markup: in a text, `<` is escaped
 Rows = Sequence[Any]  # of the table, as named tuples
@@ -30,9 +33,7 @@ def table(frame: pd.DataFrame) -> pd.DataFrame:
     `name` and `number` tell runs and settings apart. Within a `task_set`, an id names one task.
     """
     frame = stats.scorable(frame).reset_index(drop=True)
-    texts = (
-        frame.reindex(columns=["extracted", "detail", "rendering", "misread_as"]).astype(object).fillna("")
-    )
+    texts = frame.reindex(columns=["extracted", "detail", "rendering", "misread_as"]).astype("str").fillna("")
     places = frame[["run", "task_id", "category", "setting", "sample", "round", "status", "score", "carried"]]
     rows = places.join([texts, frame.calls]).join(_runs(frame), on="run")
     rows = rows.join(_tasks(frame.run.unique()), on=["run", "task_id"]).fillna({"key": ""})
@@ -46,6 +47,7 @@ def table(frame: pd.DataFrame) -> pd.DataFrame:
         name=name,
         number=pd.factorize(name)[0],
         further=rows.further.fillna(""),
+        choice=rows.extracted.where(rows.extracted.str.len() <= MAX_CHOICE, ""),
         reply=list(map(_said, frame.reply, reasoning != "")),
         reasoning=reasoning,
         detail=detail.mask(rows.misread_as != "", "Misread as " + rows.misread_as + ".\n" + detail),
@@ -108,11 +110,19 @@ def by_task(rows: pd.DataFrame) -> list[Rows]:
 def card(rows: Rows) -> str:
     """A task's samples, each below the version of the task that it was asked. Pictures are only named."""
     versions, seen = collections.defaultdict(list), set[tuple[str, str]]()
+    has_samples, has_rounds = any(row.sample for row in rows), any(row.round for row in rows)
     for row in rows:
         if not row.repeats:
-            versions[row.question, row.key, row.images].append((row, *_requests(row, seen)))
-    has_samples, has_rounds = any(row.sample for row in rows), any(row.round for row in rows)
-    return markup.part("card", versions.values(), has_samples, has_rounds, template="card.html")
+            place = row.sample if has_samples else None, row.round if has_rounds else None
+            opening = _opening(row.number, row.name, row.status, row.score, *place, row.choice)
+            versions[row.question, row.key, row.images].append((row, opening, *_requests(row, seen)))
+    return markup.part("card", versions.values(), template="card.html")
+
+
+@functools.lru_cache(maxsize=4096)
+def _opening(*verdict: Any) -> Markup:
+    """A sample's first line, which most samples share with many others."""
+    return Markup(markup.part("opening", *verdict, template="card.html"))
 
 
 def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tuple[str, ...] | None]:

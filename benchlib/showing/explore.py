@@ -114,21 +114,16 @@ class Explorer:
         self._tiles = [ui.Box([ui.HTML(), button]).add_class("bl-tile") for button in buttons]
         self._grid = ui.Box().add_class("bl-grid")
         steps = {"Previous page": -PAGE, "Previous": -1, "Next": 1, "Next page": PAGE}
+        moves = [_button(text, self.step, by) for text, by in steps.items()]
         lines = [
             [self.left, self.right],
             [*self._defaults, _button("Clear filters", self.clear)],
-            [
-                *(_button(text, self.step, by) for text, by in steps.items()),
-                self.position,
-                self.count,
-                self.jump,
-            ],
+            [*moves, self.position, self.count, self.jump],
         ]
         controls = [ui.Box(line).add_class("bl-line") for line in lines]
         style = ui.HTML(part("style"), layout={"display": "none"})
-        self.widget = ui.VBox([style, *controls, self.message, self._grid, self.view]).add_class(
-            "bl-explorer"
-        )
+        self.widget = ui.VBox([style, *controls, self.message, self._grid, self.view])
+        self.widget.add_class("bl-explorer")
 
     def _open_tile(self, place: int) -> None:
         self.step(place - (self.position.value - 1) % PAGE)
@@ -188,14 +183,9 @@ class Explorer:
         """Show the task at the current position, and the page of the grid that holds it."""
         place, with_b = self.position.value - 1, self.right.value != NO_RUN
         a = self._sides[self.left.value].drop_duplicates("task_id").set_index("task_id")
-        page = (
-            self.outcomes.iloc[place - place % PAGE :]
-            .head(PAGE)
-            .join(a[["question", "images"]], on="task_id")
-        )
-        urls = cards.thumbnails(
-            [names[0] for names in page.images if names], self._table.run.unique().tolist()
-        )
+        page = self.outcomes.iloc[place - place % PAGE :].head(PAGE)
+        page = page.join(a[["question", "images"]], on="task_id")
+        urls = cards.thumbnails([names[0] for names in page.images if names], list(self._table.run.unique()))
         for tile, task in zip(self._tiles, page.itertuples(), strict=False):
             tile.children[0].value = _html(part("tile", task, urls, with_b, task.Index == place))
             tile.children[1].tooltip = f"{task.task_id} · {task.category}"

@@ -49,7 +49,7 @@ def test_it_prints_the_file_the_finding_the_scores_and_the_report_and_each_note_
     done = benchlib_here("run", "v2c", "--out", "run", *flags(concurrency=1))
     assert done.stderr.startswith("Running v2c.ipynb\n")
     finding, _, header, scores, *_, report = done.stdout.splitlines()
-    assert "openai:m scores 100.0%" in finding
+    assert "openai:m scores from 75.0 to 100.0%" in finding
     assert "score (%)" in header and "100.0" in scores
     assert report == "Report: run/report.html"
     notes = bl.frames.manifest("run")["notes"]

@@ -4,6 +4,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from lab import LOWEST_CONTRAST
 from reported import HOSTILE, SECOND, by_color
 
 import benchlib as bl
@@ -12,22 +13,6 @@ from benchlib.showing import pages, summary
 
 pytestmark = pytest.mark.slow
 
-# The lowest contrast (WCAG) between any visible text and what lies behind it.
-CONTRAST = r"""() => {
-  const channels = (color) => color.match(/[\d.]+/g).map(Number);
-  const linear = (value) => value <= 10 ? value / 3294.6 : ((value / 255 + 0.055) / 1.055) ** 2.4;
-  const light = ([r, g, b]) => 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05;
-  const behind = (element) => {
-    const color = channels(getComputedStyle(element).backgroundColor);
-    return color[3] === 0 ? behind(element.parentElement) : color;
-  };
-  const hasText = (element) => [...element.childNodes].some((node) => node.nodeType === 3 && node.data.trim());
-  const texts = [...document.querySelectorAll("body *")].filter((one) => hasText(one) && one.checkVisibility());
-  return Math.min(...texts.map((element) => {
-    const pair = [light(channels(getComputedStyle(element).color)), light(behind(element))];
-    return Math.max(...pair) / Math.min(...pair);
-  }));
-}"""
 OPEN_ALL = "document.querySelectorAll('details').forEach((details) => details.open = true)"
 CODE = (
     '@cache\ndef f(x: int = 0x1F):\n    """Doc."""\n    return f"{x}\\n" or None  # why\nraise ValueError($)'
@@ -56,11 +41,11 @@ def test_the_first_screen_answers_and_all_of_it_is_legible(frame, visit, theme):
 
     tab.evaluate(OPEN_ALL)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 600
-    assert tab.evaluate(CONTRAST) >= 4.5
+    assert tab.locator("body").evaluate_all(LOWEST_CONTRAST)[0] >= 4.5
     assert (tab.evaluate("getComputedStyle(document.body).color") == "rgb(28, 28, 28)") == (theme == "light")
     samples = [part("code", text) for text in (CODE, "<a b='c'>&amp;", r"\a{b}%c")]
     code = pages.write(Path("code"), "Code", "".join(samples))
-    assert visit(code, color_scheme=theme).evaluate(CONTRAST) >= 4.5
+    assert visit(code, color_scheme=theme).locator("body").evaluate_all(LOWEST_CONTRAST)[0] >= 4.5
 
 
 def test_filters_combine_on_one_sample(frame, visit):
@@ -68,9 +53,9 @@ def test_filters_combine_on_one_sample(frame, visit):
     tab.get_by_label("Status").select_option("wrong")
     assert ids(tab) == ["q2", "q3", HOSTILE]
     tab.get_by_label("Run", exact=True).select_option(label="first · look")
-    assert ids(tab) == ["q2"] and tab.locator(".sample:visible").count() == 1
+    assert ids(tab) == ["q2"] and tab.locator(".task .sample:visible").count() == 1
     tab.get_by_label("other replies").check()
-    assert tab.locator(".sample:visible").count() == 2
+    assert tab.locator(".task .sample:visible").count() == 2
 
     tab.get_by_label("Run", exact=True).select_option(label=f"{SECOND} · look")
     tab.get_by_label("Category").select_option(label="plain")
