@@ -49,6 +49,8 @@ def load(
     skipped = selection.names(skip, ["no_picture", "caption", "own_words"], "rung to skip") if skip else []
     rungs, options = import_module(f"{benchmarks.module(benchmark).__name__}.rungs"), given(options)
     ladder: Ladder = rungs.load(data, **options)
+    if not any(task.reference or "tests" in task.hidden for task in ladder.bench):
+        raise BenchlibError("These questions' answers are hidden, so no rung could be scored.")
     found: dict[str, Fact] = {}
 
     def has_facts(task: Task) -> bool:
@@ -83,10 +85,3 @@ def _notes(ladder: Ladder, found: Mapping[str, Fact]) -> list[str]:
         start = f"The facts of {tasks} are" if has_facts else f"The facts as text are missing for {tasks}:"
         notes.append(f"{start} {remark}")
     return notes
-
-
-def with_answers(bench: Benchmark) -> Benchmark:
-    """Refuse questions that cannot be scored."""
-    if all(task.reference is None for task in bench):
-        raise BenchlibError("These questions' answers are hidden, so no rung could be scored.")
-    return bench

@@ -99,7 +99,7 @@ def test_a_rung_that_the_data_cannot_give_is_named(server, shared):
 
 def test_one_line_regroups_the_chart_in_which_the_cap_has_a_part(server):
     source = files.shipped("notebooks", "diagnose.ipynb").read_text()
-    old, new = r'group = \"benchmark\"', r'group = \"category\"'
+    old, new = "group = None", r"group = \"category\""
     assert source.count(old) == 1
     Path("diagnose.ipynb").write_text(source.replace(old, new))
     server.answer = lambda body: completion("Let me think", "length")

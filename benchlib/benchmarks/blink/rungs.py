@@ -6,12 +6,12 @@ from typing import Any
 from benchlib import benchmarks, files
 from benchlib.benchmarks.blink import specialists
 from benchlib.benchmarks.blink.markers import scenes
-from benchlib.benchmarks.diagnosis import Fact, Ladder, with_answers
+from benchlib.benchmarks.diagnosis import Fact, Ladder
 from benchlib.core import NotMeasured, Task
 
 
 def load(data: files.PathLike, **options: Any) -> Ladder:
-    bench = with_answers(benchmarks.load("blink", data, **options))
+    bench = benchmarks.load("blink", data, **options)
     is_available = functools.cache(specialists.available)
 
     def find(task: Task) -> Fact:

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from benchlib import benchmarks, files
-from benchlib.benchmarks.diagnosis import Fact, Ladder, with_answers
+from benchlib.benchmarks.diagnosis import Fact, Ladder
 from benchlib.benchmarks.mcq import interleave
 from benchlib.core import BenchlibError, Task, counted
 
 
 def load(data: files.PathLike, **options: Any) -> Ladder:
-    bench = with_answers(benchmarks.load("mcq", data, **options))
+    bench = benchmarks.load("mcq", data, **options)
     pictured = [task for task in bench if task.images]
     if not pictured:
         raise BenchlibError("None of these questions has an image, so there is no seeing to diagnose.")
