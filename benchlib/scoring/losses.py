@@ -3,6 +3,7 @@
 Rungs are the ways to put one task to a model. Each run on the picture is paired with one on the facts as text.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -45,19 +46,15 @@ def splits(frame: pd.DataFrame) -> list[Split]:
     frame = frames.without_texts(frame)
     if "round" in frame:
         frame = frame[frame["round"] == 0]  # later rounds have had feedback, which the facts have not
-    found = []
-    for names, shown in _entries(frame, PICTURE):
+    found, pictured = [], frame[frame.experiment.isin(PICTURE)]
+    for names, shown in stats.grouped(pictured, stats.keys(pictured)):
         own = frame.merge(shown.filter(["benchmark", "model"]).head(1))
         blind = own[own.experiment.isin(NO_PICTURE)].merge(shown.filter(["model", "data"]).head(1))
+        facts = own[own.experiment.isin(FACTS)]
         alone = Split(names, shown, blind, pd.DataFrame(), [], shown.score.isna().mean())
-        paired = [_pair(alone, told) for _, told in _entries(own, FACTS)]
+        paired = [_pair(alone, told) for _, told in stats.grouped(facts, stats.keys(facts))]
         found.append(min([alone, *paired], key=lambda split: (-len(split.tasks), len(split.differing))))
     return found
-
-
-def _entries(frame: pd.DataFrame, rung: tuple[str, ...]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
-    rows = frame[frame.experiment.isin(rung)]
-    return list(stats.grouped(rows, stats.keys(rows)))
 
 
 def _pair(split: Split, told: pd.DataFrame) -> Split:
@@ -88,13 +85,10 @@ def _rung(rows: pd.DataFrame, name: str) -> pd.DataFrame:
     # A reply that gave a wrong answer before the cap ended it would have been wrong without the cap.
     was_cut = (status == Status.TRUNCATED) | ((status != Status.WRONG) & cut_short.isin([True]))
     is_greedy = _conditions(rows).get("temperature") == 0  # such samples repeat one another
-    columns = {
-        name: tasks.score,
-        f"{name}_cut": ((1 - rows.score) * was_cut).groupby(rows.task_id).mean(),
-        f"{name}_n": tasks.samples.clip(upper=1) if is_greedy else tasks.samples,
-        f"{name}_open": tasks.at_most - tasks.at_least,
-    }
-    return pd.DataFrame(columns)
+    samples = tasks.samples.clip(upper=1) if is_greedy else tasks.samples
+    lost = ((1 - rows.score) * was_cut).groupby(rows.task_id).mean()
+    columns = {"": tasks.score, "_cut": lost, "_n": samples, "_open": tasks.at_most - tasks.at_least}
+    return pd.DataFrame(columns).add_prefix(name)
 
 
 def parts(tasks: pd.DataFrame) -> pd.DataFrame:
@@ -103,10 +97,8 @@ def parts(tasks: pd.DataFrame) -> pd.DataFrame:
     picture_cut, facts_cut = tasks.get("picture_cut", 0), tasks.get("facts_cut", 0)
     wrong_with_picture, wrong_with_facts = 1 - picture - picture_cut, 1 - facts - facts_cut
     seeing = wrong_with_picture * facts - picture * wrong_with_facts
-    cut_off = picture_cut * facts + facts_cut * (1 - picture)
-    return pd.DataFrame(
-        {"solved": picture, "seeing": seeing, "reasoning": wrong_with_facts, "cut off": cut_off}
-    )
+    cut = picture_cut * facts + facts_cut * (1 - picture)
+    return pd.DataFrame({"solved": picture, "seeing": seeing, "reasoning": wrong_with_facts, "cut off": cut})
 
 
 def shares(tasks: pd.DataFrame) -> dict[str, Estimate]:
@@ -127,16 +119,6 @@ def larger(split: Split) -> str | None:
     if low <= 0 <= high or abs(gap) <= split.margin + stats.interval(points["cut off"], *units)[0] / 2:
         return None
     return "seeing" if gap > 0 else "reasoning"
-
-
-def _measured(frame: pd.DataFrame) -> list[Split]:
-    found = splits(frame)
-    if all(split.tasks.empty for split in found):
-        raise BenchlibError(
-            f"No model has a task that was measured both from the picture ({', '.join(PICTURE)}) and from the "
-            f"facts as text ({', '.join(FACTS)}). The experiments here are {first_few(frame.experiment.unique())}."
-        )
-    return found
 
 
 def can_split(frame: pd.DataFrame) -> bool:
@@ -174,20 +156,26 @@ def losses(frame: pd.DataFrame, by: stats.Columns = (), solved: bool = False) ->
             tasks = split.tasks[split.tasks.index.isin(rows.task_id)]
             for cause, (share, low, high) in shares(tasks).items():
                 estimate = {"cause": cause, "share": share, "low": low, "high": high, "tasks": len(tasks)}
-                found.append(split.names | place | estimate | {"cautions": _cautions(split)})
+                found.append(split.names | place | estimate | {"cautions": " ".join(_cautions(split))})
     table = pd.DataFrame(found)
     return table if solved else table[table.cause != "solved"].reset_index(drop=True)
 
 
-def _cautions(split: Split) -> str:
-    lines, asked = [], split.rows.task_id.nunique()
-    if split.differing:
-        lines.append(
-            f"The rungs differ in {', '.join(split.differing)}, so their gap is not all from seeing."
+def _measured(frame: pd.DataFrame) -> list[Split]:
+    found = splits(frame)
+    if all(split.tasks.empty for split in found):
+        raise BenchlibError(
+            f"No model has a task that was measured both from the picture ({', '.join(PICTURE)}) and from the "
+            f"facts as text ({', '.join(FACTS)}). The experiments here are {first_few(frame.experiment.unique())}."
         )
-    if len(split.tasks) < asked:
-        lines.append(f"Only the {len(split.tasks):,} of {asked:,} tasks that both rungs have measured count.")
-    return " ".join(lines)
+    return found
+
+
+def _cautions(split: Split) -> Iterator[str]:
+    if split.differing:
+        yield f"The rungs differ in {', '.join(split.differing)}, so their gap is not all from seeing."
+    if len(split.tasks) < (asked := split.rows.task_id.nunique()):
+        yield f"Only the {len(split.tasks):,} of {asked:,} tasks that both rungs have measured count."
 
 
 def blame(frame: pd.DataFrame) -> pd.DataFrame:
@@ -204,12 +192,9 @@ def blame(frame: pd.DataFrame) -> pd.DataFrame:
         >>> blame(once).verdict.item(), blame(pd.concat([once] * 6)).verdict.item()
         ('undecided', 'seeing')
     """
-    tables = []
-    for split in _measured(frame):
-        if len(split.tasks):
-            table = split.tasks.assign(**split.names, verdict=verdicts(split.tasks)).reset_index()
-            tables.append(table[[*split.names, "task_id", "category", "picture", "facts", "verdict"]])
-    return pd.concat(tables, ignore_index=True)
+    found = [split for split in _measured(frame) if len(split.tasks)]
+    table = pd.concat(split.tasks.assign(**split.names, verdict=verdicts(split.tasks)) for split in found)
+    return table.reset_index()[[*found[0].names, "task_id", "category", "picture", "facts", "verdict"]]
 
 
 def verdicts(tasks: pd.DataFrame) -> np.ndarray:
@@ -222,9 +207,8 @@ def verdicts(tasks: pd.DataFrame) -> np.ndarray:
     samples, passes = tasks.picture_n + tasks.facts_n, picture_passes + facts_passes
     p_seeing = hypergeom.sf(facts_passes - 1, samples, passes, tasks.facts_n).clip(0, 1)
     # How often would a task that passes half of the time pass this seldom?
-    p_reasoning = binom.cdf(
-        facts_passes + (tasks.get("facts_cut", 0) * tasks.facts_n).round(), tasks.facts_n, 0.5
-    )
+    facts_cut = (tasks.get("facts_cut", 0) * tasks.facts_n).round()
+    p_reasoning = binom.cdf(facts_passes + facts_cut, tasks.facts_n, 0.5)
     conditions = {
         "solved": tasks.picture == 1,
         "seeing": false_discovery_control(p_seeing) <= pairs.LEVEL,
