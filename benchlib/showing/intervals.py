@@ -39,8 +39,8 @@ def intervals(ax: Axes, table: pd.DataFrame) -> Axes:
     """
     lying = isinstance(ax.yaxis.get_units(), UnitData)
     groups, values = (ax.yaxis, ax.xaxis) if lying else (ax.xaxis, ax.yaxis)
-    value, title = values.get_label_text(), (drawn := ax.get_legend()) and drawn.get_title().get_text()
-    hue = title if title in table else None
+    value, drawn = values.get_label_text(), ax.get_legend()
+    hue = title if drawn and (title := drawn.get_title().get_text()) in table else None
     try:
         rows = _marked(ax, _placed(ax, table, groups, value, hue), value, lying)
     except BenchlibError:
@@ -73,7 +73,7 @@ def _placed(ax: Axes, table: pd.DataFrame, groups: Axis, value: str, hue: str | 
     keys = list(dict.fromkeys([group, hue or group]))
     if table[keys].isna().any(axis=None) or (hue and table[hue].astype(str).str.match("_|$").any()):
         raise BenchlibError(
-            f"seaborn omits a {' or '.join(keys)} that is missing, and a legend one that is empty or starts with _. Rename it first."
+            f"seaborn omits a {' or '.join(keys)} that is missing, and its legend a name like '' or '_a'. Rename it."
         )
     if table.duplicated(keys).any():
         apart = next(
@@ -173,7 +173,7 @@ def _name(ax: Axes, groups: Axis, rows: pd.DataFrame, lying: bool) -> None:
         wrapped(label.get_text() + counts.get(tick, "")) for tick, label in enumerate(groups.get_ticklabels())
     ]
     groups.set_ticks(range(len(names)), names, size=8)
-    (ax.set_ylim if lying else ax.set_xlim)(sorted([-0.5, len(names) - 0.5], reverse=lying))
+    (ax.set_ylim if lying else ax.set_xlim)(*sorted([-0.5, len(names) - 0.5], reverse=lying))
     figure = ax.get_figure(root=True)
     if (
         lying

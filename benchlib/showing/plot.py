@@ -32,7 +32,8 @@ def theme() -> None:
     plt.rc("grid", color="#e6e6e6")
     plt.rc("lines", linewidth=1.2, markersize=5)
     plt.rc("savefig", bbox="tight")
-    plt.rc(("pdf", "ps"), fonttype=42)
+    plt.rc("pdf", fonttype=42)
+    plt.rc("ps", fonttype=42)
 
 
 def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes | None = None) -> Axes:
@@ -56,7 +57,8 @@ def plot_leaderboard(table: pd.DataFrame, title: str = "", ax: Axes | None = Non
 
 def plot_differences(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw a table from `paired` or `effects` as sorted bars with intervals."""
-    side = table.iloc[:, list(table).index("baseline") - 1].astype(str)  # the values that are compared
+    compared = table.iloc[:, list(table).index("baseline") - 1]
+    side = (f"{compared.name} " if pd.api.types.is_numeric_dtype(compared) else "") + compared.astype(str)
     table = table.assign(entry=sentences.names(table, "baseline") if len(table) > 1 else side)
     ax = _bars(table.sort_values("difference", ascending=False, kind="stable"), "difference", ax)
     first = side.iloc[0] if side.nunique() == 1 else "Each"

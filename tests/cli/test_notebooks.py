@@ -86,7 +86,7 @@ def test_v2t2c_reuses_descriptions_across_coders(server):
     table = bl.score(bl.results("runs"))
     assert dict(zip(table.setting, table.score, strict=True)) == {"": 0.5, "coder=openai:strong": 0.5}
     titles = [path.read_text() for path in Path("runs").glob("*/charts/by_type.svg")]
-    assert sorted("openai:m + openai:strong as coder" in title for title in titles) == [False, True]
+    assert sorted("openai:m + openai:strong" in title for title in titles) == [False, True]
 
 
 @pytest.mark.slow

@@ -51,7 +51,7 @@ def test_the_baselines_stand_beside_the_score_and_cost_no_request(server):
     shortcuts = table.model[table.kind == "shortcut, not a model"]
     assert list(shortcuts) == ["baseline:lower", "baseline:darker", "baseline:unmoved"]
     drawn = Path("run/charts/baselines.svg").read_text()
-    assert "baseline:patches" in drawn and "published" not in drawn
+    assert "patches (n=8)" in drawn and "published" not in drawn
 
 
 @pytest.mark.slow

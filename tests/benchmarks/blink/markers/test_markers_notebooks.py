@@ -75,7 +75,7 @@ def test_the_finding_s_intervals_are_corrected_as_its_verdicts_are(server):
     benchlib_here("run", "marker_color", *settings)
     assert bl.compare.paired(bl.results("run"), "color", "red").set_index("color").high["gray"] < 0
     finding = Path("run/finding.txt").read_text()
-    assert "blue −100 (" in finding and "gray" not in finding and "1 of 3 intervals" in finding
+    assert "blue markers −100 (" in finding and "gray" not in finding and "1 of 3 intervals" in finding
     gray = pd.read_csv("run/tables/differences.csv").set_index("color").loc["gray"]
     assert gray.low < 0 < gray.high and not gray.real
 
