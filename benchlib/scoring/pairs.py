@@ -166,20 +166,16 @@ def paired(
     rows = rows.dropna(subset=between)
     if not (rows[between] == baseline).any():
         raise unknown(between, baseline, map(repr, rows[between].unique().tolist()))
-    if "run" in rows:
-        labels.check_recipes(rows.run.unique())
-        if "data" in rows and "data" not in [between, *by]:
-            rows["data"] = rows["data"].replace(labels.same_data(rows))
+    labels.check_recipes(set(frame.get("run", ())))
+    if "run" in rows and "data" in rows and "data" not in [between, *by]:
+        rows["data"] = rows["data"].replace(labels.same_data(rows))
     if "setting" in rows and between != "setting":  # `color=red, radius=5` without `color` is `radius=5`
         argument = rf"(^|, ){re.escape(between)}=.*?(?=, \w+=|$)"
         rows["setting"] = rows.setting.str.replace(argument, "", regex=True).str.strip(", ")
 
     keys = [name for name in dict.fromkeys([*stats.keys(rows), *by]) if name not in (between, "run")]
-    if (
-        "run" in rows
-        and between != "run"
-        and rows.groupby([*keys, between], dropna=False).run.nunique().max() > 1
-    ):
+    can_mix = "run" in rows and between != "run"
+    if can_mix and rows.groupby([*keys, between], dropna=False).run.nunique().max() > 1:
         keys.append("run")  # a side would mix runs
     sides = list(_sides(rows, between, baseline, keys, by))
     tests = len(sides) if together else 1
@@ -264,6 +260,7 @@ def ranges(frame: pd.DataFrame, between: str) -> pd.DataFrame:
         their `range`, the range that `noise` gives on average, the one that it exceeds once in twenty times
         (`noise_high`), and the `worst_case`, in which each task counts with its lowest score.
     """
+    labels.check_recipes(set(frame.get("run", ())))
     models = stats.grouped(stats.tidy(frame, ["model", between]), ["model"])
     columns = ["model", "lowest", "highest", "range", "noise", "noise_high", "worst_case", "tasks"]
     return pd.DataFrame([model | _range(rows, between) for model, rows in models], columns=columns).round(12)
@@ -303,6 +300,7 @@ def swaps(frame: pd.DataFrame, between: str) -> pd.DataFrame:
         and the settings that give them. The pair swaps `in_scores` if these differ in sign, and `really` if each
         model leads somewhere by more than an interval that allows for all pairs and settings.
     """
+    labels.check_recipes(set(frame.get("run", ())))
     rows = stats.tidy(frame, ["model", between])
     tasks = {place: stats.per_task(own) for place, own in rows.groupby(["model", between], sort=False)}
     pairs, settings = list(itertools.combinations(rows.model.unique(), 2)), rows[between].unique()
