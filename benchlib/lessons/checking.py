@@ -44,7 +44,7 @@ def check(
     except NotYet as error:
         fault, _, hint = str(error).partition("\nHint: ")
     except Exception as error:
-        cells = {code.co_filename for code in own_code}
+        cells = {code.co_filename for code in own_code if "benchlib/lessons" not in code.co_filename}
         lines = [frame.line for frame in traceback.extract_tb(error.__traceback__) if frame.filename in cells]
         fault = "\nAt: ".join([f"{call} raised {type(error).__name__}: {error}", *filter(None, lines[-1:])])
     else:

@@ -1,4 +1,4 @@
-"""Solutions unlike the shipped ones: for each, the lesson and its exercises' cells."""
+"""Solutions unlike the shipped ones: for each lesson, sets of cells for its exercises."""
 
 RUNS_WITH_PANDAS = """
 def starts(values):
@@ -27,6 +27,8 @@ near_misses = {
 inputs = [("cocoa", 1), ("cocoa", 2), ("tt", 3)]
 """
 GRID_RULE = """
+import numpy as np
+
 def solution(grid):
     grid.reverse()  # changes its input
     return list(np.array(grid).max(axis=1))  # NumPy's integers
@@ -81,12 +83,14 @@ WITH_LOOPS = {
     "steady": "def strict_score(scores):\n    return sum(min(row) for row in scores.values) / len(scores)",
 }
 OTHER_WAYS = {
-    "pandas and a helper": ("1_start_here", {"be-the-model": RUNS_WITH_PANDAS}),
-    "numpy": ("2_pass_at_k", WITH_NUMPY),
-    "scipy": ("3_is_it_real", WITH_SCIPY),
-    "changing the input": ("4_seeing_or_coding", IN_PLACE),
-    "loops": ("5_markers", WITH_LOOPS),
-    "a rule on words": ("6_your_own", {"rule": WORD_RULE, "inputs": WORD_INPUTS, "look-twice": IMAGE_FIRST}),
-    "a rule on grids": ("6_your_own", {"rule": GRID_RULE, "inputs": GRID_INPUTS}),
-    "annotations, floats and a default": ("6_your_own", {"rule": FLOAT_RULE, "inputs": FLOAT_INPUTS}),
+    "1_start_here": [{"be-the-model": RUNS_WITH_PANDAS}],
+    "2_pass_at_k": [WITH_NUMPY],
+    "3_is_it_real": [WITH_SCIPY],
+    "4_seeing_or_coding": [IN_PLACE],
+    "5_markers": [WITH_LOOPS],
+    "6_your_own": [
+        {"rule": WORD_RULE, "inputs": WORD_INPUTS, "look-twice": IMAGE_FIRST},
+        {"rule": GRID_RULE, "inputs": GRID_INPUTS},
+        {"rule": FLOAT_RULE, "inputs": FLOAT_INPUTS},
+    ],
 }

@@ -1,4 +1,4 @@
-"""Every lesson is executed once: as solved, and then with each exercise blank and with a typical mistake."""
+"""Every lesson has one kernel: as solved, with each exercise blank and wrong, and solved in other ways."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 import nbformat
 import papermill
 import pytest
-from commands import benchlib
+from commands import benchlib, benchlib_here
 from nbformat.v4 import new_code_cell
 from other_ways import OTHER_WAYS
 
@@ -151,6 +151,7 @@ def test_a_lesson_runs_and_its_checks_advise(name):
 
     claims = [*CLAIMS[name], "'torch' not in __import__('sys').modules"]
     lesson.cells += [new_code_cell(f"assert {claim}") for claim in claims]
+    solved = {cell.id: cell.source for cell in lesson.cells if cell.cell_type == "code"}
     for exercise, blank, check in zip(exercises, tagged(student, "exercise"), checks, strict=True):
         right, wrong, _ = MISTAKES[name][exercise.id]
         for form, source in {"blank": blank.source, "wrong": exercise.source.replace(right, wrong)}.items():
@@ -159,6 +160,9 @@ def test_a_lesson_runs_and_its_checks_advise(name):
             )
             lesson.cells += [new_code_cell(source), failing]
         lesson.cells.append(new_code_cell(exercise.source))
+    for way in OTHER_WAYS[name]:
+        assert set(way) <= set(solved)
+        lesson.cells += map(new_code_cell, ["%reset -f", *(solved | way).values()])
     before = shipped_files()
     cells = execute(lesson)
 
@@ -172,32 +176,20 @@ def test_a_lesson_runs_and_its_checks_advise(name):
     assert set(os.listdir()) <= {"cache", "done.ipynb"}
 
 
-@pytest.mark.slow
-def test_init_gives_a_student_a_lesson_that_stops_at_the_first_exercise():
-    benchlib("init", "class")
+def test_init_gives_each_lesson_blank_and_solved():
+    benchlib_here("init", "class")
     for name, path in LESSONS.items():
         assert Path("class/lessons", f"{name}.ipynb").read_bytes() == lessons.student(path.read_bytes())
         assert Path("class/lessons/solutions", f"{name}.ipynb").read_bytes() == path.read_bytes()
-    done = benchlib("run", "class/lessons/2_pass_at_k.ipynb", fails=True)
-    assert "Not solved yet" in done.stderr and "Count the picks" in done.stderr
 
 
 @pytest.mark.slow
 def test_a_course_for_students_holds_no_solution_and_runs_their_own_file(monkeypatch):
-    benchlib("init", "class", "--students")
+    benchlib_here("init", "class", "--students")
     assert not any("SOLUTION" in path.read_text() for path in Path("class").rglob("*.ipynb"))
     monkeypatch.chdir("class")
-    assert "Not solved yet" in benchlib("run", "lessons/2_pass_at_k", fails=True).stderr
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("name", "cells"), OTHER_WAYS.values(), ids=OTHER_WAYS)
-def test_a_lesson_can_be_solved_in_other_ways(name, cells):
-    lesson = nbformat.read(LESSONS[name], 4)
-    for cell in lesson.cells:
-        cell.source = cells.get(cell.id, cell.source)
-    lesson.cells += [new_code_cell(f"assert {claim}") for claim in CLAIMS[name]]
-    assert set(cells) <= set(execute(lesson))
+    done = benchlib("run", "lessons/2_pass_at_k", fails=True)
+    assert "Not solved yet" in done.stderr and "Count the picks" in done.stderr
 
 
 @pytest.mark.slow
