@@ -198,7 +198,7 @@ def test_lesson_3_on_the_published_replies(shared):
     [counting] = [cell for cell in lesson.cells if cell.id == "disagree"]
     counting.source = counting.source.replace("int(", "(")  # NumPy's integers, as learners leave them
     top = "max(bl.plot.scores(board).get_yticklabels(), key=lambda label: label.get_window_extent().y0)"
-    lesson.cells.append(new_code_cell(f"assert {top}.get_text().startswith('GPT4o ')"))
+    lesson.cells.append(new_code_cell(f"assert {top}.get_text().split()[0] == 'GPT4o'"))
     lesson.cells.append(
         new_code_cell("assert (round(board.score.max(), 3), board.left_out.iloc[0]) == (0.606, 2)")
     )
