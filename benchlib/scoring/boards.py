@@ -52,14 +52,17 @@ def board(title: str, manifests: Mapping[str, Manifest]) -> Board:
     """The board of these runs, which are given by folder, the oldest first."""
     frame, items = stats.scorable(frames.results(*manifests)), labels.items(manifests)
     frame = frame.drop(columns=["entry", "contest", "item"], errors="ignore")  # a tag may have such a name
-    entries = frame[["run", "setting", "model"]].drop_duplicates(["run", "setting"])
+    found = [
+        (run, setting, about["model"]) for run, about in manifests.items() for setting in about["settings"]
+    ]
+    entries = pd.DataFrame(found, columns=["run", "setting", "model"])
     entries["contest"] = entries.run.map(labels.contests(manifests, items))
     names = entries.model
     if entries.contest.nunique() > 1:
         names = labels.extended(names, entries.contest)
     for _, own in labels.extended(names, entries.setting).groupby(entries.setting):
         entries.loc[own.index, "entry"] = labels.told_apart(own.set_axis(entries.run[own.index])).to_numpy()
-    return Board(title, frame.merge(entries).merge(items), manifests)
+    return Board(title, entries.merge(frame).merge(items), manifests)
 
 
 def _on_usual_tasks(scores: pd.DataFrame) -> pd.DataFrame:

@@ -64,7 +64,7 @@ def of_study(table: pd.DataFrame) -> str:
     baselines = table.set_index(["benchmark", "entry"]).loc[
         list(zip(gaps.benchmark, gaps.baseline, strict=True))
     ]
-    names = baselines.name if set(gaps.model) == set(baselines.model) else baselines.model
+    names = baselines.name if set(gaps.model) & set(baselines.model) else baselines.model
     called = gaps.name + " in " + gaps.contest + " on " + gaps.benchmark + ","
     return of_effects(gaps.assign(baseline=names.to_numpy()), called)
 

@@ -80,7 +80,7 @@ def test_the_best_is_marked_and_an_earlier_comparison_is_cleared_away():
     lines = Path("out/tables/blink-val-by-category.md").read_text().splitlines()
     header, _, *rows = [line.strip("| ").split(" | ") for line in lines]
     table = pd.DataFrame(rows, columns=header).set_index("BLINK val").loc[["a", "b", "c", "partial"]]
-    assert table.Counting.tolist() == ["**75.0**", "**75.0**", "25.0", "100.0"]  # from 1 task of 4
+    assert table.Counting.tolist() == ["**75**", "**75**", "25", "100"]  # from 1 task of 4
     assert table.Jigsaw.str.startswith("**").tolist() == [False, False, False, True]
     assert table["not measured"].tolist() == ["0", "0", "0", "7"]
     report = Path("out/report.html").read_text()
@@ -88,4 +88,6 @@ def test_the_best_is_marked_and_an_earlier_comparison_is_cleared_away():
     assert not Path("out/earlier.txt").exists()
 
     benchlib("run", "radar", *flags(runs="runs"), "--out", "radar")
-    assert "Human" in Path("radar/charts/radar.svg").read_text()
+    radar = Path("radar/charts/radar.svg").read_text()
+    assert "Jigsaw" in radar
+    assert "Human" not in radar  # people answered other questions

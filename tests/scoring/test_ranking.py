@@ -106,9 +106,9 @@ def test_baseline_and_versus_name_a_model_or_an_entry():
 
 def test_the_settings_of_a_lone_model_are_set_against_its_first():
     bench = bl.benchmarks.blink.build(questions(), {"data": "own", "official": False})
-    bl.run(lambda task, ask, say: say, bench, "baseline:random", vary={"say": ["A", "B"]})
+    bl.run(lambda task, ask, say: say, bench, "baseline:random", vary={"say": ["B", "A"]})
     study = compare.study(compare.boards("runs"))
-    assert study.set_index("setting").difference.dropna().to_dict() == {"say=B": -1}
+    assert study.set_index("setting").difference.dropna().to_dict() == {"say=A": 1}
 
 
 def test_a_lone_run_with_hidden_answers_has_no_rank():
