@@ -43,7 +43,8 @@ def methods(board: Board) -> str:
 
 def _set_up(board: Board) -> Iterator[str]:
     """Each fact is said once, with the entries of which it is true."""
-    entries_by_fact, facts_by_entries = collections.defaultdict(list), collections.defaultdict(list)
+    entries_by_fact: dict[str, list[str]] = collections.defaultdict(list)
+    facts_by_entries = collections.defaultdict(list)
     for run, own in board.entries.groupby("run", sort=False):
         for fact in _facts(str(run), board.manifests[str(run)], own.index[0]):
             entries_by_fact[fact] += list(own.index)
