@@ -50,7 +50,7 @@ def write(folder: Path, title: str, body: str, frame: pd.DataFrame | None = None
     tasks = list(_tasks(table))
     names = (name for task in tasks for name in cards.PICTURE.findall(task.card.markup))
     urls = cards.thumbnails(names, list(table.run.unique()))
-    pages, links = _pages(tasks, urls), {}
+    pages, links = _pages(tasks, urls), dict[str, str]()
     if len(pages) > 1:
         unused = (name for name in map(FURTHER.format, itertools.count(1)) if not (folder / name).exists())
         for page, name in zip(pages, unused, strict=False):

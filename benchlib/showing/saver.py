@@ -53,6 +53,8 @@ def saver(where: pd.DataFrame | files.PathLike, owner: str | None = None) -> Cal
     def save(name: str, thing: Any, bold: pd.DataFrame | None = None) -> Html | None:
         name = files.distinct_slug(name)
         if isinstance(thing, pd.DataFrame):
+            if "run" in thing and pd.api.types.is_string_dtype(thing["run"]):
+                thing = thing.assign(run=thing["run"].map(files.portable, na_action="ignore"))
             keep(f"tables/{name}", csv=csv(thing), md=markdown(thing, bold), tex=latex(thing, bold))
             return tables.table(thing, bold, MAX_ROWS)
         if isinstance(thing, str):

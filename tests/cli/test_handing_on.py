@@ -35,6 +35,7 @@ def test_a_run_and_its_grading_hold_no_path_and_the_run_resumes(home, server, da
         bench = bl.load("humaneval-v", data.format(home), limit=1)
         bl.run(lambda task, ask: ask(task.id), bench, "openai:m", out=home / "study/run")
     assert len(server.requests) == 1
+    bl.saver(home / "study")("by_run", bl.score(bl.results(home / "study"), by="run"))
     benchlib_here("grade", home / "study/run", "--out", home / "study/graded")
     assert leaks(home / "study", home) == []
 

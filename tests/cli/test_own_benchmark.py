@@ -47,14 +47,20 @@ def test_it_is_exported_as_tables_but_has_no_authors_format(own_run):
 
     refused = benchlib_here("export", own_run, "--format", "upstream", "--out", "up", fails=True)
     [line] = refused.stderr.splitlines()
-    assert "sums <mine> is not one of benchlib's benchmarks, so it has no upstream format" in line
+    assert "sums <mine> has no upstream format" in line
     assert not Path("up").exists()
 
 
 @pytest.mark.slow
 def test_its_notebook_runs_and_is_reported():
     parameters = "limit: int = 2\nout: str | None = None"
-    notebook("own.ipynb", OWN, "bl.show.summary(frame)", "print('<b>plain')", parameters=parameters)
+    notebook(
+        "own.ipynb",
+        OWN,
+        "bl.show.table(bl.show.scores(bl.score(frame)))",
+        "print('<b>plain')",
+        parameters=parameters,
+    )
     assert "25.0" in benchlib("run", "own.ipynb", *flags(limit=4)).stdout
     [report] = Path("runs").glob("own-*/report.html")
     page = report.read_text()

@@ -26,7 +26,7 @@ def test_the_example_in_the_manual():
     exec(code, names)
     assert names["frame"].score.tolist() == [0, 0, 1, 0]
     assert names["again"].score.tolist() == [0, 0, 1, 0]
-    assert "as sent" in bl.show.failures(names["frame"]).markup
+    assert "data:image" in bl.show.failures(names["frame"]).markup
     [board] = bl.compare.boards("runs")
     assert bl.compare.leaderboard(board).score.tolist() == [0.25]
     assert bl.explore.Explorer(names["frame"]).tasks == list(names["frame"].task_id)
@@ -39,7 +39,7 @@ def test_replies_are_graded_again_by_another_grader():
     assert frame.score.tolist() == [1, 1, 1]
     assert contents(Path("run")) == before
     assert bl.calls("again").reply.tolist() == bl.calls("run").reply.tolist()
-    assert "100.0" in bl.show.summary(frame).markup
+    assert "100.0" in bl.show.finding(frame).markup
 
 
 def test_replies_to_tasks_that_are_gone_are_counted():
