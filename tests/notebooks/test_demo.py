@@ -36,10 +36,12 @@ def needs_red(body):
 
 def test_the_demo_opens_with_both_losses_and_links_its_reports(server):
     server.answer = needs_red
-    seeing, style = benchlib_here("demo", "--model", "openai:m", "--seed", 1).stdout.strip().split("\n")[:2]
+    done = benchlib_here("demo", "--model", "openai:m", "--seed", 1)
+    seeing, style = done.stdout.strip().split("\n")[:2]
     assert "openai:m loses 100 of 100 points to seeing (95% interval" in seeing
     assert style.startswith("The marker's style costs it 100 points (95% interval")
     assert "interval -" not in seeing + style
+    assert done.stdout.count("not comparable with published") == 1 and "token cap" not in done.stdout
     assert set(bl.results("runs/demo").experiment) == {"v2c", "v2t2c", "gt_t2c", "picture", "facts"}
     links = re.findall(r'href="(\w+/report.html)"', Path("runs/demo/report.html").read_text())
     assert len(links) == 5 and all(Path("runs/demo", link).is_file() for link in links)

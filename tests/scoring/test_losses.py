@@ -187,9 +187,9 @@ def test_stored_runs_that_differ_get_a_caution():
 
 
 @pytest.mark.parametrize(("answer", "warns"), [("yes", False), ("ye", True)])
-def test_a_run_blames_the_cap_only_for_failures(answer, warns):
+def test_a_run_blames_the_cap_only_for_failures(answer, warns, caplog):
     frame = run("picture", bl.Reply(answer, finish="length"))
-    assert any("token cap" in note for note in bl.frames.manifest(frame.run[0])["notes"]) == warns
+    assert ("token cap" in caplog.text) == ("token cap" in bl.show.cautions(frame).markup) == warns
 
 
 def test_the_most_similar_run_is_the_partner():
