@@ -52,8 +52,9 @@ def test_it_prints_the_file_the_finding_the_scores_and_the_report_and_each_note_
     assert "openai:m scores from 75.0 to 100.0%" in finding
     assert "score (%)" in header and "100.0" in scores
     assert report == "Report: run/report.html"
-    notes = bl.frames.manifest("run")["notes"]
-    assert notes and all((done.stdout + done.stderr).count(note) == 1 for note in notes)
+    assert bl.frames.manifest("run")["notes"] == []  # the rows tell of the failure
+    assert (done.stdout + done.stderr).count("do not count as wrong") == 1
+    assert done.stdout.count("75.0 to 100.0") == 1
 
 
 @pytest.mark.slow

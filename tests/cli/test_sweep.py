@@ -74,9 +74,7 @@ def test_a_failed_job_stops_no_other_and_only_the_missing_is_done_again(server):
     write("  model: [openai:gone, openai:flaky, openai:m]")
     first = benchlib_here("sweep", "s.yaml", fails=True)
     assert "1 of 3 jobs failed. tiny model=openai:gone" in first.stderr
-    assert (
-        "tiny model=openai:flaky (1 of 4 results not measured); its score lacks 1 of 4 tasks" in first.stdout
-    )
+    assert "tiny model=openai:flaky (1 of 4 results not measured)" in first.stdout
     whole = next(Path("out").glob("tiny-openai-m-*"))
     before = (whole / "grades.jsonl").read_bytes()
 
