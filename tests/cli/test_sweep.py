@@ -1,5 +1,6 @@
 """`benchlib sweep` with real kernels, a loopback server and a real Dask cluster."""
 
+import itertools
 import json
 import os
 import threading
@@ -171,7 +172,7 @@ def test_a_kernel_on_a_cluster_gets_the_workers_cores(server, tmp_path, monkeypa
 
 @pytest.mark.slow
 def test_a_blocked_account_is_told_at_once_and_fails_only_its_own_jobs(server, tmp_path):
-    release = threading.Event()
+    release, arrivals = threading.Event(), itertools.count()
 
     def answer(body):
         if body["model"] == "m":
@@ -180,9 +181,8 @@ def test_a_blocked_account_is_told_at_once_and_fails_only_its_own_jobs(server, t
             said = completion(right(body))
             said.body["usage"]["completion_tokens_details"] = {"reasoning_tokens": 5}
             return said
-        if prompt_of(body) == "Say 0":
+        if next(arrivals) == 0:  # the first stays in flight
             return release.wait(300) and right(body)
-        until(lambda: asked(server)["blocked", "Say 0"])
         return Response({"error": "Your account has been suspended."}, 403)
 
     server.answer = answer
