@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,9 @@ def own_world(tmp_path, monkeypatch):
     monkeypatch.setenv("BENCHLIB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("BENCHLIB_BACKOFF", "0.01")
     monkeypatch.chdir(tmp_path)
+    yield
+    if "matplotlib.pyplot" in sys.modules:  # or the next test would draw on this one's figure
+        sys.modules["matplotlib.pyplot"].close("all")
 
 
 @pytest.fixture

@@ -311,9 +311,9 @@ class Player:
     def _warnings(self) -> Iterator[str]:
         """What makes the run's score mean less than it seems to."""
         rows = [row for row in self.records.rows if not row["carried"]]
-        cut = sum(row["status"] == Status.TRUNCATED for row in rows)  # reports and commands count these too
+        cut = sum(row["finish"] == "length" and row["score"] == 0 for row in rows)  # reports count these too
         if cut > len(rows) / 10 and self.plan.model and not progress.in_kernel():
-            progress.say(f"{cut} of {len(rows)} samples hit the token cap. Raise max_tokens.")
+            progress.say(f"{cut} of {len(rows)} samples hit the token cap and failed. Raise max_tokens.")
         cut = sum(row["cut_short"] and row["finish"] != "length" and row["score"] == 0 for row in rows)
         if cut > len(rows) / 10:
             yield f"{cut} of {len(rows)} samples failed after an earlier request hit the token cap."

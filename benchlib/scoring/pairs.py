@@ -166,7 +166,6 @@ def paired(
     rows = rows.dropna(subset=between)
     if not (rows[between] == baseline).any():
         raise unknown(between, baseline, map(repr, rows[between].unique().tolist()))
-    labels.check_recipes(set(frame.get("run", ())))
     if "run" in rows and "data" in rows and "data" not in [between, *by]:
         rows["data"] = rows["data"].replace(labels.same_data(rows))
     if "setting" in rows and between != "setting":  # `color=red, radius=5` without `color` is `radius=5`
@@ -204,6 +203,7 @@ def _sides(
             if name == "run" and len(base) and not same.any():
                 raise BenchlibError(f"Several runs have {between} {baseline!r}: keep one as the baseline.")
             base = base[same]
+        labels.check_recipes({*other.get("run", ()), *base.get("run", ())})
         yield place, stats.per_task(other), stats.per_task(base)
 
 

@@ -136,8 +136,10 @@ def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tup
         turns = [*call.get("history", ()), {"role": "user", "content": call["content"]}]
         lines = []
         for turn in turns:
-            lines += [f"[{turn['role']}]"] if len(turns) > 1 else []
-            lines += [part["text"] for part in turn["content"] if "text" in part]
+            if len(turns) > 1:
+                lines += [f"[{turn['role']}]", *(part.get("text", "[image]") for part in turn["content"])]
+            else:
+                lines += [part["text"] for part in turn["content"] if "text" in part]
             sent += [
                 part["image"] for part in turn["content"] if "image" in part and call["role"] == "answer"
             ]

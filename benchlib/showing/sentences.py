@@ -19,6 +19,7 @@ UNANSWERED = {
     Status.REFUSED: "were refusals",
     Status.NO_ANSWER: "held no answer that could be read",
 }
+VERDICT = ["status", "score", "detail", "finish", "extracted"]
 Row = Mapping[Any, Any]
 
 
@@ -206,7 +207,7 @@ def notes(frame: pd.DataFrame) -> list[str]:
     """What a reader must know before quoting the scores. Each is said once, with the runs of which it is true."""
     stored = frame.attrs.get("manifests", {})
     keys = [*stats.NAMES, "setting"]
-    rows = stats.last_round(frame.filter(["run", *keys, "round", "status", "score", "detail"]))
+    rows = stats.last_round(frame.filter(["run", *keys, "round", *VERDICT]))
     runs = list(stats.grouped(rows, [*rows.filter([*keys, "run"])]))
     table = pd.DataFrame([place for place, _ in runs], index=range(len(runs)))
     if "run" in table and not table.duplicated([*table.filter(keys)] or None).any():
@@ -230,7 +231,10 @@ def _of_replies(rows: pd.DataFrame) -> list[str]:
         found.append(
             f"{len(lacking):,} of {len(rows):,} samples were not measured, and do not count as wrong.{cause}"
         )
-    shares = rows.get("status", pd.Series()).where(rows.score.notna()).value_counts(normalize=True)
+    measured = rows.reindex(columns=VERDICT).dropna(subset="score")
+    has_chosen = measured.extracted.astype(str).str.fullmatch(r"\([A-Z]\)")  # then the cap cost it nothing
+    is_cut = (measured.finish == "length") & (measured.score == 0) & ~has_chosen
+    shares = measured.status.astype(object).mask(is_cut, Status.TRUNCATED).value_counts(normalize=True)
     for status, words in UNANSWERED.items():
         if shares.get(status, 0) >= MIN_SHARE:
             found.append(f"{shares[status]:.0%} of the replies {words}, and count as wrong.")

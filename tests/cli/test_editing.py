@@ -36,7 +36,7 @@ def test_it_draws_with_seaborn_and_opens_with_its_finding(name):
     assert called & {"sns.barplot", "sns.pointplot", "sns.lineplot"}
     assert {"bl.plot.theme", "bl.plot.intervals"} <= called
     first_screen = "\n".join(cell.source for cell in cells if "finding" in cell.metadata.get("tags", ()))
-    in_order = r'(show\.finding\(|save\("finding").*(sns\.|split_by|plot_).*show\.cautions\('
+    in_order = r'(show\.finding\(|save\(\s*"finding").*(sns\.|split_by|plot_).*show\.cautions\('
     assert re.search(in_order, first_screen, re.DOTALL)
 
 

@@ -89,7 +89,7 @@ def play(monkeypatch):
 
     def play(job, analysis=True):
         sources = code_cells(job)
-        while not analysis and "bl.run(" not in sources[-1]:
+        while not analysis and "run(" not in sources[-1]:
             sources.pop()
         namespace = {"__name__": "__main__", "In": [], "display": shown}
         for number, source in enumerate(sources):

@@ -110,6 +110,16 @@ def test_notes_name_the_runs_of_which_they_are_true():
     assert bl.show.cautions(results(a=[1, 0])).markup.strip() == ""
 
 
+def test_a_cut_reply_is_noted_whatever_its_grader_calls_it_unless_it_had_chosen():
+    frame = results(own=[0, 0], right=[1, 1], chose=[0, 0]).assign(finish="length")
+    frame = frame.assign(
+        status=["wrong"] * 2 + ["correct"] * 2 + ["wrong"] * 2, extracted=["So"] * 4 + ["(B)"] * 2
+    )
+    assert sentences.notes(frame) == [
+        "own: 100% of the replies were cut off by the token cap, and count as wrong."
+    ]
+
+
 def test_a_failed_request_is_told_once():
     def model(prompt, images):
         if prompt == "fail":
@@ -131,7 +141,7 @@ def test_cautions_fold_but_none_is_lost():
 
 
 def test_a_table_keeps_a_decimal_and_says_what_is_missing():
-    table = pd.DataFrame({"score": [25.0, None], "tasks": [4, 0]}, pd.Index(["<a>", "b"], name="model"))
+    table = pd.DataFrame({"score (%)": [25.0, None], "tasks": [4, 0]}, pd.Index(["<a>", "b"], name="model"))
     cells = re.findall(r">([^<]*)</t[dh]>", bl.show.table(table).markup)
-    assert cells == ["model", "score", "tasks", "&lt;a&gt;", "25.0", "4", "b", "n/a", "0"]
+    assert cells == ["model", "score (%)", "tasks", "&lt;a&gt;", "25.0", "4", "b", "n/a", "0"]
     assert "<td" not in bl.show.table(table.head(0)).markup

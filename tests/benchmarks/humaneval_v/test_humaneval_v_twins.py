@@ -57,7 +57,6 @@ def check_misreadings(bench):
             grade = bench.grade(task, fenced(other.reference))
             expected = ("correct", None) if other is task else ("wrong", other.id)
             assert (grade.status, grade.extra.get("misread_as")) == expected, grade.detail
-            assert (other.id in grade.detail) == (other is not task)
             assert other.id not in grade.detail
 
 
