@@ -9,6 +9,7 @@ import json
 import multiprocessing
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -176,11 +177,11 @@ def renamed(problem: dict[str, Any], code: str) -> str:
 
 def write_inputs(folder: Path, work: list[Sample]) -> None:
     """The problems as HumanEval-V tasks, and the samples in the format of each command. `waiting.py` times those."""
-    diagram = str(files.shipped("data", "humaneval_v", "starter", "images", "s1.png"))
+    shutil.copy(files.shipped("data", "humaneval_v", "starter", "images", "s1.png"), folder)
     tasks = [
         {
             "qid": problem["task_id"],
-            "diagram": diagram,
+            "diagram": "s1.png",
             "function_signature": renamed(problem, problem["prompt"]),
             "test_script": f"{renamed(problem, problem['test'])}\ncheck(solution)",
         }

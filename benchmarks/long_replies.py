@@ -5,6 +5,7 @@ python benchmarks/long_replies.py
 
 import contextlib
 import functools
+import itertools
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from benchlib.files import readers
 from benchlib.grading import render
 from benchlib.grading.coding import extract
 
+FURTHER = itertools.count()
 PATTERNS = [
     " ",
     "\n",
@@ -59,7 +61,7 @@ def records(text: str) -> None:
 
 def seconds(function: Callable[[str], object], pattern: str, size: int) -> float:
     """The CPU time for a text of `size` characters that repeats the pattern."""
-    text = pattern * (size // len(pattern))
+    text = pattern * (size // len(pattern) + next(FURTHER))  # a text that was read before may be remembered
     start = time.process_time()
     function(text)
     return time.process_time() - start
