@@ -58,6 +58,10 @@ def drafted(records: Iterable[Record], columns: Columns, pictures: Pictures | No
         if pictures:
             texts, images = pictures.in_row(record, texts)
         question, choices = (texts[0], texts[1:]) if names else listed_in(texts[0])
+        if choices and not names and (letter := _unmarked(texts[0], choices)):
+            raise record.error(
+                f"{choices[-1][:40]!r} may hold the choice {letter}. Give each a line of its own"
+            )
         hidden = {
             "choices": choices,
             "images": images,
@@ -186,6 +190,13 @@ def listed_in(text: str) -> tuple[str, list[str]]:
     marked = (rf"\(?{LETTERS[place]}\W\s*{re.escape(choice)}" for place, choice in enumerate(choices))
     around = re.split(r"(?i)(?:(?:Options|Choices):\s*)?" + r"[\s,;]*".join(marked), mended)
     return "\n".join(filter(None, map(str.strip, around))), choices
+
+
+def _unmarked(text: str, choices: Sequence[str]) -> str:
+    """The next letter, if it may start a further choice in a list on one line, as in `A. Left B. Right C Behind`."""
+    letter = "".join(LETTERS[len(choices) : len(choices) + 1])
+    on_one_line = any(choices[0] in line and choices[-1] in line for line in text.splitlines())
+    return letter if on_one_line and re.search(rf"\s{letter}\s+[A-Z0-9]", choices[-1]) else ""
 
 
 def with_pictured_choices(drafts: Sequence[Task], columns: Columns, sample: Record) -> list[Task]:

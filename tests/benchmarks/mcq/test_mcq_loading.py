@@ -278,6 +278,14 @@ def test_choices_at_the_questions_end_as_people_type_them(listing):
     assert (task.fields["question"], task.hidden["choices"]) == ("Where?", ["Left", "Right", "Behind"])
 
 
+def test_a_letter_that_may_start_a_last_choice_names_its_row():
+    unclear = table("set.csv", [{"question": "Where? A. Left B. Right C Behind", "answer": "A"}])
+    with pytest.raises(bl.BenchlibError, match="row 2: 'Right C Behind' may hold the choice C"):
+        bl.load("mcq", unclear)
+    clear = table("set.csv", [{"question": "Why?\nA. Cold\nB. Vitamin C Deficiency", "answer": "A"}])
+    assert bl.load("mcq", clear)[0].hidden["choices"] == ["Cold", "Vitamin C Deficiency"]
+
+
 def test_choices_that_are_only_in_the_picture():
     mixed = table("set.tsv", [toolkit_row(1), toolkit_row(2, A="", B="", C="")])
     assert bl.load("mcq", mixed)[1].hidden["choices"] == ["A", "B", "C"]
