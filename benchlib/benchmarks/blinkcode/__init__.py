@@ -16,11 +16,11 @@ from benchlib.benchmarks import About, datafiles, prompts, selection
 from benchlib.benchmarks.blinkcode import graders
 from benchlib.benchmarks.blinkcode.extract import says_keep
 from benchlib.benchmarks.blinkcode.graders import CODING, FIGURES, require_renderer
-from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task, unknown
+from benchlib.core import BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task, unknown
 from benchlib.files import readers, tables
 from benchlib.files.images import from_record
 from benchlib.files.readers import Record
-from benchlib.grading import coding, programs
+from benchlib.grading import coding, programs, render
 
 __all__ = ["require_renderer", "says_keep"]
 
@@ -41,18 +41,25 @@ STAGES = {
     "code_no_error_two_image": "compare",
     "code_error_single_image": "repair",
 }
-PLACEHOLDERS = {  # ours, and the authors' spellings of each
-    "function_name": "function name|function_signature",
-    "query": "query|orignal query|question",
-    "ocr_result": "ocr result|Ocr result",
-    "previous": "previous code",
-    "error": "error message",
-    "reference": "label",
-    "answer": "answer_to_evaluate",
+PLACEHOLDERS = {  # the authors' spellings, with their braces doubled, and ours
+    "{{function name}}": "{function_name}",
+    "{{function_signature}}": "{function_name}",
+    "{{query}}": "{query}",
+    "{{orignal query}}": "{query}",
+    "{{question}}": "{query}",
+    "{{ocr result}}": "{ocr_result}",
+    "{{Ocr result}}": "{ocr_result}",
+    "{{previous code}}": "{previous}",
+    "{{error message}}": "{error}",
+    "{{label}}": "{reference}",
+    "{{answer_to_evaluate}}": "{answer}",
 }
 RULES = ("protocol", "judge", "vision", "detector", "depth", "max_tool_calls", "timeout")
 DETECTOR = "facebook/detr-resnet-50"
 DEPTH = "depth-anything/Depth-Anything-V2-Small-hf"
+JUDGE_OPTIONS = {"temperature": 0, "max_tokens": 4096}
+# The authors' script, not their prompt file, ends the figure judge's prompt with a line to this effect.
+REMINDER = "\nKeep to the scoring format: put only three numbers on the first line, with spaces between them."
 LANGUAGES = {"Webpage": "html", "SVG": "svg", "TikZ": "latex"}  # the other types are answered in Python
 
 
@@ -128,18 +135,18 @@ class TaskFile:
     """The file of tasks that `data` means. Its `tasks` have no pictures yet, since those are 1,000 downloads."""
 
     def __init__(self, data: files.PathLike, images: files.PathLike | None = None) -> None:
-        self.data, self.images = data, images
         place = datafiles.locate(data, "blinkcode", lambda: download("data/dataset.jsonl"))
-        self.path = datafiles.task_file(place, LAYOUTS, FILE_NAMES)
-        records = list(tables.rows(self.path, wanted=["id", "type", "path"]))
+        path = datafiles.task_file(place, LAYOUTS, FILE_NAMES)
+        records = list(tables.rows(path, wanted=["id", "type", "path"]))
         if not records:
-            raise BenchlibError(f"{self.path}: holds no task.")
-        has_official_paths = all(OFFICIAL_PATH.fullmatch(path) for path in map(_path, records) if path)
-        official = data == "hub" or (self.path.name == "dataset.jsonl" and has_official_paths)
+            raise BenchlibError(f"{path}: holds no task.")
+        has_official_paths = all(OFFICIAL_PATH.fullmatch(name) for name in map(_path, records) if name)
+        official = data == "hub" or (path.name == "dataset.jsonl" and has_official_paths)
+        self.data, self.folder, self.images = data, path.parent, images
         self.rows = datafiles.Rows(records, lambda record: _task(record, official), official)
         self.tasks = self.rows.tasks
         by_place = {record.place: record for record in records}
-        self.records = {task.id: by_place[self.rows.places[task.id]] for task in self.tasks}
+        self.records = {name: by_place[where] for name, where in self.rows.places.items()}
 
     def source(self) -> dict[str, Any]:
         """Where the tasks came from, as a run stores it."""
@@ -147,17 +154,17 @@ class TaskFile:
 
     def with_pictures(self, tasks: Sequence[Task]) -> list[Task]:
         """These tasks with their pictures, which are downloaded where that is needed."""
-        if self.data == "hub":  # a failed download is no fault of its row, so it stops the loading
-            wanted = filter(OFFICIAL_PATH.fullmatch, {task.hidden["path"] for task in tasks})
-            if new := [f"data/{name}" for name in wanted if not (self.path.parent / name).exists()]:
-                say(f"Downloading {len(new)} BlinkCode pictures.")
+        wanted = filter(OFFICIAL_PATH.fullmatch, {task.hidden["path"] for task in tasks})
+        new = [f"data/{name}" for name in wanted if not (self.folder / name).exists()]
+        if new and self.data == "hub":  # a failed download is no fault of its row, so it stops the loading
+            say(f"Downloading {len(new)} BlinkCode pictures.")
             with ThreadPoolExecutor(8) as pool:
                 list(pool.map(download, new))
         return self.rows.finished(tasks, self._with_picture)
 
     def _with_picture(self, task: Task) -> Task:
         record = self.records[task.id]
-        picture = from_record(record, record.get("path", "image"), self.path.parent, self.images)
+        picture = from_record(record, record.get("path", "image"), self.folder, self.images)
         return datafiles.with_sound_images(replace(task, images=[picture]))
 
 
@@ -207,36 +214,31 @@ def _task(record: Record, official: bool) -> Task:
 
 def read_prompts(source: files.PathLike) -> dict[str, str]:
     """The templates of "kit", "upstream", a file, or a folder with the authors' three files."""
-    ours = prompts.kit("blinkcode")
+    ours, path = prompts.kit("blinkcode"), Path(source).expanduser()
     if source == "kit":
         return ours
     if source == "upstream":
-        return ours | _authors([download(f"prompt/{name}", sha256) for name, sha256 in PROMPT_FILES.items()])
-    folder = Path(source).expanduser()
-    if folder.is_dir():
-        return ours | _authors([folder / name for name in PROMPT_FILES])
-    return prompts.override(ours, prompts.read(source), source)
+        for name, sha256 in PROMPT_FILES.items():
+            path = download(f"prompt/{name}", sha256).parent
+    if not path.is_dir():
+        return prompts.override(ours, prompts.read(path), source)
+    try:
+        return ours | _authors(*(readers.read_mapping(path / name) for name in PROMPT_FILES))
+    except (KeyError, AttributeError) as error:
+        raise BenchlibError(f"{path}: a prompt is missing, or is not text ({error}).") from error
 
 
-def _authors(paths: list[Path]) -> dict[str, str]:
+def _authors(answer: dict, judge: dict, refine: dict) -> dict[str, str]:
     """The authors' three files as our templates."""
-    answer, judge, refine = map(readers.read_mapping, paths)
-    texts = {f"answer_{kind}": answer.get(kind) for kind in TYPES}
-    texts |= {f"judge_{kind}": judge[kind] for kind in TYPES if kind in judge}
+    texts = {f"judge_{kind}": judge[kind] for kind in TYPES if kind in judge}
     for kind in TYPES:
-        if not isinstance(stages := refine.get(kind), dict):
-            raise BenchlibError(f"{paths[2]}: the prompts for {kind} are missing.")
-        texts |= {f"{STAGES[stage]}_{kind}": text for stage, text in stages.items() if stage in STAGES}
-    templates = {}
+        texts[f"answer_{kind}"] = answer[kind]
+        texts |= {f"{STAGES[stage]}_{kind}": text for stage, text in refine[kind].items() if stage in STAGES}
     for name, text in texts.items():
-        if not isinstance(text, str):
-            raise BenchlibError(f"{paths[0].parent}: the prompt {name} is missing, or is not text.")
         text = text.replace("{Image Patch}", str(refine.get("Class_ImagePatch", "")))
         text = text.replace("{", "{{").replace("}", "}}")  # only their placeholders are to be filled in
-        for ours, theirs in PLACEHOLDERS.items():
-            text = re.sub(r"\{\{(" + theirs + r")\}\}", "{" + ours + "}", text)
-        templates[name] = text
-    return templates
+        texts[name] = re.sub(r"\{\{[\w ]+\}\}", lambda found: PLACEHOLDERS.get(found[0], found[0]), text)
+    return texts
 
 
 def fill(templates: Mapping[str, str], task: Task, stage: str, **values: object) -> str:
@@ -290,35 +292,33 @@ def build(
     datafiles.check_protocol(protocol)
     datafiles.check_timeout(timeout)
     limit = datafiles.check_whole("max_tool_calls", max_tool_calls, least=0)
-    kinds = [kind for kind in TYPES if any(task.category == kind for task in tasks)]
-    marker = _judge(Model.of(judge), prompts, source.get("prompts", "kit")) if judge else None
-    judges = [marker.model] if marker else []
+    kinds = {task.category for task in tasks}
+    marker = Model.of(judge) if judge else None
     # The notebook passes the model under test, and a baseline cannot answer a program's questions.
-    eyes = Model.of(vision) if vision and not str(vision).startswith("baseline:") else None
-    rules = {"protocol": protocol, "timeout": float(timeout), "judge": marker and marker.model.address}
+    eyes = Model.of(vision) if vision and "VP" in kinds and not str(vision).startswith("baseline:") else None
+    rules = {"protocol": protocol, "timeout": float(timeout), "judge": marker and marker.address}
     if "VP" in kinds:
-        rules |= {
-            "vision": eyes and eyes.address,
-            "detector": detector,
-            "depth": depth,
-            "max_tool_calls": limit,
-        }
-        judges += [eyes] if eyes and prompts else []  # stored replies may never need it
-    missing = [message for message in map(graders.missing_renderer, kinds) if message]
+        rules.update(vision=eyes and eyes.address, detector=detector, depth=depth, max_tool_calls=limit)
+    # Stored replies are judged in the wording of their run.
+    templates = read_prompts(source.get("prompts", "kit")) if judge and not prompts else prompts
 
-    def grade(task: Task, reply: Reply, ask: Ask | None) -> Grade:
-        judge = functools.partial(marker.verdict, ask) if marker and ask else None
-        if task.category in CODING:
-            return graders.grade_function(task, reply, protocol, timeout)
-        if task.category in FIGURES:
-            return graders.grade_figure(task, reply, protocol, judge)
-        seer = eyes or (marker.model if marker else None)
-        tools = programs.Tools(task.images[0], task.fields["ocr_result"], ask, seer, detector, depth, limit)
-        return graders.grade_program(task, reply, protocol, timeout, tools, judge)
+    def grade(task: Task, reply: Reply, ask: Any) -> Grade:
+        def ask_judge(attempt: int, *drawings: bytes, **placeholders: object) -> Reply:
+            prompt = fill(templates, task, "judge", **placeholders)
+            if drawings and f"judge_{task.category}" in templates:  # which only the authors' files have
+                prompt += REMINDER
+            if attempt > 1:  # the same request again would be answered from the cache
+                prompt += "\n\n" + fill(templates, task, "judge_again", attempt=attempt)
+            return ask(prompt, *task.images, *drawings, model=marker, defaults=JUDGE_OPTIONS)
+
+        words = task.fields.get("ocr_result", "")
+        tools = programs.Tools(task.images[0], words, ask, eyes or marker, detector, depth, limit)
+        return graders.grade(task, reply, protocol, timeout, tools, ask_judge if marker and ask else None)
 
     def prepare() -> dict[str, str]:
-        for message in missing:
-            say(message)
+        for kind in kinds.intersection(FIGURES):
+            if cause := render.missing(kind):
+                say(f"{kind} tasks are not measured: {cause}")
         if "VP" in kinds:
             programs.SANDBOX.check()
         return coding.RUNNER.check()
@@ -331,18 +331,12 @@ def build(
         average="categories",
         source=source,
         rules=rules,
-        notes=_notes(len(tasks), kinds, source, has_judge=bool(judge)) + missing,
+        notes=_notes(len(tasks), kinds, source, judge),
         defaults=sampling,
         baselines={"reference": functools.partial(_reference, prompts)},
         prepare=prepare,
-        judges=judges,
+        judges=list(filter(None, [marker, eyes if prompts else None])),  # stored replies may need no eyes
     )
-
-
-def _judge(model: Model, prompts: Mapping[str, str], wording: str) -> graders.Judge:
-    """Stored replies are judged in the wording of their run."""
-    is_the_authors = wording == "upstream" or (wording != "kit" and Path(wording).expanduser().is_dir())
-    return graders.Judge(model, functools.partial(fill, prompts or read_prompts(wording)), is_the_authors)
 
 
 def sampling(samples: int) -> dict[str, Any]:
@@ -350,20 +344,18 @@ def sampling(samples: int) -> dict[str, Any]:
     return {"temperature": 0 if samples == 1 else 0.8, "max_tokens": 4096, "detail": "high"}
 
 
-def _notes(count: int, kinds: Sequence[str], source: Mapping[str, Any], has_judge: bool) -> list[str]:
+def _notes(count: int, kinds: set[str], source: Mapping[str, Any], judge: object) -> list[str]:
     notes = datafiles.notes(source)
     if source["official"] and count != SIZE:
-        notes.append(
-            f"This is {count} tasks of {len(kinds)} types, and published scores are over all {SIZE:,} of nine."
-        )
+        notes += [f"This is {count} tasks, and published scores are over all 1,000 of nine types."]
     if len(kinds) > 1:
-        notes.append(
+        notes += [
             "The overall score is the mean of the measured types. The authors do not say how they average."
-        )
-    if not has_judge and any(kind in FIGURES for kind in kinds):
-        notes.append("There is no judge, so the figure types have no score: see `rendered` and `similarity`.")
-    if not has_judge and "VP" in kinds:
-        notes.append("There is no judge, so a visual program's answer must match the reference's words.")
+        ]
+    if not judge and kinds.intersection(FIGURES):
+        notes += ["There is no judge, so the figure types have no score: see `rendered` and `similarity`."]
+    if not judge and "VP" in kinds:
+        notes += ["There is no judge, so a visual program's answer must match the reference's words."]
     return notes
 
 

@@ -1,166 +1,117 @@
 """Finds the code in a reply, and a model's wish to keep its answer. Nothing here runs that code."""
 
-import itertools
+import collections
 import re
-from collections.abc import Sequence
 
 from benchlib import marks
-from benchlib.core import Reply
 from benchlib.grading.coding import syntax
-from benchlib.grading.coding.extract import STATEMENT, extract
-from benchlib.grading.coding.syntax import PYTHON, Block, fenced, parse
+from benchlib.grading.coding.syntax import PYTHON, fenced, parse
 
-# How a document may start, in the order of preference, and how it ends.
-SPANS = {
-    "Webpage": (("<!DOCTYPE html>", "<html>"), "</html>"),
-    "SVG": (("<svg",), "</svg>"),
-    "TikZ": ((r"\documentclass",), r"\end{document}"),
+# The authors' markers: pairs of what opens and what closes the code, in their order of preference.
+MARKERS = {
+    "Webpage": [("<!DOCTYPE html>", "</html>"), ("<html>", "</html>")],
+    "SVG": [("<svg", "</svg>")],
+    "TikZ": [(r"\documentclass", r"\end{document}")],
 }
-OPENING = {
-    "Webpage": re.compile(r"(?:<!doctype html[^<>]{0,200}>\s*)?<html\b|<!doctype html", re.I),
-    "SVG": re.compile(r"<svg(?=[\s>])", re.I),
-    "TikZ": re.compile(r"\\documentclass\s*[\[{]"),
+DOCTYPE = r"<!doctype html[^<>]{0,200}>\s*(?:<!--[^<>]{0,2000}-->\s*)*"
+TAGS = {
+    "Webpage": re.compile(rf"(?P<opens>(?:{DOCTYPE})?<html\b|<!doctype html)|</html>", re.I),
+    "SVG": re.compile(r"(?P<opens><svg(?=[\s>]))|</svg>", re.I),
+    "TikZ": re.compile(r"(?P<opens>\\documentclass\s*[\[{])|\\end\{document\}"),
 }
-DOCTYPE_AND_COMMENT = re.compile(r"(?is)<!doctype[^<>]*>\s*<!--.*-->\s*")
 FIGURE_KEYS = ("html", "svg", "tikz", "latex", *marks.CODE_KEYS)  # in a reply that is a JSON object
-MAX_PROSE_LINES = 20  # that are tried as the end of a script without a fence
-SENTENCE = re.compile(r"[A-Z][\w',]* \w")
+MAX_DEPTH = 20  # of documents within documents
+MAX_SENTENCES = 20  # that are tried as the end of a script without a fence
+SENTENCE = re.compile(r"\n[A-Z][\w',]* \w(?![\w, ]{0,80}=)")  # not `X, Y = ...`
+IMPORT = re.compile(r"^[ \t]*(?:import|from) \w", re.M)
 PLOTS = re.compile(r"^[ \t]*(?:import|from) +(?:matplotlib|pylab|seaborn)\b", re.M)
 STANDALONE = "\\documentclass[tikz,border=4pt]{standalone}\n%s\n\\begin{document}\n%s\n\\end{document}"
 
 
 def figure_code(kind: str, text: str, protocol: str = "kit") -> str | None:
-    """The code of a figure of this kind ("Matplotlib", "SVG", "Webpage" or "TikZ"), or None."""
+    """The code of a figure of this kind, or None. Under "upstream", it also finds the other types' Python."""
     if protocol == "upstream":
-        return upstream_python(text) if kind == "Matplotlib" else _upstream_span(kind, text)
+        return _upstream_document(kind, text) if kind in MARKERS else upstream_python(text)
     text = re.sub(r"\r\n?", "\n", text)
     inner = marks.unwrap(text, FIGURE_KEYS)
-    if kind != "Matplotlib":
+    if kind in TAGS:
         return _document(kind, inner) or _document(kind, text)
-    return _plot(inner) if PLOTS.search(inner) else _plot(text)
-
-
-def python_code(reply: Reply, entry: str, protocol: str, signature: str = "") -> Block | None:
-    """The code of the function `entry`."""
-    if protocol == "kit":
-        return None if syntax.is_draft(reply) else extract(reply.text, entry, signature)
-    code = upstream_python(reply.raw)
-    return None if code is None else Block(code, closed="```" in reply.raw)
+    return _plot(inner if PLOTS.search(inner) else text)
 
 
 def upstream_python(text: str) -> str | None:
     """The authors' rule: the first `python`, `py` or other block, stripped; or a reply that starts like code."""
-    for language in ("python\n", "py", ""):
-        _, opened, rest = text.partition("```" + language)
-        code, closed, _ = rest.partition("```")
-        if opened and closed and code.strip():
+    for fence in ("```python\n", "```py", "```"):
+        code, closed, _ = text.partition(fence)[2].partition("```")
+        if closed and code.strip():
             return code.strip()
     return text if text.startswith(("def", "import", "from", "#")) else None
 
 
-def _upstream_span(kind: str, text: str) -> str | None:
+def _upstream_document(kind: str, text: str) -> str | None:
     """The authors' rule: the first span between the exact markers."""
-    starts, end = SPANS[kind]
-    for start in starts:
-        _, opened, rest = text.partition(start)
-        inside, closed, _ = rest.partition(end)
-        if opened and closed:
+    for start, end in MARKERS[kind]:
+        inside, closed, _ = text.partition(start)[2].partition(end)
+        if closed:
             return start + inside + end
     return None
 
 
-def _last_substantial(texts: Sequence[str]) -> int:
-    """The index of the last text that is at least a third as long as the longest.
-
-    A much shorter one is a remark on the answer, such as an import that may be needed.
-    """
+def _last_substantial(texts: list[str]) -> str:
+    """The last text that is at least a third as long as the longest. A shorter one is only a remark."""
     longest = max(map(len, texts))
-    return max(index for index, text in enumerate(texts) if 3 * len(text) >= longest)
+    return [text for text in texts if 3 * len(text) >= longest][-1]
 
 
 def _plot(text: str) -> str | None:
     """The last whole script, or the steps of one that is told in several blocks."""
     blocks = [one.code for one in fenced(text) if PYTHON.fullmatch(one.language) or PLOTS.search(one.code)]
     if not blocks:
-        return _among_prose(text)
-    starts = [index for index, code in enumerate(blocks) if PLOTS.search(code)]
-    if not starts:
-        return max(blocks, key=len)
-    start = starts[_last_substantial([blocks[index] for index in starts])]
-    steps = []
-    if len(starts) == 1:  # there is no earlier draft, so what comes before prepares this script
-        steps = [code for code in blocks[:start] if parse(code)]
-    steps.append(blocks[start])
-    for code in blocks[start + 1 :]:
-        if re.search(r"\.(show|savefig)\(", steps[-1]):
-            break
-        if parse(code):
+        return _among_prose(text) if PLOTS.search(text) else None
+    scripts = list(filter(PLOTS.search, blocks))
+    script = _last_substantial(scripts or blocks)
+    place = blocks.index(script)
+    steps = [code for code in blocks[:place] if len(scripts) == 1 and parse(code)]  # if there was no draft
+    steps.append(script)
+    for code in filter(parse, blocks[place + 1 :]):
+        if not re.search(r"\.(show|savefig)\(", steps[-1]):
             steps.append(code)
     return "\n\n".join(steps)
 
 
-def _among_prose(text: str) -> str | None:
+def _among_prose(text: str) -> str:
     """A script without a fence: from its first import up to the prose behind it."""
-    if not PLOTS.search(text):
-        return None
-    lines = text.split("\n")
-    first = next(index for index, line in enumerate(lines) if re.match(r"\s*(import|from) \w", line))
-    lines = lines[first:]
-    prose = (index for index, line in enumerate(lines) if SENTENCE.match(line) and not STATEMENT.match(line))
-    for end in [len(lines), *itertools.islice(prose, MAX_PROSE_LINES)]:
-        script = "\n".join(lines[:end])
-        if parse(script):
-            return script
-    return "\n".join(lines)
+    script = text[min((found.start() for found in IMPORT.finditer(text)), default=0) :]
+    ends = [None, *(sentence.start() for sentence in SENTENCE.finditer(script))]
+    return next((script[:end] for end in ends[:MAX_SENTENCES] if parse(script[:end])), script)
 
 
 def _document(kind: str, text: str) -> str | None:
     """The last whole document, from a fence if one holds it. A fragment counts where there is no document."""
     blocks = fenced(text)
-    documents = [span for block in blocks for span in _spans(kind, block.code)] or _spans(kind, text)
-    if documents:
-        return documents[_last_substantial(documents)]
-    if kind == "Webpage":
-        return _html_fragment(blocks)
-    return _lone_tikzpicture(text) if kind == "TikZ" else None
-
-
-def _html_fragment(blocks: Sequence[Block]) -> str | None:
-    """The last block of tags, unless it was cut short."""
+    if documents := [span for block in blocks for span in _spans(kind, block.code)] or _spans(kind, text):
+        return _last_substantial(documents)
     for block in reversed(blocks):
-        if block.language in ("html", "") and re.search(r"<\w+[^<>]*>", block.code):
+        if kind == "Webpage" and block.language in ("html", "") and re.search(r"<\w+[^<>]*>", block.code):
             return block.code if block.closed else None
+    before, opening, rest = text.rpartition(r"\begin{tikzpicture}")
+    picture, closing, _ = rest.rpartition(r"\end{tikzpicture}")
+    if kind == "TikZ" and opening and closing and not TAGS[kind].search(text):
+        preamble = re.findall(r"(?m)^\\use(?:package|tikzlibrary)\{[\w., -]+\}", before)
+        return STANDALONE % ("\n".join(preamble), opening + picture + closing)
     return None
 
 
-def _lone_tikzpicture(text: str) -> str | None:
-    """The last `tikzpicture` of a reply that starts no document, made into one."""
-    start, end = text.rfind(r"\begin{tikzpicture}"), text.rfind(r"\end{tikzpicture}")
-    if not 0 <= start < end or OPENING["TikZ"].search(text):
-        return None
-    preamble = re.findall(r"(?m)^\\use(?:package|tikzlibrary)\{[\w., -]+\}", text[:start])
-    return STANDALONE % ("\n".join(preamble), text[start:end] + r"\end{tikzpicture}")
-
-
 def _spans(kind: str, text: str) -> list[str]:
-    """The closed documents in a text. SVG nests; in the others, the opening nearest to the end counts."""
-    opening, (_, closing) = OPENING[kind], SPANS[kind]
-    tags = re.compile(f"(?P<opening>{opening.pattern})|{re.escape(closing)}", opening.flags)
-    spans: list[tuple[int, int]] = []
-    opened: list[int] = []  # where the documents start that are not closed yet
-    for mark in tags.finditer(text):
-        if mark["opening"] and kind == "SVG":
-            opened.append(mark.start())
-        elif mark["opening"]:
-            same_page = opened and DOCTYPE_AND_COMMENT.fullmatch(text[opened[0] : mark.start()])
-            if not same_page:
-                opened = [mark.start()]
-        elif opened:
-            start = opened.pop()
-            while spans and spans[-1][0] > start:  # these lie inside this one
-                spans.pop()
-            spans.append((start, mark.end()))
-    return [text[start:end] for start, end in spans]
+    """The closed documents in a text, in the order of their ends. An end closes the nearest opening."""
+    spans = []
+    starts: collections.deque[int] = collections.deque(maxlen=MAX_DEPTH)
+    for tag in TAGS[kind].finditer(text):
+        if tag["opens"]:
+            starts.append(tag.start())
+        elif starts:
+            spans.append(text[starts.pop() : tag.end()])
+    return spans
 
 
 def says_keep(text: str, protocol: str = "kit") -> bool:
@@ -184,16 +135,11 @@ def says_keep(text: str, protocol: str = "kit") -> bool:
     if protocol == "upstream":
         return "false" in _first_line(text)
     said, _ = marks.split(text)
-    marked = _first_line(marks.unwrap(said)).strip(" *.")
-    if marked in ("true", "false"):
-        return marked == "false"
-    first_line = _first_line(marks.wrapped(said) or said)
-    if syntax.deliberates(said) and not re.match(r"\W*false\b", first_line):
+    line = _first_line(marks.unwrap(said))
+    words = re.findall(r"\w+", line)
+    if "false" not in words or words[0] == "true" or re.search(r"<\w+ |\b(def|return) |=", line):
         return False
-    says_false = re.search(r"\bfalse\b", first_line)
-    starts_with_true = re.match(r"\W*true\b", first_line)
-    is_code = re.search(r"<\w+ |\b(def|return) |=", first_line)
-    return bool(says_false) and not starts_with_true and not is_code
+    return words[0] == "false" or not syntax.deliberates(said)
 
 
 def _first_line(text: str) -> str:

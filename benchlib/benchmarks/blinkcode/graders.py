@@ -5,44 +5,72 @@ import builtins
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from benchlib.benchmarks.blinkcode.extract import figure_code, python_code
-from benchlib.core import Ask, Grade, Model, NotMeasured, Reply, Status, Task
+from benchlib.benchmarks.blinkcode.extract import figure_code
+from benchlib.core import Grade, NotMeasured, Reply, Status, Task
 from benchlib.grading import coding, programs, render
 from benchlib.grading.coding import scripts, syntax
+from benchlib.grading.coding.extract import extract
 from benchlib.marks import unwrap
 
 CODING = ("HumanEval-V", "MBPP-V", "GSM8K-V", "MATH-V")
 FIGURES = ("Webpage", "Matplotlib", "SVG", "TikZ")
+STANDING = (Status.CORRECT, Status.JUDGED, Status.NOT_MEASURED)  # also where the token cap cut the code
+Judge = Callable[..., Reply] | None  # `judge(attempt, *drawings, **placeholders)` asks about the task at hand
+
+
+def grade(
+    task: Task, reply: Reply, protocol: str, seconds: float, tools: programs.Tools, judge: Judge
+) -> Grade:
+    """Find a reply's code, and grade it as its type demands. The column `feedback` is what the model may be told."""
+    require_renderer(task)
+    # With no judge only failures get a score, and their mean is no score of the type.
+    undrawn = {"rendered": False, "similarity": None, "rendering": None, "one_sided": not judge}
+    extra = undrawn if task.category in FIGURES else {}
+    if protocol == "kit" and syntax.is_draft(reply):
+        return Grade(Status.TRUNCATED, detail=syntax.ONLY_A_DRAFT, extra=extra)
+    found = _code(task, reply, protocol)
+    if found is None:
+        return Grade(reply.failure, detail="The reply holds no complete code.", extra=extra)
+    if task.category in FIGURES:
+        verdict = _grade_figure(task, found.code, judge)
+    elif task.category in CODING:
+        verdict = _grade_function(task, found.code, protocol, seconds)
+    else:
+        verdict = _grade_program(task, found.code, seconds, tools, judge)
+    if reply.finish == "length" and not found.closed and verdict.status not in STANDING:
+        verdict = replace(verdict, status=Status.TRUNCATED)
+    return replace(verdict, extracted=found.code, extra={**extra, **verdict.extra})
+
+
+def _code(task: Task, reply: Reply, protocol: str) -> syntax.Block | None:
+    """The code that a reply means as its answer."""
+    text = reply.raw if protocol == "upstream" else reply.text
+    if protocol == "upstream" or task.category in FIGURES:
+        code = figure_code(task.category, text, protocol)
+        return syntax.Block(code, closed="```" in text.rpartition(code)[2]) if code else None
+    head = "get_answer()" if _head(task) == "get_answer" else _head(task)
+    return extract(text, entry(task), f"def {head}:" if "(" in head else "")  # which completes a bare body
+
+
+def _head(task: Task) -> str:
+    return task.fields.get("function_name", "execute_command(image)")
+
+
+def entry(task: Task) -> str:
+    """The name of the function that is called."""
+    return _head(task).partition("(")[0].strip()
+
+
+# The judge
+
 MAX_ATTEMPTS = 3
-DEFAULTS = {"temperature": 0, "max_tokens": 4096}
-ASPECTS = {
-    "Webpage": "layout; colour; text",
-    "Matplotlib": "text and layout; colour; data points",
-    "SVG": "shapes; colour; layout",
-    "TikZ": "layout; colour; shapes and text",
-}
 MARK = r"(?:[a-z][a-z &/]{0,40}[:=] ?){0,2}([0-3])(?: ?/ ?3)?"
 MARKS = re.compile("[ ,;|]+".join([MARK] * 3) + r"\.?")
 TRUTH = re.compile(r"(?:[12][.)] ?)?(?:[\w ]{1,40}: ?)?(true|false)(?:$|[.,;:]| [-–(])")
-# The authors' script, not their prompt file, ends the figure judge's prompt with a line to this effect.
-REMINDER = "\nKeep to the scoring format: put only three numbers on the first line, with spaces between them."
-Judging = Callable[[Task, bytes | str], tuple[Any, str]]  # `Judge.verdict`, with its `ask`
-
-
-def figure_score(marks: Sequence[int]) -> int:
-    """The authors' score from 0 to 4 for three marks from 0 to 3. Their `4 4 4` stands for no picture."""
-    low, middle, high = sorted(marks)
-    if high > 3:
-        return 0
-    if low >= 2:
-        return 4 if middle == 3 else 3
-    if low >= 1 and middle >= 2:
-        return 2
-    return 1 if middle >= 1 else 0
 
 
 def _lines(text: str) -> list[str]:
@@ -60,45 +88,21 @@ def read_marks(text: str) -> tuple[int, ...] | None:
 
 def read_truth(text: str) -> bool | None:
     """Whether either of a verdict's first two lines says True, or None unless both say True or False."""
-    matches = [TRUTH.match(line) for line in _lines(text)[:2]]
-    verdicts = [match[1] for match in matches if match]
+    verdicts = [found[1] for found in map(TRUTH.match, _lines(text)[:2]) if found]
     return "true" in verdicts if len(verdicts) == 2 else None
 
 
-@dataclass(frozen=True)
-class Judge:
-    """The model that marks a figure's rendering, and accepts or rejects a visual program's answer."""
-
-    model: Model
-    fill: Callable[..., str]  # `fill(task, stage, **values)` gives a prompt
-    has_authors_prompts: bool
-
-    def verdict(self, ask: Ask, task: Task, work: bytes | str) -> tuple[Any, str]:
-        """The marks of a rendering or the truth of an answer, and the judge's own words. Raises NotMeasured."""
-        if isinstance(work, bytes):
-            reminder = REMINDER if self.has_authors_prompts else ""
-            prompt = self.fill(task, "judge", aspects=ASPECTS[task.category]) + reminder
-            pictures = [task.images[0], work]
-        else:
-            prompt, pictures = self.fill(task, "judge", reference=task.reference, answer=work), [*task.images]
-        read = read_marks if isinstance(work, bytes) else read_truth
-        for attempt in range(1, MAX_ATTEMPTS + 1):
-            # The same request again would be answered from the cache.
-            again = "\n\n" + self.fill(task, "judge_again", attempt=attempt) if attempt > 1 else ""
-            reply = ask(prompt + again, *pictures, model=self.model, defaults=DEFAULTS)
-            for verdict in (read(unwrap(reply.text)), read(reply.text)):
-                if verdict is not None and not syntax.is_draft(reply):
-                    return verdict, reply.text
-        last = "The token cap cut the last" if reply.finish == "length" else "The last"
-        raise NotMeasured(
-            f"The judge gave no readable verdict in {attempt} tries. {last}: {reply.text[:200]!r}"
-        )
-
-
-def _no_code(reply: Reply, protocol: str, detail: str = "The reply holds no code.", **extra: Any) -> Grade:
-    if protocol == "kit" and syntax.is_draft(reply):
-        return Grade(Status.TRUNCATED, detail=syntax.ONLY_A_DRAFT, extra=extra)
-    return Grade(reply.failure, detail=detail, extra=extra)
+def _verdict(judge: Callable, read: Callable, *drawings: bytes, **placeholders: object) -> tuple[Any, str]:
+    """What `read` makes of the judge's words, and those words. Or None, and why."""
+    for attempt in range(1, MAX_ATTEMPTS + 1):
+        try:
+            reply = judge(attempt, *drawings, **placeholders)
+        except NotMeasured as failure:  # the code ran, so the rounds go on
+            return None, str(failure)
+        for verdict in (read(unwrap(reply.text)), read(reply.text)):
+            if verdict is not None and not syntax.is_draft(reply):
+                return verdict, reply.text
+    return None, f"The judge gave no readable verdict. Its last reply ({reply.finish}): {reply.text[:200]!r}"
 
 
 # Basic coding: HumanEval-V, MBPP-V, GSM8K-V and MATH-V
@@ -121,31 +125,20 @@ CHECK = re.compile(r"^def check\(\s*(\w+)", re.M)  # with the name that it gives
 NO_ERROR = (Status.CORRECT, Status.WRONG, Status.NOT_MEASURED)
 
 
-def entry(task: Task) -> str:
-    """The name of the function that a coding task tests."""
-    return task.fields["function_name"].partition("(")[0].strip()
-
-
 def problem(task: Task) -> str | None:
     """Why a coding task would give every reply the same verdict. None if it would not."""
     tests, name = task.hidden["tests"], entry(task)
+    tree, candidates = syntax.parse(tests), CHECK.findall(tests)
     if not name.isidentifier():
         return "function_name must be a name, with or without its arguments"
-    tree = syntax.parse(tests)
-    if not tree or not CHECK.search(tests):
-        return "evaluation_function must be valid Python that defines check(candidate)"
-    if syntax.read_names(tree).isdisjoint([name, *CHECK.findall(tests)]):
-        return "check(candidate) never calls the function that it is given"
+    if not tree or not candidates or syntax.read_names(tree).isdisjoint([name, *candidates]):
+        return "evaluation_function must be Python that defines check(candidate), which calls the candidate"
     return None if name == "check" else scripts.problem(f"{tests}\ncheck({name})", name)
 
 
-def grade_function(task: Task, reply: Reply, protocol: str, seconds: float) -> Grade:
-    """Run the reply's function on the task's tests. The column `feedback` holds what the model may be told."""
+def _grade_function(task: Task, code: str, protocol: str, seconds: float) -> Grade:
+    """Run the function on the task's tests."""
     name, tests, setup = entry(task), task.hidden["tests"], ""
-    head = "get_answer()" if task.fields["function_name"] == "get_answer" else task.fields["function_name"]
-    found = python_code(reply, name, protocol, f"def {head}:" if "(" in head else "")  # completes a bare body
-    if found is None:
-        return _no_code(reply, protocol)
     if protocol == "kit":
         # Two slips in the tests make a right number fail.
         tests = THOUSANDS.sub(lambda number: number[0].replace(",", ""), tests)
@@ -156,47 +149,49 @@ def grade_function(task: Task, reply: Reply, protocol: str, seconds: float) -> G
     def run(tests: str) -> tuple[Status, str]:
         if protocol == "kit":
             script = f"_candidate = {name}\n{tests}\ncheck(_candidate)"  # its name may be `check` too
-            return coding.execute(seconds, code=found.code, tests=script, entry=name, setup=setup)
-        code, script = f"{found.code}\n", f"{tests}\ncheck({name})"
+            return coding.execute(seconds, code=code, tests=script, entry=name, setup=setup)
+        script = f"{tests}\ncheck({name})"
         if name == "check" or LEFT_TO_THE_REPLY.search(tests):
-            return coding.execute(seconds, code=code + script)
-        return coding.execute(seconds, code=code, tests=script, entry=name, protocol="upstream")
+            return coding.execute(seconds, code=f"{code}\n{script}")
+        return coding.execute(seconds, code=code + "\n", tests=script, entry=name, protocol=protocol)
 
     status, detail = run(tests)
-    feedback = ""
-    if status not in NO_ERROR:  # it comes from a second run, which has no expected value to give away
-        calls = _AssertionsToCalls({name, *CHECK.findall(tests)}).visit(ast.parse(tests))
-        second_status, message = run(ast.unparse(calls))
-        error_name = detail.partition(":")[0]
+    feedback, error_name = "", detail.partition(":")[0]
+    if status not in NO_ERROR:  # feedback comes from a second run, which has no expected value to give away
+        second_status, message = run(_without_assertions(tests, [name, *CHECK.findall(tests)]))
         if second_status not in NO_ERROR:
             feedback = message
         elif protocol == "upstream" and hasattr(builtins, error_name):
             feedback = f"{error_name}, when the function's result was used."
-    if reply.finish == "length" and not found.closed and status not in (Status.CORRECT, Status.NOT_MEASURED):
-        status, detail = Status.TRUNCATED, f"The token cap cut the code short.\n{detail}"
-    return Grade(status, found.code, detail, extra={"feedback": feedback})
+    return Grade(status, detail=detail, extra={"feedback": feedback})
 
 
-class _AssertionsToCalls(ast.NodeTransformer):
-    """Turns `assert f(1) == 2` into `[f(1)]`, for the functions with these names."""
+def _without_assertions(tests: str, functions: list[str]) -> str:
+    """The tests with `[f(1)]` in place of `assert f(1) == 2`, where `f` is one of these functions."""
 
-    def __init__(self, names: set[str]) -> None:
-        self.names = names
-
-    def visit_Assert(self, node: ast.Assert) -> ast.stmt:
-        return ast.Expr(ast.List(self._calls(node.test)))
-
-    def _calls(self, node: ast.AST) -> list[ast.expr]:
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in self.names:
+    def calls(node: ast.AST) -> list[ast.expr]:
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in functions:
             return [node]
-        calls = [call for child in ast.iter_child_nodes(node) for call in self._calls(child)]
-        if calls and isinstance(node, ast.GeneratorExp | ast.ListComp | ast.SetComp | ast.DictComp):
-            return [ast.ListComp(ast.List(calls), node.generators)]  # the calls need its variables
-        return calls
+        found = [call for child in ast.iter_child_nodes(node) for call in calls(child)]
+        if found and hasattr(node, "generators"):  # the calls need a comprehension's variables
+            return [ast.ListComp(ast.List(found), node.generators)]
+        return found
+
+    class Cutter(ast.NodeTransformer):
+        def visit_Assert(self, node: ast.Assert) -> ast.stmt:
+            return ast.Expr(ast.List(calls(node.test)))
+
+    return ast.unparse(Cutter().visit(ast.parse(tests)))
 
 
 # Figures: Webpage, Matplotlib, SVG and TikZ
 
+ASPECTS = {
+    "Webpage": "layout; colour; text",
+    "Matplotlib": "text and layout; colour; data points",
+    "SVG": "shapes; colour; layout",
+    "TikZ": "layout; colour; shapes and text",
+}
 # These renderers are programs, which can be present and still not work.
 TRIALS = {
     "Webpage": "<p>A</p>",
@@ -204,44 +199,39 @@ TRIALS = {
 }
 
 
-def missing_renderer(kind: str) -> str | None:
-    """What to tell the user if figures of this type cannot be drawn on this machine."""
-    command = render.missing(kind) if kind in FIGURES else None
-    return f"{kind} tasks are not measured, since their renderer is missing: {command}" if command else None
-
-
 def require_renderer(task: Task) -> None:
     """Raise NotMeasured if a task's answer could not be drawn. Call it before asking, so that no request is wasted."""
-    if message := missing_renderer(task.category):
-        raise NotMeasured(message)
-    if task.category in TRIALS:
-        render.draw(task.category, TRIALS[task.category])
+    if task.category in FIGURES:
+        render.draw(task.category, TRIALS.get(task.category, ""))
 
 
-def grade_figure(task: Task, reply: Reply, protocol: str, judge: Judging | None) -> Grade:
-    """Draw the reply's figure, and have the judge mark it."""
-    require_renderer(task)
-    code = figure_code(task.category, reply.raw if protocol == "upstream" else reply.text, protocol)
-    # With no judge only failures get a score, and their mean is no score of the type.
-    extra: dict[str, Any] = {"rendered": False, "similarity": None, "rendering": None, "one_sided": not judge}
-    if code is None or (protocol == "kit" and syntax.is_draft(reply)):
-        return _no_code(reply, protocol, "The reply holds no complete code.", **extra)
+def figure_score(marks: Sequence[int]) -> int:
+    """The authors' score from 0 to 4 for three marks from 0 to 3. Their `4 4 4` stands for no picture."""
+    low, middle, high = sorted(marks)
+    if high > 3:
+        return 0
+    if low >= 2:
+        return 4 if middle == 3 else 3
+    if low >= 1 and middle >= 2:
+        return 2
+    return 1 if middle >= 1 else 0
+
+
+def _grade_figure(task: Task, code: str, judge: Judge) -> Grade:
+    """Draw the figure, and have the judge mark it."""
     drawn = render.draw(task.category, code)
-    extra["feedback"] = drawn.error
     if drawn.image is None:
-        cut_short = reply.finish == "length" and reply.text.count("```") % 2 == 1
-        status = Status.TRUNCATED if cut_short else (drawn.status or Status.RUNTIME_ERROR)
-        return Grade(status, code, drawn.error, extra=extra)
+        status = drawn.status or Status.RUNTIME_ERROR
+        return Grade(status, detail=drawn.error, extra={"feedback": drawn.error})
     similarity = render.similarity(task.images[0], drawn.image)
-    extra |= {"rendered": True, "rendering": drawn.image, "similarity": similarity}
-    if judge is None:
-        return Grade(Status.NOT_MEASURED, code, "It drew, and there is no judge to score it.", extra=extra)
-    try:
-        marks, words = judge(task, drawn.image)
-    except NotMeasured as failure:  # the picture stands, so the rounds go on
-        return Grade(Status.NOT_MEASURED, code, str(failure), extra=extra)
+    extra = {"feedback": drawn.error, "rendered": True, "rendering": drawn.image, "similarity": similarity}
+    marks, words = None, "It drew, and there is no judge to score it."
+    if judge:
+        marks, words = _verdict(judge, read_marks, drawn.image, aspects=ASPECTS[task.category])
+    if marks is None:
+        return Grade(Status.NOT_MEASURED, detail=words, extra=extra)
     extra["marks"] = " ".join(map(str, marks))
-    return Grade(Status.JUDGED, code, words, figure_score(marks) / 4, extra)
+    return Grade(Status.JUDGED, detail=words, score=figure_score(marks) / 4, extra=extra)
 
 
 # Visual programs
@@ -262,40 +252,22 @@ def normalize(answer: str) -> list[object]:
 
 
 def same_answer(answer: str, reference: str) -> bool:
-    wanted = normalize(reference)
-    if not wanted:  # the reference is all punctuation
-        return answer.strip() == reference.strip()
-    return normalize(answer) == wanted
+    """Whether they say the same. Those that are all punctuation must be equal."""
+    return (normalize(answer) or answer.strip()) == (normalize(reference) or reference.strip())
 
 
-def grade_program(
-    task: Task, reply: Reply, protocol: str, seconds: float, tools: programs.Tools, judge: Judging | None
-) -> Grade:
-    """Run the reply's program with these tools, and grade what it returns."""
-    found = python_code(reply, programs.ENTRY, protocol, f"def {programs.ENTRY}(image):")
-    if found is None:
-        return _no_code(reply, protocol)
-    result = programs.run(found.code, tools, seconds)
+def _grade_program(task: Task, code: str, seconds: float, tools: programs.Tools, judge: Judge) -> Grade:
+    """Run the program, and grade what it returns. The judge is asked only if the words differ."""
+    result = programs.run(code, tools, seconds)
+    answer, reference = result.answer or "", task.reference or ""
+    status, lines = Status.WRONG, [f"It returned {answer!r}, and the reference is {reference!r}."]
     if result.failure:
-        cut_short = reply.finish == "length" and not found.closed
-        status = Status.TRUNCATED if cut_short else result.failure
-        details = [result.error]
-    else:
-        status, details = _compare(task, result.answer or "", judge)
+        status, lines = result.failure, [result.error]
+    elif same_answer(answer, reference):
+        status, lines = Status.CORRECT, []
+    elif judge and answer.strip():
+        accepted, words = _verdict(judge, read_truth, reference=reference, answer=answer)
+        status = {True: Status.CORRECT, False: Status.WRONG, None: Status.NOT_MEASURED}[accepted]
+        lines.append(f"The judge: {words}")
     extra = {"feedback": result.error, "answer": result.answer, "tool_calls": result.calls}
-    return Grade(status, found.code, "\n".join([*details, *tools.remarks]), extra=extra)
-
-
-def _compare(task: Task, answer: str, judge: Judging | None) -> tuple[Status, list[str]]:
-    """The verdict on an answer, and the lines that explain it. The judge is asked only if the words differ."""
-    if same_answer(answer, task.reference or ""):
-        return Status.CORRECT, []
-    difference = f"It returned {answer!r}, and the reference is {task.reference!r}."
-    if judge is None or not answer.strip():
-        return Status.WRONG, [difference]
-    try:
-        accepted, words = judge(task, answer)
-    except NotMeasured as failure:  # the program ran, so the rounds go on
-        return Status.NOT_MEASURED, [str(failure)]
-    status = Status.CORRECT if accepted else Status.WRONG
-    return status, [difference, f"The judge: {words}"]
+    return Grade(status, detail="\n".join(lines + tools.remarks), extra=extra)

@@ -81,7 +81,7 @@ def load(
     """
     texts = read_prompts(prompts)
     if twins.is_meant(data):
-        tasks, source = twins.generate(count, seed, categories, ids, limit)
+        tasks, source = twins.generate(count, seed, limit, categories=categories, ids=ids)
     elif count is not None or seed is not None:
         raise BenchlibError(
             f"count and seed are for generated twins, not the tasks in {str(data)!r}. Set limit."
@@ -186,7 +186,7 @@ def build(
     datafiles.check_timeout(timeout)
     notes = datafiles.notes(source)
     if source.get("generated"):
-        notes.append(twins.NOTE.format(seed=source["seed"]))
+        notes.append(twins.NOTE.format(source["seed"]))
     if source["official"] and len(tasks) != SIZE:
         notes.append(f"This is {len(tasks)} tasks, and published scores are over all {SIZE}.")
     return Benchmark(
@@ -209,7 +209,7 @@ def grade(task: Task, reply: Reply, ask: Ask | None, protocol: str, seconds: flo
 
     def on_tests(tests: str) -> Grade:
         if protocol == "upstream":
-            return upstream.grade(replace(task, hidden={"tests": tests}), reply, seconds)
+            return upstream.grade(task, reply, tests, seconds)
         return coding.grade(reply, "solution", tests, seconds, task.fields[SIGNATURE])
 
     verdict = on_tests(task.hidden["tests"])
@@ -231,7 +231,7 @@ def _reference(prompts: Mapping[str, str], task: Task, prompt: str, images: Sequ
     """`baseline:reference`: the stored description where one is asked for, and else the stored solution."""
     if task.reference is None:
         raise BenchlibError(f"baseline:reference needs a ground_truth_solution, and {task.id} has none.")
-    wants_description = "describe" in prompts and prompt == prompts["describe"].format(**task.fields)
+    wants_description = prompt == prompts["describe"].format(**task.fields)
     if wants_description and task.fields[DESCRIPTION]:
         return task.fields[DESCRIPTION]
     return f"```python\n{task.reference}\n```"

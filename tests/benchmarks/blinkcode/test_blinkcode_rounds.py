@@ -175,4 +175,4 @@ def test_what_is_missing_is_told_before_any_request(server, monkeypatch, caplog)
     assert "Webpage tasks are not measured" in told[0]
     assert by_task(frame, "status") == {"GSM8K-V_s1": ["no answer"] * 2, "Webpage_s1": ["not measured"] * 2}
     assert len(server.requests) == 2
-    assert "renderer is missing" in frame.set_index("task_id").detail["Webpage_s1"].iloc[0]
+    assert "need a browser" in frame.set_index("task_id").detail["Webpage_s1"].iloc[0]

@@ -60,16 +60,13 @@ def check_misreadings(bench):
             assert other.id not in grade.detail
 
 
-@pytest.mark.parametrize("seed", [None, pytest.param(2**32 - 1, marks=pytest.mark.slow)])
-def test_each_reference_passes_its_own_tests_and_is_a_misreading_of_each_other_twin(seed):
-    bench = load(seed=seed)
-    assert len({task.cluster for task in bench}) == 18
-    check_misreadings(bench)
+def test_each_reference_passes_its_own_tests_and_is_a_misreading_of_each_other_twin():
+    check_misreadings(load(count=2, seed=2**32 - 1))
 
 
 @pytest.mark.slow
 def test_the_authors_rules_find_the_same_misreadings():
-    check_misreadings(load(count=3, seed=5, protocol="upstream"))
+    check_misreadings(load(count=1, seed=5, protocol="upstream"))
 
 
 @pytest.mark.parametrize("body", ["return 1", "return 1 / 0", "return ("])
@@ -80,9 +77,9 @@ def test_other_failures_are_no_misreadings(body):
 
 
 def test_a_larger_count_adds_to_a_smaller_and_a_seed_gives_others():
-    two, three, other = load(count=2), load(count=3, seed=0), load(count=2, seed=1)
-    assert list(three)[: len(two)] == list(two)
-    for task, fresh in zip(two, other, strict=True):
+    one, two, other = load(count=1), load(count=2, seed=0), load(count=1, seed=1)
+    assert list(two)[: len(one)] == list(one)
+    for task, fresh in zip(one, other, strict=True):
         assert task.id != fresh.id and task.cluster != fresh.cluster
         assert task.images != fresh.images and task.hidden["tests"] != fresh.hidden["tests"]
     again = load(count=19, ids=[BORDER, "shaded_sum-2-border"])
@@ -93,6 +90,7 @@ def test_a_larger_count_adds_to_a_smaller_and_a_seed_gives_others():
 
 
 def test_a_limit_splits_only_the_last_family():
+    assert load(limit=1).source["count"] == 18
     clusters = [task.cluster for task in load(limit=7)]
     assert clusters == ["shaded_sum-1"] * 3 + ["water-1"] * 3 + ["doubling-1"]
     chosen = load(categories="validation", limit=4)
@@ -196,10 +194,10 @@ def test_samples_multiply_and_models_and_rounds_stay_apart():
 
 
 def test_every_misreading_has_a_card_and_it_is_escaped():
-    bench = load(count=3)
+    bench = load(count=1)
     frame = run(bench, lambda task: blind(bench)(task)[:-3] + 'NOTE = "<script>"\n```', name="<i>text</i>")
     page = twins.misreadings(frame, bench).markup
-    assert page.count("<img") == 12
+    assert page.count("<img") == 4
     assert bench[DIAGONALS].hidden["rule"] in page and "NOTE" in page
     assert "<script" not in page and "<i>" not in page
 

@@ -1,85 +1,165 @@
-"""What defines a family of twin tasks, and how it chooses inputs whose results tell its rules apart."""
+"""What defines a family of twin tasks, and how it makes their inputs, texts, tests and diagrams."""
 
+import functools
+import inspect
+import io
 import itertools
-import re
+import math
+import operator
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
 
+from PIL import Image
+
+from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, SIGNATURE
+from benchlib.core import Task
+
+from .canvas import SCALE, WHITE, Canvas, Numbers
+
 MIN_EXAMPLES_APART = 2  # any two twins differ in at least this many examples
 MIN_TESTS_APART = 4  # and in at least this many test cases
 MAX_CONSTANT_SHARE = 0.75  # of either, that one constant answer may pass
 MAX_TRIES = 10_000
+WIDTH = 1020
+NOT_RULES = ("solution", "invent", "is_telling", "draw")
+WORDS = "# Problem Restatement\n{}\n\n# Visual Facts\n{}\n{}\n# Visual Patterns\n{}\n"
+TEST_SCRIPT = """\
+def test():
+    cases = [
+{}    ]
+    for inputs, expected in cases:
+        given = ", ".join(f"{{name}} = {{value!r}}" for name, value in inputs.items())
+        actual = solution(*inputs.values())
+        assert actual == expected, (
+            "The solution gave a wrong result.\\n"
+            f"Input: {{given}}\\nActual output: {{actual!r}}\\nExpected output: {{expected!r}}"
+        )
+
+
+test()
+"""
 Rule = Callable[..., Any]
 Arguments = tuple[Any, ...]  # of one call of a task's function
 
 
 class Family:
-    """Tasks that have one signature and differ in one fact, the rule.
+    """Tasks that have one signature and differ in one fact, the rule. An instance is one drawing of them.
 
-    Each rule is a method. Its name ends its twin's id, and its docstring says it in words. The solution and the
-    drawing call the same rule, so a diagram cannot contradict its tests. The source of `solution` and of a rule
-    is part of the task: it may use nothing but built-in names, and the formatter must leave it alone.
+    Each method of a family, but for those in NOT_RULES, is a rule. Its name ends its twin's id, and its docstring
+    says it in words. `solution` and `draw` call the same rule, so a diagram cannot contradict its tests.
+    The source of `solution` and of a rule is part of the task: its body may use nothing but built-in names, and
+    the formatter must leave it alone.
     """
 
     category: str  # one of HumanEval-V's six task types
     aspects: Sequence[str]  # the capabilities that it needs
-    rule_names: Sequence[str]
     problem: str  # what the function does under any rule
     picture: str  # what the diagram shows under any rule
-    example_sizes: Sequence[Any]  # for each example, the size to `invent`
-    test_sizes: Sequence[Any]
+    example_sizes: Sequence  # for each example, the argument or arguments of `invent`
+    test_sizes: Sequence
     panel: tuple[int, int]  # the width and height of one example, in pixels
     draws_result = False  # else the result is written at the foot of the panel
-    solution: Callable[..., Any]  # (rule, *arguments); without `rule`, its head is the task's signature
-    draw: Callable[..., None]  # (canvas, rule, *arguments) draws one example
+    solution: Callable  # (rule, *arguments); without `rule`, its head is the task's signature
+    draw: Callable  # (canvas, rule, *arguments) draws one example
 
-    def __init__(self) -> None:
-        self.name = re.sub(r"\B(?=[A-Z])", "_", type(self).__name__).lower()  # ShadedSum is shaded_sum
-        self.rules: list[Rule] = [getattr(self, name) for name in self.rule_names]
+    def __init__(self, cluster: str) -> None:
+        self.cluster, self.random = cluster, Random(cluster)
+        self.head = inspect.signature(functools.partial(self.solution, None))
+        methods = [name for name, value in vars(type(self)).items() if callable(value)]
+        self.rules = {f"{cluster}-{name}": getattr(self, name) for name in methods if name not in NOT_RULES}
+        self.examples = self._inputs(self.example_sizes, self.is_telling, MIN_EXAMPLES_APART)
+        self.cases = self._inputs(self.test_sizes, lambda *case: case not in self.examples, MIN_TESTS_APART)
 
-    def invent(self, random: Random, size: Any) -> Arguments:
-        """The arguments of one call. By default, one list of digits."""
-        return (digits(random, size),)
+    def invent(self, length: int, *others: Any, **named: Any) -> Arguments:
+        """The arguments of one call. By default, a list of this length, and then the other sizes as they are."""
+        return self.distinct(length), *others
 
     def is_telling(self, *arguments: Any, **named: Any) -> bool:
         """Whether these arguments, as an example, show all that a reader must know."""
         return True
 
-    def inputs(self, random: Random) -> tuple[list[Arguments], list[Arguments]]:
-        """The inputs of the examples and of the tests. No test case is an example."""
-        examples = self._choose(random, self.example_sizes, self.is_telling, MIN_EXAMPLES_APART)
-        cases = self._choose(random, self.test_sizes, lambda *case: case not in examples, MIN_TESTS_APART)
-        return examples, cases
+    def digits(self, length: int, highest: int = 9) -> Numbers:
+        """Numbers from 1 up, which may repeat."""
+        return [self.random.randint(1, highest) for _ in range(length)]
 
-    def _choose(
-        self, random: Random, sizes: Sequence[Any], suits: Callable[..., bool], apart: int
-    ) -> list[Arguments]:
+    def distinct(self, length: int) -> Numbers:
+        """Numbers of two digits, all different, so that a reader can follow each one."""
+        return self.random.sample(range(10, 100), length)
+
+    def task(self, twin: str) -> Task:
+        """Without its diagram, which is slow to draw. It holds the other twins' tests, to tell a misreading."""
+        rule = self.rules[twin]
+        docstring, body = _docstring_and_body(self.solution)
+        words, rule_body = _docstring_and_body(rule)
+        problem, picture, words = (" ".join(text.split()) for text in (self.problem, self.picture, words))
+        signature = f'def solution{self.head}:\n    """{docstring}"""\n'
+        examples = ""
+        for named, result in self._solved(rule, self.examples):
+            given = " and ".join(f"{name} is {value}" for name, value in named.items())
+            examples += f"- When {given}, the result is {result}.\n"
+        others = {other: self.tests(other) for other in self.rules if other != twin}
+        labels = {"aspect": list(self.aspects), "family": twin.split("-")[0], "family_size": len(self.rules)}
+        return Task(
+            twin,
+            self.category,
+            {SIGNATURE: signature, DESCRIPTION: WORDS.format(problem, picture, examples, words)},
+            reference=f"{signature}{body}\n\ndef rule{inspect.signature(rule)}:\n{rule_body}",
+            cluster=self.cluster,
+            labels=labels | {"misread_as": None},  # so that the column is there before the grader fills it in
+            hidden={"tests": self.tests(twin), "rule": words, "twins": others},
+        )
+
+    def tests(self, twin: str) -> str:
+        """A script that the solution of every other twin fails."""
+        cases = self._solved(self.rules[twin], self.cases)
+        return TEST_SCRIPT.format("".join(f"        {case},\n" for case in cases))
+
+    def diagram(self, twin: str) -> bytes:
+        """A PNG with a panel for each example, from left to right and then down."""
+        rule, (width, height) = self.rules[twin], self.panel
+        columns = WIDTH // width
+        sheet = Image.new("RGB", (WIDTH + 1, height * math.ceil(len(self.examples) / columns) + 1), WHITE)
+        for place, arguments in enumerate(self.examples):
+            canvas = Canvas(width, height)
+            self.draw(canvas, rule, *arguments)
+            if not self.draws_result:
+                canvas.text((width / 2, height - 26), f"Output: {self.solution(rule, *arguments)}")
+            sheet.paste(canvas.image.reduce(SCALE), (place % columns * width, place // columns * height))
+        png = io.BytesIO()
+        sheet.save(png, "PNG")
+        return png.getvalue()
+
+    def _solved(self, rule: Rule, inputs: list[Arguments]) -> list[tuple[dict, Any]]:
+        """Each call's arguments by their names, and its result."""
+        return [(self.head.bind(*case).arguments, self.solution(rule, *case)) for case in inputs]
+
+    def _inputs(self, sizes: Sequence, suits: Callable, apart: int) -> list[Arguments]:
+        """A suitable input of each size. They are drawn until their results tell the rules apart."""
         for _ in range(MAX_TRIES):
             inputs = []
             for size in sizes:
-                invented = (self.invent(random, size) for _ in range(MAX_TRIES))
+                size = size if isinstance(size, tuple) else (size,)
+                invented = (self.invent(*size) for _ in range(MAX_TRIES))
                 inputs.append(next(case for case in invented if suits(*case)))
-            if self._tell_apart(inputs, apart):
+            results = [[repr(self.solution(rule, *case)) for case in inputs] for rule in self.rules.values()]
+            commonest = max(max(Counter(own).values()) for own in results)
+            differences = min(sum(map(operator.ne, *pair)) for pair in itertools.combinations(results, 2))
+            if commonest <= MAX_CONSTANT_SHARE * len(inputs) and differences >= apart:
                 return inputs
-        raise ValueError(f"No inputs tell the rules of {self.name} apart.")
-
-    def _tell_apart(self, inputs: Sequence[Arguments], apart: int) -> bool:
-        results = [[repr(self.solution(rule, *case)) for case in inputs] for rule in self.rules]
-        commonest = max(max(Counter(own).values()) for own in results)
-        differences = min(
-            sum(one != other for one, other in zip(ours, theirs, strict=True))
-            for ours, theirs in itertools.combinations(results, 2)
-        )
-        return commonest <= MAX_CONSTANT_SHARE * len(inputs) and differences >= apart
+        raise ValueError(f"No inputs tell the rules of {self.cluster} apart.")
 
 
-def digits(random: Random, length: int) -> list[int]:
-    """Numbers from 1 to 9, which may repeat."""
-    return [random.randint(1, 9) for _ in range(length)]
+class DigitList(Family):
+    """A family whose input is one list of digits."""
+
+    def invent(self, length: int) -> Arguments:
+        return (self.digits(length),)
 
 
-def distinct(random: Random, length: int) -> list[int]:
-    """Numbers of two digits, all different, so that a reader can follow each one."""
-    return random.sample(range(10, 100), length)
+def _docstring_and_body(method: Callable) -> tuple[str, str]:
+    """The source of a method's docstring, and of the lines below it."""
+    _, docstring, body = textwrap.dedent(inspect.getsource(method)).split('"""')
+    return docstring, body.removeprefix("\n")

@@ -2,10 +2,9 @@
 
 import itertools
 from collections.abc import Collection
-from random import Random
 
-from .canvas import BLUE, GOLD, INK, SKY, WHITE, Canvas, Cell, Point, between, towards
-from .family import Arguments, Family, Rule, digits, distinct
+from .canvas import BLUE, GOLD, INK, SKY, WHITE, Canvas, Cell, Grid, Numbers, between, towards
+from .family import Arguments, Family, Rule
 
 # fmt: off
 
@@ -15,17 +14,17 @@ def squares(height: int, width: int) -> list[Cell]:
     return list(itertools.product(range(height), range(width)))
 
 
-def filled(grid: list[list[int]]) -> list[Cell]:
+def filled(grid: Grid) -> list[Cell]:
     """The cells that are not 0."""
-    return [(row, column) for row, column in squares(len(grid), len(grid[0])) if grid[row][column]]
+    return [(row, column) for row, line in enumerate(grid) for column, value in enumerate(line) if value]
 
 
-def pattern(height: int, width: int, ones: Collection[Cell]) -> list[list[int]]:
+def pattern(height: int, width: int, ones: Collection[Cell]) -> Grid:
     """A grid of 0, with a 1 in these cells."""
-    return [[int((row, column) in ones) for column in range(width)] for row in range(height)]
+    return in_rows([int(cell in ones) for cell in squares(height, width)], width)
 
 
-def in_rows(values: list[int], width: int) -> list[list[int]]:
+def in_rows(values: Numbers, width: int) -> Grid:
     """The values as a grid of this width."""
     return [values[start : start + width] for start in range(0, len(values), width)]
 
@@ -33,9 +32,8 @@ def in_rows(values: list[int], width: int) -> list[list[int]]:
 class NumberGrid(Family):
     """A family whose input is one grid of distinct numbers."""
 
-    def invent(self, random: Random, size: tuple[int, int]) -> Arguments:
-        height, width = size
-        return (in_rows(distinct(random, height * width), width),)
+    def invent(self, height: int, width: int) -> Arguments:
+        return (in_rows(self.distinct(height * width), width),)
 
 
 class ShadedSum(Family):
@@ -43,14 +41,13 @@ class ShadedSum(Family):
 
     category = "Aggregation"
     aspects = ("Data Structures", "Mathematical Operations")
-    rule_names = ("border", "diagonals", "cross")
     problem = "Add up the shaded cells of a square grid, each of them once."
     picture = "Each example is a grid of numbers in which some cells are shaded, with their sum below it."
     example_sizes = (3, 5, 7)
     test_sizes = (3, 3, 3, 5, 5, 5, 7, 7, 9, 9)
     panel = (340, 370)
 
-    def solution(self, rule: Rule, grid: list[list[int]]) -> int:
+    def solution(self, rule: Rule, grid: Grid) -> int:
         """Compute the number that the diagram shows.
 
         Args:
@@ -74,15 +71,13 @@ class ShadedSum(Family):
         """The shaded cells are those in the middle row or the middle column."""
         return side // 2 in (row, column)
 
-    def invent(self, random: Random, side: int) -> Arguments:
+    def invent(self, side: int) -> Arguments:
         """A square of digits."""
-        return (in_rows(digits(random, side * side), side),)
+        return (in_rows(self.digits(side * side), side),)
 
-    def draw(self, canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
+    def draw(self, canvas: Canvas, rule: Rule, grid: Grid) -> None:
         """The grid, with the cells that count in gold."""
-        side = len(grid)
-        fills = {cell: GOLD for cell in squares(side, side) if rule(*cell, side)}
-        canvas.grid((canvas.middle, 165), grid, fills)
+        canvas.grid((170, 165), grid, {cell: GOLD for cell in filled(grid) if rule(*cell, len(grid))})
 
 
 class Doubling(NumberGrid):
@@ -90,9 +85,7 @@ class Doubling(NumberGrid):
 
     category = "Expansion"
     aspects = ("Data Structures", "Spatial Transformations")
-    rule_names = ("mirrored", "upside_down", "half_turn")
-    problem = """Make a grid twice as wide: the grid itself is the left half, and a copy of it is the right
-        half."""
+    problem = "Make a grid twice as wide: the grid itself is the left half, and a copy of it is the right half."
     picture = """Each example shows a grid and its result, with a dashed line between the result's halves.
         Colours mark the numbers of the grid's first row in both halves."""
     example_sizes = ((2, 3), (3, 4), (4, 2))
@@ -100,7 +93,7 @@ class Doubling(NumberGrid):
     panel = (1020, 236)
     draws_result = True
 
-    def solution(self, rule: Rule, grid: list[list[int]]) -> list[list[int]]:
+    def solution(self, rule: Rule, grid: Grid) -> Grid:
         """Build the grid that the diagram shows.
 
         Args:
@@ -111,23 +104,22 @@ class Doubling(NumberGrid):
         """
         return [row + copied for row, copied in zip(grid, rule(grid), strict=True)]
 
-    def mirrored(self, grid: list[list[int]]) -> list[list[int]]:
+    def mirrored(self, grid: Grid) -> Grid:
         """The copy is flipped left to right: its rows keep their order, and each runs backwards."""
         return [row[::-1] for row in grid]
 
-    def upside_down(self, grid: list[list[int]]) -> list[list[int]]:
+    def upside_down(self, grid: Grid) -> Grid:
         """The copy is flipped top to bottom: its rows come in reverse order, and each still runs forwards."""
         return grid[::-1]
 
-    def half_turn(self, grid: list[list[int]]) -> list[list[int]]:
+    def half_turn(self, grid: Grid) -> Grid:
         """The copy is turned by half a circle: its rows come in reverse order, and each runs backwards."""
         return [row[::-1] for row in grid[::-1]]
 
-    def draw(self, canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
+    def draw(self, canvas: Canvas, rule: Rule, grid: Grid) -> None:
         """The grid and the result. The colours follow its first cell and the rest of its first row."""
-        colours = dict.fromkeys(grid[0], SKY) | {grid[0][0]: GOLD}
+        fills = dict.fromkeys(grid[0], SKY) | {grid[0][0]: GOLD}
         for x, title, rows in [(190, "grid", grid), (720, "Output", self.solution(rule, grid))]:
-            fills = {(row, column): colours.get(rows[row][column], WHITE) for row, column in filled(rows)}
             canvas.text((x, 24), title)
             canvas.grid((x, 132), rows, fills)
         canvas.arrow((350, 132), (480, 132))
@@ -139,14 +131,13 @@ class Reading(NumberGrid):
 
     category = "Rearrangement"
     aspects = ("Data Structures", "Dynamic Patterns", "Spatial Transformations")
-    rule_names = ("by_rows", "by_columns", "spiral")
     problem = "List the numbers of a grid along a path that starts at the top left and visits each cell once."
     picture = "Each example is a grid with the path drawn as arrows, and below it the numbers in that order."
     example_sizes = ((3, 4), (4, 5))
     test_sizes = ((1, 1), (1, 4), (4, 1), (2, 2), (2, 5), (3, 3), (4, 3), (5, 2), (5, 5), (6, 7))
     panel = (1020, 335)
 
-    def solution(self, rule: Rule, grid: list[list[int]]) -> list[int]:
+    def solution(self, rule: Rule, grid: Grid) -> Numbers:
         """Process a grid as the diagram shows.
 
         Args:
@@ -157,11 +148,11 @@ class Reading(NumberGrid):
         """
         return [grid[row][column] for row, column in rule(len(grid), len(grid[0]))]
 
-    def by_rows(self, height: int, width: int) -> list[tuple[int, int]]:
+    def by_rows(self, height: int, width: int) -> list[Cell]:
         """The path runs right along the first row, left along the second, and so on by turns."""
         return [(row, width - 1 - step if row % 2 else step) for row in range(height) for step in range(width)]
 
-    def by_columns(self, height: int, width: int) -> list[tuple[int, int]]:
+    def by_columns(self, height: int, width: int) -> list[Cell]:
         """The path runs down the first column, up the second, and so on by turns."""
         return [
             (height - 1 - step if column % 2 else step, column)
@@ -169,7 +160,7 @@ class Reading(NumberGrid):
             for step in range(height)
         ]
 
-    def spiral(self, height: int, width: int) -> list[tuple[int, int]]:
+    def spiral(self, height: int, width: int) -> list[Cell]:
         """The path is a clockwise spiral: right along the top, down the right side, left along the bottom, up the
         left side, and in the same way round the cells that remain.
         """
@@ -180,11 +171,11 @@ class Reading(NumberGrid):
             rest = [list(line) for line in zip(*rest[1:], strict=True)][::-1]  # turned anticlockwise
         return path
 
-    def draw(self, canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
+    def draw(self, canvas: Canvas, rule: Rule, grid: Grid) -> None:
         """The grid, with the path as arrows from cell to cell."""
-        cells = canvas.grid((canvas.middle, 150), grid, {(0, 0): GOLD}, gap=30)
+        cells = canvas.grid((510, 150), grid, {(0, 0): GOLD}, gap=30)
         for start, end in itertools.pairwise(rule(len(grid), len(grid[0]))):
-            canvas.arrow(cells[start], cells[end], gap=23)
+            canvas.hop(cells[start], cells[end])
 
 
 class Tilting(Family):
@@ -192,7 +183,6 @@ class Tilting(Family):
 
     category = "Rearrangement"
     aspects = ("Common Sense", "Data Structures", "Spatial Transformations")
-    rule_names = ("left", "right", "up", "down")
     problem = """All the tiles of a board slide the same way, each until it meets the edge or a tile that has
         stopped. They keep their order and never merge."""
     picture = "Each example shows a board with an arrow from each tile that has room to move, and the result."
@@ -201,7 +191,7 @@ class Tilting(Family):
     panel = (1020, 280)
     draws_result = True
 
-    def solution(self, rule: Rule, board: list[list[int]]) -> list[list[int]]:
+    def solution(self, rule: Rule, board: Grid) -> Grid:
         """Process a board as the diagram shows.
 
         Args:
@@ -219,51 +209,47 @@ class Tilting(Family):
             slid.append(gaps + tiles if down + right > 0 else tiles + gaps)
         return [list(row) for row in zip(*slid, strict=True)] if down else slid
 
-    def left(self) -> tuple[int, int]:
+    def left(self) -> Cell:
         """The tiles slide to the left."""
         return 0, -1
 
-    def right(self) -> tuple[int, int]:
+    def right(self) -> Cell:
         """The tiles slide to the right."""
         return 0, 1
 
-    def up(self) -> tuple[int, int]:
+    def up(self) -> Cell:
         """The tiles slide upwards."""
         return -1, 0
 
-    def down(self) -> tuple[int, int]:
+    def down(self) -> Cell:
         """The tiles slide downwards."""
         return 1, 0
 
-    def invent(self, random: Random, shape: tuple[int, int]) -> Arguments:
-        """A board of this height and width, of which a little under half is tiles."""
-        height, width = shape
-        tiles = distinct(random, height * width * 2 // 5)
-        cells = tiles + [0] * (height * width - len(tiles))
-        random.shuffle(cells)
+    def invent(self, height: int, width: int) -> Arguments:
+        """A board of which a little under half is tiles."""
+        cells = self.distinct(height * width * 2 // 5)
+        cells += [0] * (height * width - len(cells))
+        self.random.shuffle(cells)
         return (in_rows(cells, width),)
 
-    def is_telling(self, board: list[list[int]]) -> bool:
+    def is_telling(self, board: Grid) -> bool:
         """Whether, in any direction, some tile slides two cells or more and comes to rest against another."""
-        columns = [list(column) for column in zip(*board, strict=True)]
-        return all(
-            any(line[0] and line[-1] and line.count(0) >= 2 for line in lines) for lines in (board, columns)
-        )
+        rows_and_columns = (board, zip(*board, strict=True))
+        return all(any(line[0] and line[-1] and line.count(0) >= 2 for line in lines) for lines in rows_and_columns)
 
-    def draw(self, canvas: Canvas, rule: Rule, board: list[list[int]]) -> None:
+    def draw(self, canvas: Canvas, rule: Rule, board: Grid) -> None:
         """The board with an arrow from each tile that has room to move, and the result."""
-        centres = {}
-        for x, title, rows in [(250, "board", board), (770, "Output", self.solution(rule, board))]:
-            canvas.text((x, 24), title)
-            labels = [[value or "" for value in row] for row in rows]
-            centres[title] = canvas.grid((x, 155), labels, dict.fromkeys(filled(rows), SKY))
-        cells, (down, right) = centres["board"], rule()
+        fills = dict.fromkeys(range(1, 100), SKY)
+        cells = canvas.grid((250, 155), board, fills)
+        down, right = rule()
         for row, column in filled(board):
-            ahead = (row + down, column + right)
+            start, ahead = cells[row, column], (row + down, column + right)
             if ahead in cells and ahead not in filled(board):
-                start, end = cells[row, column], cells[ahead]
-                canvas.arrow(towards(start, end, 22), towards(start, end, 52))
-        canvas.text((canvas.middle, 155), "becomes")
+                canvas.arrow(towards(start, cells[ahead], 22), towards(start, cells[ahead], 52))
+        canvas.grid((770, 155), self.solution(rule, board), fills)
+        canvas.text((250, 24), "board")
+        canvas.text((510, 155), "becomes")
+        canvas.text((770, 24), "Output")
 
 
 class Spreading(Family):
@@ -271,17 +257,15 @@ class Spreading(Family):
 
     category = "Expansion"
     aspects = ("Data Structures", "Dynamic Patterns", "Topological Relations")
-    rule_names = ("sides", "corners", "downwards")
     problem = """Each filled cell of a grid stays filled, and fills some of its neighbours. This happens once:
         the new cells do not spread. Nothing spreads beyond the grid's edges."""
-    picture = """Each example shows a grid with arrows from its filled cells to those that they fill, and the
-        result."""
+    picture = "Each example shows a grid with arrows from its filled cells to those that they fill, and the result."
     example_sizes = ((5, 7, 2), (4, 8, 2))
     test_sizes = ((1, 5, 1), (4, 1, 1), (3, 3, 1), (3, 4, 2), (4, 4, 2), (5, 5, 3), (4, 7, 4), (7, 6, 6), (8, 8, 7))
     panel = (1020, 285)
     draws_result = True
 
-    def solution(self, rule: Rule, grid: list[list[int]]) -> list[list[int]]:
+    def solution(self, rule: Rule, grid: Grid) -> Grid:
         """Build the grid that the diagram shows.
 
         Args:
@@ -295,47 +279,41 @@ class Spreading(Family):
         reached = seeds | {(row + down, column + right) for row, column in seeds for down, right in rule()}
         return [[int((row, column) in reached) for column in range(width)] for row in range(height)]
 
-    def sides(self) -> list[tuple[int, int]]:
+    def sides(self) -> list[Cell]:
         """A filled cell spreads to the four cells directly above it, below it, to its left and to its right."""
         return [(-1, 0), (1, 0), (0, -1), (0, 1)]
 
-    def corners(self) -> list[tuple[int, int]]:
+    def corners(self) -> list[Cell]:
         """A filled cell spreads to the four cells that touch it only at a corner."""
         return [(-1, -1), (-1, 1), (1, -1), (1, 1)]
 
-    def downwards(self) -> list[tuple[int, int]]:
+    def downwards(self) -> list[Cell]:
         """A filled cell spreads to three cells of the next row down: the one below it, and that one's two
         neighbours.
         """
         return [(1, -1), (1, 0), (1, 1)]
 
-    def invent(self, random: Random, size: tuple[int, int, int]) -> Arguments:
-        """A grid of this height and width, with this many filled cells."""
-        height, width, count = size
-        return (pattern(height, width, random.sample(squares(height, width), count)),)
+    def invent(self, height: int, width: int, count: int) -> Arguments:
+        """A grid with this many filled cells."""
+        return (pattern(height, width, self.random.sample(squares(height, width), count)),)
 
-    def is_telling(self, grid: list[list[int]]) -> bool:
+    def is_telling(self, grid: Grid) -> bool:
         """Whether one of its two filled cells is at the left or right edge, and the other has room all round."""
         (row, column), (other_row, other_column) = filled(grid)
-        last_column = len(grid[0]) - 1
-        clear_of_top_and_bottom = row > 0 and other_row < len(grid) - 1
-        one_at_a_side = (column in (0, last_column)) != (other_column in (0, last_column))
-        return clear_of_top_and_bottom and one_at_a_side and abs(column - other_column) > 3
+        sides = (0, len(grid[0]) - 1)
+        one_at_a_side = (column in sides) != (other_column in sides)
+        return row > 0 and other_row < len(grid) - 1 and one_at_a_side and abs(column - other_column) > 3
 
-    def draw(self, canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
+    def draw(self, canvas: Canvas, rule: Rule, grid: Grid) -> None:
         """The grid with an arrow to each cell that is reached, and the result."""
-        cells = self.draw_grid(canvas, 250, "grid", grid)
+        cells = canvas.grid((250, 160), grid, {1: GOLD}, numbered=False)
         for (row, column), (down, right) in itertools.product(filled(grid), rule()):
-            target = (row + down, column + right)
-            if target in cells:
-                canvas.arrow(cells[row, column], cells[target])
+            if target := cells.get((row + down, column + right)):
+                canvas.arrow(cells[row, column], target)
         canvas.arrow((460, 160), (560, 160))
-        self.draw_grid(canvas, 770, "Output", self.solution(rule, grid))
-
-    def draw_grid(self, canvas: Canvas, x: float, title: str, grid: list[list[int]]) -> dict[Cell, Point]:
-        """A grid under its title, with its filled cells in gold."""
-        canvas.text((x, 24), title)
-        return canvas.grid((x, 160), [[""] * len(row) for row in grid], dict.fromkeys(filled(grid), GOLD))
+        canvas.grid((770, 160), self.solution(rule, grid), {1: GOLD}, numbered=False)
+        canvas.text((250, 24), "grid")
+        canvas.text((770, 24), "Output")
 
 
 class Symmetry(Family):
@@ -343,7 +321,6 @@ class Symmetry(Family):
 
     category = "Validation"
     aspects = ("Geometric Objects", "Spatial Transformations")
-    rule_names = ("vertical", "horizontal", "diagonal")
     problem = "Say whether a square pattern is its own mirror image in a line."
     picture = """Each example shows a pattern, the line as dashes, and the answer. A cross marks each filled
         cell whose mirror image is empty."""
@@ -351,7 +328,7 @@ class Symmetry(Family):
     test_sizes = (3, 4, 5, 6) * 9
     panel = (340, 320)
 
-    def solution(self, rule: Rule, grid: list[list[int]]) -> bool:
+    def solution(self, rule: Rule, grid: Grid) -> bool:
         """Check a pattern as the diagram shows.
 
         Args:
@@ -364,42 +341,40 @@ class Symmetry(Family):
         filled = {(row, column) for row in range(side) for column in range(side) if grid[row][column]}
         return all(rule(row, column, side) in filled for row, column in filled)
 
-    def vertical(self, row: int, column: int, side: int) -> tuple[int, int]:
+    def vertical(self, row: int, column: int, side: int) -> Cell:
         """The line is vertical and runs through the middle, so the left and the right must match."""
         return row, side - 1 - column
 
-    def horizontal(self, row: int, column: int, side: int) -> tuple[int, int]:
+    def horizontal(self, row: int, column: int, side: int) -> Cell:
         """The line is horizontal and runs through the middle, so the top and the bottom must match."""
         return side - 1 - row, column
 
-    def diagonal(self, row: int, column: int, side: int) -> tuple[int, int]:
+    def diagonal(self, row: int, column: int, side: int) -> Cell:
         """The line is the diagonal from the top left corner to the bottom right one."""
         return column, row
 
-    def invent(self, random: Random, side: int) -> Arguments:
+    def invent(self, side: int) -> Arguments:
         """A pattern that is symmetric under one of the rules, and now and then spoilt in one cell."""
-        rule = random.choice(self.rules)
+        rule = self.random.choice([*self.rules.values()])
         cells = squares(side, side)
-        ones = set(random.sample(cells, len(cells) // 4))
+        ones = set(self.random.sample(cells, len(cells) // 4))
         ones |= {rule(*cell, side) for cell in ones}
-        if random.random() < 0.3:
-            ones ^= {random.choice(cells)}
+        if self.random.random() < 0.3:
+            ones ^= {self.random.choice(cells)}
         return (pattern(side, side, ones),)
 
-    def is_telling(self, grid: list[list[int]]) -> bool:
+    def is_telling(self, grid: Grid) -> bool:
         """Whether it is symmetric about one of the lines at most, so that a True points to that line."""
-        return sum(self.solution(rule, grid) for rule in self.rules) <= 1
+        return sum(self.solution(rule, grid) for rule in self.rules.values()) <= 1
 
-    def draw(self, canvas: Canvas, rule: Rule, grid: list[list[int]]) -> None:
+    def draw(self, canvas: Canvas, rule: Rule, grid: Grid) -> None:
         """The pattern with the mirror line, and a cross on each filled cell whose mirror image is empty."""
-        side = len(grid)
-        ones = filled(grid)
-        centre = (canvas.middle, 145)
-        cells = canvas.grid(centre, [[""] * side] * side, dict.fromkeys(ones, SKY))
-        for cell in ones:
-            if rule(*cell, side) not in ones:
-                canvas.cross(cells[cell])
-        on_the_line = [between(point, cells[rule(*cell, side)], 0.5) for cell, point in cells.items()]
+        side, centre = len(grid), (170, 145)
+        cells = canvas.grid(centre, grid, {1: SKY}, numbered=False)
+        for cell in filled(grid):
+            if rule(*cell, side) not in filled(grid):
+                canvas.cross(*cells[cell])
+        on_the_line = [between(cells[cell], cells[rule(*cell, side)], 0.5) for cell in cells]
         stretch = (side + 0.8) / (side - 1)  # from the middle of the outer cells to beyond the grid
         canvas.dashes(between(centre, min(on_the_line), stretch), between(centre, max(on_the_line), stretch), INK)
 
@@ -409,16 +384,13 @@ class Reach(Family):
 
     category = "Validation"
     aspects = ("Geometric Objects", "Topological Relations")
-    rule_names = ("straight", "diagonal", "knight")
-    problem = """Say whether all the white discs on a board are safe: none may be on a square that the blue
-        disc reaches."""
-    picture = """Each example shades the squares that the blue disc reaches, and crosses out the white discs
-        on them."""
+    problem = "Say whether all the white discs on a board are safe: none may be on a square that the blue disc reaches."
+    picture = "Each example shades the squares that the blue disc reaches, and crosses out the white discs on them."
     example_sizes = (6, 7, 7, 7, 6, 7)
     test_sizes = (4, 5, 6, 7, 8) * 8
     panel = (340, 335)
 
-    def solution(self, rule: Rule, side: int, piece: tuple[int, int], others: list[tuple[int, int]]) -> bool:
+    def solution(self, rule: Rule, side: int, piece: Cell, others: list[Cell]) -> bool:
         """Check a board as the diagram shows.
 
         Args:
@@ -443,24 +415,21 @@ class Reach(Family):
         """The blue disc reaches the squares that are one row and two columns away, or two rows and one column."""
         return {rows_apart, columns_apart} == {1, 2}
 
-    def invent(self, random: Random, side: int) -> Arguments:
+    def invent(self, side: int) -> Arguments:
         """A board with four discs on it."""
-        piece, *others = random.sample(squares(side, side), 4)
+        piece, *others = self.random.sample(squares(side, side), 4)
         return side, piece, others
 
-    def is_telling(self, side: int, piece: tuple[int, int], others: list[tuple[int, int]]) -> bool:
+    def is_telling(self, side: int, piece: Cell, others: list[Cell]) -> bool:
         """Whether the blue disc is two squares from each edge, so that its reach shows in every direction."""
         return all(2 <= coordinate < side - 2 for coordinate in piece)
 
-    def draw(
-        self, canvas: Canvas, rule: Rule, side: int, piece: tuple[int, int], others: list[tuple[int, int]]
-    ) -> None:
+    def draw(self, canvas: Canvas, rule: Rule, side: int, piece: Cell, others: list[Cell]) -> None:
         """The board with the reach in gold, and a cross on each white disc in it."""
         reached = [cell for cell in squares(side, side) if not self.solution(rule, side, piece, [cell])]
-        fills = dict.fromkeys(reached, GOLD) | {piece: WHITE}
-        cells = canvas.grid((canvas.middle, 150), [[""] * side] * side, fills, side=38)
-        canvas.disc(cells[piece], fill=BLUE, radius=15)
+        cells = canvas.grid((170, 150), pattern(side, side, reached), {1: GOLD, piece: WHITE}, 38, numbered=False)
+        canvas.disc(cells[piece], "", BLUE, radius=15)
         for other in others:
-            canvas.disc(cells[other], radius=15)
+            canvas.disc(cells[other], "", WHITE, radius=15)
             if other in reached:
-                canvas.cross(cells[other])
+                canvas.cross(*cells[other])
