@@ -87,7 +87,7 @@ def load(name: str, data: files.PathLike = "starter", **options: Any) -> Benchma
         'kit'
     """
     loader = module(name).load
-    known = list(inspect.signature(loader).parameters)
+    known = inspect.signature(loader).parameters
     for option in options:
         if option not in known:
             raise unknown(f"option of {name}", option, known)

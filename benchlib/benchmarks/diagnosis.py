@@ -5,7 +5,7 @@ Each benchmark's package has a `rungs.py`, whose `load(data, **options)` gives i
 
 import collections
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any
@@ -66,22 +66,22 @@ def load(
         ladder = rungs.load(data, **options | {"ids": ids[: options["limit"]]})
 
     ladder.facts = {task.id: found[task.id][0] for task in ladder.bench if has_facts(task)}
-    ladder.notes += _notes(ladder, found)
+    ladder.notes += _notes(ladder.bench, found)
     shipped = readers.read_mapping(files.shipped("data", "diagnose", "prompts.toml"))
     templates = shipped[ladder.bench.name] | ladder.templates
     ladder.templates = {"from_facts": templates["from_words"], **templates}
-    needs = {"caption": "caption" in ladder.bench.prompts, "facts": ladder.facts}
-    ladder.skipped = [*skipped, *(rung for rung, is_met in needs.items() if not is_met)]
+    ladder.skipped += skipped
+    if "caption" not in ladder.bench.prompts:
+        ladder.skipped.append("caption")
+    if not ladder.facts:
+        ladder.skipped.append("facts")
     return ladder
 
 
-def _notes(ladder: Ladder, found: Mapping[str, Fact]) -> list[str]:
+def _notes(bench: Benchmark, found: Mapping[str, Fact]) -> Iterator[str]:
     categories = collections.defaultdict(list)
-    for task in ladder.bench:
-        categories[task.id in ladder.facts, found[task.id][1]].append(task.category)
-    notes = []
-    for (has_facts, remark), each in categories.items():
-        tasks = f"{counted(len(each), 'task')} ({first_few(sorted(set(each)), 14)})"
-        start = f"The facts of {tasks} are" if has_facts else f"The facts as text are missing for {tasks}:"
-        notes.append(f"{start} {remark}")
-    return notes
+    for task in bench:
+        facts, remark = found[task.id]
+        categories[remark if facts.strip() else f"missing: {remark}"].append(task.category)
+    for remark, each in categories.items():
+        yield f"The facts of {counted(len(each), 'task')} ({first_few(sorted(set(each)), 14)}) are {remark}"

@@ -9,12 +9,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 UNSOLVED = "Not solved yet: put your code in place of the ... above, and run both cells."
 TOLERANCE = 1e-3
-DATA = pd.DataFrame | pd.Series | np.ndarray | list | dict | set  # copied, so that no attempt spoils it
 Function = Callable[..., Any]
 
 
@@ -40,9 +38,7 @@ def check(
     call = f"{function.__name__}({', '.join(textwrap.shorten(_written(value), 120) for value in arguments)})"
     own_code = [value.__code__ for value in (function, *arguments) if inspect.isfunction(value)]
     try:
-        got = function(*(copy.deepcopy(value) if isinstance(value, DATA) else value for value in arguments))
-    except NotYet as error:
-        fault, _, hint = str(error).partition("\nHint: ")
+        got = function(*copy.deepcopy(arguments))  # so that no attempt spoils the data
     except Exception as error:
         cells = {code.co_filename for code in own_code if "benchlib/lessons" not in code.co_filename}
         lines = [frame.line for frame in traceback.extract_tb(error.__traceback__) if frame.filename in cells]

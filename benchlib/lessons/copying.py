@@ -56,15 +56,13 @@ def _definition(name: str, value: Any) -> str:
     home, own_name = getattr(value, "__module__", ""), getattr(value, "__name__", "")
     if home != "__main__" and getattr(sys.modules.get(home), own_name, None) is value:
         return f"from {home} import {own_name} as {name}"
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, float):  # inf and nan have no literal
         return f"{name} = float('{value}')"
-    plain = value.item() if isinstance(value, np.generic) else value
-    if not is_literal(plain):
-        raise NotYet(
-            f"Your function uses {name}, a {type(value).__name__} that cannot be copied into a reply.\n"
-            "Hint: Write it out inside the function."
-        )
-    return f"{name} = {plain!r}"
+    if not is_literal(value):
+        raise NotYet(f"Your function uses {name}, which cannot be copied. Write it out inside the function.")
+    return f"{name} = {value!r}"
 
 
 def is_literal(value: Any) -> bool:

@@ -18,10 +18,7 @@ def student(notebook: bytes) -> bytes:
     """A solved `.ipynb` file with `...` for each solution, and without outputs or cells tagged "answer"."""
     import nbformat  # slow to load, and a running lesson does not need it
 
-    try:
-        lesson = nbformat.reads(notebook.decode("utf-8-sig"), as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise BenchlibError("The lesson is not a notebook.") from error
+    lesson = nbformat.reads(notebook.decode("utf-8-sig"), as_version=4)
     lesson.cells = [cell for cell in lesson.cells if "answer" not in cell.metadata.get("tags", ())]
     for number, cell in enumerate(lesson.cells, 1):
         if cell.cell_type == "code":

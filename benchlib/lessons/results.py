@@ -19,11 +19,10 @@ def recorded(*names: str) -> pd.DataFrame:
 
 def grid(frame: pd.DataFrame, rows: str, columns: str, text: str = "status") -> Axes:
     """Draw each result's `text` in a table, by its values of `rows` and `columns`. A pass is blue."""
-    order = {"index": frame[rows].unique(), "columns": frame[columns].unique()}
-    table = frame.pivot(index=rows, columns=columns)
-    scores, words = table["score"].reindex(**order), table[text].reindex(**order)
+    table = frame.pivot_table(["score", text], rows, columns, aggfunc="first", sort=False)
+    words = table[text]
     width = 0.2 + 0.09 * frame[text].str.len().max()  # inches
     _, ax = plt.subplots(figsize=(width * words.shape[1], 0.35 * len(words)))
-    sns.heatmap(scores, annot=words, fmt="", cmap=COLORS, vmin=0, vmax=1, cbar=False, linewidths=1, ax=ax)
+    sns.heatmap(table["score"], annot=words, fmt="", cmap=COLORS, vmin=0, vmax=1, cbar=False, linewidths=1)
     ax.tick_params(labelrotation=0, length=0)
     return ax

@@ -1,7 +1,6 @@
 """Boards: the runs of one benchmark on one kind of data, and the tasks on which they can be set side by side."""
 
-import collections
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,18 +22,10 @@ class Board:
     title: str
     frame: pd.DataFrame
     manifests: Mapping[str, Manifest]
+    entries: pd.DataFrame  # what each entry is, the oldest first; its `name` leaves out the contest
 
     def __repr__(self) -> str:
         return f"{self.title}: {len(self.entries)} entries"
-
-    @cached_property
-    def entries(self) -> pd.DataFrame:
-        """What each entry is, the oldest first. Its `name` leaves out the contest."""
-        table = self.frame[["entry", "contest", "model", "experiment", "setting", "run"]].drop_duplicates(
-            "entry"
-        )
-        names = [entry.replace(f" · {contest}", "", 1) for entry, contest, *_ in table.to_numpy()]
-        return table.assign(name=names).set_index("entry")
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -45,32 +36,38 @@ class Board:
     @cached_property
     def usual(self) -> pd.DataFrame:
         """The `scores` on each contest's usual tasks. What an entry lacks of those is not measured."""
-        return pd.concat([_on_usual_tasks(rows) for _, rows in self.scores.groupby("contest", sort=False)])
+        return pd.concat(_on_usual_tasks(rows) for _, rows in self.scores.groupby("contest", sort=False))
+
+    @cached_property
+    def tasks(self) -> dict[Hashable, pd.DataFrame]:
+        """Each entry's score on each of its tasks."""
+        return dict(list(stats.per_task(self.scores, ["entry"]).groupby("entry")))
 
 
 def board(title: str, manifests: Mapping[str, Manifest]) -> Board:
     """The board of these runs, which are given by folder, the oldest first."""
-    frame, items = stats.scorable(frames.results(*manifests)), labels.items(manifests)
-    frame = frame.drop(columns=["entry", "contest", "item"], errors="ignore")  # a tag may have such a name
+    items = labels.items(manifests)
+    contests = labels.contests(manifests, items)
     found = [
-        (run, setting, about["model"]) for run, about in manifests.items() for setting in about["settings"]
+        (contests[run], about["model"], about["experiment"], setting, run)
+        for run, about in manifests.items()
+        for setting in about["settings"]
     ]
-    entries = pd.DataFrame(found, columns=["run", "setting", "model"])
-    entries["contest"] = entries.run.map(labels.contests(manifests, items))
-    names = entries.model
-    if entries.contest.nunique() > 1:
-        names = labels.extended(names, entries.contest)
-    for _, own in labels.extended(names, entries.setting).groupby(entries.setting):
-        entries.loc[own.index, "entry"] = labels.told_apart(own.set_axis(entries.run[own.index])).to_numpy()
-    return Board(title, entries.merge(frame).merge(items), manifests)
+    entries = pd.DataFrame(found, columns=["contest", "model", "experiment", "setting", "run"])
+    contest = " · " + entries.contest if contests.nunique() > 1 else ""
+    names = (entries.model + contest + " · " + entries.setting).str.removesuffix(" · ").set_axis(entries.run)
+    entries["entry"] = list(names.groupby(entries.setting.to_numpy()).transform(labels.told_apart))
+    frame = stats.scorable(frames.results(*manifests))
+    frame = frame.drop(columns=["entry", "contest", "item"], errors="ignore")  # a tag may have such a name
+    frame = entries.merge(frame).merge(items)
+    entries["name"] = [row.entry.replace(f" · {row.contest}", "", 1) for row in entries.itertuples()]
+    return Board(title, frame, manifests, entries.set_index("entry"))
 
 
 def _on_usual_tasks(scores: pd.DataFrame) -> pd.DataFrame:
     """The usual set of tasks is the one with the most results. A task on which entries disagree is left out."""
-    asked = collections.Counter(
-        frozenset(own.tolist()) for _, own in scores.groupby("entry", sort=False).task_id
-    )
-    usual = max(asked, key=lambda items: asked[items] * len(items))
+    asked = [set(own.tolist()) for _, own in scores.groupby("entry", sort=False).task_id]
+    usual = max(asked, key=lambda items: asked.count(items) * len(items))
     tasks = scores.drop_duplicates("task_id").drop(columns=["entry", "score"])
     is_disputed = tasks.task_id.str.replace(r" \(version \d+\)$", "", regex=True).duplicated(keep=False)
     is_kept = tasks.task_id.isin(usual) & ~is_disputed

@@ -1,8 +1,9 @@
 """Tells stored runs and their tasks apart. A run is named by what differs, so that nobody has to compare hashes."""
 
 import difflib
+import operator
+import os
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -22,25 +23,35 @@ def applied(about: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name not in about.get("unapplied", ())}
 
 
+def conditions(about: Manifest) -> dict[str, Any]:
+    """How a run was asked and graded, whatever its method. Streaming changes no reply."""
+    asking = {"samples": about["samples"], "system": about.get("system"), "stream": None}
+    return applied(about) | about["rules"] | asking | about.get("tags", {})
+
+
 def facts(runs: Sequence[str]) -> pd.DataFrame:
     """All that may tell these runs apart, as text: a row for each run, with the most telling columns first.
 
     `prompt` is the first request for one task that all have. It also shows an edit of a text that a method reads.
     """
     shared = set.intersection(*({task["id"] for task in frames.stored_tasks(run)} for run in runs))
-    abouts = [frames.manifest(run) for run in runs]
-    parts = [
-        [about.get("tags", {}) for about in abouts],
-        [{name: value for name, value in applied(about).items() if name != "stream"} for about in abouts],
-        [about["rules"] for about in abouts],
-        [{name: about.get(name) for name in ("samples", "rounds", "system")} for about in abouts],
-        [_switches(about) for about in abouts],
-        [{"prompt": _first_prompt(run, min(shared, default=None))} for run in runs],
-        [{"method": about.get("method_source") or (about["method"] or {}).get("source")} for about in abouts],
-        [{"endpoint": about["endpoint"]} for about in abouts],
-    ]
-    table = pd.concat([pd.DataFrame(part, index=list(runs), dtype=object) for part in parts], axis="columns")
-    return table.loc[:, ~table.columns.duplicated()].fillna("").astype(str)
+    return _as_text({run: _facts(run, min(shared, default=None)) for run in runs})
+
+
+def _facts(run: str, task_id: str | None) -> dict[str, Any]:
+    about = frames.manifest(run)
+    method = about["method"] or {}
+    switches = {name: one for name, one in method.get("values", {}).items() if isinstance(one, int | float)}
+    texts = {
+        "prompt": _first_prompt(run, task_id),
+        "method": about.get("method_source") or method.get("source"),
+        "endpoint": about["endpoint"],
+    }
+    return switches | conditions(about) | {"rounds": about["rounds"]} | texts
+
+
+def _as_text(by_run: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(by_run.values(), index=list(by_run), dtype=object).fillna("").astype(str)
 
 
 def _readable(runs: Sequence[str]) -> pd.DataFrame:
@@ -49,19 +60,10 @@ def _readable(runs: Sequence[str]) -> pd.DataFrame:
     return facts(runs).drop(columns=[] if has_sources else "method")
 
 
-def _switches(about: Manifest) -> dict[str, Any]:
-    """The numbers and flags that the method reads, such as `join`."""
-    values = (about["method"] or {}).get("values", {})
-    return {name: value for name, value in values.items() if isinstance(value, int | float)}
-
-
 def _first_prompt(run: str, task_id: str | None) -> str:
-    calls = [
-        call for call in frames.stored_calls(run) if call["task_id"] == task_id and call["role"] == "answer"
-    ]
-    first: frames.Call = min(
-        calls, key=lambda call: (call["setting"], call["sample"], call["round"]), default={"content": []}
-    )
+    calls = (call for call in frames.stored_calls(run) if call["task_id"] == task_id)
+    answers = [call for call in calls if call["role"] == "answer"]
+    first = min(answers, key=operator.itemgetter("setting", "sample", "round"), default={"content": []})
     return "\n".join(part.get("text", "<image>") for part in first["content"])
 
 
@@ -70,46 +72,50 @@ def told_apart(names: pd.Series) -> pd.Series:
 
     Tags that differ are always named. Of a text such as the prompt, the edit since the oldest run is named.
     """
-    abouts = {run: frames.manifest(run) for run in names.index}
-    tags = pd.DataFrame([about.get("tags", {}) for about in abouts.values()], index=names.index, dtype=object)
-    for tag, values in tags.fillna("").astype(str).items():
-        if values.nunique() > 1:
-            names = extended(names, _words(str(tag), values))
-    longer = names.copy()
-    for runs in names.index.groupby(names).values():
-        if len(runs) > 1:
-            oldest_first = sorted(runs, key=lambda run: abouts[run].get("created", ""))
-            longer.update(_distinct(names[oldest_first], abouts))
-    return longer
-
-
-def _distinct(names: pd.Series, abouts: Mapping[str, Manifest]) -> pd.Series:
-    known = _readable(list(names.index)).assign(
-        tasks=[str(abouts[run]["tasks"]) for run in names.index],
-        folder=[Path(run).name for run in names.index],
-        path=list(names.index),
-    )
-    for name, values in known.items():
-        helps = values.groupby(names).transform("nunique") > 1
-        names = extended(names, _words(str(name), values).where(helps, ""))
+    runs = sorted(names.index, key=lambda run: frames.manifest(run).get("created", ""))
+    for tag, values in _as_text({run: frames.manifest(run).get("tags", {}) for run in names.index}).items():
+        names = names + _words(values, str(tag))
+    for _, alike in names[runs].groupby(names):
+        if len(alike) > 1:
+            known = _readable(list(alike.index)).assign(
+                tasks=[str(frames.manifest(run)["tasks"]) for run in alike.index],
+                folder=alike.index.map(os.path.basename),
+                path=alike.index,
+            )
+            names = _extended(names, known)
     return names
 
 
-def _words(name: str, values: pd.Series) -> pd.Series:
-    if name in TEXTS:
-        return values.map(
-            lambda text: "" if text == values.iloc[0] else f"{name} {_edit(values.iloc[0], text)}"
-        )
-    return values.map(lambda value: value and f"{name}={value if name == 'path' else _shortened(value)}")
+def _extended(names: pd.Series, table: pd.DataFrame) -> pd.Series:
+    """The names, with those of the table's facts that tell equal ones apart."""
+    for fact, values in table.items():
+        words = values.groupby(names).transform(_words, fact)
+        names = names + words.reindex(names.index, fill_value="")
+    return names
 
 
-def _edit(before: str, after: str) -> str:
+def _words(values: pd.Series, fact: str) -> pd.Series:
+    """What each of a fact's values adds to a name: nothing, if all are the same."""
+    if values.nunique() == 1:
+        return pd.Series("", values.index)
+    if fact in TEXTS:
+        return values.map(lambda text: _edit(fact, values.iloc[0], text))
+    return values.map(lambda value: value and f" · {fact}={value if fact == 'path' else _shortened(value)}")
+
+
+def _edit(fact: str, before: str, after: str) -> str:
     """The words that were added, or else those that were taken out."""
-    old, new = before.split(), after.split()
-    edits = [edit for edit in difflib.SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal"]
-    added = " ".join(word for _, _, _, start, end in edits for word in new[start:end])
-    removed = " ".join(word for _, start, end, _, _ in edits for word in old[start:end])
-    return f"+“{_shortened(added)}”" if added else f"−“{_shortened(removed)}”"
+    changes = _changes(before.split(), after.split())
+    for mark, sign in {"+": "+", "-": "−"}.items():
+        if words := " ".join(word[1:] for word in changes if word[0] == mark):
+            return f" · {fact} {sign}“{_shortened(words)}”"
+    return ""
+
+
+def _changes(old: list[str], new: list[str]) -> list[str]:
+    """The lines of a diff, without its headers."""
+    lines = list(difflib.unified_diff(old, new, n=1))
+    return [line for line in lines[2:] if not line.startswith("@@")]
 
 
 def _shortened(text: str) -> str:
@@ -117,18 +123,12 @@ def _shortened(text: str) -> str:
     return text if len(text) <= MAX_VALUE else f"{text[:half]}…{text[-half:]}"
 
 
-def extended(names: pd.Series, words: pd.Series) -> pd.Series:
-    """Each name with its words, if it has any."""
-    return names.mask(words != "", names + " · " + words)
-
-
 def diff(before: str, after: str) -> str:
     """How the second run's options, prompt and method differ from the first one's, as the lines of a diff."""
     lines = []
-    for name, (old, new) in _readable([before, after]).items():
-        changes = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=1))[2:]
-        if changes:
-            lines += [f"{name}:", *(line for line in changes if not line.startswith("@@"))]
+    for fact, (old, new) in _readable([before, after]).items():
+        if changes := _changes(old.splitlines(), new.splitlines()):
+            lines += [f"{fact}:", *changes]
     return "\n".join(lines)
 
 
@@ -136,9 +136,7 @@ def contests(manifests: Mapping[str, Manifest], items: pd.DataFrame) -> pd.Serie
     """Each run's experiment, with the rules and the set of tasks in which the runs of that experiment differ."""
     names = pd.Series({run: about["experiment"] for run, about in manifests.items()})
     rules = pd.DataFrame([about["rules"] for about in manifests.values()], index=names.index, dtype=object)
-    for rule, values in rules.where(rules.notna() & rules.astype(bool), "off").astype(str).items():
-        differs = values.groupby(names).transform("nunique") > 1
-        names = extended(names, _words(str(rule), values).where(differs, ""))
+    names = _extended(names, rules.where(rules.notna() & rules.astype(bool), "off").astype(str))
     asked = items.groupby("run")["item"].agg(set)
     for runs in names.index.groupby(names).values():
         sets: list[set[str]] = []  # a run joins the first that holds most of its tasks
@@ -158,9 +156,7 @@ def items(runs: Iterable[str]) -> pd.DataFrame:
     tasks["content"] = tasks.content.fillna(known).fillna("")
     versions = tasks.drop(columns="run").drop_duplicates()
     number = versions.groupby("task_id").cumcount() + 1
-    versions["item"] = versions.task_id.where(
-        number == 1, versions.task_id + " (version " + number.astype(str) + ")"
-    )
+    versions["item"] = versions.task_id + number.map(" (version {})".format).where(number > 1, "")
     return tasks.merge(versions)[["run", "task_id", "item"]]
 
 
@@ -176,19 +172,20 @@ def _versions(run: str) -> Iterable[dict[str, Any]]:
 
 def same_data(rows: pd.DataFrame) -> dict[str, str]:
     """For each value of `data`, the first whose runs share tasks with its own, and agree on all of those."""
-    sources = rows[["run", "data"]].dropna().drop_duplicates("run")
+    sources = rows[["run", "data"]].dropna().drop_duplicates()
     sources = sources[sources.run.map(frames.is_run)]
     if sources["data"].nunique() < 2:
         return {}
     tasks = items(sources.run).merge(sources).drop(columns="run").drop_duplicates()
-    both = tasks.merge(tasks, on="task_id", suffixes=("", "_other"))
-    agree = (both["item"] == both.item_other).groupby([both["data"], both.data_other]).all()
-    return agree[agree].reset_index(name="agree").groupby("data").data_other.min().to_dict()
+    both = tasks.merge(tasks, on="task_id")
+    agree = both.assign(same=both.item_x == both.item_y).groupby(["data_x", "data_y"]).same.all()
+    return agree.reset_index().query("same").groupby("data_x").data_y.min().to_dict()
 
 
-def check_recipes(runs: Iterable[str]) -> None:
+def check_recipes(*parts: pd.DataFrame) -> None:
     """Refuse to pair runs whose tasks have the same ids, and whose photos were redrawn in different ways."""
-    sources = {run: frames.manifest(run)["source"] for run in map(str, runs) if frames.is_run(run)}
+    runs = [str(run) for rows in parts if "run" in rows for run in rows.run.unique()]
+    sources = {run: frames.manifest(run)["source"] for run in runs if frames.is_run(run)}
     by_recipe = {str(source.get("recipe")): run for run, source in sources.items() if source.get("redrawn")}
     if len(by_recipe) > 1:
         raise BenchlibError(

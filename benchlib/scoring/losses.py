@@ -5,12 +5,13 @@ Rungs are the ways to put one task to a model. Each run on the picture is paired
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from benchlib.core import BenchlibError, Status, first_few, unknown
+from benchlib.core import BenchlibError, Status, first_few
 from benchlib.runs import frames
 from benchlib.scoring import labels, pairs, stats
 
@@ -19,6 +20,7 @@ NO_PICTURE = ("no_picture", "blink_no_image", "mcq_no_image")
 PICTURE = ("picture", "v2c", "v2c_cot", "blink", "direct", "blinkcode", "mcq")
 FACTS = ("facts", "gt_t2c")
 FOR_IMAGES = ("detail", "image_format")  # options that mean nothing without a picture
+NO_TASKS = pd.DataFrame(columns=["cluster", "picture", "facts"], dtype=float)
 Estimate = tuple[float, float, float]  # a share of all points, and the ends of its 95% interval
 
 
@@ -40,9 +42,6 @@ class Split:
 
 def splits(frame: pd.DataFrame) -> list[Split]:
     """A Split for each run on the picture, with the run on the facts that shares most tasks and differs least."""
-    for name in ("experiment", "model"):
-        if name not in frame:
-            raise unknown("column", name, frame.columns)
     frame = frames.without_texts(frame)
     if "round" in frame:
         frame = frame[frame["round"] == 0]  # later rounds have had feedback, which the facts have not
@@ -51,44 +50,42 @@ def splits(frame: pd.DataFrame) -> list[Split]:
         own = frame.merge(shown.filter(["benchmark", "model"]).head(1))
         blind = own[own.experiment.isin(NO_PICTURE)].merge(shown.filter(["model", "data"]).head(1))
         facts = own[own.experiment.isin(FACTS)]
-        alone = Split(names, shown, blind, pd.DataFrame(), [], shown.score.isna().mean())
+        alone = Split(names, shown, blind, NO_TASKS, [], shown.score.isna().mean())
         paired = [_pair(alone, told) for _, told in stats.grouped(facts, stats.keys(facts))]
         found.append(min([alone, *paired], key=lambda split: (-len(split.tasks), len(split.differing))))
     return found
 
 
 def _pair(split: Split, told: pd.DataFrame) -> Split:
-    tasks = stats.per_task(stats.tidy(split.rows))[["cluster", "category", "stratum"]]
-    tasks = tasks.join([_rung(split.rows, "picture"), _rung(told, "facts")], how="inner")
-    ours, theirs = conditions = _conditions(split.rows), _conditions(told)
-    if all(conditions):  # the runs are stored, and one id may stand for two tasks
-        items = labels.items([*split.rows.run.unique(), *told.run.unique()])
+    tasks = _rung(split.rows, "picture").join(_rung(told, "facts").filter(like="facts"), how="inner")
+    ours, theirs, differing = _conditions(split.rows), _conditions(told), []
+    if ours and theirs:  # the runs are stored, and one id may stand for two tasks
+        items = labels.items({*split.rows.run, *told.run})
         tasks = tasks.drop(items.task_id[items["item"] != items.task_id], errors="ignore")
+        differing = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
     margin = stats.weights(len(tasks), tasks.stratum) @ (tasks.picture_open + tasks.facts_open)
-    differing = [name for name in ours | theirs if all(conditions) and ours.get(name) != theirs.get(name)]
     return replace(split, tasks=tasks.dropna(subset=["picture", "facts"]), differing=differing, margin=margin)
 
 
 def _conditions(rows: pd.DataFrame) -> dict[str, Any]:
     """What two rungs should have in common. Nothing is known of results that are only a table."""
-    if "run" not in rows or not frames.is_run(str(rows.run.iloc[0])):
+    about = frames.read_manifest(Path(str(rows.run.iloc[0]))) if "run" in rows else None
+    if not about:
         return {}
-    about = frames.manifest(rows.run.iloc[0])
-    options = {name: value for name, value in labels.applied(about).items() if name not in FOR_IMAGES}
-    prompts = {"prompts": about["source"].get("prompts"), "the system prompt": about.get("system")}
-    return {**about.get("tags", {}), "samples": about["samples"], **options, **about["rules"], **prompts}
+    return labels.conditions(about) | dict.fromkeys(FOR_IMAGES) | {"prompts": about["source"].get("prompts")}
 
 
 def _rung(rows: pd.DataFrame, name: str) -> pd.DataFrame:
-    tasks = stats.per_task(stats.tidy(rows))
-    status, cut_short = (rows.get(column, pd.Series("", rows.index)) for column in ("status", "cut_short"))
+    tasks, ends = stats.per_task(rows), rows.reindex(columns=["status", "cut_short"])
     # A reply that gave a wrong answer before the cap ended it would have been wrong without the cap.
-    was_cut = (status == Status.TRUNCATED) | ((status != Status.WRONG) & cut_short.isin([True]))
+    was_cut = (ends.status == Status.TRUNCATED) | (
+        (ends.status != Status.WRONG) & ends.cut_short.isin([True])
+    )
     is_greedy = _conditions(rows).get("temperature") == 0  # such samples repeat one another
     samples = tasks.samples.clip(upper=1) if is_greedy else tasks.samples
     lost = ((1 - rows.score) * was_cut).groupby(rows.task_id).mean()
     columns = {"": tasks.score, "_cut": lost, "_n": samples, "_open": tasks.at_most - tasks.at_least}
-    return pd.DataFrame(columns).add_prefix(name)
+    return tasks.join(pd.DataFrame(columns).add_prefix(name))
 
 
 def parts(tasks: pd.DataFrame) -> pd.DataFrame:
@@ -103,8 +100,6 @@ def parts(tasks: pd.DataFrame) -> pd.DataFrame:
 
 def shares(tasks: pd.DataFrame) -> dict[str, Estimate]:
     """The mean of each of the tasks' `parts`, with its interval. `cut off` is there only if something was."""
-    if tasks.empty:
-        return dict.fromkeys(["solved", "seeing", "reasoning"], (np.nan, np.nan, np.nan))
     points, units = parts(tasks).round(12), (tasks.cluster, tasks.get("stratum"))
     found = {name: stats.interval(points[name].clip(0), *units) for name in points}
     found["seeing"] = pairs.interval(points.seeing, *units, cautious=True)
@@ -152,21 +147,22 @@ def losses(frame: pd.DataFrame, by: stats.Columns = (), solved: bool = False) ->
     """
     by, found = stats.listed(by), []
     for split in _measured(frame):
-        for place, rows in stats.grouped(stats.tidy(split.rows, by), by):
-            tasks = split.tasks[split.tasks.index.isin(rows.task_id)]
+        cautions = " ".join(_cautions(split))
+        for place, own in stats.grouped(stats.per_task(split.rows, by), by):
+            tasks = split.tasks.filter(own.index, axis="index")
             for cause, (share, low, high) in shares(tasks).items():
                 estimate = {"cause": cause, "share": share, "low": low, "high": high, "tasks": len(tasks)}
-                found.append(split.names | place | estimate | {"cautions": " ".join(_cautions(split))})
-    table = pd.DataFrame(found)
-    return table if solved else table[table.cause != "solved"].reset_index(drop=True)
+                if solved or cause != "solved":
+                    found.append(split.names | place | estimate | {"cautions": cautions})
+    return pd.DataFrame(found)
 
 
 def _measured(frame: pd.DataFrame) -> list[Split]:
     found = splits(frame)
     if all(split.tasks.empty for split in found):
         raise BenchlibError(
-            f"No model has a task that was measured both from the picture ({', '.join(PICTURE)}) and from the "
-            f"facts as text ({', '.join(FACTS)}). The experiments here are {first_few(frame.experiment.unique())}."
+            "No model has a task that was measured both from the picture (such as v2c or picture) and from the "
+            f"facts as text (gt_t2c or facts). The experiments here are {first_few(frame.experiment.unique())}."
         )
     return found
 

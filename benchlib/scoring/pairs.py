@@ -20,6 +20,7 @@ LEVEL = 0.05
 COLUMNS = ["difference", "low", "high", "p", "p_adjusted", "only", "only_baseline", "tasks", "test"]
 # Where the baseline has only one value of these columns, every other side is measured against that one.
 ONE_FOR_ALL = ["setting", "round", "run"]
+Row = dict[str, Any]
 
 
 def holm(p: Any) -> np.ndarray:
@@ -29,13 +30,9 @@ def holm(p: Any) -> np.ndarray:
         >>> holm([0.04, 0.01, 0.03]).tolist()
         [0.06, 0.03, 0.06]
     """
-    p = np.asarray(p, dtype=float)
-    tests = np.isfinite(p).sum()
-    smallest_first = np.argsort(p)[:tests]
-    scaled = p[smallest_first] * np.arange(tests, 0, -1)
-    adjusted = np.full(len(p), np.nan)
-    adjusted[smallest_first] = np.minimum(1, np.maximum.accumulate(scaled))
-    return adjusted
+    smallest_first = pd.Series(np.asarray(p, dtype=float)).sort_values()
+    scaled = smallest_first * (smallest_first.count() - np.arange(len(p)))
+    return scaled.cummax().clip(upper=1).sort_index().to_numpy()
 
 
 def interval(
@@ -69,35 +66,24 @@ def interval(
     return mean, max(-1.0, centre - half), min(1.0, centre + half)
 
 
-def difference(
-    gaps: Any, clusters: Any, strata: Any = None, tests: int = 1, draws: int = DRAWS
-) -> dict[str, Any]:
+def difference(gaps: Any, clusters: Any, strata: Any = None, tests: int = 1, draws: int = DRAWS) -> Row:
     """The `interval` of the tasks' score differences, with its test."""
     gaps = np.asarray(gaps, dtype=float).round(12)
-    wins, losses = int((gaps > 0).sum()), int((gaps < 0).sum())
-    mean, low, high = interval(gaps, clusters, strata, tests=tests)
-    row = {
-        "difference": mean,
-        "low": low,
-        "high": high,
-        "only": wins,
-        "only_baseline": losses,
-        "tasks": len(gaps),
-    }
-    if not len(gaps):
-        return row | {"p": math.nan, "test": "no shared task"}
+    wins, losses = np.sum(gaps > 0), np.sum(gaps < 0)
     cluster, weight = stats.codes(clusters), stats.weights(len(gaps), strata)
+    mean, low, high = interval(gaps, cluster, strata, tests=tests)
     independent = len(set(cluster[gaps != 0])) == wins + losses
     pass_or_fail = np.isin(gaps, (-1, 0, 1)).all()
-    similar_weights = weight.max() <= 2.000001 * weight.min()
-    if independent and pass_or_fail and similar_weights:
+    if not len(gaps):
+        test, p = "no shared task", math.nan
+    elif independent and pass_or_fail and weight.max() <= 2.000001 * weight.min():
         one_tail = bdtr(min(wins, losses), wins + losses, 0.5)  # a fair coin splits them this unevenly
-        return row | {"p": min(1.0, float(2 * one_tail)), "test": "exact McNemar"}
-    parts = np.bincount(cluster, weight * gaps).round(15)
-    return row | {
-        "p": _wild_bootstrap(np.sort(parts[parts != 0]), draws),
-        "test": "clustered paired bootstrap",
-    }
+        test, p = "exact McNemar", min(1.0, 2 * one_tail)
+    else:
+        parts = np.bincount(cluster, weight * gaps).round(15)
+        test, p = "clustered paired bootstrap", _wild_bootstrap(np.sort(parts[parts != 0]), draws)
+    counts = {"only": wins, "only_baseline": losses, "tasks": len(gaps)}
+    return {"difference": mean, "low": low, "high": high, "p": p, "test": test, **counts}
 
 
 def _wild_bootstrap(parts: np.ndarray, draws: int) -> float:
@@ -114,12 +100,12 @@ def _wild_bootstrap(parts: np.ndarray, draws: int) -> float:
     while drawn < draws and extreme < 2000:  # by then, p is known to about 2% of itself
         swapped = random.integers(2, size=(min(1000, draws - drawn), len(parts)), dtype=bool)
         means = parts.sum() - 2 * (swapped @ parts)
-        extreme += int((np.abs(means) >= seen).sum())
+        extreme += np.sum(abs(means) >= seen)
         drawn += len(swapped)
     return (extreme + 1) / (drawn + 1)
 
 
-def contrast(tasks: pd.DataFrame, baseline: pd.DataFrame, tests: int = 1) -> dict[str, Any]:
+def contrast(tasks: pd.DataFrame, baseline: pd.DataFrame, tests: int = 1) -> Row:
     """The `difference` of two tables from `stats.per_task`, on the tasks that both have measured."""
     gaps = (tasks.score - baseline.score.reindex(tasks.index)).to_numpy()
     shared = ~np.isnan(gaps)
@@ -158,53 +144,50 @@ def paired(
         0     b         0.5  0.5     2
     """
     by = stats.listed(by)
-    if between in by:
-        raise BenchlibError(f"Cannot compare between values of {between!r} and also split by it.")
-    rows = stats.tidy(
-        frame, list(dict.fromkeys([*stats.keys(frame), *frame.filter(["run"]), between, *by])), column
-    )
-    rows = rows.dropna(subset=between)
-    if not (rows[between] == baseline).any():
-        raise unknown(between, baseline, map(repr, rows[between].unique().tolist()))
-    if "run" in rows and "data" in rows and "data" not in [between, *by]:
-        rows["data"] = rows["data"].replace(labels.same_data(rows))
-    if "setting" in rows and between != "setting":  # `color=red, radius=5` without `color` is `radius=5`
+    groups = stats.keys(frame, [*frame.filter(["run"]), between, *by])
+    tasks = stats.per_task(frame, groups, column=column).dropna(subset=between)
+    if not (tasks[between] == baseline).any():
+        raise unknown(between, baseline, map(repr, tasks[between].unique().tolist()))
+    if "run" in tasks and "data" in tasks and "data" not in [between, *by]:
+        tasks["data"] = tasks["data"].replace(labels.same_data(tasks))
+    if "setting" in tasks and between != "setting":  # `color=red, radius=5` without `color` is `radius=5`
         argument = rf"(^|, ){re.escape(between)}=.*?(?=, \w+=|$)"
-        rows["setting"] = rows.setting.str.replace(argument, "", regex=True).str.strip(", ")
+        tasks["setting"] = tasks.setting.str.replace(argument, "", regex=True).str.strip(", ")
 
-    keys = [name for name in dict.fromkeys([*stats.keys(rows), *by]) if name not in (between, "run")]
-    can_mix = "run" in rows and between != "run"
-    if can_mix and rows.groupby([*keys, between], dropna=False).run.nunique().max() > 1:
+    keys = [name for name in stats.keys(tasks, by) if name not in (between, "run")]
+    can_mix = "run" in tasks and between != "run"
+    if can_mix and tasks.groupby([*keys, between], dropna=False).run.nunique(dropna=False).max() > 1:
         keys.append("run")  # a side would mix runs
-    sides = list(_sides(rows, between, baseline, keys, by))
+    sides = list(_sides(tasks, between, baseline, keys, by))
     tests = len(sides) if together else 1
-    found = [
-        {**place, "baseline": baseline, **contrast(ours, theirs, tests)} for place, ours, theirs in sides
-    ]
-    table = pd.DataFrame(found, columns=[*keys, between, "baseline", *COLUMNS])
-    return table.assign(p_adjusted=holm(table.p))
+    found = [place | {"baseline": baseline} | contrast(ours, theirs, tests) for place, ours, theirs in sides]
+    return _corrected(found, [*keys, between])
 
 
 def _sides(
-    rows: pd.DataFrame, between: str, baseline: Any, keys: list[str], by: list[str]
-) -> Iterator[tuple[dict[str, Any], pd.DataFrame, pd.DataFrame]]:
+    tasks: pd.DataFrame, between: str, baseline: Any, keys: list[str], by: list[str]
+) -> Iterator[tuple[Row, pd.DataFrame, pd.DataFrame]]:
     """Each side's values of the keys, its tasks, and those of the baseline that it is measured against."""
     # A model or experiment that just goes with the value of `between` need not be the baseline's too.
-    unsplit = [name for name in ("experiment", "model") if name in keys and name not in by]
-    loose = [name for name in unsplit if rows.groupby(between)[name].nunique().max() == 1]
+    unsplit = {"experiment", "model"}.intersection(keys).difference(by)
+    loose = {name for name in unsplit if tasks.groupby(between)[name].nunique().max() == 1}
     matched = sorted((name for name in keys if name not in loose), key=lambda name: name in ONE_FOR_ALL)
-    baselines = rows[rows[between] == baseline]
-    for place, other in stats.grouped(rows[rows[between] != baseline], [*keys, between]):
-        base = baselines
+    baselines = tasks[tasks[between] == baseline]
+    for place, ours in stats.grouped(tasks[tasks[between] != baseline], [*keys, between]):
+        theirs = baselines
         for name in matched:
-            if name in ONE_FOR_ALL and name not in by and base[name].nunique() == 1:
+            if name in ONE_FOR_ALL and name not in by and theirs[name].nunique() == 1:
                 continue
-            same = base[name].isna() if pd.isna(place[name]) else base[name] == place[name]
-            if name == "run" and len(base) and not same.any():
+            if name == "run" and len(theirs) and place[name] not in set(theirs.run):
                 raise BenchlibError(f"Several runs have {between} {baseline!r}: keep one as the baseline.")
-            base = base[same]
-        labels.check_recipes({*other.get("run", ()), *base.get("run", ())})
-        yield place, stats.per_task(other), stats.per_task(base)
+            theirs = theirs[theirs[name].isin([place[name]])]
+        labels.check_recipes(ours, theirs)
+        yield place, ours, theirs
+
+
+def _corrected(found: list[Row], names: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame(found, columns=[*names, "baseline", *COLUMNS])
+    return table.assign(p_adjusted=holm(table.p))
 
 
 def effects(frame: pd.DataFrame, between: str, baseline: Any, by: Columns = None) -> pd.DataFrame:
@@ -235,14 +218,10 @@ def every_pair(frame: pd.DataFrame, between: str, by: Columns = None, k: int = 1
         [[2.0, 1.0, 1.0], [3.0, 1.0, 1.0], [3.0, 2.0, 0.0]]
     """
     by, found = stats.listed(by), []
-    for place, rows in stats.grouped(stats.tidy(frame, [*by, between]), by):
-        tasks = {value: stats.per_task(own, k) for value, own in rows.groupby(between, sort=False)}
-        for earlier, later in itertools.combinations(tasks, 2):
-            found.append(
-                {**place, between: later, "baseline": earlier, **contrast(tasks[later], tasks[earlier])}
-            )
-    table = pd.DataFrame(found, columns=[*by, between, "baseline", *COLUMNS])
-    return table.assign(p_adjusted=holm(table.p))
+    for place, tasks in stats.grouped(stats.per_task(frame, [*by, between], k), by):
+        for (earlier, theirs), (later, ours) in itertools.combinations(tasks.groupby(between, sort=False), 2):
+            found.append(place | {between: later, "baseline": earlier} | contrast(ours, theirs))
+    return _corrected(found, [*by, between])
 
 
 def ranges(frame: pd.DataFrame, between: str) -> pd.DataFrame:
@@ -260,18 +239,17 @@ def ranges(frame: pd.DataFrame, between: str) -> pd.DataFrame:
         their `range`, the range that `noise` gives on average, the one that it exceeds once in twenty times
         (`noise_high`), and the `worst_case`, in which each task counts with its lowest score.
     """
-    labels.check_recipes(set(frame.get("run", ())))
-    models = stats.grouped(stats.tidy(frame, ["model", between]), ["model"])
+    labels.check_recipes(frame)
+    models = stats.grouped(stats.per_task(frame, ["model", between]), ["model"])
     columns = ["model", "lowest", "highest", "range", "noise", "noise_high", "worst_case", "tasks"]
-    return pd.DataFrame([model | _range(rows, between) for model, rows in models], columns=columns).round(12)
+    return pd.DataFrame([model | _range(own, between) for model, own in models], columns=columns).round(12)
 
 
-def _range(rows: pd.DataFrame, between: str) -> dict[str, float]:
-    scores = rows.pivot_table("score", "task_id", between, dropna=False)
-    scores = scores.reindex(columns=rows[between].unique()).dropna()
+def _range(rows: pd.DataFrame, between: str) -> Row:
+    scores = rows.pivot(columns=between, values="score")[rows[between].unique()].dropna()
     if scores.empty:
         return {"tasks": 0}
-    tasks = stats.per_task(rows).loc[scores.index]
+    tasks = rows.groupby("task_id").first().loc[scores.index]
     weighted = scores.mul(stats.weights(len(tasks), tasks.stratum), axis="index")
     means = weighted.sum()
     parts = weighted.groupby(tasks.cluster).sum().to_numpy()  # a cluster is dealt out whole
@@ -280,7 +258,7 @@ def _range(rows: pd.DataFrame, between: str) -> dict[str, float]:
     return {
         "lowest": means.min(),
         "highest": means.max(),
-        "range": means.max() - means.min(),
+        "range": np.ptp(means),
         "noise": np.mean(by_chance),
         "noise_high": np.quantile(by_chance, 0.95, method="higher"),
         "worst_case": weighted.min(axis="columns").sum(),
@@ -300,31 +278,17 @@ def swaps(frame: pd.DataFrame, between: str) -> pd.DataFrame:
         and the settings that give them. The pair swaps `in_scores` if these differ in sign, and `really` if each
         model leads somewhere by more than an interval that allows for all pairs and settings.
     """
-    labels.check_recipes(set(frame.get("run", ())))
-    rows = stats.tidy(frame, ["model", between])
-    tasks = {place: stats.per_task(own) for place, own in rows.groupby(["model", between], sort=False)}
-    pairs, settings = list(itertools.combinations(rows.model.unique(), 2)), rows[between].unique()
-    found = []
-    for first, second in pairs:
-        shared = [value for value in settings if (first, value) in tasks and (second, value) in tasks]
-        gaps = [
-            contrast(tasks[first, value], tasks[second, value], len(pairs) * len(settings))
-            for value in shared
-        ]
-        leads = pd.DataFrame(gaps, index=shared).dropna()
-        if len(leads):
-            found.append({"first": first, "second": second, **_swap(leads)})
-    columns = ["first", "second", "most", "most_under", "least", "least_under", "in_scores", "really"]
-    return pd.DataFrame(found, columns=columns)
-
-
-def _swap(leads: pd.DataFrame) -> dict[str, Any]:
-    most, least = leads.difference.max(), leads.difference.min()
-    return {
-        "most": most,
-        "most_under": leads.difference.idxmax(),
-        "least": least,
-        "least_under": leads.difference.idxmin(),
-        "in_scores": least < 0 < most,
-        "really": leads.high.min() < 0 < leads.low.max(),
-    }
+    labels.check_recipes(frame)
+    tasks = stats.per_task(frame, ["model", between])
+    pairs = list(itertools.combinations(tasks.groupby("model", sort=False), 2))
+    tests, found = len(pairs) * tasks[between].nunique(), []
+    for (first, ours), (second, theirs) in pairs:
+        for value, own in ours.groupby(between, sort=False):
+            lead = contrast(own, theirs[theirs[between] == value], tests)
+            found.append({"first": first, "second": second, "under": value, **lead})
+    leads = pd.DataFrame(found, columns=["first", "second", "under", "difference", "low", "high"]).dropna()
+    by_pair = leads.set_index("under").groupby(["first", "second"], sort=False)
+    table = by_pair.difference.agg(most="max", most_under="idxmax", least="min", least_under="idxmin")
+    table["in_scores"] = (table.least < 0) & (table.most > 0)
+    table["really"] = (by_pair.high.min() < 0) & (by_pair.low.max() > 0)
+    return table.reset_index()

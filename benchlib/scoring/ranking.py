@@ -1,6 +1,6 @@
 """Leaderboards, and the tables that set entries against a baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from benchlib.scoring import labels, pairs, stats
 from benchlib.scoring.boards import Board
 
 COLUMNS = ["contest", "rank", "entry", "score", "low", "high", "tasks", "tied_with"]
-PAIRED = ["benchmark", "entry", "baseline", "difference", "low", "high"]
+PAIRED = ["benchmark", "entry", "baseline", "difference", "low", "high", "only", "only_baseline", "tasks"]
+Pair = tuple[Board, Hashable, Hashable]  # an entry of the board, and its baseline
 
 
 def ranked(table: pd.DataFrame) -> pd.DataFrame:
@@ -19,12 +20,12 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
     A score with unmeasured samples stands at the least that it could be. It has a rank only where those samples
     cannot change its place; the widest ranges lose theirs first.
     """
-    least, most = table.get("at_least", table.score).round(12), table.get("at_most", table.score).round(12)
-    overlaps = np.less_equal.outer(least.to_numpy(), most.to_numpy())
-    overlaps = overlaps & overlaps.T & ~np.eye(len(table), dtype=bool)
+    least, most = (table.get(end, table.score).round(12) for end in ("at_least", "at_most"))
+    reaches = np.less_equal.outer(least.to_numpy(), most.to_numpy())
+    overlaps = reaches & reaches.T
     width, stays = (most - least).round(12), table.score.notna()
     for widest in sorted(set(width[width > 0]), reverse=True):
-        stays &= ~((width == widest) & overlaps[:, stays].any(axis=1))
+        stays &= (width != widest) | (overlaps[:, stays].sum(axis=1) == 1)  # with itself alone
     if stays.sum() == 1 < table.score.count():
         stays[:] = False  # there is nobody to be ahead of
     rank = most[stays].map(lambda own: 1 + (least > own).sum()).astype("Int64")
@@ -48,15 +49,17 @@ def leaderboard(board: Board, k: int = 1) -> pd.DataFrame:
         most_samples = scores.groupby(["entry", "task_id"]).score.count().groupby("entry").max()
         graded = scores.entry[scores.score % 1 > 0]
         scores = scores[(scores.entry.map(most_samples) >= k) & ~scores.entry.isin(graded)]
+    if scores.empty:
+        return pd.DataFrame(columns=COLUMNS)
     tables = []
     for contest, rows in scores.groupby("contest", sort=False):
         table = ranked(stats.score(rows, by="entry", k=k))
         ties = pairs.every_pair(rows, "entry", k=k).query("p_adjusted >= @pairs.LEVEL")
-        tied = {*zip(ties.entry, ties.baseline, strict=True), *zip(ties.baseline, ties.entry, strict=True)}
-        tied_with = [[other for other in table.entry if (entry, other) in tied] for entry in table.entry]
+        tied = set(map(frozenset, ties[["entry", "baseline"]].to_numpy()))
+        tied_with = [[other for other in table.entry if {entry, other} in tied] for entry in table.entry]
         tables.append(table.assign(contest=contest, tied_with=tied_with))
-    table = pd.concat([*tables, pd.DataFrame(columns=[] if tables else COLUMNS)], ignore_index=True)
-    return table[[*COLUMNS, *table.columns.difference(COLUMNS, sort=False)]].fillna({"lacks": ""})
+    table = pd.concat(tables, ignore_index=True).fillna({"lacks": ""})
+    return table.filter([*COLUMNS, *table])
 
 
 def study(boards: Sequence[Board], baseline: str | None = None) -> pd.DataFrame:
@@ -72,41 +75,40 @@ def study(boards: Sequence[Board], baseline: str | None = None) -> pd.DataFrame:
         it has a `baseline`, there is its `difference` on the `shared` tasks, from `difference_low` to
         `difference_high`. These intervals all hold at once, and `real` says that one excludes zero.
     """
-    parts = [leaderboard(board).join(board.entries.drop(columns="contest"), on="entry") for board in boards]
-    table = pd.concat(parts, keys=[board.title for board in boards], names=["benchmark"]).reset_index(level=0)
-    table = table.reset_index(drop=True).fillna({"lacks": ""})
+    parts = {one.title: leaderboard(one).join(one.entries.drop(columns="contest"), "entry") for one in boards}
+    table = pd.concat(parts, names=["benchmark"]).reset_index("benchmark").fillna({"lacks": ""})
     baseline = baseline or largest(table).model.iloc[0]
     _called(table, "baseline", baseline)
-    gaps = _differences([(board, *pair) for board in boards for pair in _partners(board.entries, baseline)])
+    gaps = _differences([pair for board in boards for pair in _partners(board, baseline)])
     gaps = gaps.rename(columns={"low": "difference_low", "high": "difference_high", "tasks": "shared"})
     return table.merge(gaps.drop(columns=["fixed", "broken"]), on=["benchmark", "entry"], how="left")
 
 
 def largest(table: pd.DataFrame) -> pd.DataFrame:
     """The rows of a `study` for the contest with the most scores."""
-    return max(
-        (rows for _, rows in table.groupby(["benchmark", "contest"])), key=lambda rows: rows.score.count()
-    )
+    contests = [rows for _, rows in table.groupby(["benchmark", "contest"])]
+    return max(contests, key=lambda rows: rows.score.count())
 
 
 def _called(table: pd.DataFrame, what: str, name: str) -> pd.Series:
     """The entries of a `study` that a user means by this name."""
-    names = table[["model", "name", "entry"]]
-    if not (names == name).any(axis=None):
+    is_meant = table[["model", "name", "entry"]].eq(name).any(axis="columns")
+    if not is_meant.any():
         raise unknown(what, name, dict.fromkeys([*table.model, *table.entry]))
-    return table.entry[(names == name).any(axis="columns")]
+    return table.entry[is_meant]
 
 
-def _partners(entries: pd.DataFrame, baseline: str) -> Iterator[tuple[str, str]]:
+def _partners(board: Board, baseline: str) -> Iterator[Pair]:
     """Each entry that has a baseline, with that: the oldest run, in the same setting if there are other models."""
-    own = entries[(entries.model == baseline) | (entries.name == baseline)]
+    entries = board.entries
+    is_named = (entries.model == baseline) | (entries.name == baseline)
     for entry, row in entries.iterrows():
-        rivals, candidates = entries[entries.contest == row.contest], own[own.contest == row.contest]
-        if rivals.model.nunique() > 1 and (candidates.setting == row.setting).any():
-            candidates = candidates[candidates.setting == row.setting]
-        for partner in candidates.index[:1] if len(own) else entries.index.intersection([baseline]):
+        rivals = entries[entries.contest == row.contest]
+        own = rivals.loc[is_named] if is_named.any() else entries.filter([baseline], axis="index")
+        alike = own[own.setting == row.setting]
+        for partner in (alike if len(alike) and rivals.model.nunique() > 1 else own).index[:1]:
             if partner != entry:
-                yield str(entry), partner
+                yield board, entry, partner
 
 
 def head_to_head(boards: Sequence[Board], table: pd.DataFrame, versus: str | None = None) -> pd.DataFrame:
@@ -114,16 +116,17 @@ def head_to_head(boards: Sequence[Board], table: pd.DataFrame, versus: str | Non
 
     That is the best entry that `versus` names, or else the best of all.
     """
-    rows = table.dropna(subset="difference")
+    rows, parts = table.dropna(subset="difference"), [pd.DataFrame()]
     if versus:
         meant = _called(table, "versus", versus)
         rows = pd.concat([rows[rows.entry.isin(meant)], rows[rows.baseline.isin(meant)]])
-    by_title, parts = {board.title: board.scores for board in boards}, []
-    for row in rows.drop_duplicates("benchmark").itertuples():
-        scores = by_title[str(row.benchmark)].assign(benchmark=row.benchmark)
-        pair = scores[scores.entry.isin([row.entry, row.baseline])]
-        parts.append(pairs.effects(pair, "entry", row.baseline, by="category"))
-    return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
+    for board in boards:
+        for best in rows[rows.benchmark == board.title].head(1).itertuples():
+            both = board.scores[board.scores.entry.isin([best.entry, best.baseline])]
+            parts.append(
+                pairs.effects(both.assign(benchmark=board.title), "entry", best.baseline, "category")
+            )
+    return pd.concat(parts, ignore_index=True)
 
 
 def edits(boards: Sequence[Board]) -> pd.DataFrame:
@@ -140,24 +143,19 @@ def edits(boards: Sequence[Board]) -> pd.DataFrame:
                 first = own.index[own.experiment == row.experiment][0]
                 first = own.index[0] if first == entry else first
                 if changes := labels.diff(own.run[first], row.run):
-                    found.append((board, str(entry), first))
+                    found.append((board, entry, first))
                     diffs.append(changes)
     return _differences(found).assign(diff=diffs).query("tasks > 0")
 
 
-def _differences(found: Sequence[tuple[Board, str, str]]) -> pd.DataFrame:
-    """For each board, entry and baseline: the paired difference, with intervals that all hold at once."""
-    tasks = {
-        (title, entry): stats.per_task(rows)
-        for title, board in {board.title: board for board, _, _ in found}.items()
-        for entry, rows in stats.tidy(board.scores, ["entry"]).groupby("entry")
-    }
+def _differences(found: Sequence[Pair]) -> pd.DataFrame:
+    """Each pair's difference, with intervals that all hold at once, and the tasks that flipped."""
     rows = []
     for board, entry, baseline in found:
-        ours, theirs = tasks[board.title, entry], tasks[board.title, baseline]
+        ours, theirs = board.tasks[entry], board.tasks[baseline]
         gaps = ours.score - theirs.score.reindex(ours.index)
         flipped = {"fixed": gaps.index[gaps > 0].tolist(), "broken": gaps.index[gaps < 0].tolist()}
         names = {"benchmark": board.title, "entry": entry, "baseline": baseline}
         rows.append(names | pairs.contrast(ours, theirs, len(found)) | flipped)
-    table = pd.DataFrame(rows, columns=[*PAIRED, "only", "only_baseline", "tasks", "fixed", "broken"])
-    return pairs.with_verdicts(table.astype(dict.fromkeys(["difference", "low", "high"], float)))
+    table = pd.DataFrame(rows, columns=[*PAIRED, "fixed", "broken"])
+    return pairs.with_verdicts(table.astype({"difference": float, "low": float, "high": float}))

@@ -11,9 +11,10 @@ from benchlib.asking.prices import Prices
 from benchlib.runs import frames
 from benchlib.scoring import stats
 
-KINDS = dict.fromkeys(frames.TOKENS, "Int64") | {"dollars": float, "failed": bool, "cached": bool}
-COLUMNS = ["run", "setting", "model", "role", "priced_by", "reply", *KINDS]
-BILL = ["replies", "as_judge", "failed", *frames.TOKENS, "cost", "cost_at_least", "priced_by", "unknown"]
+COUNTS = dict.fromkeys(frames.TOKENS, "Int64")
+KINDS = COUNTS | {"dollars": float, "failed": bool, "cached": bool}
+COLUMNS = ["run", "setting", "model", "priced_by", "reply", *KINDS]
+BILL = ["replies", "failed", *frames.TOKENS, "cost", "cost_at_least", "priced_by", "unknown"]
 
 
 def receipts(runs: Iterable[files.PathLike], known: Prices, by: Sequence[str] = ()) -> pd.DataFrame:
@@ -30,7 +31,7 @@ def receipts(runs: Iterable[files.PathLike], known: Prices, by: Sequence[str] = 
                 dollars = dollars or 0.0
             identity = files.digest([call["key"], call.get("seconds"), reply.get("raw") or reply.get("text")])
             tokens = *(usage[:2] if usage else (None, None)), call.get("reasoning_tokens")
-            who = str(run), call["setting"], call["model"], call["role"], source
+            who = str(run), call["setting"], call["model"], source
             rows.append((*who, identity, *tokens, dollars, failed, call["cached"]))
     table = pd.DataFrame(rows, columns=COLUMNS).astype(KINDS).sort_values("cached", kind="stable")
     return table[table.failed | ~table.duplicated([*by, "reply"])]
@@ -54,16 +55,12 @@ def cost(*folders: files.PathLike, prices: Prices | None = None, by: stats.Colum
     calls = receipts(frames.find(*folders or ["runs"]), known, by)
     calls = calls[~calls.model.astype(str).str.startswith("baseline:")]
     rows = [names | _bill(own, known) for names, own in stats.grouped(calls, by)]
-    return pd.DataFrame(rows, columns=[*by, *BILL]).astype(
-        dict.fromkeys(frames.TOKENS, "Int64") | {"cost": float}
-    )
+    return pd.DataFrame(rows, columns=[*by, *BILL]).astype(COUNTS | {"cost": float})
 
 
 def _bill(calls: pd.DataFrame, known: Prices) -> dict[str, Any]:
-    replies = calls[~calls.failed]
     return {
-        "replies": len(replies),
-        "as_judge": (replies.role == "grade").sum(),
+        "replies": (~calls.failed).sum(),
         "failed": calls.failed.sum(),
         **calls[frames.TOKENS].sum(min_count=1),
         "cost": calls.dollars.sum(skipna=False),

@@ -50,13 +50,13 @@ def score(
         raise unknown("average", average, ["tasks", "categories"])
     if frame.empty:
         raise BenchlibError("There are no rows to score.")
-    groups = list(dict.fromkeys([*keys(frame), *listed(by)]))
-    rows = tidy(frame.assign(average=average) if average else frame, groups, column)
-    table = pd.DataFrame(
-        names | _estimate(per_task(own, size), size)
-        for names, own in grouped(rows, groups)
-        for size in np.atleast_1d(k).tolist()
-    )
+    if average:
+        frame = frame.assign(average=average)
+    groups, tables = keys(frame, by), []
+    for size in np.atleast_1d(k).tolist():
+        parts = grouped(per_task(frame, groups, size, column), groups)
+        tables.append(pd.DataFrame(names | _estimate(tasks, size) for names, tasks in parts))
+    table = pd.concat(tables).sort_index(kind="stable", ignore_index=True)
     if table.empty:  # a column of empty lists
         return table.reindex(columns=[*groups, *SCORE_COLUMNS])
     if not table.not_measured.any():
@@ -65,7 +65,7 @@ def score(
 
 
 def _estimate(tasks: pd.DataFrame, k: int) -> dict[str, Any]:
-    measured = tasks[tasks.score.notna()] if tasks.score.hasnans else tasks
+    measured = tasks[tasks.score.notna()]
     if measured.empty and tasks.samples.any():
         warnings.warn(f"pass@{k} is undefined with {tasks.samples.max()} samples a task.", stacklevel=4)
     mean, low, high = interval(measured.score, measured.cluster, measured.stratum)
@@ -93,26 +93,46 @@ def _lacking(tasks: pd.DataFrame, measured: pd.DataFrame) -> str:
     return words
 
 
-def per_task(rows: pd.DataFrame, k: int = 1) -> pd.DataFrame:
-    """Each task's pass@k, from the `tidy` rows of one run, setting and round. NaN with too few samples."""
-    if k < 1:
-        raise BenchlibError("k must be 1 or more.")
-    task, ids = pd.factorize(rows.task_id)
-    first = np.unique(task, return_index=True)[1]
-    values = rows.score.to_numpy()
-    asked, total = np.bincount(task), np.bincount(task, np.nan_to_num(values))
-    missing = np.bincount(task, np.isnan(values)).astype(int)
-    if k > 1 and np.nansum(values % 1):
+def per_task(frame: pd.DataFrame, by: Sequence[str] = (), k: int = 1, column: str = "score") -> pd.DataFrame:
+    """Each task's pass@k, indexed by its id, within each value of `by`. It is NaN with too few samples."""
+    rows = _samples(frame, by, column)
+    if k > 1 and (rows.score % 1).any():
         raise BenchlibError(f"pass@{k} needs scores of 0 or 1, and these are graded.")
-    columns = {
-        **{name: rows[name].to_numpy()[first] for name in ("cluster", "category", "stratum")},
-        "samples": asked - missing,
-        "not_measured": missing,
-        "score": _chance(asked - missing, total, k),
-        "at_least": np.nan_to_num(_chance(asked, total, k), nan=0),
-        "at_most": np.nan_to_num(_chance(asked, total + missing, k), nan=1),
-    }
-    return pd.DataFrame(columns, index=ids.rename("task_id"))
+    by_task = rows.groupby([*by, "task_id"], dropna=False, sort=False, observed=True)
+    task = by_task.ngroup()  # tasks are numbered as they first appear
+    asked, total = np.bincount(task), np.bincount(task, rows.score.fillna(0))
+    missing = np.bincount(task, rows.score.isna()).astype(int)
+    tasks = rows[~task.duplicated()].set_index("task_id")
+    return tasks.assign(
+        samples=asked - missing,
+        not_measured=missing,
+        score=_chance(asked - missing, total, k),
+        at_least=np.nan_to_num(_chance(asked, total, k), nan=0),
+        at_most=np.nan_to_num(_chance(asked, total + missing, k), nan=1),
+    )
+
+
+def _samples(frame: pd.DataFrame, by: Sequence[str], column: str) -> pd.DataFrame:
+    """Only `by` and what a score needs, checked and with its defaults. A list becomes a row for each value."""
+    for name in ["task_id", column, *by]:
+        if name not in frame:
+            raise unknown("column", name, frame.columns)
+    given = scorable(frame)[column]
+    values = pd.to_numeric(given, errors="coerce").astype(float)
+    if column in AMOUNTS or (given.notna() & ~values.between(0, 1)).any():
+        raise BenchlibError(f"{column} can lie outside 0 to 1, so it is no score. Take its mean with pandas.")
+    rows = frame.filter(["task_id", *by]).assign(
+        score=values,
+        cluster=frame.get("cluster", frame.task_id).astype(object).fillna(frame.task_id),
+        category=frame.get("category", ""),
+        stratum="",
+    )
+    if "average" in frame:
+        rows["stratum"] = rows.category.astype(object).where(frame.average == "categories", "")
+    for name in by:
+        if rows[name].dtype == object and list in map(type, rows[name]):
+            rows = rows.explode(name).dropna(subset=name)
+    return rows.dropna(subset="task_id", ignore_index=True)
 
 
 def _chance(samples: np.ndarray, total: np.ndarray, k: int) -> np.ndarray:
@@ -196,43 +216,20 @@ def weights(tasks: int, strata: Any) -> np.ndarray:
 
 def codes(labels: Any, count: int = 0) -> np.ndarray:
     """A number from 0 for each label. Without labels, `count` zeros."""
-    return (
-        np.zeros(count, int) if labels is None else pd.factorize(np.asarray(labels), use_na_sentinel=False)[0]
-    )
+    if labels is None:
+        return np.zeros(count, int)
+    return pd.factorize(np.asarray(labels), use_na_sentinel=False)[0]
 
 
-def keys(frame: pd.DataFrame) -> list[str]:
-    """The columns that keep different things apart, so that no score mixes them."""
+def keys(frame: pd.DataFrame, by: Columns = None) -> list[str]:
+    """The columns that keep different things apart, so that no score mixes them, and then `by`."""
     found = [name for name in NAMES if name in frame]
     for name in ("setting", "round", "protocol", "data"):
         if name in frame and frame[name].nunique() > 1:
             found.append(name)
     if "run" in frame and len(frame[[*found, "run"]].drop_duplicates()) > len(frame[found].drop_duplicates()):
         found.append("run")  # two runs agree in all the rest
-    return found
-
-
-def tidy(frame: pd.DataFrame, groups: Sequence[str] = (), column: str = "score") -> pd.DataFrame:
-    """Only the `groups` and what a score needs, checked and with its defaults. Lists become a row for each value."""
-    for name in ["task_id", column, *groups]:
-        if name not in frame:
-            raise unknown("column", name, frame.columns)
-    given = scorable(frame)[column]
-    values = pd.to_numeric(given, errors="coerce").astype(float)
-    if column in AMOUNTS or (given.notna() & ~values.between(0, 1)).any():
-        raise BenchlibError(f"{column} can lie outside 0 to 1, so it is no score. Take its mean with pandas.")
-    rows = frame[list(dict.fromkeys(["task_id", *groups]))].assign(
-        score=values,
-        cluster=frame.get("cluster", frame.task_id).astype(object).fillna(frame.task_id),
-        category=frame.get("category", ""),
-        stratum="",
-    )
-    if "average" in frame:
-        rows["stratum"] = rows.category.astype(object).where(frame.average == "categories", "")
-    for name in groups:
-        if rows[name].dtype == object and any(isinstance(value, list) for value in rows[name]):
-            rows = rows.explode(name).dropna(subset=name)
-    return rows.dropna(subset="task_id")
+    return list(dict.fromkeys(found + listed(by)))
 
 
 def scorable(frame: pd.DataFrame) -> pd.DataFrame:
@@ -246,10 +243,9 @@ def last_round(frame: pd.DataFrame) -> pd.DataFrame:
     """The rows of each run's last round."""
     if "round" not in frame:
         return frame
-    runs = [name for name in ("run", *NAMES) if name in frame]
-    return frame[
-        frame["round"] == (frame.groupby(runs)["round"].transform("max") if runs else frame["round"].max())
-    ]
+    runs = list(frame.filter(["run", *NAMES]))
+    last = frame.groupby(runs)["round"].transform("max") if runs else frame["round"].max()
+    return frame[frame["round"] == last]
 
 
 def grouped(frame: pd.DataFrame, names: Sequence[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:

@@ -10,7 +10,7 @@ from benchlib.scoring import pairs, ranking, stats
 from benchlib.scoring.boards import Board, board
 from benchlib.scoring.losses import blame, can_split, losses
 from benchlib.scoring.pairs import effects, every_pair, holm, paired, ranges, swaps
-from benchlib.scoring.pooling import pool, steps
+from benchlib.scoring.pooling import pool
 from benchlib.scoring.ranking import edits, head_to_head, leaderboard, study
 from benchlib.scoring.spending import cost
 from benchlib.showing import protocols
@@ -93,7 +93,7 @@ def regrade(boards: list[Board], ask_judge: bool = False) -> tuple[pd.DataFrame,
 
 
 def _gap(rows: pd.DataFrame) -> dict[str, float]:
-    kit, upstream = (stats.per_task(stats.tidy(rows, column=f"score_{name}")) for name in ("kit", "upstream"))
+    kit, upstream = (stats.per_task(rows, column=f"score_{name}") for name in ("kit", "upstream"))
     weights = stats.weights(len(kit), kit.stratum)
     means = {"kit": weights @ kit.score, "upstream": weights @ upstream.score} if len(rows) else {}
     gap = pairs.interval(kit.score - upstream.score, kit.cluster, kit.stratum)

@@ -160,7 +160,7 @@ def findings(frame: pd.DataFrame) -> list[str]:
 
 
 def _of_split(name: str, split: losses.Split) -> str:
-    shown, blind = (stats.per_task(stats.tidy(rows)) for rows in (split.rows, split.blind))
+    shown, blind = stats.per_task(split.rows), stats.per_task(split.blind)
     tasks = shown.loc[split.tasks.index] if len(split.tasks) else shown.dropna(subset="score")
     if tasks.empty:
         return f"{name} has no score from the picture."

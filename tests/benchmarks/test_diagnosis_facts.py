@@ -51,7 +51,7 @@ def read(task, facts):
 @pytest.mark.slow
 @pytest.mark.parametrize("category", sorted({category for category, _ in scenes.KINDS}))
 def test_the_facts_decide_each_scene_and_name_no_letter(category):
-    ladder = diagnosis.load("blink", categories=category, count=8, seed=3)
+    ladder = diagnosis.load("blink", categories=category, count=4, seed=3)
     for task in ladder.bench:
         facts = ladder.facts[task.id]
         assert f"({'ABCD'[read(task, facts)]})" == task.reference, facts
@@ -98,7 +98,7 @@ def test_own_problems_come_from_the_field_problem(tmp_path):
     (tmp_path / "tasks.jsonl").write_text("\n".join(lines))
     ladder = diagnosis.load("blinkcode", tmp_path, images=starter)
     assert [task.id for task in ladder.with_facts()] == ["MBPP-V_s1"]
-    assert "missing for 1 task (MBPP-V)" in ladder.notes[-1]
+    assert "1 task (MBPP-V) are missing" in ladder.notes[-1]
 
 
 def test_every_real_picture_of_humaneval_is_matched(shared):
@@ -121,7 +121,7 @@ def test_a_limit_takes_tasks_with_facts_first(tmp_path):
     few, many = (diagnosis.load("mcq", "pets.csv", limit=limit, images=tmp_path) for limit in (8, 12))
     assert (len(few.bench), len(few.facts), len(many.bench), len(many.facts)) == (8, 8, 12, 10)
     assert set(few.facts) < set(many.facts)
-    assert any("missing for 2 tasks" in note for note in many.notes)
+    assert any(re.search("2 tasks .* are missing", note) for note in many.notes)
 
 
 def test_a_specialist_measures_each_photo_once(shared, monkeypatch):

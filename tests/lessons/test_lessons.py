@@ -1,15 +1,18 @@
-"""Every lesson has one kernel: as solved, with each exercise blank and wrong, and solved in other ways."""
+"""Every lesson has one kernel: as solved, and with each exercise blank and wrong. The rest runs in process."""
 
 import contextlib
+import linecache
 import os
 import re
+import shutil
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import nbformat
 import papermill
 import pytest
-from commands import benchlib, benchlib_here
+from commands import benchlib_here
 from nbformat.v4 import new_code_cell
 from other_ways import OTHER_WAYS
 
@@ -116,17 +119,35 @@ def printed(cell):
     return "".join(output.get("text", "") for output in cell.outputs)
 
 
-def execute(notebook, **parameters):
+def execute(notebook):
     """The executed cells by id. papermill runs on past a cell tagged `raises-exception`, but raises at the end."""
     with contextlib.suppress(papermill.PapermillExecutionError):
         options = {"progress_bar": False, "request_save_on_cell_execute": False, "start_timeout": 300}
-        papermill.execute_notebook(notebook, "done.ipynb", parameters, **options)
+        papermill.execute_notebook(notebook, "done.ipynb", **options)
     cells = [cell for cell in nbformat.read("done.ipynb", 4).cells if cell.cell_type == "code"]
     for cell in cells:
         errors = [output.evalue for output in cell.outputs if output.output_type == "error"]
         assert not errors or "raises-exception" in cell.metadata.tags, (cell.source, errors)
         assert cell.execution_count
     return {cell.id: cell for cell in cells}
+
+
+def play(name, replaced, **parameters):
+    """A lesson's variables, with other code in the cells whose ids are in `replaced`."""
+    cells = {
+        cell.id: cell.source for cell in nbformat.read(LESSONS[name], 4).cells if cell.cell_type == "code"
+    }
+    assert set(replaced) <= set(cells)
+    names = {"__name__": "__main__"}
+    with plt.rc_context():
+        for cell, source in (cells | replaced).items():
+            # As in a kernel, `inspect` finds a function's source.
+            linecache.cache[f"cell-{cell}"] = len(source), None, f"{source}\n".splitlines(True), cell
+            exec(compile(source, f"cell-{cell}", "exec"), names)
+            plt.close("all")
+            if cell == "parameters":
+                names.update(parameters)
+    return names
 
 
 def shipped_files():
@@ -151,7 +172,6 @@ def test_a_lesson_runs_and_its_checks_advise(name):
 
     claims = [*CLAIMS[name], "'torch' not in __import__('sys').modules"]
     lesson.cells += [new_code_cell(f"assert {claim}") for claim in claims]
-    solved = {cell.id: cell.source for cell in lesson.cells if cell.cell_type == "code"}
     for exercise, blank, check in zip(exercises, tagged(student, "exercise"), checks, strict=True):
         right, wrong, _ = MISTAKES[name][exercise.id]
         for form, source in {"blank": blank.source, "wrong": exercise.source.replace(right, wrong)}.items():
@@ -160,9 +180,6 @@ def test_a_lesson_runs_and_its_checks_advise(name):
             )
             lesson.cells += [new_code_cell(source), failing]
         lesson.cells.append(new_code_cell(exercise.source))
-    for way in OTHER_WAYS[name]:
-        assert set(way) <= set(solved)
-        lesson.cells += map(new_code_cell, ["%reset -f", *(solved | way).values()])
     before = shipped_files()
     cells = execute(lesson)
 
@@ -174,6 +191,14 @@ def test_a_lesson_runs_and_its_checks_advise(name):
         assert "should give" in wrong.evalue and MISTAKES[name][exercise.id][2] in wrong.evalue
     assert shipped_files() == before
     assert set(os.listdir()) <= {"cache", "done.ipynb"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "way"), [(name, way) for name in LESSONS for way in OTHER_WAYS[name]])
+def test_a_lesson_can_be_solved_in_another_way(name, way, capsys):
+    play(name, way)
+    checks = tagged(nbformat.read(LESSONS[name], 4), "check")
+    assert capsys.readouterr().out.count("✓") == sum(cell.source.count("check(") for cell in checks)
 
 
 def test_init_gives_each_lesson_blank_and_solved():
@@ -188,28 +213,25 @@ def test_a_course_for_students_holds_no_solution_and_runs_their_own_file(monkeyp
     benchlib_here("init", "class", "--students")
     assert not any("SOLUTION" in path.read_text() for path in Path("class").rglob("*.ipynb"))
     monkeypatch.chdir("class")
-    done = benchlib("run", "lessons/2_pass_at_k", fails=True)
+    done = benchlib_here("run", "lessons/2_pass_at_k", fails=True)
     assert "Not solved yet" in done.stderr and "Count the picks" in done.stderr
 
 
 @pytest.mark.slow
-def test_lesson_3_on_the_published_replies(shared):
-    lesson = nbformat.read(LESSONS["3_is_it_real"], 4)
-    [counting] = [cell for cell in lesson.cells if cell.id == "disagree"]
-    counting.source = counting.source.replace("int(", "(")  # NumPy's integers, as learners leave them
-    top = "max(bl.plot.scores(board).get_yticklabels(), key=lambda label: label.get_window_extent().y0)"
-    lesson.cells.append(new_code_cell(f"assert {top}.get_text().split()[0] == 'GPT4o'"))
-    lesson.cells.append(
-        new_code_cell("assert (round(board.score.max(), 3), board.left_out.iloc[0]) == (0.606, 2)")
+def test_lesson_3_on_the_published_replies(shared, capsys):
+    for model in ("GPT4o", "GPT4Turbo"):
+        shutil.copytree(shared / "blink/eval/saved_outputs" / model, Path("replies", model))
+    numpy_counts = (
+        "def disagreements(a, b):\n    return (a > b).sum(), (b > a).sum()"  # as learners leave them
     )
-    lesson.cells.append(new_code_cell("print(len(board), len(scores), len(by_category))", id="sizes"))
-    cells = execute(lesson, replies=str(shared / "blink" / "eval" / "saved_outputs"))
-    assert printed(cells["sizes"]) == "19 1898 14\n"
-    assert printed(cells["rivals"]) == "A is GPT4o\nB is GPT4Turbo\n"
-    assert printed(cells["verdict"]) == "Only GPT4o solved 385, and only GPT4Turbo 264: p = 2.32e-06\n"
-    # A test's verdict comes without an interval, which could disagree with it.
-    shown = [output.get("data", {}) for name in ("verdict", "categories") for output in cells[name].outputs]
-    assert not any("image/png" in data or "low" in data.get("text/plain", "") for data in shown)
+    names = play("3_is_it_real", {"disagree": numpy_counts}, replies="replies")
+    board, said = names["board"], capsys.readouterr().out
+    top = max(bl.plot.scores(board).get_yticklabels(), key=lambda label: label.get_window_extent().y0)
+    assert top.get_text().split()[0] == "GPT4o"
+    assert (round(board.score.max(), 3), board.left_out.iloc[0]) == (0.606, 2)
+    assert (len(names["scores"]), len(names["by_category"])) == (1898, 14)
+    assert "A is GPT4o\nB is GPT4Turbo\n" in said
+    assert "Only GPT4o solved 385, and only GPT4Turbo 264: p = 2.32e-06\n" in said
 
 
 @pytest.mark.slow

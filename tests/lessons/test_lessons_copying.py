@@ -44,5 +44,5 @@ def test_what_cannot_be_copied_is_named():
     def looks_up(value):
         return TABLE.a[value]
 
-    with pytest.raises(lessons.NotYet, match="uses TABLE, a DataFrame"):
+    with pytest.raises(lessons.NotYet, match="uses TABLE, which cannot be copied"):
         lessons.source(looks_up)

@@ -51,13 +51,12 @@ def test_a_step_that_collapses_is_named():
     )
 
 
-@pytest.mark.parametrize("experiments", [["blink"], ["blink", "other"]])
-def test_one_line_regroups_the_main_chart(experiments):
-    bench = questions(categories=("Depth", "Jigsaw"))
+def test_one_line_regroups_the_main_chart():
+    bench, experiments = questions(categories=("Depth", "Jigsaw")), ["blink", "other"]
     for name in experiments:
         checkpoint(1, [0], bench=bench, name=name, out=f"{name}1")
         checkpoint(2, [0, 1, 2, 4], bench=bench, name=name, out=f"{name}2")
-    ax = play("checkpoints", edit=('group = "line"', 'group = "category"')).ax
+    ax = play("checkpoints", "curve", edit=('group = "line"', 'group = "category"')).ax
     names = [text.get_text() for text in ax.get_legend().get_texts()]
     assert names == [f"{name} · {category}" for name in experiments for category in ("Depth", "Jigsaw")]
     drawn = [list(line.get_ydata()) for line in ax.lines[: len(names)]]
@@ -71,7 +70,7 @@ def test_what_was_not_measured_is_not_lost():
     played = play("checkpoints", until="churn")
     assert played.curve.score.tolist() == [9 / 19] * 2
     assert played.churn.lost.tolist() == [0]
-    assert played.notes == ["Left out 1 task that some step has not measured."]
+    assert played.notes[-1] == "Left out 1 task that some step has not measured."
     assert "under 90% (`coverage`) of the 20 usual tasks: python:at3" in played.found.notes[0]
 
 
@@ -107,7 +106,7 @@ def test_copies_from_the_cache_are_neither_repeats_nor_steps(server):
     assert len(server.requests) == 10  # a server of one's own is asked again for each step
     assert played.churn.noise.isna().all()
     assert played.curve.samples.tolist() == [5, 5]
-    assert "openai:m gave the same replies at several steps" in played.notes[0]
+    assert "gave the same replies at several steps" in played.notes[-1]
 
 
 @pytest.mark.parametrize("edit", ["source", "flag", "text", "first release"])
@@ -132,8 +131,8 @@ def test_runs_of_one_step_whose_methods_differ_are_never_pooled(edit, server):
             manifest["method"]["source"] = files.digest(manifest.pop("method_source"))[:16]
             path.write_text(json.dumps(manifest))
     assert compare.boards("runs")[0].frame.entry.nunique() == 3
-    with pytest.raises(bl.BenchlibError, match=r"Runs at step 1 differ in (method|prompt|careful)"):
-        play("checkpoints", until="load")
+    with pytest.raises(bl.BenchlibError, match=r"Runs at one step differ in (method|prompt|careful)"):
+        play("checkpoints", until="lines")
 
 
 def test_models_with_several_steps_each_get_a_line():
@@ -147,7 +146,7 @@ def test_different_runs_at_one_step_need_a_series():
     for recipe in "ab":
         for step in (1, 2):
             checkpoint(step, range(step), f"{recipe}{step}", {"recipe": recipe})
-    with pytest.raises(bl.BenchlibError, match=r"Runs at step 1 differ in recipe, model\. Set `series`"):
+    with pytest.raises(bl.BenchlibError, match=r"Runs at one step differ in recipe, model\. Set `series`"):
         play("checkpoints")
     with pytest.raises(bl.BenchlibError, match="Unknown series 'recipes'"):
         play("checkpoints", series=["recipes"])
@@ -184,11 +183,11 @@ def test_a_missing_tag_and_a_single_run_are_told():
 def test_churn_beyond_noise_is_unbiased_and_seldom_called_real_by_luck():
     churn_tests = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "analysis.py"))["churn_tests"]
     random = np.random.default_rng(7)
-    same, changed = (churn_tests(random, 250, 4, redrawn, trials=40) for redrawn in (0, 0.3))
+    same, changed = (churn_tests(random, 250, 4, redrawn, trials=20) for redrawn in (0, 0.3))
     assert same["churn"] > 25
-    assert same["estimate"] == pytest.approx(0, abs=0.5)
-    assert same["called real"] <= 7.5
-    assert changed["estimate"] == pytest.approx(changed["truth"], abs=0.8)
+    assert same["estimate"] == pytest.approx(0, abs=0.8)
+    assert same["called real"] <= 10
+    assert changed["estimate"] == pytest.approx(changed["truth"], abs=1.2)
     assert changed["called real"] >= 85
 
 

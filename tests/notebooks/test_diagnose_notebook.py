@@ -1,22 +1,26 @@
-"""The notebook `diagnose`, through papermill, against a loopback server with planted abilities."""
+"""The notebook `diagnose`, against a loopback server with planted abilities."""
 
 import re
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from analysed import play
 from commands import benchlib_here, flags
 from loopback import completion, images_of, prompt_of
 
 import benchlib as bl
-from benchlib import files
 
 pytestmark = pytest.mark.slow
 HOSTILE = "<script>alert(1)</script>"
 
 
-def diagnose(fails=False, **parameters):
-    return benchlib_here("run", "diagnose", *flags(model="openai:m", out="run", **parameters), fails=fails)
+def diagnose(until=None, **parameters):
+    return play("diagnose", until, model="openai:m", out="run", **parameters)
+
+
+def finding():
+    return Path("run/finding.txt").read_text()
 
 
 def shares():
@@ -40,7 +44,8 @@ def test_a_model_that_cannot_see_twins(server):
         return HOSTILE if "three headings" in prompt else f"```python\n{(told or guessed)[0].reference}\n```"
 
     server.answer = answer
-    done = diagnose(data="twins", count=8, coder="openai:strong")
+    given = flags(model="openai:m", out="run", data="twins", count=8, coder="openai:strong")
+    done = benchlib_here("run", "diagnose", *given)
     assert shares() == pytest.approx({"seeing": 1 - 8 / len(bench), "reasoning": 0})
     assert "It mainly fails to see." in done.stdout
     assert "It mainly fails to see." in opening() and len(opening()) < 800
@@ -55,7 +60,7 @@ def test_a_model_that_cannot_see_twins(server):
 
     asked = len(server.requests)
     for notebook, more in {"v2c": {}, "v2t2c": {"coder": "openai:strong"}, "gt_t2c": {}}.items():
-        benchlib_here("run", notebook, *flags(model="openai:m", data="twins", count=8, **more))
+        play(notebook, "run", model="openai:m", data="twins", count=8, limit=2, **more)
     assert len(server.requests) == asked
 
 
@@ -66,15 +71,16 @@ def test_scenes_share_requests_with_the_single_notebooks(server):
         return "(B)" if metres and metres[1] < metres[0] else "(A)"
 
     server.answer = answer
-    which = {"categories": "Relative_Depth", "reader": "openai:strong"}
-    benchlib_here("run", "caption_baseline", *flags(model="openai:m", **which))
-    benchlib_here("run", "blink", *flags(model="openai:m", categories="Relative_Depth", no_image="true"))
+    which = {"categories": ["Relative_Depth"], "limit": 4}
+    play("caption_baseline", "run", model="openai:m", reader="openai:strong", **which)
+    for no_image in (False, True):
+        play("blink", "run", model="openai:m", no_image=no_image, **which)
     server.requests.clear()
-    diagnose(benchmark="BLINK", **which)
+    diagnose("rungs", benchmark="BLINK", reader="openai:strong", **which)
     calls = bl.calls("run/picture", "run/no_picture", "run/caption_strong")
     assert calls.cached.all() and server.requests
     assert shares() == {"seeing": 0.5, "reasoning": 0}
-    assert "cannot tell which loss is larger" in opening()
+    assert "cannot tell which loss is larger" in finding()
     assert len(pd.read_csv("run/tables/rungs.csv")) == 7
 
 
@@ -83,43 +89,41 @@ def test_basic_coding_shares_requests_with_blinkcode(server):
     server.answer = lambda body: (
         f"```python\n{solution}\n```" if "each box holds" in prompt_of(body) else "No."
     )
-    benchlib_here("run", "blinkcode", *flags(model="openai:m", categories="MBPP-V", rounds=1))
-    diagnose(benchmark="blinkcode", skip="own_words")
+    play("blinkcode", "run", model="openai:m", categories=["MBPP-V"], rounds=1)
+    diagnose("climb", benchmark="blinkcode", skip=["own_words"])
     assert shares() == {"seeing": 1 / 8, "reasoning": 7 / 8}
     assert bl.calls("run/picture").cached.sum() == 2
     assert not Path("run/own_words").exists()
 
 
 def test_a_rung_that_the_data_cannot_give_is_named(server, shared):
-    diagnose(data=shared / "humaneval_v/hub", limit=3, skip="own_words")
-    assert "cannot be split" in opening()
-    assert "The facts as text are missing for 3 tasks" in Path("run/report.html").read_text()
-    assert not Path("run/charts/losses.png").exists()
+    played = diagnose(data=str(shared / "humaneval_v/hub"), limit=3, skip=["own_words"])
+    assert "cannot be split" in finding()
+    assert re.search("The facts of 3 tasks .* are missing", played.ladder.notes[0])
+    assert "losses" not in vars(played)
 
 
 def test_one_line_regroups_the_chart_in_which_the_cap_has_a_part(server):
-    source = files.shipped("notebooks", "diagnose.ipynb").read_text()
-    old, new = "group = None", r"group = \"category\""
-    assert source.count(old) == 1
-    Path("diagnose.ipynb").write_text(source.replace(old, new))
     server.answer = lambda body: completion("Let me think", "length")
-    diagnose(benchmark="blink", categories="Counting,Jigsaw", count=2, skip="no_picture,caption,own_words")
-    assert "The token cap costs it most" in opening()
-    table = pd.read_csv("run/tables/losses.csv").query("cause == 'cut off'")
-    assert dict(zip(table.category, table["share (points)"], strict=True)) == {"Counting": 100, "Jigsaw": 100}
-    chart = Path("run/charts/losses.svg").read_text()
-    assert all(label in chart for label in ("Counting", "Jigsaw", "cut off"))
+    which = {"categories": ["Counting", "Jigsaw"], "count": 2, "skip": ["no_picture", "caption", "own_words"]}
+    played = diagnose("chart", edit=("group = None", "group = 'category'"), benchmark="blink", **which)
+    assert "The token cap costs it most" in finding()
+    cut = played.losses.query("cause == 'cut off'").set_index("category").share
+    assert cut.to_dict() == {"Counting": 1, "Jigsaw": 1}
+    assert [label.get_text() for label in played.ax.get_yticklabels()] == ["Counting", "Jigsaw"]
+    assert "cut off" in [text.get_text() for text in played.ax.get_legend().get_texts()]
 
 
 @pytest.mark.parametrize(
     ("parameters", "words"),
     [
-        ({"skip": "facts"}, "rung to skip"),
+        ({"skip": ["facts"]}, "rung to skip"),
         ({"coder": "openai:a", "reader": "openai:b"}, "give one of them"),
     ],
 )
 def test_mistakes_are_refused_before_any_request(server, parameters, words):
-    assert words in diagnose(fails=True, **parameters).stderr
+    with pytest.raises(bl.BenchlibError, match=words):
+        diagnose(**parameters)
     assert not server.requests
 
 

@@ -49,10 +49,10 @@ def test_the_notebook_finds_the_one_change_that_matters_and_shares_the_ablations
         return prompt_of(body).partition(f". {right}\n")[0][-1]
 
     server.answer = answer
-    settings = flags(model="openai:fussy", categories="probe", count=12)
-    benchlib_here("run", "marker_color", *settings)
+    play("marker_color", "run", model="openai:fussy", categories=["probe"], count=12)
     paid = len(server.requests)
-    done = benchlib_here("run", "robustness", *settings, *flags(rivals="openai:first", out="run"))
+    given = flags(model="openai:fussy", categories="probe", count=12, rivals="openai:first", out="run")
+    done = benchlib_here("run", "robustness", *given)
     # The probe has no label, so moving that is no new request.
     assert len(server.requests) == 2 * 24 * 7 and paid == 2 * 24
 
@@ -68,7 +68,7 @@ def test_the_notebook_finds_the_one_change_that_matters_and_shares_the_ablations
 @pytest.mark.slow
 def test_a_control_that_moves_the_score_is_in_the_finding(shared, server):
     data = shared / "blink" / "hub"
-    released = markers.released(markers.load(data, "depth", limit=12))
+    released = markers.released(markers.load(data, "depth", limit=6))
     key = {bl.images.to_pil(task.images[0]).tobytes(): task.reference for task in released}
 
     def answer(body):
@@ -85,6 +85,6 @@ def test_a_control_that_moves_the_score_is_in_the_finding(shared, server):
         "scales": [],
         "rotate": False,
     }
-    which = {"data": str(data), "categories": ["depth"], "limit": 12}
-    play("robustness", model="openai:m", control=True, out="run", **few, **which)
+    which = {"data": str(data), "categories": ["depth"], "limit": 6}
+    play("robustness", "finding", model="openai:m", control=True, out="run", **few, **which)
     assert "openai:m under the control (redrawing alone) −100" in Path("run/finding.txt").read_text()

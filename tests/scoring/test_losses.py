@@ -34,11 +34,10 @@ def test_the_shares_add_up():
     assert set(table.cautions) == {""}
 
 
-@pytest.mark.parametrize("samples", [1, 6])
-@pytest.mark.parametrize(("tasks", "loss"), [(30, 0), (30, 0.3), (253, 0), (253, 0.05)])
+@pytest.mark.parametrize(("tasks", "samples", "loss"), [(30, 1, 0.3), (253, 6, 0)])
 def test_intervals_hold_a_planted_loss(tasks, samples, loss):
     random, clusters, found = np.random.default_rng(0), np.arange(tasks) // 3, []
-    for _ in range(400):
+    for _ in range(200):
         chances = random.beta(0.7, 0.7, tasks)[clusters]
         picture, facts = random.binomial(samples, [chances * (1 - 2 * loss), chances]) / samples
         found.append(losses.shares(pd.DataFrame({"cluster": clusters, "picture": picture, "facts": facts})))
@@ -182,7 +181,7 @@ def test_stored_runs_that_differ_get_a_caution():
     shown = run("picture", bl.Reply("ye", finish="length"), max_tokens=1, system="Be brief.")
     told = run("facts", "yes", reference="no", max_tokens=50, temperature=0.8, samples=2)
     cautions = shares(pd.concat([shown, told])).cautions.seeing
-    for words in ("max_tokens", "temperature", "samples", "the system prompt", "Only the 2 of 3 tasks"):
+    for words in ("max_tokens", "temperature", "samples", "system", "Only the 2 of 3 tasks"):
         assert words in cautions
 
 

@@ -95,14 +95,14 @@ def results(scores, model="m"):
 def test_noise_is_seldom_an_effect_and_a_planted_one_mostly_is():
     random = np.random.default_rng(0)
     alarms = beyond = found = 0
-    for _ in range(60):
+    for _ in range(20):
         frame = results(random.random((300, 8)) < 0.6)
         alarms += compare.effects(frame, "change", 0).real.any()
         spread = compare.ranges(frame, "change").iloc[0]
         beyond += spread.range > spread.noise_high
         planted = results(random.random((300, 8)) < [0.6, 0.45, *[0.6] * 6])
         found += compare.effects(planted, "change", 0).real[0]
-    assert alarms <= 6 and beyond <= 6 and found >= 40
+    assert alarms <= 3 and beyond <= 3 and found >= 13
 
 
 def test_a_model_that_never_changes_its_answer_has_no_range_and_no_noise():

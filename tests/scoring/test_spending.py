@@ -28,7 +28,7 @@ def test_cost_counts_each_reply_once_and_names_what_is_unknown(server):
         bl.run(staged, bench, "openai:m", out=out)
     prices = {"openai:m": {"input": 1e6, "output": 2e6}, "openai:judge": {"input": 1, "output": 1}}
     table = compare.cost("runs", prices=prices).sort_values("model")
-    assert table[["replies", "as_judge", "failed"]].values.tolist() == [[2, 0, 0], [2, 2, 0], [2, 0, 2]]
+    assert table[["replies", "failed"]].values.tolist() == [[2, 0], [2, 0], [2, 2]]
     assert list(table.cost) == pytest.approx([math.nan, math.nan, 2 * (11 + 2 * 7)], nan_ok=True)
     assert list(table.unknown) == [
         "no price for openai:coder",

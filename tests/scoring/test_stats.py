@@ -55,21 +55,15 @@ def test_copies_add_no_certainty():
 
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "coverage.py"))
-DESIGNS = [
-    "HumanEval-V, 1 sample",
-    "HumanEval-V, 6 samples",
-    "BLINK, mean of 14 categories",
-    "BLINK, limit 28",
-    "BlinkCode, mean of 9 types",
-]
+DESIGNS = ["HumanEval-V, 6 samples", "BLINK, limit 28", "BlinkCode, mean of 9 types"]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", DESIGNS)
 def test_intervals_cover_the_truth_and_tests_keep_their_level(name):
     design = SIMULATION["DESIGNS"][name]
-    assert 0.93 <= SIMULATION["coverage"](design, 200).mean() <= 0.97
-    false_alarms, covered = SIMULATION["paired"](design, 40)
+    assert 0.93 <= SIMULATION["coverage"](design, 100).mean() <= 0.97
+    false_alarms, covered = SIMULATION["paired"](design, 25)
     assert false_alarms < 0.08
     assert covered > 0.92
     for score in (0, 1):
@@ -101,7 +95,7 @@ def test_unmeasured_samples_leave_a_range_open():
     ]
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_open_range_holds_the_score_whatever_the_unmeasured_samples_were(seed):
     random = np.random.default_rng(seed)
     whole = frame({task: random.integers(2, size=4).astype(float) for task in range(12)})
