@@ -23,6 +23,7 @@ dependencies:
   - platformdirs
   - pooch
   - psutil
+  - pydantic>=2.7
   - pygments
   - pylint=3.3.4
   - pyyaml

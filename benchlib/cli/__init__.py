@@ -34,8 +34,7 @@ def _dollars(text: str) -> float:
 def _tags(text: str) -> dict[str, Any]:
     from benchlib.runs import parameters
 
-    known = parameters.declared("tags: dict | None = None")
-    return parameters.convert(known, {"tags": text})["tags"]
+    return parameters.convert({"tags": parameters.Parameter("tags", (dict,))}, {"tags": text})["tags"]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -61,8 +60,7 @@ def run(notebook: str, pairs: Pairs, out: str | None, prices: str | None, **how:
         raise BenchlibError("A parameter is given twice. Write a list as one value with commas.")
     if prices:
         os.environ["BENCHLIB_PRICES"] = prices
-    job = jobs.plan(jobs.find(notebook), dict(pairs), out)
-    if not running.run(job, **how):
+    if not running.run(jobs.plan(jobs.find(notebook), dict(pairs), out), **how):
         sys.exit(BUDGET_SPENT)
 
 
@@ -176,13 +174,7 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         click.echo("Interrupted. Finished replies are kept: run the same command to resume.", err=True)
         sys.exit(INTERRUPTED)
-    except click.ClickException as error:
-        _fail(error.format_message(), error.exit_code)
-    except (BenchlibError, OSError) as error:
-        _fail(str(error), FAILED)
-
-
-def _fail(message: str, exit_code: int) -> None:
-    one_line = " ".join(message.split())
-    click.echo(f"Error: {one_line}", err=True)
-    sys.exit(exit_code)
+    except (click.ClickException, BenchlibError, OSError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        click.echo(f"Error: {' '.join(message.split())}", err=True)
+        sys.exit(getattr(error, "exit_code", FAILED))

@@ -6,7 +6,6 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -14,22 +13,20 @@ import psutil
 from benchlib import __version__, files
 from benchlib.asking import prices, progress
 from benchlib.cli import kernel
-from benchlib.cli.kernel import Order, Outcome
+from benchlib.cli.kernel import Order
 from benchlib.core import BenchlibError
 from benchlib.files import machine
 
 try:
     import distributed
 except ImportError:
-    raise BenchlibError(
-        '--scheduler needs Dask: pip install ".[cluster]" in the benchlib checkout.'
-    ) from None
+    raise BenchlibError('--scheduler needs Dask: pip install ".[cluster]" in the checkout.') from None
 
 THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 @contextlib.contextmanager
-def connect(address: str) -> Iterator[Callable[..., Outcome]]:
+def connect(address: str) -> Iterator[Callable[..., Order]]:
     """Gives a function that does as `kernel.execute`, on some worker."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
@@ -42,21 +39,20 @@ def connect(address: str) -> Iterator[Callable[..., Outcome]]:
     flag = files.cache_folder().absolute() / f".sweep-{uuid.uuid4().hex}"
     variables = {"BENCHLIB_CACHE": str(flag.parent), prices.VARIABLE: os.environ[prices.VARIABLE]}
 
-    def execute(order: Order, hear: kernel.Hear | None = None) -> Outcome:
-        order = replace(order, cwd=Path.cwd(), variables=variables)
+    def execute(order: Order, hear: kernel.Hear) -> Order:
+        order.cwd, order.variables = Path.cwd(), variables
         try:
             future = client.submit(_work, order, flag, __version__, pure=False)
             while not future.done() and not (kernel.stop.is_set() and not client.nthreads()):
                 if kernel.stop.is_set():
                     flag.unlink(missing_ok=True)
                 time.sleep(0.1)
-            outcome: Outcome = future.result(timeout=20)
+            order = future.result(timeout=20)
         except Exception as error:
-            return Outcome(order.job.out, f"Dask could not run the job ({type(error).__name__}: {error}).")
-        if hear:
-            for note in outcome.notes:
-                hear({"note": note})
-        return outcome
+            order.error = f"Dask could not run the job ({type(error).__name__}: {error})."
+        for note in order.told["note"]:
+            hear("note", note)
+        return order
 
     with client:
         files.write(flag, b"")
@@ -66,15 +62,19 @@ def connect(address: str) -> Iterator[Callable[..., Outcome]]:
             flag.unlink(missing_ok=True)
 
 
-def _work(order: Order, flag: Path, version: str) -> Outcome:
-    worker, out = distributed.get_worker(), order.job.out
+def _work(order: Order, flag: Path, version: str) -> Order:
+    worker = distributed.get_worker()
     if version != __version__:
-        return Outcome(out, f"The worker {worker.address} has benchlib {__version__}, not {version}.")
-    for path in [flag, order.cwd / order.job.path, order.cwd / ("" if order.dry_run else out.parent)]:
+        raise BenchlibError(f"the worker {worker.address} has benchlib {__version__}, not {version}")
+    for path in [
+        flag,
+        order.cwd / order.job.path,
+        order.cwd / ("" if order.dry_run else order.job.out.parent),
+    ]:
         if not path.exists():
-            return Outcome(out, f"The worker {worker.address} does not share the folder {path.parent}.")
+            raise BenchlibError(f"the worker {worker.address} does not share the folder {path.parent}")
     task = worker.state.tasks[worker.get_current_task()]  # the scheduler cancels it if the sweep is killed
-    order = replace(order, variables={**order.variables, **(_thread_counts() if worker.nanny else {})})
+    order.variables = order.variables | (_thread_counts() if worker.nanny else {})
     return kernel.execute(order, should_stop=lambda: task.state == "cancelled" or not flag.exists())
 
 

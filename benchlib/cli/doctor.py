@@ -5,7 +5,7 @@ import os
 import platform
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from PIL import Image
@@ -32,6 +32,7 @@ SEVERAL = "Name the color of the first image, and then the color of the second i
 COLORS = ("red", "green", "blue", "yellow", "orange", "purple", "pink", "brown", "black", "white")
 CAP = 256  # tokens; it grows for a model that reasons, as in a run
 OPTIONS = {"temperature": 0.8, "top_p": 0.95, "top_k": 20, "seed": 1, "reasoning_effort": "low"}
+Ask = Callable[..., Exchange]
 Finding = tuple[bool, str]  # yes or no, and the evidence
 
 
@@ -69,109 +70,89 @@ def _parts() -> Iterator[tuple[str, bool, str]]:
 
 def examination(name: str) -> Iterator[str]:
     """If the first request fails, that is the error. A later failure is only that check's finding."""
-    model = Model(name)
-    if model.kind == "baseline":
-        raise BenchlibError(f"{model} is a rule and not a model, so there is nothing to try.")
-    patient = Patient(model)
-    yield f"Asking {model} a few small questions."
-    checks = [patient.answers, patient.sees_one_image, patient.sees_several, patient.streams]
-    for check in [*checks, patient.refuses_options, patient.reasons, patient.reports_usage]:
-        try:
-            verdict, evidence = check()
-        except BenchlibError as error:
-            if check == patient.answers:
-                raise
-            verdict, evidence = False, " ".join(without_keys(error).split())
-        yield f"{check.__name__.replace('_', ' '):17}{'yes' if verdict else 'no':5}{evidence}"
-    yield from dict.fromkeys(note for exchange in patient.exchanges for note in exchange.notes)
+    backend, exchanges, cap = backends.connect(Model(name), {}), list[Exchange](), CAP
+    backend.check_key()
 
-
-class Patient:
-    """A model under examination. Its requests go past the cache, since they ask how it behaves today."""
-
-    def __init__(self, model: Model) -> None:
-        self.backend = backends.connect(model, {})
-        self.backend.check_key()
-        self.exchanges: list[Exchange] = []
-        self.cap = CAP
-
-    def ask(self, text: str, *colors: str, **options: Any) -> Exchange:
-        """Send the text with a plain picture of each color. The server may refuse any option."""
+    def ask(text: str, *colors: str, **options: Any) -> Exchange:
+        """Send the text with a plain picture of each color, past the cache. The server may refuse any option."""
+        nonlocal cap
         pictures = [images.prepare(images.to_bytes(Image.new("RGB", (224, 224), color))) for color in colors]
-        sent = {"temperature": 0, "max_tokens": self.cap, **options}
-        turns = (Turn("user", (*pictures, text)),)
-        request = Request(self.backend.model.name, self.backend.endpoint, turns, sent, NO_TASK, {"sample": 0})
+        sent, turns = {"temperature": 0, "max_tokens": cap, **options}, (Turn("user", (*pictures, text)),)
+        request = Request(backend.model.name, backend.endpoint, turns, sent, NO_TASK, {"sample": 0})
         try:
-            exchange = self.backend.send(request)
+            exchanges.append(backend.send(request))
+            if cap > CAP or not needs_more(entry_of(request, exchanges[-1]), CAP):
+                return exchanges[-1]
+            cap = MAX_CAP
         except NoReply as failure:
             if failure.retry_in is None:
                 raise
             time.sleep(failure.retry_in)
-            return self.ask(text, *colors, **options)
-        self.exchanges.append(exchange)
-        if self.cap == CAP and needs_more(entry_of(request, exchange), CAP):
-            self.cap = MAX_CAP
-            return self.ask(text, *colors, **options)
-        return exchange
+        return ask(text, *colors, **options)
 
-    def answers(self) -> Finding:
-        reply = self.ask(SUM).reply
-        if reply.finish == "refusal" or not reply.text.strip():
-            raise BenchlibError(f"A simple sum ended as '{reply.failure}', so nothing else was tried.")
-        served = f", served by {_quoted(reply.served)}" if reply.served else ""
-        return True, f"17 + 26: {_quoted(reply.text)}{served}"
-
-    def sees_one_image(self) -> Finding:
-        """Two colors under one prompt, so that no guess gets both."""
-        for color in ("green", "blue"):
-            text = self.ask(ONE, color).reply.text
-            if _colors_in(text) != [color]:
-                return False, f"of a {color} picture it says {_quoted(text)}. It would score as a blind model"
-        return True, "it names a green and a blue picture"
-
-    def sees_several(self) -> Finding:
-        text = self.ask(SEVERAL, "yellow", "red").reply.text
-        if _colors_in(text) == ["yellow", "red"]:
-            return True, "it names a yellow and a red picture in their order"
-        return False, f"of a yellow and a red picture it says {_quoted(text)}. For BLINK, try join=true"
-
-    def streams(self) -> Finding:
-        exchange = self.ask(SUM, stream=True)
-        if not exchange.options.get("stream"):
-            return False, "its replies come in one piece"
-        return True, "without usage" if exchange.reply.output_tokens is None else "with usage"
-
-    def refuses_options(self) -> Finding:
-        """All options at once, and then singly if the refusal names none of them."""
-        refused = set()
-        if not self._takes(**OPTIONS):
-            refused = {name for name, value in OPTIONS.items() if not self._takes(**{name: value})}
-        for exchange in self.exchanges:
-            refused |= set(exchange.dropped) - {"stream", "stream_options"}
-        return bool(refused), ", ".join(sorted(refused)) or f"it accepts {', '.join(OPTIONS)}"
-
-    def _takes(self, **options: Any) -> bool:
+    yield f"Asking {backend.model} a few small questions."
+    first = ask(SUM).reply
+    if first.finish == "refusal" or not first.text.strip():
+        raise BenchlibError(f"A simple sum ended as '{first.failure}', so nothing else was tried.")
+    yield _line("answers", True, f"17 + 26: {_quoted(first.text)}")
+    for what, check in CHECKS.items():
         try:
-            self.ask(SUM, **options)
+            yield _line(what, *check(ask))
+        except BenchlibError as error:
+            yield _line(what, False, " ".join(without_keys(error).split()))
+    thinking = [exchange.reply for exchange in exchanges if exchange.reply.reasoning]
+    if thinking:
+        is_inline = thinking[0].reasoning[:80] in thinking[0].raw
+        yield _line("reasons", True, "inside the text" if is_inline else "in a field of its own")
+    elif cap > CAP or first.reasoning_tokens:
+        yield _line("reasons", True, "it spends tokens on reasoning that is not sent or not marked")
+    else:
+        yield _line("reasons", False, "no reply held any reasoning")
+    usage = first.input_tokens, first.output_tokens
+    yield _line("reports usage", None not in usage, "which costs and token budgets need")
+    yield from dict.fromkeys(note for exchange in exchanges for note in exchange.notes)
+
+
+def _sees_one_image(ask: Ask) -> Finding:
+    """Two colors under one prompt, so that no guess gets both."""
+    for color in ("green", "blue"):
+        text = ask(ONE, color).reply.text
+        if _colors_in(text) != [color]:
+            return False, f"of a {color} picture it says {_quoted(text)}. It would score as a blind model"
+    return True, "it names a green and a blue picture"
+
+
+def _sees_several(ask: Ask) -> Finding:
+    text = ask(SEVERAL, "yellow", "red").reply.text
+    if _colors_in(text) == ["yellow", "red"]:
+        return True, "it names a yellow and a red picture in their order"
+    return False, f"of a yellow and a red picture it says {_quoted(text)}. For BLINK, try join=true"
+
+
+def _streams(ask: Ask) -> Finding:
+    return bool(ask(SUM, stream=True).options.get("stream")), "with the option stream=true"
+
+
+def _refuses_options(ask: Ask) -> Finding:
+    refused = set[str]()
+    for name, value in OPTIONS.items():
+        try:
+            refused.update(ask(SUM, **{name: value}).dropped)
         except BenchlibError:
-            return False
-        return True
+            refused.add(name)
+    return bool(refused), ", ".join(sorted(refused)) or f"it accepts {', '.join(OPTIONS)}"
 
-    def reasons(self) -> Finding:
-        for reply in (exchange.reply for exchange in self.exchanges):
-            if reply.reasoning:
-                return True, "inside the text" if reply.reasoning[
-                    :80
-                ] in reply.raw else "in a field of its own"
-        if self.cap > CAP or any(exchange.reply.reasoning_tokens for exchange in self.exchanges):
-            return True, "it spends tokens on reasoning that is not sent or not marked"
-        return False, "no reply held any reasoning"
 
-    def reports_usage(self) -> Finding:
-        reply = self.exchanges[0].reply
-        if reply.input_tokens is None or reply.output_tokens is None:
-            return False, "costs and token budgets cannot be counted"
-        return True, f"the sum took {reply.input_tokens:,} tokens in and {reply.output_tokens:,} out"
+CHECKS = {
+    "sees one image": _sees_one_image,
+    "sees several": _sees_several,
+    "streams": _streams,
+    "refuses options": _refuses_options,
+}
+
+
+def _line(what: str, verdict: bool, evidence: str) -> str:
+    return f"{what:17}{'yes' if verdict else 'no':5}{evidence}"
 
 
 def _colors_in(text: str) -> list[str]:

@@ -37,21 +37,19 @@ def plan(
     path: Path, given: Mapping[str, Any], out: files.PathLike | None = None, top: Path | None = None
 ) -> Job:
     """Check names, types and models. Without `out`, the folder is named by the parameters, in `top` or runs/."""
-    known = declared(path, required=bool(given))
+    known = declared(path)
+    if given and not known:
+        raise BenchlibError(f"{path} has no cell tagged 'parameters'.")
     values = parameters.convert(known, given)
     if isinstance(values.get("options"), dict):
         options.check(values["options"])
     defaults = {name: parameter.default for name, parameter in known.items()}
     settings = defaults | values
-    if out and values.get("out") and Path(out) != Path(values["out"]):
-        raise BenchlibError("--out and the parameter out name different folders.")
     named = None if top else out or settings.get("out")
-    where = Path(named).expanduser() if named else (top or Path("runs")) / _name(path, defaults, values)
+    where = Path(named).expanduser() if named else Path(top or "runs", _name(path, defaults, values))
     job = Job(path, values, settings, where, movable=not (named or top) and "out" in known)
     for model in job.models:
         backends.check_name(model)
-    if where.exists() and not where.is_dir():
-        raise BenchlibError(f"{where} is a file, and `out` must be a folder.")
     if (where / EXECUTED).exists():
         made_by = read(where / EXECUTED).metadata.get("benchlib", {}).get("notebook", "a notebook")
         if made_by != path.stem:
@@ -76,14 +74,10 @@ def find(name: str, beside: Path = Path()) -> Path:
         if path.is_file():
             return path
     top = files.shipped("notebooks")
-    shipped = {
-        path.relative_to(top).with_suffix("").as_posix(): path
-        for path in sorted(top.glob("**/[!.]*.ipynb"))
-        if ".ipynb_checkpoints" not in path.parts
-    }
+    shipped = sorted(str(path.relative_to(top).with_suffix("")) for path in top.rglob("*.ipynb"))
     if name not in shipped:
-        raise unknown("notebook", name, shipped)
-    return shipped[name]
+        raise unknown("notebook", name, [one for one in shipped if ".ipynb_checkpoints" not in one])
+    return top / f"{name}.ipynb"
 
 
 def read(path: Path) -> Any:
@@ -93,12 +87,10 @@ def read(path: Path) -> Any:
         raise BenchlibError(f"{path} is not a notebook.") from error
 
 
-def declared(path: Path, required: bool = True) -> dict[str, parameters.Parameter]:
+def declared(path: Path) -> dict[str, parameters.Parameter]:
     """The parameters in the notebook's first cell that is tagged "parameters"."""
     sources = [cell.source for cell in read(path).cells if "parameters" in cell.metadata.get("tags", ())]
-    if required and not sources:
-        raise BenchlibError(f"{path} has no cell tagged 'parameters'.")
     try:
-        return parameters.declared(sources[0]) if sources else {}
+        return parameters.declared("".join(sources[:1]))
     except SyntaxError as error:
         raise BenchlibError(f"{path}, line {error.lineno} of the parameters cell: {error.msg}.") from error

@@ -1,164 +1,94 @@
-"""A notebook's parameters, read from its parameters cell with `ast`, and values checked against their types."""
+"""A notebook's parameters, read from its parameters cell with `ast`. pydantic converts values to their types."""
 
 import ast
+import contextlib
 import json
-import math
+import types
+import typing
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+import pydantic
 
 from benchlib.core import BenchlibError, unknown
 from benchlib.files.machine import holds_key
 
-TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
-# The types that are checked, and what an error message calls them.
-WORDS = {
-    "int": "a whole number",
-    "float": "a number",
-    "bool": "true or false",
-    "str": "text",
-    "dict": "a JSON object",
-}
+# The names that an annotation may use. papermill passes on no other containers than lists and dicts.
+NAMES = {**vars(typing), "typing": typing, "Path": str}
+NAMES |= {"List": list, "Sequence": list, "tuple": list, "Dict": dict, "Mapping": dict}
+WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", dict: "a JSON object"}
+LENIENT = pydantic.ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
-@dataclass(frozen=True)
-class Parameter:
+class Parameter(NamedTuple):
     """One line of a parameters cell."""
 
     name: str
-    kinds: tuple[str, ...]  # the alternatives of its annotation, such as ("list[str]", "None")
-    default: Any
+    kinds: tuple[Any, ...]  # the alternatives of its annotation, such as (list[str], NoneType)
+    default: Any = None
 
-    def takes(self, container: str) -> bool:
-        """Whether its value may be a "list" or a "dict"."""
-        return any(kind.startswith(container) for kind in self.kinds)
+    def takes(self, container: type) -> bool:
+        """Whether its value may be a `list` or a `dict`."""
+        return container in (*self.kinds, *map(typing.get_origin, self.kinds))
 
     def convert(self, value: Any) -> Any:
         """The value as the notebook expects it, from the command line's text or from YAML."""
-        if str(value).strip().lower() in ("none", "null", "") and (
-            "None" in self.kinds or self.takes("list")
-        ):
-            return None if "None" in self.kinds else []
-        kinds = [kind for kind in self.kinds if kind != "None"]
+        kinds = [kind for kind in self.kinds if kind is not types.NoneType]
+        if str(value).strip().lower() in ("none", "null", ""):
+            if types.NoneType in self.kinds:
+                return None
+            value = [] if self.takes(list) else value
         for kind in kinds:
-            try:
-                return _convert(kind, value)
-            except (ValueError, TypeError):
-                continue
-        expected = " or ".join(_describe(kind) for kind in kinds)
-        shown = "" if self.takes("dict") or holds_key(value) else f", not {value!r}"  # it may hold a key
+            with contextlib.suppress(ValueError):
+                return pydantic.TypeAdapter(kind, config=LENIENT).validate_python(_parsed(value, kind))
+        expected = " or ".join(WORDS.get(kind, str(kind)) for kind in kinds)
+        shown = "" if self.takes(dict) else f", not {value!r}"  # it may hold a key
         raise BenchlibError(f"The parameter {self.name} must be {expected}{shown}.")
 
 
-def _split(kind: str) -> tuple[str, str]:
-    """The outer and the inner type: "list[int]" gives "list" and "int"."""
-    outer, _, inner = kind.removesuffix("]").partition("[")
-    return outer, inner
-
-
-def _describe(kind: str) -> str:
-    outer, inner = _split(kind)
-    if outer == "list":
-        return f"a comma list (each {_describe(inner or 'str')})"
-    return WORDS.get(outer, kind)
-
-
-def _convert(kind: str, value: Any) -> Any:
-    """The value as this type. Raises ValueError or TypeError if it is not one."""
-    outer, inner = _split(kind)
-    if value is None or outer == "None":
-        raise ValueError
-    if outer == "list":
-        return [_convert(inner or "Any", item) for item in _items(value)]
-    if outer == "dict":
-        mapping = json.loads(value) if isinstance(value, str) else value
-        return dict(**mapping)
-    if outer in WORDS:
-        return _convert_single(outer, value)
-    return value
-
-
-def _items(value: Any) -> list[Any]:
-    """The items of a list, of text such as "a, b" or "['a', 'b']", or the one value itself."""
-    if isinstance(value, list | tuple):
-        return list(value)
-    if not isinstance(value, str):
+def _parsed(value: Any, kind: Any) -> Any:
+    """A dict may be given as JSON, and a list as "a, b", as "['a', 'b']" or by its one item."""
+    container = typing.get_origin(kind) or kind
+    if container is list and isinstance(value, str):
+        items = value.strip().removeprefix("[").removesuffix("]").split(",")
+        return [item.strip().strip("'\"") for item in items if item.strip()]
+    if container is list and not isinstance(value, list | tuple):
         return [value]
-    text = value.strip()
-    if text.startswith("["):
-        text = text.removeprefix("[").removesuffix("]")
-    return [item.strip().strip("'\"") for item in text.split(",") if item.strip()]
-
-
-def _convert_single(kind: str, value: Any) -> Any:
-    if isinstance(value, list | dict):
-        raise ValueError
-    if kind == "str":
-        return str(value) if isinstance(value, int | float) else value  # a Path or a Model is welcome too
-    text = str(value).strip().lower()
-    if kind == "bool":
-        if text not in TRUTH:
-            raise ValueError
-        return TRUTH[text]
-    number = int(text) if kind == "int" else float(text)
-    if not math.isfinite(number):
-        raise ValueError
-    return number
+    return json.loads(value) if container is dict and isinstance(value, str) else value
 
 
 def declared(source: str) -> dict[str, Parameter]:
-    """The parameters in a cell. One without an annotation has the type of its default."""
+    """The parameters in a cell."""
     python = "\n".join(line for line in source.split("\n") if not line.startswith(("%", "!")))
     parameters = {}
     for node in ast.parse(python).body:
-        if isinstance(node, ast.AnnAssign) and node.value:
-            name = ast.unparse(node.target)
-            default = _literal(node.value)
-            annotation = _spelled(node.annotation)
-        elif isinstance(node, ast.Assign):
-            name = ast.unparse(node.targets[0])
-            default = _literal(node.value)
-            annotation = _annotation_for(default)
-        else:
-            continue
-        parameters[name] = Parameter(name, tuple(annotation.split(" | ")), default)
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            name, default = (
+                ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target),
+                None,
+            )
+            with contextlib.suppress(ValueError):  # an expression that would have to be run
+                default = ast.literal_eval(node.value)
+            parameters[name] = Parameter(name, _kinds(node, default), default)
     return parameters
 
 
-def _spelled(node: ast.expr) -> str:
-    """An annotation in one spelling: `Optional[List[int]]` is `list[int] | None`."""
-    match node:
-        case ast.Constant(str(quoted)):
-            return _spelled(ast.parse(quoted, mode="eval").body)
-        case ast.BinOp(left, _, right):
-            return f"{_spelled(left)} | {_spelled(right)}"
-        case ast.Subscript(outer, inner):
-            items = [_spelled(item) for item in (inner.elts if isinstance(inner, ast.Tuple) else [inner])]
-            unions = {"Optional": [*items, "None"], "Union": items}
-            name = _spelled(outer)
+def _kinds(node: ast.stmt, default: Any) -> tuple[Any, ...]:
+    """Without an annotation, a parameter has the type of its default. With an unknown one, it takes anything."""
+    if isinstance(node, ast.AnnAssign):
+        holder = types.SimpleNamespace(__annotations__={"kind": ast.unparse(node.annotation)})
+        with contextlib.suppress(NameError, TypeError, AttributeError):
+            kind = typing.get_type_hints(holder, NAMES)["kind"]
             return (
-                " | ".join(unions[name])
-                if name in unions
-                else f"{name}[{', '.join(items).replace(' | ', '|')}]"
+                typing.get_args(kind)
+                if typing.get_origin(kind) in (typing.Union, types.UnionType)
+                else (kind,)
             )
-    name = ast.unparse(node).rpartition(".")[2]
-    return {"List": "list", "Sequence": "list", "Dict": "dict", "Mapping": "dict"}.get(name, name)
-
-
-def _literal(node: ast.expr) -> Any:
-    """The value of a literal, or None for an expression that would have to be run."""
-    try:
-        return ast.literal_eval(node)
-    except ValueError:
-        return None
-
-
-def _annotation_for(default: Any) -> str:
-    if default is None:
-        return "Any | None"
-    if isinstance(default, list) and default:
-        return f"list[{type(default[0]).__name__}]"
-    return type(default).__name__
+    elif isinstance(default, list) and default:
+        return (types.GenericAlias(list, type(default[0])),)
+    elif isinstance(default, (list, *WORDS)):
+        return (type(default),)
+    return Any, types.NoneType
 
 
 def convert(parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> dict[str, Any]:
@@ -167,9 +97,7 @@ def convert(parameters: Mapping[str, Parameter], values: Mapping[str, Any]) -> d
         if name not in parameters:
             raise unknown("parameter", name, parameters)
         if holds_key(values[name]):
-            raise BenchlibError(
-                f"The parameter {name} holds a key. Keys belong in environment variables alone."
-            )
+            raise BenchlibError(f"The parameter {name} holds a key. Keys belong in the environment alone.")
     return {name: parameters[name].convert(value) for name, value in values.items()}
 
 
@@ -201,9 +129,6 @@ def check_parameters(namespace: dict[str, Any]) -> None:
     """
     cells = namespace.get("In", [])
     injected = [index for index, source in enumerate(cells) if source.startswith("# Parameters\n")]
-    if not injected:
-        return
-    index = injected[-1]  # papermill puts its cell right after the parameters cell
-    known = declared(cells[index - 1])
-    given = {name: namespace[name] for name in declared(cells[index])}
-    namespace.update(convert(known, given))
+    for index in injected[-1:]:  # papermill puts its cell right after the parameters cell
+        given = {name: namespace[name] for name in declared(cells[index])}
+        namespace.update(convert(declared(cells[index - 1]), given))

@@ -16,51 +16,54 @@ from benchlib import files
 from benchlib.asking import backends, progress
 from benchlib.asking.ask import Ask
 from benchlib.core import Benchmark, Grade, NotMeasured, Reply, Status, Task
-from benchlib.runs import command, folder, frames, playing, run
-from benchlib.runs.replies import FAILED, Job, Stored
+from benchlib.runs import command, folder, frames, run
+from benchlib.runs.playing import Plan, label
+from benchlib.runs.replies import FAILED, Replies, Stored
 
+Job = tuple[Replies, Benchmark, Path]
 CONCURRENCY = 8  # a judge's requests in flight
-_inherited: list[tuple[Job, Path]] = []  # by forks, since a Benchmark cannot be pickled
+NO_JUDGE = "This needs a request, and ask_judge is off."
+_inherited: list[Job] = []  # by forks, since a Benchmark cannot be pickled
 
 
-def regrade(
-    jobs: Sequence[Job], paths: Sequence[Path], ask_judge: bool, processes: int
-) -> list[pd.DataFrame]:
-    """Grade each job into its folder, under one progress bar, and return the results of each."""
-    title = jobs[0].replies.model if len(jobs) == 1 else f"{len(jobs)} runs"
-    may_fork = sys.platform == "linux" and all(job.is_pure for job in jobs)
-    with progress.bar(sum(row.round == 0 for job in jobs for row in job.replies.rows), title) as bar:
-        if not may_fork or min(len(jobs), processes) < 2:
-            return [_play(job, path, ask_judge, bar) for job, path in zip(jobs, paths, strict=True)]
-        _inherited[:] = zip(jobs, paths, strict=True)
-        results = []
-        gc.freeze()  # a collection in a fork would copy every page
-        with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
-            for frame in pool.map(_in_fork, range(len(jobs))):
+def regrade(jobs: Sequence[Job], ask_judge: bool, is_pure: bool, processes: int) -> list[pd.DataFrame]:
+    """The results of each job, under one progress bar. Pure ones need no judge, sandbox or user's grader."""
+    sizes = [sum(row.round == 0 for row in replies.rows) for replies, _, _ in jobs]
+    with progress.bar(sum(sizes), jobs[0][0].model if len(jobs) == 1 else f"{len(jobs)} runs") as bar:
+        if not is_pure or sys.platform != "linux" or min(len(jobs), processes) < 2:
+            return [_play(*job, bar, 1 if is_pure else CONCURRENCY, ask_judge) for job in jobs]
+        _inherited[:], results = jobs, []
+        with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), gc.freeze) as pool:
+            for size, frame in zip(sizes, pool.map(_in_fork, range(len(jobs))), strict=True):
                 results.append(frame)
-                bar.update(int((frame["round"] == 0).sum()))
-        gc.unfreeze()
+                bar.update(size)
         _inherited.clear()
         return results
 
 
 def _in_fork(number: int) -> pd.DataFrame:
-    return _play(*_inherited[number], ask_judge=False, bar=tqdm(disable=True))
+    return _play(*_inherited[number], tqdm(disable=True), concurrency=1, ask_judge=False)
 
 
-def _play(job: Job, path: Path, ask_judge: bool, bar: tqdm) -> pd.DataFrame:
-    bench, replies, path = without_failures(job.bench), job.replies, command.current().playground(path)
-    by_sample: dict[tuple[str, str, int], list[Stored]] = {}
+def _play(
+    replies: Replies, bench: Benchmark, path: Path, bar: tqdm, concurrency: int, ask_judge: bool
+) -> pd.DataFrame:
+    by_sample: dict[frames.Key, list[Stored]] = {}
     for row in replies.rows:
-        by_sample.setdefault((row.task_id, playing.label(row.setting), row.sample), []).append(row)
+        by_sample.setdefault((row.task_id, label(row.setting), row.sample), []).append(row)
     tasks = {task.id: task for task in bench}
     samples = [(tasks[row.task_id], row.setting, row.sample) for row, *_ in by_sample.values()]
-    graded = [(sample, [_as_graded(row.reply, bench) for row in rows]) for sample, rows in by_sample.items()]
-    experiment = replies.experiment or bench.name
-    manifest = run.describe(bench, experiment, replies.model, [setting for _, setting, _ in samples])
-    manifest |= {"samples": 1 + max(row.sample for row in replies.rows)}
-    manifest |= {"rounds": max(map(len, by_sample.values())), **replies.manifest}
-    manifest |= {"graded_from": files.portable(replies.origin), "method": {"replies": files.digest(graded)}}
+    graded = [(sample, [row.reply for row in rows]) for sample, rows in by_sample.items()]
+    manifest = {
+        **run.describe(
+            bench, replies.experiment or bench.name, replies.model, [one for _, one, _ in samples]
+        ),
+        "samples": 1 + max(row.sample for row in replies.rows),
+        "rounds": max(map(len, by_sample.values())),
+        **replies.manifest,
+        "graded_from": files.portable(replies.origin),
+        "method": {"replies": files.digest(graded)},
+    }
 
     def replay(task: Task, ask: Ask, **setting: Any) -> Iterator[Reply]:
         for row in by_sample[frames.row_key(ask.place)[:3]]:
@@ -69,32 +72,17 @@ def _play(job: Job, path: Path, ask_judge: bool, bar: tqdm) -> pd.DataFrame:
                 raise NotMeasured(row.cause)
             yield row.reply
 
-    def only_reply(task: Task, ask: Ask, **setting: Any) -> Reply:
-        return next(replay(task, ask))
-
-    has_calls = (replies.origin / frames.CALLS).exists()
-    if ask_judge and not has_calls:  # a run may hold all the verdicts that it needs
-        backends.check_keys(bench.judges)
-    if has_calls and not any((path / name).exists() for name in frames.FILES):
-        _copy_calls(replies.origin, path, manifest)
-    method = replay if manifest["rounds"] > 1 else only_reply
-    concurrency = 1 if job.is_pure else CONCURRENCY  # with nothing to wait for, threads only get in the way
-    playing.play(playing.Plan(method, bench, samples, manifest, concurrency, ask_judge=ask_judge), path, bar)
+    path = command.current().playground(path)
+    if not (replies.origin / frames.CALLS).exists():  # else the run may hold all the verdicts that it needs
+        backends.check_keys(bench.judges if ask_judge else ())
+    elif not frames.is_run(path):  # it begins with the run's requests, for which that run has paid
+        folder.Folder(path, manifest, [], may_change=False)
+        calls = (call | {"cached": True} for call in frames.stored_calls(replies.origin))
+        files.write(path / frames.CALLS, map(files.encode, calls))
+        folder.copy(replies.origin, path, ["images/*"])
+    no_judge = "" if ask_judge else NO_JUDGE
+    Plan(replay, without_failures(bench), samples, manifest, concurrency, no_judge=no_judge).play(path, bar)
     return frames.read(path)
-
-
-def _copy_calls(source: Path, target: Path, manifest: frames.Manifest) -> None:
-    """Begin the new folder with the run's requests and their images. The run has paid for them, not this one."""
-    folder.Folder(target, manifest, [], may_change=False).close()
-    calls = (call | {"cached": True} for call in frames.stored_calls(source))
-    files.write(target / frames.CALLS, map(files.encode, calls))
-    folder.copy(source, target, [frames.IMAGES])
-
-
-def _as_graded(reply: Reply | None, bench: Benchmark) -> Reply | None:
-    """The authors' rules take a failure's report for a reply."""
-    is_taken = reply and reply.finish == FAILED and bench.rules.get("protocol") == "upstream"
-    return replace(reply, finish=None) if reply and is_taken else reply
 
 
 def without_failures(bench: Benchmark) -> Benchmark:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchlib.asking import progress
 from benchlib.core import BenchlibError, Benchmark, Reply, Task, first_few
 from benchlib.files.readers import Record
 
@@ -41,7 +42,7 @@ class Stored(NamedTuple):
     cause: str = "No reply was stored."
 
 
-@dataclass(frozen=True)
+@dataclass
 class Replies:
     """One model's stored replies in one experiment, and the tasks to grade them against."""
 
@@ -52,20 +53,11 @@ class Replies:
     experiment: str = ""  # by default the benchmark's name
     theirs: Mapping[str, Any] = field(default_factory=dict)  # `tool`, `averaged_over` and what it `reported`
     notes: Sequence[str] = ()
-    manifest: Mapping[str, Any] = field(default_factory=dict)  # what a run knows of how they were made
+    manifest: dict[str, Any] = field(default_factory=dict)  # what a run knows of how they were made
     tasks: Sequence[Task] = ()
     source: Mapping[str, Any] = field(default_factory=dict)
     total: int = 0  # the benchmark's size, if it has more than these tasks
     left_out: Collection[str] = ()  # ids without a task, which a note counts already
-
-
-class Job(NamedTuple):
-    """The replies that have a task, and the benchmark of those tasks."""
-
-    bench: Benchmark
-    replies: Replies
-    caution: str  # why the score may mean nothing
-    is_pure: bool = False  # benchlib's code alone decides the grades: no judge, sandbox or user's grader
 
 
 def numbered(rows: Iterable[Stored]) -> Iterator[Stored]:
@@ -90,8 +82,8 @@ def marked(reply: Reply, task: Task) -> Reply:
     return replace(reply, finish=None) if reply.finish == FAILED and reply.raw else reply
 
 
-def match(replies: Replies, build: Callable[[list[Task]], Benchmark]) -> Job:
-    """Pair the rows with their tasks, and count the missing, unknown and failed ones."""
+def match(replies: Replies, build: Callable[[list[Task]], Benchmark]) -> Benchmark:
+    """The benchmark of the tasks that have a reply. The rows keep to those, and the manifest counts the rest."""
     firsts = {row.task_id: row for row in reversed(replies.rows)}
     answered = [task for task in replies.tasks if task.id in firsts]
     _check_ids(replies, firsts, answered)
@@ -105,14 +97,16 @@ def match(replies: Replies, build: Callable[[list[Task]], Benchmark]) -> Job:
     others = [row for task_id, row in sorted(firsts.items()) if task_id not in tasks]
     unknown = [row.task_id for row in others if row.task_id not in replies.left_out]
     missing = max(replies.total, len(replies.tasks)) - len(answered)
-    caution = _indices(rows, tasks)
+    if caution := _indices(rows, tasks):
+        progress.say(f"{replies.model}: {caution}")
     notes = [*bench.notes, *replies.notes, caution, *_notes(rows, tasks, missing, unknown)]
     manifest = {**replies.manifest, "missing_tasks": missing, "unknown_tasks": unknown}
     manifest["notes"] = list(dict.fromkeys(filter(None, notes)))
     if replies.theirs:  # the tool's score includes the questions that get no row of results
         ungraded = [{"task_id": row.task_id, **row.labels} for row in others if "their_score" in row.labels]
         manifest["theirs"] = {**replies.theirs, "ungraded": ungraded}
-    return Job(bench, replace(replies, rows=rows, manifest=manifest), caution)
+    replies.rows, replies.manifest = rows, manifest
+    return bench
 
 
 def _check_ids(replies: Replies, ids: Collection[str], answered: Sequence[Task]) -> None:

@@ -8,7 +8,6 @@ import math
 import numbers
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +20,25 @@ from benchlib.asking.request import now
 from benchlib.core import BenchlibError, Benchmark, Model, ModelLike, Task, first_few, given
 from benchlib.errors import DifferentRun
 from benchlib.files import machine
-from benchlib.runs import command, folder, frames, playing
+from benchlib.runs import command, folder, frames
 from benchlib.runs.frames import Manifest
-from benchlib.runs.playing import Setting, label, plain
+from benchlib.runs.playing import Plan, Setting, label, plain
 
 ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "tags", "batch", "budget", "fresh")
 MAX_RESULTS = 2_000_000
-SCORE_COLUMNS = ("k", "low", "high", "tasks", "samples", "not_measured", "left_out", "lacks")
+# The columns that reading and scoring add.
+RESERVED = (
+    "cost",
+    "reply_length",
+    "k",
+    "low",
+    "high",
+    "tasks",
+    "samples",
+    "not_measured",
+    "left_out",
+    "lacks",
+)
 
 
 def run(
@@ -80,13 +91,14 @@ def run(
         >>> bl.run(v2c, bench, "baseline:reference").status.tolist()
         ['correct', 'correct']
     """
-    asked, chosen, settings = command.current(), Model.of(model), _settings(vary or {})
+    asked, chosen, vary = command.current(), Model.of(model), vary or {}
+    settings = _settings(vary)
     _check(bench, len(settings), budget, samples=samples, rounds=rounds, concurrency=concurrency)
     request_options.check_names(options, ARGUMENTS)
     options = given({**options, "system": system or None})
     request_options.check(options)
     backend, defaults = backends.connect(chosen, bench.baselines), bench.defaults(samples)
-    others = [*bench.judges, *backends.named_in([*asked.models, *itertools.chain(*(vary or {}).values())])]
+    others = [*bench.judges, *backends.named_in([*asked.models, *itertools.chain(*vary.values())])]
     if not asked.scratch:
         backends.check_keys([chosen, *others])
 
@@ -94,38 +106,34 @@ def run(
     manifest = describe(bench, name, chosen.name, settings)
     _add_options(manifest, defaults, {**options, **chosen.options})
     manifest |= {"samples": samples, "rounds": rounds, "endpoint": backend.endpoint, **_method(experiment)}
-    has_own_weights = backend.may_change or chosen.kind == "baseline"
-    weights = backend.weights() if has_own_weights and not asked.scratch else None
-    manifest |= given({"fresh": now() if fresh else asked.fresh or None, "weights": weights})
-    if tags is not None:
-        manifest["tags"] = checked_tags(tags, bench, vary or ())
+    since = now() if fresh else asked.fresh or None
+    weights = (
+        backend.weights() if (backend.may_change or chosen.kind == "baseline") and not asked.scratch else None
+    )
+    manifest |= given({"fresh": since, "weights": weights, "tags": checked_tags(tags, bench, vary)})
     if chosen.kind == "baseline":
         manifest["notes"].append(f"{chosen} is a baseline, not a model.")
 
     planned = list(itertools.product(_in_turn(bench.tasks), settings, range(samples)))
-    plan = playing.Plan(experiment, bench, planned, manifest, concurrency, batch)
-    plan = replace(plan, model=chosen, defaults=defaults, options=options, others=others, budget=budget)
+    plan = Plan(
+        experiment, bench, planned, manifest, concurrency, batch, chosen, defaults, options, others, budget
+    )
     paths = asked.folders(Path(out).expanduser()) if out else _default_folders(manifest, backend.reuse)
-    frame = frames.read(_play(plan, paths))
-    if frame.score.isna().all() and frame.reply.isna().all() and frames.manifest(frame.run[0])["complete"]:
-        raise BenchlibError(f"No request succeeded. The first failure: {frame.detail.iloc[0]}")
-    return frame
-
-
-def _play(plan: playing.Plan, paths: Iterable[Path]) -> Path:
-    """Play into the first of the folders that holds no different run."""
-    fresh = plan.manifest.get("fresh")
-    for path in map(command.current().playground, paths):
-        stored = frames.read_manifest(path)
-        if fresh and stored and stored.get("fresh") != fresh:
+    for path in map(asked.playground, paths):  # until one holds no different run
+        if since and frames.is_run(path) and frames.manifest(path).get("fresh") != since:
             folder.move_aside(path)
         try:
-            with progress.bar(len(plan.samples), title(plan.manifest)) as bar:
-                playing.play(plan, path, bar)
-            return path
+            with progress.bar(len(planned), f"{name} · {chosen.name.rpartition('/')[2][:32]}") as bar:
+                plan.play(path, bar)
+            break
         except DifferentRun as error:
             refusal = error
-    raise refusal
+    else:
+        raise refusal
+    frame = frames.read(path)
+    if not (frame.score.count() or frame.reply.count()) and frames.manifest(path)["complete"]:
+        raise BenchlibError(f"No request succeeded. The first failure: {frame.detail[0]}")
+    return frame
 
 
 def describe(bench: Benchmark, experiment: str, model: str, settings: Iterable[Setting]) -> Manifest:
@@ -134,7 +142,6 @@ def describe(bench: Benchmark, experiment: str, model: str, settings: Iterable[S
         "benchmark": bench.name,
         "experiment": experiment,
         "model": model,
-        "method": None,
         "endpoint": None,
         "options": {},
         "settings": {label(one): {name: plain(value) for name, value in one.items()} for one in settings},
@@ -150,25 +157,21 @@ def describe(bench: Benchmark, experiment: str, model: str, settings: Iterable[S
     }
 
 
-def title(manifest: Manifest) -> str:
-    """A run's name on its progress bar."""
-    return f"{manifest['experiment']} · {manifest['model'].rpartition('/')[2][:32]}"
-
-
-def checked_tags(tags: object, bench: Benchmark, varied: Iterable[str]) -> dict[str, Any]:
-    """The tags as they are stored. None may take the name of another column."""
+def checked_tags(tags: object, bench: Benchmark, varied: Iterable[str]) -> dict[str, Any] | None:
+    """The tags, if there are any. None may take the name of another column."""
+    if tags is None:
+        return None
     if not isinstance(tags, Mapping):
         raise BenchlibError(f'tags must be like {{"step": 4000}}, not {tags!r}.')
-    labels = {name for task in bench for name in task.labels}
-    taken = {*frames.COLUMNS, *frames.DERIVED, *SCORE_COLUMNS, *varied, *labels}
+    taken = {*frames.COLUMNS, *RESERVED, *varied, *(name for task in bench for name in task.labels)}
     for name, value in tags.items():
-        if not isinstance(name, str) or not name.strip():
-            raise BenchlibError(f"A tag's name must be text, not {name!r}.")
-        if name in taken:
-            raise BenchlibError(f"Cannot call a tag {name!r}: the results or scores have that column.")
+        if not isinstance(name, str) or name in taken:
+            raise BenchlibError(
+                f"Cannot call a tag {name!r}: its name must be text, and that of no other column."
+            )
         if not (isinstance(value, str | None) or _is_number(value)):
             raise BenchlibError(f"The tag {name} must be one finite number or text, not {value!r}.")
-    return dict(files.decode(files.encode(dict(tags))))  # NumPy's numbers become Python's
+    return dict(tags)
 
 
 def _check(bench: Benchmark, settings: int, budget: Any, **counts: int) -> None:
@@ -180,7 +183,7 @@ def _check(bench: Benchmark, settings: int, budget: Any, **counts: int) -> None:
     results = len(bench) * settings * counts["samples"] * counts["rounds"]
     if results > MAX_RESULTS:
         raise BenchlibError(f"So many samples make {results:,} results. The limit is {MAX_RESULTS:,}.")
-    if not bench.tasks:
+    if not results:
         raise BenchlibError(f"The benchmark {bench.name} has no task.")
     uses = collections.Counter(str(task.id) for task in bench)
     if repeated := first_few([one for one, count in uses.items() if count > 1]):  # they would share a score
@@ -208,9 +211,8 @@ def _add_options(manifest: Manifest, defaults: Mapping[str, Any], of_user: Mappi
     """A system prompt counts as a prompt. Streaming changes no reply, so it does not make a different run."""
     sampling = {name: value for name, value in of_user.items() if name not in ("system", "stream")}
     manifest |= {"options": {**defaults, **sampling}, "user_options": sorted(sampling)}
-    if of_user.get("system"):
-        manifest["system"] = of_user["system"]
-        manifest["prompts"]["system"] = files.digest(of_user["system"].encode())
+    if system := of_user.get("system"):
+        manifest["system"], manifest["prompts"]["system"] = system, files.digest(system.encode())
 
 
 def _method(experiment: Any) -> Manifest:

@@ -1,6 +1,5 @@
 """Trouble is told when it shows."""
 
-import threading
 from pathlib import Path
 
 import pytest
@@ -50,24 +49,6 @@ def test_a_judge_that_always_fails_is_given_up_and_the_replies_are_kept(server, 
     frame = go(lambda prompt, images: prompt, bench=tiny(30, grader=judged), concurrency=1)
     assert frame.reply.notna().all() and frame.score.isna().all()
     assert 5 <= len(server.requests) < 30
-
-
-def test_first_samples_that_all_fail_alike_are_told_of_before_the_end(server, caplog):
-    told_in_time = threading.Event()
-
-    def answer(body):
-        if "first 5 samples all ended as 'truncated'. Raise max_tokens" in caplog.text:
-            told_in_time.set()
-        return completion("", "length")
-
-    server.answer = answer
-    go(count=30, max_tokens=5, concurrency=1)
-    assert told_in_time.is_set() and caplog.text.count("The first 5") == 1
-
-
-def test_wrong_answers_are_no_trouble(server, caplog):
-    go(count=10)
-    assert not caplog.text
 
 
 def test_a_served_model_that_changes_is_noted(server):

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from commands import benchlib, benchlib_here, flags
+from commands import benchlib_here, flags
 
 import benchlib as bl
 from benchlib import files
@@ -58,7 +58,7 @@ def test_a_partial_file_says_what_is_missing():
 
 
 @pytest.mark.slow
-def test_export_and_grade_agree_with_the_run():
+def test_export_and_grade_agree_with_the_run(caplog):
     bench = bl.load("humaneval-v", ids=["w1", "w2", "w3"])
 
     def v2t2c(task, ask):
@@ -71,10 +71,8 @@ def test_export_and_grade_agree_with_the_run():
         return "words" if images else right("w1") if prompt.endswith("w1") else "=cmd()"
 
     bl.run(v2t2c, bench, bl.Model("mine", function=model), samples=3, out="run")
-    assert (
-        "3 samples were not measured"
-        in benchlib("export", "run", "--format", "upstream", "--out", "up").stderr
-    )
+    benchlib_here("export", "run", "--format", "upstream", "--out", "up")
+    assert "3 samples were not measured" in caplog.text
 
     def exported(name):
         return json.loads(Path("up", f"mine_{name}.json").read_text())
@@ -132,12 +130,12 @@ def test_a_mistake_is_one_line_and_costs_nothing(arguments, message, server):
 
 def test_a_mistake_and_wrong_usage_have_their_own_exit_codes():
     assert benchlib_here("run", "v2x", fails=True).returncode == 1
-    assert benchlib("run", fails=True).returncode == 2
+    assert benchlib_here("run", fails=True).returncode == 2
 
 
 def test_doctor_names_the_isolation_and_no_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-not-to-be-printed")
-    text = benchlib("doctor").stdout
+    text = benchlib_here("doctor").stdout
     assert "OPENAI_API_KEY is set" in text
     assert "set GEMINI_API_KEY" in text
     assert "sk-not" not in text

@@ -22,16 +22,16 @@ def doctor():
     return {line[:17].strip(): (line[17:22].strip(), line[22:]) for line in lines}
 
 
-def test_a_sound_model_costs_six_small_requests_each_time(server):
+def test_a_sound_model_costs_ten_small_requests_each_time(server):
     server.answer = seeing
     verdicts = {what: verdict for what, (verdict, _) in doctor().items()}
     assert verdicts == {
         **dict.fromkeys(["answers", "sees one image", "sees several", "streams", "reports usage"], "yes"),
         **dict.fromkeys(["refuses options", "reasons"], "no"),
     }
-    assert [body["max_tokens"] for body in server.requests] == [256] * 6
+    assert [body["max_tokens"] for body in server.requests] == [256] * 10
     doctor()
-    assert len(server.requests) == 12
+    assert len(server.requests) == 20
 
 
 @pytest.mark.parametrize("guess", ["Green.", "Blue", "Red, green, blue or yellow.", "I see no image."])

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 import nbformat
-import papermill
 import pytest
+import sweeps
 from commands import benchlib_here, flags
 from nbformat.v4 import new_code_cell
 
@@ -97,22 +97,8 @@ def pictures(cell):
 
 
 @pytest.mark.slow
-def test_a_servers_file_backend_leaves_each_chart_in_its_cell_under_plain_papermill(monkeypatch):
-    monkeypatch.setenv("MPLBACKEND", "Agg")
-    parameters = {"model": "baseline:reference", "limit": 3, "out": "run"}
-    done = papermill.execute_notebook(files.shipped("notebooks", "v2c.ipynb"), "done.ipynb", parameters)
-    assert [pictures(cell(done, name)) for name in ["chart", "statuses"]] == [1, 1]
-
-
-@pytest.mark.slow
 def test_a_servers_file_backend_leaves_the_charts_in_a_notebook_of_ones_own(monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
-    notebook = read("v2c")
-    notebook.cells[notebook.cells.index(cell(notebook, "parameters")) + 1 :] = [
-        new_code_cell("import matplotlib.pyplot as plt\nplt.plot([1, 2]);", id="mine")
-    ]
-    for each in notebook.cells:
-        each.source = each.source.replace("bl.plot.theme()", "")
-    nbformat.write(notebook, "mine.ipynb")
+    sweeps.notebook("mine.ipynb", "import matplotlib.pyplot as plt\nplt.plot([1, 2]);")
     benchlib_here("run", "mine.ipynb", *flags(model="baseline:reference", out="run"))
-    assert pictures(cell(nbformat.read("run/notebook.ipynb", 4), "mine")) == 1
+    assert pictures(nbformat.read("run/notebook.ipynb", 4).cells[-1]) == 1

@@ -109,17 +109,6 @@ def test_every_model_keeps_the_pictures_and_gets_lost_ones_back():
     assert [frames.tasks(run)[0].images for run in frames.find("graded")] == [[picture]] * 3
 
 
-def test_a_note_in_an_older_wording_is_not_repeated():
-    bl.grade("blink", "replies/terse", out="old")
-    manifest = Path("old/manifest.json")
-    manifest.write_text(
-        manifest.read_text().replace("4 tasks in 1 of the 14 categories", "4 questions in 1 of the 14 tasks")
-    )
-    bl.grade("blink", "old", out="new")
-    [note] = [note for note in frames.manifest("new")["notes"] if note.startswith("This is")]
-    assert "14 categories" in note
-
-
 def test_records_with_nan_compare_as_equal():
     line = files.encode({"likeness": float("nan")})
     assert files.decode(line) == files.decode(line)

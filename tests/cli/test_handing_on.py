@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from commands import benchlib_here, flags
+from sweeps import notebook
 
 import benchlib as bl
 from benchlib import files
@@ -47,15 +48,12 @@ def test_paths_that_end_alike_stay_apart(home):
 
 @pytest.mark.slow
 def test_a_sweep_and_a_failed_notebook_hold_no_path(home, server):
-    grid = "grid: {notebook: [v2c], model: ['openai:a', 'openai:b']}"
-    Path("sweep.yaml").write_text(f"out: {home}/study\nparameters: {{data: {home}/data, limit: 2}}\n{grid}")
+    grid = "grid: {notebook: [v2c], model: ['openai:a']}"
+    Path("sweep.yaml").write_text(f"out: {home}/study\nparameters: {{data: {home}/data, limit: 1}}\n{grid}")
     benchlib_here("sweep", "sweep.yaml")
     assert (home / "study/compare/report.html").exists()
 
-    notebook = (
-        files.shipped("notebooks", "explore.ipynb").read_text().replace("bl.score(frame)", "bl.score(1)")
-    )
-    Path("broken.ipynb").write_text(notebook)
+    notebook("broken.ipynb", "from benchlib import files\nfiles.size(runs)", parameters="runs: str = ''")
     benchlib_here("run", "broken", *flags(runs=home / "study"), "--out", home / "study/broken", fails=True)
     assert (home / "study/broken/failed.ipynb").exists()
     assert leaks(home / "study", home) == []

@@ -4,7 +4,7 @@ import csv
 from pathlib import Path
 
 import pytest
-from commands import benchlib, benchlib_here, flags
+from commands import benchlib_here, flags
 from sweeps import notebook
 
 from benchlib.showing import printing
@@ -61,7 +61,7 @@ def test_its_notebook_runs_and_is_reported():
         "print('<b>plain')",
         parameters=parameters,
     )
-    assert "25.0" in benchlib("run", "own.ipynb", *flags(limit=4)).stdout
+    assert "25.0" in benchlib_here("run", "own.ipynb", *flags(limit=4)).stdout
     [report] = Path("runs").glob("own-*/report.html")
     page = report.read_text()
     assert ">25.0</td>" in page

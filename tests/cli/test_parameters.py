@@ -25,6 +25,11 @@ from benchlib.runs import parameters
         ),
         ("x: list[int] = [5]", "[1,2]", [1, 2]),
         ("x = [5]", 7, [7]),
+        ("x: tuple[int, ...] = ()", "1, 2", [1, 2]),
+        ("x: int | str = 1", "3", 3),
+        ("x: bl.ModelLike = 'a'", "openai:m", "openai:m"),
+        ("x: Literal['a', 'b'] = 'a'", "b", "b"),
+        ("x: str = 'a'", "none", "none"),
         ("x: dict | None = None", '{"top_k": 5}', {"top_k": 5}),
     ],
 )

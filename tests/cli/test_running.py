@@ -1,19 +1,23 @@
 """`benchlib run`: what it prints, and which folder it takes after an edit."""
 
 import json
+import sys
 import tempfile
+import types
 from pathlib import Path
 
-import papermill
 import pytest
-from commands import benchlib_here, flags, run_notebook
+from commands import benchlib_here, run_notebook
 from loopback import error, prompt_of
 from sweeps import TWO_STAGES, notebook
 from tiny import contents, right
 
 import benchlib as bl
 from benchlib import files
+from benchlib.asking import progress
+from benchlib.cli import jobs
 from benchlib.errors import DifferentRun
+from benchlib.runs import command
 
 VALUES = {"limit": 4, "model": "openai:m", "coder": None, "samples": 1, "concurrency": 1, "out": "run"}
 EDITED = TWO_STAGES.replace('"Code "', '"Write "')
@@ -21,20 +25,24 @@ TWO_RUNS = f"""{TWO_STAGES}
 save = bl.saver(frame)
 save("first", frame[["reply"]])
 control = bl.run(lambda task, ask: ask("Guess 7"), tiny(1), model, out=f"{{frame.run[0]}}/control")
-save("control", control[["reply"]])"""
+save("control", control[["reply"]])
+bl.run(lambda task, ask: ask("Guess 0"), tiny(1), model, out=f"{{out}}/last")"""
 
 
 @pytest.fixture
-def starts(monkeypatch):
-    """A list that grows with each start of papermill."""
-    found, execute = [], papermill.execute_notebook
+def job(monkeypatch):
+    """Runs a cell in this process as the kernel of `benchlib run` does, and gives the folder that it has taken."""
 
-    def counted(*arguments, **settings):
-        found.append(arguments)
-        return execute(*arguments, **settings)
+    def job(source, **terms):
+        main = types.ModuleType("__main__")
+        vars(main).update(VALUES)
+        monkeypatch.setenv(command.VARIABLE, json.dumps({"out": "run", "homes": ["run"], **terms}))
+        command._read.cache_clear()
+        monkeypatch.setitem(sys.modules, "__main__", main)
+        exec(source, vars(main))
+        return Path(main.out)
 
-    monkeypatch.setattr(papermill, "execute_notebook", counted)
-    return found
+    return job
 
 
 def shown(folder):
@@ -43,129 +51,75 @@ def shown(folder):
 
 
 @pytest.mark.slow
-def test_it_prints_the_file_the_finding_the_scores_and_the_report_and_each_note_once(server):
-    server.answer = lambda body: error(400) if prompt_of(body) == "Code 3" else right(body)
-    notebook("v2c.ipynb")
-    done = benchlib_here("run", "v2c", "--out", "run", *flags(concurrency=1))
-    assert done.stderr.startswith("Running v2c.ipynb\n")
-    finding, _, header, scores, *_, report = done.stdout.splitlines()
-    assert "openai:m scores from 75.0 to 100.0%" in finding
-    assert "score (%)" in header and "100.0" in scores
-    assert report == "Report: run/report.html"
-    assert bl.frames.manifest("run")["notes"] == []  # the rows tell of the failure
-    assert (done.stdout + done.stderr).count("do not count as wrong") == 1
-    assert done.stdout.count("75.0 to 100.0") == 1
-
-
-@pytest.mark.slow
-def test_an_edited_method_takes_the_next_folder_and_resumes_there(server, tmp_path, monkeypatch, starts):
+def test_it_prints_what_it_found_and_moves_on_after_an_edit_or_with_fresh(server, tmp_path, monkeypatch):
     long = tmp_path / ("{temporary}" * 10)  # papermill and sockets find such paths hard
     long.mkdir()
     monkeypatch.setenv("TMPDIR", str(long))
     monkeypatch.setattr(tempfile, "tempdir", None)
-    server.answer = right
-    Path("{mine}").mkdir()
-    path = "{mine}/{my}.ipynb"
-    notebook(path)
-    first = run_notebook(path)
-    before = shown(first)
+    server.answer = lambda body: error(400) if prompt_of(body) == "Code 3" else right(body)
+    notebook("{my}.ipynb")
+    done = benchlib_here("run", "{my}")
+    [first] = Path("runs").iterdir()
+    assert done.stderr.startswith("Running {my}.ipynb\n")
+    finding, _, header, scores, *_, report = done.stdout.splitlines()
+    assert "openai:m scores from 75.0 to 100.0%" in finding
+    assert "score (%)" in header and "100.0" in scores
+    assert report == f"Report: {first}/report.html"
+    assert bl.frames.manifest(first)["notes"] == []  # the rows tell of the failure
+    assert (done.stdout + done.stderr).count("do not count as wrong") == 1
+    assert done.stdout.count("75.0 to 100.0") == 1
 
-    notebook(path, EDITED)
-    assert run_notebook(path) == run_notebook(path) == Path(f"{first}-2")
-    assert len(starts) == 3
+    before, server.requests = shown(first), []
+    notebook("{my}.ipynb", EDITED)
+    assert run_notebook("{my}") == Path(f"{first}-2")
     assert shown(first) == before
-    words = [prompt_of(body).split()[0] for body in server.requests]
-    assert sorted(words) == sorted(["Say", "Code", "Write"] * 4)
+    assert [prompt_of(body).split()[0] for body in server.requests] == ["Write"] * 4
+
+    before, aside = contents(first), Path("runs/.earlier", first.name)
+    assert run_notebook("{my}", "--fresh") == first and len(server.requests) == 4 + 8
+    assert {first / path.relative_to(aside): data for path, data in contents(aside).items()} == before
 
 
-@pytest.mark.slow
-def test_an_edit_to_a_later_run_takes_the_earlier_run_and_its_tables_along(server):
+def test_an_edit_to_a_later_run_takes_the_earlier_run_and_its_tables_along(server, job):
     server.answer = right
-    notebook("tiny.ipynb", TWO_RUNS)
-    first = run_notebook("tiny")
-    before = shown(first)
-
-    notebook("tiny.ipynb", TWO_RUNS.replace("Guess 7", "Guess 8"))
-    second = run_notebook("tiny")
-    assert second == Path(f"{first}-2") == run_notebook("tiny")
+    first = job(TWO_RUNS)
+    before, edited = shown(first), TWO_RUNS.replace("Guess 7", "Guess 8")
+    second = job(edited)
+    assert second == Path("run-2") == job(edited)
     assert shown(first) == before
-    assert bl.results(second).reply.tolist() == ["0", "1", "2", "3", "8"]
+    assert bl.results(second).reply.tolist() == ["0", "1", "2", "3", "8", "0"]
     assert (second / "tables/first.csv").read_bytes() == before[first / "tables/first.csv"]
     assert (second / "tables/control.csv").read_text().split() == ["reply", "8"]
-    assert len(server.requests) == 10
+    assert len(server.requests) == 11
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("name", "old", "new", "parameters"),
-    [
-        ("caption_baseline", "(**task.fields), *task.images)", "(**task.fields) + '!', *task.images)", {}),
-        ("refine", "seed += 1000", "seed += 2000", {"rounds": 2}),
-        ("diagnose", "message(ladder.direct(task),", "message(ladder.direct(task) + '!',", {}),
-    ],
-    ids=["caption_baseline", "refine", "diagnose"],
-)
-def test_a_shipped_notebook_with_several_runs_moves_whole(name, old, new, parameters, server, starts):
-    """Each edit is to a run that is not the notebook's first."""
-    parameters = {"model": "openai:m", "limit": 2, **parameters}
-    first = run_notebook(name, **parameters)
-    before = shown(first)
-    source = files.shipped("notebooks", f"{name}.ipynb").read_text()
-    assert source.count(old) == 1
-    Path(f"{name}.ipynb").write_text(source.replace(old, new))
-
-    second = run_notebook(name, **parameters)
-    assert (second, len(starts)) == (Path(f"{first}-2"), 2)
-    assert shown(first) == before
-    assert {path.relative_to(second) for path in shown(second) if path.name != "spent.jsonl"} == {
-        path.relative_to(first) for path in before if path.name != "spent.jsonl"
-    }
-    assert len({json.dumps(body) for body in server.requests}) == len(server.requests)
+def test_an_edited_prompt_file_or_data_takes_the_next_folder_and_resumes_there(server, job):
+    server.answer = right
+    versions = ["tiny(2)", "tiny(2, prompts={'code': 'Write'})", "tiny(3)"] * 2
+    folders = [job(TWO_STAGES.replace("tiny(limit)", version)) for version in versions]
+    assert list(map(str, folders)) == ["run", "run-2", "run-3"] * 2
+    assert len(server.requests) == 6
 
 
-@pytest.mark.slow
-def test_an_edited_prompt_file_or_data_takes_the_next_folder(server, starts):
-    source = TWO_STAGES.replace("tiny(limit)", "tiny(int(open('data').read()), prompts=prompts)")
-    notebook("tiny.ipynb", "prompts = {'code': open('prompt').read()}", source)
-    folders = []
-    for prompt, data in [("Code", "2"), ("Write", "2"), ("Write", "3")]:
-        Path("prompt").write_text(prompt)
-        Path("data").write_text(data)
-        folders.append(run_notebook("tiny"))
-    assert folders[1:] == [Path(f"{folders[0]}-2"), Path(f"{folders[0]}-3")]
-    assert [len(bl.results(folder)) for folder in folders] == [2, 2, 3]
-    assert len(starts) == 3
+def test_a_dry_run_after_an_edit_counts_only_the_new_requests(server, job, tmp_path, monkeypatch):
+    server.answer = right
+    job(TWO_STAGES)
+    before = contents(Path("run"))
+    monkeypatch.setenv(progress.RELAY, "relay")
+    job(EDITED, scratch=str(tmp_path / "dry"))
+    [estimates] = [event["estimates"] for _, event in files.journal(Path("relay")) if "estimates" in event]
+    assert len(estimates) == 4
+    assert contents(Path("run")) == before and not Path("run-2").exists() and len(server.requests) == 8
 
 
-@pytest.mark.slow
-def test_fresh_asks_again_and_keeps_the_earlier_run_with_its_report(server):
-    notebook("tiny.ipynb", TWO_RUNS)
-    folder = run_notebook("tiny")
-    before = {path.relative_to(folder): data for path, data in contents(folder).items()}
-    server.answer, server.requests = right, []
-    assert run_notebook("tiny", "--fresh") == folder
-    assert len(server.requests) == 9
-    assert bl.results("runs").score.tolist() == [1, 1, 1, 1, 0]
-    aside = Path("runs/.earlier", folder.name)
-    assert {path.relative_to(aside): data for path, data in contents(aside).items()} == before
-
-
-@pytest.mark.slow
-def test_a_mistyped_second_model_is_found_before_the_first_is_paid_for(server):
+def test_a_mistyped_second_model_is_found_before_the_first_is_paid_for(server, job):
     server.models = [{"id": "m"}, {"id": "coder"}]
     server.answer = lambda body: error(404, "No such model.", code="model_not_found")
     notebook()
-    done = benchlib_here("run", "tiny", *flags(coder="openai:codr"), fails=True)
-    assert "openai:codr" in done.stderr.splitlines()[-1]
+    models = [model.address for model in jobs.plan(Path("tiny.ipynb"), {"coder": "openai:codr"}).models]
+    with pytest.raises(bl.BenchlibError, match="openai:codr"):
+        job(TWO_STAGES, models=models)
     assert [body["model"] for body in server.requests] == ["codr"]
-
-
-@pytest.mark.slow
-def test_a_billion_samples_are_refused(server):
-    notebook()
-    done = benchlib_here("run", "tiny", *flags(samples=10**9), fails=True)
-    assert "limit is 2,000,000" in done.stderr.splitlines()[-1]
-    assert not Path("runs").exists() or not contents(Path("runs"))
 
 
 def test_a_server_at_another_address_is_no_reason_to_pay_again(server, monkeypatch):

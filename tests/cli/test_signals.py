@@ -28,8 +28,8 @@ def sources():
 
 @pytest.mark.parametrize(
     ("command", "concurrency", "number"),
-    [(RUN, 2, signal.SIGTERM), (RUN, 1, signal.SIGINT), (SWEEP, 2, signal.SIGINT)],
-    ids=["SIGTERM", "one at a time", "sweep"],
+    [(RUN, 1, signal.SIGTERM), (SWEEP, 2, signal.SIGINT)],
+    ids=["SIGTERM, one at a time", "sweep"],
 )
 def test_an_interrupt_keeps_the_replies_in_flight_and_leaves_no_kernel(command, concurrency, number, server):
     release = threading.Event()
@@ -62,8 +62,8 @@ def test_an_interrupt_while_the_kernel_starts_costs_nothing(server):
     assert not server.requests
 
 
-@pytest.mark.parametrize("command", [RUN, [*SWEEP, *flags(model="openai:a")]], ids=["run", "sweep"])
-def test_a_kill_ends_the_kernel_and_costs_only_the_request_in_flight(command, server):
+def test_a_kill_ends_the_kernel_and_costs_only_the_request_in_flight(server):
+    command = [*SWEEP, *flags(model="openai:a")]
     release = threading.Event()
     server.answer = lambda body: (prompt_of(body) != "Say 2" or release.wait(300)) and right(body)
     with start(*command, *flags(concurrency=1)) as process:

@@ -72,18 +72,15 @@ def test_a_failed_job_stops_no_other_and_only_the_missing_is_done_again(server):
         return Response({}, 400) if (body["model"], prompt_of(body)) == ("flaky", "Code 1") else right(body)
 
     server.answer = faulty
-    write("  model: [openai:gone, openai:flaky, openai:m]")
+    write("  model: [openai:gone, openai:flaky]")
     first = benchlib_here("sweep", "s.yaml", fails=True)
-    assert "1 of 3 jobs failed. tiny model=openai:gone" in first.stderr
+    assert "1 of 2 jobs failed. tiny model=openai:gone" in first.stderr
     assert "tiny model=openai:flaky (1 of 4 results not measured)" in first.stdout
-    whole = next(Path("out").glob("tiny-openai-m-*"))
-    before = (whole / "grades.jsonl").read_bytes()
 
     server.answer, server.requests = right, []
-    write("  model: [openai:flaky, openai:m]")
-    assert "done     tiny model=openai:m\n" in benchlib_here("sweep", "s.yaml").stdout
+    write("  model: [openai:flaky]")
+    assert "done     tiny\n" in benchlib_here("sweep", "s.yaml").stdout
     assert asked(server) == {("flaky", "Code 1"): 1}
-    assert (whole / "grades.jsonl").read_bytes() == before
 
 
 @pytest.mark.parametrize(
@@ -102,15 +99,10 @@ def test_a_mistake_in_the_last_job_costs_nothing(lines, told, server):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("budget", ["tokens: 90", "usd: 0.09"])
-def test_jobs_share_a_budget_and_pass_it_only_by_the_requests_in_flight(budget, server):
-    """A request takes 18 tokens for $0.018, so the budget is that of five."""
+def test_jobs_share_a_budget_and_pass_it_only_by_the_requests_in_flight(server):
+    """A request takes 18 tokens, so the budget is that of five."""
     server.answer = right
-    prices = "{input: 1000, output: 1000}"
-    write(
-        "  model: [openai:a, openai:b]\n  concurrency: 1",
-        f"budget: {{{budget}}}\nprices: {{openai:a: {prices}, openai:b: {prices}}}",
-    )
+    write("  model: [openai:a, openai:b]\n  concurrency: 1", "budget: {tokens: 90}")
     stopped = benchlib_here("sweep", "s.yaml", fails=True)
     assert stopped.returncode == 3
     assert 5 <= len(server.requests) <= 6

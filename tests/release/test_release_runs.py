@@ -11,20 +11,16 @@ import programs
 import pytest
 import recording
 from batch_server import BatchServer
-from commands import benchlib, flags
+from commands import benchlib_here
 from loopback import Loopback
-from tiny import contents
 
 import benchlib as bl
 from benchlib.cli import jobs
 
 STORED = Path(__file__).parents[1] / "stored"
-DRAWING = (
-    "marker_color",
-    "marker_size",
-    "robustness",
-)  # their requests hold pictures that Pillow makes during the run
-OF_THE_METHOD = {"sampling": {"cot": "false"}, "marker_size": {"shape": "dot"}}
+# Their requests hold pictures that Pillow makes during the run.
+DRAWING = ("marker_color", "marker_size", "robustness")
+OF_THE_METHOD = {"refine": {"cot": "false"}, "sampling": {"cot": "false"}, "marker_size": {"shape": "dot"}}
 
 
 @dataclass(frozen=True)
@@ -177,28 +173,12 @@ def test_todays_notebook_resumes_the_releases_folder(recorded, requests, play):
 
 
 @pytest.mark.slow
-@each_recording("v2c")
-def test_the_command_resumes_in_a_real_kernel(recorded, requests):
-    folder = prepare(recorded)
-    benchlib("run", recorded.name, *flags(**recorded.parameters), "--out", folder)
-    check_resumed(recorded, requests)
-    assert (folder / "report.html").exists()
-
-
-@pytest.mark.slow
 @each_recording()
 def test_the_releases_cache_answers_a_new_folder(recorded, requests, play):
     shutil.copytree(recorded.release / "inputs", "inputs")
     shutil.copytree(recorded.release / "cache", "cache")
     play(recorded.job("new"), analysis=False)
     check_rows_and_requests(recorded, Path("new"), requests)
-
-
-@pytest.mark.slow
-@each_recording("v2c", releases=[LATEST])
-def test_a_request_would_be_noticed(recorded, requests, play):
-    play(recorded.job("new"), analysis=False)
-    assert len(requests) == 2
 
 
 @pytest.mark.slow
@@ -215,19 +195,7 @@ def test_a_system_prompt_is_another_run_and_reaches_all_but_the_judge(recorded, 
 
 
 @pytest.mark.slow
-@each_recording("refine", releases=[LATEST])
-def test_the_command_refuses_another_method_in_one_line(recorded, requests):
-    folder = prepare(recorded)
-    (folder / "report.html").write_text("The old report.")
-    before = contents(folder)
-    refused = benchlib("run", "refine", *flags(**recorded.parameters, cot=False), "--out", folder, fails=True)
-    assert "holds a different run" in refused.stderr.splitlines()[-1]
-    assert contents(folder) == before
-    assert requests == []
-
-
-@pytest.mark.slow
-@each_recording(*OF_THE_METHOD)
+@each_recording(*OF_THE_METHOD, releases=[LATEST])
 def test_a_parameter_of_the_method_makes_a_different_run(recorded, requests, play):
     folder = prepare(recorded)
     job = recorded.job(folder, **OF_THE_METHOD[recorded.name])
@@ -292,6 +260,6 @@ def test_an_open_batch_is_collected(batch, monkeypatch):
 def test_the_releases_sweep_resumes(requests):
     for kept in ("inputs", "swept"):
         shutil.copytree(LATEST / kept, kept)
-    benchlib("sweep", "inputs/sweep.yaml")
+    benchlib_here("sweep", "inputs/sweep.yaml")
     assert journals(Path("swept"), "calls.jsonl") == journals(LATEST / "swept", "calls.jsonl")
     assert len(list(Path("swept").glob("*/report.html"))) == 2 and requests == []

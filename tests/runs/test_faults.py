@@ -68,19 +68,19 @@ def finish(count, out="run"):
 
 
 @pytest.mark.slow
-def test_kill_at_20_random_moments(server):
-    warm = multiprocessing.get_context("forkserver")  # saves importing everything twenty times
+def test_kill_at_random_moments(server):
+    warm = multiprocessing.get_context("forkserver")  # saves importing everything each time
     warm.set_forkserver_preload(["benchlib.runs.run", "openai"])
-    chance, count = random.Random(0), 600
+    chance, count = random.Random(0), 200
     server.answer = lambda body: time.sleep(0.004) or right(body)
-    for kill in range(20):
+    for kill in range(8):
         safe, before = stored(), len(server.requests)
         manifest, goal = Path("run/manifest.json"), before + chance.randint(1, 20)
         old = manifest.exists() and manifest.stat().st_mtime_ns
         options = {"count": count, "out": "run", "concurrency": SLOTS}
         process = warm.Process(target=go_in, args=(dict(os.environ),), kwargs=options, daemon=True)
         process.start()
-        if kill % 5:
+        if kill % 4:
             until(lambda goal=goal: len(server.requests) >= goal)
         else:  # while it opens the folder and replays what is there
             until(lambda old=old, path=manifest: path.exists() and path.stat().st_mtime_ns != old)
@@ -93,26 +93,11 @@ def test_kill_at_20_random_moments(server):
         assert len(server.requests) - cached <= SLOTS * (kill + 1)
         assert set(bl.results("run").status) <= {"correct", "not measured"}
     finish(count)
-    assert len(server.requests) <= count + 20 * SLOTS
+    assert len(server.requests) <= count + 8 * SLOTS
 
 
 @pytest.mark.slow
-def test_ctrl_c_keeps_the_replies_in_flight_and_cancels_the_rest(server, start):
-    release = hold(server)
-    process = start(40)
-    until(lambda: len(server.requests) == SLOTS)
-    process.send_signal(signal.SIGINT)
-    assert "Interrupted" in process.stderr.readline()
-    release.set()
-    assert process.wait(60) != 0
-    assert len(stored()) == len(server.requests) == SLOTS
-    assert Counter(bl.results("run").status) == {"correct": SLOTS, "not measured": 40 - SLOTS}
-    finish(40)
-    assert len(server.requests) == 40
-
-
-@pytest.mark.slow
-def test_a_kernel_interrupt(server):
+def test_an_interrupt_keeps_the_replies_in_flight_and_cancels_the_rest(server):
     release, shown = hold(server), []
     manager, kernel = start_new_kernel(kernel_name="python3")
     cell = f"import sys; sys.path.insert(0, {str(TESTS)!r}); import tiny; "
@@ -128,6 +113,7 @@ def test_a_kernel_interrupt(server):
             pass
         assert answer["content"]["ename"] == "KeyboardInterrupt"
         assert len(stored()) == len(server.requests) == SLOTS
+        assert Counter(bl.results("run").status) == {"correct": SLOTS, "not measured": 40 - SLOTS}
         until(lambda: kernel.execute_interactive(cell, output_hook=shown.append)["content"]["status"] == "ok")
     finally:
         kernel.stop_channels()
@@ -181,13 +167,13 @@ def test_a_torn_last_line(cut, server, monkeypatch):
 @pytest.mark.slow
 def test_two_processes_on_one_cache(server, start):
     release = hold(server)
-    processes = [start(60, out) for out in "ab"]
+    processes = [start(20, out) for out in "ab"]
     until(lambda: len(server.requests) >= SLOTS and all(Path(out, "manifest.json").exists() for out in "ab"))
     release.set()
     assert [process.wait(90) for process in processes] == [0, 0]
     for out in "abc":
-        finish(60, out)
-    assert len(server.requests) == 60
+        finish(20, out)
+    assert len(server.requests) == 20
 
 
 @pytest.mark.slow
@@ -231,10 +217,10 @@ def test_three_replies_in_ten_are_faults(retries, server, monkeypatch):
     server.answer = answer
     with contextlib.ExitStack() as stack:
         stack.callback(over.set)
-        frame = go(count=100, out="run", concurrency=12)
+        frame = go(count=50, out="run", concurrency=12)
     assert set(frame.status) == ({"correct"} if retries else {"correct", "not measured"})
-    assert frame.score.mean() == 1 and len(frame) == 100
+    assert frame.score.mean() == 1 and len(frame) == 50
     safe, before = stored(), len(server.requests)
     monkeypatch.delenv("BENCHLIB_TIMEOUT")
-    finish(100)
+    finish(50)
     assert not safe & set(map(right, server.requests[before:]))

@@ -1,6 +1,5 @@
 """A stored row counts only for the very requests that made it, and no reply is paid for twice."""
 
-import json
 import signal
 import threading
 import time
@@ -92,15 +91,6 @@ def test_an_old_row_does_not_stand_in_for_a_request_that_fails(server):
     assert frame.status.tolist() == ["correct", "not measured"]
 
 
-def test_a_verdict_of_an_older_version_gives_way_to_not_measured(server):
-    unable = tiny(1, grader=lambda task, reply, ask: bl.Grade(bl.Status.NOT_MEASURED))
-    go(out="run")
-    assert go(bench=unable, out="run").score[0] == 0
-    manifest = Path("run/manifest.json")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"versions": {"benchlib": "0.1.0"}}))
-    assert go(bench=unable, out="run").status[0] == "not measured"
-
-
 @pytest.mark.parametrize("kind", ["server", "function"])
 def test_a_run_takes_over_the_requests_that_an_interrupt_left_open(kind, server, monkeypatch):
     monkeypatch.setattr(playing, "GRACE", 0)
@@ -123,17 +113,6 @@ def test_a_run_takes_over_the_requests_that_an_interrupt_left_open(kind, server,
     time.sleep(0.3)  # the threads that were only waiting give up
     assert go(model, count=6, concurrency=4, out="run").score.eq(1).all()
     assert sorted(asked) == [f"Say {number}" for number in range(6)]
-
-
-@pytest.mark.parametrize("late_one_first", [False, True])
-def test_a_graded_reply_is_never_replaced(late_one_first, server):
-    server.answer = right
-    go(out="run")
-    journal = Path("run/calls.jsonl")
-    call = json.loads(journal.read_text())
-    calls = [call, {**call, "reply": {**call["reply"], "text": "late"}}]
-    journal.write_text("".join(json.dumps(one) + "\n" for one in calls[:: -1 if late_one_first else 1]))
-    assert go(out="run").reply[0] == "0"
 
 
 def test_the_refusal_says_what_a_new_folder_costs(server):

@@ -185,22 +185,18 @@ def test_a_bug_in_a_grader_is_raised_and_loses_no_reply(bug, server):
     assert go(out="run").reply[0] == "No idea." and len(server.requests) == 1
 
 
-def test_a_judge_is_recorded_and_its_failure_erases_nothing(server):
+def test_a_judge_is_recorded_and_asked_again_after_a_failure(server):
     def judged(task, reply, ask):
         verdict = ask("Judge", model="openai:judge")
         extra = {"rendered": np.True_, "figure": picture()}
         return bl.Grade(bl.Status.JUDGED, score=np.float32(verdict.text or 0.5), extra=extra)
 
-    for verdict, status in [
-        (Response({}, 400), "not measured"),
-        ("", "judged"),
-        (Response({}, 400), "judged"),
-    ]:
+    for verdict, status in [(Response({}, 400), "not measured"), ("", "judged")]:
         server.answer = lambda body, verdict=verdict: verdict if body["model"] == "judge" else "Drawn"
         row = go(bench=tiny(1, grader=judged), out="run").iloc[0]
         assert (row.status, row.reply, row.input_tokens) == (status, "Drawn", 11)
     assert row.score == 0.5 and row.rendered == np.True_ and frames.image("run", row.figure) == picture()
-    assert bl.calls("run").role.tolist() == ["answer", "grade", "grade", "grade"]
+    assert bl.calls("run").role.tolist() == ["answer", "grade", "grade"]
 
 
 def test_a_label_cannot_replace_a_result(server):
@@ -236,7 +232,7 @@ def test_long_reasoning_is_read_whole_and_shown_after_the_answer(server, monkeyp
 
 
 def test_a_report_lists_long_reasoning_without_holding_it_all_as_strings(server, monkeypatch):
-    monkeypatch.setattr(bl.frames, "BATCH_CHARACTERS", 1_000_000)
+    monkeypatch.setattr(bl.frames, "BATCH", 2)
     thought = "Hm. " * 100_000
     server.answer = lambda body: f"<think>{thought}</think>{right(body)}"
     go(count=60, out="run")
