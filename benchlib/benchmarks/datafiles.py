@@ -5,17 +5,18 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from benchlib import files
 from benchlib.benchmarks import hub
 from benchlib.core import BenchlibError, Task, counted, unknown
-from benchlib.files import images, readers
+from benchlib.files import images, readers, tables
 from benchlib.files.readers import Record
 
 MAX_ODD_SHARE = 0.01
 PROTOCOLS = ["kit", "upstream"]
 STARTER_NOTE = "These are benchlib's starter tasks: scores on them are not comparable with published scores."
+Row = TypeVar("Row", bound=Record)
 Choose = Callable[[Sequence[Task]], Sequence[Task]]
 
 
@@ -52,12 +53,13 @@ def json_files(paths: Iterable[Path]) -> list[Path]:
     return sorted(path for path in paths if is_json(path) and not path.name.startswith("."))
 
 
-def hub_records(path: Path, split: str) -> list[Record] | None:
-    """A split of a Hugging Face data set, or None if there is none."""
-    rows = hub.rows(path, split)
-    if rows is None:
-        return None
-    return [Record(row, f"{path}, row {number}") for number, row in enumerate(rows, 1)]
+def hub_records(path: Path, split: str) -> list[Record]:
+    """A split of a Hugging Face data set, as Parquet files or a `save_to_disk` folder. Empty if there is none."""
+    patterns = (f"{split}*.parquet", f"*/{split}*.parquet", "data-*.arrow", f"{split}/data-*.arrow")
+    parts = (
+        [path] if path.suffix.lower() == ".parquet" else [file for one in patterns for file in path.glob(one)]
+    )
+    return [record for part in sorted(parts) for record in tables.rows(part)]
 
 
 def image_values(record: Record, *names: str) -> list[Any]:
@@ -66,20 +68,21 @@ def image_values(record: Record, *names: str) -> list[Any]:
     for name in names:
         given = record.get(name)
         listed = given if isinstance(given, list) else [given]
-        values += [value for value in listed if _is_given(value) and value not in values]
+        values += [value for value in listed if is_given(value) and value not in values]
     unnumbered = dict(enumerate(values, 1))
     matches = [re.fullmatch(rf"(?:{'|'.join(names)})_?(\d+)", name) for name in record.values]
     for number, name in sorted((int(found[1]), found.string) for found in matches if found):
         value = record.get(name)
-        if _is_given(value) and value != unnumbered.get(number):  # `image` may be given again as `image_1`
+        if is_given(value) and value != unnumbered.get(number):  # `image` may be given again as `image_1`
             values.append(value)
     return values
 
 
-def _is_given(value: Any) -> bool:
+def is_given(value: Any) -> bool:
+    """Whether a cell holds an image, or names one."""
     if isinstance(value, dict):  # the Hub's pair of bytes and a path
         return any(value.values())
-    return bool(value) and not readers.is_null(value)
+    return bool(value.strip() if isinstance(value, str) else value) and not readers.is_null(value)
 
 
 class Ambiguous(BenchlibError):
@@ -90,15 +93,14 @@ class Rows:
     """The `tasks` of some records, and the `faults` of those that were left out.
 
     Whoever made the file, odd rows are left out and counted while they are a single one or under 1%. The records
-    are read once and not kept. `twice` is the error for a repeated id.
+    are read once and not kept.
     """
 
     def __init__(
         self,
-        records: Iterable[Record],
-        make: Callable[[Record], Task],
+        records: Iterable[Row],
+        make: Callable[[Row], Task],
         official: bool = False,
-        twice: str = "the id {id!r} is used twice",
     ) -> None:
         self.official = official
         self.faults: list[str] = []
@@ -110,7 +112,7 @@ class Rows:
             with self._left_out_if_odd():
                 task = make(record)
                 if task.id in self.places:
-                    raise record.error(twice.format(id=task.id))
+                    raise record.error(f"the id {task.id!r} is used twice")
                 self.places[task.id] = record.place
                 self.tasks.append(task)
         self._check(self.tasks)

@@ -18,13 +18,10 @@ def names(given: Names, known: Sequence[str], what: str, key: Callable[[str], st
     if not given:
         return list(known)
     spelling = {key(name): name for name in known}
-    exact = set(known)
-    meant = []
     for name in given:
         if key(name) not in spelling:
             raise unknown(what, name, known)
-        meant.append(name if name in exact else spelling[key(name)])
-    return meant
+    return [name if name in known else spelling[key(name)] for name in given]
 
 
 def select(

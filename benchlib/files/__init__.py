@@ -49,13 +49,11 @@ def portable(path: PathLike) -> str:
 def without_paths(record: Any, given: Iterable[Any] = ()) -> Any:
     """A record for JSON whose texts name neither this machine's folders nor an absolute path that is `given`."""
     names = dict.fromkeys([str(Path.home()), sys.prefix, str(Path(__file__).parents[2])], "…")
-    paths = [
-        one for value in [os.getcwd(), *given] for one in (value if isinstance(value, list) else [value])
-    ]
-    for path in (os.fspath(path) for path in paths if isinstance(path, str | os.PathLike)):
-        if path.startswith(("/", "~/")) and os.path.exists(whole := os.path.expanduser(path)):
-            names |= dict.fromkeys([path, whole, os.path.normpath(whole)], portable(path))
-    longest_first = sorted((name for name in names if name != "/"), key=len, reverse=True)
+    for setting in [os.getcwd(), *given]:
+        for path in map(str, setting if isinstance(setting, list) else [setting]):
+            if path.startswith(("/", "~/")) and os.path.exists(whole := os.path.expanduser(path)):
+                names |= dict.fromkeys([path, whole, os.path.normpath(whole)], portable(path))
+    longest_first = sorted(names.keys() - {"/"}, key=len, reverse=True)
     start = r"(?:(?<![\w/+.])|(?<=\dm))"  # of a word, or after a traceback's colour code
     pattern = re.compile(rf"{start}(?:{'|'.join(map(re.escape, longest_first))})(?![\w-])")
 
@@ -83,8 +81,8 @@ def slug(text: str, max_length: int | None = MAX_SLUG) -> str:
 
 def distinct_slug(text: str) -> str:
     """As `slug`, but one that is cut ends in a hash of the whole, so that long names stay apart."""
-    is_cut = slug(text) != slug(text, max_length=None)
-    return f"{slug(text, MAX_SLUG - 9)}-{digest(text)[:8]}" if is_cut else slug(text)
+    whole = slug(text, max_length=None)
+    return f"{whole[: MAX_SLUG - 9]}-{digest(text)[:8]}" if len(whole) > MAX_SLUG else whole
 
 
 def encode(value: Any, indent: int | None = None) -> bytes:
@@ -154,12 +152,10 @@ def lock(path: Path, give_up: Callable[[], bool] = lambda: False) -> Iterator[No
 
     Raises TimeoutError once `give_up` is true. On a disk that has no locks, everybody gets it.
     """
-    pause = 0.001
     while (file := _locked_file(path)) is None:
         if give_up():
             raise TimeoutError
-        time.sleep(pause)
-        pause = min(0.1, 2 * pause)
+        time.sleep(0.02)
     try:
         yield
     finally:

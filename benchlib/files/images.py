@@ -6,7 +6,7 @@ import io
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
@@ -18,6 +18,7 @@ from benchlib import files
 from benchlib.errors import BenchlibError
 from benchlib.files import readers
 
+Source = bytes | Path  # an image's content, or its file
 MAX_PIXELS = 80_000_000
 # What stands before base64: a data URL's head, or nothing if the text is long and has no file name's dot.
 BASE64 = re.compile(r"\s*data:[\w/+.-]*;base64,|(?=[A-Za-z0-9+/=\s]{65}[^.]*+$)")
@@ -56,7 +57,7 @@ class Picture:
 
     @property
     def size(self) -> tuple[int, int]:
-        return Image.open(io.BytesIO(self.data)).size
+        return _open(self.data).size
 
     def pixels(self) -> Image.Image:
         """The picture for a model in this process, which need not bear a second compression."""
@@ -69,23 +70,22 @@ def _open(
     try:
         image = Image.open(io.BytesIO(data))
         if image.width * image.height > MAX_PIXELS:
-            raise Image.DecompressionBombError
+            raise ValueError(f"more than the limit of {MAX_PIXELS:,} pixels")
         if at_least:
             image.draft(None, (at_least, at_least))
         if decode:
             image.load()
         return image
-    except Image.DecompressionBombError as error:
-        raise BenchlibError(f"{place}: more than the limit of {MAX_PIXELS:,} pixels.") from error
     except Image.UnidentifiedImageError as error:
         raise BenchlibError(f"{place}: not a picture in a known format.") from error
-    except (OSError, SyntaxError, ValueError) as error:
-        raise BenchlibError(f"{place}: a damaged picture ({error}).") from error
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise BenchlibError(f"{place}: a damaged or oversized picture ({error}).") from error
 
 
 def read(path: Path) -> bytes:
     """The bytes of an image file, after checking that it decodes."""
-    data = readers.read_bytes(path)
+    with readers.opened(path) as file:
+        data = file.read()
     _open(data, path, decode=True)
     return data
 
@@ -93,54 +93,51 @@ def read(path: Path) -> bytes:
 def from_record(
     record: readers.Record, value: object, folder: Path, images: files.PathLike | None = None
 ) -> bytes:
-    """The picture in a cell: bytes, base64, a data URL, a path, or the Hub's pair of bytes and a path.
+    """The picture in a cell. Only a file is decoded here, to check it."""
+    try:
+        source = find(value, folder, images)
+        return read(source) if isinstance(source, Path) else source
+    except BenchlibError as error:
+        raise type(error)(f"{record.place}: {error}") from error
 
-    A path must lead into `folder` or `images`. Only a file is decoded here, to check it.
+
+def find(value: object, folder: Path, images: files.PathLike | None, starts: Iterable[Path] = ()) -> Source:
+    """The content or the file that a cell gives, as bytes, base64, a data URL, a path, or the Hub's pair of both.
+
+    A path begins at one of the `starts`, at the table's `folder`, or at the user's folder of `images`. A table
+    may come from anyone, and its pictures go to a server. So a path that leads out of both folders is refused.
     """
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         value = value.get("bytes") or value.get("path")
     if isinstance(value, bytes):
         return value
-    if not isinstance(value, str):
-        raise record.error("an image is missing, or is not given by its path or as base64")
+    name = str(value).strip().replace("\\", "/")
     try:
-        if encoded := BASE64.match(value):
-            return base64.b64decode(value[encoded.end() :] + "==")  # some files leave out the padding
-        return read(locate(value, folder, images))
-    except BenchlibError as error:
-        raise type(error)(f"{record.place}: {error}") from error
+        if encoded := BASE64.match(name):
+            return base64.b64decode(name[encoded.end() :] + "==")  # some files leave out the padding
+        if name.lower().startswith(("http://", "https://")):
+            raise BenchlibError(f"{name[:80]} is an address. Download the image, and give its path.")
+        if name.lower().startswith("file:"):
+            name = unquote(urlsplit(name).path)
+        folders = [folder, Path(images).expanduser()] if images else [folder]
+        paths = [start / os.path.expanduser(name) for start in [*starts, *folders]]
+        for path in list(filter(os.path.isfile, paths)) or [folder / name]:
+            if any(_is_inside(path, top) for top in folders):
+                return path
     except ValueError as error:
-        raise record.error(f"an image is neither a path nor valid base64 ({error})") from error
-
-
-def locate(name: str, folder: Path, images: files.PathLike | None = None) -> Path:
-    """The file that a table names, from the table's `folder` or else from the user's folder of `images`.
-
-    A table may come from anyone, and its pictures go to a server. So a path that leads elsewhere is refused.
-    """
-    name = name.strip().replace("\\", "/")
-    if name.lower().startswith(("http://", "https://")):
-        raise BenchlibError(f"{name[:80]} is an address. Download the image, and give its path.")
-    if name.lower().startswith("file:"):
-        name = unquote(urlsplit(name).path)
-    folders = [folder, Path(images).expanduser()] if images else [folder]
-    paths = [top / os.path.expanduser(name) for top in folders]
-    allowed = [path for path in paths if any(_is_inside(path, top) for top in folders)]
-    found = [path for path in allowed if os.path.isfile(path)]
-    if not found and allowed != paths:
-        raise OutsideFolder(
-            f"the image {name!r} leads out of {' and '.join(str(top.absolute()) for top in folders)}. "
-            "If the model may see it, set images= to a folder that holds it."
-        )
-    return (found or paths)[0]
+        raise BenchlibError(f"an image is neither a path nor valid base64 ({error}).") from error
+    raise OutsideFolder(
+        f"the image {name!r} leads out of {folder.absolute()}. "
+        "If the model may see it, set images= to a folder that holds it."
+    )
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
     """With links followed. The files of a snapshot in Hugging Face's cache are links into `blobs`."""
     real, top = Path(os.path.realpath(path)), folder.resolve()
-    repositories = [above.parent for above in top.parents if above.match("*--*/snapshots")]
-    blobs = [owner / "blobs" for repository in repositories for owner in (repository, repository.parent)]
-    return any(real.is_relative_to(allowed) for allowed in [top, *blobs])
+    snapshots = [above for above in top.parents if above.match("*--*/snapshots")]
+    blobs = [owner / "blobs" for above in snapshots for owner in above.parents[:2]]
+    return any(map(real.is_relative_to, [top, *blobs]))
 
 
 def to_bytes(image: bytes | Image.Image | os.PathLike[str]) -> bytes:
@@ -215,45 +212,30 @@ def prepare(data: bytes, limits: tuple[int, int] | None = None) -> Picture:
     image = _open(data)
     changes = _needed_changes(image, data)
     sent = _encoded(to_pil(data), data) if changes else data
-    if limits:
-        max_bytes, max_side = limits
-        if len(sent) > max_bytes or max(image.size) > max_side:
-            sent = _fitted(data, max_bytes, max_side)
-            width, height = _open(sent).size
-            changes.append(f"fitted to the server's limits at {width}x{height}")
+    if limits and (len(sent) > limits[0] or max(image.size) > limits[1]):
+        sent = _fitted(data, *limits)
+        changes.append("fitted to the server's limits at {}x{}".format(*_open(sent).size))
     name = file_name(sent)
     digest, _, kind = name.partition(".")
     if changes and kind == "jpeg":
         changes.append("compressed again as JPEG")
     original = files.digest(data)[:32] if changes else digest
-    notes = (TOO_DARK,) if _is_deep(image, data) and _is_dark(data) else ()
-    return Picture(sent, kind, name, original, tuple(changes), notes, data)
+    is_dark = _is_deep(image, data) and not to_pil(data).point(lambda value: value > DARK).getbbox()
+    return Picture(sent, kind, name, original, tuple(changes), (TOO_DARK,) if is_dark else (), data)
 
 
 def _needed_changes(image: Image.Image, data: bytes) -> list[str]:
-    changes = []
-    if image.format not in KINDS:
-        changes.append(f"{image.format} to {'JPEG' if _is_photo(image, data) else 'PNG'}")
-    if image.mode not in MODES:
-        changes.append(f"{image.mode} to 8-bit RGB")
-    if image.format != "MPO" and getattr(image, "is_animated", False):
-        changes.append("first frame only")
-    if _is_turned(image, data):
-        changes.append("turned upright")
-    if (
-        image.has_transparency_data
-        and _open(data, decode=True).convert("RGBA").getchannel("A").getextrema() != OPAQUE
-    ):
-        changes.append("transparency on white")
-    if _has_long_metadata(image, data):
-        changes.append("long metadata left out")
-    return changes
-
-
-def _is_turned(image: Image.Image, data: bytes) -> bool:
-    if image.format == "PNG" and b"eXIf" not in data:  # asking a PNG for its EXIF would decode all of it
-        return False
-    return image.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9)
+    has_exif = image.format != "PNG" or b"eXIf" in data  # asking a PNG for its EXIF would decode all of it
+    needed = {
+        f"{image.format} to {'JPEG' if _is_photo(image, data) else 'PNG'}": image.format not in KINDS,
+        f"{image.mode} to 8-bit RGB": image.mode not in MODES,
+        "first frame only": image.format != "MPO" and getattr(image, "is_animated", False),
+        "turned upright": has_exif and image.getexif().get(ExifTags.Base.Orientation) in range(2, 9),
+        "transparency on white": image.has_transparency_data
+        and _open(data, decode=True).convert("RGBA").getchannel("A").getextrema() != OPAQUE,
+        "long metadata left out": _has_long_metadata(image, data),
+    }
+    return [change for change, is_needed in needed.items() if is_needed]
 
 
 def _has_long_metadata(image: Image.Image, data: bytes) -> bool:
@@ -271,10 +253,6 @@ def _is_deep(image: Image.Image, data: bytes) -> bool:
     if image.format == "TIFF" and image.mode in ("RGB", "RGBA"):
         return 16 in image.getexif().get(ExifTags.Base.BitsPerSample, ())
     return image.mode.startswith(("I", "F"))
-
-
-def _is_dark(data: bytes) -> bool:
-    return to_pil(data).point(lambda value: 255 if value > DARK else 0).getbbox() is None
 
 
 def _is_photo(image: Image.Image, data: bytes) -> bool:
@@ -295,10 +273,9 @@ def _encoded(pixels: Image.Image, data: bytes, max_bytes: float = math.inf) -> b
         return to_bytes(pixels)
     is_jpeg = isinstance(source, JpegImagePlugin.JpegImageFile)
     has_full_colour = is_jpeg and (source.mode == "CMYK" or JpegImagePlugin.get_sampling(source) == 0)
-    subsampling = "4:4:4" if has_full_colour else "4:2:0"
+    subsampling, profile = "4:4:4" if has_full_colour else "4:2:0", pixels.info.get("icc_profile")
     for quality in QUALITIES:
         buffer = io.BytesIO()
-        profile = pixels.info.get("icc_profile")
         pixels.save(buffer, "JPEG", quality=quality, subsampling=subsampling, icc_profile=profile)
         if buffer.tell() <= min(GROWTH * len(data), max_bytes):
             break

@@ -8,7 +8,7 @@ import json
 import math
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -32,11 +32,6 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
         raise BenchlibError(f"{path}: {error.strerror}.") from error
 
 
-def read_bytes(path: Path) -> bytes:
-    with opened(path) as file:
-        return file.read()
-
-
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     """Unicode text, as the `json` module takes it, or text in the named encoding. Any line ending will do."""
     not_text = f"not {encoding or 'UTF-8'} text. Save it as UTF-8"
@@ -58,10 +53,8 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> Any:
-    """The value of a JSON file, or the first one of JSON Lines."""
-    for _, value in _json_values(path):
-        return value
-    raise BenchlibError(f"{path}: the file is empty.")
+    """The value of a JSON file, or the first one of JSON Lines. None if the file is empty."""
+    return next((value for _, value in _json_values(path)), None)
 
 
 def _json_values(path: Path, encoding: str | None = None) -> Iterator[tuple[int, Any]]:
@@ -93,17 +86,21 @@ def json_records(path: Path, encoding: str | None = None) -> Iterator["Record"]:
     """The objects of a JSON Lines file, of a JSON list, or of such a list in an object, as in `{"data": [...]}`."""
     values = _json_values(path, encoding)
     top = list(itertools.islice(values, 2))
-    if not top:
-        raise BenchlibError(f"{path}: the file is empty.")
-    _, entries = top[0]
-    if isinstance(entries, dict):
-        wrapped = Record(entries, "").get("data", "questions", "rows")
-        entries = (
-            wrapped if isinstance(wrapped, list) and any(isinstance(one, dict) for one in wrapped) else None
-        )
-    if len(top) == 1 and isinstance(entries, list):
-        return (Record(entry, f"{path}, entry {number}") for number, entry in enumerate(entries, 1))
+    match top:
+        case []:
+            raise BenchlibError(f"{path}: the file is empty.")
+        case [(_, list(entries))]:
+            return listed(entries, f"{path},")
+        case [(_, dict(whole))]:
+            match Record(whole, "").get("data", "questions", "rows"):
+                case [dict(), *_] as entries:
+                    return listed(entries, f"{path},")
     return (Record(value, f"{path}, line {line}") for line, value in itertools.chain(top, values))
+
+
+def listed(entries: list[Any], place: str) -> Iterator["Record"]:
+    """The objects of a JSON list."""
+    return (Record(entry, f"{place} entry {number}") for number, entry in enumerate(entries, 1))
 
 
 def read_mapping(path: Path) -> dict[str, Any]:
@@ -124,9 +121,13 @@ def is_null(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
-def as_text(value: object) -> str:
-    """A value as it is written. Tables turn whole numbers into floats, so 1.0 is "1"."""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+def as_cell(value: Any) -> Any:
+    """None for an empty value, and text for a number. Tables turn whole numbers into floats, so 1.0 is "1"."""
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers
+        value = value.tolist()
+    if is_null(value):
+        return None
+    return str(value).removesuffix(".0") if isinstance(value, int | float) else value
 
 
 def fold(name: object) -> str:
@@ -140,14 +141,17 @@ def _folded(name: str) -> str:
 
 
 class Record:
-    """One object of a user's file. It finds fields in any letter case and knows where it stands."""
+    """One row or object of a user's file. It finds fields in any letter case, and knows where it stands.
+
+    Numbers become text, so `007` and `7` are what they say. Lists, objects and bytes stay as they are.
+    """
 
     def __init__(self, values: Any, place: str) -> None:
         self.place = place
-        if not isinstance(values, Mapping):
+        if not isinstance(values, dict):
             raise self.error(f"expected an object with named fields, not {str(values)[:40]!r}")
-        self.values = {fold(name): value for name, value in values.items()}
-        self.names = {fold(name): str(name) for name in values}  # as the file spells them
+        self.names = {fold(name): name for name in values}  # as the file spells them
+        self.values = {folded: as_cell(values[name]) for folded, name in self.names.items()}
 
     def error(self, cause: str) -> BenchlibError:
         return BenchlibError(f"{self.place}: {cause}.")
@@ -155,8 +159,7 @@ class Record:
     def get(self, *names: str) -> Any:
         """The first of these fields that has a value, or None."""
         for name in names:
-            value = self.values.get(fold(name))
-            if not is_null(value):
+            if (value := self.values.get(fold(name))) is not None:
                 return value
         return None
 

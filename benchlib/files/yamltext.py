@@ -40,18 +40,15 @@ def read(source: str, origin: object) -> Any:
     """The document as Texts, lists and dicts. `origin` is what its errors call it."""
     try:
         _refuse_bare_colours(source, origin)
-        loader = yaml.BaseLoader(source)
-        root = loader.get_single_node()
+        root = yaml.compose(source, yaml.BaseLoader)
         if root is None:
             raise BenchlibError(f"{origin}: the file is empty.")
         return _value(root, origin, itertools.count())
     except yaml.MarkedYAMLError as failure:  # its own message quotes the line, which might hold a key
         line = failure.problem_mark.line + 1 if failure.problem_mark else 1
         raise BenchlibError(f"{origin}, line {line}: not valid YAML ({failure.problem}).") from None
-    except yaml.reader.ReaderError as failure:
-        raise BenchlibError(f"{origin}: not valid YAML ({failure.reason}).") from None
-    except RecursionError:
-        raise BenchlibError(f"{origin}, line {loader.line + 1}: too deep, or it holds itself.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise BenchlibError(f"{origin}: too deep, or it holds itself or a control character.") from None
 
 
 def mapping(value: Any, what: str, known: Collection[str] = ()) -> dict[str, Any]:

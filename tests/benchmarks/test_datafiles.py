@@ -67,7 +67,7 @@ def test_every_image_is_taken_in_order(fields, order):
 
 def rows(count, odd, error=bl.BenchlibError):
     def make(record):
-        if record.get("id") < odd:
+        if int(record.get("id")) < odd:
             raise error(f"{record.place}: odd.")
         return bl.Task(id=str(record.get("id")), category="all", images=[], fields={})
 

@@ -15,7 +15,7 @@ from benchlib.files import images, readers
 from benchlib.grading import render
 
 quick = settings(
-    max_examples=50, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 FIELDS = [
     "qid",

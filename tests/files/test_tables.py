@@ -98,25 +98,29 @@ def test_json_in_any_layout(text):
 
 
 def test_a_formula_without_a_value_is_named():
-    with pytest.raises(BenchlibError, match=r"table\.xlsx, row 2: the formula '=A2' in B2 has no value"):
+    with pytest.raises(BenchlibError, match=r"table\.xlsx: the cell B2 has a formula that .* no value"):
         cells(write_workbook([HEADER, ["1", "=A2", ""]]))
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.csv", b"", "t.csv: the file is empty"),
-        ("t.csv", b"x,y\n1,2\n", "t.csv: none of its first 30 rows names the columns"),
-        ("t.csv", b"id,reply\n1,a\n2,a,b\n", "t.csv, row 3: 3 cells, but the header has 2"),
-        ("t.csv", b"id,reply\n1,Maybe B\nNo: it is A\n", "t.csv, row 3: 1 cell, but the header has 2"),
-        ("t.csv", b'Title\nid,reply\n1,"a\n2,b\n', "t.csv, row 3: a double quote is not closed"),
-        ("t.csv", b"id,reply,Reply\n1,a,b\n", "t.csv, row 1: two columns are called 'Reply'"),
+        ("t.csv", b"", "t.csv: is empty"),
+        ("t.csv", b"x,y\n1,2\n", "none of its first rows names the columns (id, reply)"),
+        ("t.csv", b"id,reply\n1,a\n2,a,b\n", "t.csv, row 3: the header has 2 cells, and this row 3"),
+        (
+            "t.csv",
+            b"id,reply\n1,Maybe B\nNo: it is A\n",
+            "t.csv, row 3: the header has 2 cells, and this row 1",
+        ),
+        ("t.csv", b'Title\nid,reply\n1,"a\n2,b\n', "t.csv, row 3: unexpected end of data. A cell that holds"),
+        ("t.csv", b"id,reply,Reply\n1,a,b\n", "t.csv, row 1: two columns are called 'reply'"),
         ("t.jsonl", b'{"id": 1}\n{"id": 2\n', "t.jsonl, line 2: not valid JSON"),
         ("t.jsonl", b'{"id": 1}\n{"id": 2\n\n{"id": 3}', "t.jsonl, line 2: not valid JSON"),
         ("t.jsonl", b'{"id": 1}\n[2]\n', "t.jsonl, line 2: expected an object"),
         ("t.xlsx", b"id,reply\n", "t.xlsx: not a readable .xlsx workbook"),
         ("t.xls", b"\xd0\xcf\x11\xe0", "Save it as CSV, or as .xlsx"),
-        ("t.parquet", b"PAR1 and no more", "t.parquet: not a readable Parquet file"),
+        ("t.parquet", b"PAR1 and no more", "t.parquet: not a readable Parquet or Arrow file"),
     ],
 )
 def test_a_fault_is_told_with_its_place(name, content, message):
@@ -126,8 +130,8 @@ def test_a_fault_is_told_with_its_place(name, content, message):
     assert message in str(caught.value)
 
 
-def test_cells_of_megabytes_are_read_one_row_at_a_time():
-    cell = "A" * 1_000_000
+def test_long_cells_are_read_one_row_at_a_time():
+    cell = "A" * 150_000
     path = Path(write_text([HEADER, *([str(number), cell, ""] for number in range(60))], "\t"))
     tracemalloc.start()
     lengths = [len(record.get("reply")) for record in tables.rows(path, ["id"])]

@@ -80,7 +80,7 @@ def test_a_cell_is_read_as_it_is_shown(sheet, value, form, shown):
 def test_a_cell_in_a_rare_format_is_named(sheet, form):
     sheet["B3"] = 1.5
     sheet["B3"].number_format = form
-    with pytest.raises(BenchlibError, match="B3 has the rare format"):
+    with pytest.raises(BenchlibError, match="B3 has a rare format"):
         read(sheet)
 
 
@@ -109,8 +109,8 @@ def test_a_merged_cell_is_in_each_of_its_rows(sheet):
 @pytest.mark.parametrize(
     ("anchors", "told"),
     [
-        (["A3"], "A3 shares its cell"),
-        (["B3", "B3"], "B3 shares its cell"),
+        (["A3"], "A3 has a picture that .* shares the cell"),
+        (["B3", "B3"], "B3 has a picture that .* shares the cell"),
         (["C3"], "outside its table"),
         (["B1"], "outside its table"),
         ([AbsoluteAnchor()], "placed in cells, grouped or linked"),
@@ -126,7 +126,7 @@ def test_a_picture_without_a_cell_stops_the_load(sheet, anchors, told):
 @pytest.mark.parametrize("formula", ['=_xlfn.IMAGE("a.png")', '=_xlfn.DISPIMG("ID_1",1)'])
 def test_a_picture_in_a_formula_stops_the_load(sheet, formula):
     sheet["B3"] = formula
-    with pytest.raises(BenchlibError, match="the picture in B3 is a formula"):
+    with pytest.raises(BenchlibError, match="B3 has a formula that gives a picture"):
         read(sheet)
 
 
@@ -146,5 +146,5 @@ def test_a_cropped_picture_is_not_sent_whole(sheet):
         for name in whole.namelist():
             crop = b'<a:srcRect xmlns:a="http://schemas.openxmlformats.org/drawingml/2006/main" b="25000"/>'
             cropped.writestr(name, whole.read(name).replace(b"<a:stretch", crop + b"<a:stretch"))
-    with pytest.raises(BenchlibError, match="B3 is cropped"):
+    with pytest.raises(BenchlibError, match="B3 has a picture that is cropped"):
         second_column()

@@ -1,6 +1,6 @@
 """Stored replies to BLINK: the authors' files, other tools' results and tables, each with its questions."""
 
-import itertools
+import collections
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -32,19 +32,18 @@ IMAGE_NAME = re.compile(rf"((?:val|test)_(?:{'|'.join(CATEGORIES)})_\d+)_\d\.\w+
 
 def read(sources: Sequence[plain.Source], data: files.PathLike | None, protocol: str) -> Iterator[Replies]:
     """Each model's replies. `data` gives the questions, or only the key if it is a `val_answers.json`."""
-    folders = [source for source in sources if isinstance(source, Path) and source.is_dir()]
-    named = plain.read_all([one for one in sources if not (isinstance(one, Path) and one.is_dir())])
-    inside = [one for folder in folders for one in plain.in_folder(folder, must_read=_is_of_category)]
-    found = [_official(one) for one in [*named, *inside] if one.origin.name != KEY_FILE]
-    ids = {row.task_id for one in found for row in one.rows}
-    if not data and not any(map(split_of, ids)) and any(idx.startswith("starter_") for idx in ids):
-        data = "starter"
-    tasks, source = _questions(data, ids) if data and Path(data).name.lower() != KEY_FILE else ([], {})
-    known, wanted = {task.id for task in tasks}, {one.origin for one in named}
-    found = [one for one in found if one.origin in wanted or one.rows[0].task_id in known or _is_blink(one)]
-    if not found:
+    named = [
+        _official(one) for source in sources if not plain.as_folder(source) for one in plain.read(source)
+    ]
+    folders = filter(None, map(plain.as_folder, sources))
+    inside = [_official(one) for folder in folders for one in plain.in_folder(folder, _is_of_category)]
+    tasks, source = _questions(data, {row.task_id for one in named + inside for row in one.rows})
+    known = {task.id for task in tasks}
+    found = named + [one for one in inside if one.rows[0].task_id in known or _is_blink(one)]
+    runs = _joined([one for one in found if one.origin.name != KEY_FILE])
+    if not runs:
         raise BenchlibError(f"{sources[0]}: holds no run and no file of BLINK replies.")
-    for replies in _joined(found):
+    for replies in runs:
         yield replace(replies, tasks=tasks, source=source) if tasks else _with_own_questions(replies, data)
 
 
@@ -55,15 +54,14 @@ def _is_of_category(file: Path) -> bool:
 def _official(replies: Replies) -> Replies:
     """With BLINK's own ids, where the ids or the images' names give those, and with the authors' `prediction`."""
     is_authors = not replies.theirs and replies.origin.suffix.lower() in tables.JSON_SUFFIXES
-    has_predictions = is_authors and any("prediction" in row.record.values for row in replies.rows)
     rows = []
     for row in replies.rows:
-        idx, answer = official_id(row.task_id), row.record.values.get("answer")
-        if is_authors and not row.key and fold(answer) not in ("none", "hidden", ""):
-            raise row.record.error(f"the answer must be a letter such as (B), not {str(answer)[:40]!r}")
-        if not split_of(idx) and (image := IMAGE_NAME.search(str(row.record.get("image_path")))):
+        idx, record = official_id(row.task_id), row.record
+        if not split_of(idx) and (image := IMAGE_NAME.search(str(record.get("image_path")))):
             idx = image[1]
-        stored = {STORED: row.record.text("prediction", default="")} if has_predictions else {}
+        stored = (
+            {STORED: record.text("prediction", default="")} if is_authors and record.has("prediction") else {}
+        )
         rows.append(row._replace(task_id=idx, labels={**row.labels, **stored}))
     return replace(replies, rows=rows)
 
@@ -80,32 +78,39 @@ def _is_blink(replies: Replies) -> bool:
     return None not in categories and (len(categories) > 1 or "blink" in fold(replies.title))
 
 
-def _joined(found: Sequence[Replies]) -> Iterator[Replies]:
-    """The authors and lmms-eval write a file for each category. A folder's are one run, unless a log is repeated."""
-    logs = [one.origin for one in found if one.theirs.get("tool") == presets.LMMS_EVAL]
-    dates = {log: log.stem.partition("_samples_") for log in logs}
-    has_repeats = len({(log.parent, dates[log][2]) for log in logs}) < len(logs)
-    runs: dict[Any, list[Replies]] = {}
-    for one in found:
-        date = dates[one.origin][0] if one.origin in logs and has_repeats else ""
-        if one.origin in logs or _is_of_category(one.origin):
-            one = replace(one, origin=one.origin.parent, model=one.origin.absolute().parent.name)
-        runs.setdefault((one.origin, one.model, date, one.origin == plain.FRAME and id(one)), []).append(one)
-    for parts in runs.values():
-        rows: dict[tuple[str, int], Stored] = {}
-        for row in itertools.chain.from_iterable(part.rows for part in parts):
-            first = rows.setdefault((row.task_id, row.sample), row)
-            if first.record.values != row.record.values:  # an export has each file under two names
-                raise row.record.error(f"a second reply to {row.task_id}. For rotated copies, use grade mcq")
-        yield replace(parts[0], rows=list(rows.values()))
+def _joined(found: Sequence[Replies]) -> list[Replies]:
+    """The authors and lmms-eval write a file for each category. A folder's are one run."""
+    runs: dict[Path | int, list[Replies]] = collections.defaultdict(list)
+    for number, one in enumerate(found):
+        if _is_of_category(one.origin) or one.theirs.get("tool") == presets.LMMS_EVAL:
+            folder = one.origin.parent
+            runs[folder].append(replace(one, origin=folder, model=folder.absolute().name))
+        else:
+            runs[number].append(one)
+    return [replace(parts[0], rows=_each_once(parts)) for parts in runs.values()]
 
 
-def _questions(data: files.PathLike, ids: set[str]) -> tuple[list[Task], dict[str, Any]]:
+def _each_once(parts: Sequence[Replies]) -> list[Stored]:
+    """An export has each file under two names, so a row may come again unchanged."""
+    rows: dict[tuple[str, int], Stored] = {}
+    for part in parts:
+        for row in part.rows:
+            if rows.setdefault((row.task_id, row.sample), row).record.values != row.record.values:
+                raise row.record.error(
+                    f"a second reply to {row.task_id}. Name the files of one run, or grade rotated copies as mcq"
+                )
+    return list(rows.values())
+
+
+def _questions(data: files.PathLike | None, ids: set[str]) -> tuple[list[Task], dict[str, Any]]:
     """Of the val split, unless all the replies are to the test split. Only their categories are downloaded."""
-    split = "test" if set(map(split_of, ids)) == {"test"} else "val"
-    return read_tasks(
-        data, split, sorted(filter(None, set(map(category_of, ids)))) if data == "hub" else None
-    )
+    splits = set(map(split_of, ids))
+    if not data and not any(splits) and any(idx.startswith("starter_") for idx in ids):
+        data = "starter"
+    if not data or Path(data).name.lower() == KEY_FILE:
+        return [], {}
+    categories = sorted(filter(None, set(map(category_of, ids)))) if data == "hub" else None
+    return read_tasks(data, "test" if splits == {"test"} else "val", categories)
 
 
 def _with_own_questions(replies: Replies, key_path: files.PathLike | None) -> Replies:

@@ -15,13 +15,13 @@ from benchlib import core, files
 from benchlib.benchmarks import About, datafiles, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.mcq import pictures, questions, rotations, sets
-from benchlib.benchmarks.mcq.columns import Columns, Given
+from benchlib.benchmarks.mcq.columns import Given, stated
 from benchlib.benchmarks.mcq.pictures import interleave
 from benchlib.benchmarks.mcq.rotations import all_right
 from benchlib.choices import verdicts
 from benchlib.choices.controls import consistency, guess, one_letter_remarks, shortcuts
 from benchlib.choices.questions import sampling, side_by_side
-from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task
+from benchlib.core import BenchlibError, Benchmark, Model, ModelLike, Task
 
 RUNS_NO_CODE = True
 RULES = ("protocol", "judge", "rotate")
@@ -31,7 +31,7 @@ __all__ = ["all_right", "consistency", "interleave", "shortcuts", "side_by_side"
 
 
 def remarks(frame: pd.DataFrame) -> list[str]:
-    """The scores with every rotation right, and a warning for each model that nearly always gives one letter."""
+    """How rotated copies are counted, and a warning for each model that nearly always gives one letter."""
     return [*rotations.remarks(frame), *one_letter_remarks(frame)]
 
 
@@ -89,28 +89,28 @@ def load(
     texts = templates.kit("mcq")
     if prompts != "kit":
         texts = templates.override(texts, templates.read(prompts), prompts)
-    roles = Columns(columns)
-    split = sets.split_name(split) if split else None
-    found = sets.find(data, split, roles, encoding)
-    album = pictures.Pictures(found, roles, images)
-    rows = questions.drafted(found.records(roles, encoding), roles, album)
-    album.check(rows.tasks)
-    drafts = questions.with_pictured_choices(found.of_split(rows.tasks, split), roles, found.sample)
-    read = questions.keyed(rows, drafts, answers, to_ask=True)
-    if not read.tasks:
+    given, split = stated(columns or {}), sets.split_name(split or "") or None
+    found = sets.find(data, split, given, encoding)
+    album = pictures.Pictures(found.folder, images)
+    rows = questions.drafted(found.rows(given, encoding), album)
+    pictures.check(found.sample, rows.tasks)
+    drafts = found.of_split(rows.tasks, split)
+    questions.add_pictured_choices(drafts, found.sample)
+    tasks, about = questions.keyed(rows, drafts, answers, to_ask=True)
+    if not tasks:
         raise found.sample.error("none of its questions is multiple choice with one answer")
-    tasks = album.attached(_select(read.tasks, categories, ids, limit), rows)
+    tasks = album.attached(_select(tasks, categories, ids, limit), rows)
     source = {
         "data": str(data),
         "title": title or found.title,
         "split": found.split or split,
         "revision": found.revision,
-        "columns": roles.given,
+        "columns": given,
         "encoding": encoding,
         "categories": categories,
         "limit": limit,
         "prompts": str(prompts),
-        **read.source(),
+        **about,
         **({"images": str(images)} if images else {}),
     }
     return build(tasks, source, texts, protocol, judge, rotate)
@@ -145,14 +145,14 @@ def build(
     if rotate not in (False, True, "all"):
         raise BenchlibError(f"rotate must be true, false or 'all', not {rotate!r}.")
     if rotate == "all":
-        tasks = rotations.every(tasks)
+        tasks = list(rotations.every(tasks))
     elif rotate:
-        tasks = [rotations.once(task) for task in tasks]
+        tasks = list(map(rotations.once, tasks))
     judging = Model.of(judge) if judge else None
     return Benchmark(
         "mcq",
         tasks,
-        functools.partial(_grade, judge=judging, rotate=rotate),
+        functools.partial(verdicts.grade, judge=judging),
         prompts,
         source={"official": False, **source},
         rules={"protocol": protocol, "judge": judging.address if judging else None, "rotate": rotate},
@@ -161,11 +161,6 @@ def build(
         baselines={"random": guess},
         judges=[judging] if judging else [],
     )
-
-
-def _grade(task: Task, reply: Reply, ask: Ask | None, judge: Model | None, rotate: bool | str) -> Grade:
-    """With `rotate`, the reply is to the rotated question, whichever form of the task is given."""
-    return verdicts.grade(rotations.once(task) if rotate is True else task, reply, ask, judge)
 
 
 def _notes(tasks: Sequence[Task], source: Mapping[str, Any], rotated: bool) -> Iterator[str]:

@@ -6,6 +6,7 @@ import json
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
@@ -15,6 +16,8 @@ from benchlib.runs import frames
 from benchlib.scoring import stats
 
 Given = Mapping[str, str | Sequence[str] | None]  # the user's column, or columns, for some of the roles
+Roles = Mapping[str, list[str]]
+NONE_STATED: Roles = {}
 
 ANSWERS = ["answer", "correct_answer", "answer_key", "answer_index"]
 IMAGES = ["decoded_image", "image", "images", "image_base64"]
@@ -50,117 +53,132 @@ QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""")
 NUMPY_LIST = re.compile(rf"\[(?:\s*(?:{QUOTED.pattern}))+\s*\]")  # it has no commas
 
 
-class Columns:
-    """Finds a row's cells by their role: where the user says, or else under the usual names."""
+def stated(given: Given) -> dict[str, list[str]]:
+    """The columns that the user gives each role. Null gives it none."""
+    roles = {}
+    for role, names in given.items():
+        if fold(role) not in USUAL:
+            raise unknown("role in columns", role, USUAL)
+        listed = names if isinstance(names, list | tuple) else [names]
+        roles[fold(role)] = [fold(name) for name in listed if name is not None]
+    return roles
 
-    def __init__(self, given: Given | None = None) -> None:
-        if not isinstance(given, Mapping | None):
-            raise BenchlibError('columns must name a column for each role, as in {"question": "query"}.')
-        self.given: dict[str, list[str]] = {}
-        for role, names in (given or {}).items():
-            listed = names if isinstance(names, list | tuple) else [] if names is None else [names]
-            if fold(role) not in USUAL:
-                raise unknown("role in columns", role, USUAL)
-            if len(listed) > 1 and fold(role) not in ("choices", "image"):
-                raise BenchlibError(f"columns: {role!r} takes one column, not {len(listed)}.")
-            self.given[fold(role)] = [fold(name) for name in listed]
-        self.claimed = {name for names in self.given.values() for name in names}
 
-    def header_words(self) -> list[str]:
-        """Names by which the header can be told from the rows above it."""
-        return [*self.claimed, *(name for names in USUAL.values() for name in names), "a", "b"]
+class Row(Record):
+    """A question as its `table` has it.
 
-    def names(self, record: Record, role: str) -> list[str]:
-        """The columns of this row that fill the role, in order."""
-        if role in self.given:
-            return self.given[role]
-        usual = [name for name in USUAL[role] if name in record.values and name not in self.claimed]
-        if role == "choices":
-            return self._lettered(record) or _numbered(record, NUMBERED_CHOICE) or usual[:1]
-        if role == "image":
-            filled = [name for name in usual if record.get(name)] or usual
-            return filled[:1] + _numbered(record, NUMBERED_IMAGE)
-        return usual[:1]
+    `roles` holds the columns of each role that is stated or found under a usual name. `category` is the one to
+    take if the row names none.
+    """
 
-    def _lettered(self, record: Record) -> list[str]:
-        """The columns `A`, `B` and so on. One may be absent, but an `x` far behind them is not a choice."""
-        matches = [LETTERED_CHOICE.fullmatch(name) for name in record.values if name not in self.claimed]
-        by_letter = {found[1]: found.string for found in matches if found}
-        names = []
-        for place, letter in enumerate(ascii_lowercase):
-            if by_letter.keys().isdisjoint(ascii_lowercase[place : place + 2]):
-                break
-            names.append(by_letter.get(letter, letter))
-        return names if len(names) > 1 else []
+    def __init__(
+        self, record: Record, given: Roles = NONE_STATED, table: Path = Path(), category: str = "all"
+    ) -> None:
+        self.place, self.values, self.names = record.place, record.values, record.names
+        self.table, self.category = table, category
+        free = set(self.values).difference(*given.values())
+        usual = {role: [name for name in names if name in free] for role, names in USUAL.items()}
+        pictured = list(filter(self.get, usual["image"])) or usual["image"]
+        found = {role: names[:1] for role, names in usual.items()}
+        found["image"] = pictured[:1] + _numbered(free, NUMBERED_IMAGE)
+        found["choices"] = _lettered(free) or _numbered(free, NUMBERED_CHOICE) or found["choices"]
+        self.roles = {role: names for role, names in found.items() if names} | dict(given)
 
-    def text(self, record: Record, role: str) -> str:
-        """The role's text in this row, or "" if it has none."""
-        names = self.names(record, role)
-        return record.text(*names, default="").strip() if names else ""
+    def cell(self, role: str) -> str:
+        """The role's text, or "" if it has none."""
+        return "\n".join(self.text(name, default="") for name in self.roles.get(role, [])).strip()
 
-    def answer(self, record: Record) -> str:
-        """The row's key as text. A list has commas between its parts."""
-        key = record.get(*self.names(record, "answer"))
-        parts = key if isinstance(key, list) else [key]
-        return ", ".join(str(part).strip() for part in parts if part is not None)
+    def question(self) -> str:
+        """The question, after its hint."""
+        text = f"{self.cell('hint')}\n{self.cell('question')}".strip()
+        if not text and self.roles.get("question"):
+            raise self.error("'question' is empty")
+        return text
 
-    def is_vlmevalkit(self, record: Record) -> bool:
-        return self.names(record, "id") == ["index"] and record.has("A")
+    def answer(self) -> str:
+        """The key as text. A list has commas between its parts."""
+        key = self.get(*self.roles.get("answer", [])) or ""
+        return ", ".join(map(str, key)) if isinstance(key, list) else str(key).strip()
 
-    def draft(self, record: Record, number: int) -> Task:
-        """A row as a task that still lacks its prompt, key and images. `number` is the id if no column has one."""
-        ids = self.names(record, "id")
-        task_id = record.text(*ids).strip() if ids else str(number)
-        question = f"{self.text(record, 'hint')}\n{self.text(record, 'question')}".strip()
-        if not question and self.given.get("question") != []:
-            raise record.error("'question' is empty")
-        subject = MMMU_ID.fullmatch(task_id)
-        facts = self.text(record, "facts")
+    def is_vlmevalkit(self) -> bool:
+        return self.roles.get("id") == ["index"] and self.has("A")
+
+    def draft(self, number: int, question: str, **hidden: Any) -> Task:
+        """The row as a task that still lacks its prompt, key and images. `number` is the id if no column has one."""
+        task_id = self.text(*self.roles["id"]).strip() if self.roles.get("id") else str(number)
+        subject, facts = MMMU_ID.fullmatch(task_id), self.cell("facts")
         return Task(
             task_id,
-            self.text(record, "category") or (subject["subject"] if subject else ""),
+            self.cell("category") or (subject["subject"] if subject else self.category),
             fields={"question": question} | ({"facts": facts} if facts else {}),
-            cluster=self.text(record, "cluster") or None,
-            labels=self._labels(record),
-            hidden={"split": self.text(record, "split"), "answer": self.answer(record)},
+            cluster=self.cell("cluster") or None,
+            labels=self.labels(),
+            hidden={"split": self.cell("split"), **hidden},
         )
 
-    def _labels(self, record: Record) -> dict[str, Any]:
+    def labels(self) -> dict[str, Any]:
         """The row's other cells, under their names in the results. One that a result has gets `file_` in front."""
-        roles = [role for role in USUAL if role not in ("category", "split")]
-        used = {"image", "images", *(name for role in roles for name in self.names(record, role))}
-        used |= {"category"}.intersection(self.names(record, "category"))
+        taken = [names for role, names in self.roles.items() if role != "split" and role != "category"]
+        used = {"image", "images"}.union(*taken, {"category"}.intersection(self.roles.get("category", [])))
         cells = {}
-        for name, value in record.values.items():
+        for name, value in self.values.items():
             if name and name not in used and value not in (None, "") and not holds_bytes(value):
-                spelled = f"file_{name}" if name in TAKEN else "_".join(record.names[name].lower().split())
-                cells[spelled] = [str(item) for item in value] if isinstance(value, list) else str(value)
+                spelled = f"file_{name}" if name in TAKEN else "_".join(str(self.names[name]).lower().split())
+                cells[spelled] = list(map(str, value)) if isinstance(value, list) else str(value)
         return cells
 
-    def check(self, sample: Record) -> None:
-        """Refuse a table that lacks a column, or has its answers under a name that would be passed over."""
-        for role, names in self.given.items():
-            if not all(map(sample.has, names)):
-                raise missing(sample, role)
-        if "question" not in self.given and not self.names(sample, "question") + self.names(sample, "hint"):
-            raise missing(sample, "question")
-        likely = [name for name in self._labels(sample) if ANSWER_LIKE.search(name.removeprefix("file_"))]
-        if likely and "answer" not in self.given and not self.names(sample, "answer"):
-            raise missing(sample, "answer", likely[0].removeprefix("file_"))
+    def unpacked(self, name: str) -> Any:
+        """A cell's value. A list or an object that is written out, as JSON or as Python prints it, is read."""
+        value = self.get(name)
+        if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
+            return value
+        with contextlib.suppress(ValueError, RecursionError):
+            return json.loads(value, parse_float=str)
+        text = value.strip()
+        if NUMPY_LIST.fullmatch(text):
+            text = f"[{', '.join(QUOTED.findall(text))}]"
+        with (
+            contextlib.suppress(Exception),
+            warnings.catch_warnings(action="ignore"),
+        ):  # about LaTeX's backslash
+            return ast.literal_eval(text)
+        raise self.error(f'{name!r} must be a list such as ["one", "two"], not {text[:60]!r}')
+
+    def missing(self, role: str, guess: str = "COLUMN") -> BenchlibError:
+        """The error for a role that no column fills."""
+        return self.error(
+            f'no column holds the {role}. Name it, as in columns={{"{role}": "{guess}"}}, or give null there if '
+            f"the table has none. Its columns are {first_few(list(self.values), 20)}"
+        )
 
 
-def missing(sample: Record, role: str, guess: str = "COLUMN") -> BenchlibError:
-    """The error for a role that no column fills."""
-    return sample.error(
-        f'no column holds the {role}. Name it, as in columns={{"{role}": "{guess}"}}, or give null there if '
-        f"the table has none. Its columns are {first_few(list(sample.names.values()), 20)}"
-    )
+def check(sample: Row, given: Roles) -> None:
+    """Refuse a table that lacks a column, or has its answers under a name that would be passed over."""
+    for role, names in given.items():
+        if not all(map(sample.has, names)):
+            raise sample.missing(role)
+    if "question" not in sample.roles and "hint" not in sample.roles:
+        raise sample.missing("question")
+    for label in sample.labels():
+        if "answer" not in sample.roles and ANSWER_LIKE.search(name := label.removeprefix("file_")):
+            raise sample.missing("answer", name)
 
 
-def _numbered(record: Record, pattern: re.Pattern[str]) -> list[str]:
-    """The row's columns such as `image_2`, in the order of their numbers."""
-    matches = filter(None, map(pattern.fullmatch, record.values))
-    return [found.string for found in sorted(matches, key=lambda found: int(found[1]))]
+def _lettered(names: set[str]) -> list[str]:
+    """The columns `A`, `B` and so on. One may be absent, but an `x` far behind them is not a choice."""
+    by_letter = {found[1]: name for name in sorted(names) if (found := LETTERED_CHOICE.fullmatch(name))}
+    columns = []
+    for place, letter in enumerate(ascii_lowercase):
+        if by_letter.keys().isdisjoint(ascii_lowercase[place : place + 2]):
+            break
+        columns.append(by_letter.get(letter, letter))
+    return columns if len(columns) > 1 else []
+
+
+def _numbered(names: set[str], pattern: re.Pattern[str]) -> list[str]:
+    """The columns such as `image_2`, in the order of their numbers."""
+    numbered = [(int(found[1]), name) for name in names if (found := pattern.fullmatch(name))]
+    return [name for _, name in sorted(numbered)]
 
 
 def holds_bytes(value: Any) -> bool:
@@ -168,20 +186,3 @@ def holds_bytes(value: Any) -> bool:
     if isinstance(value, dict | list):
         return any(map(holds_bytes, value.values() if isinstance(value, dict) else value))
     return isinstance(value, bytes)
-
-
-def unpacked(record: Record, name: str) -> Any:
-    """A cell's value. A list or an object that is written out, as JSON or as Python prints it, is read."""
-    value = record.get(name)
-    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
-        return value
-    text = value.strip()
-    with contextlib.suppress(ValueError, RecursionError):
-        return json.loads(text, parse_float=str)
-    if NUMPY_LIST.fullmatch(text):
-        text = f"[{', '.join(QUOTED.findall(text))}]"
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about a backslash in LaTeX
-            return ast.literal_eval(text)
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError) as error:
-        raise record.error(f'{name!r} must be a list such as ["one", "two"], not {text[:60]!r}') from error

@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchlib.choices.controls import named_groups
 from benchlib.choices.questions import index_of, label, prompt_for
-from benchlib.core import Task, counted
+from benchlib.core import Task
 from benchlib.scoring import stats
 
 
@@ -36,18 +36,19 @@ def original(task: Task) -> str:
     return task.labels.get("copy_of", task.id)
 
 
-def every(tasks: Sequence[Task]) -> list[Task]:
-    """Each question in all its rotations, as one cluster. One that has copies already keeps those."""
+def as_copy(task: Task, first: str) -> Task:
+    """The task as a form of the question with that id. The forms share a cluster."""
+    return replace(task, cluster=task.cluster or first, labels={**task.labels, "copy_of": first})
+
+
+def every(tasks: Sequence[Task]) -> Iterator[Task]:
+    """Each question in all its rotations. One that has copies already keeps those."""
     copies = collections.Counter(map(original, tasks))
-    forms = []
     for task in tasks:
-        labels = {**task.labels, "copy_of": original(task)}
-        first = replace(task, cluster=task.cluster or task.id, labels=labels)
-        forms.append(first)
+        yield (first := as_copy(task, original(task)))
         if copies[original(task)] == 1:
-            steps = range(1, len(task.hidden["choices"]))
-            forms += [replace(turned(first, step), id=f"{task.id}+{step}") for step in steps]
-    return forms
+            for steps in range(1, len(task.hidden["choices"])):
+                yield replace(turned(first, steps), id=f"{task.id}+{steps}")
 
 
 def all_right(frame: pd.DataFrame) -> pd.DataFrame:
@@ -78,12 +79,9 @@ def all_right(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def remarks(frame: pd.DataFrame) -> Iterator[str]:
-    """Both ways of counting, for the results that have rotated copies."""
-    for name, rows in named_groups(frame) if "copy_of" in frame else []:
-        whole = all_right(rows).score
-        if rows.copy_of.notna().any() and whole.notna().any():
-            lacking = f", and {whole.isna().sum():,} not measured" if whole.isna().any() else ""
-            yield (
-                f"{name} scores {100 * whole.mean():.1f} ({counted(whole.count(), 'question')}{lacking}) with all "
-                f"rotations right, counted as MMBench does. The mean over the copies is {100 * rows.score.mean():.1f}."
-            )
+    """For results with rotated copies, how their score is counted, and the other way of counting."""
+    for name, rows in named_groups(frame.dropna(subset=["copy_of", "score"])) if "copy_of" in frame else []:
+        yield (
+            f"A question counts only with all its rotations right, as MMBench does. For {name}, the mean over the "
+            f"copies is {100 * rows.score.mean():.1f}."
+        )

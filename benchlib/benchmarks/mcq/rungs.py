@@ -29,6 +29,5 @@ def load(data: files.PathLike, **options: Any) -> Ladder:
 def _column(task: Task) -> Fact:
     if "facts" not in task.fields:
         return "", 'name the column that describes their images, as columns={"facts": "COLUMN"}.'
-    return task.fields[
-        "facts"
-    ], "the set's own. What they omit counts as reasoning, and what they give away as seeing."
+    origin = "the set's own. What they omit counts as reasoning, and what they give away as seeing."
+    return task.fields["facts"], origin

@@ -1,6 +1,7 @@
 """Reads a table of ids and replies: a user's own, or what a preset makes of another tool's file."""
 
-from collections.abc import Callable, Mapping, Sequence
+import collections
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,7 +14,7 @@ from benchlib.benchmarks.outside.presets import as_verdict, letter
 from benchlib.core import BenchlibError, Reply, first_few, given
 from benchlib.files import readers, tables
 from benchlib.files.readers import Record, fold
-from benchlib.runs.replies import FAILED, Replies, Stored, numbered
+from benchlib.runs.replies import FAILED, Replies, Stored
 
 Source: TypeAlias = Path | pd.DataFrame
 FRAME = Path("DataFrame")  # the origin of replies that came from no file
@@ -28,6 +29,7 @@ REPLIES = (
 REASONING = ("reasoning", "thinking", "reasoning_content")
 FINISHES = ("finish", "finish_reason")
 VERDICTS = ("their_score", "hit", "is_correct")
+NO_VERDICT = ("none", "", "nan", "<na>")
 POSSIBLE_VERDICTS = ("correct", "score")  # taken only if they hold nothing but verdicts
 OF_THE_REPLY = {*REPLIES, *REASONING, *FINISHES, *VERDICTS, *POSSIBLE_VERDICTS, "model", "sample", "log"}
 NOT_READ = {  # by the end of their names
@@ -41,17 +43,21 @@ class NoReplies(BenchlibError):
     """A table that is about something else."""
 
 
+def as_folder(source: Source) -> Path | None:
+    """The source, if it is a folder."""
+    return source if isinstance(source, Path) and source.is_dir() else None
+
+
 def read_all(sources: Sequence[Source]) -> list[Replies]:
     """The replies in these files and DataFrames."""
-    if folders := [source for source in sources if isinstance(source, Path) and source.is_dir()]:
-        raise BenchlibError(f"{folders[0]} holds no run. Name a table's file, or the benchmark by its name.")
     return [replies for source in sources for replies in read(source)]
 
 
 def read(source: Source, repeats: bool = False) -> list[Replies]:
     """The replies of each model in a table. With `repeats`, an id that comes again is a further sample."""
-    origin = FRAME if isinstance(source, pd.DataFrame) else source
-    records = list(tables.of_frame(source)) if isinstance(source, pd.DataFrame) else records_in(source)
+    origin, records = (
+        (source, records_in(source)) if isinstance(source, Path) else (FRAME, tables.of_frame(source))
+    )
     if not records:
         raise NoReplies(f"{origin}: holds no replies.")
     records, about = presets.applied(records, origin)
@@ -85,6 +91,8 @@ def in_folder(folder: Path, must_read: Callable[[Path], bool] = lambda path: Fal
 
 def records_in(path: Path) -> list[Record]:
     """A file's rows, also where a JSON file holds them all in one object."""
+    if path.is_dir():
+        raise BenchlibError(f"{path} holds no run. Name a table's file, or the benchmark by its name.")
     for endings, cause in NOT_READ.items():
         if path.name.lower().endswith(endings):
             raise NoReplies(f"{path}: {cause}.")
@@ -92,81 +100,82 @@ def records_in(path: Path) -> list[Record]:
     for record in tables.rows(path, [*IDS, *REPLIES, "question", "answer", "category"]):
         record.values.pop("image", None)  # grading needs none, and they can be nearly all of the file
         records.append(record)
-    if len(records) > 1 or not records or path.suffix.lower() not in tables.JSON_SUFFIXES:
-        return records
-    [whole] = records
-    is_by_column = whole.has(*REPLIES) and isinstance(whole.get(*REPLIES), dict)  # as pandas writes it
-    if presets.is_lmms_eval(whole) or (whole.has(*IDS, *REPLIES) and not is_by_column):
-        return records
-    parts = {name: whole.get(name) for name in ("logs", "val", "test")}  # lmms-eval's first versions; BLINK
-    if lists := {name: rows for name, rows in parts.items() if isinstance(rows, list)}:
-        entries = ((name, *entry) for name, rows in lists.items() for entry in enumerate(rows, 1))
-        return [tables.record(row, f"{path}, {name} entry {number}") for name, number, row in entries]
-    content = readers.read_json(path)
-    if not isinstance(content, dict):
-        return records
-    if is_by_column:
-        columns = {name: part for name, part in content.items() if isinstance(part, dict)}
-        content = pd.DataFrame(columns).to_dict("index")
-    rows = {key: row if isinstance(row, dict) else {"prediction": row} for key, row in content.items()}
-    return [tables.record({"id": key, **row}, f"{path}, {key}") for key, row in rows.items()]
+    return (
+        _in_object(records[0], path)
+        if len(records) == 1 and path.suffix.lower() in tables.JSON_SUFFIXES
+        else records
+    )
+
+
+def _in_object(whole: Record, path: Path) -> list[Record]:
+    """The rows in BLINK's or lmms-eval's lists, in pandas' columns, or in `{id: reply}`. Else the object is one."""
+    if lists := [name for name in ("val", "test", "logs") if isinstance(whole.get(name), list)]:
+        return [record for name in lists for record in readers.listed(whole.get(name), f"{path}, {name}")]
+    if isinstance(whole.get(*REPLIES), dict):
+        columns = {name: column for name, column in whole.values.items() if isinstance(column, dict)}
+        rows: dict[Any, Any] = pd.DataFrame(columns).to_dict("index")
+    elif whole.has(*IDS, *REPLIES) or presets.is_lmms_eval(whole):
+        return [whole]
+    elif isinstance(content := readers.read_json(path), dict):
+        rows = {key: row if isinstance(row, dict) else {"prediction": row} for key, row in content.items()}
+    else:
+        return [whole]
+    return [Record({"id": key, **row}, f"{path}, {key}") for key, row in rows.items()]
 
 
 def _filled(replies: Replies, records: Sequence[Record], repeats: bool) -> Replies:
     """One model's replies, with a row for each text in the records."""
-    header = {name: spelling for record in records for name, spelling in record.names.items()}
-    id_column, *_ = _required(header, IDS, "id", records[0])
-    column, *unread = _required(header, REPLIES, "reply", records[0])
-    possible = [name for name in POSSIBLE_VERDICTS if _holds_verdicts(records, name)]
-    verdicts = [name for name in (*VERDICTS, *possible) if name in header][:1]
-    rows, places = [], dict[tuple[str, str], str]()
+    header = list(dict.fromkeys(name for record in records for name in record.values))
+    ids, columns = [name for name in IDS if name in header], [name for name in REPLIES if name in header]
+    if not ids or not columns:
+        raise NoReplies(
+            f"{records[0].place}: needs the columns 'id' and 'reply', and has {first_few(header, 20)}."
+        )
+    verdict, notes = _verdict_column(records, header), list(replies.notes)
+    kept = [name for name in header if name.startswith("their_") or name == "split"]
+    rows, met, samples = [], set(), collections.Counter[str]()
     for record in records:
-        task_id, sample = record.text(id_column).strip(), record.text("sample", default="")
-        if not repeats and (task_id, sample) in places:
+        task_id, key, said = record.text(ids[0]).strip(), letter(record.get("answer")), record.get(columns[0])
+        if (draw := (task_id, record.text("sample", default=""))) in met and not repeats:
             raise record.error(
-                f"a second reply to {task_id}, after that of {places[task_id, sample]}. "
-                "Tell several replies apart by a column 'model' or 'sample'"
+                f"a second reply to {task_id}. Tell them apart by a column 'model' or 'sample'"
             )
-        places[task_id, sample] = record.place
-        key, said = letter(record.get("answer")), record.get(column)
-        labels = _labels(record, verdicts, key)
+        met.add(draw)
+        labels = {name: record.get(name) for name in kept}
+        if verdict:
+            labels |= {"their_score": as_verdict(record.get(verdict)), "their_answer": key}
         for text in said if isinstance(said, list) else [said]:
-            rows.append(Stored(task_id, reply_of(text, record), labels=labels, key=key, record=record))
+            reply = reply_of(text, record)
+            rows.append(
+                Stored(task_id, reply, samples[task_id], labels=given(labels), key=key, record=record)
+            )
+            samples[task_id] += 1
     if not rows:
         raise NoReplies(f"{replies.origin}: holds no replies.")
-    rows, notes = list(numbered(rows)), list(replies.notes)
-    if unread and column != "full_prediction":
-        notes.append(f"The replies are those in the column {column!r}, and not those in {first_few(unread)}.")
-    if verdicts and any(row.sample for row in rows):
+    if columns[1:] and columns[0] != "full_prediction":
+        notes.append(
+            f"The replies are those in the column {columns[0]!r}, and not those in {first_few(columns[1:])}."
+        )
+    if verdict and len(rows) > len(samples):
         notes.append("The file's verdicts are left out, since it has several replies to a question.")
         rows = [row._replace(labels=given({**row.labels, "their_score": None})) for row in rows]
-    theirs = replies.theirs or (presets.theirs("the other tool") if verdicts else {})
+    theirs = replies.theirs or ({"tool": "the other tool"} if verdict else {})
     return replace(replies, rows=rows, notes=notes, theirs=theirs)
 
 
-def _required(header: Mapping[str, str], names: Sequence[str], role: str, first: Record) -> list[str]:
-    if found := [name for name in names if name in header]:
-        return found
-    plural, columns = "ids" if role == "id" else "replies", first_few(list(header.values()), 20)
-    raise NoReplies(f"{first.place}: no column of {plural}. Call it {role!r}. The columns are {columns}.")
-
-
-def _holds_verdicts(records: Sequence[Record], name: str) -> bool:
-    verdicts = {as_verdict(value) for record in records if (value := record.values.get(name)) is not None}
-    return bool(verdicts) and None not in verdicts
-
-
-def _labels(record: Record, verdicts: Sequence[str], key: str | None) -> dict[str, Any]:
-    """What the other tool said, and what is needed to average that as it does."""
-    labels = {
-        name: record.get(name) for name in record.values if name.startswith("their_") or name == "split"
-    }
-    for name in verdicts:
-        said = record.text(name, default="")
-        if as_verdict(said) is None and fold(said) not in ("", "nan", "<na>"):
-            raise record.error(f"the verdict {name!r} must be 0, 1, true or false, not {said[:40]!r}")
-        labels |= {"their_score": as_verdict(said), "their_answer": key}
-    return given(labels)
+def _verdict_column(records: Sequence[Record], header: Sequence[str]) -> str | None:
+    for name in (*VERDICTS, *POSSIBLE_VERDICTS):
+        stated = (
+            [record for record in records if fold(record.get(name)) not in NO_VERDICT]
+            if name in header
+            else []
+        )
+        odd = [record for record in stated if as_verdict(record.get(name)) is None]
+        if odd and name in VERDICTS:
+            raise odd[0].error(f"the verdict {name!r} must be 0, 1, true or false")
+        if stated and not odd:
+            return name
+    return None
 
 
 def reply_of(text: object, record: Record) -> Reply:
@@ -175,18 +184,18 @@ def reply_of(text: object, record: Record) -> Reply:
         return Reply(finish=FAILED)
     if isinstance(text, list | dict):
         raise record.error("a reply must be text")
-    reply, finish = Reply(str(text), **record.values.get(presets.TOKENS, {})), record.get(*FINISHES)
+    reply, finish = Reply(str(text)), record.get(*FINISHES)
     ends_in_reasoning = bool(reply.reasoning) and not reply.text.strip() and finish is None
     if reasoning := record.get(*REASONING):
         reply = replace(reply, reasoning=reply.reasoning or str(reasoning))
-    if (finish and fold(finish) in CUT) or len(reply.raw) == MAX_EXCEL_CELL or ends_in_reasoning:
+    if fold(finish) in CUT or len(reply.raw) == MAX_EXCEL_CELL or ends_in_reasoning:
         return replace(reply, finish="length")
     return replace(reply, finish="refusal") if finish == "refusal" else reply
 
 
 def question_in(row: Stored) -> dict[str, Any]:
     """The columns of a row that are about its question, with its id as `index`."""
-    values = row.record.values
-    left_out = {*OF_THE_REPLY, presets.TOKENS, next(name for name in IDS if name in values)}
-    kept = [name for name in values if name not in left_out and not name.startswith("their_")]
-    return {row.record.names[name]: values[name] for name in kept} | {"index": row.task_id}
+    record = row.record
+    left_out = {*OF_THE_REPLY, next(filter(record.has, IDS))}
+    kept = [name for name in record.values if name not in left_out and not name.startswith("their_")]
+    return {record.names[name]: record.get(name) for name in kept} | {"index": row.task_id}

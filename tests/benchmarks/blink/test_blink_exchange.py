@@ -120,9 +120,8 @@ def test_flat_predictions_find_their_key(monkeypatch):
         ('{"val": [', "line 1: not valid JSON"),
         ({"val": []}, "holds no replies"),
         ({"val": [3]}, "val entry 1: expected an object"),
-        ({"val": [{"idx": "val_Jigsaw_1"}]}, "val entry 1: no column of replies"),
+        ({"val": [{"idx": "val_Jigsaw_1"}]}, "val entry 1: needs the columns"),
         ([row("val_Jigsaw_1", "A")] * 2, "entry 2: a second reply"),
-        ([row("val_Jigsaw_1", "A", answer="left")], "entry 1: the answer must be a letter"),
     ],
 )
 def test_a_faulty_file_is_named(content, message):

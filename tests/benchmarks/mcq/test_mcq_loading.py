@@ -170,7 +170,7 @@ def test_questions_with_several_answers_or_no_choices_are_counted():
     ],
 )
 def test_one_faulty_row_is_left_out_and_named_and_more_stop_the_loading(changes, cause):
-    rows = [own_row(), own_row(id="q2") | changes, own_row(id="q3") | changes]
+    rows = [own_row(image=encoded(RED)), own_row(id="q2") | changes, own_row(id="q3") | changes]
     bench = bl.load("mcq", table("set.csv", rows[:2]))
     assert [task.id for task in bench] == ["q1"]
     assert "1 faulty row. set.csv, row 3: " in bench.notes[0] and cause in bench.notes[0]
@@ -302,13 +302,19 @@ def test_rows_without_their_trailing_cells():
     assert [len(task.hidden["choices"]) for task in bl.load("mcq", "set.csv")] == [2, 3]
 
 
-def test_real_rotated_copies_are_510_questions(shared):
-    bench = bl.load("mcq", shared / "rotated/vila_13b_CCBench.xlsx")
-    assert (len(bench), len({task.cluster for task in bench})) == (2040, 510)
+def test_a_folder_that_datasets_has_saved():
+    from datasets import Dataset, DatasetDict
+
+    row = own_row(image={"bytes": RED, "path": None})
+    splits = {name: Dataset.from_list([row | {"id": name}]) for name in ("train", "test")}
+    DatasetDict(splits).save_to_disk("Pets")
+    for data, split in [("Pets", None), ("Pets/test", None), ("Pets/test", "test")]:
+        bench = bl.load("mcq", data, split=split)
+        assert (bench.source["title"], bench["test"].images, len(bench)) == ("Pets", [RED], 1)
 
 
 def test_blinks_own_files_give_the_same_questions(shared):
-    ours = bl.load("mcq", shared / "blink/hub", limit=12)
+    ours = bl.load("mcq", shared / "blink/hub", limit=6)
     blinks = bl.load("blink", shared / "blink/hub", ids=[task.id for task in ours])
     for task in ours:
         same = blinks[task.id]

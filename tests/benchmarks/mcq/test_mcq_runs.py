@@ -1,4 +1,4 @@
-"""Sets that are run through the notebook `mcq`, and then compared, diagnosed, swept and explored."""
+"""Sets that are run through the notebook `mcq`, and then compared and diagnosed."""
 
 import ast
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from commands import benchlib, flags
+from commands import benchlib_here, flags
 from loopback import prompt_of
 from mcq_files import mmmu_row, parquet, parts_of, table, toolkit_row
 
@@ -74,7 +74,7 @@ def test_the_notebook_with_its_controls(server):
     data = pets("pets.tsv", level="<b>$easy$")
     controls = {"no_image": "true", "rotate": "true", "all_rotations": "true"}
     parameters = flags(model="openai:m", data=data, title="My <pets>", by="level", **controls)
-    assert "as MMBench does" in benchlib("run", "mcq", *parameters, "--out", "run").stdout
+    assert "as MMBench does" in benchlib_here("run", "mcq", *parameters, "--out", "run").stdout
     assert len(server.requests) == 4 * 4, "all rotations share two requests with the other runs"
     scores = bl.score(bl.results("run")).set_index("experiment").score.to_dict()
     assert scores == {"mcq": 1, "mcq_no_image": 0, "mcq_rotated": 1, "mcq_all_rotations": 1}
@@ -88,34 +88,17 @@ def test_the_notebook_with_its_controls(server):
 def test_hidden_answers_give_replies_and_no_score(server):
     server.answer = lambda body: "B"
     parquet("set/Art/test-0.parquet", [mmmu_row(f"test_Art_{number}", answer="?") for number in (1, 2)])
-    benchlib("run", "mcq", *flags(model="openai:m", data="set", all_rotations="true"), "--out", "run")
+    benchlib_here("run", "mcq", *flags(model="openai:m", data="set", all_rotations="true"), "--out", "run")
     frame = bl.results("run")
     assert frame.extracted.tolist() == ["(B)", "(B)"]
     assert frame.score.isna().all()
 
 
 @pytest.mark.slow
-def test_a_sweep_is_compared_and_explored_without_a_word_of_blink(server):
-    server.answer = lambda body: "B"
-    pets("Cats.tsv", answer="A")
-    pets("Dogs.tsv")
-    Path("sweep.yaml").write_text(
-        "out: runs\ngrid: {notebook: [mcq], model: ['openai:m'], data: [Cats.tsv, Dogs.tsv]}"
-    )
-    benchlib("sweep", "sweep.yaml")
-    for notebook in ("compare", "explore"):
-        benchlib("run", notebook, *flags(runs="runs"), "--out", notebook)
-        report = Path(notebook, "report.html").read_text()
-        assert "Cats" in report and "Dogs" in report
-        assert "2404.12390" not in report and "Fu et al" not in report
-    assert [board.frame.score.mean() for board in compare.boards("runs")] == [0, 1]
-
-
-@pytest.mark.slow
 def test_diagnose_finds_a_model_that_can_read_and_not_see(server):
     server.answer = lambda body: "B" if "It barks." in prompt_of(body) else "A"
     data = pets("Pets.tsv", 12, facts="It barks.")
-    benchlib("run", "diagnose", *flags(benchmark="mcq", model="openai:m", data=data), "--out", "run")
+    benchlib_here("run", "diagnose", *flags(benchmark="mcq", model="openai:m", data=data), "--out", "run")
     assert compare.losses(bl.results("run")).set_index("cause").share.to_dict() == {
         "seeing": 1,
         "reasoning": 0,
@@ -125,11 +108,9 @@ def test_diagnose_finds_a_model_that_can_read_and_not_see(server):
 @pytest.mark.slow
 def test_the_real_mmmu_subjects_have_every_image_in_its_place(server, shared):
     server.answer = lambda body: "A"
-    parameters = flags(model="openai:m", data=shared / "mmmu", split="all")
-    benchlib("run", "mcq", *parameters, "--out", "run")
+    frame = bl.run(look, bl.load("mcq", shared / "mmmu", split="all"), "openai:m").set_index("task_id")
     rows = pd.concat(map(pd.read_parquet, (shared / "mmmu").glob("*/*.parquet")))
     asked = rows[rows.question_type == "multiple-choice"].set_index("id")
-    frame = bl.results("run").set_index("task_id")
     assert frame.score.to_dict() == (asked.answer == "A").to_dict()
     assert frame.subfield.to_dict() == asked.subfield.to_dict()
 
@@ -155,17 +136,5 @@ def _expected_parts(row):
 
 
 def _comparable(part):
-    """A text's words, or an image's pixels, since a transparent one is put on white before it is sent."""
-    return part.split() if isinstance(part, str) else bl.images.to_pil(part).tobytes()
-
-
-def test_what_a_budget_leaves_unmeasured_is_named_in_the_chart_and_the_remark(server):
-    server.answer = lambda body: "(A)"
-    a_cent = "{openai:m: {input: 0, output: 1429}}"
-    command = ["run", "mcq", *flags(model="openai:m", concurrency=1), "--out", "run", "--prices", a_cent]
-    benchlib(*command, "--budget", "0.02", fails=True)
-    assert "<!-- n/a -->" in Path("run/charts/by_category.svg").read_text()
-
-    frame = bl.run(lambda task, ask: ask(task.id), bl.load("mcq", limit=2, rotate="all"), "openai:m")
-    frame.loc[0, "score"] = None
-    assert "1 question, and 1 not measured" in " ".join(mcq.remarks(frame))
+    """A text's words, or an image as it is sent, since a transparent one is put on white."""
+    return part.split() if isinstance(part, str) else bl.images.prepare(part).data

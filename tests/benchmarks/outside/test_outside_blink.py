@@ -36,7 +36,7 @@ def test_a_file_without_blinks_ids_is_graded_by_its_own_questions():
 
 def test_rotated_copies_are_sent_to_mcq():
     rows = [row(number, "B", image_path="val_Jigsaw_1_1.jpg") for number in (1, 1_000_001)]
-    with pytest.raises(bl.BenchlibError, match=r"a second reply to val_Jigsaw_1.*grade mcq"):
+    with pytest.raises(bl.BenchlibError, match=r"a second reply to val_Jigsaw_1.* as mcq"):
         bl.grade("blink", save("m_BLINK_circular.tsv", rows))
 
 
@@ -49,18 +49,17 @@ def test_the_logs_of_a_folder_are_one_run_unless_they_repeat_a_question():
     assert frame.run.tolist() == ["m", "m"] and moved(frame) == {"replies read differently": ["val_Jigsaw_1"]}
 
     save("m/2_samples_blink_jigsaw.jsonl", [logged("val_Jigsaw_1", "(A)")])
-    assert sorted(bl.score(bl.grade("blink", "m")).score) == [0, 1]
+    with pytest.raises(bl.BenchlibError, match=r"2_samples.*a second reply.*Name the files of one run"):
+        bl.grade("blink", "m")
+    assert len(bl.grade("blink", *Path("m").glob("1_samples_blink*"))) == 2
 
 
 def test_a_table_of_ids_and_replies_takes_its_key_from_data():
     Path("val_answers.json").write_text(json.dumps({"val_Jigsaw_1": "(B)"}))
     table = pd.DataFrame({"idx": ["val_jigsaw_1"], "response": ["the third image"]})
     assert bl.grade("blink", table, data="val_answers.json").score.tolist() == [1]
-
-    task = bl.load("blink")[0]
-    assert bl.grade("blink", pd.DataFrame({"id": [task.id], "reply": [task.reference]})).score.tolist() == [1]
     with pytest.raises(bl.BenchlibError, match="blink keeps its own title"):
-        bl.grade("blink", table, title="Mine")
+        bl.grade("blink", table, data="val_answers.json", title="Mine")
 
 
 def test_real_replies_that_were_read_by_their_first_letter_walk_to_the_score_of_the_authors_files(shared):

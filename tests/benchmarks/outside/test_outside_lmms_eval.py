@@ -35,9 +35,9 @@ def test_verdicts_are_found_in_each_shape_and_choices_in_the_prompt(verdict):
 
 @pytest.mark.parametrize("resps", ["<think>A?</think>B", ["<think>A?</think>B"], [["<think>A?</think>B"]]])
 def test_the_reply_as_it_came_is_the_one_that_is_graded(resps):
-    lines = [line(0, "[invalid]", resps=resps, token_counts=[{"output_tokens": 7}])]
+    lines = [line(0, "[invalid]", resps=resps)]
     frame = bl.grade("mcq", save("m/1_samples_pets.jsonl", lines))
-    assert frame[["score", "reasoning", "output_tokens"]].values.tolist() == [[1, "A?", 7]]
+    assert frame[["score", "reasoning"]].values.tolist() == [[1, "A?"]]
     assert "their_score" not in frame
 
 

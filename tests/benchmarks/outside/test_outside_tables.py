@@ -110,11 +110,11 @@ def test_replies_that_are_indices_get_a_caution():
 @pytest.mark.parametrize(
     ("text", "told"),
     [
-        ("id,reply\n1,B\n1,A\n", r"mine\.csv, row 3: a second reply to 1, after that of mine\.csv, row 2"),
+        ("id,reply\n1,B\n1,A\n", r"mine\.csv, row 3: a second reply to 1"),
         ("id,reply\n1,B\n,A\n", r"mine\.csv, row 3: 'id' is missing"),
         ("id,reply,hit\n1,B,maybe\n", r"mine\.csv, row 2: the verdict 'hit' must be 0, 1, true or false"),
-        ("id,said\n1,B\n", r"mine\.csv, row 2: no column of replies.*The columns are id, said"),
-        ("name,reply\n1,B\n", r"mine\.csv, row 2: no column of ids"),
+        ("id,said\n1,B\n", r"mine\.csv, row 2: needs the columns 'id' and 'reply', and has id, said"),
+        ("name,reply\n1,B\n", r"mine\.csv, row 2: needs the columns 'id' and 'reply'"),
         ("id,reply\n", r"mine\.csv: holds no replies"),
         ("id,reply\n8,B\n", r"mine\.csv: none of its tasks \(8, \.\.\.\) is in the data 'pets\.csv'"),
     ],

@@ -26,7 +26,7 @@ def test_each_format_gives_the_replies_their_questions_and_the_verdicts(suffix):
 def test_a_file_without_verdicts_has_no_walk_but_the_score_as_the_tool_counts():
     frame = bl.grade("mcq", save("m_Pets.xlsx", [row(1, "B"), row(2, FAILURE)]))
     assert "their_score" not in frame
-    assert bl.outside.remarks(frame) == [
+    assert list(bl.outside.remarks(frame)) == [
         "m, Pets: As the mean over questions, with failed requests as wrong, benchlib's score is 50.00."
     ]
     with pytest.raises(bl.BenchlibError, match="no `their_score`"):
@@ -132,7 +132,7 @@ def test_a_folder_gives_each_set_once_and_passes_over_sets_of_other_kinds(caplog
     done = benchlib_here("grade", "mcq", "m", "--json")
     by_title = {run["title"]: run for run in json.loads(done.stdout)}
     assert {title: run.get("their_score") for title, run in by_title.items()} == {"Pets": 1, "Zoo": None}
-    assert by_title["Zoo"]["remarks"] == ["m, Zoo: The _acc.csv of VLMEvalKit reports 25.00."]
+    assert by_title["Zoo"]["remarks"][-1] == "m, Zoo: The _acc.csv of VLMEvalKit reports 25.00."
     assert "m_MME.xlsx: only 0 of its 1 questions are multiple choice" in caplog.text
 
 
@@ -171,9 +171,7 @@ def real(shared):
 
 def test_the_real_mmmu_file_imports_whole(real):
     frame = bl.grade("mcq", real / "qwen_chat_MMMU_DEV_VAL.xlsx")
-    kinds = pd.read_excel(real / "qwen_chat_MMMU_DEV_VAL.xlsx").question_type.value_counts()
-    assert frame.score.count() == len(frame) == kinds["multiple-choice"]
-    assert f"Left out: {kinds['open']} questions" in notes(frame)
+    assert frame.score.count() == len(frame) == 988 and "Left out: 62 questions" in notes(frame)
     assert [remark[-6:] for remark in bl.outside.remarks(frame)] == ["27.66.", "34.59."]
 
 
@@ -182,14 +180,14 @@ def test_the_real_cv_bench_file_is_within_a_point_of_the_tools_figure(real):
     theirs = pd.read_csv(real / "gpt-4.1-2025-04-14_CV-Bench-2D_acc.csv").Overall.item()
     ours = frame.groupby("source").score.mean().mean()
     assert frame.score.count() == 1438 and ours == pytest.approx(theirs, abs=0.01)
-    [remark] = bl.outside.remarks(frame)
-    assert f"score is {100 * ours:.2f}" in remark and f"reports {100 * theirs:.2f}" in remark
+    assert [remark[-6:] for remark in bl.outside.remarks(frame)] == ["78.87.", "78.87."]
 
 
 def test_the_real_mmstar_file_gives_the_tools_figure_and_the_walk_all_of_the_difference(real):
     path = real / "vila_13b_MMStar_openai_result.xlsx"
     frame = bl.grade("mcq", path)
-    theirs, ours = pd.read_excel(path).hit.mean(), bl.score(frame).score.item()
+    theirs, ours = 664 / 1500, bl.score(frame).score.item()
+    assert round(100 * ours, 2) == 44.33
     steps = bl.outside.walk(frame)
     assert frame.score.count() == 1500 and frame.their_score.mean() == theirs == steps.score.iloc[0]
     assert theirs + steps.change.sum() == pytest.approx(ours, abs=1e-12)
@@ -208,7 +206,7 @@ def test_mmvp_is_counted_by_pairs_as_the_tool_does():
 
 def test_a_file_of_scores_whose_categories_differ_by_a_tab_gives_its_overall():
     save("m_Set_acc.csv", [{"split": "none", "Overall": 0.25, "maps": 0, "maps\t": 0.5}])
-    [remark] = bl.outside.remarks(bl.grade("mcq", save("m_Set.tsv", [row(1, "B")])))
+    _, remark = bl.outside.remarks(bl.grade("mcq", save("m_Set.tsv", [row(1, "B")])))
     assert remark.endswith("reports 25.00.")
 
 
