@@ -1,6 +1,5 @@
 """BlinkCode: code from pictures, with feedback rounds. Luo, Huang et al., GitHub YJQuantumLeap/BlinkCode."""
 
-import functools
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -41,18 +40,14 @@ STAGES = {
     "code_no_error_two_image": "compare",
     "code_error_single_image": "repair",
 }
-PLACEHOLDERS = {  # the authors' spellings, with their braces doubled, and ours
-    "{{function name}}": "{function_name}",
-    "{{function_signature}}": "{function_name}",
-    "{{query}}": "{query}",
-    "{{orignal query}}": "{query}",
-    "{{question}}": "{query}",
-    "{{ocr result}}": "{ocr_result}",
-    "{{Ocr result}}": "{ocr_result}",
-    "{{previous code}}": "{previous}",
-    "{{error message}}": "{error}",
-    "{{label}}": "{reference}",
-    "{{answer_to_evaluate}}": "{answer}",
+PLACEHOLDERS = {  # ours, and the authors' spellings of each
+    "function_name": "function name|function_signature",
+    "query": "query|orignal query|question",
+    "ocr_result": "ocr result|Ocr result",
+    "previous": "previous code",
+    "error": "error message",
+    "reference": "label",
+    "answer": "answer_to_evaluate",
 }
 RULES = ("protocol", "judge", "vision", "detector", "depth", "max_tool_calls", "timeout")
 DETECTOR = "facebook/detr-resnet-50"
@@ -237,7 +232,9 @@ def _authors(answer: dict, judge: dict, refine: dict) -> dict[str, str]:
     for name, text in texts.items():
         text = text.replace("{Image Patch}", str(refine.get("Class_ImagePatch", "")))
         text = text.replace("{", "{{").replace("}", "}}")  # only their placeholders are to be filled in
-        texts[name] = re.sub(r"\{\{[\w ]+\}\}", lambda found: PLACEHOLDERS.get(found[0], found[0]), text)
+        for ours, theirs in PLACEHOLDERS.items():
+            text = re.sub(r"\{\{(" + theirs + r")\}\}", "{" + ours + "}", text)
+        texts[name] = text
     return texts
 
 
@@ -333,7 +330,7 @@ def build(
         rules=rules,
         notes=_notes(len(tasks), kinds, source, judge),
         defaults=sampling,
-        baselines={"reference": functools.partial(_reference, prompts)},
+        baselines={"reference": lambda task, prompt, images: _reference(prompts, task, prompt)},
         prepare=prepare,
         judges=list(filter(None, [marker, eyes if prompts else None])),  # stored replies may need no eyes
     )
@@ -349,9 +346,7 @@ def _notes(count: int, kinds: set[str], source: Mapping[str, Any], judge: object
     if source["official"] and count != SIZE:
         notes += [f"This is {count} tasks, and published scores are over all 1,000 of nine types."]
     if len(kinds) > 1:
-        notes += [
-            "The overall score is the mean of the measured types. The authors do not say how they average."
-        ]
+        notes += ["The overall score is the mean of the measured types. The authors do not say their rule."]
     if not judge and kinds.intersection(FIGURES):
         notes += ["There is no judge, so the figure types have no score: see `rendered` and `similarity`."]
     if not judge and "VP" in kinds:
@@ -359,7 +354,7 @@ def _notes(count: int, kinds: set[str], source: Mapping[str, Any], judge: object
     return notes
 
 
-def _reference(prompts: Mapping[str, str], task: Task, prompt: str, images: Sequence[bytes]) -> str:
+def _reference(prompts: Mapping[str, str], task: Task, prompt: str) -> str:
     """`baseline:reference`: the stored solution, which it keeps in every later round."""
     solution = task.hidden.get("solution", task.reference)
     if solution is None:

@@ -13,6 +13,7 @@ MARKERS = {
     "SVG": [("<svg", "</svg>")],
     "TikZ": [(r"\documentclass", r"\end{document}")],
 }
+PYTHON_MARKERS = [("```python\n", "```"), ("```py", "```"), ("```", "```")]
 DOCTYPE = r"<!doctype html[^<>]{0,200}>\s*(?:<!--[^<>]{0,2000}-->\s*)*"
 TAGS = {
     "Webpage": re.compile(rf"(?P<opens>(?:{DOCTYPE})?<html\b|<!doctype html)|</html>", re.I),
@@ -31,7 +32,7 @@ STANDALONE = "\\documentclass[tikz,border=4pt]{standalone}\n%s\n\\begin{document
 def figure_code(kind: str, text: str, protocol: str = "kit") -> str | None:
     """The code of a figure of this kind, or None. Under "upstream", it also finds the other types' Python."""
     if protocol == "upstream":
-        return _upstream_document(kind, text) if kind in MARKERS else upstream_python(text)
+        return _upstream(kind, text)
     text = re.sub(r"\r\n?", "\n", text)
     inner = marks.unwrap(text, FIGURE_KEYS)
     if kind in TAGS:
@@ -39,22 +40,14 @@ def figure_code(kind: str, text: str, protocol: str = "kit") -> str | None:
     return _plot(inner if PLOTS.search(inner) else text)
 
 
-def upstream_python(text: str) -> str | None:
-    """The authors' rule: the first `python`, `py` or other block, stripped; or a reply that starts like code."""
-    for fence in ("```python\n", "```py", "```"):
-        code, closed, _ = text.partition(fence)[2].partition("```")
-        if closed and code.strip():
-            return code.strip()
-    return text if text.startswith(("def", "import", "from", "#")) else None
-
-
-def _upstream_document(kind: str, text: str) -> str | None:
-    """The authors' rule: the first span between the exact markers."""
-    for start, end in MARKERS[kind]:
+def _upstream(kind: str, text: str) -> str | None:
+    """The authors' rule: the first span between exact markers. Python is stripped, and may come without any."""
+    for start, end in MARKERS.get(kind, PYTHON_MARKERS):
         inside, closed, _ = text.partition(start)[2].partition(end)
-        if closed:
-            return start + inside + end
-    return None
+        code = start + inside + end if kind in MARKERS else inside.strip()
+        if closed and code:
+            return code
+    return text if kind not in MARKERS and text.startswith(("def", "import", "from", "#")) else None
 
 
 def _last_substantial(texts: list[str]) -> str:

@@ -14,7 +14,7 @@ from benchlib.benchmarks import About, datafiles, hub, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.humaneval_v import twins, upstream
 from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, SIGNATURE
-from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Reply, Status, Task
+from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
 from benchlib.files import tables
 from benchlib.files.images import from_record
 from benchlib.files.readers import Record
@@ -26,6 +26,7 @@ REPOSITORY = "HumanEval-V/HumanEval-V-Benchmark"  # on the Hub and on GitHub
 REVISION = "8a3465c8cdcd25f65b3e13651e21cef9406e1799"
 SIZE = 253
 LAYOUTS = "one tasks.jsonl, a copy of the Hub's files or a save_to_disk folder"
+FIELDS = ("qid", SIGNATURE, "test_script")
 OFFICIAL_ID = re.compile(r"q\d+(-\d+)?")
 RULES = ("protocol", "timeout")
 PROMPTS_COMMIT = "c8c4e53cb40f4627d8f8fc3fbf6e1646567879c9"
@@ -82,14 +83,11 @@ def load(
     texts = read_prompts(prompts)
     if twins.is_meant(data):
         tasks, source = twins.generate(count, seed, limit, categories=categories, ids=ids)
-    elif count is not None or seed is not None:
-        raise BenchlibError(
-            f"count and seed are for generated twins, not the tasks in {str(data)!r}. Set limit."
-        )
+    elif (count, seed) != (None, None):
+        raise BenchlibError(f"count and seed are for generated twins, not the tasks in '{data}'. Set limit.")
     else:
-        tasks, source = read_tasks(
-            data, lambda tasks: selection.select(tasks, categories, ids, limit), images
-        )
+        choose = functools.partial(selection.select, categories=categories, ids=ids, limit=limit)
+        tasks, source = read_tasks(data, choose, images)
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
     return build(tasks, source, texts, protocol, timeout)
 
@@ -102,9 +100,8 @@ def published() -> pd.DataFrame:
 
 
 def _comparable(rows: pd.DataFrame, manifest: Mapping[str, Any], k: int) -> pd.DataFrame | None:
-    if rows.task_id.nunique() != SIZE or (
-        manifest["endpoint"] and manifest["source"].get("prompts") != "upstream"
-    ):
+    other_prompts = manifest["endpoint"] and manifest["source"].get("prompts") != "upstream"
+    if other_prompts or rows.task_id.nunique() != SIZE:
         return None
     table = published().query("k == @k")
     if "coder" in rows and rows.coder.notna().any():
@@ -125,9 +122,7 @@ def read_tasks(
     copy = datafiles.hub_records(path, "test") or []
     ids = [record.text("qid") for record in copy if record.get("qid")]
     official = data == "hub" or (bool(ids) and all(map(OFFICIAL_ID.fullmatch, ids)))
-    records = copy or tables.rows(
-        datafiles.task_file(path, LAYOUTS), wanted=["qid", SIGNATURE, "test_script"]
-    )
+    records = copy or tables.rows(datafiles.task_file(path, LAYOUTS), wanted=FIELDS)
     rows = datafiles.Rows(records, lambda record: _task(record, folder, images, official), official)
     if not rows.tasks:
         raise BenchlibError(f"{path}: holds no task.")
@@ -162,15 +157,15 @@ def _task(record: Record, folder: Path, images: files.PathLike | None, official:
 
 def read_prompts(source: files.PathLike) -> dict[str, str]:
     """The templates of "kit", "upstream" or a file, which may use the authors' names."""
-    ours = templates.kit("humaneval_v")
+    ours, theirs = templates.kit("humaneval_v"), {}
     if source == "kit":
         return ours
     if source == "upstream":
         source = files.download(PROMPTS_URL, PROMPTS_SHA256, "humaneval_v/prompts.py")
-    theirs = {OUR_NAMES.get(name, name): text for name, text in templates.read(source).items()}
-    for name, text in theirs.items():
+    for name, text in templates.read(source).items():
         if isinstance(text, str):  # anything else is refused by `override`
-            theirs[name] = re.sub(r"\{\w+\}", lambda found: OUR_NAMES.get(found[0], found[0]), text)
+            text = re.sub(r"\{\w+\}", lambda found: OUR_NAMES.get(found[0], found[0]), text)
+        theirs[OUR_NAMES.get(name, name)] = text
     return templates.override(ours, theirs, source)
 
 
@@ -189,33 +184,39 @@ def build(
         notes.append(twins.NOTE.format(source["seed"]))
     if source["official"] and len(tasks) != SIZE:
         notes.append(f"This is {len(tasks)} tasks, and published scores are over all {SIZE}.")
+
+    def prepare() -> dict[str, str]:
+        if protocol == "upstream":
+            coding.LINTER.check()
+        return coding.RUNNER.check()
+
     return Benchmark(
         "humaneval-v",
         tasks,
-        functools.partial(grade, protocol=protocol, seconds=timeout),
+        lambda task, reply, ask: grade(task, reply, protocol, timeout),
         prompts,
         source=source,
         rules={"protocol": protocol, "timeout": float(timeout)},
         notes=notes,
         defaults=sampling,
         images_first=True,
-        baselines={"reference": functools.partial(_reference, prompts)},
-        prepare=functools.partial(_check_sandboxes, protocol),
+        baselines={"reference": lambda task, prompt, images: _reference(prompts, task, prompt)},
+        prepare=prepare,
     )
 
 
-def grade(task: Task, reply: Reply, ask: Ask | None, protocol: str, seconds: float) -> Grade:
+def grade(task: Task, reply: Reply, protocol: str, seconds: float) -> Grade:
     """The verdict, with `misread_as` if the reply passes another twin's tests. A model may be shown `detail`."""
 
-    def on_tests(tests: str) -> Grade:
+    def on(tests: str) -> Grade:
         if protocol == "upstream":
             return upstream.grade(task, reply, tests, seconds)
         return coding.grade(reply, "solution", tests, seconds, task.fields[SIGNATURE])
 
-    verdict = on_tests(task.hidden["tests"])
+    verdict = on(task.hidden["tests"])
     if verdict.status in (Status.WRONG, Status.TRUNCATED):  # twins share their inputs, so a crash fits none
         for twin, tests in task.hidden.get("twins", {}).items():
-            if on_tests(tests).status == Status.CORRECT:
+            if on(tests).score:
                 return replace(verdict, extra={**verdict.extra, "misread_as": twin})
     return verdict
 
@@ -227,17 +228,10 @@ def sampling(samples: int) -> dict[str, Any]:
     return {"temperature": 0.8, "top_p": 0.95, "top_k": 20, "max_tokens": 2048}
 
 
-def _reference(prompts: Mapping[str, str], task: Task, prompt: str, images: Sequence[bytes]) -> str:
+def _reference(prompts: Mapping[str, str], task: Task, prompt: str) -> str:
     """`baseline:reference`: the stored description where one is asked for, and else the stored solution."""
     if task.reference is None:
         raise BenchlibError(f"baseline:reference needs a ground_truth_solution, and {task.id} has none.")
-    wants_description = prompt == prompts["describe"].format(**task.fields)
-    if wants_description and task.fields[DESCRIPTION]:
+    if prompt == prompts["describe"].format(**task.fields) and task.fields[DESCRIPTION]:
         return task.fields[DESCRIPTION]
     return f"```python\n{task.reference}\n```"
-
-
-def _check_sandboxes(protocol: str) -> dict[str, str]:
-    if protocol == "upstream":
-        coding.LINTER.check()
-    return coding.RUNNER.check()

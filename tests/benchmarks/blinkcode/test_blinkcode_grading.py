@@ -10,6 +10,7 @@ from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep
 
 SVG = '<svg xmlns="http://www.w3.org/2000/svg"><rect width="5" height="5"/></svg>'
 PLOT = "import matplotlib.pyplot as plt\nplt.bar(['one', 'two'], [1, 2])\nplt.title('A long title')"
+BROKEN = f"{PLOT}\nX, Y = 1, (\nThat is all."  # its error is reported, and not cut off as prose
 PAGE = "<!doctype html>\n<HTML lang='en'><p>Hi</p></HTML>"
 TEX = "\\documentclass{standalone}\n\\begin{document}x\\end{document}"
 
@@ -34,6 +35,7 @@ def coding_task(tests, name="f", kind="HumanEval-V", protocol="kit"):
         ("SVG", f"<svg >{SVG}</svg>", f"<svg >{SVG}</svg>", f"<svg >{SVG}"),
         ("SVG", SVG[:-3], None, None),
         ("Webpage", f"true\r\n{PAGE} Done.", PAGE, None),
+        ("Webpage", PAGE.replace("\n", "<!-- a -->"), PAGE.replace("\n", "<!-- a -->"), None),
         ("Webpage", "```html\n<h1>Hi</h1>\n```", "<h1>Hi</h1>", None),
         ("TikZ", f"It starts with \\documentclass{{...}}.\n{TEX}", TEX, f"\\documentclass{{...}}.\n{TEX}"),
         ("Matplotlib", f"true\n\n{PLOT}\n\nThis draws it.", PLOT + "\n", None),
@@ -43,6 +45,7 @@ def coding_task(tests, name="f", kind="HumanEval-V", protocol="kit"):
             f"{PLOT}\n\nplt.show()",
             "plt.show()",
         ),
+        ("Matplotlib", BROKEN, BROKEN, BROKEN),
         ("Matplotlib", "I cannot.", None, None),
     ],
 )

@@ -8,7 +8,7 @@ from loopback import completion, prompt_of
 import benchlib as bl
 from benchlib import files
 from benchlib.benchmarks import blinkcode
-from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep, upstream_python
+from benchlib.benchmarks.blinkcode.extract import figure_code, says_keep
 from benchlib.grading import render
 
 FIGURES = {
@@ -93,6 +93,9 @@ def test_the_authors_judge_is_reminded_of_the_format(server, tmp_path):
 
 
 def test_the_authors_block_is_stripped():
-    assert upstream_python("```python\n  import math\nx = 1\n\n```") == "import math\nx = 1"
-    assert upstream_python("```\n\n x = 1 ```") == "x = 1"
-    assert upstream_python("No code.") is None
+    assert (
+        figure_code("Matplotlib", "```python\n  import math\nx = 1\n\n```", "upstream")
+        == "import math\nx = 1"
+    )
+    assert figure_code("Matplotlib", "```\n\n x = 1 ```", "upstream") == "x = 1"
+    assert figure_code("Matplotlib", "No code.", "upstream") is None

@@ -8,7 +8,7 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from commands import benchlib, flags
+from commands import benchlib_here, run_notebook
 from loopback import Response, images_of, prompt_of
 
 import benchlib as bl
@@ -75,8 +75,7 @@ def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server
 
     server.answer = answer
     ids = "SVG_s1,MBPP-V_s1,GSM8K-V_s1,VP_s1"
-    arguments = ["run", "blinkcode", *flags(model="openai:m", judge="openai:judge", ids=ids), "--out", "run"]
-    benchlib(*arguments)
+    run_notebook("blinkcode", model="openai:m", judge="openai:judge", ids=ids, out="run")
     frame = bl.results("run")
     scores = {"GSM8K-V_s1": [1, 0, 0], "MBPP-V_s1": [0, 0, 1], "SVG_s1": [0.25, 1, 1], "VP_s1": [0, 0, 0]}
     assert by_task(frame) == scores
@@ -101,7 +100,7 @@ def test_the_notebook_runs_its_rounds_and_they_survive_grading_and_export(server
         assert Path("run", name).stat().st_size
 
     paid = len(server.requests)
-    benchlib("export", "run", "--format", "upstream", "--out", "theirs")
+    benchlib_here("export", "run", "--format", "upstream", "--out", "theirs")
     results = [json.loads(line) for line in Path("theirs/output_0_results.jsonl").read_text().splitlines()]
     assert [line.get("passed", line.get("score")) for line in results] == [False, True, 1, False]
     for again in (

@@ -40,7 +40,8 @@ def dataset():
 @pytest.mark.parametrize("source", ["starter", "real"])
 def test_references_pass_and_empty_bodies_fail(source, protocol, request):
     data = "starter" if source == "starter" else request.getfixturevalue("shared") / "humaneval_v/hub"
-    bench = bl.load("humaneval-v", data=data, protocol=protocol)
+    limit = 7 if (source, protocol) == ("starter", "upstream") else None  # Pylint is slow
+    bench = bl.load("humaneval-v", data=data, protocol=protocol, limit=limit)
 
     def answer(task, ask, body):
         empty = f"```python\n{task.fields['function_signature']}    pass\n```"

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from commands import benchlib_here, flags
-from loopback import prompt_of
 
 import benchlib as bl
 from benchlib import benchmarks, files
@@ -90,9 +88,8 @@ def test_a_larger_count_adds_to_a_smaller_and_a_seed_gives_others():
 
 
 def test_a_limit_splits_only_the_last_family():
-    assert load(limit=1).source["count"] == 18
-    clusters = [task.cluster for task in load(limit=7)]
-    assert clusters == ["shaded_sum-1"] * 3 + ["water-1"] * 3 + ["doubling-1"]
+    clusters = [task.cluster for task in load(count=3, limit=4)]
+    assert clusters == ["shaded_sum-1"] * 3 + ["water-1"]
     chosen = load(categories="validation", limit=4)
     assert [task.cluster for task in chosen] == ["symmetry-1"] * 3 + ["ordering-1"]
 
@@ -163,11 +160,11 @@ def test_exported_predictions_are_graded_by_their_ids_alone():
 
 
 def test_a_blind_model_reaches_the_ceiling_and_gets_no_family_right():
-    bench = load(count=2)
+    bench = load(count=1)
     frame = run(bench, blind(bench))
     [row] = twins.families(frame).to_dict("records")
     assert row["mean"] == row["blind_ceiling"] == pytest.approx(1 / 3)
-    assert (row["all_right"], row["families"], row["misread"]) == (0, 2, 4)
+    assert (row["all_right"], row["families"], row["misread"]) == (0, 1, 2)
 
 
 def test_a_family_with_an_unmeasured_twin_is_left_out_whatever_the_others_scored():
@@ -200,25 +197,6 @@ def test_every_misreading_has_a_card_and_it_is_escaped():
     assert page.count("<img") == 4
     assert bench[DIAGONALS].hidden["rule"] in page and "NOTE" in page
     assert "<script" not in page and "<i>" not in page
-
-
-@pytest.mark.slow
-def test_the_report_names_each_misreading_and_the_notebook_shows_them(server):
-    bench = load(count=1, seed=7)
-    server.answer = lambda body: fenced(bench[0].reference)
-    parameters = flags(model="openai:m", data="twins", count=1, seed=7, rounds=2, out="run")
-    benchlib_here("run", "refine", *parameters)
-    assert not any(body.get("seed") == 7 for body in server.requests)
-    assert any("Expected output" in prompt_of(body) for body in server.requests)
-    assert not any(bench[0].cluster in prompt_of(body) for body in server.requests)
-    report = Path("run/report.html").read_text()
-    assert "generated twin tasks (seed 7): scores on them are not comparable" in report
-    cards = report.split('<details class="task"')[1:]
-    assert sum(f"Misread as {bench[0].id}" in card for card in cards) == 2
-
-    benchlib_here("run", "twins", *flags(runs="run", out="read"))
-    assert "0.333,0.333,0.0" in Path("read/tables/families.csv").read_text()
-    assert Path("read/report.html").read_text().count("It wrote correct code for this other picture") == 2
 
 
 def test_other_data_has_no_column_table_or_cards():

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import functools
 import io
 import itertools
 import re
@@ -49,6 +50,7 @@ KNOWN = {
 }
 
 
+@functools.cache
 def tasks_of(drawn):
     return [drawn.task(twin) for twin in drawn.rules]
 
@@ -80,16 +82,18 @@ def test_each_task_type_has_three_families_of_three_rules_or_more():
 
 @each_family
 def test_tests_and_examples_fit_one_twin_only(name):
-    for drawn in map(drawing, [f"{name}-1", f"{name}-20-seed4294967295"]):
-        tasks = tasks_of(drawn)
-        assert len({(task.fields["function_signature"], task.cluster) for task in tasks}) == 1
-        for task, other in itertools.product(tasks, tasks):
-            assert passes(solution_of(other), task) == (other is task)
-        for shown, rivals in itertools.combinations([results(task, drawn.examples) for task in tasks], 2):
-            assert sum(one != rival for one, rival in zip(shown, rivals, strict=True)) >= 2
+    drawn = drawing(f"{name}-1")
+    tasks = tasks_of(drawn)
+    assert len({(task.fields["function_signature"], task.cluster) for task in tasks}) == 1
+    for task, other in itertools.product(tasks, tasks):
+        assert passes(solution_of(other), task) == (other is task)
+    for drawn in map(drawing, [f"{name}-1", f"{name}-2-seed1", f"{name}-20-seed4294967295"]):
+        for inputs, apart in [(drawn.examples, 2), (drawn.cases, 4)]:
+            answers = [results(task, inputs) for task in tasks]
+            for own, rivals in itertools.combinations(answers, 2):
+                assert sum(one != rival for one, rival in zip(own, rivals, strict=True)) >= apart
+            assert all(max(Counter(map(repr, own)).values()) <= 0.75 * len(inputs) for own in answers)
         assert not any(case in drawn.examples for case in drawn.cases)
-        for task in tasks:
-            assert max(Counter(map(repr, results(task, drawn.cases))).values()) <= 0.75 * len(drawn.cases)
 
 
 @each_family
@@ -126,11 +130,11 @@ def test_the_signature_has_no_body_and_names_no_rule(name):
 def test_the_diagrams_differ_and_nothing_is_cut_off(name):
     drawn = drawing(f"{name}-1")
     width, height = drawn.panel
-    diagrams = [drawn.diagram(twin) for twin in drawn.rules]
+    diagrams = [task.images[0] for task in tasks_of(drawn)]
     assert len(set(diagrams)) == len(diagrams)
     blank = Canvas(width, height).image.reduce(SCALE)
-    for diagram, place in itertools.product(diagrams, range(len(drawn.examples))):
-        sheet = Image.open(io.BytesIO(diagram))
+    sheets = [Image.open(io.BytesIO(diagram)) for diagram in diagrams]
+    for sheet, place in itertools.product(sheets, range(len(drawn.examples))):
         row, column = divmod(place, sheet.width // width)
         panel = sheet.crop((column * width, row * height, (column + 1) * width + 1, (row + 1) * height + 1))
         left, top, right, bottom = ImageChops.difference(panel, blank).getbbox()

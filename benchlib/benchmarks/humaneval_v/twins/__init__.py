@@ -8,7 +8,6 @@ such as `ring-2-seed7`, so a larger count adds to a smaller.
 import functools
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,10 +41,9 @@ def drawing(name: str) -> Family:
     return FAMILIES[NAMES.index(name.split("-")[0])](name)
 
 
-def _with_diagram(twin: str) -> Task:
+def _task(twin: str) -> Task:
     """The task with this id, which is its drawing's name and then its rule's."""
-    drawn = drawing(twin.rpartition("-")[0])
-    return replace(drawn.task(twin), images=[drawn.diagram(twin)])
+    return drawing(twin.rpartition("-")[0]).task(twin)
 
 
 def is_meant(data: files.PathLike | None) -> bool:
@@ -63,7 +61,7 @@ def generate(
     ending = f"-seed{seed}" if seed else ""
     names = [f"{name}-{turn + 1}{ending}" for turn in range(count) for name in NAMES][:count]
     outlines = [Task(twin, drawn.category, {}) for drawn in map(drawing, names) for twin in drawn.rules]
-    tasks = [_with_diagram(task.id) for task in selection.select(outlines, **which, limit=None)[:limit]]
+    tasks = [_task(task.id) for task in selection.select(outlines, **which, limit=None)[:limit]]
     source = {"data": "twins", "revision": None, "official": False, "generated": True}
     return tasks, source | {"count": count, "seed": seed}
 
@@ -136,6 +134,6 @@ def misreadings(frame: pd.DataFrame, bench: Iterable[Task]) -> markup.Html:
         return markup.Html("")
     misread = frame[frame.misread_as.notna() & ~frame.carried]
     known = {task.id: task for task in bench}
-    tasks = {twin: known.get(twin) or _with_diagram(twin) for twin in {*misread.task_id, *misread.misread_as}}
+    tasks = {twin: known.get(twin) or _task(twin) for twin in {*misread.task_id, *misread.misread_as}}
     pairs = misread.groupby(["task_id", "misread_as"])
     return markup.Html(markup.render("twins/misreadings.html", pairs=pairs, tasks=tasks))

@@ -90,7 +90,7 @@ class Family:
         return self.random.sample(range(10, 100), length)
 
     def task(self, twin: str) -> Task:
-        """Without its diagram, which is slow to draw. It holds the other twins' tests, to tell a misreading."""
+        """The task with this id. It holds the other twins' tests, to tell a misreading."""
         rule = self.rules[twin]
         docstring, body = _docstring_and_body(self.solution)
         words, rule_body = _docstring_and_body(rule)
@@ -100,26 +100,26 @@ class Family:
         for named, result in self._solved(rule, self.examples):
             given = " and ".join(f"{name} is {value}" for name, value in named.items())
             examples += f"- When {given}, the result is {result}.\n"
-        others = {other: self.tests(other) for other in self.rules if other != twin}
+        scripts = {name: self._tests(own) for name, own in self.rules.items()}
         labels = {"aspect": list(self.aspects), "family": twin.split("-")[0], "family_size": len(self.rules)}
         return Task(
             twin,
             self.category,
             {SIGNATURE: signature, DESCRIPTION: WORDS.format(problem, picture, examples, words)},
+            images=[self._diagram(rule)],
             reference=f"{signature}{body}\n\ndef rule{inspect.signature(rule)}:\n{rule_body}",
             cluster=self.cluster,
             labels=labels | {"misread_as": None},  # so that the column is there before the grader fills it in
-            hidden={"tests": self.tests(twin), "rule": words, "twins": others},
+            hidden={"tests": scripts.pop(twin), "rule": words, "twins": scripts},
         )
 
-    def tests(self, twin: str) -> str:
+    def _tests(self, rule: Rule) -> str:
         """A script that the solution of every other twin fails."""
-        cases = self._solved(self.rules[twin], self.cases)
-        return TEST_SCRIPT.format("".join(f"        {case},\n" for case in cases))
+        return TEST_SCRIPT.format("".join(f"        {case},\n" for case in self._solved(rule, self.cases)))
 
-    def diagram(self, twin: str) -> bytes:
+    def _diagram(self, rule: Rule) -> bytes:
         """A PNG with a panel for each example, from left to right and then down."""
-        rule, (width, height) = self.rules[twin], self.panel
+        width, height = self.panel
         columns = WIDTH // width
         sheet = Image.new("RGB", (WIDTH + 1, height * math.ceil(len(self.examples) / columns) + 1), WHITE)
         for place, arguments in enumerate(self.examples):
