@@ -55,6 +55,7 @@ DEPTH = "depth-anything/Depth-Anything-V2-Small-hf"
 JUDGE_OPTIONS = {"temperature": 0, "max_tokens": 4096}
 # The authors' script, not their prompt file, ends the figure judge's prompt with a line to this effect.
 REMINDER = "\nKeep to the scoring format: put only three numbers on the first line, with spaces between them."
+AVERAGE = "The overall score is the mean of the measured types. The authors do not say how they average."
 LANGUAGES = {"Webpage": "html", "SVG": "svg", "TikZ": "latex"}  # the other types are answered in Python
 
 
@@ -346,7 +347,7 @@ def _notes(count: int, kinds: set[str], source: Mapping[str, Any], judge: object
     if source["official"] and count != SIZE:
         notes += [f"This is {count} tasks, and published scores are over all 1,000 of nine types."]
     if len(kinds) > 1:
-        notes += ["The overall score is the mean of the measured types. The authors do not say their rule."]
+        notes += [AVERAGE]
     if not judge and kinds.intersection(FIGURES):
         notes += ["There is no judge, so the figure types have no score: see `rendered` and `similarity`."]
     if not judge and "VP" in kinds:
