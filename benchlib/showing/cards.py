@@ -10,7 +10,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pandas as pd
-from markupsafe import Markup
 
 from benchlib import benchmarks, marks
 from benchlib.core import BenchlibError
@@ -18,38 +17,30 @@ from benchlib.files import machine, markup
 from benchlib.runs import frames
 from benchlib.scoring import labels, stats
 
+PLACE = ["run", "task_id", "category", "setting", "sample", "round", "status", "score", "carried", "calls"]
+TEXTS = ["reply", "reasoning", "extracted", "detail", "rendering", "misread_as"]
+OF_TASK = ["question", "further", "key", "images"]
 OF_QUESTION = ["task_id", "question", "further"]  # the columns that a search reads; cards mark them data-text
 OF_REPLY = ["reply", "reasoning", "detail"]
 MAX_REPLY = 100_000  # characters; only a reply that has run away is longer
-MAX_CHOICE = 12  # characters; a longer answer is code
 TOLERANCE = 1e-9  # runs disagree on a task if their mean scores differ by more
 PICTURE = re.compile(r'<img data-picture="([^"]*)"')  # only in markup: in a text, `<` is escaped
 Rows = Sequence[Any]  # of the table, as named tuples
+part = functools.partial(markup.part, template="card.html")
 
 
 def table(frame: pd.DataFrame) -> pd.DataFrame:
     """The results with their tasks, and with each text as it is shown and searched. A missing text is empty.
 
-    `name` and `number` tell runs and settings apart. Within a `task_set`, an id names one task.
+    `name` tells runs and settings apart. Within a `task_set`, an id names one task.
     """
     frame = stats.scorable(frame).reset_index(drop=True)
-    texts = frame.reindex(columns=["extracted", "detail", "rendering", "misread_as"]).astype("str").fillna("")
-    places = frame[["run", "task_id", "category", "setting", "sample", "round", "status", "score", "carried"]]
-    rows = places.join([texts, frame.calls]).join(_runs(frame), on="run")
-    rows = rows.join(_tasks(frame.run.unique()), on=["run", "task_id"]).fillna({"key": ""})
-    for column in ("question", "images"):  # imported replies may lack these, and borrow them from another run
-        known = rows.groupby(["task_set", "task_id", "key"])[column].transform("first")
-        rows[column] = rows[column].fillna(known).fillna("")
+    rows = frame[PLACE].join(frame.reindex(columns=TEXTS).astype("str").fillna("")).join(_runs(frame), on="run")
+    rows = rows.merge(_tasks(frame.run.unique()), how="left").fillna(dict.fromkeys(OF_TASK, ""))
     detail = rows.detail.mask(rows.detail == "The answer is " + rows.key + ".", "")  # the card has the key
-    reasoning = frame.reasoning.astype("str").fillna("")
-    name = rows.run_name.mask(rows.setting != "", rows.run_name + " · " + rows.setting)
-    return rows.assign(
-        name=name,
-        number=pd.factorize(name)[0],
-        further=rows.further.fillna(""),
-        choice=rows.extracted.where(rows.extracted.str.len() <= MAX_CHOICE, ""),
-        reply=list(map(_said, frame.reply, reasoning != "")),
-        reasoning=reasoning,
+    return rows.astype({"question": "category", "further": "category"}).assign(  # so each is searched once
+        name=(rows.run_name + " · " + rows.setting).str.removesuffix(" · "),
+        reply=list(map(_said, rows.reply, rows.reasoning != "")),
         detail=detail.mask(rows.misread_as != "", "Misread as " + rows.misread_as + ".\n" + detail),
         is_last=~rows.sort_values("round").duplicated(["run", "task_id", "setting", "sample"], keep="last"),
     )
@@ -60,7 +51,7 @@ def _runs(frame: pd.DataFrame) -> pd.DataFrame:
     runs = frame[["run", *stats.NAMES]].drop_duplicates("run").set_index("run")
     stored, sets = list(filter(frames.is_run, runs.index)), runs.benchmark.copy()
     for run in stored:
-        sets[run] = benchmarks.title(runs.benchmark[run], frames.manifest(run)["source"])
+        sets[run] = benchmarks.title(sets[run], frames.manifest(run)["source"])
     names = runs.model + " · " + runs.experiment
     if sets.nunique() > runs.benchmark.nunique():
         names = sets + " · " + names
@@ -70,8 +61,7 @@ def _runs(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _tasks(runs: Iterable[str]) -> pd.DataFrame:
     records = [(run, task["id"], *_asked(task)) for run in runs for task in frames.stored_tasks(run)]
-    columns = ["run", "task_id", "question", "further", "key", "images"]
-    return pd.DataFrame(records, columns=columns, dtype=object).set_index(["run", "task_id"])
+    return pd.DataFrame(records, columns=["run", "task_id", *OF_TASK], dtype=object)
 
 
 def _asked(task: frames.StoredTask) -> tuple[Any, ...]:
@@ -82,14 +72,12 @@ def _asked(task: frames.StoredTask) -> tuple[Any, ...]:
     choices = task["hidden"].get("choices")
     if isinstance(choices, list) and not all(str(choice) in question for choice in choices):
         question += "".join(map("\n({}) {}".format, string.ascii_uppercase, choices))
-    key = "" if task["reference"] is None else str(task["reference"])
-    return question or None, further, key, tuple(task["images"]) or None
+    return question, further, "" if task["reference"] is None else str(task["reference"]), tuple(task["images"])
 
 
-def _said(reply: object, has_reasoning: bool) -> str:
+def _said(reply: str, has_reasoning: bool) -> str:
     """A reply without the reasoning that was found in it, unless that is all of it."""
-    text = reply if isinstance(reply, str) else ""
-    return markup.shorten((has_reasoning and marks.split(text)[0].strip()) or text, MAX_REPLY)
+    return markup.shorten((has_reasoning and marks.split(reply)[0].strip()) or reply, MAX_REPLY)
 
 
 def pattern(phrase: str) -> str:
@@ -98,31 +86,22 @@ def pattern(phrase: str) -> str:
 
 
 def by_task(rows: pd.DataFrame) -> list[Rows]:
-    """The rows of each task, without the rounds that only repeat the one before."""
-    repeats = rows.carried & rows.duplicated(["name", "task_set", "task_id", "sample"])
-    rows = rows.assign(reasoning=[text and markup.shorten(text) for text in rows.reasoning], repeats=repeats)
+    """The rows of each task, without the rounds that only repeat the one before. `number` stands for a `name`."""
+    rows = rows.assign(number=pd.factorize(rows.name)[0], reasoning=list(map(markup.shorten, rows.reasoning)))
+    rows = rows[~(rows.carried & rows.duplicated(["name", "task_set", "task_id", "sample"]))]
     tasks = collections.defaultdict(list)
-    for row in rows.astype(object).itertuples(index=False):
+    for row in rows.astype(object).itertuples():
         tasks[row.task_set, row.task_id].append(row)
     return list(tasks.values())
 
 
-def card(rows: Rows) -> str:
+def card(rows: Rows) -> markup.Html:
     """A task's samples, each below the version of the task that it was asked. Pictures are only named."""
     versions, seen = collections.defaultdict(list), set[tuple[str, str]]()
-    has_samples, has_rounds = any(row.sample for row in rows), any(row.round for row in rows)
     for row in rows:
-        if not row.repeats:
-            place = row.sample if has_samples else None, row.round if has_rounds else None
-            opening = _opening(row.number, row.name, row.status, row.score, *place, row.choice)
-            versions[row.question, row.key, row.images].append((row, opening, *_requests(row, seen)))
-    return markup.part("card", versions.values(), template="card.html")
-
-
-@functools.lru_cache(maxsize=4096)
-def _opening(*verdict: Any) -> Markup:
-    """A sample's first line, which most samples share with many others."""
-    return Markup(markup.part("opening", *verdict, template="card.html"))
+        versions[row.question, row.key, row.images].append((row, *_requests(row, seen)))
+    has_samples, has_rounds = any(row.sample for row in rows), any(row.round for row in rows)
+    return markup.Html(part("card", versions.values(), has_samples, has_rounds))
 
 
 def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tuple[str, ...] | None]:
@@ -133,29 +112,20 @@ def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tup
     calls = [call for key in row.calls if (call := frames.stored_call(row.run, key))]
     texts, sent = {}, []
     for number, call in enumerate(calls, 1):
-        turns = [*call.get("history", ()), {"role": "user", "content": call["content"]}]
-        lines = []
-        for turn in turns:
-            if len(turns) > 1:
-                lines += [f"[{turn['role']}]", *(part.get("text", "[image]") for part in turn["content"])]
-            else:
-                lines += [part["text"] for part in turn["content"] if "text" in part]
-            sent += [
-                part["image"] for part in turn["content"] if "image" in part and call["role"] == "answer"
-            ]
-        prompt, reply = "\n".join(lines).strip(), call.get("reply", {})
-        step = f"{number} (grading)" if call["role"] == "grade" else number
+        turns, reply = [*call.get("history", ()), call], call.get("reply", {})
+        prompt = "\n\n".join(frames.text_of(turn["content"]) for turn in turns).strip()
+        if call["role"] == "answer":
+            sent += [name for turn in turns for name in frames.images_of(turn["content"])]
         if prompt != row.question and (row.name, prompt) not in seen:
-            texts[f"Prompt {step}"] = prompt
+            texts[f"Prompt {number}, to {call['model']}"] = prompt
             seen.add((row.name, prompt))
         if reply.get("text", "").strip() != row.reply.strip():
-            texts[f"Reasoning {step}"] = reply.get("reasoning", "")
-            texts[f"Reply {step}, by {call['model']}"] = reply.get("text", "")
+            texts[f"Reasoning {number}"], texts[f"Reply {number}"] = reply.get("reasoning"), reply.get("text")
     return texts, tuple(dict.fromkeys(sent)) if any(call["role"] == "answer" for call in calls) else None
 
 
-def thumbnails(names: Iterable[str], runs: Sequence[str]) -> dict[str, str]:
-    """A data URL for each of the runs' images with these names. It is empty if the image is lost."""
+def thumbnails(names: Iterable[str], rows: pd.DataFrame) -> dict[str, str]:
+    """A data URL for the images of these rows' runs that have these names. It is empty if the image is lost."""
 
     def url(name: str) -> str:
         for run in runs:
@@ -163,14 +133,13 @@ def thumbnails(names: Iterable[str], runs: Sequence[str]) -> dict[str, str]:
                 return markup.thumbnail_url(frames.image(run, name))
         return ""
 
-    names = list(set(names))
+    names, runs = set(names), rows.run.unique()
     with ThreadPoolExecutor(machine.CORES) as pool:  # Pillow lets other threads run while it codes
         return dict(zip(names, pool.map(url, names), strict=True))
 
 
 def shown(rows: pd.DataFrame) -> markup.Html:
     """The cards of some rows of the table, for a notebook."""
-    tasks = [(own[0], markup.Html(card(own))) for own in by_task(rows)]
-    text = markup.part("cards", tasks, template="card.html")
-    urls = thumbnails(PICTURE.findall(text), list(rows.run.unique()))
+    text = part("cards", [(own[0], card(own)) for own in by_task(rows)])
+    urls = thumbnails(PICTURE.findall(text), rows)
     return markup.Html(PICTURE.sub(lambda found: f'<img src="{urls[found[1]]}"', text))

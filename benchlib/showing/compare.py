@@ -3,23 +3,19 @@
 import pandas as pd
 
 from benchlib import benchmarks, files
-from benchlib.asking import progress
-from benchlib.core import BenchlibError
 from benchlib.runs import frames
-from benchlib.scoring import pairs, ranking, stats
+from benchlib.scoring import ranking
 from benchlib.scoring.boards import Board, board
 from benchlib.scoring.losses import blame, can_split, losses
 from benchlib.scoring.pairs import effects, every_pair, holm, paired, ranges, swaps
-from benchlib.scoring.pooling import pool
+from benchlib.scoring.pooling import pool, steps
 from benchlib.scoring.ranking import edits, head_to_head, leaderboard, study
 from benchlib.scoring.spending import cost
-from benchlib.showing import protocols
+from benchlib.showing import sentences
 from benchlib.showing.methods import disputes, methods
 from benchlib.showing.plot import plot_differences, plot_leaderboard, plot_losses
-from benchlib.showing.sentences import findings, of_effects, of_ranking, points
-
-FLIP = ["benchmark", "entry", "task_id", "sample", "score_kit", "score_upstream"]
-FLIP += ["extracted_kit", "extracted_upstream", "reply"]
+from benchlib.showing.protocols import regrade
+from benchlib.showing.sentences import findings, of_effects, points
 
 
 def boards(*folders: files.PathLike) -> list[Board]:
@@ -54,47 +50,12 @@ def _title(about: frames.Manifest) -> str:
 def of_study(table: pd.DataFrame) -> str:
     """The finding of a `study`: who leads, or across several contests, which differences are clear of zero."""
     contest, gaps = ranking.largest(table), table.dropna(subset="difference")
-    leader = of_ranking(contest.assign(entry=contest.name).drop(columns="tied_with"))
+    leader = sentences.of_ranking(contest.assign(entry=contest.name))
     leader = f"{contest.benchmark.iloc[0]}, {contest.contest.iloc[0]}: {leader}"
     if gaps.empty:
         return leader
-    gaps = gaps.assign(low=gaps.difference_low, high=gaps.difference_high)
+    names = dict(zip(table.entry, table.name, strict=True))
+    gaps = gaps.assign(low=gaps.difference_low, high=gaps.difference_high, baseline=gaps.baseline.map(names))
     if len(contest) == len(table):
         return f"{leader} {of_effects(gaps, gaps.name)}"
-    baselines = table.set_index(["benchmark", "entry"]).loc[
-        list(zip(gaps.benchmark, gaps.baseline, strict=True))
-    ]
-    names = baselines.name if set(gaps.model) & set(baselines.model) else baselines.model
-    called = gaps.name + " in " + gaps.contest + " on " + gaps.benchmark + ","
-    return of_effects(gaps.assign(baseline=names.to_numpy()), called)
-
-
-def regrade(boards: list[Board], ask_judge: bool = False) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Grade each run under the other protocol too. Without `ask_judge`, no request is sent.
-
-    Returns:
-        Each entry's scores under `kit` and `upstream` with their `difference`, on the replies that both can grade
-        (`left_out` counts the others); and each reply whose score differs.
-    """
-    scores, flips = [], [pd.DataFrame()]
-    for own in boards:
-        try:
-            replies = protocols.under_both(own, ask_judge)
-        except BenchlibError as error:
-            progress.say(f"{own.title} could not be graded under both protocols: {error}")
-            continue
-        for entry, asked in replies.groupby("entry", sort=False) if len(replies) else []:
-            rows = asked.dropna(subset=["score_kit", "score_upstream"]).assign(benchmark=own.title)
-            scores.append(
-                {"benchmark": own.title, "entry": entry, **_gap(rows), "left_out": len(asked) - len(rows)}
-            )
-            flips.append(rows.loc[rows.score_kit != rows.score_upstream, FLIP])
-    return pd.DataFrame(scores), pd.concat(flips, ignore_index=True)
-
-
-def _gap(rows: pd.DataFrame) -> dict[str, float]:
-    kit, upstream = (stats.per_task(rows, column=f"score_{name}") for name in ("kit", "upstream"))
-    weights = stats.weights(len(kit), kit.stratum)
-    means = {"kit": weights @ kit.score, "upstream": weights @ upstream.score} if len(rows) else {}
-    gap = pairs.interval(kit.score - upstream.score, kit.cluster, kit.stratum)
-    return means | dict(zip(["difference", "low", "high"], gap, strict=True))
+    return of_effects(gaps, gaps.name + " in " + gaps.contest + " on " + gaps.benchmark + ",")

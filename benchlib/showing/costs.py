@@ -3,23 +3,27 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import pandas as pd
+
 from benchlib.asking import options, prices, tokens
 from benchlib.asking.dry_run import Estimate
-from benchlib.asking.prices import Prices
 from benchlib.errors import counted
 from benchlib.scoring import spending
+
+COLUMNS = ["job", "key", "model", "later", "submitted", "input", "output", "usd"]  # of the estimates
+ASSUMPTIONS = (
+    "The low end has no further round and no judge, and the high end has all of them. Without a pilot, such as "
+    f"-p limit 20, each reply fills its cap at the top; a default cap grows to {options.MAX_CAP:,} tokens."
+)
 
 
 def sentence(runs: Sequence[Path]) -> str:
     """The cost of the runs, with what is unknown of it."""
     known = prices.given()
-    calls = spending.receipts(runs, known)
-    calls = calls[~calls.failed | (calls.dollars != 0)]
+    calls = spending.receipts(runs, known).query("not failed or dollars != 0")
     if calls.empty:
         return "Cost: unknown, since no reply was requested here."
-    calls = calls[
-        calls.model.isin([name for name in set(calls.model) if not prices.is_unbilled(name, known)])
-    ]
+    calls = calls[~calls.model.isin([name for name in set(calls.model) if prices.is_unbilled(name, known)])]
     if calls.empty:
         return "Cost: nothing is billed for local models and baselines."
     gaps, amount = spending.gaps(calls, known), prices.text(calls.dollars.sum())
@@ -38,66 +42,44 @@ def forecast(
     by_job: Mapping[str, Sequence[Estimate]], uncounted: Mapping[str, str], stored: Mapping[str, float]
 ) -> Iterator[str]:
     """The requests that jobs are still to make, with their tokens and cost. One that they share counts once."""
-    submitted = {one["key"]: one for estimates in by_job.values() for one in estimates if one["submitted"]}
-    by_job = {job: [one for one in estimates if not one["submitted"]] for job, estimates in by_job.items()}
-    certain = {one["key"] for estimates in by_job.values() for one in estimates if not one["later"]}
-    found: dict[str, Estimate] = {}
-    yield f"{'requests':>9} {'later':>9}  cell"
-    for label, estimates in by_job.items():
-        own = {one["key"]: one for one in estimates if not (one["later"] and one["key"] in certain)}
-        new = {key: one for key, one in own.items() if key not in found}
-        found |= new
-        yield _row(list(new.values()), label, "+?" if label in uncounted else "")
-    for model in dict.fromkeys(one["model"] for one in found.values()):
-        yield _row([one for one in found.values() if one["model"] == model], f"in all to {model}")
-    yield f"{len(certain):,} requests are still to be made."
-    if later := len(found) - len(certain):
-        yield (
-            f"About {later:,} more come later, after replies that are not yet made. They were counted with "
-            "stand-in replies, so there may be more or fewer."
-        )
-    if submitted:
-        amount = _dollars(list(submitted.values()))
-        yield f"{len(submitted):,} more are in open batches, and will be billed in any case: {amount}."
-    for label, cause in uncounted.items():
-        yield f"Not counted to the end: {label}: {cause}"
-    yield from _tokens(list(found.values()), prices.given())
-    yield f"Cost still to pay: {_dollars(list(found.values()))}."
+    found = pd.DataFrame([one | {"job": job} for job in by_job for one in by_job[job]], columns=COLUMNS)
+    found = found.sort_values("later", kind="stable").drop_duplicates("key")
+    submitted, due = found.loc[found.submitted], found.query("not submitted")
+    yield f"{'requests':>9} {'later':>9}   job"
+    for job in by_job:
+        later = due.later[due.job == job]
+        yield f"{len(later) - sum(later):>9,} {sum(later):>9,}{'+?' if job in uncounted else '  '} {job}"
+    for job, cause in uncounted.items():
+        yield f"Not counted to the end: {job}: {cause}"
+    yield f"{len(due) - sum(due.later):,} requests are still to be made."
+    if any(due.later):
+        yield f"About {sum(due.later):,} more come later. That is an estimate, made with stand-in replies."
+    if len(submitted):
+        yield f"{len(submitted):,} more are in open batches, and will be billed in any case: {_dollars(submitted)}."
+    for model, own in due.groupby("model", sort=False):
+        yield _tokens(str(model), own)
+    if len(due):
+        yield ASSUMPTIONS
+    yield f"Cost still to pay: {_dollars(due)}."
     if paid := sum(stored.values()):
-        yield f"The whole, with the stored replies: {_dollars([*found.values(), *submitted.values()], paid)}."
+        yield f"The whole, with the stored replies: {_dollars(found, paid)}."
 
 
-def _row(estimates: Sequence[Estimate], label: str, doubt: str = "") -> str:
-    later = sum(one["later"] for one in estimates)
-    return f"{len(estimates) - later:>9,} {f'{later:,}{doubt}':>9}  {label}"
+def _tokens(model: str, estimates: pd.DataFrame) -> str:
+    known, read_in, written = prices.given(), tokens.total(estimates.input), tokens.total(estimates.output)
+    text = (
+        f"{model}: {len(estimates):,} requests, {read_in.low:,.0f} to {read_in.high:,.0f} input tokens, "
+        f"and {written.low:,.0f} to {written.high:,.0f} output tokens"
+    )
+    if prices.has_price(model, known):
+        return f"{text}, at {prices.source(model, known)}."
+    return f"{text}." if prices.is_unbilled(model, known) else f"{text}. No price is given for {model}."
 
 
-def _tokens(estimates: Sequence[Estimate], known: Prices) -> Iterator[str]:
-    """Each model's tokens, with the assumptions behind them."""
-    for model in dict.fromkeys(one["model"] for one in estimates):
-        own = [one for one in estimates if one["model"] == model]
-        read_in, written = (tokens.total(one[side] for one in own) for side in prices.SIDES)
-        yield (
-            f"{model}: {len(own):,} requests, {read_in.low:,.0f} to {read_in.high:,.0f} input tokens, "
-            f"and {written.low:,.0f} to {written.high:,.0f} output tokens."
-        )
-        if not all(one["pilot"] for one in own):
-            yield (
-                f"  At the top, each reply fills its cap; a default cap grows to {options.MAX_CAP:,} tokens. "
-                "A pilot, such as -p limit 20, narrows this."
-            )
-        if any(one["input"][0] == 0 for one in own):
-            yield "  The low end has no further round and no judge, and the high end has all of them."
-        if prices.has_price(model, known):
-            yield f"  At {prices.source(model, known)}."
-        elif not prices.is_unbilled(model, known):
-            yield f"  No price is given for {model}. The library has none either, so that cost is unknown."
-
-
-def _dollars(estimates: Sequence[Estimate], paid: float = 0) -> str:
-    amounts = [one["usd"] for one in estimates if one["usd"]]
-    if estimates and not (amounts or paid):
+def _dollars(estimates: pd.DataFrame, paid: float = 0) -> str:
+    amounts = estimates.usd.dropna()
+    if len(estimates) and amounts.empty and not paid:
         return "unknown"
     low, high = tokens.total(amounts)
-    more = "" if len(amounts) == len(estimates) else ", and what has no price"
+    more = ", and what has no price" if estimates.usd.hasnans else ""
     return f"{prices.text(low + paid)} to {prices.text(high + paid)}{more}"

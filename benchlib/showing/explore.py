@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import ipywidgets as ui
@@ -16,9 +15,13 @@ from benchlib.showing import cards
 ALL, NO_RUN = "all", ""
 VERDICTS = ["not measured", "right", "wrong", "partly right"]
 ORDERS = ["as run", "A ahead first", "B ahead first"]
-QUESTION, REPLY_A, REPLY_B = "the question", "A's reply", "B's reply"
-SCOPES = {"questions and replies": [QUESTION, REPLY_A, REPLY_B], "questions": [QUESTION]}
-SCOPES |= {"replies": [REPLY_A, REPLY_B], "A's replies": [REPLY_A], "B's replies": [REPLY_B]}
+SCOPES = {  # the columns that are searched, of A and of B
+    "questions and replies": (cards.OF_REPLY + cards.OF_QUESTION, cards.OF_REPLY),
+    "questions": (cards.OF_QUESTION, []),
+    "replies": (cards.OF_REPLY, cards.OF_REPLY),
+    "A's replies": (cards.OF_REPLY, []),
+    "B's replies": ([], cards.OF_REPLY),
+}
 PAGE = 12  # tasks in the grid; they fill rows of 2, 3, 4 or 6
 MAX_SAMPLES = 12  # of one run on a card
 part = functools.partial(markup.part, template="explorer.html")
@@ -48,11 +51,9 @@ class Explorer:
         if frame.empty:
             raise BenchlibError("There are no rows to show.")
         self._given, self._table = frame.copy(deep=False), cards.table(frame)
-        self._sides: dict[Any, pd.DataFrame] = {}  # each run, and each setting of a run that has several
-        for name, rows in self._table.drop(columns=cards.OF_REPLY).groupby("run_name", sort=False):
-            self._sides[name] = rows
-            if rows.name.nunique() > 1:
-                self._sides |= dict(list(rows.groupby("name", sort=False)))
+        brief = self._table.drop(columns=cards.OF_REPLY)
+        runs, settings = brief.groupby("run_name", sort=False), brief.groupby("name", sort=False)
+        self._sides = dict([*runs, *settings])
         self.tasks: list[str] = []
         self._make_filters()
         self._make_view()
@@ -70,9 +71,8 @@ class Explorer:
 
     def open(self, task_id: str) -> None:
         """Go to the task with this id, or with this part of an id. Filters that hide it are cleared."""
-        ids, wanted = self._sides[self.left.value].task_id.unique(), task_id.strip().lower()
-        found = [one for one in ids if one == task_id] or [one for one in ids if one.lower() == wanted]
-        found = found or [one for one in ids if wanted in one.lower()]
+        ids = list(self._sides[self.left.value].task_id.unique())
+        found = [task_id] if task_id in ids else [one for one in ids if task_id.strip().lower() in one.lower()]
         if len(found) != 1:
             many = f"{len(found):,} ids hold {task_id!r}: {first_few(found)}"
             raise BenchlibError(many if found else f"A has no task {task_id!r}.")
@@ -89,9 +89,9 @@ class Explorer:
         return self.widget._repr_mimebundle_(**options)
 
     def _make_filters(self) -> None:
-        runs = [*self._table.run_name.unique(), NO_RUN]
-        self.left = _menu("A", list(self._sides))
-        self.right = _menu("B", [("nothing", NO_RUN), *((side, side) for side in self._sides)], value=runs[1])
+        sides = [("nothing", NO_RUN), *((side, side) for side in self._sides)]
+        self.left, self.right = _menu("A", list(self._sides)), _menu("B", sides)
+        self.right.index = 2 if self._table.run_name.nunique() > 1 else 0
         self.verdict_a, self.verdict_b = _menu("A is", [ALL, *VERDICTS]), _menu("B is", [ALL, *VERDICTS])
         self.disagree = ui.Checkbox(description="Disagree", indent=False, layout={"width": "auto"})
         self.category = _menu("Category", [ALL, *sorted(self._table.category.unique())])
@@ -134,7 +134,7 @@ class Explorer:
                 self.open(self.jump.value)
             self.jump.value = self.message.value = ""  # so that the same id can be entered again
         except BenchlibError as error:
-            self.message.value = _html(markup.part("notes", [str(error)]))
+            self.message.value = _html("message", error)
 
     def _a_and_b(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The rows of both. B has none if it is nothing, or a run on other tasks, whose ids mean other things."""
@@ -145,84 +145,80 @@ class Explorer:
     def _filter(self, change: Any = None) -> None:
         """List the tasks that pass the filters. With another A or B, the open task stays open."""
         a, b = self._a_and_b()
-        tasks = a.groupby("task_id", sort=False)[["category"]].first()
-        tasks = tasks.join(_outcomes(a).add_suffix("_a")).join(_outcomes(b).add_suffix("_b"))
+        tasks = _outcomes(a).join(_outcomes(b), lsuffix="_a", rsuffix="_b")
         tasks["lead"] = tasks.score_a - tasks.score_b
-        for column in ("category", "verdict_a", "verdict_b"):
-            if (wanted := getattr(self, column).value) != ALL:
-                tasks = tasks[tasks[column] == wanted]
-        if self.disagree.value:
-            tasks = tasks[tasks.lead.abs() > cards.TOLERANCE]
-        if self.status.value != ALL:
-            a = a[a.status == self.status.value]  # so the text, too, must be in a reply of this status
+        tasks = _only(tasks, verdict_a=self.verdict_a, verdict_b=self.verdict_b)
+        a = _only(a, category=self.category, status=self.status)  # so a phrase must be in a reply of that status
         self._hits = self._search(a, b)
         tasks = tasks[tasks.index.isin(a.task_id.unique())]
         if self.text.value.strip():
-            tasks = tasks[tasks.index.isin(self._hits.task_id.unique())]
-        if self.order.value != ORDERS[0]:
-            tasks = tasks.sort_values("lead", ascending=self.order.value == ORDERS[2], kind="stable")
+            tasks = tasks[tasks.index.isin(self._table.task_id[self._hits.index].unique())]
+        if self.disagree.value:
+            tasks = tasks[tasks.lead.abs() > cards.TOLERANCE]
+        if self.order.index:
+            tasks = tasks.sort_values("lead", ascending=self.order.value == "B ahead first", kind="stable")
 
         stays = self.tasks and change and change.owner in (self.left, self.right)
         current = self.tasks[self.position.value - 1] if stays else None
-        self.tasks, self.outcomes = tasks.index.tolist(), tasks.reset_index()
+        self.tasks, self.outcomes = list(tasks.index), tasks.reset_index()
         self.count.value, self.position.max = f"of {counted(len(tasks), 'task')}", max(1, len(tasks))
         self.position.value = self.tasks.index(current) + 1 if current in self.tasks else 1
         self._draw()
 
-    def _search(self, a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
-        """The `task_id`, `place` and `column` of each text of A and B that holds the phrase, by its row."""
-        hits, pattern = [a.head(0)[["task_id"]].assign(place="", column="")], cards.pattern(self.text.value)
-        for place in SCOPES[self.scope.value] if self.text.value.strip() else ():
-            rows = {QUESTION: a.drop_duplicates("task_id"), REPLY_A: a, REPLY_B: b}[place]
-            for column in cards.OF_QUESTION if place == QUESTION else cards.OF_REPLY:
-                holds = self._table[column].loc[rows.index].str.contains(pattern)
-                hits.append(rows.loc[holds, ["task_id"]].assign(place=place, column=column))
+    def _search(self, *sides: pd.DataFrame) -> pd.Series:
+        """The texts of A and B that hold the phrase, by their rows."""
+        hits = [pd.Series()]
+        for rows, columns in zip(sides, SCOPES[self.scope.value], strict=True):
+            for column in columns if self.text.value.strip() else ():
+                texts = self._table[column][rows.index]
+                hits.append(texts[texts.str.contains(cards.pattern(self.text.value))].astype(object))
         return pd.concat(hits)
 
     def _draw(self, change: Any = None) -> None:
         """Show the task at the current position, and the page of the grid that holds it."""
         place, with_b = self.position.value - 1, self.right.value != NO_RUN
-        a = self._sides[self.left.value].drop_duplicates("task_id").set_index("task_id")
-        page = self.outcomes.iloc[place - place % PAGE :].head(PAGE)
-        page = page.join(a[["question", "images"]], on="task_id")
-        urls = cards.thumbnails([names[0] for names in page.images if names], list(self._table.run.unique()))
+        asked = self._sides[self.left.value].drop_duplicates("task_id").set_index("task_id")
+        page = self.outcomes.iloc[place - place % PAGE :].head(PAGE).join(asked, on="task_id")
+        urls = cards.thumbnails([names[0] for names in page.images if names], asked)
         for tile, task in zip(self._tiles, page.itertuples(), strict=False):
-            tile.children[0].value = _html(part("tile", task, urls, with_b, task.Index == place))
-            tile.children[1].tooltip = f"{task.task_id} · {task.category}"
+            face, button = tile.children
+            face.value, button.tooltip = _html("tile", task, urls, with_b, task.Index == place), task.task_id
         self._grid.children = self._tiles[: len(page)]
-        task = _html(self._task(page.loc[place], with_b)) if self.tasks else part("nothing", with_b)
-        self.view.value, self.message.value = task, ""
+        self.view.value = self._task(page.loc[place], with_b) if self.tasks else part("nothing", with_b)
 
     def _task(self, task: pd.Series, with_b: bool) -> str:
         """The verdicts, what the search has found, and the card."""
-        hits = self._hits[self._hits.task_id == task.task_id]
-        pattern, excerpts = re.compile(cards.pattern(self.text.value)), {}
-        for row, _, place, column in hits.drop_duplicates("place").itertuples():
-            excerpts[place] = pattern.search(self._table.at[row, column])
-        sides = [rows[rows.task_id == task.task_id] for rows in self._a_and_b()]
-        picked = [self._table.loc[_picked(rows, hits.index[hits.place != QUESTION])] for rows in sides]
-        rows = pd.concat(own.assign(name=f"{'AB'[n]}: " + own.name, number=n) for n, own in enumerate(picked))
-        left_out = sum(map(len, sides)) - len(rows)
-        return part("task", task, with_b, excerpts, cards.shown(rows.reset_index(drop=True)), left_out)
+        a, b = (rows[rows.task_id == task.task_id] for rows in self._a_and_b())
+        hits = self._hits[self._hits.index.isin(a.index.union(b.index))]
+        found = len(hits) and re.search(cards.pattern(self.text.value), hits.iloc[0])
+        picked = {"A: ": self._table.loc[_picked(a, hits)], "B: ": self._table.loc[_picked(b, hits)]}
+        rows = pd.concat([own.assign(name=side + own.name) for side, own in picked.items()], ignore_index=True)
+        return _html("task", task, with_b, found, cards.shown(rows), len(a) + len(b) - len(rows))
+
+
+def _only(rows: pd.DataFrame, **menus: Any) -> pd.DataFrame:
+    """The rows that have, in each of these columns, what its menu asks for."""
+    for column, menu in menus.items():
+        rows = rows if menu.value == ALL else rows[rows[column] == menu.value]
+    return rows
 
 
 def _outcomes(rows: pd.DataFrame) -> pd.DataFrame:
     """Each task's `verdict`, mean `score` and number of `unmeasured` samples, after each sample's last round."""
-    scores = rows[rows.is_last].groupby("task_id").score
+    scores = rows[rows.is_last].groupby("task_id", sort=False).score
     unmeasured = scores.size() - scores.count()
     verdict = np.select([unmeasured > 0, scores.min() == 1, scores.max() == 0], VERDICTS[:3], VERDICTS[3])
     return pd.DataFrame({"verdict": verdict, "score": scores.mean(), "unmeasured": unmeasured})
 
 
-def _picked(rows: pd.DataFrame, hits: pd.Index) -> pd.Index:
+def _picked(rows: pd.DataFrame, hits: pd.Series) -> pd.Index:
     """The samples to show: those that hold the text first, and each status in turn, so that a rare pass shows."""
-    ranks = pd.DataFrame({"other": ~rows.index.isin(hits), "turn": rows.groupby("status").cumcount()})
-    ranks = ranks.assign(carried=rows.carried).sort_values(["carried", "other", "turn"], kind="stable")
-    return ranks.index[:MAX_SAMPLES].sort_values()
+    rows = rows.join(-hits.index.value_counts()).assign(turn=rows.groupby("status").cumcount())
+    return rows.sort_values(["carried", "count", "turn"]).index[:MAX_SAMPLES].sort_values()
 
 
-def _menu(description: str, options: Sequence[Any], **more: Any) -> Any:
-    return ui.Dropdown(description=description, options=options, layout={"width": "auto"}, **more)
+def _menu(description: str, options: list[Any]) -> Any:
+    return ui.Dropdown(description=description, options=options, layout={"width": "auto"})
 
 
 def _button(description: str, action: Any, *arguments: Any) -> Any:
@@ -231,5 +227,5 @@ def _button(description: str, action: Any, *arguments: Any) -> Any:
     return button
 
 
-def _html(text: str) -> str:
-    return markup.Html(text)._repr_html_()
+def _html(macro: str, *arguments: Any) -> str:
+    return markup.Html(part(macro, *arguments))._repr_html_()

@@ -16,7 +16,8 @@ from benchlib.core import BenchlibError
 from benchlib.showing import tables
 
 VALUES = ["score", "difference", "share"]
-MAX_WIDTH = 4.6  # inches of a chart with its labels: a paper's column
+INK = "#222222"
+MAX_WIDTH = 4.5  # inches of a chart with its labels: a paper's column
 MAX_LINE = 34  # characters of a line of a name or a title
 MAX_OPEN = 0.01  # a score that unmeasured samples could move by more is drawn hollow
 
@@ -39,81 +40,79 @@ def intervals(ax: Axes, table: pd.DataFrame) -> Axes:
     """
     lying = isinstance(ax.yaxis.get_units(), UnitData)
     groups, values = (ax.yaxis, ax.xaxis) if lying else (ax.xaxis, ax.yaxis)
-    value, drawn = values.get_label_text(), ax.get_legend()
-    hue = title if drawn and (title := drawn.get_title().get_text()) in table else None
+    group, value, drawn = groups.get_label_text(), values.get_label_text(), ax.get_legend()
+    hue = title if drawn and (title := drawn.get_title().get_text()) in table else ""
+    levels = [text.get_text() for text in drawn.texts] if drawn and hue else [""]
     try:
-        rows = _marked(ax, _placed(ax, table, groups, value, hue), value, lying)
+        _check(table, group, value, hue)
+        rows = _marked(ax, _placed(table, groups, hue, levels), value, lying)
     except BenchlibError:
         plt.close(ax.figure.figure)  # or a notebook would still show the misleading chart
         raise
-    notes = [_draw(ax, row, value, lying) for row in rows.to_dict("records")]
-    _label(ax, values, rows, value, notes)
-    if isinstance(groups.get_units(), UnitData):
-        _name(ax, groups, rows, lying)
-    shared = table.filter(["experiment", "model"]).drop(columns=groups.get_label_text(), errors="ignore")
-    names = [str(column.iloc[0]) for _, column in shared.items() if column.nunique(dropna=False) == 1]
+    if drawn and hue:
+        drawn.remove()
+    notes = {_draw(ax, row, value, lying) for row in rows.to_dict("records")}
+    ax.autoscale()
+    groups.set_label_text("" if lying and table[group].dtype.kind == "O" else literal(group))
+    if groups.get_units():
+        _name(ax, groups, len(levels) if rows.tick.duplicated().any() else 1)
+    _label(ax, values, rows, notes)
+    shared = table.filter(["experiment", "model"]).drop(columns=[group, hue], errors="ignore")
+    names = [str(column.iloc[0]) for _, column in shared.items() if column.nunique() == 1]
     ax.set_title(wrapped(" · ".join(names)), loc="left", size=9)
-    is_number = pd.api.types.is_numeric_dtype(table[groups.get_label_text()])
-    groups.set_label_text(literal(groups.get_label_text()) if is_number or not lying else "")
-    if drawn and hue == "model" and rows.level.max() == 0:
-        drawn.remove()  # the title has that name
-    elif hue:
-        legend(ax, hue)
-    return ax
+    return legend(ax, hue) if hue else ax
 
 
-def _placed(ax: Axes, table: pd.DataFrame, groups: Axis, value: str, hue: str | None) -> pd.DataFrame:
-    """The rows that the chart shows, each with its `tick`, its `level` in the legend, and so its `place`."""
-    group = groups.get_label_text()
-    if group not in table or value not in VALUES or value not in table or (table[value].abs() > 1).any():
+def _check(table: pd.DataFrame, group: str, value: str, hue: str) -> None:
+    """Refuse a chart that shows no fractions, or in which seaborn has omitted or averaged rows."""
+    if group not in table or value not in table.filter(VALUES) or any(table[value].abs() > 1):
         raise BenchlibError(
             f"Intervals are for a table's score, difference or share, in fractions, and the chart shows {value!r}. "
             "Add them straight after seaborn's call, which needs orient='y' where the groups are numbers."
         )
-    keys = list(dict.fromkeys([group, hue or group]))
-    if table[keys].isna().any(axis=None) or (hue and table[hue].astype(str).str.match("_|$").any()):
+    keys = table.filter([group, hue])
+    if keys.isna().any(axis=None) or (hue and any(table[hue].astype(str).str.match("_|$"))):
         raise BenchlibError(
             f"seaborn omits a {' or '.join(keys)} that is missing, and its legend a name like '' or '_a'. Rename it."
         )
-    if table.duplicated(keys).any():
-        apart = next(
-            name for name in [*table, value] if name == value or not table.duplicated([*keys, name]).any()
-        )
+    if any(keys.duplicated()):
+        differs = table.astype(str).groupby(list(keys)).nunique().max() > 1
         raise BenchlibError(
             f"Several rows have the same {' and '.join(keys)}, and seaborn would average them. "
-            f"Select rows, or show {'what differs' if apart == value else apart} as the hue, with legend='full'."
+            f"Select rows, or show {differs.idxmax()} as the hue, with legend='full'."
         )
-    ticks, width = table[group], 0.0
-    if isinstance(groups.get_units(), UnitData):
-        places = {label.get_text(): tick for tick, label in enumerate(groups.get_ticklabels())}
-        ticks, width = ticks.astype(str).map(places), 0.8 * table[group].duplicated().any()
-    levels = (
-        {text.get_text(): n for n, text in enumerate(ax.legend_.texts)} if hue and ax.legend_ else {"": 0}
-    )
-    rows = table.assign(tick=ticks.astype(float), level=table[hue].astype(str).map(levels) if hue else 0)
-    rows = rows.dropna(subset=["tick", "level"]).reset_index(drop=True)  # `order` may omit some
+
+
+def _placed(table: pd.DataFrame, groups: Axis, hue: str, levels: list[str]) -> pd.DataFrame:
+    """The rows that the chart shows, each with its `tick`, its `level` in the legend, and so its `place`."""
+    ticks, width = table[groups.get_label_text()], 0.0
+    if groups.get_units():
+        width = 0.8 * any(ticks.duplicated())
+        ticks = _positions(ticks, [label.get_text() for label in groups.get_ticklabels()])
+    rows = table.assign(tick=ticks.astype(float), level=_positions(table[hue], levels) if hue else 0)
+    rows = rows.dropna(subset=["tick", "level"], ignore_index=True)  # `order` may omit some
     return rows.assign(place=rows.tick + width * ((rows.level + 0.5) / len(levels) - 0.5))
 
 
-def _marked(ax: Axes, rows: pd.DataFrame, value: str, lying: bool) -> pd.DataFrame:
+def _positions(values: pd.Series, labels: list[str]) -> pd.Series:
+    return values.astype(str).map({label: number for number, label in enumerate(labels)})
+
+
+def _marked(ax: Any, rows: pd.DataFrame, value: str, lying: bool) -> pd.DataFrame:
     """Each row with its bar or line as its `artist`. seaborn draws them level by level, in the legend's order."""
-    marks: list[tuple[Any, ...]] = []
-    for series, bars in enumerate(ax.containers):
-        marks += [
-            (series, bar, bar.get_center()[int(lying)], size)
-            for bar, size in zip(bars, vars(bars)["datavalues"], strict=True)
-        ]
-    for series, line in enumerate(ax.lines):
-        marks += [(series, line, xy[int(lying)], xy[int(not lying)]) for xy in np.asarray(line.get_xydata())]
-    found = pd.DataFrame(marks, columns=["level", "artist", "tick", "value"]).dropna()
-    order = ["level", "tick"] if rows.tick.duplicated().any() else ["tick"]
-    found, measured = found.sort_values(order), rows.dropna(subset=value).sort_values(order)
+    marks = []
+    for level, bars in enumerate(ax.containers):
+        sizes = zip(bars, bars.datavalues, strict=True)
+        marks += [(level, bar, bar.get_center()[lying], size) for bar, size in sizes]
+    for level, line in enumerate(ax.lines):
+        marks += [(level, line, *(xy[::-1] if lying else xy)) for xy in line.get_xydata()]
+    order = ["level", "tick"] if any(rows.tick.duplicated()) else ["tick"]
+    found = pd.DataFrame(marks, columns=["level", "artist", "tick", "value"]).dropna().sort_values(order)
+    measured = rows.dropna(subset=value).sort_values(order)
     if len(found) != len(measured) or not np.allclose(list(found.value), list(measured[value])):
-        raise BenchlibError(
-            "The chart does not show this table's rows. Draw one seaborn chart of it on empty axes."
-        )
-    found = found.set_axis(measured.index)
-    return rows.assign(artist=found.artist, place=found.tick.reindex(rows.index).fillna(rows.place))
+        raise BenchlibError("The chart does not show this table's rows. Draw it once, on empty axes.")
+    found.index = measured.index
+    return rows.assign(artist=found.artist, place=found.tick.combine_first(rows.place))
 
 
 def _draw(ax: Axes, row: dict[Any, Any], value: str, lying: bool) -> str:
@@ -123,89 +122,75 @@ def _draw(ax: Axes, row: dict[Any, Any], value: str, lying: bool) -> str:
     if pd.notna(row[value]):
         is_bar = artist in ax.patches
         color = artist.get_facecolor() if is_bar else artist.get_color()
-        low, high = (row.get(f"{value}_{end}", row.get(end, np.nan)) for end in ("low", "high"))
-        line(place, low, high, color="#222222" if is_bar else color, linewidth=1, zorder=3)
+        ends = [row.get(f"{value}_{end}", row.get(end, np.nan)) for end in ("low", "high")]
+        line(place, *ends, color=INK if is_bar else color, linewidth=1, zorder=3)
         text = f"{100 * row[value]:z.1f}".replace("-", "−")
         if row.get("not_measured", 0) > 0 or row.get("left_out", 0) > 0:
             text, note = f"{text}*", "* some samples were not measured"
-        least, most = row.get("at_least", np.nan), row.get("at_most", np.nan)
-        if note and value == "score" and not most - least <= MAX_OPEN:
-            text, note = tables.span(least, most) or text, "hollow: partly measured; band: range left open"
+        least, most = row.get("at_least", 0), row.get("at_most", 1)
+        if note and value == "score" and most - least > MAX_OPEN:
+            text, note = tables.span(least, most), "hollow: partly measured; band: range left open"
             line(place, least, most, color=color, linewidth=5, alpha=0.35, zorder=2)
-            if is_bar:
-                artist.set(facecolor="white", edgecolor=color, linewidth=1)
-            else:
-                x, y = (row[value], place) if lying else (place, row[value])
-                ax.scatter(x, y, s=50, facecolor="white", edgecolor=color, zorder=4, clip_on=False)
+            if not is_bar:
+                point = (row[value], place) if lying else (place, row[value])
+                artist = ax.scatter(*point, s=50, zorder=4, clip_on=False)
+            artist.set(facecolor="white", edgecolor=color, linewidth=1)
     if lying:
         ax.text(1.05, place, text, transform=ax.get_yaxis_transform(), va="center", size=8)
-    elif text == "n/a" or text.endswith("*"):
+    elif text.endswith(("n/a", "*")):
         height = 0.02 + 0.07 * row["level"]  # lines share their places
         ax.text(place, height, text, transform=ax.get_xaxis_transform(), ha="center", size=8)
         ax.update_datalim([(place, 0)], updatey=False)
     return note
 
 
-def _label(ax: Axes, values: Axis, rows: pd.DataFrame, value: str, notes: list[str]) -> None:
-    sizes = rows.get("k", pd.Series()).dropna().unique()
+def _name(ax: Any, groups: Axis, bars: int) -> None:
+    """Give the groups their whole names. A lying chart of the default size gets room for so many bars in each."""
+    names, figure = [wrapped(label.get_text()) for label in groups.get_ticklabels()], ax.figure.figure
+    groups.set_ticks(range(len(names)), names, size=8)
+    if groups is ax.xaxis:
+        ax.set_xlim(-0.5, len(names) - 0.5)
+        return
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    if figure.axes == [ax] and np.allclose(figure.get_size_inches(), plt.rcParams["figure.figsize"]):
+        beside = (ax.get_tightbbox().width - ax.bbox.width) / figure.dpi
+        lines = max(bars, *(len(name.splitlines()) for name in names))
+        figure.set_size_inches(min(3.6, (MAX_WIDTH - beside) / 0.775), 0.3 + len(names) * (0.08 + 0.16 * lines))
+
+
+def _label(ax: Axes, values: Axis, rows: pd.DataFrame, notes: set[str]) -> None:
+    """Give the axis of the values its unit and its range."""
+    value, sizes, is_x = values.get_label_text(), rows.get("k", pd.Series(1)).dropna().unique(), values is ax.xaxis
     name = value.capitalize()
     if value == "score" and any(sizes != 1):
         name = f"pass@{sizes[0]:.0f}" if len(sizes) == 1 else "pass@k"
     label = f"{name} ({tables.UNITS[value]})" + ", with 95% interval" * ("low" in rows)
-    values.set_label_text("\n".join([label, *sorted(set(notes) - {""})]), size=8)
-    values.set(
-        major_formatter=PercentFormatter(1, symbol=""), major_locator=MaxNLocator(5, steps=[1, 2, 5, 10])
-    )
+    values.set_label_text("\n".join([label, *sorted(notes - {""})]), size=8)
+    values.set_major_formatter(PercentFormatter(1, symbol=""))
+    values.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     values.grid(True)
-    ax.autoscale()
     if value == "score":
-        (ax.set_xlim if values is ax.xaxis else ax.set_ylim)(0, 1)
+        (ax.set_xlim if is_x else ax.set_ylim)(0, 1)
         plt.setp(ax.lines, clip_on=False)  # a point at 0 or 100 stays whole
     else:
-        (ax.axvline if values is ax.xaxis else ax.axhline)(0, color="#222222", linewidth=0.8)
+        (ax.axvline if is_x else ax.axhline)(0, color=INK, linewidth=0.8)
 
 
-def _name(ax: Axes, groups: Axis, rows: pd.DataFrame, lying: bool) -> None:
-    """Whole names, with the number of tasks where that differs. A lying chart of the default size is fitted."""
-    tasks = rows.get("tasks", 0 * rows.tick).groupby(rows.tick).max().dropna()
-    counts = tasks.map(" (n={:,.0f})".format) if lying and tasks.min() < 0.9 * tasks.max() else pd.Series()
-    names = [
-        wrapped(label.get_text() + counts.get(tick, "")) for tick, label in enumerate(groups.get_ticklabels())
-    ]
-    groups.set_ticks(range(len(names)), names, size=8)
-    (ax.set_ylim if lying else ax.set_xlim)(*sorted([-0.5, len(names) - 0.5], reverse=lying))
-    figure = ax.get_figure(root=True)
-    if (
-        lying
-        and figure
-        and figure.axes == [ax]
-        and np.allclose(figure.get_size_inches(), plt.rcParams["figure.figsize"])
-    ):
-        left, right = (
-            max(text.get_window_extent().width for text in texts) / figure.dpi
-            for texts in (groups.get_ticklabels(), ax.texts)
-        )
-        lines = max(
-            1 + rows.level.max() * rows.tick.duplicated().any(), *(name.count("\n") + 1 for name in names)
-        )
-        figure.set_size_inches(
-            min(2.8, MAX_WIDTH - 0.4 - left - right) / 0.775, 0.3 + len(names) * (0.08 + 0.16 * lines)
-        )
-
-
-def legend(ax: Axes, title: str | None = None) -> Axes:
+def legend(ax: Axes, title: str = "") -> Axes:
     """Name every labelled layer of `ax` below the chart, where the legend hides nothing and adds no width."""
     handles, names = ax.get_legend_handles_labels()
     below = offset_copy(ax.transAxes, ax.figure.figure, y=-0.4 - 0.14 * ax.get_xlabel().count("\n"))
     columns = max(1, 44 // (max(map(len, names), default=0) + 6))
-    place: dict[str, Any] = {
-        "loc": "upper center",
-        "bbox_to_anchor": (0.5, 0),
-        "bbox_transform": below,
-        "ncols": columns,
-    }
     ax.legend(
-        handles, list(map(wrapped, names)), title=title and literal(title), fontsize=8, frameon=False, **place
+        handles,
+        list(map(wrapped, names)),
+        title=literal(title),
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=columns,
+        fontsize=8,
+        frameon=False,
     )
     return ax
 

@@ -28,33 +28,27 @@ def methods(board: Board) -> str:
     models = sorted(frame.model[frame.reply.notna()].unique())
     versions = _joined(about["versions"]["benchlib"] for about in manifests)
     who = f"{counted(len(models), 'model')} ({_joined(models)})" if models else "no model that replied"
-    sentences = [f"We evaluated {who} on {_data(board)} with benchlib {versions}."]
-    sentences += _set_up(board)
+    sentences = [f"We evaluated {who} on {_data(board)} with benchlib {versions}.", *_set_up(board)]
     units = "categories of the mean over their tasks" if frame.average.iloc[0] == "categories" else "tasks"
     sentences.append(f"A score is the mean over {units}, after the last round.")
-    if frame["sample"].max() > 0:
+    if any(frame["sample"]):
         sentences.append("For pass@k we use the unbiased estimate (Chen et al., arXiv 2107.03374).")
     if missing := board.scores.score.isna().sum():
-        sentences.append(
-            f"Of {len(board.scores):,} results, {missing:,} were not measured, and are left out."
-        )
+        sentences.append(f"We left out the {missing:,} of {len(board.scores):,} results that were not measured.")
     return " ".join([*sentences, *disputes(board), STATISTICS])
 
 
 def _set_up(board: Board) -> Iterator[str]:
     """Each fact is said once, with the entries of which it is true."""
-    entries_by_fact: dict[str, list[str]] = collections.defaultdict(list)
-    facts_by_entries = collections.defaultdict(list)
-    for run, own in board.entries.groupby("run", sort=False):
-        for fact in _facts(str(run), board.manifests[str(run)], own.index[0]):
-            entries_by_fact[fact] += list(own.index)
+    entries_by_fact = collections.defaultdict(list)
+    for entry, run in board.entries.run.items():
+        for fact in _facts(run, board.manifests[run], str(entry)):
+            entries_by_fact[fact].append(entry)
+    facts_by_subject = collections.defaultdict(list)
     for fact, entries in entries_by_fact.items():
-        facts_by_entries[tuple(entries)].append(fact)
-    contests = board.entries.contest
-    for names, facts in facts_by_entries.items():
-        theirs = contests[list(names)]
-        subject = _joined(theirs if contests.isin(theirs).sum() == len(names) else names)
-        yield f"For {'every run' if len(names) == len(contests) else subject}, {'; '.join(facts)}."
+        facts_by_subject["every run" if len(entries) == len(board.entries) else _joined(entries)].append(fact)
+    for subject, facts in facts_by_subject.items():
+        yield f"For {subject}, {'; '.join(facts)}."
 
 
 def disputes(board: Board) -> list[str]:
@@ -110,8 +104,7 @@ def _prompts(about: Manifest, entry: str) -> str:
 
 def _has_edited_templates(about: Manifest) -> bool:
     ours = prompts.kit(about["benchmark"].replace("-", "_")) if about["benchmark"] in benchmarks.NAMES else {}
-    hashes = {name: files.digest(text.encode()) for name, text in ours.items()}
-    return any(used != hashes.get(name, used) for name, used in about["prompts"].items())
+    return any(files.digest(ours[name].encode()) != about["prompts"][name] for name in ours & about["prompts"].keys())
 
 
 @functools.cache

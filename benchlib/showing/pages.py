@@ -2,7 +2,6 @@
 
 import base64
 import collections
-import contextlib
 import functools
 import hashlib
 import itertools
@@ -19,17 +18,14 @@ from benchlib.files.markup import Html
 from benchlib.showing import cards
 
 FILE, FURTHER = "report.html", "report-tasks-{}.html"
-GENERATOR = b'<meta name="generator" content="benchlib'
 MAX_PAGE = 20_000_000  # bytes of tasks, with their pictures
 HEADING = re.compile(r"<h2>(.*?)</h2>", re.DOTALL)  # only in markup: in a text, `<` is escaped
-IMAGE = re.compile(r'<img (?:data-picture|src)="([^"]*)"')
 part = functools.partial(markup.part, template="report/body.html")
 
 
 class Task(NamedTuple):
     """A task in a report's list."""
 
-    anchor: str
     rows: cards.Rows
     card: Html
     outcome: str
@@ -38,54 +34,44 @@ class Task(NamedTuple):
 
 def write(folder: Path, title: str, body: str, frame: pd.DataFrame | None = None) -> Path:
     """Write a report: the body, and then every task of the results. Returns its path."""
-    for path in folder.glob(FURTHER.format("*")):
-        with contextlib.suppress(OSError), path.open("rb") as file:
-            if path.stem.rpartition("-")[2].isdigit() and GENERATOR in file.read(500):
-                path.unlink()
+    for path in folder.glob(FURTHER.format("[0-9]*")):
+        path.unlink()
     if frame is None:
         return _write(folder / FILE, title, _with_contents(body), {})
 
     table = cards.table(frame)
-    menus = {name: table[name].unique().tolist() for name in ("name", "category", "status", "task_set")}
+    menus = {name: list(table[name].unique()) for name in ("name", "category", "status", "task_set")}
     tasks = list(_tasks(table))
-    names = (name for task in tasks for name in cards.PICTURE.findall(task.card.markup))
-    urls = cards.thumbnails(names, list(table.run.unique()))
-    pages, links = _pages(tasks, urls), dict[str, str]()
-    if len(pages) > 1:
-        unused = (name for name in map(FURTHER.format, itertools.count(1)) if not (folder / name).exists())
-        for page, name in zip(pages, unused, strict=False):
-            _write(folder / name, title, part("further", title, FILE) + part("tasks", page, menus, {}), urls)
-            links |= {task.anchor: name for task in page}
-    body = _with_contents(body + part("heading", "Find a task")) + part("tasks", tasks, menus, links)
+    urls = cards.thumbnails(cards.PICTURE.findall("".join(task.card.markup for task in tasks)), table)
+    pages = _pages(tasks, urls)
+    for name, page in pages.items() if len(pages) > 1 else ():
+        _write(folder / name, title, part("further", title, FILE) + part("tasks", {name: page}, menus), urls)
+    body = _with_contents(body + part("heading", "Find a task")) + part("tasks", pages, menus)
     return _write(folder / FILE, title, body, urls)
 
 
 def _tasks(table: pd.DataFrame) -> Iterator[Task]:
     means = table[table.is_last].groupby(["task_set", "task_id", "name"]).score.mean().groupby(level=[0, 1])
     disagree = (means.max() - means.min() > cards.TOLERANCE).to_dict()
-    uses = collections.Counter[str]()  # two sets of tasks can share an id
     for rows in cards.by_task(table):
-        task_id = rows[0].task_id
-        uses[task_id] += 1
-        anchor = task_id if uses[task_id] == 1 else f"{task_id} ({uses[task_id]})"
-        statuses = collections.Counter(row.status for row in rows if row.is_last)
+        statuses = collections.Counter({(row.name, row.sample): row.status for row in rows}.values())
         outcome = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-        yield Task(anchor, rows, Html(cards.card(rows)), outcome, disagree[rows[0].task_set, task_id])
+        yield Task(rows, cards.card(rows), outcome, disagree[rows[0].task_set, rows[0].task_id])
 
 
-def _pages(tasks: Sequence[Task], urls: Mapping[str, str]) -> list[list[Task]]:
+def _pages(tasks: Sequence[Task], urls: Mapping[str, str]) -> dict[str, list[Task]]:
+    """The tasks, by the file that they get if one is too few."""
     pages, size, uncounted = collections.defaultdict(list), 0, dict(urls)
     for task in tasks:
-        pages[size // MAX_PAGE].append(task)
+        pages[FURTHER.format(1 + size // MAX_PAGE)].append(task)
         size += len(task.card.markup)
         size += sum(len(uncounted.pop(name, "")) for name in cards.PICTURE.findall(task.card.markup))
-    return list(pages.values())
+    return pages
 
 
 def _with_contents(body: str) -> str:
     """The body with links to its sections: below its first screen, or else in front of the first of them."""
-    headings = [Html(re.sub("<[^>]*>", "", heading)) for heading in HEADING.findall(body)]
-    numbers = itertools.count(1)
+    headings, numbers = map(Html, HEADING.findall(body)), itertools.count(1)
     body = HEADING.sub(lambda found: f'<h2 id="section-{next(numbers)}">{found[1]}</h2>', body)
     place = "<!-- contents -->" if "<!-- contents -->" in body else '<h2 id="section-1">'
     return body.replace(place, part("contents", headings) + place, 1)
@@ -93,14 +79,12 @@ def _with_contents(body: str) -> str:
 
 def _write(path: Path, title: str, body: str, urls: Mapping[str, str]) -> Path:
     """A page stores each picture once: one that it repeats comes from its style sheet."""
-    uses = collections.Counter(urls.get(name, name) for name in IMAGE.findall(body))
-    repeated = [url for url, count in uses.items() if count > 1 and url.startswith("data:")]
-    tags = {url: f'<img src="{url}"' for url in uses}
-    tags |= {url: f'<img class="picture-{number}"' for number, url in enumerate(repeated)}
-    body = IMAGE.sub(lambda found: tags[urls.get(found[1], found[1])], body)
+    uses = collections.Counter(cards.PICTURE.findall(body))
+    repeated = {name: urls[name] for name, count in uses.items() if count > 1}
+    tags = {name: f'<img src="{urls[name]}"' for name in uses.keys() - repeated}
+    body = cards.PICTURE.sub(lambda found: tags.get(found[1], found[0]), body)
     script = markup.render("report/report.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    files.write(
-        path, part("page", title, Html(body), repeated, Html(script), digest).encode(errors="replace")
-    )
+    page = part("page", title, Html(body), repeated, Html(script), digest)
+    files.write(path, page.encode(errors="replace"))
     return path

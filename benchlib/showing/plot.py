@@ -4,16 +4,19 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
-import seaborn as sns
 from IPython import get_ipython
 from matplotlib.axes import Axes
 
 from benchlib.asking import progress
+from benchlib.scoring import ranking
 from benchlib.showing import sentences
 from benchlib.showing.intervals import intervals, legend, literal, wrapped
 
 __all__ = ["intervals", "legend", "literal", "scores", "theme"]
 
+# seaborn's "colorblind"
+COLORS = ["#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc"]
+COLORS += ["#ca9161", "#fbafe4", "#949494", "#ece133", "#56b4e9"]
 FILE_BACKENDS = {"agg", "cairo", "pdf", "pgf", "ps", "svg"}  # matplotlib's backends that show nothing
 
 
@@ -24,7 +27,7 @@ def theme() -> None:
     """
     if progress.in_kernel() and plt.get_backend().lower() in FILE_BACKENDS:
         get_ipython().run_line_magic("matplotlib", "inline")
-    sns.set_palette("colorblind")
+    plt.rc("axes", prop_cycle=plt.cycler(color=COLORS))
     plt.rc("figure", figsize=(3.6, 2.6), dpi=130)
     plt.rc("font", size=8)
     plt.rc("axes", axisbelow=True, titlesize=9, titlelocation="left")
@@ -43,8 +46,7 @@ def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes 
     if published is not None:
         theirs = published[["model", "score"]].assign(entry=published.model + " (published)", color="silver")
         table = pd.concat([table, theirs], ignore_index=True)
-    least = table.get("at_least", table.score).fillna(table.score).where(table.score.notna())
-    table = table.iloc[(-least).fillna(1).argsort(kind="stable")]
+    table = ranking.ranked(table.fillna({"at_least": table.score, "at_most": table.score}))
     return _bars(table, "score", ax, hue="color", palette={"C0": "C0", "silver": "silver"}, legend=False)
 
 
@@ -72,7 +74,7 @@ def plot_losses(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
 
 
 def _bars(table: pd.DataFrame, value: str, ax: Axes | None, **options: Any) -> Axes:
-    ax = sns.barplot(
-        table, x=value, y="entry", orient="y", errorbar=None, ax=ax or plt.subplots()[1], **options
-    )
-    return intervals(ax, table)
+    import seaborn as sns  # slow to load, and `theme` has no need of it
+
+    ax = ax or plt.subplots()[1]
+    return intervals(sns.barplot(table, x=value, y="entry", errorbar=None, ax=ax, **options), table)

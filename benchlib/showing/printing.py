@@ -40,10 +40,7 @@ def scores(
     columns += [name for name in ("unanswered", "not_measured") if table[name].any()]
     echo(f"{show.scores(table[columns]).to_string(index=False, na_rep='n/a')}\n")
     notes = [note for note in summary.notes(frame) if not note.endswith(tuple(told)) and note not in finding]
-    if any(about.get("missing_tasks") for about in frame.attrs.get("manifests", {}).values()):
-        notes = [note for note in notes if "This is " not in note]  # another note counts the same tasks
-    for line in [*notes, *summary.facts(frame, paid), *outside.lines(frame)]:
-        echo(line)
+    echo("\n".join([*notes, *summary.facts(frame, paid), *outside.lines(frame)]))
 
 
 def job(folder: Path, told: Collection[str] = ()) -> None:
@@ -65,36 +62,28 @@ def gaps(folder: Path) -> str:
 
 def as_json(frame: pd.DataFrame) -> None:
     """Print what `bl.grade` gave: an object for each run, setting and round. Scores are from 0 to 1, or null."""
-    manifests = frame.attrs.pop("manifests")
     groups = frame.groupby(["run", "setting", "round"], sort=False)
-    click.echo(json.dumps([_fields(rows, manifests[run]) for (run, _, _), rows in groups], indent=2))
+    click.echo(json.dumps([_fields(rows) for _, rows in groups], indent=2))
 
 
-def _fields(rows: pd.DataFrame, manifest: frames.Manifest) -> dict[str, Any]:
-    [place] = _plain(rows[["run", "setting", "round", "protocol"]].head(1))
-    for_each_k = _plain(summary.headline(rows))
+def _fields(rows: pd.DataFrame) -> dict[str, Any]:
+    manifest, for_each_k = sentences.manifest(rows), _plain(summary.headline(rows))
     categories = _plain(stats.score(summary.as_counted(rows), by="category"))
     fields = {
         **for_each_k[0],
-        **{name: for_each_k[0].get(name, for_each_k[0]["score"]) for name in ("at_least", "at_most")},
-        "lacks": for_each_k[0].get("lacks") or None,
-        **place,
+        **_plain(rows[["run", "setting", "round", "protocol"]].head(1))[0],
+        "title": benchmarks.title(manifest["benchmark"], manifest["source"]),
         "pass_at_k": {row["k"]: {name: row[name] for name in ("score", "low", "high")} for row in for_each_k},
         "categories": {row["category"]: row["score"] for row in categories},
         "tags": manifest.get("tags", {}),
         "statuses": rows.status.value_counts().to_dict(),
         **{name: manifest.get(name) for name in ("missing_tasks", "unknown_tasks", "answer_key")},
+        "notes": sentences.notes(rows),
+        "remarks": [*benchmarks.remarks(rows), *outside.remarks(rows)],
     }
-    rows.attrs["manifests"] = {place["run"]: manifest}
-    fields["notes"] = sentences.notes(rows)
-    fields["remarks"] = [*benchmarks.remarks(rows), *outside.remarks(rows)]
-    if "title" in manifest["source"]:
-        fields["title"] = manifest["source"]["title"]
     if outside.has_verdicts(rows):
         fields["their_score"] = outside.their_score(rows)
         fields["walk"] = _plain(outside.walk(rows).drop(columns=["run", "model"]))
-    if manifest["average"] == "categories" and rows.score.notna().any():
-        fields["micro"] = stats.score(rows, average="tasks").score.item()
     if "parsed" in rows:
         fields["parse_success_rate"] = round(100 * rows.parsed.astype(float).mean(), 1)
     return fields

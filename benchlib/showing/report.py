@@ -1,11 +1,13 @@
 """A notebook as a report: the finding first, then its prose and outputs, and then every task."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import mistune
 
+from benchlib import files
 from benchlib.files import markup
 from benchlib.runs import frames
 from benchlib.showing import pages, summary
@@ -14,10 +16,9 @@ FOLDED = {"injected-parameters": "parameters of this run", "parameters": "defaul
 
 
 def of_notebook(notebook: Any, folder: Path, title: str, read: str | Sequence[str] | None = None) -> Path:
-    """Write an executed notebook's report. It also lists the tasks of the runs that the notebook has `read`."""
+    """Write an executed notebook's report. It also leads to the tasks of the runs that the notebook has `read`."""
     further = [one for one in (read if isinstance(read, list) else [read]) if one and isinstance(one, str)]
     own, runs = frames.find(folder, required=False), frames.find(folder, *further, required=False)
-    frame = frames.results(*runs) if runs else None
     found = [cell for cell in notebook.cells if "finding" in _tags(cell)]
     rest = [cell for cell in notebook.cells if "finding" not in _tags(cell)]
     parts, introduction = [pages.part("title", title)], ""
@@ -25,6 +26,8 @@ def of_notebook(notebook: Any, folder: Path, title: str, read: str | Sequence[st
         heading, _, introduction = rest.pop(0).source.partition("\n")
         parts = [_prose(heading)]
 
+    listing = _listing(further, runs) if found and not own else None
+    frame = frames.results(*runs) if runs and not listing else None
     if found:
         sources = [cell.source for cell in found if cell.cell_type == "code"]
         parts.append(pages.part("first", [markup.Html(_shown(cell)) for cell in found], sources))
@@ -33,7 +36,20 @@ def of_notebook(notebook: Any, folder: Path, title: str, read: str | Sequence[st
     parts += [_prose(introduction), *(_code(cell) + _shown(cell) for cell in rest)]
     if frame is not None and own:
         parts.append(pages.part("facts", summary.facts(frame, own)))
+    if listing:
+        name = files.portable(listing)
+        is_near = "…" not in name + files.portable(folder)  # or a link would tell of this machine
+        parts.append(pages.part("elsewhere", name, is_near and os.path.relpath(listing, folder)))
     return pages.write(folder, title, "\n".join(parts), frame)
+
+
+def _listing(folders: list[str], runs: list[Path]) -> Path | None:
+    """The report of the one folder that holds the runs, if it was written after them, and so lists their tasks."""
+    report = Path(*folders, pages.FILE).expanduser()
+    if len(folders) != 1 or not report.exists():
+        return None
+    records = [path for run in runs for path in run.glob("*.json*")]
+    return report if records and all(path.stat().st_mtime <= report.stat().st_mtime for path in records) else None
 
 
 def _tags(cell: Any) -> list[str]:

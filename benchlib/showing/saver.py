@@ -16,7 +16,7 @@ from benchlib.showing.latex import latex, paragraph
 
 MAX_ROWS = 200  # shown of a table; its files have all
 # TrueType, since publishers refuse Type 3 fonts. With a fixed salt and no date, a chart gives the same files again.
-SETTINGS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.hashsalt": "benchlib", "savefig.pad_inches": 0.05}
+SETTINGS: dict[Any, Any] = {"pdf.fonttype": 42, "svg.hashsalt": "benchlib"}
 METADATA = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 
@@ -60,7 +60,7 @@ def saver(where: pd.DataFrame | files.PathLike, owner: str | None = None) -> Cal
         if isinstance(thing, str):
             keep(name, txt=f"{thing}\n", md=f"{_inert(thing)}\n", tex=paragraph(thing))
             return Html(part("finding" if name == "finding" else "paragraph", thing))
-        keep(f"charts/{name}", **{form: _picture(thing.figure.figure, form) for form in METADATA})
+        keep(f"charts/{name}", **_pictures(thing.figure.figure))
         return None
 
     return save
@@ -75,13 +75,17 @@ def _remove_listed(journal: Path) -> None:
     journal.unlink(missing_ok=True)
 
 
-def _picture(figure: Any, form: str) -> bytes:
+def _pictures(figure: Any) -> dict[str, bytes]:
     import matplotlib  # slow to load, and tables have no need of it
 
-    buffer = io.BytesIO()
+    figure.draw_without_rendering()
+    box, forms = figure.get_tightbbox().padded(0.05), {}  # measured once for all three
     with matplotlib.rc_context(SETTINGS):
-        figure.savefig(buffer, format=form, dpi=200, bbox_inches="tight", metadata=METADATA[form])
-    return buffer.getvalue()
+        for form, metadata in METADATA.items():
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=form, dpi=200, bbox_inches=box, metadata=metadata)
+            forms[form] = buffer.getvalue()
+    return forms
 
 
 def csv(table: pd.DataFrame) -> str:
@@ -96,9 +100,10 @@ def csv(table: pd.DataFrame) -> str:
 
 def markdown(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
     """The table as Markdown."""
-    header, *rows = [list(map(_inert, row)) for row in tables.as_text(table)]
-    for row, column in zip(*tables.is_bold(table, bold).nonzero(), strict=True):
-        rows[row][column] = f"**{rows[row][column]}**"
+    header, *rows = [
+        [f"**{_inert(text)}**" if is_bold else _inert(text) for text, _, is_bold in row]
+        for row in tables.cells(table, bold)
+    ]
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 

@@ -1,9 +1,12 @@
 """Results in words. A finding states its numbers, and the one comparison that they support."""
 
 import collections
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from benchlib.core import Status, counted, first_few
@@ -20,19 +23,17 @@ UNANSWERED = {
     Status.NO_ANSWER: "held no answer that could be read",
 }
 VERDICT = ["status", "score", "detail", "finish", "extracted"]
-Row = Mapping[Any, Any]
 
 
 def names(table: pd.DataFrame, before: str = "k") -> pd.Series:
-    """Names each row of a table by those columns before `before` in which the rows differ, or by its model."""
-    keys = list(table.columns[: table.columns.get_loc(before)])
-    telling = [key for key in keys if table[key].nunique(dropna=False) > 1] or [*table.filter(["model"])]
-    words = table[telling].astype(object).fillna("").astype(str)
+    """Names each row of a table by those columns in front of `before` in which the rows differ, or by its model."""
+    keys = itertools.takewhile(lambda name: name != before, table)
+    telling = table.filter([key for key in keys if table[key].nunique(dropna=False) > 1] or ["model"])
+    words = telling.astype(object).fillna("").astype(str)
     if "run" in words and all(map(frames.is_run, words.run)):
-        words["run"] = words.run.map(labels.told_apart(pd.Series("", words.run.unique()))).str.removeprefix(
-            " · "
-        )
-    for key in table[telling].select_dtypes("number"):
+        apart = labels.told_apart(pd.Series("", words.run.unique()))
+        words["run"] = words.run.map(apart).str.removeprefix(" · ")
+    for key in telling.select_dtypes("number"):
         words[key] = f"{key} " + words[key]
     return pd.Series([" · ".join(filter(None, row)) or "The model" for row in words.to_numpy()], table.index)
 
@@ -44,54 +45,52 @@ def points(value: float, low: float, high: float, sign: str = "") -> str:
     return f"{value:{sign}z.{decimals}f} ({low:z.{decimals}f} to {high:z.{decimals}f})".replace("-", "−")
 
 
-def _score(row: Row) -> str:
+def _score(row: Any) -> str:
     """A score with its interval. Where samples were not measured, the range that they leave open comes first."""
-    metric = f" pass@{row['k']}" if row["k"] > 1 else ""
-    measured = f"{row['score']:.1%}{metric} (95% interval {100 * row['low']:.1f} to {100 * row['high']:.1f})"
-    if not row["not_measured"]:
-        return f"{measured} on {counted(row['tasks'], 'task')}"
-    lacking = f"{row['not_measured']:,} of {row['not_measured'] + row['samples']:,} samples were not measured"
+    metric = f" pass@{row.k}" if row.k > 1 else ""
+    measured = f"{row.score:.1%}{metric} (95% interval {100 * row.low:.1f} to {100 * row.high:.1f})"
+    if not row.not_measured:
+        return f"{measured} on {counted(row.tasks, 'task')}"
+    lacking = f"{row.not_measured:,} of {row.not_measured + row.samples:,} samples were not measured"
     return f"{_open_range(row)}: {lacking}, and the rest give {measured}"
 
 
-def _open_range(row: Row) -> str:
-    return f"from {100 * row['at_least']:.1f} to {row['at_most']:.1%}"
+def _open_range(row: Any) -> str:
+    return f"from {100 * row.at_least:.1f} to {row.at_most:.1%}"
 
 
 def of_scores(frame: pd.DataFrame, k: int = 1, chance: float | None = None) -> str:
     """The scores after the last round. Many are ranked if they are of one experiment on the same tasks."""
-    rounds = frame["round"].nunique() if "round" in frame else 1
-    frame = stats.last_round(frames.without_texts(frame))
-    table = stats.score(frame, k=k)
+    last = stats.last_round(frames.without_texts(frame))
+    table = stats.score(last, k=k)
     table = ranking.ranked(table.assign(entry=names(table)))
-    if len(table) > MAX_LISTED and _is_one_contest(frame):
+    if len(table) > MAX_LISTED and _is_one_contest(last):
         return of_ranking(table)
-    rows = table.dropna(subset="score").to_dict("records")
-    found = [f"{row['entry']} scores {_score(row)}." for row in rows]
-    if len(rows) > MAX_LISTED:
+    found, count = _each(table), table.score.count()
+    if count > MAX_LISTED:
         span = f"from {table.score.min():.1%} to {table.score.max():.1%}"
-        found = [
-            f"{len(rows)} scores range {span}. They differ in experiment or tasks, so they are not ranked."
-        ]
-    if len(rows) == 1 and chance is not None:
-        found.append(_against_chance(rows[0], chance))
-    if rows and rounds > 1:
+        found = [f"{count} scores range {span}. They differ in experiment or tasks, so they are not ranked."]
+    if count == 1 and chance is not None:
+        found.append(_against_chance(table.iloc[0], chance))
+    if count and len(last) < len(frame):
         found.append("Scores are those of the last round.")
-    return " ".join([*found, *_without_score(table)])
+    return " ".join(found + _without_score(table))
 
 
 def _is_one_contest(frame: pd.DataFrame) -> bool:
     tasks = frame.groupby(stats.keys(frame), dropna=False).task_id.nunique()
     kinds = frame.filter(["benchmark", "experiment", "data", "protocol"]).nunique()
-    return bool((tasks == frame.task_id.nunique()).all() and (kinds <= 1).all())
+    return all(tasks == frame.task_id.nunique()) and all(kinds <= 1)
 
 
-def _against_chance(row: Row, chance: float) -> str:
-    low, high = min(row["low"], row.get("at_least", 1)), max(row["high"], row.get("at_most", 0))
-    verdict = (
-        "is better than" if low > chance else "is worse than" if high < chance else "cannot be told from"
-    )
+def _against_chance(row: pd.Series, chance: float) -> str:
+    low, high = min(row.low, row.get("at_least", 1)), max(row.high, row.get("at_most", 0))
+    verdict = "is better than" if low > chance else "is worse than" if high < chance else "cannot be told from"
     return f"That {verdict} guessing, which scores {chance:.1%}."
+
+
+def _each(table: pd.DataFrame) -> list[str]:
+    return [f"{row.entry} scores {_score(row)}." for row in table.dropna(subset="score").itertuples()]
 
 
 def _without_score(table: pd.DataFrame) -> list[str]:
@@ -101,48 +100,38 @@ def _without_score(table: pd.DataFrame) -> list[str]:
 
 def of_ranking(table: pd.DataFrame) -> str:
     """Who leads one contest of a `leaderboard`, and who has no rank."""
-    rows = table.dropna(subset="score").to_dict("records")
-    ranked = [row for row in rows if pd.notna(row["rank"])]
+    ranked = table.dropna(subset="rank")
     if len(ranked) < 2:
-        return " ".join([*(f"{row['entry']} scores {_score(row)}." for row in rows), *_without_score(table)])
-    first, second = ranked[:2]
-    leaders = [row["entry"] for row in ranked if row["rank"] == 1]
+        return " ".join(_each(table) + _without_score(table))
+    (first, second), leaders = ranked.head(2).itertuples(), list(ranked.entry[ranked["rank"] == 1])
+    highest = f"the highest of {len(ranked)} scores, {_score(first)}."
     if len(leaders) > 1:
-        found = [f"{first_few(leaders)} share the highest of {len(ranked)} scores, {_score(first)}."]
+        text = f"{first_few(leaders)} share {highest}"
     else:
-        found = [f"{first['entry']} has the highest of {len(ranked)} scores, {_score(first)}."]
-        found.append(f"Next is {second['entry']} with {second['score']:.1%}.")
-        if first.get("tied_with"):
-            found.append(f"A paired test cannot tell the leader from {first_few(first['tied_with'])}.")
-        elif "tied_with" in first:
-            found.append("A paired test tells the leader from every other entry.")
-    unranked = [f"{row['entry']} ({_open_range(row)})" for row in rows if pd.isna(row["rank"])]
-    if unranked:
-        found.append(f"What was not measured could change the place of {first_few(unranked)}.")
-    return " ".join([*found, *_without_score(table)])
+        text = f"{first.entry} has {highest} Next is {second.entry} with {second.score:.1%}."
+    others = table.drop(ranked.index).dropna(subset="score")
+    if unranked := [f"{row.entry} ({_open_range(row)})" for row in others.itertuples()]:
+        text += f" What was not measured could change the place of {first_few(unranked)}."
+    return " ".join([text, *_without_score(table)])
 
 
 def of_effects(table: pd.DataFrame, called: pd.Series | None = None) -> str:
     """Which differences in a table from `effects` are clear of zero, the largest first. `called` names its rows."""
-    table = table.assign(name=names(table, "baseline") if called is None else called).dropna(
-        subset="difference"
-    )
+    table = table.assign(name=names(table, "baseline") if called is None else called)
+    table = table.dropna(subset="difference").sort_values("difference", key=abs, ascending=False, kind="stable")
     if table.empty:
         return "No task was measured on both sides, so nothing can be compared."
-    table = table.sort_values("difference", key=abs, ascending=False, kind="stable")
-    words = pd.Series(
-        [f"{row.name} {points(row.difference, row.low, row.high, '+')}" for row in table.itertuples()],
-        table.index,
-    )
-    start = f"Against {first_few([str(name) for name in table.baseline.unique()], MAX_LISTED)}, in points"
+    rows = table[["name", "difference", "low", "high"]].to_numpy()
+    words = np.array([f"{name} {points(gap, low, high, '+')}" for name, gap, low, high in rows])
     real = list(words[(table.low > 0) | (table.high < 0)])
-    if len(table) == 1:
+    start = f"Against {first_few(list(table.baseline.astype(str).unique()), MAX_LISTED)}, in points"
+    if len(words) == 1:
         verdict = "is clear of zero" if real else "holds zero, which shows neither a difference nor equality"
-        return f"{start}: {words.iloc[0]}. The 95% interval {verdict}."
-    intervals = f"{len(table)} intervals, which hold together at 95%,"
+        return f"{start}: {words[0]}. The 95% interval {verdict}."
+    intervals = f"{len(words)} intervals, which hold together at 95%"
     if not real:
-        return f"{start}, the largest difference is {words.iloc[0]}. All {intervals} include zero."
-    return f"{start}: {'; '.join(real[:5])}. Zero is outside {len(real)} of {intervals.removesuffix(',')}."
+        return f"{start}, the largest difference is {words[0]}. All {intervals}, include zero."
+    return f"{start}: {'; '.join(real[:5])}. Zero is outside {len(real)} of {intervals}."
 
 
 def findings(frame: pd.DataFrame) -> list[str]:
@@ -155,7 +144,7 @@ def findings(frame: pd.DataFrame) -> list[str]:
         10 (4 to 21) to reasoning. It mainly fails to see.
     """
     found = losses.splits(frame)
-    called = names(pd.DataFrame([split.names for split in found]).assign(k=1))
+    called = names(pd.DataFrame([split.names for split in found]))
     return [_of_split(name, split) for name, split in zip(called, found, strict=True)]
 
 
@@ -205,37 +194,33 @@ def _verdict(split: losses.Split, guessed: losses.Estimate) -> str:
 
 def notes(frame: pd.DataFrame) -> list[str]:
     """What a reader must know before quoting the scores. Each is said once, with the runs of which it is true."""
-    stored = frame.attrs.get("manifests", {})
-    keys = [*stats.NAMES, "setting"]
-    rows = stats.last_round(frame.filter(["run", *keys, "round", *VERDICT]))
-    runs = list(stats.grouped(rows, [*rows.filter([*keys, "run"])]))
-    table = pd.DataFrame([place for place, _ in runs], index=range(len(runs)))
-    if "run" in table and not table.duplicated([*table.filter(keys)] or None).any():
-        table = table.drop(columns="run")
+    rows = stats.last_round(frame.filter(["run", *stats.NAMES, "setting", "round", *VERDICT]))
+    runs = list(stats.grouped(rows, stats.keys(rows.drop(columns="round", errors="ignore"))))
     by_note = collections.defaultdict(list)
-    for name, (place, own) in zip(names(table.assign(k=1)), runs, strict=True):
-        run = str(place.get("run", ""))
-        about = stored.get(run) or (frames.manifest(run) if run and frames.is_run(run) else {})
-        for note in dict.fromkeys([*_of_replies(own), *about.get("notes", ())]):
+    for name, (_, own) in zip(names(pd.DataFrame(place for place, _ in runs)), runs, strict=True):
+        for note in dict.fromkeys([*_of_replies(own), *manifest(own).get("notes", ())]):
             by_note[note].append(name)
-    return [
-        note if len(named) == len(runs) else f"{first_few(named)}: {note}" for note, named in by_note.items()
-    ]
+    return [note if len(own) == len(runs) else f"{first_few(own)}: {note}" for note, own in by_note.items()]
 
 
-def _of_replies(rows: pd.DataFrame) -> list[str]:
-    found, lacking = [], rows[rows.score.isna()]
+def manifest(rows: pd.DataFrame) -> frames.Manifest:
+    """What the run of these rows says of itself. It has no folder if it was graded without `out`."""
+    if "run" not in rows:
+        return {}
+    run = rows.run.iloc[0]
+    return rows.attrs.get("manifests", {}).get(run) or frames.read_manifest(Path(run)) or {}
+
+
+def _of_replies(rows: pd.DataFrame) -> Iterator[str]:
+    rows = rows.reindex(columns=VERDICT)
+    lacking, measured = rows[rows.score.isna()], rows.dropna(subset="score")
     if len(lacking):
-        causes = lacking.get("detail", pd.Series()).dropna().mode()
-        cause = "".join(f" The commonest cause: {cause[:500].rstrip('.')}." for cause in causes[:1] if cause)
-        found.append(
-            f"{len(lacking):,} of {len(rows):,} samples were not measured, and do not count as wrong.{cause}"
-        )
-    measured = rows.reindex(columns=VERDICT).dropna(subset="score")
+        causes = lacking.detail.mode()[:1]
+        cause = "".join(f" The commonest cause: {cause[:500].rstrip('.')}." for cause in causes if cause)
+        yield f"{len(lacking):,} of {len(rows):,} samples were not measured, and do not count as wrong.{cause}"
     has_chosen = measured.extracted.astype(str).str.fullmatch(r"\([A-Z]\)")  # then the cap cost it nothing
     is_cut = (measured.finish == "length") & (measured.score == 0) & ~has_chosen
-    shares = measured.status.astype(object).mask(is_cut, Status.TRUNCATED).value_counts(normalize=True)
+    statuses = measured.status.astype(object).mask(is_cut, Status.TRUNCATED)
     for status, words in UNANSWERED.items():
-        if shares.get(status, 0) >= MIN_SHARE:
-            found.append(f"{shares[status]:.0%} of the replies {words}, and count as wrong.")
-    return found
+        if (share := statuses.eq(status).mean()) >= MIN_SHARE:
+            yield f"{share:.0%} of the replies {words}, and count as wrong."

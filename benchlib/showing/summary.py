@@ -1,7 +1,6 @@
 """What the results say by themselves: their scores and facts, and the report of those that have no notebook."""
 
 import collections
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,24 +40,14 @@ def notes(frame: pd.DataFrame) -> list[str]:
 def facts(frame: pd.DataFrame, paid: Sequence[Path] = ()) -> list[str]:
     """How the scores came about, in a line for all runs that are alike, and then the cost of those `paid`."""
     models = collections.defaultdict(list)
-    for run, rows in frame.filter(["run", "model", "served", "parsed", *frames.TOKENS]).groupby("run"):
-        about = frame.attrs.get("manifests", {}).get(run) or frames.manifest(str(run))
-        found = {
-            "set": about["source"].get("title"),
-            "split": about["source"].get("split"),
-            "data": files.portable(about["source"].get("data") or ""),
-            "protocol": about["rules"].get("protocol"),
-            "options": ", ".join(f"{name}={value}" for name, value in labels.applied(about).items()),
-            "system prompt": textwrap.shorten(about.get("system", ""), 200, placeholder=" ..."),
-            "isolation": about.get("isolation"),
-            "served by": ", ".join(rows.served.dropna().unique()),
-        }
-        counts = zip(rows[frames.TOKENS].sum(), ("in", "out", "of them reasoning"), strict=True)
-        found["tokens"] = ", ".join(f"{count:,} {kind}" for count, kind in counts if count)
-        if "parsed" in rows and rows.parsed.notna().any():
+    for _, rows in frame.filter(["run", "parsed"]).groupby("run"):
+        about = sentences.manifest(rows)
+        found = {"data": files.portable(about["source"].get("data") or "") or None, **labels.applied(about)}
+        found |= {"protocol": about["rules"].get("protocol"), "isolation": about.get("isolation")}
+        if "parsed" in rows and rows.parsed.count():
             found["parse_success_rate"] = f"{rows.parsed.astype(float).mean():.1%}"
-        line = " · ".join(f"{name}: {value}" for name, value in found.items() if value)
-        models[line].append(f"{rows.model.iloc[0]} in {about['experiment']}")
+        line = " · ".join(f"{name}: {value}" for name, value in found.items() if value is not None)
+        models[line].append(f"{about['model']} in {about['experiment']}")
     lines = [line if len(models) == 1 else f"{first_few(own)}: {line}" for line, own in models.items()]
     return [*lines, costs.sentence(paid)] if paid else lines
 
@@ -79,19 +68,14 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
     folder = command.current().follow(Path(folder, pages.FILE).expanduser()).parent
     frame = frame.copy(deep=False)
     frame.attrs = {}  # pandas would copy the manifests at each step
-    save = saver.saver(folder)
+    save, runs = saver.saver(folder), frames.find(folder)
     by_category = show.scores(stats.score(as_counted(frame), by="category"))
-    save("by_category", by_category)
-    scores = show.scores(headline(frame))
-    save("scores", scores)
-    parts = [pages.part("title", title), first_screen(frame), pages.part("heading", "Scores")]
-    parts += [
-        show.table(scores).markup,
-        pages.part("facts", facts(frame, list(map(Path, frame.run.unique())))),
-    ]
-    parts += [
+    parts = [
+        pages.part("title", title),
+        first_screen(frame),
+        pages.part("scores", save("scores", show.scores(headline(frame))), facts(frame, runs)),
         outside.section(frame).markup,
-        pages.part("categories", show.table(by_category), len(by_category)),
+        pages.part("categories", save("by_category", by_category), len(by_category)),
     ]
-    parts += [pages.part("heading", "Some failures"), show.failures(frame).markup]
-    return pages.write(folder, title, "\n".join(parts), frame)
+    listed = frame if len(runs) == frame.run.nunique() else frames.results(folder)  # earlier runs, too
+    return pages.write(folder, title, "\n".join(parts), listed)

@@ -1,26 +1,14 @@
 """Tables for a reader: in percent, as text and as HTML."""
 
-import itertools
-from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from benchlib.files.markup import Html, render
 
-PERCENT = [
-    "score",
-    "published",
-    "kit",
-    "upstream",
-    "picture",
-    "facts",
-    "chance",
-    "lowest",
-    "highest",
-    "worst_case",
-]
+PERCENT = ["score", "published", "kit", "upstream", "picture", "facts", "chance"]
+PERCENT += ["lowest", "highest", "worst_case"]
 POINTS = ["difference", "share", "range", "noise", "noise_high", "most", "least"]
 UNITS = dict.fromkeys(PERCENT, "%") | dict.fromkeys(POINTS, "points")
 RANGES = {"low": "high", "difference_low": "difference_high", "at_least": "at_most"}
@@ -34,6 +22,12 @@ HEADERS = {name: f"{name.replace('_', ' ')} ({unit})" for name, unit in UNITS.it
     "tied_with": "tied ranks",
     "p_adjusted": "p (Holm)",
 }
+
+
+class Cell(NamedTuple):
+    text: str  # one line
+    side: str  # "right" in a column of numbers, and else "left"
+    is_bold: bool
 
 
 def scores(table: pd.DataFrame) -> pd.DataFrame:
@@ -52,43 +46,35 @@ def scores(table: pd.DataFrame) -> pd.DataFrame:
         0                 12.3  5.0 to 20.0  <0.0001
     """
     shown = table.copy()
-    for name in table.filter(UNITS).infer_objects().select_dtypes("number"):
-        shown[name] = (100 * table[name].astype(float)).round(1) + 0.0  # adding 0.0 turns -0.0 into 0.0
+    for name, values in table.filter(UNITS).infer_objects().select_dtypes("number").items():
+        shown[name] = (100 * values).round(1) + 0.0  # adding 0.0 turns -0.0 into 0.0
     for low, high in RANGES.items():
         if low in table and high in table:
             shown[low] = list(map(span, table[low], shown.pop(high)))
-    for name in table.filter(["p", "p_adjusted"]):
-        shown[name] = ["" if pd.isna(p) else "<0.0001" if p < 0.0001 else f"{p:.4f}" for p in table[name]]
-    if {"tied_with", "rank", "entry"} <= set(table):
+    for name, values in table.filter(["p", "p_adjusted"]).items():
+        shown[name] = values.map("{:.4f}".format, na_action="ignore").mask(values < 0.0001, "<0.0001")
+    if "tied_with" in table:
         shown["tied_with"] = _tied_ranks(table)
-    empty = [
-        name for name in shown.filter(["left_out", "at_least", "lacks", "cautions"]) if not shown[name].any()
-    ]
-    return shown.drop(columns=empty).rename(columns=HEADERS)
+    optional = shown.filter(["left_out", "at_least", "lacks", "cautions"])
+    return shown.drop(columns=[name for name in optional if not shown[name].any()]).rename(columns=HEADERS)
 
 
 def span(low: float, high: float) -> str:
     """`−2.5 to 40.0` for two fractions. An end that is not zero is never written as zero: its sign is a finding."""
     if pd.isna(low) or np.isclose(low, high):
         return ""
-    ends = [round(100 * end, 4) for end in (low, high)]
-    return " to ".join(f"{end:.1g}" if 0 < abs(end) < 0.05 else f"{end:z.1f}" for end in ends).replace(
-        "-", "−"
-    )
+    ends = round(100 * low, 4), round(100 * high, 4)
+    text = " to ".join(format(end, ".1g" if 0 < abs(end) < 0.05 else "z.1f") for end in ends)
+    return text.replace("-", "−")
 
 
 def _tied_ranks(table: pd.DataFrame) -> list[str]:
-    rows = [(row.get("benchmark"), row) for row in table.to_dict("records")]
-    rank = {(board, row["entry"]): row["rank"] for board, row in rows}
-    tied = [[rank.get((board, entry)) for entry in [row["entry"], *row["tied_with"]]] for board, row in rows]
-    return [_stretches(ranks) if pd.notna(ranks[0]) else "" for ranks in tied]
-
-
-def _stretches(ranks: Iterable[Any]) -> str:
-    """`2 to 4, 7` for [2, 3, 4, 7]."""
-    known = sorted({int(rank) for rank in ranks if pd.notna(rank)})
-    stretches = [list(own) for _, own in itertools.groupby(known, key=lambda rank: rank - known.index(rank))]
-    return ", ".join(f"{own[0]} to {own[-1]}" if len(own) > 1 else str(own[0]) for own in stretches)
+    """For each ranked entry of a leaderboard, the best and the worst rank among it and those that it ties with."""
+    ranked, texts = table.reindex(columns=["benchmark", "entry", "rank", "tied_with"]), []
+    for benchmark, entry, rank, others in ranked.to_numpy():
+        ranks = ranked["rank"][ranked.benchmark.isin([benchmark]) & ranked.entry.isin([entry, *others])]
+        texts.append("" if pd.isna(rank) else f"{ranks.min()} to {ranks.max()}" if others else str(rank))
+    return texts
 
 
 def table(rows: pd.DataFrame, bold: pd.DataFrame | None = None, limit: int | None = None) -> Html:
@@ -103,10 +89,8 @@ def table(rows: pd.DataFrame, bold: pd.DataFrame | None = None, limit: int | Non
         >>> table(pd.DataFrame({"model": ["<b>"], "score": [None]})).markup
         '...>&lt;b&gt;</td><td ...>n/a</td>...'
     """
-    shown = rows.iloc[:limit]
-    header, *body = as_text(shown, missing="n/a")
-    marks, sides = is_bold(shown, bold), ["right" if number else "left" for number in is_number(shown)]
-    return Html(render("table.html", header=header, body=body, bold=marks, sides=sides, total=len(rows)))
+    header, *body = cells(rows.iloc[:limit], bold, missing="n/a")
+    return Html(render("table.html", header=header, body=body, total=len(rows)))
 
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -116,29 +100,22 @@ def flat(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(headers, axis="columns")
 
 
-def is_number(table: pd.DataFrame) -> list[bool]:
-    return [pd.api.types.is_numeric_dtype(kind) for kind in flat(table).dtypes]
-
-
-def is_bold(table: pd.DataFrame, bold: pd.DataFrame | None) -> np.ndarray:
-    """For each value of `flat(table)`, whether it is True in `bold`, which may lack rows and columns."""
-    marks = np.zeros(flat(table).shape, bool)
+def cells(table: pd.DataFrame, bold: pd.DataFrame | None = None, missing: str = "") -> list[list[Cell]]:
+    """The header and the rows of `flat(table)`. `bold` may lack rows and columns."""
+    shown, columns = flat(table).infer_objects(), []
+    marks = np.zeros(shown.shape, bool)
     if bold is not None:
-        marks[:, marks.shape[1] - table.shape[1] :] = bold.reindex_like(table).isin([True]) & table.notna()
-    return marks
-
-
-def as_text(table: pd.DataFrame, missing: str = "") -> list[list[str]]:
-    """The header and the rows of `flat(table)`, each value as one line of text."""
-    columns = [[str(name), *_texts(column, missing)] for name, column in flat(table).items()]
-    return [[" ".join(text.split()) for text in row] for row in zip(*columns, strict=True)] or [[]]
+        marks[:, -table.shape[1] :] = bold.reindex_like(table).isin([True]) & table.notna()
+    for (name, values), own in zip(shown.items(), marks.T, strict=True):
+        side = "right" if pd.api.types.is_numeric_dtype(values) else "left"
+        marked = zip([str(name), *_texts(values, missing)], [False, *own], strict=True)
+        columns.append([Cell(" ".join(text.split()), side, is_bold) for text, is_bold in marked])
+    return list(map(list, zip(*columns, strict=True))) or [[]]
 
 
 def _texts(column: pd.Series, missing: str) -> list[str]:
-    """Numbers get the fewest decimals that show them all, up to four. Percent and points have at least one."""
-    numbers = [value for value in column.dropna() if isinstance(value, float)]
-    fewest = int(str(column.name).endswith(("%)", "(points)")))
-    exact = (f".{n}f" for n in range(fewest, 5) if all(round(number, n) == number for number in numbers))
-    form = next(exact, ".4g" if max(map(abs, numbers), default=0) < 1000 else ".1f")
-    texts = [format(value, form) if isinstance(value, float) else str(value) for value in column]
-    return [missing if is_missing else text for text, is_missing in zip(texts, column.isna(), strict=True)]
+    """Floats get the fewest decimals that show them all, from one to four."""
+    if column.dtype.kind != "f" or column.empty:
+        return list(column.astype("str").fillna(missing))
+    with pd.option_context("display.precision", 4):
+        return column.astype(float).to_string(index=False, na_rep=missing).split("\n")

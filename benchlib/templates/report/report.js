@@ -18,7 +18,7 @@ function holds(element, selector, phrase) {
 // One and the same sample must pass every filter.
 function passes(task, { text, category, run, status, disagree }, phrase) {
   if ((category && task.dataset.category !== category) || (disagree && !("disagree" in task.dataset))) return false;
-  const isAsked = !text || phrase.test(task.dataset.id) || holds(task, ".question [data-text]", phrase);
+  const isAsked = !text || phrase.test(task.id) || holds(task, ".question [data-text]", phrase);
   let found = false;
   for (const sample of task.querySelectorAll(".sample")) {
     const hasStatus = !status || (status === "failed" ? sample.matches(".failed") : sample.dataset.status === status);
@@ -50,7 +50,7 @@ function setFilters(given) {
 // Opens the task with this id, or the only one whose id holds it. `leave` goes to the task's own page.
 function jump(id, leave) {
   const wanted = id.trim().toLowerCase();
-  const rules = [(own) => own === id, (own) => own.toLowerCase() === wanted, (own) => own.toLowerCase().includes(wanted)];
+  const rules = [(own) => own === id, (own) => own.toLowerCase().includes(wanted)];
   const found = rules.map((rule) => tasks.filter((task) => rule(task.id))).find((some) => some.length) ?? [];
   setFilters(new URLSearchParams(found.length > 1 ? { text: id } : {}));
   if (found.length !== 1) return tell(found.length ? `${found.length} ids hold this.` : "No task here has this id.");
@@ -67,7 +67,7 @@ function followAddress() {
 
 // A repeated picture comes from the style sheet. With a source of its own, it can be saved like any other.
 document.addEventListener("toggle", (event) => {
-  for (const image of event.target.querySelectorAll("img[class^=picture-]:not([src])")) {
+  for (const image of event.target.querySelectorAll("img[data-picture]:not([src])")) {
     image.src = getComputedStyle(image).content.slice('url("'.length, -'")'.length);
   }
 }, true);
