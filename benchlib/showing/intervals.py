@@ -19,14 +19,14 @@ VALUES = ["score", "difference", "share"]
 INK = "#222222"
 MAX_WIDTH = 4.5  # inches of a chart with its labels: a paper's column
 MAX_LINE = 34  # characters of a line of a name or a title
-MAX_OPEN = 0.01  # a score that unmeasured samples could move by more is drawn hollow
+HOLLOW = "\nhollow: partly measured; band: range left open"
 
 
 def intervals(ax: Axes, table: pd.DataFrame) -> Axes:
     """Add the intervals from `low` to `high` to a `barplot`, `pointplot` or `lineplot` that seaborn has drawn.
 
-    Fractions are labelled in percent. A score with unmeasured samples has a *. If they could move it by over a
-    point, it is hollow, on a band over the range that they leave open. One that was not measured reads n/a.
+    Fractions are labelled in percent. A score with unmeasured samples is hollow, on a band over the range that they
+    leave open. One that was not measured reads n/a.
 
     Args:
         ax: What seaborn returned. Change its labels and add further layers afterwards.
@@ -51,15 +51,20 @@ def intervals(ax: Axes, table: pd.DataFrame) -> Axes:
         raise
     if drawn and hue:
         drawn.remove()
-    notes = {_draw(ax, row, value, lying) for row in rows.to_dict("records")}
+    rows["is_partial"] = rows.filter(["not_measured", "left_out"]).any(axis="columns") & (value == "score")
+    for row in rows.to_dict("records"):
+        text = _draw(ax, row, value, lying)
+        if lying:
+            ax.text(1.05, row["place"], text, transform=ax.get_yaxis_transform(), va="center", size=8)
+        elif text == "n/a":
+            height = 0.02 + 0.07 * row["level"]  # lines share their places
+            ax.text(row["place"], height, text, transform=ax.get_xaxis_transform(), ha="center", size=8)
+            ax.update_datalim([(row["place"], 0)], updatey=False)
     ax.autoscale()
     groups.set_label_text("" if lying and table[group].dtype.kind == "O" else literal(group))
     if groups.get_units():
         _name(ax, groups, len(levels) if rows.tick.duplicated().any() else 1)
-    _label(ax, values, rows, notes)
-    shared = table.filter(["experiment", "model"]).drop(columns=[group, hue], errors="ignore")
-    names = [str(column.iloc[0]) for _, column in shared.items() if column.nunique() == 1]
-    ax.set_title(wrapped(" · ".join(names)), loc="left", size=9)
+    _label(ax, values, rows)
     return legend(ax, hue) if hue else ax
 
 
@@ -71,10 +76,8 @@ def _check(table: pd.DataFrame, group: str, value: str, hue: str) -> None:
             "Add them straight after seaborn's call, which needs orient='y' where the groups are numbers."
         )
     keys = table.filter([group, hue])
-    if keys.isna().any(axis=None) or (hue and any(table[hue].astype(str).str.match("_|$"))):
-        raise BenchlibError(
-            f"seaborn omits a {' or '.join(keys)} that is missing, and its legend a name like '' or '_a'. Rename it."
-        )
+    if keys.isna().any(axis=None):
+        raise BenchlibError(f"seaborn omits a {' or '.join(keys)} that is missing. Give it a name.")
     if any(keys.duplicated()):
         differs = table.astype(str).groupby(list(keys)).nunique().max() > 1
         raise BenchlibError(
@@ -116,32 +119,22 @@ def _marked(ax: Any, rows: pd.DataFrame, value: str, lying: bool) -> pd.DataFram
 
 
 def _draw(ax: Axes, row: dict[Any, Any], value: str, lying: bool) -> str:
-    """Draw one row's interval and number, and return the note that they need."""
+    """Draw one row's interval, and return the number that stands for it."""
+    if pd.isna(row[value]):
+        return "n/a"
     place, artist, line = row["place"], row["artist"], ax.hlines if lying else ax.vlines
-    text, note = "n/a", ""
-    if pd.notna(row[value]):
-        is_bar = artist in ax.patches
-        color = artist.get_facecolor() if is_bar else artist.get_color()
-        ends = [row.get(f"{value}_{end}", row.get(end, np.nan)) for end in ("low", "high")]
-        line(place, *ends, color=INK if is_bar else color, linewidth=1, zorder=3)
-        text = f"{100 * row[value]:z.1f}".replace("-", "−")
-        if row.get("not_measured", 0) > 0 or row.get("left_out", 0) > 0:
-            text, note = f"{text}*", "* some samples were not measured"
-        least, most = row.get("at_least", 0), row.get("at_most", 1)
-        if note and value == "score" and most - least > MAX_OPEN:
-            text, note = tables.span(least, most), "hollow: partly measured; band: range left open"
-            line(place, least, most, color=color, linewidth=5, alpha=0.35, zorder=2)
-            if not is_bar:
-                point = (row[value], place) if lying else (place, row[value])
-                artist = ax.scatter(*point, s=50, zorder=4, clip_on=False)
-            artist.set(facecolor="white", edgecolor=color, linewidth=1)
-    if lying:
-        ax.text(1.05, place, text, transform=ax.get_yaxis_transform(), va="center", size=8)
-    elif text.endswith(("n/a", "*")):
-        height = 0.02 + 0.07 * row["level"]  # lines share their places
-        ax.text(place, height, text, transform=ax.get_xaxis_transform(), ha="center", size=8)
-        ax.update_datalim([(place, 0)], updatey=False)
-    return note
+    is_bar = artist in ax.patches
+    color = artist.get_facecolor() if is_bar else artist.get_color()
+    ends = [row.get(f"{value}_{end}", row.get(end, np.nan)) for end in ("low", "high")]
+    line(place, *ends, color=INK if is_bar else color, linewidth=1, zorder=3)
+    if not row["is_partial"]:
+        return f"{100 * row[value]:z.1f}".replace("-", "−")
+    ends = [row.get("at_least", 0), row.get("at_most", 1)]
+    line(place, *ends, color=color, linewidth=5, alpha=0.35, zorder=2)
+    if not is_bar:
+        artist = ax.scatter(*((row[value], place) if lying else (place, row[value])), zorder=4, clip_on=False)
+    artist.set(facecolor="white", edgecolor=color, linewidth=1)
+    return tables.span(*ends)
 
 
 def _name(ax: Any, groups: Axis, bars: int) -> None:
@@ -155,17 +148,23 @@ def _name(ax: Any, groups: Axis, bars: int) -> None:
     if figure.axes == [ax] and np.allclose(figure.get_size_inches(), plt.rcParams["figure.figsize"]):
         beside = (ax.get_tightbbox().width - ax.bbox.width) / figure.dpi
         lines = max(bars, *(len(name.splitlines()) for name in names))
-        figure.set_size_inches(min(3.6, (MAX_WIDTH - beside) / 0.775), 0.3 + len(names) * (0.08 + 0.16 * lines))
+        figure.set_size_inches(
+            min(3.6, (MAX_WIDTH - beside) / 0.775), 0.3 + len(names) * (0.08 + 0.16 * lines)
+        )
 
 
-def _label(ax: Axes, values: Axis, rows: pd.DataFrame, notes: set[str]) -> None:
+def _label(ax: Axes, values: Axis, rows: pd.DataFrame) -> None:
     """Give the axis of the values its unit and its range."""
-    value, sizes, is_x = values.get_label_text(), rows.get("k", pd.Series(1)).dropna().unique(), values is ax.xaxis
+    value, sizes, is_x = (
+        values.get_label_text(),
+        rows.get("k", pd.Series(1)).dropna().unique(),
+        values is ax.xaxis,
+    )
     name = value.capitalize()
     if value == "score" and any(sizes != 1):
         name = f"pass@{sizes[0]:.0f}" if len(sizes) == 1 else "pass@k"
     label = f"{name} ({tables.UNITS[value]})" + ", with 95% interval" * ("low" in rows)
-    values.set_label_text("\n".join([label, *sorted(notes - {""})]), size=8)
+    values.set_label_text(label + HOLLOW * any(rows.is_partial), size=8)
     values.set_major_formatter(PercentFormatter(1, symbol=""))
     values.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     values.grid(True)

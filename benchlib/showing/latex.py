@@ -53,8 +53,7 @@ def _command(character: str) -> str:
 
 def paragraph(text: str) -> str:
     """Running text, in which a line may end inside a long name."""
-    words = [textwrap.wrap(word, 20) for word in map(printable, text.split())]
-    body = " ".join(r"\allowbreak{}".join(map(escaped, pieces)) for pieces in words)
+    body = re.sub("(?<=[/_])", r"\\allowbreak{}", escaped(printable(text.replace("\n", " "))))
     return f"{{\\sloppy {body}\\par}}\n"
 
 

@@ -1,13 +1,10 @@
 """A methods paragraph for a paper, made only of what the runs recorded."""
 
 import collections
-import functools
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from benchlib import benchmarks, files
-from benchlib.benchmarks import prompts
+from benchlib import benchmarks
 from benchlib.core import counted
 from benchlib.runs import frames
 from benchlib.runs.frames import Manifest
@@ -34,7 +31,9 @@ def methods(board: Board) -> str:
     if any(frame["sample"]):
         sentences.append("For pass@k we use the unbiased estimate (Chen et al., arXiv 2107.03374).")
     if missing := board.scores.score.isna().sum():
-        sentences.append(f"We left out the {missing:,} of {len(board.scores):,} results that were not measured.")
+        sentences.append(
+            f"We left out the {missing:,} of {len(board.scores):,} results that were not measured."
+        )
     return " ".join([*sentences, *disputes(board), STATISTICS])
 
 
@@ -42,7 +41,7 @@ def _set_up(board: Board) -> Iterator[str]:
     """Each fact is said once, with the entries of which it is true."""
     entries_by_fact = collections.defaultdict(list)
     for entry, run in board.entries.run.items():
-        for fact in _facts(run, board.manifests[run], str(entry)):
+        for fact in _facts(run, board.manifests[run]):
             entries_by_fact[fact].append(entry)
     facts_by_subject = collections.defaultdict(list)
     for fact, entries in entries_by_fact.items():
@@ -69,48 +68,29 @@ def _data(board: Board) -> str:
     return f"{board.title} ({paper})" if paper and is_official else board.title
 
 
-def _facts(run: str, about: Manifest, entry: str) -> Iterator[str]:
+def _facts(run: str, about: Manifest) -> Iterator[str]:
     """How a run was asked and graded, as clauses."""
     source, rules = about["source"], about["rules"]
     revision = f"revision {source['revision']}, " if source.get("revision") else ""
     yield f"we used {counted(about['tasks'], 'task')} ({revision}answer-key hash {about['answer_key'][:8]})"
+    if source.get("prompts") == "upstream":
+        yield "we loaded the benchmark authors' prompt templates"
     if source.get("redrawn"):
         yield "we redrew the pictures"
     rounds = f" in {about['rounds']} rounds" if about["rounds"] > 1 else ""
     yield f"we took {counted(about['samples'], 'sample')} a task{rounds}{_listed(labels.applied(about))}"
     if about.get("unapplied"):
         yield f"setting {_joined(about['unapplied'])} had no effect"
-    yield _prompts(about, entry)
+    if about["endpoint"]:  # a method is free to ignore its templates, so nobody is credited with the prompts
+        yield "the prompts are those stored with the run"
+    else:
+        yield "we graded stored replies, whose prompts and sampling options are not recorded"
     if about.get("system"):
         yield f"the system prompt was “{' '.join(about['system'].split())}”"
     if caps := {call["grown_from"] for call in frames.stored_calls(run) if call.get("grown_from")}:
         yield f"the default cap of {_joined(sorted(caps))} tokens was raised where it cut off reasoning"
     details = _listed({name: value for name, value in rules.items() if name != "protocol" and value})
     yield f"replies were graded by {WHOSE.get(rules.get('protocol', ''), 'custom')} rules{details}"
-
-
-def _prompts(about: Manifest, entry: str) -> str:
-    """Prompts count as benchlib's or the authors' only if a shipped method asked with unedited templates."""
-    if not about["endpoint"]:
-        return "we graded stored replies, whose prompts and sampling options are not recorded"
-    if not about.get("method_source"):
-        return "the prompts are stored with the run, but the method's source is not"
-    whose = about["source"].get("prompts", "kit")
-    is_shipped = about["method_source"].strip() in _shipped_code() and " · prompt " not in entry
-    if not is_shipped or whose not in WHOSE or (whose == "kit" and _has_edited_templates(about)):
-        return "we wrote or edited the method or its prompts, which are stored with the run"
-    return f"the prompt templates were {WHOSE[whose]}, around each task's own text"
-
-
-def _has_edited_templates(about: Manifest) -> bool:
-    ours = prompts.kit(about["benchmark"].replace("-", "_")) if about["benchmark"] in benchmarks.NAMES else {}
-    return any(files.digest(ours[name].encode()) != about["prompts"][name] for name in ours & about["prompts"].keys())
-
-
-@functools.cache
-def _shipped_code() -> str:
-    notebooks = [json.loads(path.read_bytes()) for path in files.shipped("notebooks").rglob("*.ipynb")]
-    return "\n".join("".join(cell["source"]) for notebook in notebooks for cell in notebook["cells"])
 
 
 def _listed(values: Mapping[str, Any]) -> str:

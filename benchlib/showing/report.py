@@ -49,7 +49,11 @@ def _listing(folders: list[str], runs: list[Path]) -> Path | None:
     if len(folders) != 1 or not report.exists():
         return None
     records = [path for run in runs for path in run.glob("*.json*")]
-    return report if records and all(path.stat().st_mtime <= report.stat().st_mtime for path in records) else None
+    return (
+        report
+        if records and all(path.stat().st_mtime <= report.stat().st_mtime for path in records)
+        else None
+    )
 
 
 def _tags(cell: Any) -> list[str]:
@@ -85,8 +89,7 @@ def _output(output: Any) -> str:
         return _prose(forms["text/markdown"])
     for kind in ("image/png", "image/jpeg"):
         if kind in forms:
-            width = output.get("metadata", {}).get(kind, {}).get("width")
-            return pages.part("figure", f"data:{kind};base64,{forms[kind].strip()}", width)
+            return pages.part("figure", f"data:{kind};base64,{forms[kind].strip()}")
     if "image/svg+xml" in forms:
         return pages.part("figure", markup.data_url(forms["image/svg+xml"].encode(), "svg+xml"))
     if any("widget" in kind for kind in forms):

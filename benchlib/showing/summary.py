@@ -57,9 +57,6 @@ def first_screen(frame: pd.DataFrame) -> str:
     final = stats.last_round(as_counted(frame))
     table = stats.score(final)
     bars = table.assign(label=sentences.names(table)).sort_values(["benchmark", "score"], ascending=False)
-    if len(table) == 1 and final.category.nunique() > 1:
-        parts = stats.score(final, by="category").sort_values("score", ascending=False)
-        bars = pd.concat([table.assign(label="All tasks"), parts.assign(label=parts.category)])
     return pages.part("overview", sentences.of_scores(final), notes(frame), bars.to_dict("records"))
 
 
