@@ -63,7 +63,7 @@ def intervals(ax: Axes, table: pd.DataFrame) -> Axes:
     ax.autoscale()
     groups.set_label_text("" if lying and table[group].dtype.kind == "O" else literal(group))
     if groups.get_units():
-        _name(ax, groups, len(levels) if rows.tick.duplicated().any() else 1)
+        _name(ax, groups, rows)
     _label(ax, values, rows)
     return legend(ax, hue) if hue else ax
 
@@ -127,19 +127,23 @@ def _draw(ax: Axes, row: dict[Any, Any], value: str, lying: bool) -> str:
     color = artist.get_facecolor() if is_bar else artist.get_color()
     ends = [row.get(f"{value}_{end}", row.get(end, np.nan)) for end in ("low", "high")]
     line(place, *ends, color=INK if is_bar else color, linewidth=1, zorder=3)
+    number = f"{100 * row[value]:z.1f}".replace("-", "−")
     if not row["is_partial"]:
-        return f"{100 * row[value]:z.1f}".replace("-", "−")
-    ends = [row.get("at_least", 0), row.get("at_most", 1)]
+        return number
+    ends = [row.get("at_least", np.nan), row.get("at_most", np.nan)]
     line(place, *ends, color=color, linewidth=5, alpha=0.35, zorder=2)
     if not is_bar:
         artist = ax.scatter(*((row[value], place) if lying else (place, row[value])), zorder=4, clip_on=False)
     artist.set(facecolor="white", edgecolor=color, linewidth=1)
-    return tables.span(*ends)
+    return tables.span(*ends) or number
 
 
-def _name(ax: Any, groups: Axis, bars: int) -> None:
-    """Give the groups their whole names. A lying chart of the default size gets room for so many bars in each."""
-    names, figure = [wrapped(label.get_text()) for label in groups.get_ticklabels()], ax.figure.figure
+def _name(ax: Any, groups: Axis, rows: pd.DataFrame) -> None:
+    """Whole names, with the number of tasks where that differs. A lying chart of the default size is fitted."""
+    names, figure = pd.Series(label.get_text() for label in groups.get_ticklabels()), ax.figure.figure
+    if groups is ax.yaxis and "tasks" in rows and rows.tasks.min() < 0.9 * rows.tasks.max():
+        names = names.add(rows.groupby("tick").tasks.max().dropna().map(" (n={:,.0f})".format), fill_value="")
+    names = names.map(wrapped)
     groups.set_ticks(range(len(names)), names, size=8)
     if groups is ax.xaxis:
         ax.set_xlim(-0.5, len(names) - 0.5)
@@ -147,7 +151,7 @@ def _name(ax: Any, groups: Axis, bars: int) -> None:
     ax.set_ylim(len(names) - 0.5, -0.5)
     if figure.axes == [ax] and np.allclose(figure.get_size_inches(), plt.rcParams["figure.figsize"]):
         beside = (ax.get_tightbbox().width - ax.bbox.width) / figure.dpi
-        lines = max(bars, *(len(name.splitlines()) for name in names))
+        lines = max(*rows.tick.value_counts(), *names.str.count("\n") + 1)
         figure.set_size_inches(
             min(3.6, (MAX_WIDTH - beside) / 0.775), 0.3 + len(names) * (0.08 + 0.16 * lines)
         )

@@ -19,7 +19,7 @@ HEADERS = {name: f"{name.replace('_', ' ')} ({unit})" for name, unit in UNITS.it
     "not_measured": "not measured",
     "left_out": "tasks left out",
     "only_baseline": "only baseline",
-    "tied_with": "tied ranks",
+    "tied_with": "tied with",
     "p_adjusted": "p (Holm)",
 }
 
@@ -53,8 +53,6 @@ def scores(table: pd.DataFrame) -> pd.DataFrame:
             shown[low] = list(map(span, table[low], shown.pop(high)))
     for name, values in table.filter(["p", "p_adjusted"]).items():
         shown[name] = values.map("{:.4f}".format, na_action="ignore").mask(values < 0.0001, "<0.0001")
-    if "tied_with" in table:
-        shown["tied_with"] = _tied_ranks(table)
     optional = shown.filter(["left_out", "at_least", "lacks", "cautions"])
     return shown.drop(columns=[name for name in optional if not shown[name].any()]).rename(columns=HEADERS)
 
@@ -66,15 +64,6 @@ def span(low: float, high: float) -> str:
     ends = round(100 * low, 4), round(100 * high, 4)
     text = " to ".join(format(end, ".1g" if 0 < abs(end) < 0.05 else "z.1f") for end in ends)
     return text.replace("-", "−")
-
-
-def _tied_ranks(table: pd.DataFrame) -> list[str]:
-    """For each ranked entry of a leaderboard, the best and the worst rank among it and those that it ties with."""
-    ranked, texts = table.reindex(columns=["benchmark", "entry", "rank", "tied_with"]), []
-    for benchmark, entry, rank, others in ranked.to_numpy():
-        ranks = ranked["rank"][ranked.benchmark.isin([benchmark]) & ranked.entry.isin([entry, *others])]
-        texts.append("" if pd.isna(rank) else f"{ranks.min()} to {ranks.max()}" if others else str(rank))
-    return texts
 
 
 def table(rows: pd.DataFrame, bold: pd.DataFrame | None = None, limit: int | None = None) -> Html:

@@ -5,12 +5,16 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import nbformat
 import pandas as pd
 import pytest
-from commands import benchlib, flags
+from commands import benchlib_here, flags
 from compared import HOSTILE, model, questions, rename, stage
+from tiny import tiny
 
 import benchlib as bl
+from benchlib import files
 
 
 @pytest.mark.slow
@@ -28,11 +32,10 @@ def test_the_notebook_on_a_mix_of_runs(server):
         grades = Path("runs", name, "grades.jsonl")
         grades.write_text("".join(grades.read_text().splitlines(keepends=True)[:lines]))
         rename(name, name, complete=False)
-    figures = bl.load("blinkcode", categories=["MBPP-V", "SVG"], limit=2)
-    bl.run(lambda task, ask: ask(task.id), figures, "openai:paid", out="runs/code", name="blinkcode")
+    bl.run(lambda task, ask: ask(task.id), tiny(2), "openai:paid", out="runs/own")
     asked, prices = len(server.requests), json.dumps({"openai:paid": {"input": 1e5, "output": 1e5}})
 
-    benchlib("run", "compare", *flags(runs="runs", prices=prices), "--out", "runs/compare")
+    benchlib_here("run", "compare", *flags(runs="runs", prices=prices), "--out", "runs/compare")
     out = Path("runs/compare")
     report = (out / "report.html").read_text()
     assert len(server.requests) == asked
@@ -40,6 +43,8 @@ def test_the_notebook_on_a_mix_of_runs(server):
     assert study["cost ($)"]["openai:paid"].item() == 3.6
     assert study["score (%)"]["m"].to_dict() == {"gt_t2c": 50, "v2c": 16.7, "v2t2c": 33.3}
     assert "The run is incomplete" in report
+    assert report.index("Against ") < report.index("Leaderboards")
+    assert report.count('<details class="task') == 6 + 4 + 2
     assert "&lt;script&gt;alert(1)" in report
     assert "<script>alert" not in report
 
@@ -76,18 +81,29 @@ def test_the_best_is_marked_and_an_earlier_comparison_is_cleared_away():
     rename("partial", "partial", complete=False)
     bl.saver("out", owner="compare")("earlier", "Old.")
 
-    benchlib("run", "compare", *flags(runs="runs"), "--out", "out")
+    play("compare", out="out")
     lines = Path("out/tables/blink-val-by-category.md").read_text().splitlines()
     header, _, *rows = [line.strip("| ").split(" | ") for line in lines]
     table = pd.DataFrame(rows, columns=header).set_index("BLINK val").loc[["a", "b", "c", "partial"]]
-    assert table.Counting.tolist() == ["**75**", "**75**", "25", "100"]  # from 1 task of 4
+    assert table.Counting.tolist() == ["**75.0**", "**75.0**", "25.0", "100.0"]  # from 1 task of 4
     assert table.Jigsaw.str.startswith("**").tolist() == [False, False, False, True]
     assert table["not measured"].tolist() == ["0", "0", "0", "7"]
-    report = Path("out/report.html").read_text()
-    assert report.index("share the highest of 3 scores") < report.index("Leaderboards")
+    assert "share the highest of 3 scores" in Path("out/finding.txt").read_text()
+    assert pd.read_csv("out/tables/leaderboard-pass-at-1.csv")["tied ranks"][0] == "1 to 3"
     assert not Path("out/earlier.txt").exists()
 
-    benchlib("run", "radar", *flags(runs="runs"), "--out", "radar")
+    play("radar", out="radar")
     radar = Path("radar/charts/radar.svg").read_text()
     assert "Jigsaw" in radar
     assert "Human" not in radar  # people answered other questions
+
+
+def play(name, **parameters):
+    """Run a notebook's cells in this process."""
+    names = {"display": lambda shown: None}
+    with plt.rc_context():
+        for cell in nbformat.read(files.shipped("notebooks", f"{name}.ipynb"), as_version=4).cells:
+            if cell.cell_type == "code":
+                exec(cell.source, names)
+            if "parameters" in cell.metadata.get("tags", ()):
+                names |= parameters

@@ -1,12 +1,9 @@
 """A user's own benchmark, with no source, rules or images, in `compare` and `explore`."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import matplotlib.pyplot as plt
-import pandas as pd
 import pytest
-from commands import benchlib, flags
 
 import benchlib as bl
 from benchlib import compare
@@ -50,7 +47,7 @@ def test_ranking(board):
     assert board.title == "reversal (own data)"
     table = compare.leaderboard(board)
     assert table.set_index("entry").score.to_dict() == pytest.approx({"careful": 1, "lazy": 1 / 3})
-    assert list(bl.show.scores(table)["tied ranks"]) == ["1", "2"]
+    assert list(table.tied_with) == [[], []]
     assert list(compare.leaderboard(board, 2).entry) == ["careful"]  # partial scores have no pass@2
 
 
@@ -89,13 +86,3 @@ def test_the_explorer(board):
     explorer.category.value = "trees"
     assert explorer.tasks == WORDS[4:]
     assert all(text in explorer.view.value for text in ("Reverse oak", "kao", "score 0.333"))
-
-
-@pytest.mark.slow
-def test_the_notebooks(board):
-    benchlib("run", "compare", *flags(runs="runs"), "--out", "compared")
-    table = pd.read_csv("compared/tables/study.csv")
-    assert table[["model", "score (%)"]].values.tolist() == [["careful", 100], ["lazy", 33.3]]
-    assert "We evaluated 2 models" in Path("compared/report.html").read_text()
-    benchlib("run", "explore", *flags(runs="runs"), "--out", "explored")
-    assert Path("explored/report.html").read_text().count('<details class="task') == 8

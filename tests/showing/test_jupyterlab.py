@@ -1,7 +1,6 @@
 """The explore notebook in JupyterLab, in a real browser."""
 
 import io
-import os
 import shutil
 
 import pytest
@@ -12,27 +11,18 @@ import benchlib as bl
 from benchlib import files
 
 HOSTILE = "<img src=x onerror='window.hacked = 1'><script>window.hacked = 1</script> $a$ \\(b\\)"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 IDS = [*(f"t{number}" for number in range(13)), HOSTILE]
 
 
 @pytest.fixture
-def page():
+def page(browser):
     """A browser tab that must end with no console error."""
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if not chromium:
-        assert not os.environ.get("CI"), "Chromium is not installed"
-        pytest.skip("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        tab, errors = browser.new_page(viewport={"width": 600, "height": 3000}), []
-        tab.set_default_timeout(120_000)
-        tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        tab.on("pageerror", lambda error: errors.append(str(error)))
-        yield tab
-        assert errors == []
+    tab, errors = browser.new_page(viewport={"width": 600, "height": 3000}), []
+    tab.set_default_timeout(120_000)
+    tab.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    tab.on("pageerror", lambda error: errors.append(str(error)))
+    yield tab
+    assert errors == []
 
 
 def write_runs():

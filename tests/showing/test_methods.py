@@ -3,13 +3,12 @@
 import json
 from pathlib import Path
 
-import pytest
 from compared import model, rename
 from loopback import completion
 from tiny import go, right, tiny
 
 import benchlib as bl
-from benchlib import compare, files
+from benchlib import compare
 
 
 def methods(folder="runs"):
@@ -21,27 +20,10 @@ def change(run, **fields):
     path.write_text(json.dumps(json.loads(path.read_text()) | fields))
 
 
-def shipped_method():
-    cells = json.loads(files.shipped("notebooks", "v2c.ipynb").read_text())["cells"]
-    source = next("".join(cell["source"]) for cell in cells if "def v2c" in "".join(cell["source"]))
-    return source[source.index("def v2c") :]
-
-
-@pytest.mark.parametrize(
-    ("edit", "said"),
-    [
-        ({}, "the prompt templates were benchlib's own"),
-        ({"method_source": "def v2c(task, ask):\n    return ask('Be clever.')\n"}, "we wrote or edited"),
-        ({"prompts": {"code": files.digest(b"Be clever.")}}, "we wrote or edited"),
-        ({"method_source": None}, "the method's source is not"),
-    ],
-    ids=["shipped", "method", "template", "old run"],
-)
-def test_only_unedited_prompts_are_called_benchlibs_own(edit, said, server):
-    bl.run(lambda task, ask: ask("?"), bl.load("humaneval-v", limit=1), "openai:m", out="runs")
-    change("runs", **{"method_source": shipped_method(), **edit})
-    assert said in methods()
-    assert ("templates were benchlib's own" in methods()) == (not edit)
+def test_nobody_is_credited_with_the_prompts(server):
+    bl.run(lambda task, ask: ask("Be clever."), bl.load("humaneval-v", limit=1), "openai:m", out="runs")
+    assert "the prompts are those stored with the run" in methods()
+    assert "templates" not in methods()
 
 
 def test_a_model_that_never_answered_is_not_counted():

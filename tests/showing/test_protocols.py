@@ -25,7 +25,7 @@ def test_regrading_asks_no_judge_unless_told_to(server, monkeypatch):
 
 
 def assert_as_bl_grade(run, protocol):
-    ours = protocols.under_both(*compare.boards(run), ask_judge=False)
+    [(_, ours)] = protocols.under_both(*compare.boards(run), ask_judge=False)
     theirs = bl.stats.last_round(bl.grade("blink", run, protocol=protocol))
     assert ours[f"score_{protocol}"].fillna(-1).tolist() == theirs.score.fillna(-1).tolist()
     assert ours[f"extracted_{protocol}"].fillna("").tolist() == theirs.extracted.fillna("").tolist()
@@ -39,7 +39,6 @@ def test_grading_in_memory_agrees_with_bl_grade(own, other):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("own", "other"), protocols.OTHER.items())
-def test_it_agrees_on_published_replies_and_their_failures(shared, own, other):
-    bl.grade("blink", shared / "blink/eval/saved_outputs/QwenVLMax", out="run", protocol=own)
-    assert_as_bl_grade("run", other)
+def test_it_agrees_on_published_replies_and_their_failures(shared):
+    bl.grade("blink", shared / "blink/eval/saved_outputs/QwenVLMax", out="run", protocol="upstream")
+    assert_as_bl_grade("run", "kit")

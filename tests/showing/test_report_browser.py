@@ -20,7 +20,7 @@ CODE = (
 
 
 def ids(tab):
-    return tab.locator(".task:visible").evaluate_all("tasks => tasks.map((task) => task.dataset.id)")
+    return tab.locator(".task:visible").evaluate_all("tasks => tasks.map((task) => task.id)")
 
 
 def go_to(tab, task_id):
@@ -37,7 +37,7 @@ def test_the_first_screen_answers_and_all_of_it_is_legible(frame, visit, theme):
     assert chart["y"] + chart["height"] < 800
     bar, track = (tab.locator(name).first.bounding_box()["width"] for name in (".bar", ".track"))
     assert bar / track == pytest.approx(0.833, abs=0.01)
-    assert tab.locator("nav a").all_inner_texts() == ["Scores", "By category", "Some failures", "Find a task"]
+    assert tab.locator("nav a").all_inner_texts() == ["Scores", "By category", "Find a task"]
 
     tab.evaluate(OPEN_ALL)
     assert tab.evaluate("document.documentElement.scrollWidth") <= 600

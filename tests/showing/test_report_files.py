@@ -1,6 +1,7 @@
 """What a report's files hold."""
 
 import io
+import os
 import re
 from pathlib import Path
 
@@ -8,7 +9,6 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from commands import benchlib_here
 from PIL import Image
 from reported import KEYS, ask_both
 
@@ -100,22 +100,34 @@ def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
     )
 
 
-def test_further_pages_hold_every_task_and_only_our_own_stale_ones_go(frame, monkeypatch):
-    Path("runs/report-tasks-2.html").write_text("Mine.")
+def test_further_pages_hold_every_task_and_stale_ones_go(frame, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(pages, "MAX_PAGE", 1)
         main = report_of_runs("Paged")
-        further = [Path("runs", f"report-tasks-{number}.html") for number in (1, 3, 4, 5)]
-        assert [len(listed(page)) for page in further] == [1, 1, 1, 1] and not listed(main)
-        assert 'href="report-tasks-3.html#q2"' in main.read_text()
-        further[-1].unlink()
-        report_of_runs("Paged")
-        assert further[-1].exists()
-    Path("runs/report-tasks-copy.html").write_bytes(further[0].read_bytes())
+    further = {path.name: list(listed(path)) for path in Path("runs").glob("report-tasks-*.html")}
+    assert sorted(map(len, further.values())) == [1, 1, 1, 1] and not listed(main)
+    [name] = [name for name, ids in further.items() if ids == ["q2"]]
+    assert f'href="{name}#q2"' in main.read_text()
+    Path("runs/report-tasks-copy.html").write_text("Mine.")
     assert len(listed(report_of_runs("Whole"))) == 4
-    left = sorted(path.name for path in Path("runs").glob("*.html"))
-    assert left == ["report-tasks-2.html", "report-tasks-copy.html", "report.html"]
-    assert Path("runs/report-tasks-2.html").read_text() == "Mine."
+    assert sorted(path.name for path in Path("runs").glob("*.html")) == [
+        "report-tasks-copy.html",
+        "report.html",
+    ]
+
+
+def test_tasks_that_the_runs_own_report_lists_are_linked_to_until_a_run_changes(frame, tmp_path_factory):
+    notebook = nbformat.v4.new_notebook(cells=[cell("main()", "finding", shows="Answer")])
+    theirs = summary.write(frame[frame.model == "first"], "runs", "Graded")
+    assert "second" in listed(theirs)["q1"]  # it lists every run of its folder
+    ours = report.of_notebook(notebook, Path("out"), "mine", ["runs"])
+    assert 'href="../runs/report.html"' in ours.read_text() and not listed(ours)
+
+    far = report.of_notebook(notebook, tmp_path_factory.mktemp("far"), "mine", ["runs"]).read_text()
+    assert "runs/report.html" in far and Path.cwd().name not in far
+
+    os.utime(theirs, (0, 0))
+    assert len(listed(report.of_notebook(notebook, Path("out"), "mine", ["runs"]))) == 4
 
 
 def test_a_card_has_the_question_its_choices_and_the_key(frame):
@@ -167,12 +179,9 @@ def test_a_task_as_text_does_not_hold_its_solution():
 
 
 @pytest.mark.slow
-def test_two_real_models_fit_into_one_file(shared):
-    replies = [shared / "blink/eval/saved_outputs" / model for model in ("GPT4o", "OPUS")]
-    benchlib_here("grade", "blink", *replies, "--data", shared / "blink/hub", "--out", "graded")
-    [page] = Path("graded").glob("*.html")
+def test_real_tasks_are_listed_with_small_pictures(shared):
+    bench = bl.load("blink", shared / "blink/hub", limit=12)
+    page = summary.write(bl.run(lambda task, ask: "(A)", bench, "baseline:random", out="run"), "run", "Real")
     tasks = listed(page)
-    assert page.stat().st_size < 15_000_000 and len(tasks) == 417
-    for task in tasks.values():
-        assert re.search(r'<img (src="data:|class="picture-)', task)
-        assert "(B) " in task and "Key: <b>(" in task and task.count('<div class="sample ') == 2
+    assert len(tasks) == 12 and page.stat().st_size < 12 * 60_000
+    assert all("<img " in task and "(B) " in task and "Key: <b>(" in task for task in tasks.values())

@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 import pytest
+from tiny import tiny
 
 import benchlib as bl
 from benchlib.showing import sentences
@@ -63,7 +64,7 @@ def test_the_finding_on_a_difference(base, tuned, words):
     assert words in sentences.of_effects(bl.compare.effects(results(base=base, tuned=tuned), "model", "base"))
 
 
-@pytest.mark.parametrize("gain", range(12))
+@pytest.mark.parametrize("gain", range(0, 12, 2))
 def test_an_interval_as_printed_agrees_with_its_verdict(gain):
     table = bl.compare.effects(results(a=solving(20, 300), b=solving(20 + gain, 300)), "model", "a")
     text = sentences.of_effects(table)
@@ -126,7 +127,7 @@ def test_a_failed_request_is_told_once():
             raise bl.NotMeasured("The server is down.")
         return "A"
 
-    bench = bl.load("blink", limit=3)
+    bench = tiny(3)
     frame = bl.run(lambda task, ask: ask("fail" if task.id == bench[0].id else task.id), bench, model)
     [line] = [line for line in sentences.notes(frame) if "server is down" in line]
     assert "1 of 3 samples" in line

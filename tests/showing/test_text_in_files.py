@@ -20,7 +20,8 @@ def test_text_stays_text_in_tables():
 
 def test_a_column_has_one_number_of_decimals():
     table = pd.DataFrame({"score": [60.0, 54.6, math.nan], "cost": [12345.67, 1, 2]})
-    assert tables.as_text(table)[1:] == [["60.0", "12345.67"], ["54.6", "1.00"], ["", "2.00"]]
+    texts = [[cell.text for cell in row] for row in tables.cells(table)]
+    assert texts[1:] == [["60.0", "12345.67"], ["54.6", "1.00"], ["", "2.00"]]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
