@@ -106,7 +106,7 @@ def _marked(ax: Any, rows: pd.DataFrame, value: str, lying: bool) -> pd.DataFram
     marks = []
     for level, bars in enumerate(ax.containers):
         sizes = zip(bars, bars.datavalues, strict=True)
-        marks += [(level, bar, bar.get_center()[lying], size) for bar, size in sizes]
+        marks += [(level, bar, bar.get_center()[int(lying)], size) for bar, size in sizes]
     for level, line in enumerate(ax.lines):
         marks += [(level, line, *(xy[::-1] if lying else xy)) for xy in line.get_xydata()]
     order = ["level", "tick"] if any(rows.tick.duplicated()) else ["tick"]

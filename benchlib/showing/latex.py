@@ -81,7 +81,7 @@ def latex(table: pd.DataFrame, bold: pd.DataFrame | None = None) -> str:
 
 def _cut(text: str) -> str:
     text = printable(re.sub(r"^-(?=[\d.]+$)", "−", text[: MAX_VALUE + 1]))
-    return text if len(text) <= MAX_VALUE else f"{text[:MAX_VALUE]} [cut at {MAX_VALUE} characters]"
+    return text if len(text) <= MAX_VALUE else f"{text[:MAX_VALUE]} [cut]"
 
 
 def _ems(column: Sequence[Lines]) -> float:

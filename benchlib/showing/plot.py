@@ -46,7 +46,7 @@ def scores(table: pd.DataFrame, published: pd.DataFrame | None = None, ax: Axes 
     if published is not None:
         theirs = published[["model", "score"]].assign(entry=published.model + " (published)", color="silver")
         table = pd.concat([table, theirs], ignore_index=True)
-    table = ranking.ranked(table.fillna({"at_least": table.score, "at_most": table.score}))
+    table = ranking.ranked(table.fillna({"at_least": table.score, "at_most": table.score}).reset_index())
     return _bars(table, "score", ax, hue="color", palette={"C0": "C0", "silver": "silver"}, legend=False)
 
 

@@ -62,13 +62,15 @@ def gaps(folder: Path) -> str:
 
 def as_json(frame: pd.DataFrame) -> None:
     """Print what `bl.grade` gave: an object for each run, setting and round. Scores are from 0 to 1, or null."""
+    manifests = frame.attrs.pop("manifests")  # pandas would copy them all at each step
     groups = frame.groupby(["run", "setting", "round"], sort=False)
-    click.echo(json.dumps([_fields(rows) for _, rows in groups], indent=2))
+    click.echo(json.dumps([_fields(rows, manifests[run]) for (run, _, _), rows in groups], indent=2))
 
 
-def _fields(rows: pd.DataFrame) -> dict[str, Any]:
-    manifest, for_each_k = sentences.manifest(rows), _plain(summary.headline(rows))
+def _fields(rows: pd.DataFrame, manifest: frames.Manifest) -> dict[str, Any]:
+    for_each_k = _plain(summary.headline(rows))
     categories = _plain(stats.score(summary.as_counted(rows), by="category"))
+    rows.attrs["manifests"] = {rows.run.iloc[0]: manifest}
     fields = {
         **for_each_k[0],
         **_plain(rows[["run", "setting", "round", "protocol"]].head(1))[0],

@@ -199,20 +199,19 @@ def _verdict(split: losses.Split, guessed: losses.Estimate) -> str:
 def notes(frame: pd.DataFrame) -> list[str]:
     """What a reader must know before quoting the scores. Each is said once, with the runs of which it is true."""
     rows = stats.last_round(frame.filter(["run", *stats.NAMES, "setting", "round", *VERDICT]))
+    rows.attrs = {}  # pandas would copy the manifests at each step
     runs = list(stats.grouped(rows, stats.keys(rows.drop(columns="round", errors="ignore"))))
     by_note = collections.defaultdict(list)
     for name, (_, own) in zip(names(pd.DataFrame(place for place, _ in runs)), runs, strict=True):
-        for note in dict.fromkeys([*_of_replies(own), *manifest(own).get("notes", ())]):
+        about = manifest(frame, own.run.iloc[0]) if "run" in own else {}
+        for note in dict.fromkeys([*_of_replies(own), *about.get("notes", ())]):
             by_note[note].append(name)
     return [note if len(own) == len(runs) else f"{first_few(own)}: {note}" for note, own in by_note.items()]
 
 
-def manifest(rows: pd.DataFrame) -> frames.Manifest:
-    """What the run of these rows says of itself. It has no folder if it was graded without `out`."""
-    if "run" not in rows:
-        return {}
-    run = rows.run.iloc[0]
-    return rows.attrs.get("manifests", {}).get(run) or frames.read_manifest(Path(run)) or {}
+def manifest(frame: pd.DataFrame, run: Any) -> frames.Manifest:
+    """What one of the results' runs says of itself. It has no folder if it was graded without `out`."""
+    return frame.attrs.get("manifests", {}).get(run) or frames.read_manifest(Path(run)) or {}
 
 
 def _of_replies(rows: pd.DataFrame) -> Iterator[str]:

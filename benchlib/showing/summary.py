@@ -40,8 +40,8 @@ def notes(frame: pd.DataFrame) -> list[str]:
 def facts(frame: pd.DataFrame, paid: Sequence[Path] = ()) -> list[str]:
     """How the scores came about, in a line for all runs that are alike, and then the cost of those `paid`."""
     models = collections.defaultdict(list)
-    for _, rows in frame.filter(["run", "parsed"]).groupby("run"):
-        about = sentences.manifest(rows)
+    for run, rows in frame.filter(["run", "parsed"]).groupby("run"):
+        about = sentences.manifest(frame, run)
         found = {"data": files.portable(about["source"].get("data") or "") or None, **labels.applied(about)}
         found |= {"protocol": about["rules"].get("protocol"), "isolation": about.get("isolation")}
         if "parsed" in rows and rows.parsed.count():

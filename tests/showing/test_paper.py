@@ -126,7 +126,7 @@ def test_a_table_in_parts_keeps_every_value_beside_its_name():
 
 
 def test_what_is_cut_is_said():
-    assert "cut at 200 characters" in latex.latex(pd.DataFrame({"reply": ["word " * 50]}))
+    assert "{[}cut{]}" in latex.latex(pd.DataFrame({"reply": ["word " * 50]}))
 
 
 def test_bold_values():
