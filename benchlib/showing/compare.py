@@ -8,7 +8,7 @@ from benchlib.scoring import ranking
 from benchlib.scoring.boards import Board, board
 from benchlib.scoring.losses import blame, can_split, losses
 from benchlib.scoring.pairs import effects, every_pair, holm, paired, ranges, swaps
-from benchlib.scoring.pooling import pool, steps
+from benchlib.scoring.pooling import pool
 from benchlib.scoring.ranking import edits, head_to_head, leaderboard, study
 from benchlib.scoring.spending import cost
 from benchlib.showing import sentences

@@ -42,7 +42,7 @@ def regrade(boards: list[Board], ask_judge: bool = False) -> tuple[pd.DataFrame,
 
 
 def _gap(rows: pd.DataFrame) -> dict[str, float]:
-    kit, upstream = (stats.per_task(stats.tidy(rows, column=f"score_{name}")) for name in OTHER)
+    kit, upstream = stats.per_task(rows, column="score_kit"), stats.per_task(rows, column="score_upstream")
     gap, low, high = pairs.interval(kit.score - upstream.score, kit.cluster, kit.stratum)
     mean, _, _ = stats.interval(kit.score, kit.cluster, kit.stratum)
     return {"kit": mean, "upstream": round(mean - gap, 10), "difference": gap, "low": low, "high": high}
