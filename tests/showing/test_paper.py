@@ -76,7 +76,9 @@ def boards(models, count):
         entry=frame.model, run=frame.model, cluster=frame["item"], task_id=frame["item"], round=0
     )
     frame = frame.assign(contest="v2c", experiment="v2c", setting="", category="", average="tasks")
-    return [compare.Board(f"HumanEval-V {n} (starter tasks)", frame, {}) for n in range(count)]
+    entries = frame.drop_duplicates("entry").assign(name=frame.model).set_index("entry")
+    entries = entries[["contest", "model", "experiment", "setting", "run", "name"]]
+    return [compare.Board(f"HumanEval-V {n} (starter tasks)", frame, {}, entries) for n in range(count)]
 
 
 @needs_tex
