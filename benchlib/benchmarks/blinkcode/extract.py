@@ -63,7 +63,7 @@ def _plot(text: str) -> str | None:
         return _among_prose(text) if PLOTS.search(text) else None
     scripts = list(filter(PLOTS.search, blocks))
     script = _last_substantial(scripts or blocks)
-    place = blocks.index(script)
+    place = max(index for index, code in enumerate(blocks) if code == script)
     steps = [code for code in blocks[:place] if len(scripts) == 1 and parse(code)]  # if there was no draft
     steps.append(script)
     for code in filter(parse, blocks[place + 1 :]):

@@ -119,7 +119,7 @@ def read_tasks(
     """The chosen tasks, and where they came from."""
     path = datafiles.locate(data, "humaneval_v", lambda: hub.download(REPOSITORY, REVISION, ["*.parquet"]))
     folder = path if path.is_dir() else path.parent
-    copy = datafiles.hub_records(path, "test") or []
+    copy = datafiles.hub_records(path, "test")
     ids = [record.text("qid") for record in copy if record.get("qid")]
     official = data == "hub" or (bool(ids) and all(map(OFFICIAL_ID.fullmatch, ids)))
     records = copy or tables.rows(datafiles.task_file(path, LAYOUTS), wanted=FIELDS)
@@ -164,7 +164,7 @@ def read_prompts(source: files.PathLike) -> dict[str, str]:
         source = files.download(PROMPTS_URL, PROMPTS_SHA256, "humaneval_v/prompts.py")
     for name, text in templates.read(source).items():
         if isinstance(text, str):  # anything else is refused by `override`
-            text = re.sub(r"\{\w+\}", lambda found: OUR_NAMES.get(found[0], found[0]), text)
+            text = "".join(OUR_NAMES.get(part, part) for part in re.split(r"(\{\w+\})", text))
         theirs[OUR_NAMES.get(name, name)] = text
     return templates.override(ours, theirs, source)
 

@@ -46,6 +46,7 @@ def coding_task(tests, name="f", kind="HumanEval-V", protocol="kit"):
             "plt.show()",
         ),
         ("Matplotlib", BROKEN, BROKEN, BROKEN),
+        ("Matplotlib", "".join(f"```\n{code}\n```\n" for code in (PLOT, f"{PLOT};1", PLOT)), PLOT, PLOT),
         ("Matplotlib", "I cannot.", None, None),
     ],
 )

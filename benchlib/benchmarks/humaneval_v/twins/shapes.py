@@ -187,7 +187,7 @@ class Loading(Family):
         """Whether two blocks fit after one that does not, which is not simply the longest, and all can be drawn."""
         *fitting, passing = self.solution(self.stop_after, lengths, limit)
         later_ones_fit = len(self.skip_over(lengths, limit)) >= len(fitting) + 2
-        return later_ones_fit and passing <= max(fitting) and sum(fitting) + passing <= 42
+        return later_ones_fit and passing <= max(fitting) and sum(fitting) + passing <= 42  # the panel holds no more
 
     def draw(self, canvas: Canvas, rule: Rule, lengths: Numbers, limit: int) -> None:
         """The list with the blocks that are taken in gold, and those laid end to end against the limit."""
