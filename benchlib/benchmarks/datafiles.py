@@ -34,18 +34,13 @@ def is_json(path: Path) -> bool:
     return path.suffix.lower() in (".json", ".jsonl")
 
 
-def task_file(path: Path, expected: str, names: Sequence[str] = ()) -> Path:
-    """The path itself, or in that folder the first of these `names`, or else its one file of tasks."""
-    for file in [path, *(path / name for name in names)]:
+def task_file(path: Path, expected: str, names: Sequence[str] = ("tasks.jsonl", "tasks.json")) -> Path:
+    """The path itself, or in that folder the first of these `names`, or else its only JSON file."""
+    inside = json_files(path.glob("*"))
+    for file in [path, *(path / name for name in names), *(inside if len(inside) == 1 else [])]:
         if file.is_file():
             return file
-    found = [] if names else json_files(path.iterdir())
-    called_tasks = [file for file in found if file.stem.lower() == "tasks"]
-    found = called_tasks or [file for file in found if file.suffix.lower() == ".jsonl"] or found
-    if len(found) != 1:
-        listed = ", ".join(file.name for file in found)
-        raise BenchlibError(f"{path}: expected {expected}{f', but found {listed}' if found else ''}.")
-    return found[0]
+    raise BenchlibError(f"{path}: expected {expected}.")
 
 
 def json_files(paths: Iterable[Path]) -> list[Path]:
@@ -82,7 +77,7 @@ def is_given(value: Any) -> bool:
     """Whether a cell holds an image, or names one."""
     if isinstance(value, dict):  # the Hub's pair of bytes and a path
         return any(value.values())
-    return bool(value.strip() if isinstance(value, str) else value) and not readers.is_null(value)
+    return bool(value.strip() if isinstance(value, str) else readers.as_cell(value))
 
 
 class Ambiguous(BenchlibError):
@@ -109,10 +104,10 @@ class Rows:
         self.count = 0
         for record in records:
             self.count += 1
-            with self._left_out_if_odd():
+            with self._left_out_if_odd(record.place):
                 task = make(record)
                 if task.id in self.places:
-                    raise record.error(f"the id {task.id!r} is used twice")
+                    raise BenchlibError(f"the id {task.id!r} is used twice.")
                 self.places[task.id] = record.place
                 self.tasks.append(task)
         self._check(self.tasks)
@@ -121,7 +116,7 @@ class Rows:
         """Some of the tasks, after a step that takes too long for all of them, such as decoding images."""
         done = []
         for task in tasks:
-            with self._left_out_if_odd(f"{self.places[task.id]}: "):
+            with self._left_out_if_odd(self.places[task.id]):
                 done.append(finish(task))
         self._check(done)
         return done
@@ -133,29 +128,24 @@ class Rows:
         return {"data": str(data), "revision": revision, "official": self.official, **left_out}
 
     @contextlib.contextmanager
-    def _left_out_if_odd(self, place: str = "") -> Iterator[None]:
+    def _left_out_if_odd(self, place: str) -> Iterator[None]:
         try:
             yield
-        except (images.OutsideFolder, Ambiguous):
-            raise
-        except BenchlibError as fault:
-            self.faults.append(place + str(fault).removeprefix(place))
+        except BenchlibError as error:
+            fault = str(error) if str(error).startswith(place) else f"{place}: {error}"
+            if isinstance(error, images.OutsideFolder | Ambiguous):
+                raise type(error)(fault) from None
+            self.faults.append(fault)
 
     def _check(self, kept: Sequence[Task]) -> None:
-        if len(self.faults) > 1 and (len(self.faults) >= MAX_ODD_SHARE * self.count or not kept):
-            raise BenchlibError(f"{self.faults[0]} {len(self.faults):,} of {self.count:,} rows are faulty.")
-        if self.faults and not kept:
-            raise BenchlibError(self.faults[0])
+        if self.faults and (not kept or len(self.faults) >= max(2, MAX_ODD_SHARE * self.count)):
+            raise BenchlibError(f"{self.faults[0]} Faulty rows: {len(self.faults):,} of {self.count:,}.")
 
 
 def with_sound_images(task: Task) -> Task:
     """The task, once each of its images has been decoded. A data set's are bytes that nothing has checked."""
     for number, data in enumerate(task.images, 1):
-        try:
-            images.to_pil(data)
-        except BenchlibError as error:
-            _, _, cause = str(error).partition(": ")
-            raise BenchlibError(f"image {number} of {task.id}: {cause}") from error
+        images.read(data, f"image {number} of {task.id}")
     return task
 
 

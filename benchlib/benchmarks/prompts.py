@@ -37,33 +37,28 @@ def read(source: files.PathLike) -> dict[str, str]:
 
 
 def _string_constants(path: Path) -> dict[str, str]:
-    """Each `NAME = "text"` at the top level of a Python file. A name that is set in another way is refused."""
+    """Each `NAME = "text"` at the top level of a Python file. Code that may set a name in another way is refused."""
     try:
         module = ast.parse(readers.read_text(path), path.name)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise BenchlibError(f"{path}: not readable as Python ({error}).") from error
-    constants: dict[str, str] = {}
+    constants = {}
     for statement in module.body:
-        names = _assigned(statement)
         match statement:
-            case ast.Assign(value=ast.Constant(str(text))) | ast.AnnAssign(value=ast.Constant(str(text))):
-                constants |= dict.fromkeys(names, text)
-            case ast.Assign(value=ast.Constant()) | ast.FunctionDef() | ast.ClassDef():
-                continue  # these cannot be meant as a prompt
-            case _ if names:
+            case ast.Assign([ast.Name(name)], ast.Constant(str(text))):
+                constants[name] = text
+            case ast.AnnAssign(ast.Name(name), _, ast.Constant(str(text))):
+                constants[name] = text
+            case ast.Assign([_], ast.Constant()) | ast.Expr() | ast.Import() | ast.FunctionDef():
+                pass  # these cannot be meant as a prompt
+            case ast.ImportFrom(source) if source in sys.stdlib_module_names:
+                pass
+            case _:
                 raise BenchlibError(
-                    f"{path}, line {statement.lineno}: {names[0]} is not set to a plain string, and this file is "
-                    'never run. Write each prompt in full as NAME = "text", and leave other code out.'
+                    f"{path}, line {statement.lineno}: this file is never run. "
+                    'Write each prompt in full as NAME = "text", and leave other code out.'
                 )
     return constants
-
-
-def _assigned(statement: ast.stmt) -> list[str]:
-    """The names that a statement sets, at any depth, or imports from the user's other files."""
-    if isinstance(statement, ast.ImportFrom) and statement.module not in sys.stdlib_module_names:
-        return [alias.name for alias in statement.names]
-    stored = [node for node in ast.walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]
-    return [node.id for node in stored if isinstance(node, ast.Name) and not node.id.startswith("__")]
 
 
 def override(ours: Mapping[str, str], theirs: Mapping[str, str], origin: object) -> dict[str, str]:

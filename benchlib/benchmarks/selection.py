@@ -17,11 +17,11 @@ def names(given: Names, known: Sequence[str], what: str, key: Callable[[str], st
         given = [name.strip() for name in given.split(",") if name.strip()]
     if not given:
         return list(known)
-    spelling = {key(name): name for name in known}
+    spelling, exact = {key(name): name for name in known}, set(known)
     for name in given:
         if key(name) not in spelling:
             raise unknown(what, name, known)
-    return [name if name in known else spelling[key(name)] for name in given]
+    return [name if name in exact else spelling[key(name)] for name in given]
 
 
 def select(

@@ -82,23 +82,19 @@ def _open(
         raise BenchlibError(f"{place}: a damaged or oversized picture ({error}).") from error
 
 
-def read(path: Path) -> bytes:
-    """The bytes of an image file, after checking that it decodes."""
-    with readers.opened(path) as file:
-        data = file.read()
-    _open(data, path, decode=True)
-    return data
+def read(source: Source, place: object = "An image") -> bytes:
+    """The bytes of an image, after checking that they decode."""
+    if isinstance(source, Path):
+        with readers.opened(source) as file:
+            return read(file.read(), source)
+    _open(source, place, decode=True)
+    return source
 
 
-def from_record(
-    record: readers.Record, value: object, folder: Path, images: files.PathLike | None = None
-) -> bytes:
-    """The picture in a cell. Only a file is decoded here, to check it."""
-    try:
-        source = find(value, folder, images)
-        return read(source) if isinstance(source, Path) else source
-    except BenchlibError as error:
-        raise type(error)(f"{record.place}: {error}") from error
+def in_cell(value: object, folder: Path, images: files.PathLike | None = None) -> bytes:
+    """The picture that a cell gives. Only a file is decoded here, to check it."""
+    source = find(value, folder, images)
+    return read(source) if isinstance(source, Path) else source
 
 
 def find(value: object, folder: Path, images: files.PathLike | None, starts: Iterable[Path] = ()) -> Source:
@@ -111,7 +107,9 @@ def find(value: object, folder: Path, images: files.PathLike | None, starts: Ite
         value = value.get("bytes") or value.get("path")
     if isinstance(value, bytes):
         return value
-    name = str(value).strip().replace("\\", "/")
+    if not isinstance(value, str):
+        raise BenchlibError("an image is missing, or is not given by its path or as base64.")
+    name = value.strip().replace("\\", "/")
     try:
         if encoded := BASE64.match(name):
             return base64.b64decode(name[encoded.end() :] + "==")  # some files leave out the padding

@@ -6,6 +6,7 @@ Cells stay text, so `None`, `NA` and `007` are what they say. An empty cell is N
 import collections
 import csv
 import itertools
+import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +22,7 @@ if TYPE_CHECKING:  # pandas is slow to import
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 ARROW_SUFFIXES = (".parquet", ".arrow")  # of the Hub's files, and of those that `save_to_disk` writes
 SUFFIXES = (".csv", ".tsv", ".xlsx", *JSON_SUFFIXES, *ARROW_SUFFIXES)
+NOT_A_TABLE = re.compile(r"(^|/)(\.|~\$|__|cache-\w+\.arrow|dataset_(infos?|dict)\.json)")
 MAX_HEADER_ROW = 30
 MAX_HEADER_LENGTH = 65_536  # characters
 csv.field_size_limit(2**31 - 1)  # a cell may hold a picture
@@ -51,6 +53,11 @@ def rows(path: Path, wanted: Collection[str] = (), encoding: str | None = None) 
     if suffix.startswith(".xls"):
         return _workbook(path, wanted)
     return _records(path, _separated(path, wanted, encoding))
+
+
+def is_table(name: Path) -> bool:
+    """Whether a file below a folder is named like a table, and is not hidden or some program's own."""
+    return name.suffix.lower() in SUFFIXES and not NOT_A_TABLE.search(str(name))
 
 
 def of_frame(frame: "pd.DataFrame") -> list[Record]:

@@ -20,26 +20,15 @@ def folder_with(*names):
 
 @pytest.mark.parametrize(
     ("names", "chosen"),
-    [
-        (["other.jsonl", "Tasks.json"], "Tasks.json"),
-        (["mine.jsonl", "config.json", "._mine.jsonl"], "mine.jsonl"),
-        (["mine.json", "a.png"], "mine.json"),
-    ],
+    [(["other.jsonl", "tasks.json"], "tasks.json"), (["a.json", "._a.json", "a.png"], "a.json")],
 )
-def test_the_likeliest_task_file_is_taken(names, chosen):
+def test_the_usual_or_only_task_file_is_taken(names, chosen):
     assert datafiles.task_file(folder_with(*names), "tasks").name == chosen
 
 
-def test_several_task_files_are_named():
-    with pytest.raises(bl.BenchlibError, match=r"data: expected one file, but found a\.jsonl, b\.jsonl\."):
-        datafiles.task_file(folder_with("a.jsonl", "b.jsonl"), "one file")
-
-
-def test_fixed_names_are_tried_in_order_and_no_others():
-    folder = folder_with("a.jsonl", "inner/b.jsonl")
-    assert datafiles.task_file(folder, "one file", ["c.jsonl", "inner/b.jsonl", "a.jsonl"]).name == "b.jsonl"
+def test_one_of_several_task_files_is_not_guessed():
     with pytest.raises(bl.BenchlibError, match=r"data: expected one file\."):
-        datafiles.task_file(folder, "one file", ["c.jsonl"])
+        datafiles.task_file(folder_with("a.jsonl", "b.jsonl"), "one file")
 
 
 def test_reply_files_are_found_at_any_depth():

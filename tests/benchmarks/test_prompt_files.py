@@ -9,14 +9,18 @@ import benchlib as bl
 GOOD = 'PROMPT_V2T = "Describe {function_signature}"\n'
 MERGES = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(60))
 REFUSED = {
-    "strip": ("py", GOOD + 'PROMPT_V2C = """{function_signature}""".strip()', "line 2: PROMPT_V2C"),
-    "append": ("py", GOOD + 'PROMPT_V2T += " Be brief."', "line 2: PROMPT_V2T"),
-    "f-string": ("py", GOOD + 'code = f"{{function_signature}}"', "line 2: code"),
-    "comma": ("py", GOOD + 'code = "{function_signature}",', "line 2: code"),
-    "alias": ("py", GOOD + "code = PROMPT_V2T", "line 2: code"),
-    "branch": ("py", GOOD + 'if True:\n    code = "{function_signature}"', "line 2: code"),
-    "unpack": ("py", GOOD + 'code, describe = "a", "b"', "line 2: code"),
-    "import": ("py", GOOD + "from mine import PROMPT_V2C", "line 2: PROMPT_V2C"),
+    "strip": (
+        "py",
+        GOOD + 'PROMPT_V2C = """{function_signature}""".strip()',
+        "line 2: this file is never run",
+    ),
+    "append": ("py", GOOD + 'PROMPT_V2T += " Be brief."', "line 2: this file is never run"),
+    "f-string": ("py", GOOD + 'code = f"{{function_signature}}"', "line 2: this file is never run"),
+    "comma": ("py", GOOD + 'code = "{function_signature}",', "line 2: this file is never run"),
+    "alias": ("py", GOOD + "code = PROMPT_V2T", "line 2: this file is never run"),
+    "branch": ("py", GOOD + 'if True:\n    code = "{function_signature}"', "line 2: this file is never run"),
+    "unpack": ("py", GOOD + 'code, describe = "a", "b"', "line 2: this file is never run"),
+    "import": ("py", GOOD + "from mine import PROMPT_V2C", "line 2: this file is never run"),
     "deep": ("py", "code = " + "-" * 100_000 + "1", "not readable as Python"),
     "long": ("py", "code = " + "'a' + " * 100_000 + "'a'", "not readable as Python"),
     "boxed": (

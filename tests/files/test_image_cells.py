@@ -8,11 +8,9 @@ from tiny import picture
 
 from benchlib import files
 from benchlib.files import images
-from benchlib.files.readers import Record
 
 DATA = picture()
 ENCODED = base64.b64encode(DATA).decode()
-ROW = Record({}, "set.csv, row 2")
 
 
 @pytest.mark.parametrize(
@@ -31,7 +29,7 @@ ROW = Record({}, "set.csv, row 2")
 )
 def test_the_forms_of_a_cell(cell):
     files.write(Path("set/in/a.png"), DATA)
-    assert images.from_record(ROW, cell, Path("set")) == DATA
+    assert images.in_cell(cell, Path("set")) == DATA
 
 
 @pytest.mark.parametrize(
@@ -56,14 +54,14 @@ def test_a_path_that_leads_out_needs_the_users_folder(name, monkeypatch):
     name = name.format(home=home)
     for cell in (name, {"path": name}):
         for other in (None, "elsewhere/below"):
-            with pytest.raises(images.OutsideFolder, match=r"set\.csv, row 2: .* images="):
-                images.from_record(ROW, cell, Path("set"), other)
-        assert images.from_record(ROW, cell, Path("set"), "home") == DATA
+            with pytest.raises(images.OutsideFolder, match="images="):
+                images.in_cell(cell, Path("set"), other)
+        assert images.in_cell(cell, Path("set"), "home") == DATA
 
 
 def test_a_bare_name_is_looked_for_in_the_users_folder_too():
     files.write(Path("photos/a.png"), DATA)
-    assert images.from_record(ROW, "a.png", Path("set"), "photos") == DATA
+    assert images.in_cell("a.png", Path("set"), "photos") == DATA
 
 
 @pytest.mark.parametrize("blob", ["hub/datasets--a--b/blobs/12ab", "hub/blobs/12/12ab"])
@@ -72,4 +70,4 @@ def test_a_snapshot_in_hugging_faces_cache_loads(blob):
     snapshot.mkdir(parents=True)
     files.write(Path(blob), DATA)
     (snapshot / "a.png").symlink_to(Path(blob).absolute())
-    assert images.from_record(ROW, "a.png", snapshot) == DATA
+    assert images.in_cell("a.png", snapshot) == DATA

@@ -33,7 +33,7 @@ from benchlib.choices.mentions import Choice
 from benchlib.choices.questions import LETTERS, index_of, label, question, rotated, side_by_side
 from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Status, Task
 from benchlib.files import tables
-from benchlib.files.images import from_record
+from benchlib.files.images import in_cell
 from benchlib.files.readers import Record, fold
 from benchlib.runs.replies import reports_failure
 
@@ -218,7 +218,7 @@ def _task(record: Record, folder: Path, images: files.PathLike | None) -> Task:
     category = category_of(idx) or record.text("sub_task", "category", default="Uncategorized")
     category = SPELLING.get(fold(category), category.strip())
     given = datafiles.image_values(record, "image", "images")
-    pictures = [from_record(record, value, folder, images) for value in given]
+    pictures = [in_cell(value, folder, images) for value in given]
     if not pictures:
         raise record.error("'image_1' is missing")
     prompt = record.text("prompt", default="")

@@ -17,7 +17,7 @@ from benchlib.benchmarks.blinkcode.extract import says_keep
 from benchlib.benchmarks.blinkcode.graders import CODING, FIGURES, require_renderer
 from benchlib.core import BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Task, unknown
 from benchlib.files import readers, tables
-from benchlib.files.images import from_record
+from benchlib.files.images import in_cell
 from benchlib.files.readers import Record
 from benchlib.grading import coding, programs, render
 
@@ -160,7 +160,7 @@ class TaskFile:
 
     def _with_picture(self, task: Task) -> Task:
         record = self.records[task.id]
-        picture = from_record(record, record.get("path", "image"), self.folder, self.images)
+        picture = in_cell(record.get("path", "image"), self.folder, self.images)
         return datafiles.with_sound_images(replace(task, images=[picture]))
 
 

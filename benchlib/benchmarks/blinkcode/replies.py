@@ -1,5 +1,6 @@
 """Reads and writes the authors' files of replies, `output_N.jsonl`, and writes their `output_N_results.jsonl`."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,8 +27,7 @@ def read(sources: Sequence[plain.Source], data: files.PathLike | None, protocol:
     """The authors' files in a folder are the rounds of one run, for each model that they name."""
     found = plain.read_all([source for source in sources if not isinstance(source, Path)])
     runs: dict[tuple[Path, str], Rounds] = defaultdict(lambda: defaultdict(dict))
-    paths = [file for source in sources if isinstance(source, Path) for file in _files(source)]
-    for file in {path.resolve(): path for path in paths}.values():
+    for file in [file for source in sources if isinstance(source, Path) for file in _files(source)]:
         found += _read_file(file, runs)
     for (origin, model), rounds in runs.items():
         found.append(Replies(origin, model, list(_rows(rounds, protocol)), manifest={"rounds": len(rounds)}))
@@ -104,15 +104,14 @@ def export(run: Path, out: Path) -> list[Path]:
         say(f"{not_measured} results were not measured, and are left out of the results files.")
     folders = {setting: _folder(out, setting, frame.model.iloc[0]) for setting in frame.setting.unique()}
     contents: dict[Path, list[dict[str, Any]]] = defaultdict(list)
-    for row in frame.astype(object).where(frame.notna(), None)[frame.reply.notna()].to_dict("records"):
+    for row in frame.dropna(subset="reply").to_dict("records"):
         task, path = tasks[row["task_id"]], folders[row["setting"]] / f"output_{row['round']}.jsonl"
         identity = {"id": task.hidden["id"], "path": task.hidden["path"], "type": task.category}
         line = identity | _line(task, row)
         contents[path].append(line)
-        if row["score"] is not None:
-            contents[path.with_stem(f"{path.stem}_results")].append(
-                {**identity, **_verdict(task, row), "original": line}
-            )
+        if not math.isnan(row["score"]):
+            result = {**identity, **_verdict(task, row), "original": line}
+            contents[path.with_stem(f"{path.stem}_results")].append(result)
     for path, lines in contents.items():
         files.write(path, map(files.encode, lines))
     return list(contents)

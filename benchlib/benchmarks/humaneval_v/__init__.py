@@ -16,7 +16,7 @@ from benchlib.benchmarks.humaneval_v import twins, upstream
 from benchlib.benchmarks.humaneval_v.upstream import DESCRIPTION, SIGNATURE
 from benchlib.core import BenchlibError, Benchmark, Grade, Reply, Status, Task
 from benchlib.files import tables
-from benchlib.files.images import from_record
+from benchlib.files.images import in_cell
 from benchlib.files.readers import Record
 from benchlib.grading import coding
 from benchlib.grading.coding import scripts
@@ -133,7 +133,7 @@ def _task(record: Record, folder: Path, images: files.PathLike | None, official:
     qid = record.text("qid", "id", "task_id").strip()
     signature, tests = record.text(SIGNATURE, "signature"), record.text("test_script", "tests")
     diagrams = datafiles.image_values(record, "diagram", "diagrams", "image", "images")
-    pictures = [from_record(record, value, folder, images) for value in diagrams or [record.get("file_name")]]
+    pictures = [in_cell(value, folder, images) for value in diagrams or [record.get("file_name")]]
     # A faulty task would give every reply the same verdict, so it is found before anything is paid for.
     if not re.search(r"^def solution\b", signature, re.M) or not parse(signature.rstrip() + "\n    pass"):
         raise record.error(f"{SIGNATURE} must be Python that ends with `def solution(...):` and a docstring")

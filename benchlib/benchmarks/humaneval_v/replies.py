@@ -49,9 +49,9 @@ def _is_json(source: plain.Source) -> bool:
 
 def _files(source: plain.Source) -> Sequence[plain.Source]:
     """In a folder, the prediction files: not the descriptions, summaries or executed copies beside them."""
-    if not (isinstance(source, Path) and source.is_dir()):
+    if not (folder := plain.as_folder(source)):
         return [source]
-    candidates = datafiles.json_files(source.rglob("*"))
+    candidates = datafiles.json_files(folder.rglob("*"))
     copies = {file.with_stem(f"{file.stem}_executed") for file in candidates}
     if found := [file for file in candidates if file not in copies and HOLDS_CODE.search(file.stem)]:
         return found
@@ -96,7 +96,7 @@ def export(run: Path, out: Path) -> list[Path]:
     if datafiles.is_json(out) and measured.setting.nunique() > 1:
         raise BenchlibError(f"{run} makes a file for each of its settings: give a folder as --out.")
     tasks = {task.id: task for task in frames.tasks(run)}
-    calls = {call["key"]: call for call in frames.calls(run).to_dict("records")}
+    calls = frames.calls(run).reindex(columns=["key", "prompt", "reply"]).groupby("key").last()
     experiment, samples, k = manifest["experiment"], manifest["samples"], 3 if manifest["samples"] >= 3 else 1
     name = f"{files.distinct_slug(manifest['model'])}_{{}}_sample_{samples}.json"
     contents: dict[Path, Any] = {}
@@ -105,13 +105,11 @@ def export(run: Path, out: Path) -> list[Path]:
         words += [files.distinct_slug(str(value)) for value in manifest["settings"][setting].values()]
         kind = "-".join(words) + ("_T2C" if experiment == "v2t2c" else "")
         path = out if datafiles.is_json(out) else out / name.format(kind)
-        made = [[calls[key] for key in keys if key in calls] for keys in rows["calls"]]
-        rows = rows.assign(prompt=[of_row[-1]["prompt"] if of_row else "" for of_row in made])
+        first, last = rows.calls.str[0], rows.calls.str[-1]
+        rows = rows.assign(prompt=last.map(calls.prompt).fillna(""))
         contents[path] = _predictions(rows)
-        if experiment == "v2t2c" and all(made):
-            described = rows.assign(
-                **{key: [of_row[0][key] for of_row in made] for key in ("prompt", "reply")}
-            )
+        if experiment == "v2t2c" and first.isin(calls.index).all():
+            described = rows.assign(prompt=first.map(calls.prompt), reply=first.map(calls.reply))
             contents[path.with_name(name.format("V2T"))] = _predictions(described)
         by_task = rows.groupby("task_id", sort=False)
         contents[path.with_stem(f"{path.stem}_executed")] = [_executed(tasks, group) for _, group in by_task]

@@ -100,17 +100,15 @@ class Row(Record):
         key = self.get(*self.roles.get("answer", [])) or ""
         return ", ".join(map(str, key)) if isinstance(key, list) else str(key).strip()
 
-    def is_vlmevalkit(self) -> bool:
-        return self.roles.get("id") == ["index"] and self.has("A")
-
-    def draft(self, number: int, question: str, **hidden: Any) -> Task:
-        """The row as a task that still lacks its prompt, key and images. `number` is the id if no column has one."""
+    def draft(self, number: int, question: str, images: list[Any], **hidden: Any) -> Task:
+        """The row as a task that still lacks its prompt and key. `number` is the id if no column has one."""
         task_id = self.text(*self.roles["id"]).strip() if self.roles.get("id") else str(number)
         subject, facts = MMMU_ID.fullmatch(task_id), self.cell("facts")
         return Task(
             task_id,
             self.cell("category") or (subject["subject"] if subject else self.category),
             fields={"question": question} | ({"facts": facts} if facts else {}),
+            images=images,
             cluster=self.cell("cluster") or None,
             labels=self.labels(),
             hidden={"split": self.cell("split"), **hidden},
@@ -118,7 +116,7 @@ class Row(Record):
 
     def labels(self) -> dict[str, Any]:
         """The row's other cells, under their names in the results. One that a result has gets `file_` in front."""
-        taken = [names for role, names in self.roles.items() if role != "split" and role != "category"]
+        taken = [names for role, names in self.roles.items() if role not in ("category", "split")]
         used = {"image", "images"}.union(*taken, {"category"}.intersection(self.roles.get("category", [])))
         cells = {}
         for name, value in self.values.items():

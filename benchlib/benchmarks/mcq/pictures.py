@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from benchlib import files
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.mcq.columns import FILE_NAME, NUMBERED_IMAGE, Row, holds_bytes
-from benchlib.core import BenchlibError, Task
+from benchlib.core import Task
 from benchlib.files import images
 from benchlib.files.images import Source
 
@@ -26,7 +26,7 @@ PICTURE_CELL = re.compile(
 
 
 class Pictures(NamedTuple):
-    """Finds a set's images, in its own `folder` or in the user's. A draft has them as `hidden["images"]`."""
+    """Finds a set's images, in its own `folder` or in the user's. A draft has files as their paths."""
 
     folder: Path
     users_folder: files.PathLike | None
@@ -66,27 +66,20 @@ class Pictures(NamedTuple):
         """Base64 is decoded at once, since its bytes take less memory. Files are read only if they are asked."""
         beside = row.table.parent
         starts = [beside, beside / "images", beside / "images" / row.table.stem]  # the last is VLMEvalKit's
-        try:
-            return images.find(value, self.folder, self.users_folder, starts)
-        except BenchlibError as error:
-            raise type(error)(f"{row.place}: {error}") from error
+        return images.find(value, self.folder, self.users_folder, starts)
 
     def attached(self, tasks: Sequence[Task], rows: datafiles.Rows) -> list[Task]:
-        """The tasks with their images, each of which has been decoded once."""
+        """The tasks with their images' bytes, each of which has been decoded once."""
         # VLMEvalKit names another row's images by its index, which has been taken for a file's name.
-        by_index = {self.folder / draft.id.removesuffix(".0"): draft.hidden["images"] for draft in rows.tasks}
-        by_id = {draft.id: draft.hidden["images"] for draft in rows.tasks}
-
-        @functools.cache
-        def sound(source: Source) -> bytes:
-            if isinstance(source, Path):
-                return images.read(source)
-            images.to_pil(source)
-            return source
+        by_index: dict[Source, Any] = {
+            self.folder / one.id.removesuffix(".0"): one.images for one in rows.tasks
+        }
+        read = functools.cache(images.read)
 
         def attach(task: Task) -> Task:
-            sources = [one for source in by_id[task.id] for one in by_index.get(source) or [source]]
-            return replace(task, images=list(map(sound, sources)))
+            return replace(
+                task, images=[read(one) for given in task.images for one in by_index.get(given) or [given]]
+            )
 
         return rows.finished(tasks, attach)
 
@@ -94,7 +87,7 @@ class Pictures(NamedTuple):
 def check(sample: Row, drafts: Sequence[Task]) -> None:
     """Refuse a set without any image if a column looks like pictures: it would be asked blind."""
     columns = sample.roles.get("image")
-    if columns != [] and not any(draft.hidden["images"] for draft in drafts):
+    if columns != [] and not any(draft.images for draft in drafts):
         for name, value in sample.values.items():
             is_named = PICTURE_COLUMN.fullmatch(name) or name in (columns or [])
             if is_named or holds_bytes(value) or PICTURE_CELL.search(str(value)[:300]):

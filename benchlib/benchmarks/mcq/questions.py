@@ -27,7 +27,7 @@ SMALL_LETTER = re.compile(r"(?<!\w)\([a-z]\)|^[a-z][.)] ", re.MULTILINE)
 
 
 def drafted(rows: Iterable[Row], pictures: Pictures | None = None) -> datafiles.Rows:
-    """A draft of each row, whose `hidden` holds its choices, answer and images. Without `pictures`, it has none."""
+    """A draft of each row, whose `hidden` holds its choices and answer. Without `pictures`, it has no images."""
     numbers = itertools.count(1)
 
     def draft(row: Row) -> Task:
@@ -40,12 +40,12 @@ def drafted(rows: Iterable[Row], pictures: Pictures | None = None) -> datafiles.
         return row.draft(
             number,
             question,
+            images,
             choices=choices,
             answer="" if answer.lower() in HIDDEN and answer not in choices else answer,
-            images=images,
             is_open=readers.fold(row.get("question_type")) in OPEN_TYPES,
             copy_of=row.cell("copy_of").removesuffix(".0"),
-            is_vlmevalkit=row.is_vlmevalkit(),
+            is_vlmevalkit=row.roles.get("id") == ["index"] and row.has("A"),
         )
 
     return datafiles.Rows(rows, draft)
@@ -178,7 +178,7 @@ def listed_in(text: str) -> tuple[str, list[str]]:
 def add_pictured_choices(drafts: Sequence[Task], sample: Row) -> None:
     """A question with an image and a letter as its key, but no choices, gets the set's letters as its choices."""
     lacking = [draft for draft in drafts if not any(draft.hidden["choices"])]
-    keys = [(draft, index_of(draft.hidden["answer"])) for draft in lacking if draft.hidden["images"]]
+    keys = [(draft, index_of(draft.hidden["answer"])) for draft in lacking if draft.images]
     pictured = [(draft, key) for draft, key in keys if key is not None]
     is_plain = len(pictured) > len(drafts) / 2 and not any(draft.labels for draft in drafts)
     if len(lacking) >= len(drafts) / 2 and "choices" not in sample.roles and not is_plain:

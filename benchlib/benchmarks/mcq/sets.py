@@ -18,7 +18,6 @@ from benchlib.runs import frames
 
 SPLITS = ("validation", "testmini", "test", "dev", "train")  # in the order of preference
 ALL = "all"  # as a split, or as a config
-NOT_A_TABLE = re.compile(r"(^|/)(\.|~\$|__|cache-\w+\.arrow|dataset_(infos?|dict)\.json)")
 HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:/(?P<config>[^@]+))?(?:@(?P<revision>\S+))?")
 CONFIGS_ARE_SUBJECTS = ("mmmu/mmmu", "blink-benchmark/blink")
 SAYS_NOTHING = re.compile(r"tasks|questions|data|dataset|metadata|hub|\d+|\w+_\d+_of_\d+")  # as a title
@@ -145,11 +144,7 @@ def _words(name: Path) -> list[str]:
 
 def _choose(splits: Splits, split: str | None, place: object) -> Iterator[tuple[list[Path], str | None]]:
     """The tables of the split and its name or, if none is given, of each split that is worth a try."""
-    names = [
-        name
-        for name in splits
-        if name.suffix.lower() in tables.SUFFIXES and not NOT_A_TABLE.search(str(name))
-    ]
+    names = list(filter(tables.is_table, splits))
     shards = [name for name in names if name.suffix.lower() in tables.ARROW_SUFFIXES]
     names = shards or [name for name in names if len(name.parts) == 1] or names
     if not names:

@@ -69,24 +69,30 @@ def read(source: Source, repeats: bool = False) -> list[Replies]:
 
 def in_folder(folder: Path, must_read: Callable[[Path], bool] = lambda path: False) -> list[Replies]:
     """The replies in the tables at any depth. VLMEvalKit keeps links to its files, and copies without verdicts."""
-    paths = [path for path in sorted(folder.rglob("*")) if path.suffix.lower() in tables.SUFFIXES]
+    paths = {
+        path.resolve(): path
+        for path in sorted(folder.rglob("*"))
+        if tables.is_table(path.relative_to(folder))
+    }
     found = []
-    for path in {path.resolve(): path for path in paths if path.is_file()}.values():
+    for path in paths.values():
         try:
-            if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts):
-                found += read(path)
+            found += read(path)
         except BenchlibError as error:
             if must_read(path):
                 raise
             if not isinstance(error, NoReplies):
                 say(f"Passed over: {error}")
+    judged = [_content(one) for one in found if _is_judged(one)]
+    return [one for one in found if _is_judged(one) or _content(one) not in judged]
 
-    def content(replies: Replies) -> tuple[Any, ...]:
-        return replies.model, replies.title, {row.task_id: row.reply for row in replies.rows}
 
-    judged = [one for one in found if any("their_score" in row.labels for row in one.rows)]
-    repeated = list(map(content, judged))
-    return [one for one in found if not judged or one in judged or content(one) not in repeated]
+def _is_judged(replies: Replies) -> bool:
+    return any("their_score" in row.labels for row in replies.rows)
+
+
+def _content(replies: Replies) -> tuple[Any, ...]:
+    return replies.model, replies.title, {row.task_id: row.reply for row in replies.rows}
 
 
 def records_in(path: Path) -> list[Record]:

@@ -92,7 +92,7 @@ def _task(record: Record, default_id: str, folder: Path, other_folder: files.Pat
         if record.get(name) and not is_used:
             raise record.error(f"{name!r} has no place in a {category} question")
 
-    pictures = [images.from_record(record, cell, folder, other_folder) for cell in cells]
+    pictures = [images.in_cell(cell, folder, other_folder) for cell in cells]
     try:
         sizes = [images.to_pil(picture).size for picture in pictures]
     except BenchlibError as error:
