@@ -51,9 +51,8 @@ def json_files(paths: Iterable[Path]) -> list[Path]:
 def hub_records(path: Path, split: str) -> list[Record]:
     """A split of a Hugging Face data set, as Parquet files or a `save_to_disk` folder. Empty if there is none."""
     patterns = (f"{split}*.parquet", f"*/{split}*.parquet", "data-*.arrow", f"{split}/data-*.arrow")
-    parts = (
-        [path] if path.suffix.lower() == ".parquet" else [file for one in patterns for file in path.glob(one)]
-    )
+    inside = [file for pattern in patterns for file in path.glob(pattern)]
+    parts = [path] if path.suffix.lower() == ".parquet" else inside
     return [record for part in sorted(parts) for record in tables.rows(part)]
 
 

@@ -3,10 +3,10 @@
 The libraries are slow to import, so each is imported where it is needed.
 """
 
-import functools
 import os
 import re
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -60,9 +60,7 @@ def _snapshot(repository: str, revision: str, patterns: list[str]) -> Path:
     from huggingface_hub import HfApi, errors
 
     download = HfApi(endpoint=os.environ.get("HF_ENDPOINT")).snapshot_download
-    fetch = functools.partial(
-        download, repository, repo_type="dataset", revision=revision, allow_patterns=patterns
-    )
+    fetch = partial(download, repository, repo_type="dataset", revision=revision, allow_patterns=patterns)
     try:
         try:
             return Path(fetch())

@@ -252,7 +252,9 @@ def download(url: str, sha256: str | None, name: str) -> Path:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)  # pooch's own fails when threads meet
         return Path(pooch.Pooch(folder, "", {name: sha256}, {name: url}, retry_if_failed=2).fetch(name))
     except OSError as error:  # the errors of `requests` are among them
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"HTTP {status}" if status else error.strerror or type(error).__name__
         advice = f"Run it again later, or save that file as {folder / name}."
-        raise BenchlibError(f"Cannot download {url} ({error!s:.80}). {advice}") from error
+        raise BenchlibError(f"Cannot download {url}: {cause}. {advice}") from error
     except ValueError as error:
         raise BenchlibError(f"{url} does not have the expected SHA-256 {sha256}.") from error

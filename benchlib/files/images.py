@@ -224,13 +224,13 @@ def prepare(data: bytes, limits: tuple[int, int] | None = None) -> Picture:
 
 def _needed_changes(image: Image.Image, data: bytes) -> list[str]:
     has_exif = image.format != "PNG" or b"eXIf" in data  # asking a PNG for its EXIF would decode all of it
+    alpha = _open(data, decode=True).convert("RGBA").getchannel("A") if image.has_transparency_data else None
     needed = {
         f"{image.format} to {'JPEG' if _is_photo(image, data) else 'PNG'}": image.format not in KINDS,
         f"{image.mode} to 8-bit RGB": image.mode not in MODES,
         "first frame only": image.format != "MPO" and getattr(image, "is_animated", False),
         "turned upright": has_exif and image.getexif().get(ExifTags.Base.Orientation) in range(2, 9),
-        "transparency on white": image.has_transparency_data
-        and _open(data, decode=True).convert("RGBA").getchannel("A").getextrema() != OPAQUE,
+        "transparency on white": alpha and alpha.getextrema() != OPAQUE,
         "long metadata left out": _has_long_metadata(image, data),
     }
     return [change for change, is_needed in needed.items() if is_needed]

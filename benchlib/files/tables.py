@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from benchlib.errors import BenchlibError, first_few
+from benchlib.errors import BenchlibError, counted, first_few
 from benchlib.files import readers, workbooks
 from benchlib.files.readers import Record, fold
 from benchlib.files.workbooks import Row
@@ -113,7 +113,7 @@ def _separated(path: Path, wanted: Collection[str], encoding: str | None) -> Ite
             width = width or len(cells)
             is_rest_of_a_cell = len(cells) == 1 and " " in cells[0].strip()  # an id alone has no spaces
             if is_rest_of_a_cell or "".join(cells[width:]).strip():
-                raise csv.Error(f"the header has {width} cells, and this row {len(cells)}")
+                raise csv.Error(f"{counted(len(cells), 'cell')}, but the header has {width}")
             yield number, cells
             number += 1
     except csv.Error as error:

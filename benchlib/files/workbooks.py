@@ -54,13 +54,10 @@ def check_pictures(path: Path, records: list[readers.Record]) -> None:
     placed = [cell for record in records for cell in record.values.values() if isinstance(cell, bytes)]
     with zipfile.ZipFile(path) as archive:
         stored = {archive.read(name) for name in archive.namelist() if PICTURE_FILE.fullmatch(name)}
-        shown = sum(
-            archive.read(name).count(b"<a:blip ") for name in archive.namelist() if "drawings/" in name
-        )
-    if stored.difference(placed) or shown > len(placed):
-        raise BenchlibError(
-            f"{path}: has pictures outside its table, or placed in cells, grouped or linked. {PLACING}"
-        )
+        drawings = [archive.read(name) for name in archive.namelist() if name.startswith("xl/drawings/")]
+    if stored.difference(placed) or b"".join(drawings).count(b"<a:blip ") > len(placed):
+        cause = "has pictures outside its table, or placed in cells, grouped or linked"
+        raise BenchlibError(f"{path}: {cause}. {PLACING}")
 
 
 def _rows(path: Path, sheet: Any, formulas: Any) -> list[Row]:
@@ -71,10 +68,8 @@ def _rows(path: Path, sheet: Any, formulas: Any) -> list[Row]:
                 table[row][column] = text
         for image in sheet._images:
             if hasattr(image.anchor, "_from"):  # else it has no cell
-                cell, crop = (
-                    _cell_under(image.anchor, sheet),
-                    image.anchor.pic and image.anchor.pic.blipFill.srcRect,
-                )
+                cell = _cell_under(image.anchor, sheet)
+                crop = image.anchor.pic and image.anchor.pic.blipFill.srcRect
                 if table[cell.row].get(cell.column, "").strip() or any(map(float, dict(crop or {}).values())):
                     raise ValueError(f"has a picture that is cropped or shares the cell. {PLACING}")
                 table[cell.row][cell.column] = image.ref.getvalue()
@@ -84,10 +79,7 @@ def _rows(path: Path, sheet: Any, formulas: Any) -> list[Row]:
         first = table.get(merged.min_row, {}).get(merged.min_col, "")
         for row in table.keys() & range(merged.min_row, merged.max_row + 1):
             table[row][merged.min_col] = first
-    return [
-        (row, [cells.get(column + 1, "") for column in range(max(cells))])
-        for row, cells in sorted(table.items())
-    ]
+    return [(row, [table[row].get(left + 1, "") for left in range(max(table[row]))]) for row in sorted(table)]
 
 
 def _cell_under(anchor: Any, sheet: Any) -> Any:
@@ -96,9 +88,10 @@ def _cell_under(anchor: Any, sheet: Any) -> Any:
     points = sheet.row_dimensions[corner.row + 1].height or sheet.sheet_format.defaultRowHeight
     juts_up = end.row > corner.row and corner.rowOff / EMU_PER_POINT > points / 2
     cell = sheet.cell(corner.row + 1 + juts_up, corner.col + 1)
-    return next(
-        (merged.start_cell for merged in sheet.merged_cells.ranges if cell.coordinate in merged), cell
-    )
+    for merged in sheet.merged_cells.ranges:
+        if cell.coordinate in merged:
+            return merged.start_cell
+    return cell
 
 
 def _text(cell: Any, source: Any) -> str:
@@ -110,9 +103,8 @@ def _text(cell: Any, source: Any) -> str:
         formula = str(getattr(source.value, "text", source.value))
         if value in (None, 0) and not COMPUTES.search(formula):
             return formula
-        if PICTURE_FORMULA.search(formula) or (
-            value is None and cell.data_type != "str"
-        ):  # "str" if it gives ""
+        has_no_value = value is None and cell.data_type != "str"  # which is the type of an empty result
+        if has_no_value or PICTURE_FORMULA.search(formula):
             raise ValueError(
                 "has a formula that gives a picture, or no value. Save the workbook from a spreadsheet program, "
                 "or put a text or a file's path there."

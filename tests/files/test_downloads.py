@@ -38,7 +38,7 @@ def test_a_busy_server_is_asked_again_and_the_file_is_kept(serve):
 
 
 def test_a_failure_names_the_status_and_where_to_save_the_file(serve):
-    with pytest.raises(BenchlibError, match=r"Cannot download .*a\.txt \(404 .* as .*gone/a\.txt\.$"):
+    with pytest.raises(BenchlibError, match=r"Cannot download .*a\.txt: HTTP 404\. .* as .*gone/a\.txt\.$"):
         files.download(serve(404, 404, 404), None, "gone/a.txt")
 
 

@@ -107,11 +107,11 @@ def test_a_formula_without_a_value_is_named():
     [
         ("t.csv", b"", "t.csv: is empty"),
         ("t.csv", b"x,y\n1,2\n", "none of its first rows names the columns (id, reply)"),
-        ("t.csv", b"id,reply\n1,a\n2,a,b\n", "t.csv, row 3: the header has 2 cells, and this row 3"),
+        ("t.csv", b"id,reply\n1,a\n2,a,b\n", "t.csv, row 3: 3 cells, but the header has 2"),
         (
             "t.csv",
             b"id,reply\n1,Maybe B\nNo: it is A\n",
-            "t.csv, row 3: the header has 2 cells, and this row 1",
+            "t.csv, row 3: 1 cell, but the header has 2",
         ),
         ("t.csv", b'Title\nid,reply\n1,"a\n2,b\n', "t.csv, row 3: unexpected end of data. A cell that holds"),
         ("t.csv", b"id,reply,Reply\n1,a,b\n", "t.csv, row 1: two columns are called 'reply'"),

@@ -32,11 +32,12 @@ IMAGE_NAME = re.compile(rf"((?:val|test)_(?:{'|'.join(CATEGORIES)})_\d+)_\d\.\w+
 
 def read(sources: Sequence[plain.Source], data: files.PathLike | None, protocol: str) -> Iterator[Replies]:
     """Each model's replies. `data` gives the questions, or only the key if it is a `val_answers.json`."""
-    named = [
-        _official(one) for source in sources if not plain.as_folder(source) for one in plain.read(source)
-    ]
-    folders = filter(None, map(plain.as_folder, sources))
-    inside = [_official(one) for folder in folders for one in plain.in_folder(folder, _is_of_category)]
+    named, inside = list[Replies](), list[Replies]()
+    for given in sources:
+        if folder := plain.as_folder(given):
+            inside += map(_official, plain.in_folder(folder, must_read=_is_of_category))
+        else:
+            named += map(_official, plain.read(given))
     tasks, source = _questions(data, {row.task_id for one in named + inside for row in one.rows})
     known = {task.id for task in tasks}
     found = named + [one for one in inside if one.rows[0].task_id in known or _is_blink(one)]
@@ -59,10 +60,10 @@ def _official(replies: Replies) -> Replies:
         idx, record = official_id(row.task_id), row.record
         if not split_of(idx) and (image := IMAGE_NAME.search(str(record.get("image_path")))):
             idx = image[1]
-        stored = (
-            {STORED: record.text("prediction", default="")} if is_authors and record.has("prediction") else {}
-        )
-        rows.append(row._replace(task_id=idx, labels={**row.labels, **stored}))
+        labels = dict(row.labels)
+        if is_authors and record.has("prediction"):
+            labels[STORED] = record.text("prediction", default="")
+        rows.append(row._replace(task_id=idx, labels=labels))
     return replace(replies, rows=rows)
 
 
@@ -131,14 +132,12 @@ def _with_own_questions(replies: Replies, key_path: files.PathLike | None) -> Re
     tasks = []
     for idx, row in rows.items():
         if (category := _category(row)) and (idx in key or split_of(idx) == "test"):
-            task = Task(
-                idx, category, {}, reference=key.get(idx), hidden={"choices": CATEGORIES[category][1]}
-            )
+            usual = {"choices": CATEGORIES[category][1]}
+            task = Task(idx, category, {}, reference=key.get(idx), hidden=usual)
             tasks.append(_with_text(task, row) if row.record.has("question", "prompt") else task)
+    source = describe(tasks, key_path or "the files' own answers")
     total = sum(SIZES[split] for split in set(map(split_of, rows)) if split)
-    return replace(
-        replies, tasks=tasks, source=describe(tasks, key_path or "the files' own answers"), total=total
-    )
+    return replace(replies, tasks=tasks, source=source, total=total)
 
 
 def _with_text(task: Task, row: Stored) -> Task:

@@ -53,13 +53,10 @@ def _read_file(file: Path, runs: dict[tuple[Path, str], Rounds]) -> list[Replies
         return plain.read(file)
     for record in records:
         task_id, _ = identify(record)
-        model, stated = (
-            record.text("model", default=file.resolve().parent.name),
-            record.text("sample", default="0"),
-        )
+        stated = record.text("sample", default="0")
         if not record.has("MLLM_answer") or not stated.isdecimal():
             raise record.error("'MLLM_answer' must be the reply's text, and 'sample' a whole number")
-        sample = int(stated)
+        model, sample = record.text("model", default=file.resolve().parent.name), int(stated)
         replies = runs[file.parent if named else file, model][int(named[1]) if named else 0]
         while (task_id, sample) in replies:  # a repeated task is its next sample
             sample += 1

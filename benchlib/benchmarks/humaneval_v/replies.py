@@ -27,12 +27,8 @@ EXPERIMENTS = {"v2c": "V2C", "v2c_cot": "V2C-CoT", "v2t2c": "V2T2C", "gt_t2c": "
 
 def read(sources: Sequence[plain.Source], data: files.PathLike | None, protocol: str) -> Iterator[Replies]:
     """Each file's predictions. Those of a repeated `qid` add up."""
-    found = [
-        _named(one)
-        for source in sources
-        for file in _files(source)
-        for one in plain.read(file, _is_json(file))
-    ]
+    tables = [table for given in sources for table in _files(given)]
+    found = [_named(one) for table in tables for one in plain.read(table, repeats=_is_json(table))]
     tasks, source = _tasks(data, {row.task_id for replies in found for row in replies.rows})
     for replies in found:
         texts = [row.reply.raw for row in replies.rows if row.reply and row.reply.raw]
@@ -65,13 +61,10 @@ def _named(replies: Replies) -> Replies:
         return replace(replies, experiment="imported" if _is_json(replies.origin) else "")
     model, kind, coder = named.groups()
     if kind.upper() == "V2T":
-        raise BenchlibError(
-            f"{replies.origin}: holds descriptions, not code. Grade the T2C file that goes with it."
-        )
+        raise BenchlibError(f"{replies.origin}: holds descriptions, not code. Grade its T2C file.")
     rows = [row._replace(setting={"coder": coder} if coder else {}) for row in replies.rows]
-    return replace(
-        replies, model=model, experiment="v2t2c" if coder else kind.lower().replace("-", "_"), rows=rows
-    )
+    experiment = "v2t2c" if coder else kind.lower().replace("-", "_")
+    return replace(replies, model=model, experiment=experiment, rows=rows)
 
 
 def _tasks(data: files.PathLike | None, ids: set[str]) -> tuple[list[Task], dict[str, Any]]:

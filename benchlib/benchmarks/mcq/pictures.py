@@ -71,15 +71,12 @@ class Pictures(NamedTuple):
     def attached(self, tasks: Sequence[Task], rows: datafiles.Rows) -> list[Task]:
         """The tasks with their images' bytes, each of which has been decoded once."""
         # VLMEvalKit names another row's images by its index, which has been taken for a file's name.
-        by_index: dict[Source, Any] = {
-            self.folder / one.id.removesuffix(".0"): one.images for one in rows.tasks
-        }
+        by_index = {self.folder / draft.id.removesuffix(".0"): draft.images for draft in rows.tasks}
         read = functools.cache(images.read)
 
         def attach(task: Task) -> Task:
-            return replace(
-                task, images=[read(one) for given in task.images for one in by_index.get(given) or [given]]
-            )
+            given: Sequence[Any] = task.images
+            return replace(task, images=[read(one) for name in given for one in by_index.get(name) or [name]])
 
         return rows.finished(tasks, attach)
 

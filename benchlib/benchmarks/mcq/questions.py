@@ -63,11 +63,8 @@ def keyed(
     if form not in FORMS:
         raise unknown("form of answers", form, FORMS)
     tasks = rows.finished(_with_copies(asked), lambda draft: _task(draft, form, to_ask))
-    return tasks, {
-        "not_multiple_choice": len(drafts) - len(asked),
-        "faulty_rows": rows.faults,
-        "answers": form,
-    }
+    others = len(drafts) - len(asked)
+    return tasks, {"not_multiple_choice": others, "faulty_rows": rows.faults, "answers": form}
 
 
 def _is_multiple_choice(draft: Task) -> bool:
@@ -183,9 +180,8 @@ def add_pictured_choices(drafts: Sequence[Task], sample: Row) -> None:
     is_plain = len(pictured) > len(drafts) / 2 and not any(draft.labels for draft in drafts)
     if len(lacking) >= len(drafts) / 2 and "choices" not in sample.roles and not is_plain:
         raise sample.missing("choices")  # a further column may hold them
-    count = (
-        max(len(draft.hidden["choices"]) for draft in drafts) or max([1, *(key for _, key in pictured)]) + 1
-    )
+    widest = max(len(draft.hidden["choices"]) for draft in drafts)
+    count = widest or 1 + max([1, *(key for _, key in pictured)])
     for draft, key in pictured:
         if key < count:
             draft.hidden["choices"][:] = LETTERS[:count]

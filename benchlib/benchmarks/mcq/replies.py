@@ -80,9 +80,8 @@ def _with_own(replies: Replies) -> Replies:
         if not row.cell("question"):
             cells["question"] = "(The file lacks the question.)"
         if "choices" not in row.roles:
-            _, choices = questions.listed_in(
-                row.text("prompt", "multi_choice_options", default=row.cell("question"))
-            )
+            text = row.text("prompt", "multi_choice_options", default=row.cell("question"))
+            _, choices = questions.listed_in(text)
             if one.key and (index_of(one.key) or 0) >= len(choices):
                 choices = letters
                 unlisted.add(idx)

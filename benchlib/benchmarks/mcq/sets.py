@@ -125,13 +125,11 @@ def _of_config(repository: str, config: str, folder: Path, names: Sequence[str])
             # Offline, a split may have no file. A stand-in then fails to download, if it is the one chosen.
             for path in map(Path, list(filter(pattern.match, names)) or [f"{each}/{split}.parquet"]):
                 splits.setdefault(path, []).extend([split_name(split)] if split else _words(path))
-    in_folder = {
-        path: _words(path) for path in map(Path, names) if config == ALL or path.is_relative_to(config)
-    }
+    in_folder = [path for path in map(Path, names) if config == ALL or path.is_relative_to(config)]
     if configs and not splits and not (config and in_folder):
         listed = ", ".join(dict.fromkeys(each for each, _, _ in configs))
         raise BenchlibError(f"Name a config, as in {repository}/CONFIG: {listed}, {ALL}.")
-    return splits or in_folder
+    return splits or {path: _words(path) for path in in_folder}
 
 
 def _words(name: Path) -> list[str]:

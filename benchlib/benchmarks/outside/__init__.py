@@ -102,9 +102,8 @@ def _parts(frame: pd.DataFrame, by_split: bool = True) -> Iterator[Part]:
         splits = rows.split.astype(object).where(rows.split.notna() & by_split, "")
         for split, part in rows.groupby(splits, sort=False):
             names = dict.fromkeys([model, manifest.get("source", {}).get("title"), split])
-            yield Part(
-                ", ".join(filter(None, names)), {"run": run, "model": model, "split": split}, part, theirs
-            )
+            place = {"run": run, "model": model, "split": split}
+            yield Part(", ".join(filter(None, names)), place, part, theirs)
 
 
 def _steps(part: Part) -> pd.DataFrame:
@@ -134,10 +133,9 @@ def _steps(part: Part) -> pd.DataFrame:
     else:
         score, average = verdicts.mean(), "the questions"
     found.append(("another average", score, [], f"benchlib takes the mean of {average}."))
-    steps = pd.DataFrame(found, columns=["cause", "score", "task_ids", "meaning"]).assign(**part.place)
-    return steps.assign(
-        replies=steps.task_ids.map(len), change=steps.score - steps.score.shift(fill_value=start)
-    )
+    steps = pd.DataFrame(found, columns=["cause", "score", "task_ids", "meaning"])
+    changes = steps.score - steps.score.shift(fill_value=start)
+    return steps.assign(replies=steps.task_ids.map(len), change=changes, **part.place)
 
 
 def _walks(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, Part]]:
@@ -185,13 +183,10 @@ def section(frame: pd.DataFrame) -> markup.Html:
     """
     walks = []
     for heading, steps, part in _walks(frame):
-        prompts = {
-            task["id"]: task["fields"].get("prompt") for task in frames.stored_tasks(part.place["run"])
-        }
+        tasks = frames.stored_tasks(part.place["run"])
+        prompts = {task["id"]: task["fields"].get("prompt") for task in tasks}
         rows = part.rows.assign(prompt=part.rows.task_id.map(prompts)).astype(object).fillna("")
-        walks.append(
-            (heading, steps.to_dict("records"), {row["task_id"]: row for row in rows.to_dict("records")})
-        )
+        walks.append((heading, list(steps.itertuples()), {row.task_id: row for row in rows.itertuples()}))
     return markup.Html(markup.render("outside/walk.html", walks=walks))
 
 

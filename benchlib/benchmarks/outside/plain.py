@@ -55,9 +55,8 @@ def read_all(sources: Sequence[Source]) -> list[Replies]:
 
 def read(source: Source, repeats: bool = False) -> list[Replies]:
     """The replies of each model in a table. With `repeats`, an id that comes again is a further sample."""
-    origin, records = (
-        (source, records_in(source)) if isinstance(source, Path) else (FRAME, tables.of_frame(source))
-    )
+    origin = source if isinstance(source, Path) else FRAME
+    records = records_in(source) if isinstance(source, Path) else tables.of_frame(source)
     if not records:
         raise NoReplies(f"{origin}: holds no replies.")
     records, about = presets.applied(records, origin)
@@ -69,13 +68,9 @@ def read(source: Source, repeats: bool = False) -> list[Replies]:
 
 def in_folder(folder: Path, must_read: Callable[[Path], bool] = lambda path: False) -> list[Replies]:
     """The replies in the tables at any depth. VLMEvalKit keeps links to its files, and copies without verdicts."""
-    paths = {
-        path.resolve(): path
-        for path in sorted(folder.rglob("*"))
-        if tables.is_table(path.relative_to(folder))
-    }
+    paths = [path for path in sorted(folder.rglob("*")) if tables.is_table(path.relative_to(folder))]
     found = []
-    for path in paths.values():
+    for path in {path.resolve(): path for path in paths if path.is_file()}.values():
         try:
             found += read(path)
         except BenchlibError as error:
@@ -106,26 +101,21 @@ def records_in(path: Path) -> list[Record]:
     for record in tables.rows(path, [*IDS, *REPLIES, "question", "answer", "category"]):
         record.values.pop("image", None)  # grading needs none, and they can be nearly all of the file
         records.append(record)
-    return (
-        _in_object(records[0], path)
-        if len(records) == 1 and path.suffix.lower() in tables.JSON_SUFFIXES
-        else records
-    )
+    is_one_object = len(records) == 1 and path.suffix.lower() in tables.JSON_SUFFIXES
+    return _in_object(records[0], path) if is_one_object else records
 
 
 def _in_object(whole: Record, path: Path) -> list[Record]:
     """The rows in BLINK's or lmms-eval's lists, in pandas' columns, or in `{id: reply}`. Else the object is one."""
     if lists := [name for name in ("val", "test", "logs") if isinstance(whole.get(name), list)]:
         return [record for name in lists for record in readers.listed(whole.get(name), f"{path}, {name}")]
+    content = readers.read_json(path)
     if isinstance(whole.get(*REPLIES), dict):
         columns = {name: column for name, column in whole.values.items() if isinstance(column, dict)}
-        rows: dict[Any, Any] = pd.DataFrame(columns).to_dict("index")
-    elif whole.has(*IDS, *REPLIES) or presets.is_lmms_eval(whole):
+        content = pd.DataFrame(columns).to_dict("index")
+    elif whole.has(*IDS, *REPLIES) or presets.is_lmms_eval(whole) or not isinstance(content, dict):
         return [whole]
-    elif isinstance(content := readers.read_json(path), dict):
-        rows = {key: row if isinstance(row, dict) else {"prediction": row} for key, row in content.items()}
-    else:
-        return [whole]
+    rows = {key: row if isinstance(row, dict) else {"prediction": row} for key, row in content.items()}
     return [Record({"id": key, **row}, f"{path}, {key}") for key, row in rows.items()]
 
 
@@ -151,10 +141,8 @@ def _filled(replies: Replies, records: Sequence[Record], repeats: bool) -> Repli
         if verdict:
             labels |= {"their_score": as_verdict(record.get(verdict)), "their_answer": key}
         for text in said if isinstance(said, list) else [said]:
-            reply = reply_of(text, record)
-            rows.append(
-                Stored(task_id, reply, samples[task_id], labels=given(labels), key=key, record=record)
-            )
+            reply, sample = reply_of(text, record), samples[task_id]
+            rows.append(Stored(task_id, reply, sample, labels=given(labels), key=key, record=record))
             samples[task_id] += 1
     if not rows:
         raise NoReplies(f"{replies.origin}: holds no replies.")
@@ -170,12 +158,8 @@ def _filled(replies: Replies, records: Sequence[Record], repeats: bool) -> Repli
 
 
 def _verdict_column(records: Sequence[Record], header: Sequence[str]) -> str | None:
-    for name in (*VERDICTS, *POSSIBLE_VERDICTS):
-        stated = (
-            [record for record in records if fold(record.get(name)) not in NO_VERDICT]
-            if name in header
-            else []
-        )
+    for name in [name for name in (*VERDICTS, *POSSIBLE_VERDICTS) if name in header]:
+        stated = [record for record in records if fold(record.get(name)) not in NO_VERDICT]
         odd = [record for record in stated if as_verdict(record.get(name)) is None]
         if odd and name in VERDICTS:
             raise odd[0].error(f"the verdict {name!r} must be 0, 1, true or false")

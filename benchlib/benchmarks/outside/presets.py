@@ -136,12 +136,8 @@ def _sample(line: Record, cap: int | None) -> Record:
     reading = _innermost(metrics.get("pred_parsed", "parsed_pred", "pred_answer", "pred"))
     stated = [metrics.get("is_correct", "correct", "score", "acc", "accuracy", "hit")]
     stated += [value for name, value in line.values.items() if VERDICT.search(name)]
-    if (
-        letter(key)
-        and isinstance(reading, str)
-        and len(reading) <= 1
-        and known.get("question_type") != "open"
-    ):
+    is_letter = isinstance(reading, str) and len(reading) <= 1
+    if letter(key) and is_letter and known.get("question_type") != "open":
         stated.append(letter(reading) == letter(key))  # a task that states no verdict compares these later
     prompt = _innermost(line.get("input", "arguments"))
     tokens = _merged([_innermost(line.get("token_counts"))]).get("output_tokens")
