@@ -131,8 +131,10 @@ def problem(task: Task) -> str | None:
     tree, candidates = syntax.parse(tests), CHECK.findall(tests)
     if not name.isidentifier():
         return "function_name must be a name, with or without its arguments"
-    if not tree or not candidates or syntax.read_names(tree).isdisjoint([name, *candidates]):
-        return "evaluation_function must be Python that defines check(candidate), which calls the candidate"
+    if not tree or not candidates:
+        return "evaluation_function must be valid Python that defines check(candidate)"
+    if syntax.read_names(tree).isdisjoint([name, *candidates]):
+        return "check(candidate) never calls the function that it is given"
     return None if name == "check" else scripts.problem(f"{tests}\ncheck({name})", name)
 
 
