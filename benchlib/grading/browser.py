@@ -17,7 +17,7 @@ import psutil
 
 from benchlib.core import NotMeasured, Status
 from benchlib.grading import sandbox
-from benchlib.grading.sandbox import Outcome
+from benchlib.grading.sandbox import Job, Outcome
 
 INSTALL = "brew install --cask google-chrome" if sys.platform == "darwin" else "sudo apt-get install chromium"
 ADVICE = f"Use Chromium or Chrome, not as a snap. Set BENCHLIB_CHROMIUM to its program, or install it with: {INSTALL}"
@@ -42,7 +42,7 @@ class Browser(sandbox.Worker):
             self.temporary = "/tmp"
         super().__init__(pool, version)
 
-    def start(self) -> dict[str, Any]:
+    def start(self) -> Job:
         self.launch([*sandbox.python_command(self.sandbox.harness), str(sandbox.KERNEL.__file__)])
         program = Path(self.sandbox.program or "")
         # Only a folder that is the browser's own: the user may have put its program among their files.
@@ -53,38 +53,21 @@ class Browser(sandbox.Worker):
     def error(self, cause: str) -> Exception:
         return NotMeasured(f"{self.sandbox.program} cannot start: {cause[:500]} {ADVICE}")
 
-    def call(self, job: dict[str, Any]) -> Outcome:
-        self.times: dict[int, float] = {}  # by process: one that ends meanwhile still counts
-        self.seconds_before, self.memory_before = self.usage()
+    def call(self, job: Job) -> Outcome:
+        self.before = super().usage(self.family())
         return super().call(job)
 
-    def usage(self) -> tuple[float, int]:
-        """The CPU time of the browser's processes, and the memory that they do not share."""
-        private = 0
-        for process in self.family():
-            with contextlib.suppress(psutil.Error):
-                memory, times = process.memory_info(), process.cpu_times()
-                self.times[process.pid] = times.user + times.system
-                private += memory.rss - getattr(memory, "shared", 0)
-        return sum(self.times.values()), private
+    def usage(self, family: list[psutil.Process]) -> tuple[float, int]:
+        (seconds, memory), (seconds_before, memory_before) = super().usage(family), self.before
+        return seconds - seconds_before, memory - memory_before
 
-    def limit_passed(self, job: dict[str, Any], waited: float) -> Outcome | None:
-        seconds, memory = self.usage()
-        if memory - self.memory_before > job["memory"]:
-            return Outcome(Status.OUT_OF_MEMORY, detail=f"Needed more than {job['memory'] >> 20} MB.")
-        if seconds - self.seconds_before > job["seconds"]:
-            return Outcome(Status.TIMEOUT, detail=f"Ran for more than {job['seconds']:g} s.")
-        if waited > MAX_WAIT:
-            return Outcome(Status.NOT_MEASURED, detail="The browser did not answer.", doubtful=True)
-        return None
-
-    def recover(self, outcome: Outcome) -> bool:
-        return not outcome.failure
+    def stalled(self, job: Job, waited: float) -> Outcome | None:
+        silence = Outcome(Status.NOT_MEASURED, detail="The browser did not answer.", doubtful=True)
+        return silence if waited > MAX_WAIT else None
 
     def close(self) -> None:
-        if self.owner == os.getpid():
-            with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
-                self.process.communicate(timeout=10)  # at the end of its input, it ends all that it started
+        with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
+            self.process.communicate(timeout=10)  # at the end of its input, it ends all that it started
         super().close()
 
 

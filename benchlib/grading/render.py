@@ -18,7 +18,7 @@ from benchlib.core import NotMeasured, Status, unknown
 from benchlib.files import images
 from benchlib.grading import browser
 from benchlib.grading.coding import libraries
-from benchlib.grading.sandbox import HARNESSES, Sandbox
+from benchlib.grading.sandbox import HARNESSES, Sandbox, Worker
 
 # The module that each kind needs. It loads only in a confined process.
 MODULES = {"Matplotlib": "matplotlib", "SVG": "resvg_py", "Webpage": "playwright", "TikZ": "pypdfium2"}
@@ -99,7 +99,8 @@ def draw(kind: str, code: str) -> Rendering:
         raise NotMeasured(lacking)
     code = code.encode(errors="replace").decode()  # JSON can hold half a character
     if kind == "Matplotlib":
-        return _draw_plot(code)
+        code = libraries.without_unused(code, keep=lambda package: package in REGISTERING)
+        return _run(sandbox_of("plots"), code=code, fonts=FONTS, side=MAX_SIDE)
     if kind == "SVG":
         return _run(sandbox_of("svg"), code=code, fonts=FONTS)
     if kind == "TikZ":
@@ -133,15 +134,13 @@ def similarity(original: bytes, rendering: bytes) -> float:
 @functools.cache
 def sandbox_of(harness: str, program: str | None = None) -> Sandbox:
     """A renderer's sandbox. It may read the fonts and, for TeX, its installation."""
-    path = HARNESSES / f"{harness}.py"
-    if harness == "web":
-        return Sandbox(path, FONTS, program, browser.Browser)
     readable = list(FONTS)
     if harness == "tikz":
         trees = [_kpsewhich(program, f"-var-value={name}") for name in TEX_TREES]
         trees += _kpsewhich(program, "-all", "texmf.cnf").splitlines()
         readable += [tree for tree in trees if os.path.isabs(tree) and tree != "/"]
-    return Sandbox(path, readable, program)
+    kind = browser.Browser if harness == "web" else Worker
+    return Sandbox(HARNESSES / f"{harness}.py", readable, program, kind)
 
 
 @functools.cache
@@ -151,22 +150,6 @@ def _kpsewhich(pdflatex: str, *arguments: str) -> str:
     with contextlib.suppress(OSError):
         return subprocess.run(command, capture_output=True, text=True, env={}, cwd="/").stdout.strip()
     return ""
-
-
-def _draw_plot(code: str) -> Rendering:
-    """The script's last figure. It may do without a library of styles that it imports and this machine lacks."""
-
-    def keeping(packages: set[str]) -> Rendering:
-        trimmed = libraries.without_unused(code, keep=lambda package: package in packages)
-        return _run(sandbox_of("plots"), code=trimmed, fonts=FONTS, side=MAX_SIDE)
-
-    try:
-        return keeping(REGISTERING)
-    except NotMeasured:
-        drawn = keeping(set(filter(libraries.is_installed, REGISTERING)))
-        if not drawn.image:
-            raise
-        return drawn
 
 
 def _run(sandbox: Sandbox, **arguments: Any) -> Rendering:
@@ -181,8 +164,7 @@ def _run(sandbox: Sandbox, **arguments: Any) -> Rendering:
         return Rendering(None, status, error[:MAX_ERROR])
     picture = images.to_pil(base64.b64decode(outcome.value["image"]))
     picture.thumbnail((MAX_SIDE, MAX_SIDE))
-    png = io.BytesIO()
-    picture.save(png, "PNG")
+    picture.save(png := io.BytesIO(), "PNG")
     return Rendering(png.getvalue(), None, error[:MAX_ERROR])
 
 

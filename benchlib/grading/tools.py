@@ -20,18 +20,6 @@ from benchlib.core import Ask, Model, NotMeasured
 from benchlib.files import cache, images, readers
 
 MAX_ITEMS, MAX_TEXT = 50, 20_000  # patches or options in one call, and characters in all its texts
-ONE, SEVERAL = [1], range(1, MAX_ITEMS + 1)
-SHAPES = {  # how many boxes and how many texts each tool takes
-    "find": (ONE, ONE),
-    "exists": (ONE, ONE),
-    "simple_query": (ONE, ONE),
-    "compute_depth": (ONE, [0]),
-    "OCR": (ONE, [0]),
-    "verify_property": (ONE, [2]),
-    "best_text_match": (ONE, SEVERAL),
-    "best_image_match": (SEVERAL, ONE),
-    "llm_query": ([0], [2]),
-}
 Area = tuple[int, int, int, int]  # left, top, right and bottom, as PIL counts them
 DEFAULTS = {"temperature": 0, "max_tokens": 2048}
 READ = "Write out all the text in this picture, line by line from the top, and nothing else."
@@ -80,74 +68,55 @@ class Tools:
 
     def answer(self, tool: str, boxes: Sequence[Any], texts: Sequence[Any]) -> Any:
         """The result of one tool call. Raises BadCall if it is ill-formed, and NotMeasured if the tool fails."""
-        if tool not in SHAPES:
-            raise BadCall(f"There is no tool {tool[:40]!r}.")
-        box_counts, text_counts = SHAPES[tool]
-        if len(boxes) not in box_counts or len(texts) not in text_counts:
-            raise BadCall(f"{tool} got the wrong number of arguments. The most in a list is {MAX_ITEMS}.")
-        if not all(isinstance(text, str) for text in texts) or sum(map(len, texts)) > MAX_TEXT:
-            raise BadCall(f"{tool} takes at most {MAX_TEXT:,} characters of text.")
-        if re.search("[\ud800-\udfff]", "".join(texts)):
-            raise BadCall(f"{tool} got text that is not valid Unicode.")
-        return getattr(self, tool)(*(self._area(tool, box) for box in boxes), *texts)
+        is_text = all(isinstance(text, str) and not re.search("[\ud800-\udfff]", text) for text in texts)
+        if not is_text or sum(map(len, texts)) > MAX_TEXT or max(len(boxes), len(texts)) > MAX_ITEMS:
+            raise BadCall(f"A tool takes at most {MAX_TEXT:,} characters of text, and lists of {MAX_ITEMS}.")
+        match tool, list(map(self._area, boxes)), texts:
+            case "exists", [area], [name] if self.vision and not _classes(self.detector, name):
+                return self._yes(f"Does this picture show any {name}?", area)
+            case "exists", [area], [name]:
+                return bool(self._find(area, name))
+            case "find", [area], [name]:
+                return self._find(area, name)
+            case "compute_depth", [area], []:
+                return median_depth(self.depth, self.image, area)
+            case "OCR", [area], [] if self.text and area == (0, 0, *self.picture.size):
+                return self.text  # the program was written against this very text
+            case "OCR", [area], []:
+                return self._say(READ, area)
+            case "simple_query", [area], [question]:
+                return self._say(f"{question}\nAnswer in as few words as you can.", area)
+            case "llm_query", [], [question, "short"]:
+                return self._say(f"{question}\nAnswer in one or two words.")
+            case "llm_query", [], [question, "long"]:
+                return self._say(question)
+            case "verify_property", [area], [name, quality]:
+                return self._yes(f"Is the {name} in this picture {quality}?", area)
+            case "best_text_match", [area], [_, *_]:
+                listed = "".join(f"\n{number}. {text}" for number, text in enumerate(texts, 1))
+                return self._pick(f"Which of these fits the picture best?{listed}", texts, area)
+            case "best_image_match", [_, *_] as areas, [content]:
+                question = f"The pictures count from 1 to {len(areas)}. Which shows this best: {content}?"
+                return self._pick(question, [f"picture {index + 1}" for index in range(len(areas))], *areas)
+        raise BadCall(f"There is no tool {tool[:40]!r} that takes these arguments.")
 
-    def _area(self, tool: str, box: object) -> Area:
+    def _area(self, box: object) -> Area:
         """The area of a box, whose edges count from the bottom left corner."""
         width, height = self.picture.size
-        if isinstance(box, list) and list(map(type, box)) == [int] * 4:
-            left, lower, right, upper = box
-            if 0 <= left < right <= width and 0 <= lower < upper <= height:
-                return left, height - upper, right, height - lower
-        raise BadCall(f"{tool} got a patch that is not inside the picture.")
+        match box:
+            case [int(left), int(lower), int(right), int(upper)]:
+                if 0 <= left < right <= width and 0 <= lower < upper <= height:
+                    return left, height - upper, right, height - lower
+        raise BadCall("A tool got a patch that is not inside the picture.")
 
-    def find(self, area: Area, name: str) -> list[list[int]]:
+    def _find(self, area: Area, name: str) -> list[list[int]]:
         """Boxes that count from the area's bottom left corner."""
-        if not knows(self.detector, name):
+        if not _classes(self.detector, name):
             self.remarks.append(f"{self.detector} has no class for {name[:60]!r}, so it found none.")
             return []
         crop = self.picture.crop(area)
         found = detect(self.detector, crop, name)
         return [[left, crop.height - bottom, right, crop.height - top] for left, top, right, bottom in found]
-
-    def exists(self, area: Area, name: str) -> bool:
-        if self.vision and not knows(self.detector, name):
-            return self._yes(f"Does this picture show any {name}?", area)
-        return bool(self.find(area, name))
-
-    def compute_depth(self, area: Area) -> float:
-        """The median depth, larger for farther. It is read off the whole picture, so that areas compare."""
-        left, top, right, bottom = area
-        version, config = _about(self.depth)
-        is_metric = config.get("depth_estimation_type") == "metric" or config.get("model_type") in METRIC
-
-        def median() -> float:
-            value = float(np.median(_depth_map(self.depth, version, self.image)[top:bottom, left:right]))
-            return value if is_metric else 1 / max(value, 1e-6)
-
-        return _cached(self.depth, [files.digest(self.image), area], median)
-
-    def OCR(self, area: Area) -> str:
-        if self.text and area == (0, 0, *self.picture.size):
-            return self.text  # the program was written against this very text
-        return self._say(READ, area)
-
-    def simple_query(self, area: Area, question: str) -> str:
-        return self._say(f"{question}\nAnswer in as few words as you can.", area)
-
-    def llm_query(self, question: str, length: str) -> str:
-        return self._say(f"{question}\nAnswer in one or two words." if length == "short" else question)
-
-    def verify_property(self, area: Area, name: str, quality: str) -> bool:
-        return self._yes(f"Is the {name} in this picture {quality}?", area)
-
-    def best_text_match(self, area: Area, *texts: str) -> int:
-        listed = "".join(f"\n{number}. {text}" for number, text in enumerate(texts, 1))
-        return self._pick(f"Which of these fits the picture best?{listed}", texts, area)
-
-    def best_image_match(self, *arguments: Any) -> int:
-        *areas, content = arguments
-        question = f"The pictures count from 1 to {len(areas)}. Which shows this best: {content}?"
-        return self._pick(question, [f"picture {number}" for number in range(1, len(areas) + 1)], *areas)
 
     def _say(self, prompt: str, *areas: Area) -> str:
         """The vision model's answer."""
@@ -178,10 +147,9 @@ class Tools:
         if len(options) == 1:
             return 0
         said = self._say(f"{question}\nAnswer with its number alone.", *areas)
-        numbers = {int(number) for number in re.findall(r"\b\d{1,2}\b", said)}
-        by_number = [index + 1 in numbers for index in range(len(options))]
-        by_text = [bool(re.search(rf"(?i)(?<!\w){re.escape(option)}(?!\w)", said)) for option in options]
-        for named in (by_number, by_text):
+        numbers = [str(index + 1) for index in range(len(options))]
+        for names in (numbers, options):
+            named = [bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", said)) for name in names]
             if sum(named) == 1:
                 return named.index(True)
         raise NotMeasured(f"The vision model chose none of a tool's options: {said[:100]!r}")
@@ -218,10 +186,12 @@ def _cached(name: str, question: list[Any], compute: Callable[[], Any]) -> Any:
 
 
 def _classes(detector: str, name: str) -> set[str]:
-    """The classes of a closed detector that a name means: `red cars on the left` means `car`."""
+    """The detector's classes that a name means: `red cars on the left` means `car`. An open one takes any name."""
     _, config = _about(detector)
-    labels = {str(label) for label in config.get("id2label", {}).values()} - {"N/A"}
-    plain = " ".join(re.findall(r"\w+", name.lower().replace("_", " ")))
+    if "text_config" in config:
+        return {name}
+    labels = set(config.get("id2label", {}).values()) - {"N/A"}
+    plain = " ".join(re.findall(r"[^\W_]+", name.lower()))
     subject = re.split(r" (?:in|on|at|with|near|under|behind|wearing|holding|that) ", plain)[0]
     if subject in ANYTHING:
         return labels
@@ -230,13 +200,7 @@ def _classes(detector: str, name: str) -> set[str]:
         for word in [label.lower().replace("_", " "), *ALIASES.get(label, "").split()]:
             if re.search(rf"\b{re.escape(word)}(e?s)?$", subject):
                 matches.append((len(word), label))
-    return {label for _, label in sorted(matches)[-1:]}  # the longest word wins: "hot dog" over "dog"
-
-
-def knows(detector: str, name: str) -> bool:
-    """Whether the detector can look for this name. An open one takes any, and a closed one has fixed classes."""
-    _, config = _about(detector)
-    return "text_config" in config or bool(_classes(detector, name))
+    return {max(matches)[1]} if matches else set()  # the longest word wins: "hot dog" over "dog"
 
 
 def detect(detector: str, picture: Image.Image, name: str) -> list[list[int]]:
@@ -244,17 +208,17 @@ def detect(detector: str, picture: Image.Image, name: str) -> list[list[int]]:
     if min(picture.size) < 4:  # image processors take such a side for the channels
         return []
     _, config = _about(detector)
-    options: dict[str, Any] = {"threshold": 0.7}
-    task, wanted = "object-detection", _classes(detector, name)
+    options: dict[str, Any]
     if "text_config" in config:
-        options = {"threshold": 0.2, "candidate_labels": [name]}
-        task, wanted = "zero-shot-object-detection", {name}
+        task, options = "zero-shot-object-detection", {"threshold": 0.2, "candidate_labels": [name]}
+    else:
+        task, options = "object-detection", {"threshold": 0.7}
     question = [files.digest(picture.tobytes()), picture.size, options]
     things = _cached(detector, question, lambda: weights.pipeline(task, detector)(picture, **options))
+    wanted = _classes(detector, name)
     boxes: list[np.ndarray] = []
     for thing in sorted(things, key=lambda thing: -thing["score"]):
-        edges = [int(thing["box"][edge]) for edge in ("xmin", "ymin", "xmax", "ymax")]
-        box = np.clip(edges, 0, picture.size * 2)
+        box = np.clip([thing["box"][edge] for edge in ("xmin", "ymin", "xmax", "ymax")], 0, picture.size * 2)
         is_wanted = thing["label"] in wanted and all(box[:2] < box[2:])
         if is_wanted and all(_overlap(box, other) < 0.7 for other in boxes):
             boxes.append(box)
@@ -267,9 +231,21 @@ def _overlap(one: np.ndarray, other: np.ndarray) -> float:
     return common / ((one[2:] - one[:2]).prod() + (other[2:] - other[:2]).prod() - common)
 
 
+def median_depth(model: str, image: bytes, area: Area) -> float:
+    """The median depth, larger for farther. It is read off the whole picture, so that areas compare."""
+    _, config = _about(model)
+    is_metric = config.get("depth_estimation_type") == "metric" or config.get("model_type") in METRIC
+
+    def median() -> float:
+        value = float(np.median(np.asarray(_depth_map(model, image).crop(area))))
+        return value if is_metric else 1 / max(value, 1e-6)
+
+    return _cached(model, [files.digest(image), area], median)
+
+
 @functools.lru_cache(maxsize=2)
-def _depth_map(model: str, version: str, image: bytes) -> np.ndarray:
-    """The model's value at each pixel. `version` is only there to be part of the cache's key."""
+def _depth_map(model: str, image: bytes) -> Image.Image:
+    """The model's value at each pixel."""
     picture = images.to_pil(image)
     predicted = weights.pipeline("depth-estimation", model)(picture)["predicted_depth"]
-    return np.asarray(Image.fromarray(predicted.squeeze().float().cpu().numpy()).resize(picture.size))
+    return Image.fromarray(predicted.squeeze().float().cpu().numpy()).resize(picture.size)

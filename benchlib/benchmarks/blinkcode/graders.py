@@ -133,7 +133,7 @@ def problem(task: Task) -> str | None:
         return "function_name must be a name, with or without its arguments"
     if not tree or not candidates:
         return "evaluation_function must be valid Python that defines check(candidate)"
-    if syntax.read_names(tree).isdisjoint([name, *candidates]):
+    if syntax.used_names(tree).isdisjoint([name, *candidates]):
         return "check(candidate) never calls the function that it is given"
     return None if name == "check" else scripts.problem(f"{tests}\ncheck({name})", name)
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from importlib.machinery import PathFinder
 
 from benchlib.core import NotMeasured, Status
-from benchlib.grading.coding.syntax import IMPORTS, parse
+from benchlib.grading.coding.syntax import IMPORTS, parse, used_names
 from benchlib.grading.sandbox import HARNESSES, Outcome, Sandbox, package_folders
 
 # Import names and their packages. Code may count on these; any other missing module is its own fault.
@@ -40,7 +40,7 @@ KNOWN = {name: name.replace("_", "-") for name in NAMES.split()} | {
     "yaml": "pyyaml",
     "z3": "z3-solver",
 }
-IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +(\w+)|import +([\w., ]+))", re.M)
+IMPORT = re.compile(r"(?:^|[;:])[ \t]*(?:from +([\w.]+) +import|import +([\w., ]+))", re.M)
 IMPORT_ERROR = re.compile(r"(?:ModuleNotFound|Import)Error: ([^(\n]*)")
 DYNAMIC = {"eval", "exec", "globals", "locals", "vars"}  # code with these may use a name that it never spells
 RUNNER = Sandbox(HARNESSES / "functions.py")
@@ -50,11 +50,9 @@ OWN_DOING = (Status.CORRECT, Status.WRONG, Status.SYNTAX_ERROR)  # no library ca
 
 def imported(code: str) -> list[str]:
     """The packages from outside Python's standard library that the code imports, in order."""
-    packages = []
-    lines = [line for line in code.split("\n") if "import" in line]
-    for statement in IMPORT.finditer("\n".join(lines)):
-        for module in (statement[1] or statement[2]).split(","):
-            packages.append(re.split("[. ]", module.strip())[0])
+    lines = "\n".join(line for line in code.split("\n") if "import" in line)
+    modules = ",".join(map("".join, IMPORT.findall(lines)))
+    packages = re.findall(r"(?:^|,) *(\w+)", modules)
     return [package for package in dict.fromkeys(packages) if package not in sys.stdlib_module_names]
 
 
@@ -81,26 +79,23 @@ def without_unused(code: str, tests: str = "", keep: Callable[[str], bool] = lam
     tree = parse(code) if "import" in code else None
     if tree is None:
         return code
-    nodes = list(ast.walk(tree))
-    statements = [node for node in nodes if isinstance(node, IMPORTS)]
-    if all(node in statements for node in tree.body):  # importing is all that it does
-        return code
-    used = {node.id for node in nodes if isinstance(node, ast.Name)}
-    is_dynamic = not DYNAMIC.isdisjoint(used)
-    strings = [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    used.update(re.findall(r"[^\W\d]\w*", " ".join([tests, *strings]) if is_dynamic else tests))
+    used = used_names(tree)
+    is_dynamic = bool(used & DYNAMIC)
+    used.update(["*"], re.findall(r"\w+", tests))
 
-    def stays(alias: ast.alias, statement: ast.Import | ast.ImportFrom) -> bool:
-        package = (getattr(statement, "module", None) or alias.name).partition(".")[0]
+    def stays(alias: ast.alias, module: str | None) -> bool:
+        package = (module or alias.name).partition(".")[0]
         name = alias.asname or alias.name.partition(".")[0]
-        if name == "*" or name in used or package == "__future__":
-            return True
-        return (is_dynamic and package in sys.stdlib_module_names) or keep(package)
+        may_be_used = is_dynamic and (package in sys.stdlib_module_names or is_installed(package))
+        return name in used or may_be_used or package == "__future__" or keep(package)
 
+    statements = [node for node in ast.walk(tree) if isinstance(node, IMPORTS)]
     lines = code.encode().splitlines(keepends=True)  # a node's columns count bytes
-    for statement in sorted(statements, key=lambda node: (node.lineno, node.col_offset), reverse=True):
+    for statement in sorted(statements, key=lambda node: -node.col_offset):  # so that no column moves
         trimmed = copy.copy(statement)
-        trimmed.names = [alias for alias in statement.names if stays(alias, statement)]
+        trimmed.names = [
+            alias for alias in statement.names if stays(alias, getattr(statement, "module", None))
+        ]
         if trimmed.names != statement.names:
             text = ast.unparse(trimmed) if trimmed.names else "pass"
             first, last = statement.lineno - 1, (statement.end_lineno or 0) - 1
@@ -135,7 +130,7 @@ def keeps_upstream(package: str) -> bool:
 
 def _load_failure(package: str) -> str:
     """Why an installed library cannot be imported in the sandbox, or ""."""
-    if not package or not is_installed(package):
+    if not is_installed(package):
         return ""
     _, detail = RUNNER.run({"code": f"import {package}"}, IMPORT_SECONDS).verdict()
     return detail.partition("\n")[0]

@@ -28,14 +28,13 @@ def pasted(code: str, feedback: Iterable[str]) -> bool:
         >>> pasted("def f(x): return x * x", feedback)
         False
     """
-    tree, messages = parse(code), list(feedback)
-    for keys, value in _lookups(tree) if tree else []:
-        literals, result = list(filter(None, map(_literal, keys))), _literal(value)
-        for message in messages:
-            expected = re.search(r"(?im)^Expected[^:\n]*:(.*)", message)
-            inputs = _words(re.split(r"(?im)^(?:Actual|Expected)", message)[0])
-            has_inputs = literals and all(key in inputs for key in literals)
-            if has_inputs and expected and result == _words(expected[1]):
+    tree = parse(code)
+    lookups = list(_lookups(tree)) if tree else []
+    for message in feedback:
+        inputs = _words(re.split(r"(?im)^(?:Actual|Expected)", message)[0])
+        expected = list(map(_words, re.findall(r"(?im)^Expected[^:\n]*:(.*)", message)))
+        for keys, value in lookups:
+            if keys and value in expected and all(key in inputs for key in keys):
                 return True
     return False
 
@@ -45,21 +44,28 @@ def _words(text: str) -> str:
     return " " + " ".join(re.findall(r"-?[\w.]+", text)) + " "
 
 
-def _literal(node: Any) -> str | None:
-    """The words of a literal value, or None for any other expression."""
+def _literal(node: Any) -> str:
+    """The words of a literal value, or "" for any other expression."""
     try:
         return _words(repr(ast.literal_eval(node)))
     except (ValueError, TypeError, RecursionError):
-        return None
+        return ""
 
 
-def _lookups(tree: ast.AST) -> Iterator[tuple[list[ast.expr | None], ast.expr | None]]:
-    """Keys with their value: from `if x == ...: return ...`, and from dictionaries."""
+def _lookups(tree: ast.AST) -> Iterator[tuple[list[str], str]]:
+    """Literal keys with their value: from `if x == ...: return ...`, and from dictionaries."""
     for node in ast.walk(tree):
-        if isinstance(node, ast.If | ast.IfExp):
-            comparisons = [part for part in ast.walk(node.test) if isinstance(part, ast.Compare)]
-            equations = [part for part in comparisons if isinstance(part.ops[0], ast.Eq)]
-            result = node.body if isinstance(node, ast.IfExp) else getattr(node.body[-1], "value", None)
-            yield [side for part in equations for side in (part.left, *part.comparators)], result
-        elif isinstance(node, ast.Dict):
-            yield from (([key], value) for key, value in zip(node.keys, node.values, strict=True))
+        match node:
+            case ast.If(test, [*_, ast.Return(result) | ast.Assign(_, result)]) | ast.IfExp(test, result):
+                yield list(filter(None, map(_literal, _equated(test)))), _literal(result)
+            case ast.Dict(keys, values):
+                pairs = zip(map(_literal, keys), map(_literal, values), strict=True)
+                yield from (([key], value) for key, value in pairs if key)
+
+
+def _equated(test: ast.expr) -> Iterator[ast.expr]:
+    """The two sides of each `==` in a condition."""
+    for node in ast.walk(test):
+        match node:
+            case ast.Compare(left, [ast.Eq()], [right]):
+                yield from (left, right)

@@ -4,9 +4,8 @@ import ast
 import functools
 import re
 
-from benchlib.core import BenchlibError
 from benchlib.grading.coding.libraries import DYNAMIC
-from benchlib.grading.coding.syntax import DEFINITIONS, IMPORTS, bound_names, parse, read_names
+from benchlib.grading.coding.syntax import DEFINITIONS, IMPORTS, bound_names, parse, used_names
 
 PYTEST_NAME = re.compile(r"test|Test|setup_")  # how pytest knows what to run
 CAN_FAIL = re.compile(r"(?i)assert|raise|exit|quit|fail")
@@ -21,27 +20,20 @@ def calls(tests: str, entry: str) -> str:
     return "\n".join(filter(None, found))
 
 
-def require_sound(task_id: str, tests: str, entry: str, signature: str = "") -> None:
-    """Refuse a task whose tests cannot tell replies apart, before anything is paid for."""
-    if cause := problem(tests, entry, signature):
-        raise BenchlibError(f"Task {task_id}: {cause}.")
-
-
 def problem(tests: str, entry: str, signature: str = "") -> str | None:
     """Why this script would give every reply the same verdict, and how to mend it. None if it would not."""
-    added = calls(tests, entry)
-    tree = parse(f"{tests}\n{added}" if added else tests)
+    tree = parse(f"{tests}\n{calls(tests, entry)}")
     if tree is None:
         return "the tests are not valid Python"
     if any(entry in bound_names(node) for node in tree.body if isinstance(node, DEFINITIONS + IMPORTS)):
         return f"the tests define or import `{entry}` themselves. Remove that: they get the model's"
-    if not DYNAMIC.isdisjoint(read_names(tree)):  # only running it shows what it calls
+    if not DYNAMIC.isdisjoint(used_names(tree)):  # only running it shows what it calls
         return None
     unreached = _unreached(tree)
     for definition in unreached:
         if PYTEST_NAME.match(definition.name):
             return f"the tests never run {definition.name}, and pytest is not used. Call it at their end"
-    if not any(entry in read_names(node) for node in tree.body if node not in unreached):
+    if not any(entry in used_names(node) for node in tree.body if node not in unreached):
         return f"the tests never call `{entry}`. End them with a call such as test()"
     if not CAN_FAIL.search(tests + signature):
         return "the tests cannot fail. Make them assert or raise where the answer is wrong"
@@ -53,7 +45,7 @@ def _unreached(tree: ast.Module) -> list[Definition]:
     waiting = [node for node in tree.body if isinstance(node, DEFINITIONS) and not _runs_by_itself(node)]
     reached = [node for node in tree.body if node not in waiting]
     while reached and waiting:
-        used = set().union(*map(read_names, reached))
+        used = set().union(*map(used_names, reached))
         reached = [node for node in waiting if node.name in used]
         waiting = [node for node in waiting if node.name not in used]
     return waiting
@@ -68,13 +60,11 @@ def _runs_by_itself(definition: Definition) -> bool:
 
 def _call(definition: Definition, entry: str) -> str | None:
     """The call of a test that takes no argument, or takes the function. None for anything else."""
-    if not isinstance(definition, ast.FunctionDef) or definition.decorator_list:
-        return None
-    arguments = [argument.arg for argument in definition.args.posonlyargs + definition.args.args]
-    required = arguments[: len(arguments) - len(definition.args.defaults)]
-    is_test = definition.name.startswith("test") or definition.name == "check"
-    if is_test and not required:
-        return f"{definition.name}()"
-    if is_test and required in (["candidate"], [entry]):
-        return f"{definition.name}({entry})"
+    match definition:
+        case ast.FunctionDef(name, arguments, decorator_list=[]) if re.match("test|check$", name):
+            required = len(arguments.args) - len(arguments.defaults)
+            if required == 0:
+                return f"{name}()"
+            if required == 1 and arguments.args[0].arg in ("candidate", entry):
+                return f"{name}({entry})"
     return None

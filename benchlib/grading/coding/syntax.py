@@ -4,7 +4,6 @@ It also tells reasoning that the token cap cut off from an answer, where no tag 
 """
 
 import ast
-import builtins
 import functools
 import re
 import threading
@@ -15,15 +14,13 @@ from dataclasses import dataclass
 from benchlib import marks
 from benchlib.core import Reply
 
-FENCES = ("```", "~~~")
 PYTHON = re.compile(r"(i?python|py)[\d.]*|")  # the labels of a block of Python, which include no label
 OPENING = re.compile(r"(?:```|~~~)[ \t]{0,4}([\w+#.-]{0,30})(?:[ :{][^`]{0,80})?$")
 CODE_AFTER_FENCE = re.compile(r"(?i)(```python3?) +(?=(?:def|from|import|class) )")
 INLINE_CODE = re.compile("```[^`]+```")
-QUOTE = re.compile(r" {0,8}(?:> ?){1,5}")
+QUOTE = re.compile(r"(?m)^ {0,8}(?!>>>)(?:> ?){1,5}(?=.{0,40}(?:```|~~~)| *def )")  # the marks before code
 _parsing = threading.Lock()  # CPython's parser keeps its recursion depth per interpreter, not per thread
 warnings.filterwarnings("ignore", module="<reply>")
-BUILTINS = frozenset(dir(builtins))
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 IMPORTS = (ast.Import, ast.ImportFrom)
 COMMENT = re.compile(r"(?:#|//|%|<!--).*")
@@ -39,7 +36,7 @@ class Block:
     language: str = ""
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=16)
 def parse(code: str) -> ast.Module | None:
     """The code's tree, or None if it does not parse. Callers share the tree and must not change it."""
     try:
@@ -54,35 +51,40 @@ def indentation(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
+def unquoted(text: str) -> str:
+    """The text with plain line ends, and without the marks of a quotation that holds code."""
+    text = re.sub(r"\r\n?", "\n", text)
+    quote = QUOTE.search(text)
+    return re.sub(f"(?m)^{quote[0].rstrip()} ?", "", text) if quote else text
+
+
 def fenced(text: str) -> list[Block]:
     """The fenced blocks of a reply. The last may be unclosed."""
     blocks = []
-    lines = iter(re.split(r"\r\n?|\n", CODE_AFTER_FENCE.sub("\\1\n", text)))
+    lines = iter(CODE_AFTER_FENCE.sub("\\1\n", unquoted(text)).split("\n"))
     for line in lines:
         while (language := _label(line)) is not None and not INLINE_CODE.search(line.strip()[-400:]):
-            code, line = _read_block(line, lines)
-            blocks.append(Block(code, bool(line), language))
+            code, line = _read_block(lines, margin=len(indentation(line)))
+            if code.strip():
+                blocks.append(Block(code, bool(line), language))
             # A draft that was left open ends where the next block of Python starts.
-            label = _label(line)
-            if not (label and PYTHON.fullmatch(label)):
+            if not PYTHON.fullmatch(_label(line) or "none"):
                 break
-    return [block for block in blocks if block.code.strip()]
+    return blocks
 
 
-def _read_block(opening: str, lines: Iterator[str]) -> tuple[str, str]:
+def _read_block(lines: Iterator[str], margin: int) -> tuple[str, str]:
     """The code after an opening fence, and the line that closes it, if any."""
-    quote = quoted[0] if (quoted := QUOTE.match(opening)) else ""
-    margin = len(indentation(opening.removeprefix(quote)))
     code, closing, in_docstring = [], "", False
-    for whole_line in lines:
-        line = "" if quote and whole_line.rstrip() == quote.rstrip() else whole_line.removeprefix(quote)
+    for line in lines:
         bare = line.strip()
         is_text = in_docstring and line[: margin + 1].isspace() and '"""' not in bare
-        is_fence = bare.startswith("```") or bare == "~~~" or (bare.endswith("```") and "#" not in bare)
-        if is_fence and not is_text:
-            if not bare.startswith(FENCES):  # the fence follows the last line of code
+        is_fence = bare.startswith("```") or bare == "~~~"
+        ends_in_fence = bare.endswith("```") and "#" not in bare
+        if (is_fence or ends_in_fence) and not is_text:
+            if not is_fence:
                 code.append(line.rstrip().rstrip("`"))
-            closing = whole_line
+            closing = line
             break
         code.append(line)
         in_docstring ^= line.count('"""') % 2 == 1
@@ -111,30 +113,29 @@ def bound_names(root: ast.AST) -> set[str]:
     """The names that the code defines, imports or assigns at its top level."""
     names = set()
     for node in run_at_load(root):
-        if isinstance(node, DEFINITIONS):
-            names.add(node.name)
-        elif isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
+        match node:
+            case ast.Name(name, ast.Store()):
+                names.add(name)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                names.add(name)
+            case ast.alias(module, alias):
+                names.add(alias or module.partition(".")[0])
     return names
 
 
-def read_names(root: ast.AST) -> set[str]:
-    """All names that the code reads, at any depth."""
-    names = [node for node in ast.walk(root) if isinstance(node, ast.Name)]
-    return {name.id for name in names if isinstance(name.ctx, ast.Load)}
+def used_names(root: ast.AST) -> set[str]:
+    """The variables that the code reads or sets, at any depth."""
+    return {node.id for node in ast.walk(root) if isinstance(node, ast.Name)}
 
 
 def free_names(root: ast.AST) -> set[str]:
     """The names that the code reads and never assigns."""
-    read, assigned = set(), set()
+    names = used_names(root)
     for node in ast.walk(root):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            read.add(node.id)
-        elif isinstance(node, ast.Name | ast.arg):
-            assigned.add(node.id if isinstance(node, ast.Name) else node.arg)
-    return read - assigned - BUILTINS
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name):
+                names.discard(name)
+    return names
 
 
 def deliberates(text: str) -> bool:

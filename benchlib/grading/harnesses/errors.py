@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 CODE, TESTS = "<code>", "<tests>"  # the file names in tracebacks
+Report = dict[str, str]  # a harness's `status` and `detail`, or its `image`
 
 
 def describe(error: BaseException) -> str:
@@ -18,12 +19,13 @@ def places(error: BaseException) -> Iterator[tuple[str, int]]:
         trace = trace.tb_next
 
 
-def failure(error: BaseException, code: str, tests: str = "") -> dict[str, str]:
+def failure(error: BaseException, code: str, tests: str = "") -> Report:
     """The status, and the message with the innermost line that raised it. `tests` continue the same program."""
-    lines = (code + tests).split("\n")
+    lines = dict(enumerate((code + tests).split("\n"), 1))
     starts = {CODE: 0, TESTS: code.count("\n")} if tests else {CODE: 0}
-    numbers = [starts[file] + line for file, line in places(error) if file in starts]
-    numbers = [number for number in numbers if 0 < number <= len(lines)]
-    where = f"\nLine {numbers[-1]}: {lines[numbers[-1] - 1].strip()}" if numbers else ""
-    unparsed = isinstance(error, SyntaxError) and error.filename in (CODE, None) and not numbers
-    return {"status": "syntax error" if unparsed else "runtime error", "detail": describe(error) + where}
+    for file, line in reversed(list(places(error))):
+        if file in starts and (number := starts[file] + line) in lines:
+            place = f"Line {number}: {lines[number].strip()}"
+            return {"status": "runtime error", "detail": f"{describe(error)}\n{place}"}
+    unparsed = isinstance(error, SyntaxError) and error.filename in (CODE, None)
+    return {"status": "syntax error" if unparsed else "runtime error", "detail": describe(error)}

@@ -16,13 +16,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import peeking
-from .errors import CODE, TESTS, describe
+from .errors import CODE, TESTS, Report, describe
 from .verdicts import Trial, from_the_code, verdict
 
 COMMON = "bisect collections copy heapq itertools math string typing"
 for _name in COMMON.split():
     importlib.import_module(_name)  # once in the worker, not in every fork
 
+Namespace = dict[str, Any]
 Program = ast.Module | types.CodeType
 IMPORTS = (ast.Import, ast.ImportFrom)
 STRICT = (*IMPORTS, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
@@ -43,7 +44,7 @@ def main(
     seconds: float = 0,
     protocol: str = "kit",
     calls: str = "",
-) -> dict[str, str]:
+) -> Report:
     """Run `code`, and then `tests` and `calls` on its function `entry`. Without `entry`, `code` runs as it is.
 
     Under `upstream`, the code and the tests are the two halves of one program. With `seconds`, the code's
@@ -51,7 +52,7 @@ def main(
     """
     module = sys.modules["reply"] = types.ModuleType("reply")
     names = vars(module)
-    trial = Trial(code, tests, entry, protocol)
+    trial = Trial(code=code, tests=tests, entry=entry, protocol=protocol)
     try:
         exec(compiled(setup), names)
         scripts = [compiled(tests), compiled(calls)]
@@ -70,7 +71,7 @@ def main(
         signal.setitimer(signal.ITIMER_PROF, seconds)  # the kernel ends the process
     try:
         if not entry:
-            load(program, {})
+            load(trial, program, {})
         else:
             test_names = together(trial, program) if protocol == "upstream" else apart(trial, program, names)
             run_tests(trial, scripts, test_names)
@@ -108,9 +109,8 @@ def compiled(source: str) -> types.CodeType:
 def prepare(tests: str = "", setup: str = "", calls: str = "", **others: Any) -> None:
     """Compile the task's own code once for all its samples. `main` reports what is wrong with it."""
     with contextlib.suppress(Exception):
-        compiled(setup)
-        compiled(tests)
-        compiled(calls)
+        for source in (setup, tests, calls):
+            compiled(source)
 
 
 def preload(nodes: Sequence[ast.AST]) -> None:
@@ -120,17 +120,12 @@ def preload(nodes: Sequence[ast.AST]) -> None:
             exec(compile(ast.Module([node], []), TESTS, "exec"), {})
 
 
-def load(program: Program, names: dict[str, Any]) -> list[str]:
-    """Run the code, and return a note for each statement that was left out.
-
-    A tree is run one statement at a time. A statement that fails is left out, unless it is one of STRICT.
-    """
+def load(trial: Trial, program: Program, names: Namespace) -> None:
+    """Run the code. Of a tree, each statement that fails is left out, unless it is one of STRICT."""
     if isinstance(program, types.CodeType):
         exec(program, names)
-        return []
-    lazy = any(isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in program.body)
-    flags = __future__.annotations.compiler_flag if lazy else 0
-    left_out = []
+        return
+    flags = __future__.annotations.compiler_flag if "__future__ import annotations" in trial.code else 0
     for node in program.body:
         statement = compile(ast.Module([node], []), CODE, "exec", flags)
         try:
@@ -138,15 +133,14 @@ def load(program: Program, names: dict[str, Any]) -> list[str]:
         except (Exception, SystemExit) as error:
             if isinstance(node, STRICT) or isinstance(error, MemoryError):
                 raise
-            left_out.append(f"Line {node.lineno} was left out: {describe(error)}")
-    return left_out
+            trial.left_out += f"\nLine {node.lineno} was left out: {describe(error)}"
 
 
-def apart(trial: Trial, program: Program, names: dict[str, Any]) -> dict[str, Any]:
+def apart(trial: Trial, program: Program, names: Namespace) -> Namespace:
     """`kit` rules: load the code into the signature's `names`. The tests get their own, so that no helpers clash."""
     names.pop(trial.entry, None)
     given = dict(names)
-    trial.left_out = load(program, names)
+    load(trial, program, names)
     function = names.get(trial.entry)
     if not callable(function):
         raise NameError(f"the code defines no function {trial.entry!r}")
@@ -172,10 +166,10 @@ def apart(trial: Trial, program: Program, names: dict[str, Any]) -> dict[str, An
     return test_names
 
 
-def together(trial: Trial, program: Program) -> dict[str, Any]:
+def together(trial: Trial, program: Program) -> Namespace:
     """`upstream` rules: the tests run in the code's namespace, and only the first call is watched."""
-    names: dict[str, Any] = {}
-    load(program, names)
+    names: Namespace = {}
+    load(trial, program, names)
     function = names.get(trial.entry)
     if not callable(function):
         return names  # the tests fail as the authors' do
@@ -192,7 +186,7 @@ def together(trial: Trial, program: Program) -> dict[str, Any]:
     return names
 
 
-def run_tests(trial: Trial, scripts: list[types.CodeType], names: dict[str, Any]) -> None:
+def run_tests(trial: Trial, scripts: list[types.CodeType], names: Namespace) -> None:
     """Run the scripts and then their unittest classes. Raises the first failure."""
     names.update(__name__="__main__", __file__="tests.py")
     if "unittest" in trial.tests:
@@ -201,55 +195,49 @@ def run_tests(trial: Trial, scripts: list[types.CodeType], names: dict[str, Any]
         if runner in trial.tests and runner in sys.modules:
             vars(sys.modules[runner])["main"] = lambda *args, **kwargs: None
     for script in scripts:
+        exit_code = None
         try:
             exec(script, names)
         except SystemExit as ending:
-            tests_can_exit = "exit" in trial.tests.lower() or "quit" in trial.tests
-            if from_the_code(ending, trial) or not tests_can_exit:
+            if from_the_code(ending, trial) or not re.search("(?i)exit|quit", trial.tests):
                 raise
-            if ending.code:
-                raise AssertionError(f"The tests ended with the exit code {ending.code!r}.") from None
+            exit_code = ending.code
+        assert not exit_code, f"The tests ended with the exit code {exit_code!r}."
     if "unittest" in trial.tests:
         _run_cases(names)
 
 
-def _run_cases(names: dict[str, Any]) -> None:
+def _run_cases(names: Namespace) -> None:
     """Run the script's TestCase classes. A runner of its own would only print their failures."""
     import unittest
 
-    failures: list[BaseException] = []
-
     class Result(unittest.TestResult):
         def addError(self, test: Any, err: Any) -> None:
-            failures.append(err[1])
-            self.stop()
+            raise err[1]
 
         addFailure = addError
 
         def addSubTest(self, test: Any, subtest: Any, err: Any) -> None:
             if err:
-                self.addError(test, err)
+                raise err[1]
 
     module = sys.modules["__main__"] = types.ModuleType("__main__")
     for name, value in names.items():
         if getattr(value, "__module__", None) == "__main__":  # not the test cases that a reply brings
             setattr(module, name, value)
     unittest.defaultTestLoader.loadTestsFromModule(module).run(Result())
-    if failures:
-        raise failures[0]
 
 
 def equals_everything(result: Any) -> bool:
     """Whether the result is, or holds at any depth, an object that claims to equal unrelated values."""
     level, seen = [result], set[int]()
     while not PLAIN.issuperset(map(type, level)):
-        level = [value for value in level if type(value) not in PLAIN]
+        level = [value for value in level if type(value) not in PLAIN and id(value) not in seen]
         objects = {id(value): value for value in level if not issubclass(type(value), OPAQUE)}
-        new = [objects[key] for key in objects.keys() - seen]
         seen.update(objects)
-        if any(map(_equals_a_probe, new)):
+        if any(map(_equals_a_probe, objects.values())):
             return True
-        level = gc.get_referents(*new)
+        level = gc.get_referents(*objects.values())
     return False
 
 

@@ -23,17 +23,15 @@ from .errors import CODE, failure
 Image.preinit()  # once in the worker, not in every fork
 
 ENTRY = "execute_command"
-MAX_ANSWER = 2000  # characters
 NOT_A_PATCH = "ImagePatch takes `image` or a patch's `cropped_image`. Cut parts out with crop()."
-Box = tuple[int, int, int, int]  # left, lower, right and upper in the whole picture
 _answers: dict[str, Any] = {}  # to the tool calls so far
 _ended: queue.Queue[dict[str, Any]] = queue.Queue()  # the program's thread puts here why it stopped
 
 
 def _call(tool: str, patches: Iterable["ImagePatch"], *texts: object) -> Any:
     """The answer to a tool call. If there is none yet, report the call and never return."""
-    boxes = [list(patch.cropped_image.box or ()) for patch in patches]
-    call = {"tool": tool, "boxes": boxes, "texts": [str(text) for text in texts]}
+    boxes = [patch.cropped_image.box for patch in patches]
+    call = {"tool": tool, "boxes": boxes, "texts": list(map(str, texts))}
     key = json.dumps(call, sort_keys=True)
     if key not in _answers:
         _ended.put({"call": call})
@@ -44,7 +42,12 @@ def _call(tool: str, patches: Iterable["ImagePatch"], *texts: object) -> Any:
 class Pixels(np.ndarray):
     """Channels, rows from the top, and columns, from 0 to 255. It knows where in the picture it lies."""
 
-    box: Box | None = None
+    box: tuple[int, ...] | None = None  # left, lower, right and upper
+
+
+def _span(start: float | None, end: float | None, size: int) -> tuple[int, int]:
+    """Two edges in whole pixels, inside a side of this size."""
+    return max(0, int(start or 0)), size if end is None else min(size, int(end))
 
 
 class ImagePatch:
@@ -58,29 +61,25 @@ class ImagePatch:
         right: float | None = None,
         upper: float | None = None,
     ) -> None:
-        if isinstance(image, ImagePatch):
-            image = image.cropped_image
-        if not isinstance(image, Pixels) or image.box is None:
+        whole = getattr(image, "cropped_image", image)
+        if not isinstance(whole, Pixels) or whole.box is None:
             raise TypeError(NOT_A_PATCH)
-        _, height, width = image.shape
-        x_start = max(0, int(left or 0))
-        y_start = max(0, int(lower or 0))
-        x_end = width if right is None else min(width, int(right))
-        y_end = height if upper is None else min(height, int(upper))
-        if x_start >= x_end or y_start >= y_end:
-            raise ValueError(f"The crop has no area inside its patch of {width} by {height} pixels.")
-        outer_left, outer_lower = image.box[:2]
-        self.left, self.lower = outer_left + x_start, outer_lower + y_start
-        self.right, self.upper = outer_left + x_end, outer_lower + y_end
-        rows = slice(height - y_end, height - y_start)  # an array's rows count from the top
-        self.cropped_image: Pixels = typing.cast(Pixels, image[:, rows, x_start:x_end])
-        self.cropped_image.box = (self.left, self.lower, self.right, self.upper)
+        _, height, width = whole.shape
+        x_start, x_end = _span(left, right, width)
+        y_start, y_end = _span(lower, upper, height)
         self.width, self.height = x_end - x_start, y_end - y_start
+        if min(self.width, self.height) <= 0:
+            raise ValueError(f"The crop has no area inside its patch of {width} by {height} pixels.")
+        x, y, _, _ = whole.box
+        self.left, self.lower, self.right, self.upper = box = x + x_start, y + y_start, x + x_end, y + y_end
         self.horizontal_center = (self.left + self.right) / 2
         self.vertical_center = (self.lower + self.upper) / 2
+        # An array's rows count from the top.
+        self.cropped_image: Any = whole[:, height - y_end : height - y_start, x_start:x_end]
+        self.cropped_image.box = box
 
     def __repr__(self) -> str:
-        return f"ImagePatch({self.left}, {self.lower}, {self.right}, {self.upper})"
+        return f"ImagePatch{self.cropped_image.box}"
 
     def crop(self, left: float, lower: float, right: float, upper: float) -> "ImagePatch":
         """These edges count from this patch's own bottom left corner."""
@@ -165,16 +164,13 @@ def _as_answer(value: object) -> str:
 def _play(code: str, image: Pixels) -> None:
     """Run the program with the names that it need not import, and report its answer or its failure."""
     interface = (ImagePatch, llm_query, best_image_match, distance, bool_to_yesno, coerce_to_numeric)
-    names: dict[str, Any] = {thing.__name__: thing for thing in interface} | {
-        "math": math,
-        "__name__": "reply",
-    }
+    names: dict[str, Any] = {thing.__name__: thing for thing in (*interface, math)} | {"__name__": "reply"}
     names |= {name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple", "Union")}
     try:
         exec(compile(code, CODE, "exec"), names)
         if not callable(names.get(ENTRY)):
             raise NameError(f"the code defines no function {ENTRY!r}")
-        _ended.put({"answer": _as_answer(names[ENTRY](image))[:MAX_ANSWER]})
+        _ended.put({"answer": _as_answer(names[ENTRY](image))})
     except MemoryError:
         _ended.put({"status": "out of memory", "detail": "The program ran out of memory."})
     except BaseException as error:

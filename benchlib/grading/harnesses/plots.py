@@ -18,7 +18,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.text import Text
 from mpl_toolkits.mplot3d import Axes3D
 
-from .errors import CODE, failure
+from .errors import CODE, Report, failure
 
 SAVE, SET_USETEX = Figure.savefig, Text.set_usetex
 
@@ -34,7 +34,7 @@ for _name in ("xaxis", "yaxis", "zaxis"):
 plt.style.library.update({name.replace("-v0_8", ""): style for name, style in plt.style.library.items()})
 
 
-def main(code: str, fonts: list[str], side: int) -> dict[str, str]:
+def main(code: str, fonts: list[str], side: int) -> Report:
     """Run the script, with only the fonts that it can read."""
     readable = (*fonts, matplotlib.get_data_path())
     fontManager.ttflist = [font for font in fontManager.ttflist if font.fname.startswith(readable)]

@@ -2,24 +2,23 @@
 
 import base64
 import glob
-import importlib.util
-import os
+import importlib.metadata
 import re
 from xml.etree import ElementTree
 
 import resvg_py
 
-SVG, XLINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
+NAMESPACES = {"xmlns": "http://www.w3.org/2000/svg", "xmlns:xlink": "http://www.w3.org/1999/xlink"}
 SIDE = 768  # pixels on the longer side: an icon and a poster are equally easy to see
 # resvg drops text without a word when it finds no font. Matplotlib's DejaVu is on every machine.
-_spec = importlib.util.find_spec("matplotlib")
-assert _spec and _spec.origin
-DEJAVU = os.path.join(os.path.dirname(_spec.origin), "mpl-data", "fonts", "ttf")
+DEJAVU = str(importlib.metadata.distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf"))
 
 
 def main(code: str, fonts: list[str]) -> dict[str, str]:
     """Draw the document."""
-    code = with_namespaces(code.strip())
+    code = code.strip()
+    for name, space in NAMESPACES.items():  # an SVG inside a web page may leave them out
+        code = re.sub(rf"<svg(?=[\s>])(?![^>]*\b{name}\s*=)", f'<svg {name}="{space}"', code, count=1)
     try:
         ElementTree.fromstring(code)
     except ElementTree.ParseError as error:
@@ -47,15 +46,3 @@ def main(code: str, fonts: list[str]) -> dict[str, str]:
     except ValueError as error:
         return {"status": "runtime error", "detail": f"The SVG cannot be drawn: {error}"}
     return {"image": base64.b64encode(bytes(png)).decode()}
-
-
-def with_namespaces(code: str) -> str:
-    """Declare what an SVG inside a web page may leave out."""
-    root = re.search(r"<svg\b([^>]*)", code)
-    if not root:
-        return code
-    attributes, start = root[1], root.start(1)
-    for name, space in (("xmlns", SVG), ("xmlns:xlink", XLINK)):
-        if not re.search(rf"\b{name}\s*=", attributes):
-            code = f'{code[:start]} {name}="{space}"{code[start:]}'
-    return code

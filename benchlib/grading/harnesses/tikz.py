@@ -2,6 +2,7 @@
 
 import base64
 import io
+import itertools
 import os
 import re
 import signal
@@ -12,6 +13,7 @@ import pypdfium2
 from PIL import Image, ImageOps
 
 SIDE = 1024  # pixels on the longer side of the drawing
+MARGIN = 20  # of those pixels
 MAX_PAGES = 5  # that are searched for a drawing
 MAX_ERRORS = 5  # that are reported
 OPTIONS = ["-no-shell-escape", "-interaction=nonstopmode", "-no-parse-first-line", "-jobname=figure"]
@@ -32,68 +34,61 @@ Image.init()
 
 
 def main(code: str, program: str) -> dict[str, str]:
-    """Draw the document."""
+    """Draw the document. TeX's errors stand beside its picture, or in its place."""
     Path("figure.tex").write_text(code)
     try:
-        ending = _pdflatex(program)
-        if ending == 0 and "remember picture" in code:  # which takes its positions from a first run
-            ending = _pdflatex(program)
+        log = _pdflatex(program)
+        if "remember picture" in code and not messages(log):  # which takes its positions from a first run
+            log = _pdflatex(program)
     except OSError as error:
-        return {"status": "not measured", "detail": f"pdflatex cannot start: {error}."}
-    if ending in (-signal.SIGKILL, -signal.SIGXCPU, -signal.SIGXFSZ):
-        raise RuntimeError("pdflatex was stopped at a limit.")
-    log = Path("output").read_text(errors="replace")
+        log = str(error)
     if not os.path.exists("figure.log"):
         return {"status": "not measured", "detail": f"pdflatex cannot start: {log.strip()[-300:]}"}
     if absent := ABSENT.search(log):
         return {"status": "not measured", "detail": f"TeX lacks {''.join(absent.groups(''))}."}
-    different_errors = list(dict.fromkeys(messages(log)))
-    return _first_drawing(errors="\n".join(different_errors[:MAX_ERRORS]))
-
-
-def _pdflatex(program: str) -> int:
-    """Compile figure.tex, with what TeX prints in the file `output`. Returns the exit code."""
-    with open("output", "wb") as output:
-        return subprocess.call([program, *OPTIONS], stdout=output, stderr=output, env=os.environ | SETTINGS)
-
-
-def _first_drawing(errors: str) -> dict[str, str]:
-    """The answer for figure.pdf, with TeX's errors beside its picture or in its place."""
+    errors = "\n".join(messages(log)[:MAX_ERRORS])
     try:
         document = pypdfium2.PdfDocument("figure.pdf")
     except (OSError, pypdfium2.PdfiumError):
         status = "syntax error" if errors else "runtime error"
         return {"status": status, "detail": errors or "The document has no pages."}
-    for number in range(min(len(document), MAX_PAGES)):
-        if picture := drawing(document[number], SIDE):
-            png = io.BytesIO()
-            picture.save(png, "PNG")
+    for page in itertools.islice(document, MAX_PAGES):
+        if picture := drawing(page):
+            picture.save(png := io.BytesIO(), "PNG")
             return {"image": base64.b64encode(png.getvalue()).decode(), "detail": errors}
     return {"status": "runtime error", "detail": errors or "The document's pages are empty."}
 
 
+def _pdflatex(program: str) -> str:
+    """Compile figure.tex, and return what TeX prints. That goes to a file, whose size is limited."""
+    with open("output", "wb") as output:
+        ending = subprocess.call([program, *OPTIONS], stdout=output, stderr=output, env=os.environ | SETTINGS)
+    if -ending in (signal.SIGKILL, signal.SIGXCPU, signal.SIGXFSZ):
+        raise RuntimeError("pdflatex was stopped at a limit.")
+    return Path("output").read_text(errors="replace")
+
+
 def messages(log: str) -> list[str]:
-    """TeX's errors, each with the line at which it arose."""
+    """TeX's different errors, each with the line at which it arose."""
     found = []
-    for part in re.split(r"^!", log, flags=re.MULTILINE)[1:]:
+    for part in re.split(r"(?m)^!", log)[1:]:
         message = part.partition("\n")[0].strip()
-        if place := re.search(r"^l\.(\d+) (.*)", part, re.MULTILINE):
+        if place := re.search(r"(?m)^l\.(\d+) (.*)", part):
             message += f"\nLine {place[1]}: {place[2]}"
         found.append(message)
-    return found
+    return list(dict.fromkeys(found))
 
 
-def drawing(page: pypdfium2.PdfPage, side: int) -> Image.Image | None:
+def drawing(page: pypdfium2.PdfPage) -> Image.Image | None:
     """What is on the page, with a small margin in place of the paper around it."""
     width, height = page.get_size()
-    scale = side / max(width, height)
-    box = ImageOps.invert(page.render(scale=scale).to_pil().convert("RGB")).getbbox()
+    scale = SIDE / max(width, height)
+    box = ImageOps.invert(page.render(scale).to_pil().convert("RGB")).getbbox()
     if not box:
         return None
     left, top, right, bottom = (edge / scale for edge in box)
-    margin = side // 50
-    slack = 1 / scale  # one pixel, in the page's units
-    crop = [max(0, edge - slack) for edge in (left, height - bottom, width - right, top)]
-    cut_left, cut_bottom, cut_right, cut_top = crop
-    scale = (side - 2 * margin - 2) / max(width - cut_left - cut_right, height - cut_bottom - cut_top)
-    return ImageOps.expand(page.render(scale=scale, crop=crop).to_pil().convert("RGB"), margin, "white")
+    crop = [
+        max(0, edge - 1 / scale) for edge in (left, height - bottom, width - right, top)
+    ]  # all but a pixel
+    scale = (SIDE - 2 * MARGIN - 2) / max(width - crop[0] - crop[2], height - crop[1] - crop[3])
+    return ImageOps.expand(page.render(scale, crop=crop).to_pil().convert("RGB"), MARGIN, "white")

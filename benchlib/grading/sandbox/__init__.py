@@ -23,7 +23,7 @@ import sys
 import sysconfig
 import tempfile
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,9 +57,16 @@ VARIABLES = {
     "MKL_NUM_THREADS": "1",
 }
 POLL = 0.2  # seconds between two looks at a worker that has not answered
+# The share of its time that counts as waiting while a job is ready to run. Only Linux tells that from sleep.
+AWAKE = 1 / 30 if sys.platform == "linux" else 1 / 10
+LIMITS = {
+    Status.TIMEOUT: "Ran for more than {seconds:g} s.",
+    Status.OUT_OF_MEMORY: "Needed more than {megabytes} MB.",
+}
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 DISK_SYMPTOM = re.compile("No space left on device|Dis[kc] quota exceeded|No usable temporary directory")
 DISK_FULL = "The disk with the temporary folder is full. Free some space or set TMPDIR, and run again."
+Job = dict[str, Any]  # what a worker is sent, as JSON
 _cores = threading.Semaphore(CORES)  # each running job holds one
 
 
@@ -125,7 +132,7 @@ class Worker:
     def __init__(self, sandbox: "Sandbox", version: list[Any]) -> None:
         self.sandbox = sandbox
         self.version = version
-        self.owner = os.getpid()
+        self.busy = False  # whether it owes an answer
         self.folder = ""
         try:
             self.folder = os.path.realpath(tempfile.mkdtemp(prefix="benchlib-", dir=self.temporary))
@@ -137,7 +144,7 @@ class Worker:
             shutil.rmtree(self.folder, ignore_errors=True)
             raise NotMeasured(DISK_FULL) if error.errno in DISK_ERRORS else self.error(str(error)) from error
         try:
-            trial = self.call({**setup, "arguments": {}, "seconds": 60, "memory": 4 << 30})
+            trial = self.call({**setup, "arguments": {}, "seconds": 60, "megabytes": 4096})
             if trial.failure:
                 check_disk(self.folder)
                 log = Path(self.folder, "log").read_text(errors="replace").splitlines()
@@ -146,7 +153,7 @@ class Worker:
             self.close()
             raise
 
-    def start(self) -> dict[str, Any]:
+    def start(self) -> Job:
         """Start the process, and return its setup: it loads the harness, confines itself and tries one fork."""
         level, harness, program = isolation(), self.sandbox.harness, self.sandbox.program
         readable = [*python_paths(), *self.sandbox.readable]
@@ -160,8 +167,8 @@ class Worker:
     def launch(self, command: list[str], descriptors: Sequence[int] = ()) -> None:
         """Run the command with only the variables that Python needs, so that it inherits no key."""
         variables = {"HOME": self.folder, "TMPDIR": self.folder, "PYTHONUSERBASE": site.getuserbase()}
-        if "LD_LIBRARY_PATH" in os.environ:
-            variables["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
+        if libraries := os.environ.get("LD_LIBRARY_PATH"):
+            variables["LD_LIBRARY_PATH"] = libraries
         with open(f"{self.folder}/log", "wb") as log:
             self.process = subprocess.Popen(
                 command,
@@ -177,41 +184,64 @@ class Worker:
     def error(self, cause: str) -> Exception:
         return BenchlibError(f"The sandbox cannot start: {cause}")
 
-    def call(self, job: dict[str, Any]) -> Outcome:
-        """Hand the job over, and wait. Looks are counted, since the clock goes on while a process is suspended."""
+    def call(self, job: Job) -> Outcome:
+        """Hand the job over, and wait for its outcome. A worker whose job passed a limit here stays busy."""
         assert self.process.stdin and self.process.stdout
-        waiting = select.poll()
-        waiting.register(self.process.stdout, select.POLLIN)
+        self.busy = True
         try:
             self.process.stdin.write(json.dumps(job).encode() + b"\n")
             self.process.stdin.flush()
-            waited = 0.0
-            while not waiting.poll(1000 * POLL):
-                waited += POLL
-                if stopped := self.limit_passed(job, waited):
-                    return stopped
-            answer = json.loads(self.process.stdout.readline())
+            outcome = self.watch(job, self.process.stdout.fileno())
+            if not outcome:
+                answer = json.loads(self.process.stdout.readline())
+                if "error" in answer:
+                    raise self.error(answer["error"])
+                outcome, self.busy = Outcome(**answer), False
         except (OSError, ValueError):
             return Outcome(Status.CRASH, detail="The code brought down its sandbox worker.", doubtful=True)
-        if "error" in answer:
-            raise self.error(answer["error"])
-        return Outcome(**answer)
+        if outcome.failure in LIMITS:
+            outcome.detail = LIMITS[outcome.failure].format(**job)
+        return outcome
 
-    def limit_passed(self, job: dict[str, Any], waited: float) -> Outcome | None:
-        """A reason to wait no longer. The worker enforces the job's limits itself, well within this time."""
-        if waited > 40 * job["seconds"] + 60:
-            return Outcome(Status.NOT_MEASURED, detail="The sandbox did not answer.", doubtful=True)
+    def watch(self, job: Job, pipe: int) -> Outcome | None:
+        """Wait until there is an answer, or else say which limit the job has passed.
+
+        Waiting is counted in looks, since the clock goes on while the whole job is suspended.
+        """
+        answer = select.poll()
+        answer.register(pipe, select.POLLIN)
+        waited = 0.0
+        while not answer.poll(1000 * POLL):
+            family = self.family()
+            seconds, memory = self.usage(family)
+            is_asleep = family and not any(map(is_awake, family))
+            waited += POLL if is_asleep else POLL * AWAKE
+            if memory > job["megabytes"] << 20:
+                return Outcome(Status.OUT_OF_MEMORY)
+            if seconds > job["seconds"]:
+                return Outcome(Status.TIMEOUT)
+            if stalled := self.stalled(job, waited):
+                return stalled
         return None
 
-    def usable(self) -> bool:
-        """Whether the worker is this process's own, is alive and has its scratch folder."""
-        return self.owner == os.getpid() and self.process.poll() is None and os.path.isdir(self.scratch)
+    def usage(self, family: list[psutil.Process]) -> tuple[float, int]:
+        """The CPU time of the job's processes, and the memory that they do not share."""
+        seconds = private = 0
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                memory = process.memory_info()
+                seconds += sum(process.cpu_times()[:4])  # with the children that have ended
+                private += memory.rss - getattr(memory, "shared", 0)
+        return seconds, private
 
-    def recover(self, outcome: Outcome) -> bool:
+    def stalled(self, job: Job, waited: float) -> Outcome | None:
+        """The outcome of a job that has waited too long."""
+        return Outcome(Status.TIMEOUT, doubtful=True) if waited > job["seconds"] + 1 else None
+
+    def recover(self) -> bool:
         """Empty the scratch folder after a job, and say whether the worker is as new."""
         try:
-            now = os.lstat(self.scratch)
-            if not os.path.samestat(now, self.scratch_as_made) or now.st_mode != self.scratch_as_made.st_mode:
+            if os.lstat(self.scratch)[:3] != self.scratch_as_made[:3]:  # its mode, inode and device
                 return False
             for entry in list(os.scandir(self.scratch)):
                 if entry.is_dir(follow_symlinks=False):
@@ -220,7 +250,7 @@ class Worker:
                     os.unlink(entry)
         except (OSError, RecursionError):
             return False
-        return not outcome.doubtful
+        return True
 
     def family(self) -> list[psutil.Process]:
         """All the processes that descend from the worker."""
@@ -230,8 +260,6 @@ class Worker:
 
     def close(self) -> None:
         """End the worker with all that it started, and remove its folder."""
-        if self.owner != os.getpid():  # inherited through a fork, and still in its owner's use
-            return
         if self.process.returncode is None:  # not yet reaped, so its id still names its own session
             family = self.family()
             os.kill(self.process.pid, signal.SIGKILL)
@@ -271,6 +299,8 @@ class Sandbox:
         self.kind = kind
         self.idle: list[Worker] = []
         atexit.register(self.close)
+        if hasattr(os, "fork"):
+            os.register_at_fork(after_in_child=self.idle.clear)  # they are still the parent's
 
     def check(self) -> dict[str, str]:
         """Start a worker, so that a sandbox that cannot work says so before any request is made."""
@@ -278,13 +308,13 @@ class Sandbox:
         return {"isolation": isolation()}
 
     def run(
-        self, arguments: Mapping[str, Any], seconds: float, memory_mb: int = 2048, needs: Any = None
+        self, arguments: dict[str, Any], seconds: float, memory_mb: int = 2048, needs: Any = None
     ) -> Outcome:
         """Call the harness within `seconds` of CPU time. The outcome is cached until the job or `needs` changes.
 
         A doubtful failure is tried again, and never cached. Raises NotMeasured if the machine is at fault.
         """
-        job = {"arguments": arguments, "seconds": float(seconds), "memory": memory_mb << 20}
+        job = {"arguments": arguments, "seconds": float(seconds), "megabytes": memory_mb}
         version = self._version(needs)
         key = files.digest([version, job])
         if cached := cache.get("outcomes", key):
@@ -312,18 +342,22 @@ class Sandbox:
     @functools.cached_property
     def _code_version(self) -> str:
         sources = sorted([*self.harness.parent.glob("*.py"), *SCRIPT.parent.glob("*.py")])
-        return files.digest([self.harness.name, *(files.digest(path.read_bytes()) for path in sources)])
+        return self.harness.name + files.digest(b"".join(map(Path.read_bytes, sources)))
 
     def _take(self, version: list[Any]) -> Worker:
         """An idle worker that is still fit for use, or else a new one."""
         with contextlib.suppress(IndexError):  # not tested first, since another thread may take the last one
             while worker := self.idle.pop():
-                if worker.version == version and worker.usable():
+                if (
+                    worker.version == version
+                    and worker.process.poll() is None
+                    and os.path.isdir(worker.scratch)
+                ):
                     return worker
                 worker.close()
         return self.kind(self, version)
 
-    def _attempt(self, job: dict[str, Any], version: list[Any]) -> Outcome:
+    def _attempt(self, job: Job, version: list[Any]) -> Outcome:
         worker = self._take(version)
         try:
             outcome = worker.call(job)
@@ -333,11 +367,20 @@ class Sandbox:
         except BaseException:
             worker.close()
             raise
-        if worker.recover(outcome):
+        if not worker.busy and not outcome.doubtful and worker.recover():
             self.idle.append(worker)
         else:
             worker.close()
         return outcome
+
+
+def is_awake(process: psutil.Process) -> bool:
+    """Whether one of its threads may be running, or waiting for a CPU or the disk."""
+    if sys.platform == "linux":
+        with contextlib.suppress(psutil.Error):  # a thread has just ended
+            states = [psutil.Process(thread.id).status() for thread in process.threads()]
+            return psutil.STATUS_RUNNING in states or psutil.STATUS_DISK_SLEEP in states
+    return True
 
 
 def check_disk(folder: str) -> None:
@@ -361,10 +404,8 @@ def python_paths() -> list[str]:
 
 def package_folders() -> list[str]:
     """The folders that hold installed packages."""
-    folders = site.getsitepackages()
-    if site.ENABLE_USER_SITE:
-        folders = [site.getusersitepackages(), *folders]
-    return [folder for folder in folders if os.path.isdir(folder)]
+    users = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
+    return list(filter(os.path.isdir, users + site.getsitepackages()))
 
 
 def python_command(script: Path) -> list[str]:

@@ -86,8 +86,7 @@ def plan(
             from landlockpy import Ruleset, Scope
 
             rules = stack.enter_context(Ruleset(scoped=Scope.SIGNAL))
-            for path, access in _file_rights(readable, scratch, program).items():
-                rules.allow_path(path, access)
+            _allow_files(rules, readable, scratch, program)
             fork.append(_call("landlock_restrict_self", rules.fileno(), 0))
             descriptors.append(rules.fileno())
         if "seccomp" in level:
@@ -108,24 +107,26 @@ def _call(name: str, *arguments: int | str) -> list[int | str]:
     return [name, syscall_nr(name), *arguments]
 
 
-def _file_rights(readable: list[str], scratch: str, program: str | None) -> dict[str, Any]:
-    """What a fork may do with each path and with all that is inside it."""
+def _allow_files(rules: Any, readable: list[str], scratch: str, program: str | None) -> None:
+    """Say what a fork may do with each path and with all that is inside it."""
     from landlockpy import AccessFS
 
-    reading = AccessFS.READ_FILE | AccessFS.READ_DIR
     writing = AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.MAKE_REG | AccessFS.MAKE_DIR
     removing = AccessFS.REMOVE_FILE | AccessFS.REMOVE_DIR | AccessFS.REFER
+    _allow_reading(rules, readable)
+    _allow_reading(rules, [os.devnull], AccessFS.WRITE_FILE)
+    _allow_reading(rules, [scratch], writing | removing)
+    if program:  # the kernel starts it through its loader
+        _allow_reading(rules, [program, *glob.glob("/lib*/ld-*.so*")], AccessFS.EXECUTE)
 
-    rights = {}
-    for path in {os.path.realpath(path) for path in readable if os.path.exists(path)}:
-        rights[path] = reading if os.path.isdir(path) else AccessFS.READ_FILE
-    rights[os.devnull] = AccessFS.READ_FILE | AccessFS.WRITE_FILE
-    if program:
-        loaders = glob.glob("/lib*/ld-*.so*")  # the kernel starts a program through its loader
-        for path in [program, *loaders]:
-            rights[os.path.realpath(path)] = AccessFS.READ_FILE | AccessFS.EXECUTE
-    rights[scratch] = reading | writing | removing
-    return rights
+
+def _allow_reading(rules: Any, paths: list[str], more: int = 0) -> None:
+    """Add a rule for each of the paths that exists: it may be read, and has `more` rights besides."""
+    from landlockpy import AccessFS
+
+    for path in filter(os.path.exists, paths):
+        listing = AccessFS.READ_DIR if os.path.isdir(path) else 0
+        rules.allow_path(path, AccessFS.READ_FILE | listing | more)
 
 
 def _worker_filter(kept: list[str]) -> bytes:
@@ -203,14 +204,10 @@ def enter_jail(readable: list[str], scratch: str) -> None:
     if not _landlock_version():
         return
 
-    for_file = AccessFS.READ_FILE | AccessFS.EXECUTE
-    for_folder = for_file | AccessFS.READ_DIR
     not_in_scratch = AccessFS.EXECUTE | AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK
     with Ruleset(scoped=Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET) as rules:
-        for path in [*readable, *SYSTEM.split()]:
-            if os.path.exists(path):
-                rules.allow_path(os.path.realpath(path), for_folder if os.path.isdir(path) else for_file)
-        rules.allow_path(os.devnull, AccessFS.READ_FILE | AccessFS.WRITE_FILE)
+        _allow_reading(rules, readable + SYSTEM.split(), AccessFS.EXECUTE)
+        _allow_reading(rules, [os.devnull], AccessFS.WRITE_FILE)
         rules.allow_path(scratch, rules.handled_fs & ~not_in_scratch)
         rules.restrict()
 

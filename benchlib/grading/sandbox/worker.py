@@ -1,8 +1,8 @@
-"""The warm process: reads jobs as JSON lines, forks for each, and enforces the limits from outside the fork.
+"""The warm process: reads jobs as JSON lines, and answers each from a fresh, confined fork.
 
 It runs as a script with an empty environment, and imports no benchlib. Each module that it holds makes every
-fork slower, and so does each page that either side writes to after the fork. So it is one file, and imports
-psutil and shutil only where it needs them.
+fork slower, and so does each page that either side writes to after the fork. So it is one small file, and
+leaves it to its parent to watch a fork that takes long.
 """
 
 import contextlib
@@ -16,7 +16,6 @@ import resource
 import select
 import signal
 import sys
-import time
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -30,9 +29,8 @@ import threading  # noqa: E402, F401
 os.register_at_fork = register
 
 MAX_FILE = 64 << 20  # bytes in a scratch file or in a harness's result
-TICK = 0.1  # seconds between two looks at a running fork
-AWAKE = 1 / 30  # the share of a fork's time that counts as waiting while it is ready to run
 ENCODE = json.JSONEncoder().encode
+Message = dict[str, Any]  # a job from the parent or an answer to it, as JSON
 Enter = Sequence[Callable[[], object]]  # the steps that confine a fork
 
 
@@ -43,7 +41,7 @@ class Absent(list[str]):
         self.append(name)
 
 
-def child(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> dict[str, Any]:
+def child(main: Callable[..., Any], job: Message, enter: Enter) -> Message:
     """In the fork: confine it, and run the job."""
     try:
         for step in enter:
@@ -54,106 +52,45 @@ def child(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> dict[s
     try:
         return {"value": main(**job["arguments"]), "absent": absent}
     except MemoryError:
-        return out_of_memory(job)
+        return {"failure": "out of memory"}
     except BaseException as error:
         return crash(f"{type(error).__name__}: {error}"[:1000])
 
 
-def out_of_memory(job: dict[str, Any]) -> dict[str, Any]:
-    return {"failure": "out of memory", "detail": f"Needed more than {job['memory'] >> 20} MB."}
-
-
-def timeout(job: dict[str, Any], doubtful: bool = False) -> dict[str, Any]:
-    return {"failure": "timeout", "detail": f"Ran for more than {job['seconds']:g} s.", "doubtful": doubtful}
-
-
-def crash(detail: str) -> dict[str, Any]:
-    return {
-        "failure": "crash",
-        "detail": detail,
-        "doubtful": True,
-    }  # the system may have been short of memory
+def crash(detail: str) -> Message:
+    """A failure that is doubtful, since the system may have been short of memory."""
+    return {"failure": "crash", "detail": detail, "doubtful": True}
 
 
 @functools.cache
 def limits(seconds: float, memory: int, program: str | None) -> Enter:
-    """The steps that set a fork's resource limits."""
-    cpu = math.ceil(seconds + 0.1)  # ends a fork whose worker is gone
+    """The steps that set a fork's limits. The kernel enforces these."""
+    cpu = math.ceil(seconds + 0.1)  # ends a fork that has stopped its timer, and whose watchers are gone
     wanted = {resource.RLIMIT_CPU: cpu, resource.RLIMIT_FSIZE: MAX_FILE, resource.RLIMIT_CORE: 0}
     if sys.platform == "linux":
         wanted[resource.RLIMIT_AS] = memory
     elif not program:
         wanted[resource.RLIMIT_NPROC] = 0
-    for kind in wanted:
+    steps: list[Callable[[], object]] = [functools.partial(signal.setitimer, signal.ITIMER_PROF, seconds)]
+    for kind, value in wanted.items():
         _, most = resource.getrlimit(kind)
-        if most != resource.RLIM_INFINITY:
-            wanted[kind] = min(wanted[kind], most)
-    return [functools.partial(resource.setrlimit, kind, (value, value)) for kind, value in wanted.items()]
+        limit = value if most == resource.RLIM_INFINITY else min(value, most)
+        steps.append(functools.partial(resource.setrlimit, kind, (limit, limit)))
+    return steps
 
 
-def vitals(pid: int) -> tuple[float, float, int]:
-    """A running fork's CPU time, the share of time that it spends waiting, and memory that no rlimit bounds."""
-    if sys.platform == "linux":
-        with contextlib.suppress(OSError, IndexError):  # a thread has just ended
-            ticks = sum(map(int, _stat(f"{pid}")[11:13]))  # in user mode and in the kernel
-            states = (_stat(f"{pid}/task/{thread}")[0] for thread in os.listdir(f"/proc/{pid}/task"))
-            awake = any(state in (b"R", b"D") for state in states)  # running, or waiting for the disk
-            return ticks / os.sysconf("SC_CLK_TCK"), AWAKE if awake else 1.0, 0
-    else:
-        import psutil
-
-        with contextlib.suppress(psutil.Error):
-            process = psutil.Process(pid)
-            # Sleeping cannot be told from waiting for a CPU here, so a small share of all time counts.
-            return sum(process.cpu_times()[:2]), 0.1, process.memory_info().rss
-    return 0, AWAKE, 0
-
-
-def _stat(folder: str) -> list[bytes]:
-    """The fields that follow the name in the status file of a process or thread."""
-    with open(f"/proc/{folder}/stat", "rb") as file:
-        return file.read().rpartition(b")")[2].split()
-
-
-def family(pid: int) -> list[int]:
-    """The fork and the programs that it has started."""
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        return [pid, *(process.pid for process in psutil.Process(pid).children())]
-    return [pid]
-
-
-def watch(pid: int, pipe: int, seal: bytes, job: dict[str, Any]) -> bytes | dict[str, Any]:
-    """What the fork wrote, or its failure if it passed a limit.
-
-    Waiting is counted in looks, since the clock goes on while the whole job is suspended.
-    """
+def read(pipe: int, seal: bytes, jobs: int) -> bytearray:
+    """What the fork writes. If `jobs` can be read meanwhile, the parent is gone and the wait is over."""
     data = bytearray()
-    waited = 0.0
-    checked = time.monotonic()
-    while not data.endswith(seal):
-        if select.select([pipe], [], [], TICK)[0]:
-            chunk = os.read(pipe, 1 << 20)
-            if not chunk:
-                break
-            data += chunk
-        if len(data) > MAX_FILE:
-            return crash("The result is too large.")
-        if time.monotonic() - checked >= TICK:
-            checked = time.monotonic()
-            cpus, shares, memories = zip(*map(vitals, family(pid) if job["program"] else [pid]), strict=True)
-            waited += TICK * min(shares)
-            if sum(memories) > job["memory"]:
-                return out_of_memory(job)
-            if sum(cpus) > job["seconds"]:
-                return timeout(job)
-            if waited > job["seconds"] + 1:
-                return timeout(job, doubtful=True)
-    return bytes(data)
+    while not data.endswith(seal) and len(data) <= MAX_FILE:
+        ready, _, _ = select.select([pipe, jobs], [], [])
+        if jobs in ready or not (chunk := os.read(pipe, 1 << 20)):
+            break
+        data += chunk
+    return data
 
 
-def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | dict[str, Any]:
+def run(main: Callable[..., Any], job: Message, enter: Enter) -> bytearray | Message:
     """The fork's own answer as a line of JSON, or why there is none.
 
     An answer counts only between two copies of a random seal, so neither an exit code nor a print can pass.
@@ -162,7 +99,7 @@ def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | 
     leave, write = os._exit, os.write  # the code may replace those in `os`
     ours, theirs = os.pipe()
     enter = [
-        *limits(job["seconds"], job["memory"] + job["warm"], job["program"]),
+        *limits(job["seconds"], (job["megabytes"] << 20) + job["warm"], job["program"]),
         *enter,
         functools.partial(os.closerange, 3, theirs),
         functools.partial(os.closerange, theirs + 1, job["files"]),
@@ -176,7 +113,7 @@ def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | 
         finally:
             leave(0)
     os.close(theirs)
-    written = watch(pid, ours, seal, job)
+    parts = read(ours, seal, job["jobs"]).split(seal)
     # The pipe closes as the process ends, so this changes no exit code. It ends whatever is left.
     for kill in (os.killpg, os.kill):
         with contextlib.suppress(OSError):
@@ -185,11 +122,8 @@ def run(main: Callable[..., Any], job: dict[str, Any], enter: Enter) -> bytes | 
     os.close(ours)
 
     code = os.waitstatus_to_exitcode(status)
-    if usage.ru_utime + usage.ru_stime > job["seconds"] or code == -signal.SIGPROF:  # a harness's own timer
-        return timeout(job)
-    if isinstance(written, dict):
-        return written
-    parts = written.split(seal)
+    if usage.ru_utime + usage.ru_stime > job["seconds"] or code == -signal.SIGPROF:
+        return {"failure": "timeout"}
     if len(parts) == 3 and b"\n" not in parts[1]:
         return parts[1]
     ending = signal.strsignal(-code) if code < 0 else f"exit code {code}"
@@ -217,7 +151,7 @@ def system_call(name: str, *arguments: int | str) -> Callable[[], None]:
     return make
 
 
-def entrance(setup: dict[str, Any]) -> Enter:
+def entrance(setup: Message) -> Enter:
     """Moves into the scratch folder and confines the worker. The steps that are left are for each fork."""
     scratch = setup["scratch"]
     os.chdir(scratch)
@@ -245,12 +179,12 @@ def fix_entropy() -> None:
 def serve() -> None:
     """Read the setup and answer with a trial fork. Then answer each job, until the input ends."""
 
-    def answer(main: Callable[..., Any], job: dict[str, Any]) -> None:
+    def answer(main: Callable[..., Any], job: Message) -> None:
         try:
             result = run(main, job | common, enter)
         except OSError as error:
             result = {"error": str(error)}
-        answers.write((result if isinstance(result, bytes) else ENCODE(result).encode()) + b"\n")
+        answers.write((ENCODE(result).encode() if isinstance(result, dict) else result) + b"\n")
         answers.flush()
 
     jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
@@ -269,7 +203,8 @@ def serve() -> None:
     sys.dont_write_bytecode = True
     random.seed(0)  # every fork starts from this state
     enter = entrance(setup)
-    common = {"program": setup["program"], "files": max([255, *setup["descriptors"]]) + 1, "warm": 0}
+    common = {"program": setup["program"], "jobs": jobs.fileno(), "warm": 0}
+    common["files"] = max([255, *setup["descriptors"]]) + 1
     with contextlib.suppress(OSError), open("/proc/self/statm", "rb") as file:
         common["warm"] = int(file.read().split()[0]) * resource.getpagesize()  # memory that is no job's
     gc.freeze()  # a collection in the fork would copy every page

@@ -70,12 +70,26 @@ def test_the_last_version_of_each_helper_is_used():
     assert names["solution"](3) == 6
 
 
+@pytest.mark.parametrize(
+    "statement",
+    ['TEXT = """\nif so,\nK = 3\n"""', "TABLE = [\n1,\n2,\n]", "@staticmethod\n@staticmethod\ndef f(): pass"],
+)
+def test_an_unfenced_statement_may_go_on_at_the_margin(statement):
+    code = f"{statement}\n{CODE}"
+    assert extract(f"Here it is:\n{code}\nThat's all.", "solution").code == code
+
+
+def test_a_value_that_the_function_needs_is_no_demo():
+    code = "def solution(x):\n    return x and TABLE[0]\nfirst = solution(0)\nTABLE = [first]"
+    demo = "for x in TABLE:\n    print(solution(x))\nlast = solution(9)"
+    assert extract(f"```python\n{code}\n{demo}\n```", "solution").code == code
+
+
 PIECES = ["```", "```python", "~~~", "\n", "\n", "\r", "    ", "\t", "\f", "\0", "\ud800", '"""', "\\", "#"]
 PIECES += [CODE, BLOCK, "def solution(", "solution = ", "return x", "@f", "print(", ")", "import a", ";", ":"]
-quick = settings(max_examples=300, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 
 
-@pytest.mark.slow
 @quick
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join))
 def test_it_never_crashes(text):

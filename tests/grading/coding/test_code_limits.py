@@ -27,8 +27,8 @@ def confined():
     with_library=doing("while True: pass", "import numpy"),
 )
 def test_timeouts(text):
-    result = grade(text, seconds=0.3)
-    assert (result.status, result.detail) == (Status.TIMEOUT, "Ran for more than 0.3 s.")
+    result = grade(text, seconds=0.1)
+    assert (result.status, result.detail) == (Status.TIMEOUT, "Ran for more than 0.1 s.")
 
 
 def test_loading_a_library_is_not_counted():
@@ -41,11 +41,14 @@ def test_busy_cpus_change_no_verdict(monkeypatch):
     runner = sandbox.Sandbox(coding.RUNNER.harness)
     monkeypatch.setattr(coding, "RUNNER", runner)
     runner.check()
-    hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(3)]
+    hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
     try:
         for process in (*hogs, runner.idle[0].process):
             os.sched_setaffinity(process.pid, {min(os.sched_getaffinity(0))})
-        assert grade(doing("import time\nwhile time.process_time() < 1: pass")).status == Status.CORRECT
+        assert (
+            grade(doing("import time\nwhile time.process_time() < 0.4: pass"), seconds=0.5).status
+            == Status.CORRECT
+        )
     finally:
         runner.close()
         for hog in hogs:

@@ -107,9 +107,12 @@ def test_under_upstream_rules(install):
 @pytest.mark.slow
 def test_plots_and_visual_programs():
     plot = "import matplotlib.pyplot as plt\nplt.plot([1, 2])"
-    assert render.draw("Matplotlib", f"import torch, z3, magic, scienceplots\n{plot}").image
+    assert render.draw("Matplotlib", f"import torch, z3, magic\n{plot}").image
     with pytest.raises(bl.NotMeasured, match=ADVICE):
         render.draw("Matplotlib", f"import z3\n{plot}\nz3.Int")
+    if not libraries.is_installed("scienceplots"):  # importing it is what adds its styles
+        with pytest.raises(bl.NotMeasured, match="pip install scienceplots"):
+            render.draw("Matplotlib", f"import scienceplots\n{plot}\nplt.style.use('science')")
     forged = "raise ModuleNotFoundError('No module named z3')"
     assert render.draw("Matplotlib", forged).status == "runtime error"
     task = bl.load("blinkcode", ids="VP_s1")[0]

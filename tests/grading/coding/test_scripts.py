@@ -16,7 +16,6 @@ CASE = (
     f"import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n        self.assertTrue({HOLDS})\n"
 )
 MAIN = "if __name__ == '__main__':\n    "
-protocols = pytest.mark.parametrize("protocol", ["kit", pytest.param("upstream", marks=pytest.mark.slow)])
 
 
 def scripts(**named):
@@ -38,7 +37,6 @@ def grader(tests, protocol="kit", name="humaneval-v"):
     return lambda code: bench.grade(bench[0], fence(code))
 
 
-@protocols
 @scripts(
     pytest_function=f"N = 1\ndef test_a():\n    assert {HOLDS}",
     beside_a_smoke_test=f"solution([])\ndef test_a():\n    assert {HOLDS}",
@@ -53,8 +51,8 @@ def grader(tests, protocol="kit", name="humaneval-v"):
     unused_helper=f"def check(a, b):\n    assert a == b\nassert {HOLDS}",
     long_result=f"assert {HOLDS}\nprint(solution([10**5000]))",
 )
-def test_scripts_run_as_they_were_meant(tests, protocol):
-    run = grader(tests, protocol)
+def test_scripts_run_as_they_were_meant(tests):
+    run = grader(tests)
     assert (run(RIGHT).status, run(WRONG).status) == ("correct", "wrong"), run(RIGHT).detail
 
 
@@ -79,7 +77,6 @@ def test_scripts_that_test_nothing_are_refused(tests):
         grader(tests)
 
 
-@protocols
 @scripts(
     empty_loop=f"for _ in []:\n    assert {HOLDS}",
     early_exit=f"import sys\nsys.exit(0)\nassert {HOLDS}",
@@ -91,9 +88,18 @@ def test_scripts_that_test_nothing_are_refused(tests):
     method_typo=CASE.replace("assertTrue", "assertTru") + "unittest.main()",
     missing_file="for line in open('cases.txt', encoding='utf-8'):\n    assert solution([line])",
 )
-def test_faulty_scripts_are_not_measured(tests, protocol):
-    result = grader(tests, protocol)(RIGHT)
+def test_faulty_scripts_are_not_measured(tests):
+    result = grader(tests)(RIGHT)
     assert (result.status, result.score) == ("not measured", None), result.detail
+
+
+@pytest.mark.slow
+def test_upstream_rules_read_scripts_alike():
+    for tests in (f"N = 1\ndef test_a():\n    assert {HOLDS}", f"{CASE}{MAIN}unittest.main()"):
+        run = grader(tests, "upstream")
+        assert (run(RIGHT).status, run(WRONG).status) == ("correct", "wrong")
+    for tests in (f"for _ in []:\n    assert {HOLDS}", "assert solution([2, 3]) == expectd"):
+        assert grader(tests, "upstream")(RIGHT).status == "not measured"
 
 
 def test_the_models_own_errors_stay_its_own():

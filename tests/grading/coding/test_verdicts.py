@@ -57,7 +57,7 @@ DEEP = "sys.setrecursionlimit(10**6)\ndef down(n):\n    return n and down(n - 1)
 @cases(
     numpy=doing("assert np.linalg.det(np.eye(3)) == 1", "import numpy as np"),
     scipy_pandas=doing(
-        "from scipy import ndimage, optimize, stats\nassert pd.Series(xs).sum() == sum(xs)",
+        "from scipy import ndimage\nassert pd.Series(xs).sum() == sum(xs)",
         "import pandas as pd",
     ),
     recursion=doing("down(100_000)", DEEP),

@@ -26,7 +26,7 @@ def run(body, answer=None, picture=CORNER, detector="none", depth="none", limit=
     vision = bl.Model("openai:eyes") if answer else None
     tools = programs.Tools(images.to_bytes(picture), "STORED", ask, vision, str(detector), str(depth), limit)
     code = "def execute_command(image):\n    p = ImagePatch(image)\n" + textwrap.indent(body, "    ")
-    return programs.run(code, tools, seconds=3), asked
+    return programs.run(code, tools, seconds=1), asked
 
 
 def test_geometry_counts_from_the_bottom_left():
@@ -81,10 +81,10 @@ FORGE = "ImagePatch.crop.__globals__['_ended'].put(%r)"
         ("raise SystemExit", "runtime error", "SystemExit"),
         ("p.crop(200, 0, 300, 10)", "runtime error", "no area"),
         ("bytearray(1 << 40)", "out of memory", "memory"),
-        pytest.param("while True: pass", "timeout", "3 s", marks=pytest.mark.slow),
+        ("while True: pass", "timeout", "1 s"),
         (f"open({__file__!r})", "runtime error", "PermissionError"),
         ("p.simple_query('?' * 10**5)", "runtime error", "20,000 characters"),
-        ("p.best_text_match(range(99))", "runtime error", "The most in a list is 50"),
+        ("p.best_text_match(range(99))", "runtime error", "lists of 50"),
         (FORGE % {"call": {"tool": "__init__", "boxes": [], "texts": []}}, "runtime error", "no tool"),
         (
             FORGE % {"call": {"tool": "OCR", "boxes": [[0, 0, 10**6, 9]], "texts": []}},

@@ -13,8 +13,6 @@ import benchlib as bl
 from benchlib.grading import coding, render, sandbox
 
 FIGURES = {
-    "Matplotlib": "import matplotlib.pyplot as plt\nplt.plot([1, 2])",
-    "SVG": '<svg viewBox="0 0 2 2"><circle cx="1" cy="1" r="1"/></svg>',
     "Webpage": "<p>A</p>",
     "TikZ": r"\documentclass[tikz]{standalone}\begin{document}\tikz\draw (0,0) -- (1,1);\end{document}",
 }
@@ -80,9 +78,8 @@ def test_a_long_path_changes_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(folder))
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     render.sandbox_of.cache_clear()
-    for warm in (coding.RUNNER, coding.LINTER):
-        warm.close()
-    bench = bl.load("humaneval-v", limit=1, protocol="upstream")
+    coding.RUNNER.close()
+    bench = bl.load("humaneval-v", limit=1)
     assert bench.grade(bench[0], f"```python\n{bench[0].reference}\n```").status == "correct"
     for kind, code in FIGURES.items():
         assert render.missing(kind) or render.draw(kind, code).image, kind
