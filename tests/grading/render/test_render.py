@@ -49,7 +49,7 @@ def test_a_plot_is_found_however_the_script_ends(code):
         ("Matplotlib", PLOT + "plt.nothing()", Status.RUNTIME_ERROR, "Line 3: plt.nothing()"),
         ("Matplotlib", PLOT + "plt.show(", Status.SYNTAX_ERROR, "never closed"),
         ("Matplotlib", PLOT + "plt.title(r'$\\nothing$')", Status.RUNTIME_ERROR, "nothing"),
-        ("Matplotlib", "import invented_plots", Status.RUNTIME_ERROR, "invented_plots"),
+        ("Matplotlib", "import invented_plots as p; p.f()", Status.RUNTIME_ERROR, "invented_plots"),
         ("Matplotlib", "x = 1", Status.RUNTIME_ERROR, "drew no Matplotlib figure"),
         ("Matplotlib", "x = bytearray(8 << 30)", Status.OUT_OF_MEMORY, "MB"),
         ("SVG", SVG % "<g>", Status.SYNTAX_ERROR, "mismatched tag"),
