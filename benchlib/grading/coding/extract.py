@@ -193,6 +193,8 @@ def _without_demos(code: str, entry: str, keep_entry: bool) -> str:
     body = tree.body if tree else []
     unwanted = {node for node in body if not keep_entry and entry in bound_names(node)}
     unwanted.update(_demos(body, entry))
+    if not unwanted:
+        return code.strip("\n")
     dropped = _lines(unwanted) - _lines(set(body) - unwanted)  # statements may share a line
     lines = enumerate(code.split("\n"), 1)
     return "\n".join(line for number, line in lines if number not in dropped).strip("\n")

@@ -75,7 +75,7 @@ class ImagePatch:
         self.horizontal_center = (self.left + self.right) / 2
         self.vertical_center = (self.lower + self.upper) / 2
         # An array's rows count from the top.
-        self.cropped_image: Any = whole[:, height - y_end : height - y_start, x_start:x_end]
+        self.cropped_image: Pixels = whole[:, height - y_end : height - y_start, x_start:x_end].view(Pixels)
         self.cropped_image.box = box
 
     def __repr__(self) -> str:
