@@ -136,5 +136,5 @@ def test_blinkcode_checks(protocol):
     assert status("assert candidate([1]) == 1", "def solution(xs):\n    return totl") == "runtime error"
     assert status("assert candidate([1]) == 1", f"import z3\n{RIGHT}\n{MAIN}input()") == "correct"
     assert status(f"pass\n{CASE}", WRONG) == "wrong"
-    with pytest.raises(bl.BenchlibError, match="calls the candidate"):
+    with pytest.raises(bl.BenchlibError, match="never calls"):
         status("assert True")
