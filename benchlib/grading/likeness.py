@@ -22,9 +22,8 @@ def compare(first: Features, second: Features) -> float:
     if first is None or second is None:
         return 0.0
     (first_edges, first_palette), (second_edges, second_palette) = first, second
-    structure = np.mean(
-        [max(0, np.corrcoef(pair)[0, 1]) for pair in zip(first_edges, second_edges, strict=True)]
-    )
+    correlations = [np.corrcoef(pair)[0, 1] for pair in zip(first_edges, second_edges, strict=True)]
+    structure = np.clip(correlations, 0, 1).mean()
     colour = np.sqrt(first_palette * second_palette).sum()
     return round(float(structure * (1 + colour) / 2), 6)
 

@@ -83,8 +83,8 @@ def without_unused(code: str, tests: str = "", keep: Callable[[str], bool] = lam
     is_dynamic = bool(used & DYNAMIC)
     used.update(["*"], re.findall(r"\w+", tests))
 
-    def stays(alias: ast.alias, module: str | None) -> bool:
-        package = (module or alias.name).partition(".")[0]
+    def stays(alias: ast.alias, statement: ast.stmt) -> bool:
+        package = (getattr(statement, "module", None) or alias.name).partition(".")[0]
         name = alias.asname or alias.name.partition(".")[0]
         may_be_used = is_dynamic and (package in sys.stdlib_module_names or is_installed(package))
         return name in used or may_be_used or package == "__future__" or keep(package)
@@ -93,9 +93,7 @@ def without_unused(code: str, tests: str = "", keep: Callable[[str], bool] = lam
     lines = code.encode().splitlines(keepends=True)  # a node's columns count bytes
     for statement in sorted(statements, key=lambda node: -node.col_offset):  # so that no column moves
         trimmed = copy.copy(statement)
-        trimmed.names = [
-            alias for alias in statement.names if stays(alias, getattr(statement, "module", None))
-        ]
+        trimmed.names = [alias for alias in statement.names if stays(alias, statement)]
         if trimmed.names != statement.names:
             text = ast.unparse(trimmed) if trimmed.names else "pass"
             first, last = statement.lineno - 1, (statement.end_lineno or 0) - 1

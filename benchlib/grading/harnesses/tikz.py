@@ -87,8 +87,7 @@ def drawing(page: pypdfium2.PdfPage) -> Image.Image | None:
     if not box:
         return None
     left, top, right, bottom = (edge / scale for edge in box)
-    crop = [
-        max(0, edge - 1 / scale) for edge in (left, height - bottom, width - right, top)
-    ]  # all but a pixel
+    pixel = 1 / scale  # in the page's units
+    crop = [max(0, paper - pixel) for paper in (left, height - bottom, width - right, top)]
     scale = (SIDE - 2 * MARGIN - 2) / max(width - crop[0] - crop[2], height - crop[1] - crop[3])
     return ImageOps.expand(page.render(scale, crop=crop).to_pil().convert("RGB"), MARGIN, "white")

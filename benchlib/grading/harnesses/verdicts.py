@@ -80,6 +80,5 @@ def _only_spoils_a_message(error: BaseException, trial: Trial) -> bool:
             case ast.If(body=body) | ast.ExceptHandler(body=body) if GIVES_UP.match(ast.unparse(body[-1])):
                 after_a_failure += ast.walk(ast.Module(body, []))
     _, line = list(places(error))[-1]
-    return (error.name, line) in [
-        (node.id, node.lineno) for node in after_a_failure if isinstance(node, ast.Name)
-    ]
+    names = [node for node in after_a_failure if isinstance(node, ast.Name)]
+    return any((name.id, name.lineno) == (error.name, line) for name in names)

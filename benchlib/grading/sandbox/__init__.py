@@ -348,11 +348,8 @@ class Sandbox:
         """An idle worker that is still fit for use, or else a new one."""
         with contextlib.suppress(IndexError):  # not tested first, since another thread may take the last one
             while worker := self.idle.pop():
-                if (
-                    worker.version == version
-                    and worker.process.poll() is None
-                    and os.path.isdir(worker.scratch)
-                ):
+                is_whole = worker.process.poll() is None and os.path.isdir(worker.scratch)
+                if is_whole and worker.version == version:
                     return worker
                 worker.close()
         return self.kind(self, version)
