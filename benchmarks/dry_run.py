@@ -31,10 +31,13 @@ BILLING = {  # a request's input tokens, from the length of its prompt and its i
 }
 
 
-def trial(requests: dict[str, dry_run.Wanted], usage: dict[str, Usage], pilot: set[str]) -> dict[str, float]:
-    seen = [dry_run.Seen(usage[key], requests[key].guess, requests[key].category) for key in pilot]
+def trial(
+    requests: dict[str, dry_run.Estimate], usage: dict[str, Usage], pilot: set[str]
+) -> dict[str, float]:
+    seen = [dry_run.Seen(*usage[key][:2], requests[key]["guess"], requests[key]["category"]) for key in pilot]
     rest = {key: request for key, request in requests.items() if key not in pilot}
-    read_in, written = map(tokens.total, zip(*dry_run.lengths(seen, list(rest.values())), strict=True))
+    estimates = list(dry_run.narrowed(list(rest.values()), seen))
+    read_in, written = (tokens.total(one[side] for one in estimates) for side in prices.SIDES)
     low, high = (prices.dollars(MODEL, Usage(*end), PRICES) for end in zip(read_in, written, strict=True))
     cost = sum(prices.dollars(MODEL, usage[key], PRICES) for key in rest)
     return {"holds": low <= cost <= high, "span": high / low, "within 3x": high <= 3 * low}
@@ -47,7 +50,7 @@ def main(rows: str, outputs: str, seed: str = "0") -> None:
     requests = {}
     for task in bench:
         guess = tokens.guess(MODEL, [prompts[task.id]], sizes[task.id])
-        requests[task.id] = dry_run.Wanted(guess, task.category, 1024, 0, "", None, {})
+        requests[task.id] = {"guess": guess.middle, "category": task.category}
     chance = random.Random(int(seed))
     pilots = [("limit=20", {task.id for task in bl.load("blink", rows, limit=20)})]
     pilots += [("random", set(chance.sample(list(requests), 20))) for _ in range(50)]

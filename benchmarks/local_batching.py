@@ -5,7 +5,6 @@ python benchmarks/local_batching.py [MODEL]
 
 import sys
 import time
-from concurrent.futures import Future
 from unittest import mock
 
 import benchlib as bl
@@ -30,10 +29,10 @@ def main(name: str = "HuggingFaceTB/SmolVLM-256M-Instruct") -> None:
     prompt = bench.prompts["describe"]
 
     def generate(requests: list[Request], share: bool = False) -> list[bl.Reply]:
-        batch = [(one, Future()) for one in requests]
+        batch = [local.Job(one, one.entry()) for one in requests]
         with mock.patch.object(local, "SHARES_PREFILL", local.SHARES_PREFILL if share else ()):
             local.generate(model, processor, batch)
-        return [answer.result().reply for _, answer in batch]
+        return [job.result() for job in batch]
 
     ways = {
         "one at a time": lambda batch: [generate([one])[0] for one in batch],

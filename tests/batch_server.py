@@ -1,5 +1,6 @@
 """A loopback server that also follows the documentation of OpenAI's Batch API."""
 
+import contextlib
 import email
 import json
 import math
@@ -63,6 +64,17 @@ class BatchServer(Loopback):
         self.garble = lambda text: text  # what becomes of a file of results
         self.on_step = lambda name: None
         self.lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def held_at(self, step):
+        """Within the block, a client hears nothing of this step. Gives the event that it has been taken."""
+        reached, released = threading.Event(), threading.Event()
+        self.on_step = lambda name: name == step and (reached.set(), released.wait(120))
+        try:
+            yield reached
+        finally:
+            self.on_step = lambda name: None
+            released.set()
 
     def keep(self, content):
         name = f"file-{len(self.files)}"

@@ -1,6 +1,5 @@
 """The kinds of server: where a model's requests go, under which name they are stored, and with which key."""
 
-import ipaddress
 import os
 import re
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from urllib.parse import SplitResult, urlsplit
 from benchlib.core import BenchlibError, Model
 
 MOVED = "BENCHLIB_MOVED"
+LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1|0\.0\.0\.0|::")  # servers announce the last two
 MOVE = re.compile(r"(https?://[^=@?#]+?)/*=(https?://[^=@?#]+?)/*")
 
 
@@ -32,7 +32,7 @@ IGNORED = {
     r"anthropic:": "reasoning_effort seed presence_penalty frequency_penalty logit_bias logprobs top_logprobs "
     "response_format service_tier prediction",
     r".*[:/]gemini-(3\.[5-9]|[4-9]|\d\d)": "temperature top_p top_k",
-    r"ollama:": "logit_bias logprobs top_logprobs repetition_penalty",
+    r"ollama:": "logit_bias logprobs top_logprobs repetition_penalty response_format",
 }
 
 
@@ -40,32 +40,28 @@ class Address:
     def __init__(self, model: Model) -> None:
         url_variable, usual_url, usual_key = SERVERS[model.kind]
         named = _parsed((model.base_url or os.environ.get(url_variable) or usual_url).strip(), url_variable)
+        self.model, plain = model, _plain(named)
         # `endpoint` is part of a run's settings and of each key. `target` is where the requests go.
-        self.endpoint, self.target = _old_and_new(_plain(named))
-        self.url = named if self.target == _plain(named) else _parsed(self.target, MOVED)
+        self.endpoint, self.target = _old_and_new(plain)
+        self.url = named if self.target == plain else _parsed(self.target, MOVED)
         # A server is known by its usual address too, under whichever kind it is named.
-        known = [kind for kind, (_, url, _) in SERVERS.items() if url == _plain(named)]
-        self.kind = known[0] if known else "ollama" if self.url.port == 11434 else model.kind
-        self.is_hosted = bool(known) and self.kind != "ollama"
+        known = {server.url: kind for kind, server in SERVERS.items()}.get(plain)
+        self.kind = known or ("ollama" if self.url.port == 11434 else model.kind)
+        self.is_hosted = known not in (None, "ollama")
         rules = [names for pattern, names in IGNORED.items() if re.match(pattern, f"{self.kind}:{model.id}")]
         self.ignored = frozenset(" ".join(rules).split())
 
         # A provider's key goes to an address in the model's name only if that is the provider's own.
-        is_usual = _plain(named) == usual_url or not model.base_url
+        is_usual = plain == usual_url or not model.base_url
         may_share = _may_share_key(named, self.url)
         self.key_env = (model.key_env or (usual_key if is_usual else None)) if may_share else None
-        self.needs_key = bool(self.key_env) and (_plain(named) == usual_url or bool(model.key_env))
+        self.needs_key = self.key_env and (plain == usual_url or model.key_env)
         self.key = os.environ.get(self.key_env or "", "").strip()
         self.is_openais = model.kind == "openai" and is_usual and may_share
 
 
 def is_loopback(url: SplitResult) -> bool:
-    host = url.hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified  # servers announce themselves as 0.0.0.0
+    return bool(LOOPBACK.fullmatch(url.hostname or ""))
 
 
 def _parsed(address: str, variable: str) -> SplitResult:

@@ -1,17 +1,17 @@
 """`ask`: makes a request of a method's text, images and options."""
 
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import collections
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchlib.asking import options as request_options
-from benchlib.asking.request import Backend, Request, reply_of
+from benchlib.asking.request import Options, Request, reply_of
 from benchlib.asking.session import Session
 from benchlib.core import BenchlibError, Model, ModelLike, NotMeasured, Reply, Task, Turn, given
 from benchlib.files import images
 
-Example = tuple[Any, str | Reply]
+Examples = Sequence[tuple[Any, str | Reply]]
 NO_TASK = Task("", "", {})
 NO_PLACE = {"task_id": "", "setting": "", "sample": 0, "round": 0}
 
@@ -22,14 +22,16 @@ class Ask:
 
     session: Session
     task: Task = NO_TASK
-    place: Mapping[str, Any] = field(default_factory=lambda: NO_PLACE)
+    place: Options = field(default_factory=NO_PLACE.copy)
     model: Model | None = None
-    defaults: Mapping[str, Any] = field(default_factory=dict)  # the benchmark's options
-    options: Mapping[str, Any] = field(default_factory=dict)  # the user's, for the whole run
+    defaults: Options = field(default_factory=dict)  # the benchmark's options
+    options: Options = field(default_factory=dict)  # the user's, for the whole run
     images_first: bool = False
     role: str = "answer"  # "grade" for a judge's requests
-    replies: dict[str, Reply] = field(default_factory=dict)  # this round's, by key
-    _draws: dict[str, Iterator[int]] = field(default_factory=dict)  # counts the repeats of each request
+
+    def __post_init__(self) -> None:
+        self.replies: dict[str, Reply] = {}  # this round's, by key
+        self._draws = collections.Counter[str]()  # how often each request has been made
 
     def __call__(
         self,
@@ -37,8 +39,8 @@ class Ask:
         model: ModelLike | None = None,
         system: str | None = None,
         after: Reply | None = None,
-        examples: Sequence[Example] = (),
-        defaults: Mapping[str, Any] | None = None,
+        examples: Examples = (),
+        defaults: Options | None = None,
         **options: Any,
     ) -> Reply:
         try:
@@ -53,31 +55,27 @@ class Ask:
             turns = [*self._earlier(after, examples), self._user_turn(parts)]
             prompt = merged.pop("system", "")
             if after is None or system is not None:  # else the conversation keeps its own
-                turns = _with_system(turns, prompt)
-            backend, is_fixed = self.session.backend(chosen), "max_tokens" in {*of_method, *required}
-            request = self._request(backend, turns, merged, required=required, fixed_cap=is_fixed)
-            call = self.session.answer(backend, request)
+                turns = [turn for turn in turns if turn.role != "system"]
+                if prompt:
+                    turns.insert(0, Turn("system", (prompt,)))
+            return self._reply(chosen, turns, merged, required, "max_tokens" in {*of_method, *required})
         except BenchlibError as error:
             if not isinstance(error, NotMeasured):
                 self.session.fail(error)  # the run ends, even if the method catches it
             raise
-        self.replies[call["key"]] = reply_of(call)
-        return replace(self.replies[call["key"]], history=tuple(turns))
 
-    def _earlier(self, after: Reply | None, examples: Sequence[Example]) -> list[Turn]:
+    def _earlier(self, after: Reply | None, examples: Examples) -> list[Turn]:
         """The turns before this message."""
         if after is not None:
-            if not isinstance(after, Reply) or not after.history:
-                raise BenchlibError("`after` must be a reply that `ask` returned. Else use `examples`.")
-            if examples:
-                raise BenchlibError("Give `examples` in the first request: `after` carries them on.")
+            if examples or not getattr(after, "history", None):
+                raise BenchlibError("`after` must be a reply that `ask` returned, and takes no `examples`.")
             return [*after.history, Turn("assistant", (after.text,))]
         turns = []
         for example in examples:
             match example:
                 case (parts, str(answer)) | (parts, Reply(text=answer)):
-                    turns.append(self._user_turn(parts if isinstance(parts, tuple | list) else [parts]))
-                    turns.append(Turn("assistant", (answer,)))
+                    question = self._user_turn(parts if isinstance(parts, tuple | list) else [parts])
+                    turns += [question, Turn("assistant", (answer,))]
                 case _:
                     raise BenchlibError("Each example must be a pair: a message's parts, and its answer.")
         return turns
@@ -88,32 +86,35 @@ class Ask:
             message.sort(key=lambda part: isinstance(part, str))
         return Turn("user", tuple(message))
 
-    def _request(self, backend: Backend, turns: list[Turn], options: dict[str, Any], **more: Any) -> Request:
-        is_judge = self.role == "grade"
+    def _reply(
+        self, model: Model, turns: list[Turn], options: Options, required: frozenset[str], fixed_cap: bool
+    ) -> Reply:
+        """The model's next turn in a conversation: one request."""
+        backend, is_judge = self.session.backend(model), self.role == "grade"
         if "seed" in options and not is_judge:
-            options["seed"] += self.place["sample"]
+            options = {**options, "seed": options["seed"] + self.place["sample"]}
         request = Request(
-            model=backend.model.name,
+            model=model.name,
             endpoint=backend.endpoint,
             turns=tuple(_prepared(turn, backend.image_limits) for turn in turns),
             options=options,
             task=self.task,
             place=self.place,
             role=self.role,
+            required=required,
+            default_cap=backend.default_cap,
+            fixed_cap=fixed_cap or not backend.takes_cap,
             checkpoint={} if is_judge else self.session.checkpoint(backend),
             batch=self.session.batch and backend.batches is not None,
             stop=self.session.stop,
-            **more,
         )
-        temperature = options.get("temperature", backend.default_temperature)
-        if temperature == 0 and "temperature" not in backend.ignored:
-            return request  # a greedy repeat is the same request
-        return replace(request, draw=next(self._draws.setdefault(request.key, itertools.count())))
-
-
-def _with_system(turns: list[Turn], prompt: str) -> list[Turn]:
-    others = [turn for turn in turns if turn.role != "system"]
-    return [Turn("system", (prompt,)), *others] if prompt else others
+        # A greedy repeat is the same request, and any other is a new draw.
+        if options.get("temperature", backend.default_temperature) != 0 or "temperature" in backend.ignored:
+            self._draws[request.key] += 1
+            request = replace(request, draw=self._draws[request.key] - 1)
+        call = self.session.answer(backend, request)
+        reply = self.replies[call["key"]] = reply_of(call)
+        return replace(reply, history=tuple(turns))
 
 
 def _prepared(turn: Turn, limits: tuple[int, int] | None) -> Turn:

@@ -1,7 +1,6 @@
 """From a model to the backend that answers it, and the two backends that are Python functions."""
 
 import inspect
-import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,12 +8,12 @@ from typing import Any
 from benchlib.asking import options
 from benchlib.asking.address import SERVERS
 from benchlib.asking.local import Local
-from benchlib.asking.request import Backend, Exchange, NoReply, Request
+from benchlib.asking.request import Backend, Entry, NoReply, Request, as_text
 from benchlib.asking.server import Server
 from benchlib.core import Baseline, BenchlibError, Model, NotMeasured, Reply, Turn, unknown
 
 KINDS = (*SERVERS, "local", "baseline")
-IMAGES = re.compile(r"_?(image|img|picture|pic)s?")  # what people call a function's second argument
+IMAGES = {"images", "image", "imgs", "img", "pictures"}  # what people call a function's second argument
 
 
 def connect(model: Model, baselines: Mapping[str, Baseline]) -> Backend:
@@ -45,10 +44,8 @@ def named_in(values: Iterable[Any]) -> list[Model]:
 
 def check_keys(models: Iterable[Model]) -> None:
     for model in models:
-        if not model.function:
-            check_name(model)
-            if model.kind in SERVERS:
-                Server(model).check_key()
+        if model.kind not in ("local", "baseline"):
+            connect(model, {}).check_key()
 
 
 def check_ahead(models: Iterable[Model], baselines: Mapping[str, Baseline]) -> None:
@@ -68,21 +65,15 @@ class Function(Backend):
     takes_cap = False
     may_change = True
 
-    def __init__(self, model: Model, function: Callable[..., str | Reply]) -> None:
-        self.model = model
+    def __init__(self, model: Model, function: Callable[..., Any]) -> None:
+        super().__init__(model)
         self.function = function
-        self.takes_messages = _takes_messages(function)
-        # Nothing tells which weights are behind a bare function, so only a name of the user's own is cached.
-        self.reuse = "run" if model.kind == "python" else "cache"
-        if not (self.takes_messages or _takes(function, "prompt", [])):
-            raise BenchlibError(f"{model} must take two arguments, (prompt, images), or one called messages.")
+        if model.kind == "python":  # nothing tells its weights, so only a name of the user's own is cached
+            self.reuse = "run"
 
-    def send(self, request: Request) -> Exchange:
+    def send(self, request: Request, entry: Entry) -> Reply:
         try:
-            if self.takes_messages:
-                answer = self.function(messages=[_message(turn) for turn in request.turns])
-            else:
-                answer = self.function(_transcript(request), [one.pixels() for one in request.pictures])
+            answer = self._call(request, entry)
         except NotMeasured as failure:
             raise NoReply(str(failure)) from failure
         except BenchlibError:
@@ -92,61 +83,44 @@ class Function(Backend):
         if not isinstance(answer, str | Reply | None):
             raise BenchlibError(f"A model function must return text or a Reply, not {type(answer).__name__}.")
         reply = answer if isinstance(answer, Reply) else Reply(answer or "")
-        note = f"{self.model} takes one prompt, so it gets each conversation as a transcript."
-        return Exchange(reply, notes=[note] if request.history and not self.takes_messages else [])
+        return replace(reply, served=self.weights() or reply.served)
+
+    def _call(self, request: Request, entry: Entry) -> Any:
+        if _takes_messages(self.function):
+            return self.function(messages=list(map(_message, request.turns)))
+        prompt = request.prompt
+        if "history" in entry:
+            prompt = "\n\n".join(f"{turn.role.title()}: {as_text(turn, '[image]')}" for turn in request.turns)
+            entry["notes"] = [f"{self.model} takes one prompt, so it gets each conversation as a transcript."]
+        return self.function(prompt, [picture.pixels() for picture in request.pictures])
 
 
 def _takes_messages(function: Callable[..., Any]) -> bool:
-    """Whether its first argument is called `messages`, it needs no other, and the second is not for images."""
+    """Whether it has an argument called `messages`, needs no other, and has none for images."""
     try:
-        first, *others = inspect.signature(function).parameters
+        inspect.signature(function, follow_wrapped=False).bind(messages=[])
+        names = inspect.signature(function).parameters
     except (TypeError, ValueError):
         return False
-    takes_images = bool(others) and IMAGES.fullmatch(others[0])
-    return first == "messages" and not takes_images and _takes(function, messages=[])
+    return "messages" in names and IMAGES.isdisjoint(names)
 
 
-def _takes(function: Callable[..., Any], *arguments: Any, **named: Any) -> bool:
-    """Whether its signature allows these arguments. A decorator may take others than what it wraps."""
-    try:
-        inspect.signature(function, follow_wrapped=False).bind(*arguments, **named)
-    except (TypeError, ValueError) as error:
-        return isinstance(error, ValueError)  # it has no signature, as some compiled functions do
-    return True
-
-
-def _message(turn: Turn) -> dict[str, Any]:
+def _message(turn: Turn) -> Entry:
     content = [part if isinstance(part, str) else part.pixels() for part in turn.parts]
     return {"role": turn.role, "content": content}
 
 
-def _transcript(request: Request) -> str:
-    if not request.history:
-        return request.prompt
-    paragraphs = []
-    for turn in request.turns:
-        text = "\n".join(part if isinstance(part, str) else "[image]" for part in turn.parts)
-        paragraphs.append(f"{turn.role.capitalize()}: {text}")
-    return "\n\n".join(paragraphs)
-
-
-class Rule(Backend):
+class Rule(Function):
     """A `baseline:`, which is not a model: it may look at the task itself, and answers the last message."""
 
     endpoint = "baseline"
     reuse = "never"
-    takes_cap = False
+    may_change = False
     default_temperature = 0
 
-    def __init__(self, model: Model, baseline: Baseline) -> None:
-        self.model = model
-        self.baseline = baseline
-
-    def send(self, request: Request) -> Exchange:
-        pictures = [part.data for part in request.parts if not isinstance(part, str)]
-        answer = self.baseline(request.task, request.prompt, pictures)
-        reply = answer if isinstance(answer, Reply) else Reply(answer)
-        return Exchange(replace(reply, served=self.weights() or reply.served))
+    def _call(self, request: Request, entry: Entry) -> Any:
+        pictures = [part.data for part in request.turns[-1].parts if not isinstance(part, str)]
+        return self.function(request.task, request.prompt, pictures)
 
     def weights(self) -> str | None:
-        return getattr(self.baseline, "weights", None)  # a specialist's pretrained model
+        return getattr(self.function, "weights", None)  # a specialist's pretrained model

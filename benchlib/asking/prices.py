@@ -3,7 +3,6 @@
 That library is slow to load, so it is imported at the first price that is needed. It is never asked to go online.
 """
 
-import datetime
 import functools
 import math
 import os
@@ -19,7 +18,7 @@ VARIABLE = "BENCHLIB_PRICES"
 SIDES = ("input", "output")
 PROVIDERS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google", "openrouter": "openrouter"}
 USAGE = ("prompt_tokens", "completion_tokens", "prompt_tokens_details")  # OpenAI's names for those of Usage
-UNBILLED = ("local", "baseline")  # the kinds of model that run in this process
+UNBILLED = ("local:", "baseline:")  # the kinds of model that run in this process
 YOURS, REPORTED = "your prices", "the charges that the server reported"
 ESTIMATED = "an estimate for requests that were lost"
 Entry = dict[str, Any]  # a stored request
@@ -29,7 +28,7 @@ Prices = Mapping[str, Mapping[str, float]]  # by model: "input" and "output", ea
 class Usage(NamedTuple):
     input: int
     output: int
-    details: Mapping[str, Any] = {}  # of the input, such as the tokens that a provider's own cache held
+    details: Any = None  # of the input, such as the tokens that a provider's own cache held
     tier: str | None = None
     batch: bool = False
 
@@ -41,9 +40,9 @@ def checked(prices: Any) -> Prices:
         sides = yamltext.mapping(price, f"The price of {model}", SIDES)
         if len(sides) < len(SIDES):
             raise yamltext.error(model, "a price needs both `input` and `output`, each for a million tokens.")
-        if Model(model).name in found:
-            raise yamltext.error(model, f"{Model(model).name} is given twice.")
-        found[Model(model).name] = {str(side): yamltext.amount(value, side) for side, value in sides.items()}
+        if (name := Model(model).name) in found:
+            raise yamltext.error(model, f"{name} is given twice.")
+        found[name] = {str(side): yamltext.amount(value, side) for side, value in sides.items()}
     return found
 
 
@@ -75,85 +74,74 @@ def dollars(model: str, usage: Usage, prices: Prices) -> float | None:
         counts = genai_prices.extract_usage({"usage": told}, provider_id="openai", api_flavor="chat").usage
         found = genai_prices.calc_price(counts, name, provider_id=PROVIDERS[kind], price_context=context)
     except (LookupError, ValueError):
-        return dollars(model, usage._replace(details={}), prices) if usage.details else None
+        return dollars(model, usage._replace(details=None), prices) if usage.details else None
     if found.model_price.input_mtok is None and not name.endswith(":free"):
         return None  # the library lists the model, but not what it costs
     return float(found.total_price)
 
 
-def between(model: str, tier: str | None, batch: bool, read_in: Range, written: Range) -> Range | None:
+def between(read_in: Range, written: Range, model: str, tier: str | None, batch: bool) -> Range | None:
     """The dollars of a request that is still to be made, from its tokens. None if its price is not known."""
-    known = given()
-    if not has_price(model, known):
-        return Range(0, 0) if is_unbilled(model, known) else None
-    low = dollars(model, Usage(math.floor(read_in.low), math.floor(written.low), {}, tier, batch), known)
-    high = dollars(model, Usage(math.ceil(read_in.high), math.ceil(written.high), {}, tier, batch), known)
-    return Range(low or 0.0, high or 0.0)
+    if is_unbilled(model, given()):
+        return Range(0, 0)
+    ends = zip(map(math.ceil, read_in), map(math.ceil, written), strict=True)
+    low, high = (dollars(model, Usage(*end, tier=tier, batch=batch), given()) for end in ends)
+    return None if high is None else Range(low or 0, high)
 
 
 def has_price(model: str, prices: Prices) -> bool:
-    return model in prices or _is_listed(model)
-
-
-@functools.cache
-def _is_listed(model: str) -> bool:
-    return dollars(model, Usage(1, 1), {}) is not None
+    return dollars(model, Usage(1, 1), prices) is not None
 
 
 def is_unbilled(model: str, prices: Prices) -> bool:
     """Whether nobody sends a bill for this model, and the user has put no price on it."""
-    return model.partition(":")[0] in UNBILLED and model not in prices
+    return model.startswith(UNBILLED) and model not in prices
 
 
 def usage_of(entry: Entry) -> Usage | None:
     """The tokens that a request was billed for, also if its response was of no use. None if they were not told."""
-    told, reply = _field(entry, "received", "usage"), entry.get("reply", {})
+    received, reply = entry.get("received") or {}, entry.get("reply", {})
+    told = received.get("usage") or {}
     read_in = reply.get("input_tokens", told.get("prompt_tokens"))
     written = reply.get("output_tokens", told.get("completion_tokens"))
-    if not (_is_amount(read_in) and _is_amount(written)) or read_in == 0:  # no prompt has no tokens
-        return None
-    tier = _field(entry, "received").get("service_tier") or entry["options"].get("service_tier")
-    details = _field(told, "prompt_tokens_details")
-    return Usage(int(read_in), int(written), details, tier, entry.get("batch", False))
+    match read_in, written:
+        case int() | float(), int() | float() if 0 < read_in < math.inf and 0 <= written < math.inf:
+            tier = received.get("service_tier") or entry["options"].get("service_tier")
+            details = told.get("prompt_tokens_details")
+            return Usage(int(read_in), int(written), details, tier, entry.get("batch", False))
+    return None
 
 
 def bill(entry: Entry, prices: Prices) -> tuple[float | None, str]:
     """What a request cost, and by whose prices. Those of its own day hold, unless the user gives others."""
-    model, usage, told = entry["model"], usage_of(entry), _field(entry, "received", "usage")
-    if _is_amount(told.get("cost")):
-        # With the user's own key at a provider, OpenRouter's cost is only its fee.
-        upstream = _field(told, "cost_details").get("upstream_inference_cost") if told.get("is_byok") else 0
-        return told["cost"] + (upstream or 0), REPORTED
+    match entry:
+        case {"received": {"usage": {"cost": int(charge) | float(charge)} as told}} if 0 <= charge < math.inf:
+            match told:  # with the user's own key at a provider, OpenRouter's cost is only its fee
+                case {"is_byok": True, "cost_details": {"upstream_inference_cost": float(upstream)}}:
+                    charge += upstream
+            return charge, REPORTED
+    model, usage = entry["model"], usage_of(entry)
     if "cost" in entry and not (usage and model in prices):
         return entry["cost"], entry["priced_by"]
     if is_unbilled(model, prices):
         return 0.0, ""
-    if usage and has_price(model, prices):
-        return dollars(model, usage, prices), source(model, prices)
-    return None, ""
+    amount = dollars(model, usage, prices) if usage else None
+    return amount, "" if amount is None else source(model, prices)
 
 
-def priced(entry: Entry) -> Entry:
-    """Prices change, so a request's cost is written down when it is made."""
-    cost, whose = bill(entry, given())
-    return entry | {"cost": cost, "priced_by": whose} if whose else entry
+def cost(entry: Entry) -> Entry:
+    """The fields that tell an entry's cost, if it has one. Prices change, so they are written down."""
+    amount, whose = bill(entry, given())
+    return {"cost": amount, "priced_by": whose} if whose else {}
 
 
 def source(model: str, prices: Prices) -> str:
     """Whose prices hold for this model today."""
-    return YOURS if model in prices else _library()
-
-
-@functools.cache
-def _library() -> str:
-    """The library has no date of its own, so the newest change of a price that it lists stands for one."""
+    if model in prices:
+        return YOURS
     import genai_prices
-    from genai_prices.data import providers
 
-    histories = [model.prices for one in providers for model in one.models if isinstance(model.prices, list)]
-    starts = [getattr(price.constraint, "start_date", None) for history in histories for price in history]
-    newest = max(start for start in starts if start and start <= datetime.date.today())
-    return f"the prices of genai-prices {genai_prices.__version__} (last changed {newest})"
+    return f"the prices of genai-prices {genai_prices.__version__}"
 
 
 def text(amount: float) -> str:
@@ -162,14 +150,3 @@ def text(amount: float) -> str:
         return f"${amount:,.2f}"
     decimals = 1 - math.floor(math.log10(amount))
     return f"${amount:.{decimals}f}"
-
-
-def _is_amount(value: Any) -> bool:
-    return type(value) in (int, float) and 0 <= value < math.inf
-
-
-def _field(value: Any, *path: str) -> Mapping[str, Any]:
-    """The mapping at this path of a response, which may have any shape."""
-    for name in path:
-        value = value.get(name) if isinstance(value, Mapping) else None
-    return value if isinstance(value, Mapping) else {}

@@ -1,18 +1,23 @@
-"""A request with its key, what a backend makes of it, and the entry in which both are stored."""
+"""A request with its key, the entry in which it is stored with its reply, and what a backend must do."""
 
 import functools
+import json
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
 from benchlib import files
 from benchlib.asking import tokens
-from benchlib.core import Model, NotMeasured, Reply, Task, Turn
+from benchlib.core import Model, NotMeasured, Reply, Task, Turn, given
 from benchlib.files.images import Picture
 
 Entry = dict[str, Any]  # a request with its reply or its error; docs/runs.md lists the fields
+Options = Mapping[str, Any]
+# The papers' caps date from models that did not reason. A cap grows to this in one step, since each step on
+# the way would be paid for, and a model is billed for what it writes, not for its cap.
+MAX_CAP = 32_768
 MAX_COPY = 4000  # characters; a longer text is kept in the reply, and not again in the response
 
 
@@ -25,7 +30,6 @@ class NoReply(NotMeasured):
     """An attempt that brought no reply that could be graded."""
 
     message: str
-    received: Any = None  # a response that was paid for is kept
     alone: bool = False  # the fault lies in this request, such as its length, and others may well succeed
     lost: bool = False  # the server may have billed a reply that never arrived
     retry_in: float | None = None  # seconds, if there is to be another attempt
@@ -41,15 +45,16 @@ class Request:
     model: str
     endpoint: str
     turns: tuple[Turn, ...]  # their parts are text and Pictures
-    options: Mapping[str, Any]
+    options: Options
     task: Task
-    place: Mapping[str, Any]  # task_id, setting, sample and round
+    place: Options  # task_id, setting, sample and round
     role: str = "answer"  # "grade" for a judge's request
     required: frozenset[str] = frozenset()  # the options that the user set; the others are our defaults
-    fixed_cap: bool = False  # the user or the method set max_tokens
+    default_cap: int = MAX_CAP  # holds where the options have no max_tokens
+    fixed_cap: bool = False  # the cap is not ours to move
     grown_from: int | None = None  # the default cap that was too small
     draw: int = 0  # how often its sample has asked the same before
-    checkpoint: Mapping[str, Any] = field(default_factory=dict)  # what tells apart models of one name
+    checkpoint: Options = field(default_factory=dict)  # what tells apart models of one name
     batch: bool = False
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -59,17 +64,13 @@ class Request:
         return self.place["sample"] if self.role == "answer" else 0
 
     @property
-    def parts(self) -> tuple[Any, ...]:
-        return self.turns[-1].parts
-
-    @property
-    def history(self) -> tuple[Turn, ...]:
-        return self.turns[:-1]
+    def cap(self) -> int:
+        return self.options.get("max_tokens") or self.default_cap
 
     @property
     def prompt(self) -> str:
         """The text of the last message."""
-        return "\n".join(part for part in self.parts if isinstance(part, str))
+        return "\n".join(texts_of(self.turns[-1]))
 
     @property
     def pictures(self) -> list[Picture]:
@@ -77,12 +78,11 @@ class Request:
 
     @property
     def input_tokens(self) -> tokens.Range:
-        texts = [part for turn in self.turns for part in turn.parts if isinstance(part, str)]
         sizes = [picture.size for picture in self.pictures]
-        return tokens.guess(self.model, texts, sizes, self.options.get("detail"))
+        return tokens.guess(self.model, texts_of(*self.turns), sizes, self.options.get("detail"))
 
     @property
-    def sent_options(self) -> dict[str, Any]:
+    def sent_options(self) -> Entry:
         """The very first draw keeps the user's seed, and each other gets one of its own."""
         options = dict(self.options)
         if "seed" in options and (self.sample or self.draw):
@@ -90,64 +90,74 @@ class Request:
         return options
 
     @functools.cached_property
+    def larger(self) -> "Request | None":
+        """The same request with the largest cap, or None if its cap cannot grow."""
+        if self.fixed_cap or self.cap >= MAX_CAP:
+            return None
+        return replace(self, options={**self.options, "max_tokens": MAX_CAP}, grown_from=self.cap)
+
+    @functools.cached_property
     def key(self) -> str:
         """Its name in a run folder. Stored replies are found by it, so what is new counts only where it is used."""
-        options = {name: value for name, value in self.options.items() if name != "stream"}
-        asked = [self.endpoint, self.model, _hashed(self.parts), options, self.sample]
+        *history, (_, message) = [
+            (role, [part if isinstance(part, str) else [part.original] for part in parts])
+            for role, parts in self.turns
+        ]
+        asked = [self.endpoint, self.model, message, without(self.options, "stream"), self.sample]
         if self.endpoint == "baseline":  # it looks at the task too
             asked.append(self.task.id)
-        if self.history:
-            asked.append({"history": [[turn.role, _hashed(turn.parts)] for turn in self.history]})
-        if self.grown_from:
-            asked.append({"grown_from": self.grown_from})
-        if self.draw:
-            asked.append({"draw": self.draw})
-        return files.digest(asked)
+        further = {"history": history, "grown_from": self.grown_from, "draw": self.draw}
+        return files.digest(asked + [{name: value} for name, value in further.items() if value])
 
     @property
     def cache_key(self) -> str:
         """Its name in the cache, which runs of different checkpoints share."""
         return files.digest([self.key, self.checkpoint]) if self.checkpoint else self.key
 
-    @property
-    def slip(self) -> Entry:
-        """What a run folder adds to the entry."""
-        return {"key": self.key, **self.place, "role": self.role}
+    def entry(self) -> Entry:
+        """A new record of it, for an attempt to fill in."""
+        *history, last = [{"role": role, "content": list(map(_stored, parts))} for role, parts in self.turns]
+        asked = {"model": self.model, "endpoint": self.endpoint, "content": last["content"], "made": now()}
+        further = {"history": history or None, "grown_from": self.grown_from}
+        return asked | given(further) | {"options": {}, "dropped": [], "notes": [], "reusable": False}
 
-
-def _hashed(parts: Sequence[Any]) -> list[Any]:
-    return [part if isinstance(part, str) else [part.original] for part in parts]
-
-
-@dataclass(frozen=True)
-class Exchange:
-    """A reply, and how it was obtained."""
-
-    reply: Reply
-    options: Mapping[str, Any] = field(default_factory=dict)  # as they were really sent
-    dropped: Sequence[str] = ()  # defaults that the server refused
-    received: Any = None  # the server's whole response
-    notes: Sequence[str] = ()  # told, and kept with the run, whenever this reply is used
-    batch: bool = False
+    def call(self, entry: Entry, cached: bool = False) -> Entry:
+        """An entry as a run folder holds it."""
+        return {"key": self.key, **entry, **self.place, "role": self.role, "cached": cached}
 
 
 class Backend:
-    """Something that answers requests."""
+    """Something that answers the requests of one run."""
 
-    model: Model
     endpoint: str  # who answers; part of each key
-    reuse: Literal["cache", "run", "never"] = "cache"  # where an earlier reply may come from
+    reuse = "cache"  # where an earlier reply may come from; else "run" or "never"
     image_limits: tuple[int, int] | None = None  # the most bytes and the longest side
     takes_cap = True  # whether max_tokens reaches the model
-    default_cap: int | None = None  # the cap that benchlib sets when a request has none
+    default_cap = MAX_CAP
     default_temperature: float | None = None  # None where it is not known
     ignored: frozenset[str] = frozenset()  # the options that it takes and does not apply
     may_change = False  # whether its owner can put other weights behind its name
     batches: Any = None  # its `Batches`, if it is a server
 
-    def send(self, request: Request) -> Exchange:
-        """One attempt. Raises NotMeasured if it failed, and BenchlibError if every other request would too."""
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        # What the run has seen of it.
+        self.reasons = False  # past a default cap
+        self.served = set[str]()
+        self.failures = list[str]()  # their causes, since its last reply
+        self.given_up = ""  # why it is no longer asked as a judge
+
+    def send(self, request: Request, entry: Entry) -> Reply:
+        """One attempt. Raises NoReply if it failed, and BenchlibError if every other request would too.
+
+        It writes into the entry how it went: the `options` as they were really sent, the defaults that were
+        `dropped`, what was `received`, and `notes`, which are told whenever the reply is used.
+        """
         raise NotImplementedError
+
+    def holds(self, request: Request) -> bool:
+        """Whether the request is in a batch. It is then never sent again, even by a run without batches."""
+        return False
 
     def trusts(self, entry: Entry, request: Request) -> bool:
         """Whether a stored reply is the model's own answer to the request."""
@@ -164,69 +174,51 @@ class Backend:
         """Raises if it has no model of this name."""
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="microseconds")
-
-
-def entry_of(request: Request, exchange: Exchange) -> Entry:
-    """The request with its reply, as the cache holds it."""
-    reply = exchange.reply
-    names = ("text", "reasoning", "finish", "input_tokens", "output_tokens", "served")
-    optional = {
-        "reasoning_tokens": reply.reasoning_tokens,
-        "notes": list(exchange.notes) or None,
-        "batch": exchange.batch or None,
-        "weights": request.checkpoint.get("weights"),
-    }
-    return {
-        **unanswered(request),
-        "options": exchange.options,
-        "dropped": list(exchange.dropped),
-        "reply": {name: getattr(reply, name) for name in names}
-        | {"raw": "" if reply.raw == reply.text else reply.raw},
-        "received": _without_copies(exchange.received, {reply.raw, reply.reasoning}),
-        # An empty reply is kept only if something explains it. Otherwise the next run asks again.
-        "reusable": bool(reply.text.strip() or reply.reasoning or reply.finish in ("length", "refusal")),
-        **{name: value for name, value in optional.items() if value is not None},
-    }
-
-
-def unanswered(request: Request) -> Entry:
-    entry = {
-        "model": request.model,
-        "endpoint": request.endpoint,
-        "content": _content(request.parts),
-        "options": request.options,
-        "made": now(),
-        "reusable": False,
-    }
-    if request.history:
-        entry["history"] = [{"role": turn.role, "content": _content(turn.parts)} for turn in request.history]
-    if request.grown_from:
-        entry["grown_from"] = request.grown_from
-    return entry
+def add_reply(entry: Entry, reply: Reply) -> None:
+    """Complete an attempt's entry."""
+    entry["reply"] = without(vars(reply), "reasoning_tokens", "history")
+    if reply.raw == reply.text:
+        entry["reply"]["raw"] = ""
+    if reply.reasoning_tokens is not None:
+        entry["reasoning_tokens"] = reply.reasoning_tokens
+    # An empty reply is kept only if something explains it. Otherwise the next run asks again.
+    entry["reusable"] = bool(reply.text.strip() or reply.reasoning or reply.finish in ("length", "refusal"))
+    received = json.dumps(entry.get("received"))
+    for text in (reply.raw, reply.reasoning):
+        if len(text) > MAX_COPY:
+            received = received.replace(f": {json.dumps(text)}", ': "[see reply]"')
+    entry["received"] = json.loads(received)
 
 
 def reply_of(entry: Entry) -> Reply:
     return Reply(**entry["reply"], reasoning_tokens=entry.get("reasoning_tokens"))
 
 
-def cap_in(options: Mapping[str, Any]) -> int | None:
-    """The token cap among the options that were sent, under either of its names."""
-    return options.get("max_tokens", options.get("max_completion_tokens"))
+def cap_in(entry: Entry) -> int:
+    """The token cap that was sent, under either of its names, or 0."""
+    return entry["options"].get("max_tokens") or entry["options"].get("max_completion_tokens", 0)
 
 
-def _content(parts: Sequence[Any]) -> list[dict[str, Any]]:
-    return [
-        {"text": part} if isinstance(part, str) else {"image": part.name, "changes": list(part.changes)}
-        for part in parts
-    ]
+def texts_of(*turns: Turn) -> list[str]:
+    return [part for turn in turns for part in turn.parts if isinstance(part, str)]
 
 
-def _without_copies(value: Any, kept: set[str]) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_copies(item, kept) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_without_copies(item, kept) for item in value]
-    is_copy = isinstance(value, str) and len(value) > MAX_COPY and value in kept
-    return "[see reply]" if is_copy else value
+def has_picture(turn: Turn) -> bool:
+    return len(texts_of(turn)) < len(turn.parts)
+
+
+def as_text(turn: Turn, picture: str) -> str:
+    """A turn's parts on lines of their own, with a word in place of each picture."""
+    return "\n".join(part if isinstance(part, str) else picture for part in turn.parts)
+
+
+def without(options: Options, *names: str) -> Entry:
+    return {name: value for name, value in options.items() if name not in names}
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def _stored(part: str | Picture) -> Entry:
+    return {"text": part} if isinstance(part, str) else {"image": part.name, "changes": part.changes}

@@ -14,8 +14,8 @@ from benchlib import __version__, files
 from benchlib.asking import backends
 from benchlib.asking.address import SERVERS
 from benchlib.asking.ask import NO_TASK
-from benchlib.asking.options import MAX_CAP, needs_more
-from benchlib.asking.request import Exchange, NoReply, Request, entry_of
+from benchlib.asking.options import needs_more
+from benchlib.asking.request import MAX_CAP, Entry, NoReply, Request, add_reply, reply_of
 from benchlib.core import BenchlibError, Model, Reply, Status, Turn
 from benchlib.files import images
 from benchlib.files.machine import without_keys
@@ -32,7 +32,7 @@ SEVERAL = "Name the color of the first image, and then the color of the second i
 COLORS = ("red", "green", "blue", "yellow", "orange", "purple", "pink", "brown", "black", "white")
 CAP = 256  # tokens; it grows for a model that reasons, as in a run
 OPTIONS = {"temperature": 0.8, "top_p": 0.95, "top_k": 20, "seed": 1, "reasoning_effort": "low"}
-Ask = Callable[..., Exchange]
+Ask = Callable[..., Entry]
 Finding = tuple[bool, str]  # yes or no, and the evidence
 
 
@@ -70,19 +70,21 @@ def _parts() -> Iterator[tuple[str, bool, str]]:
 
 def examination(name: str) -> Iterator[str]:
     """If the first request fails, that is the error. A later failure is only that check's finding."""
-    backend, exchanges, cap = backends.connect(Model(name), {}), list[Exchange](), CAP
+    backend, entries, cap = backends.connect(Model(name), {}), list[Entry](), CAP
     backend.check_key()
 
-    def ask(text: str, *colors: str, **options: Any) -> Exchange:
+    def ask(text: str, *colors: str, **options: Any) -> Entry:
         """Send the text with a plain picture of each color, past the cache. The server may refuse any option."""
         nonlocal cap
         pictures = [images.prepare(images.to_bytes(Image.new("RGB", (224, 224), color))) for color in colors]
         sent, turns = {"temperature": 0, "max_tokens": cap, **options}, (Turn("user", (*pictures, text)),)
         request = Request(backend.model.name, backend.endpoint, turns, sent, NO_TASK, {"sample": 0})
+        entry = request.entry()
         try:
-            exchanges.append(backend.send(request))
-            if cap > CAP or not needs_more(entry_of(request, exchanges[-1]), CAP):
-                return exchanges[-1]
+            add_reply(entry, backend.send(request, entry))
+            entries.append(entry)
+            if cap > CAP or not needs_more(entry, CAP):
+                return entry
             cap = MAX_CAP
         except NoReply as failure:
             if failure.retry_in is None:
@@ -91,7 +93,7 @@ def examination(name: str) -> Iterator[str]:
         return ask(text, *colors, **options)
 
     yield f"Asking {backend.model} a few small questions."
-    first = ask(SUM).reply
+    first = reply_of(ask(SUM))
     if first.finish == "refusal" or not first.text.strip():
         raise BenchlibError(f"A simple sum ended as '{first.failure}', so nothing else was tried.")
     yield _line("answers", True, f"17 + 26: {_quoted(first.text)}")
@@ -100,7 +102,7 @@ def examination(name: str) -> Iterator[str]:
             yield _line(what, *check(ask))
         except BenchlibError as error:
             yield _line(what, False, " ".join(without_keys(error).split()))
-    thinking = [exchange.reply for exchange in exchanges if exchange.reply.reasoning]
+    thinking = [reply for reply in map(reply_of, entries) if reply.reasoning]
     if thinking:
         is_inline = thinking[0].reasoning[:80] in thinking[0].raw
         yield _line("reasons", True, "inside the text" if is_inline else "in a field of its own")
@@ -110,34 +112,34 @@ def examination(name: str) -> Iterator[str]:
         yield _line("reasons", False, "no reply held any reasoning")
     usage = first.input_tokens, first.output_tokens
     yield _line("reports usage", None not in usage, "which costs and token budgets need")
-    yield from dict.fromkeys(note for exchange in exchanges for note in exchange.notes)
+    yield from dict.fromkeys(note for entry in entries for note in entry["notes"])
 
 
 def _sees_one_image(ask: Ask) -> Finding:
     """Two colors under one prompt, so that no guess gets both."""
     for color in ("green", "blue"):
-        text = ask(ONE, color).reply.text
+        text = reply_of(ask(ONE, color)).text
         if _colors_in(text) != [color]:
             return False, f"of a {color} picture it says {_quoted(text)}. It would score as a blind model"
     return True, "it names a green and a blue picture"
 
 
 def _sees_several(ask: Ask) -> Finding:
-    text = ask(SEVERAL, "yellow", "red").reply.text
+    text = reply_of(ask(SEVERAL, "yellow", "red")).text
     if _colors_in(text) == ["yellow", "red"]:
         return True, "it names a yellow and a red picture in their order"
     return False, f"of a yellow and a red picture it says {_quoted(text)}. For BLINK, try join=true"
 
 
 def _streams(ask: Ask) -> Finding:
-    return bool(ask(SUM, stream=True).options.get("stream")), "with the option stream=true"
+    return bool(ask(SUM, stream=True)["options"].get("stream")), "with the option stream=true"
 
 
 def _refuses_options(ask: Ask) -> Finding:
     refused = set[str]()
     for name, value in OPTIONS.items():
         try:
-            refused.update(ask(SUM, **{name: value}).dropped)
+            refused.update(ask(SUM, **{name: value})["dropped"])
         except BenchlibError:
             refused.add(name)
     return bool(refused), ", ".join(sorted(refused)) or f"it accepts {', '.join(OPTIONS)}"

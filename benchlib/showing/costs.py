@@ -5,15 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchlib.asking import options, prices, tokens
+from benchlib.asking import prices, tokens
 from benchlib.asking.dry_run import Estimate
+from benchlib.asking.request import MAX_CAP
 from benchlib.errors import counted
 from benchlib.scoring import spending
 
 COLUMNS = ["job", "key", "model", "later", "submitted", "input", "output", "usd"]  # of the estimates
 ASSUMPTIONS = (
     "The low end has no further round and no judge, and the high end has all of them. Without a pilot, such as "
-    f"-p limit 20, each reply fills its cap at the top; a default cap grows to {options.MAX_CAP:,} tokens."
+    f"-p limit 20, each reply fills its cap at the top; a default cap grows to {MAX_CAP:,} tokens."
 )
 
 

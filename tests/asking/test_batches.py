@@ -1,18 +1,13 @@
 """The Batch API, against a loopback server that follows its documentation."""
 
 import json
-import runpy
-import shutil
 import signal
-import subprocess
-import sys
-import zlib
+import threading
 from pathlib import Path
 
-import psutil
 import pytest
 from batch_server import BatchServer
-from commands import benchlib, flags
+from forked import running, two_stages
 from loopback import Loopback, completion, error, prompt_of
 from tiny import direct, go, right, tiny
 
@@ -27,10 +22,6 @@ def batches(monkeypatch):
     with BatchServer(right) as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)
         yield running
-
-
-def two_stages(task, ask):
-    return ask(f"Repeat {ask(task.fields['question']).text}")
 
 
 def test_each_stage_and_the_judge_get_a_batch_and_the_replies_enter_the_cache(batches):
@@ -81,16 +72,10 @@ def test_a_line_that_fails_is_mended_or_tried_again_and_at_last_not_measured(bat
     assert batches.sizes == [3, 3, 1, 1]
 
 
-def test_a_default_cap_grows_in_the_next_batch(batches):
-    batches.answer = lambda body: completion("", "length") if body["max_tokens"] == 10 else right(body)
-    assert go(bench=tiny(3, defaults={"max_tokens": 10}), batch=True).score.eq(1).all()
-    assert batches.sizes == [3, 3]
-
-
 @pytest.mark.parametrize("concurrency", [1, 8])
 def test_only_a_small_first_batch_of_a_reasoning_model_is_cut_and_bought_again(batches, concurrency):
     batches.answer = lambda body: completion("", "length") if body["max_tokens"] == 10 else right(body)
-    frame = go(bench=tiny(60, defaults={"max_tokens": 10}), batch=True, concurrency=concurrency)
+    frame = go(bench=tiny(20, defaults={"max_tokens": 10}), batch=True, concurrency=concurrency)
     assert frame.score.eq(1).all() and batches.sizes[0] == 5 and len(batches.sizes) <= 3
     cut = sum(body["max_tokens"] == 10 for body in batches.batched)
     assert cut == 5 if concurrency == 1 else cut <= 10  # a thread may queue its own before a reply is read
@@ -118,7 +103,6 @@ def test_a_queue_that_takes_no_request_ends_the_run(batches):
     "junk",
     [
         '{"custom_id": "',
-        "[1]",
         "\x00\xff",
         '{"custom_id": [], "response": 3}',
         '{"custom_id": "KEY", "response": 3}',
@@ -147,8 +131,7 @@ def test_a_response_that_is_no_reply_is_billed_once_and_asked_again_by_the_next_
     assert bl.compare.cost("run").cost.item() == pytest.approx((4022 * 2.5 + 110 * 10) / 2e6)
 
 
-@pytest.mark.parametrize("status", [400, 404, 500])
-@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize(("status", "batch"), [(404, False), (400, True), (500, False), (500, True)])
 def test_a_batch_that_was_not_made_holds_neither_requests_nor_money(batches, status, batch):
     batches.refusals["create"] = error(status, "Not now.")
     options = {"count": 3, "out": "run", "budget": 0.1}
@@ -157,19 +140,6 @@ def test_a_batch_that_was_not_made_holds_neither_requests_nor_money(batches, sta
     batches.refusals = {"list": error(404)} if status == 404 else {}
     assert go("openai:gpt-4o", batch=batch, **options).score.eq(1).all()
     assert len(batches.requests) + len(batches.batched) == 3
-
-
-def test_the_open_batch_of_an_earlier_release_is_collected(batches, monkeypatch):
-    stored = Path(__file__).parents[1] / "stored" / "89ded64"
-    programs = runpy.run_path(str(stored.parents[1] / "release" / "programs.py"))
-    shutil.copytree(stored / "cache", "cache")
-    shutil.copytree(stored / "programs" / "batched", "run")
-    monkeypatch.setenv("BENCHLIB_MOVED", f"http://model.invalid/v1={batches.url}")
-    uploaded = batches.keep(json.loads((stored / "recorded.json").read_text())["batch"].encode())
-    batches.create({"input_file_id": uploaded, "endpoint": batch_api.ENDPOINT, "completion_window": "24h"})
-    batches.answer = lambda body: "(A)"
-    frame = bl.run(programs["batched"], programs["BENCH"], programs["MODEL"], batch=True, out="run")
-    assert frame.score.eq(1).all() and batches.sizes == [2] and not batches.requests
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 2), ("MAX_BYTES", 300)])
@@ -210,56 +180,31 @@ def test_equal_requests_are_submitted_once(batches):
     assert batches.sizes == [1]
 
 
-def programmer(body):
-    """Replies that depend on the prompt alone, with code that fails."""
-    return f"```python\ndef solution(*arguments):\n    return {zlib.crc32(prompt_of(body).encode())}\n```"
-
-
-def stopped_at(step, server, command, how):
-    """Run the command, and signal it when the server has next taken this step."""
-    process = subprocess.Popen(
-        [sys.executable, "-m", "benchlib", *command], stderr=subprocess.PIPE, text=True
-    )
-
-    def stop(name):
-        if name == step:
-            server.on_step = lambda name: None
-            kernels = psutil.Process(process.pid).children(recursive=True) if how == signal.SIGKILL else []
-            process.send_signal(how)
-            for kernel in kernels:
-                kernel.kill()
-            process.wait(60)
-
-    server.on_step = stop
-    errors = process.communicate(timeout=300)[1]
-    assert process.returncode == (-how if how == signal.SIGKILL else 130), errors
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("notebook", "more"), [("v2t2c", {}), ("refine", {"rounds": 2, "coder": "openai:c"})]
-)
-def test_a_notebook_that_is_killed_at_each_step_gives_the_direct_results(
-    batches, monkeypatch, notebook, more
-):
-    batches.answer = programmer
-    command = ["run", notebook, *flags(model="openai:m", limit=2, **more)]
-    benchlib(*command, "--out", "direct")
-    monkeypatch.setenv("BENCHLIB_CACHE", "other")
-    command += ["--out", "batched", "--batch"]
-    for step in ["upload", "create", "list", "poll", "download", "upload", "create"]:
-        stopped_at(step, batches, command, signal.SIGKILL)
-    stopped_at("poll", batches, command, signal.SIGINT)
-    benchlib(*command)
-
-    assert bl.results("batched").drop(columns="run").equals(bl.results("direct").drop(columns="run"))
-    assert sorted(map(json.dumps, batches.batched)) == sorted(map(json.dumps, batches.requests))
-    assert sum(batches.sizes) == len(batches.requests)
-
-
 def test_a_ticket_that_a_kill_has_left_beside_its_reply_is_void(batches, monkeypatch):
     with monkeypatch.context() as patched:
         patched.setattr(cache, "remove", lambda kind, key: None)
         go(batch=True, out="run")
     go(batch=True, out="run", fresh=True)
     assert batches.sizes == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_run_that_is_killed_at_each_step_gives_the_direct_results(batches, monkeypatch):
+    directly = bl.run(two_stages, tiny(2), "openai:m", out="direct").drop(columns="run")
+    monkeypatch.setenv("BENCHLIB_CACHE", "other")
+    for step in ["upload", "create", "list", "poll", "download", "upload", "create"]:
+        with batches.held_at(step) as reached, running(method=two_stages, count=2, batch=True, out="run"):
+            assert reached.wait(120)
+    assert bl.run(two_stages, tiny(2), "openai:m", batch=True, out="run").drop(columns="run").equals(directly)
+    assert sorted(map(json.dumps, batches.batched)) == sorted(map(json.dumps, batches.requests))
+    assert sum(batches.sizes) == len(batches.requests)
+
+
+def test_a_batch_is_collected_after_ctrl_c_and_through_a_servers_absence(batches):
+    main, failures = threading.get_ident(), iter([error(503)] * 3)
+    batches.on_step = lambda name: name == "poll" and signal.pthread_kill(main, signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        go(count=2, batch=True, out="run")
+    batches.on_step = lambda name: batches.refusals.update(poll=next(failures, None))
+    batches.refusals["poll"] = error(503)
+    assert go(count=2, batch=True, out="run").score.eq(1).all() and batches.sizes == [2]

@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 import sweeps
-from batch_server import BatchServer
-from commands import benchlib, benchlib_here, flags
-from loopback import completion
+from commands import benchlib_here, flags
+from loopback import Response, completion
+from tiny import go, tiny
 
 import benchlib as bl
 from benchlib import compare
 from benchlib.asking import prices as pricing
+from benchlib.asking.budget import Account
 from benchlib.showing import costs
 
 MODEL = "openai:gpt-4o"
@@ -23,36 +24,29 @@ def for_a_cent(body):
     return reply
 
 
-def test_a_budget_stops_a_run_with_a_report_and_a_larger_one_finishes_it(server):
+@pytest.mark.slow
+def test_a_budget_stops_a_command_with_a_report_and_a_larger_one_finishes_it(server):
     server.answer = for_a_cent
-    command = ["run", "blink", *flags(model=MODEL, limit=20, concurrency=2), "--out", "run", "--budget"]
-    stopped = benchlib(*command, "0.10", fails=True)
-    assert stopped.returncode == 3 and "The budget of $0.10 is spent" in stopped.stdout
-    made = len(server.requests)
-    assert 10 <= made <= 11 and bl.results("run").score.notna().sum() == made
-    assert f"${made / 100:.2f}]" in stopped.stderr  # the progress bar
-    assert f"Cost: ${made / 100:.2f} for {made} requests" in Path("run/report.html").read_text()
-
-    assert benchlib(*command, "$0.10", fails=True).returncode == 3 and len(server.requests) == made
-    assert "Cost: $0.20 for 20 requests, at the prices of genai-prices" in benchlib(*command, "1").stdout
-    assert len(server.requests) == 20 and bl.results("run").score.notna().all()
-
-
-def test_a_budget_needs_a_price_and_usage(server):
     sweeps.notebook()
-    command = ["run", "tiny.ipynb", *flags(limit=20), "--budget", "5"]
-    assert "No price is known for openai:m" in benchlib(*command, fails=True).stderr
-    assert not server.requests
+    command = ["run", "tiny.ipynb", *flags(model=MODEL, limit=5, concurrency=1), "--out", "run", "--budget"]
+    stopped = benchlib_here(*command, "$0.04", fails=True)
+    assert stopped.returncode == 3 and "The budget of $0.040 is spent" in stopped.stdout
+    assert len(server.requests) == 4 and bl.results("run").score.count() == 2
+    assert "$0.040]" in stopped.stderr  # the progress bar
+    assert "Cost: $0.040 for 4 requests" in Path("run/report.html").read_text()
+    assert "Cost: $0.10 for 10 requests, at the prices of genai-prices" in benchlib_here(*command, 1).stdout
+    assert len(server.requests) == 10 and bl.results("run").score.notna().all()
 
-    def without_usage(body):
-        reply = completion("1")
-        del reply.body["usage"]
-        return reply
 
-    server.answer = without_usage
-    stopped = benchlib(*command, "--prices", "{openai:m: {input: 1, output: 2}}", fails=True)
-    assert "openai:m reports no usage" in stopped.stdout and len(server.requests) <= 2
-    assert "for at least $0.00" in stopped.stdout
+def test_a_budget_needs_a_price_and_usage(server, monkeypatch, caplog):
+    sweeps.notebook()
+    refused = benchlib_here("run", "tiny.ipynb", "--budget", 5, fails=True)
+    assert "No price is known for openai:m" in refused.stderr and not server.requests
+    monkeypatch.setenv(pricing.VARIABLE, "{openai:m: {input: 1, output: 2}}")
+    server.answer = lambda body: Response(completion("1").body | {"usage": None})
+    go(count=9, budget=5, concurrency=1, out="run")
+    assert "openai:m reports no usage" in caplog.text and len(server.requests) == 1
+    assert "for at least $0.00" in Account(Path("run")).summary()
 
 
 @pytest.mark.parametrize(
@@ -62,29 +56,6 @@ def test_a_wrong_amount_is_refused_at_once(flag, monkeypatch):
     monkeypatch.setenv(pricing.VARIABLE, "")  # so that the command's value is undone
     assert "Error" in benchlib_here("run", "blink", *flag, fails=True).stderr
     assert not Path("runs").exists()
-
-
-@pytest.mark.parametrize("batch", [False, True])
-def test_a_sweep_keeps_one_budget_in_dollars(monkeypatch, batch):
-    def write(usd):
-        Path("sweep.yaml").write_text(
-            f"parameters: {{notebook: tiny.ipynb, limit: 10, model: {MODEL}}}\ngrid: {{coder: [openai:a, openai:b]}}\n"
-            f"budget: {{usd: {usd}}}\nbatch: {batch}\nreport: none\nprices:\n"
-            + "".join(f"  {model}: {{input: 2.5, output: 10}}\n" for model in (MODEL, "openai:a", "openai:b"))
-        )
-
-    sweeps.notebook()
-    with BatchServer(for_a_cent) as server:
-        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
-        answered = server.batched if batch else server.requests
-        write(0.15)
-        stopped = benchlib("sweep", "sweep.yaml", fails=True)
-        assert stopped.returncode == 3 and "of $0.15." in stopped.stdout
-        assert 15 <= len(answered) <= (16 if batch else 18)
-        write(5)
-        assert "for $0.30 of $5.00" in benchlib("sweep", "sweep.yaml").stdout
-    assert len(answered) == len(server.requests) + sum(server.sizes) == 30
-    assert bl.results("runs").score.notna().all()
 
 
 def test_a_budget_of_tokens_is_refused_in_batches():
@@ -114,7 +85,7 @@ def test_a_cost_says_what_it_lacks_and_what_earlier_runs_paid(server):
         return ask(ask(task.id).text, model="openai:own")
 
     server.answer = for_a_cent
-    bench = bl.load("blink", limit=2)
+    bench = tiny(2)
     for out in ("a", "b"):
         bl.run(staged, bench, MODEL, out=out)
     assert costs.sentence([Path("a")]).startswith(

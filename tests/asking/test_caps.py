@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from loopback import completion, prompt_of
+from loopback import completion
 from tiny import go, right, tiny
 
 import benchlib as bl
@@ -15,35 +15,19 @@ THOUGHTS = "One step follows another. " * 200
 MUSING = "".join(f"Wait, {n * 7919} is not {n**3 % 977}. " for n in range(100))
 
 
-def needing(tokens, answer=right, cut=None):
+def needing(tokens, cut=None):
     """A model that reasons for so many tokens before it answers."""
 
     def respond(body):
         if body["max_tokens"] < tokens:
             return cut or completion(None, "length", reasoning_content=THOUGHTS)
-        return completion(answer(body), reasoning_content=THOUGHTS)
+        return completion(right(body), reasoning_content=THOUGHTS)
 
     return respond
 
 
 def caps_sent(server):
     return [body["max_tokens"] for body in server.requests]
-
-
-def test_a_model_that_needs_7000_tokens_solves_the_real_tasks(server, shared):
-    bench = bl.load("humaneval-v", shared / "humaneval_v/hub")
-
-    def solution(body):
-        [task] = [task for task in bench if task.id == prompt_of(body)]
-        return f"```python\n{task.reference}\n```"
-
-    server.answer = needing(7000, solution)
-    for out in ("first", "first", "second"):
-        frame = bl.run(
-            lambda task, ask: ask(task.id, *task.images), bench, "openai:m", concurrency=2, out=out
-        )
-        assert frame.score.tolist() == [1] * 10 and not frame.cut_short.any()
-        assert len(server.requests) <= 12 and caps_sent(server).count(32_768) == 10
 
 
 @pytest.mark.parametrize(
@@ -58,14 +42,14 @@ def test_a_model_that_needs_7000_tokens_solves_the_real_tasks(server, shared):
 )
 def test_it_grows_once_is_told_once_and_a_repeat_asks_nothing(cut, server, caplog):
     server.answer = needing(7000, cut=cut)
-    frame = go(bench=tiny(6, defaults=DEFAULTS), concurrency=1, out="run")
-    assert frame.score.eq(1).all() and caps_sent(server) == [2048] + [32_768] * 6
+    frame = go(bench=tiny(3, defaults=DEFAULTS), concurrency=1, out="run")
+    assert frame.score.eq(1).all() and caps_sent(server) == [2048] + [32_768] * 3
     assert caplog.text.count("cap grows") == 1
-    assert bl.calls("run").grown_from.dropna().tolist() == [2048] * 6
+    assert bl.calls("run").grown_from.dropna().tolist() == [2048] * 3
     for out in ("run", "new"):
-        assert go(bench=tiny(6, defaults=DEFAULTS), out=out).score.eq(1).all()
+        assert go(bench=tiny(3, defaults=DEFAULTS), out=out).score.eq(1).all()
         assert sum("cap grows" in note for note in frames.manifest(out)["notes"]) == 1
-    assert len(server.requests) == 7
+    assert len(server.requests) == 4
 
 
 def test_upstream_says_that_it_has_left_the_papers_cap(server):

@@ -7,13 +7,15 @@ from pathlib import Path
 import pytest
 import sweeps
 from batch_server import BatchServer
-from commands import benchlib, flags
-from loopback import completion, error, images_of, prompt_of
+from commands import benchlib_here, flags
+from loopback import completion, error
+from tiny import go, tiny
 
 import benchlib as bl
-from benchlib.asking import tokens
+from benchlib.asking import dry_run, tokens
 
-ONE_STAGE = """
+ONE_STAGE = sweeps.TWO_STAGES.rpartition("def ")[0]
+ONE_STAGE += """
 from tiny import direct
 bl.run(direct, tiny(limit, defaults={"max_tokens": 100}), model, out=out)"""
 
@@ -50,77 +52,52 @@ def reasoner(body):
     return reply
 
 
-def test_the_top_holds_for_any_reasoning_model_and_a_pilot_leaves_out_its_cut_replies(server):
-    sweeps.notebook("tiny.ipynb", sweeps.TWO_STAGES.rpartition("def ")[0] + ONE_STAGE)
+def dry_run_of(source, *arguments):
+    sweeps.notebook("tiny.ipynb", source)
+    return benchlib_here("run", "tiny.ipynb", *arguments, "--dry-run").stdout
+
+
+@pytest.mark.slow
+def test_the_top_holds_for_any_reasoning_model_and_a_pilot_leaves_out_its_cut_replies(server, monkeypatch):
+    monkeypatch.setenv("BENCHLIB_PRICES", "{openai:m: {input: 1, output: 10}}")
     server.answer = reasoner
-    command = ["run", "tiny.ipynb", "--prices", "{openai:m: {input: 1, output: 10}}", "-p", "limit"]
-    _, top = dollars(benchlib(*command, 30, "--dry-run").stdout, "Cost still to pay")
-    benchlib(*command, 6, "--out", "pilot")
-    low, high = dollars(benchlib(*command, 30, "--dry-run").stdout, "Cost still to pay")
+    _, top = dollars(dry_run_of(ONE_STAGE, *flags(limit=30)), "Cost still to pay")
+    assert top >= 30 * (0.2003 + 0.0013) and not server.requests
+    go(bench=tiny(6, defaults={"max_tokens": 100}))
+    low, high = dollars(dry_run_of(ONE_STAGE, *flags(limit=30)), "Cost still to pay")
     assert low <= 24 * 0.2003 <= high <= 1.3 * low
-    assert top >= 30 * (0.2003 + 0.0013)
 
 
-def test_requests_in_an_open_batch_are_not_still_to_pay(monkeypatch):
-    sweeps.notebook("tiny.ipynb", sweeps.TWO_STAGES.rpartition("def ")[0] + ONE_STAGE)
-    command = ["run", "tiny.ipynb", *flags(model="openai:gpt-4o", limit=7), "--batch"]
+@pytest.mark.slow
+def test_replies_under_other_options_are_a_pilot_and_an_open_batch_is_not_still_to_pay(monkeypatch):
     with BatchServer() as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        go("openai:gpt-4o", count=7, temperature=0)
         server.refusals["poll"] = error(400, "Not now.")
-        benchlib(*command, fails=True)
-        output = benchlib(*command, "--dry-run").stdout
+        with pytest.raises(bl.BenchlibError, match="cannot collect"):
+            go("openai:gpt-4o", bench=tiny(7, defaults={"max_tokens": 100}), batch=True)
+        output = dry_run_of(ONE_STAGE, *flags(model="openai:gpt-4o", limit=7), "--batch")
     assert "2 requests are still to be made" in output and "5 more are in open batches" in output
-    assert dollars(output, "Cost still to pay")[1] == pytest.approx(
-        dollars(output, "5 more")[1] * 2 / 5, abs=0.01
-    )
-    assert server.sizes == [5]
+    low, high = dollars(output, "Cost still to pay")
+    assert low <= 2 * (11 * 2.5 + 7 * 10) / 2e6 <= high <= 1.3 * low and server.sizes == [5]
 
 
-def test_a_dry_run_needs_no_key_and_writes_nothing():
-    output = benchlib("run", "v2t2c", *flags(model="openai:gpt-4o", limit=3), "--dry-run").stdout
+@pytest.mark.slow
+def test_a_dry_run_needs_no_key_writes_nothing_and_names_an_unknown_price():
+    output = dry_run_of(sweeps.TWO_STAGES, *flags(model="openai:gpt-4o", coder="openai:own", limit=3))
     assert "3 requests are still to be made" in output and "About 3 more" in output
-    assert "OPENAI_API_KEY" in output and re.search(r"genai-prices [\d.]+ \(last changed 20", output)
+    assert "OPENAI_API_KEY" in output and re.search(r"genai-prices \d", output)
+    assert "No price is given for openai:own" in output
     low, high = dollars(output, "Cost still to pay")
     assert 0 < low < high and not Path("runs").exists()
 
 
-def test_an_unknown_price_is_named_and_never_zero(server):
-    output = benchlib("run", "blink", *flags(model="openai:own", limit=2), "--dry-run").stdout
-    assert "No price is given for openai:own" in output and "input tokens" in output
-    assert "$" not in output and not server.requests
-
-
-@pytest.mark.slow
-def test_a_pilot_narrows_the_range_round_the_cost_of_real_replies(server, shared):
-    data = shared / "blink" / "hub"
-    files = (shared / "blink" / "eval" / "saved_outputs" / "GPT4o").glob("*.json")
-    real = {
-        row["idx"]: row["full_prediction"] for file in files for row in json.loads(file.read_text())["val"]
-    }
-    bench = bl.load("blink", str(data))
-    by_request = {}
-
-    def learn(task, ask):
-        asking.append(task.id)
-        return ask(bench.prompts["question"].format(**task.fields), *task.images)
-
-    def replay(body):
-        text = real[by_request.setdefault(hash((prompt_of(body), *images_of(body))), asking[-1])]
-        reply = completion(text)
-        read = len(prompt_of(body)) // 4 + 425 * len(images_of(body))
-        reply.body["usage"] = {"prompt_tokens": read, "completion_tokens": len(text) // 4 + 1}
-        return reply
-
-    server.answer, asking = replay, []
-    for task in bench:  # one at a time, so that the server learns which request is whose
-        bl.run(learn, bl.Benchmark("learn", [task], lambda *_: bl.Grade(bl.Status.WRONG)), "openai:other")
-    command = ["run", "blink", *flags(model="openai:gpt-4o", data=data)]
-    benchlib(*command, "-p", "limit", 20)
-    output = benchlib(*command, "--dry-run").stdout
-    resampled = benchlib(*command, "-p", "temperature", 1, "--dry-run").stdout
-    assert len(server.requests) == len(bench) + 20
-    benchlib(*command, "--out", "whole")
-
-    cost = bl.calls("whole").cost.sum()
-    for low, high in dollars(output, "The whole"), dollars(resampled, "Cost still to pay"):
-        assert low <= cost <= high <= 3 * low
+def test_a_pilot_narrows_the_range_round_the_length_of_real_replies(shared):
+    paths = sorted((shared / "blink" / "eval" / "saved_outputs" / "GPT4o").glob("*.json"))
+    rows = [(path.stem, row) for path in paths for row in json.loads(path.read_text())["val"]]
+    replies = [dry_run.Seen(500, len(row["full_prediction"]) // 4 + 1, 400, name) for name, row in rows]
+    wanted = [{"guess": one.guess, "category": one.category} for one in replies]
+    estimates = list(dry_run.narrowed(wanted, replies[:: len(replies) // 20]))
+    for side in ("input", "output"):
+        low, high = tokens.total(one[side] for one in estimates)
+        assert low <= sum(getattr(one, side) for one in replies) <= high <= 4 * low

@@ -44,6 +44,6 @@ def test_each_form_gets_what_it_takes(form):
     assert frame.reply.tolist() == ["0"]
 
 
-def test_another_signature_is_told_at_once():
-    with pytest.raises(bl.BenchlibError, match=r"\(prompt, images\), or one called messages"):
+def test_another_signature_is_told():
+    with pytest.raises(bl.BenchlibError, match="takes 1 positional argument but 2 were given"):
         go(lambda conversation: "0")

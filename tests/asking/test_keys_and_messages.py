@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 
 import pytest
+import sweeps
 from commands import benchlib_here, flags
 from loopback import error, images_of
 from tiny import direct, go, picture, right, tiny
@@ -36,8 +37,10 @@ def two_models(task, ask, coder):
     return ask(direct(task, ask).text + "?", model=coder)
 
 
-@pytest.mark.parametrize("way", WAYS)
-@pytest.mark.parametrize("name", REFUSED)
+@pytest.mark.parametrize(
+    ("name", "way"),
+    [*((name, "run") for name in REFUSED), *(("extra_headers", way) for way in list(WAYS)[1:])],
+)
 def test_keys_and_tools_in_options_are_refused_unseen(name, way, server, caplog):
     with pytest.raises(bl.BenchlibError, match=name) as raised:
         WAYS[way]({name: REFUSED[name]})
@@ -120,7 +123,10 @@ def test_a_mistyped_second_model_is_found_before_the_first_is_paid_for(second, t
 
 @pytest.mark.slow
 def test_so_is_one_that_the_commands_parameters_name(listing):
-    told = benchlib_here("run", "v2t2c", *flags(model="openai:m", coder="openai:typo", limit=2), fails=True)
+    sweeps.notebook()
+    told = benchlib_here(
+        "run", "tiny.ipynb", *flags(model="openai:m", coder="openai:typo", limit=2), fails=True
+    )
     assert "openai:typo: HTTP 404" in told.stderr
     assert [body["model"] for body in listing.requests] == ["typo"]
 

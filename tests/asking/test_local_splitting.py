@@ -1,4 +1,4 @@
-"""`image_splitting`, on tiny real vision models with random weights and their real processors."""
+"""Pictures, batches and `image_splitting`, on tiny real vision models with random weights and their real processors."""
 
 from pathlib import Path
 
@@ -22,7 +22,8 @@ TOKENS = {
     "end_image_token": "</img>",
     "video_token": "<video>",
 }
-TEMPLATE = "{% for p in messages[0].content %}{{ p.text if p.type == 'text' else '<image>' }} {% endfor %}"
+PARTS = "{% for p in m.content %}{{ p.text if p.type == 'text' else '<image>' }} {% endfor %}"
+TEMPLATE = "{% for m in messages %}" + PARTS + "{% endfor %}"
 WIDE = picture(size=(64, 32))
 
 
@@ -62,13 +63,15 @@ def llava_next(hf, tokenizer, text):
 def save_model(kind):
     hf = pytest.importorskip("transformers", reason="needs the `local` extra")
     tokenizers = pytest.importorskip("tokenizers")
-    words = {"<unk>": 0, "<eos>": 1, "<image>": 2}
+    words = {"<unk>": 0, "<eos>": 1, "<image>": 2} | {f"w{number}": number for number in range(3, 40)}
     core = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, "<unk>"))
     core.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     tokenizer = hf.PreTrainedTokenizerFast(
         tokenizer_object=core, eos_token="<eos>", extra_special_tokens=TOKENS
     )
-    text = {**TEXT, "model_type": "llama", "vocab_size": 16, "num_key_value_heads": 2, "pad_token_id": 1}
+    text = {**TEXT, "model_type": "llama", "vocab_size": 64, "num_key_value_heads": 2, "pad_token_id": 1}
+    text["initializer_range"] = 0.5  # so that what it reads decides what it says
+    hf.set_seed(0)
     processor, config = kind(hf, tokenizer, text)
     processor.chat_template = TEMPLATE
     processor.save_pretrained("model")
@@ -82,6 +85,12 @@ def request(splitting=None, pictures=1):
     return Request("local:model", "", (Turn("user", parts),), options, tiny()[0], {"sample": 0})
 
 
+def sent(backend, request):
+    """The input tokens, and the options that are recorded."""
+    made = request.entry()
+    return backend.send(request, made).input_tokens, made["options"]
+
+
 def entry(options):
     return {"options": options, "reply": {"finish": "stop", "reasoning": ""}, "reasoning_tokens": 0}
 
@@ -89,25 +98,25 @@ def entry(options):
 @pytest.mark.parametrize(("kind", "own"), [(idefics3, True), (idefics3_whole, False), (internvl, True)])
 def test_unset_is_the_models_own_setting_and_set_is_applied(kind, own):
     backend = local.Local(bl.Model(f"local:{save_model(kind)}"))
-    made = {asked: backend.send(request(asked)) for asked in (None, False, True)}
-    sizes = {asked: exchange.reply.input_tokens for asked, exchange in made.items()}
+    made = {asked: sent(backend, request(asked)) for asked in (None, False, True)}
+    sizes = {asked: size for asked, (size, _) in made.items()}
     assert sizes[False] < sizes[True] and sizes[None] == sizes[own]
-    assert "image_splitting" not in made[None].options
-    for asked, exchange in made.items():
-        assert exchange.options.get("image_splitting") is asked
-        assert backend.trusts(entry(exchange.options), request(asked))
+    assert "image_splitting" not in made[None][1]
+    for asked, (_, options) in made.items():
+        assert options.get("image_splitting") is asked
+        assert backend.trusts(entry(options), request(asked))
 
 
 @pytest.mark.parametrize(("kind", "refused"), [(llava, [True]), (llava_next, [False, True])])
 def test_without_a_switch_it_is_refused_unless_it_holds_anyway(kind, refused):
     backend = local.Local(bl.Model(f"local:{save_model(kind)}"))
     for asked in (None, False, True):
-        assert backend.send(request(asked, pictures=0)).reply.input_tokens == 1
+        assert sent(backend, request(asked, pictures=0))[0] == 1
         if asked in refused:
             with pytest.raises(bl.BenchlibError, match="no switch for image_splitting"):
-                backend.send(request(asked))
+                sent(backend, request(asked))
         else:
-            assert backend.trusts(entry(backend.send(request(asked)).options), request(asked))
+            assert backend.trusts(entry(sent(backend, request(asked))[1]), request(asked))
 
 
 def test_a_text_is_no_setting():
@@ -120,7 +129,7 @@ OLD = [(None, False), (None, True), (False, False), (True, True)]
 STALE = {
     idefics3: [(None, False)],
     idefics3_whole: [(None, True)],
-    internvl: [(None, False), (False, False)],
+    internvl: [(False, False), (True, True)],
     llava: [(True, True)],
     llava_next: [(False, False), (True, True)],
 }
@@ -133,3 +142,20 @@ def test_an_earlier_releases_reply_is_trusted_only_if_it_was_split_as_asked(kind
         old = entry({"image_splitting": recorded})
         assert backend.trusts(old, request(asked)) == ((asked, recorded) not in STALE[kind])
         assert backend.trusts(old, request(asked, pictures=0))
+
+
+def test_a_batch_gives_the_replies_of_single_requests(monkeypatch):
+    def shown(task, ask, shots):
+        return ask(*task.images, "w3 w4", examples=[([picture(color="blue"), "w5"], "w6")] * shots)
+
+    def replies(concurrency, shots, samples):
+        bench = tiny(1, [WIDE], defaults={"temperature": 1.5, "top_k": 20, "top_p": 0.9, "max_tokens": 6})
+        more = {"samples": samples, "concurrency": concurrency, "fresh": True}
+        frame = bl.run(shown, bench, name, vary={"shots": shots}, **more)
+        return frame[["reply", "input_tokens", "output_tokens", "finish"]].values.tolist()
+
+    name, shared, prefilled = f"local:{save_model(idefics3)}", [], local._prefilled
+    monkeypatch.setattr(local, "_prefilled", lambda *given: shared.append(given[2]) or prefilled(*given))
+    one_prompt = replies(3, [0], 3)
+    assert one_prompt == replies(1, [0], 3) and one_prompt[0] != one_prompt[1] and shared
+    assert replies(2, [0, 1], 1) == replies(1, [0, 1], 1)

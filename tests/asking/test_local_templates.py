@@ -57,6 +57,11 @@ def request(word, history=(), **more):
     return Request("local:model", "", (*history, Turn("user", (word,))), {}, tiny()[0], {"sample": 0}, **more)
 
 
+def send(backend, word, **more):
+    asked = request(word, **more)
+    return backend.send(asked, asked.entry())
+
+
 def notes(frame):
     return " ".join(frames.manifest(frame.run[0])["notes"])
 
@@ -137,16 +142,15 @@ def test_a_reply_ends_with_the_context():
     assert frame.status.tolist() == ["truncated", "not measured"] and "holds only 13" in frame.detail[1]
 
 
-@pytest.mark.parametrize(("end", "reused"), [("<think>", False), ("step0", True)])
-def test_a_cached_draft_that_passed_for_an_answer_is_asked_again(end, reused):
-    name = save_model(TURNS + end)
+def test_a_cached_draft_that_passed_for_an_answer_is_asked_again():
+    name = save_model(TURNS + "<think>")
     go(name, max_tokens=3, out="first")
     (path,) = Path("cache").rglob("*.json")
     entry = json.loads(path.read_text())
     del entry["reasoning_tokens"]
     entry["reply"] |= {"text": "0", "reasoning": "", "raw": ""}
     path.write_text(json.dumps(entry))
-    assert go(name, max_tokens=3, out="second").score[0] == reused
+    assert go(name, max_tokens=3, out="second").score[0] == 0
 
 
 def test_a_text_only_model_holds_a_conversation():
@@ -187,9 +191,7 @@ def short_and_long(at_step):
 
     model.get_input_embeddings().register_forward_pre_hook(before_step)
     with ThreadPoolExecutor(2) as pool:
-        short, long = (
-            pool.submit(backend.send, request(word, stop=stop)) for word in ("assistant", "<think>")
-        )
+        short, long = (pool.submit(send, backend, word, stop=stop) for word in ("assistant", "<think>"))
     assert sizes[0] == 2
     return short, long, sizes
 
@@ -200,12 +202,12 @@ def test_a_batch_gives_each_reply_as_it_ends():
             short.result(timeout=10)
 
     short, long, sizes = short_and_long(wait_for_the_short_one)
-    assert [each.result().reply.output_tokens for each in (short, long)] == [2, 15] and sizes == [2] * 15
+    assert [each.result().output_tokens for each in (short, long)] == [2, 15] and sizes == [2] * 15
 
 
 def test_a_stop_keeps_the_replies_that_have_ended():
     short, long, sizes = short_and_long(lambda step, short, stop: step == 4 and stop.set())
-    assert short.result().reply.text == "0" and isinstance(long.exception(), Stopped) and len(sizes) == 4
+    assert short.result().text == "0" and isinstance(long.exception(), Stopped) and len(sizes) == 4
 
 
 def test_a_batch_that_fails_asks_again_only_for_what_is_open():
@@ -214,7 +216,7 @@ def test_a_batch_that_fails_asks_again_only_for_what_is_open():
             raise MemoryError
 
     short, long, sizes = short_and_long(run_out)
-    assert [each.result().reply.output_tokens for each in (short, long)] == [2, 15]
+    assert [each.result().output_tokens for each in (short, long)] == [2, 15]
     assert sizes == [2] * 4 + [1] * 15
 
 
@@ -229,14 +231,11 @@ def test_ctrl_c_in_the_asking_thread_ends_the_generation():
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
             caught.wait(10)
 
-    def send(word):
-        return backend.send(request(word))
-
     model.get_input_embeddings().register_forward_pre_hook(interrupt)
     with pytest.raises(KeyboardInterrupt):
-        send("<think>")
+        send(backend, "<think>")
     caught.set()
-    assert send("assistant").reply.text == "0" and len(steps) == 1 + 2
+    assert send(backend, "assistant").text == "0" and len(steps) == 1 + 2
 
 
 def test_a_text_only_model_refuses_a_picture():
@@ -275,16 +274,18 @@ def written(body):
         Turn("user", ("Rule", images.prepare(picture()))),
         Turn("assistant", (" Red",)),
     )
-    return local.write(processor, request("Why?", history))
+    asked = request("Why?", history)
+    job = local.Job(asked, asked.entry())
+    return local.write(processor, job), job.entry["notes"]
 
 
 @pytest.mark.parametrize("case", TEMPLATES)
 def test_every_text_reaches_the_prompt(case):
     body, expected = TEMPLATES[case]
-    prompt = written(body)
-    assert prompt.text == expected and bool(prompt.notes) == (expected == FOLDED)
+    prompt, its_notes = written(body)
+    assert prompt == expected and bool(its_notes) == (expected == FOLDED)
 
 
 def test_a_template_that_forgets_earlier_turns_is_refused():
-    with pytest.raises(bl.BenchlibError, match="leaves out text of the user's"):
+    with pytest.raises(bl.BenchlibError, match="or leaves it out"):
         written("{% if loop.last %}" + EITHER + "{% endif %}")

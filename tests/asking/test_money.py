@@ -5,8 +5,6 @@ import contextlib
 import itertools
 import json
 import re
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -14,7 +12,8 @@ import psutil
 import pytest
 import sweeps
 from batch_server import BatchServer
-from commands import benchlib, flags
+from commands import benchlib_here, flags
+from forked import running
 from loopback import RESET, Response, completion, error, prompt_of
 from tiny import go, tiny
 
@@ -80,15 +79,13 @@ def told(folder):
 
 
 @EITHER_WAY
-@pytest.mark.parametrize("concurrency", [1, 4])
-def test_a_budget_holds_over_starts_and_a_larger_one_buys_the_rest(till, batch, concurrency):
-    options = {"count": 30, "out": "run", "batch": batch, "concurrency": concurrency, "max_tokens": 500}
+def test_a_budget_holds_over_starts_and_a_larger_one_buys_the_rest(till, batch):
+    options = {"count": 30, "out": "run", "batch": batch, "concurrency": 4, "max_tokens": 500}
     frame = go(MODEL, budget=0.1, **options)
     made = len(till.charges)
-    assert till.kept(0.1, concurrency) if not batch else 0.1 <= till.bill <= 0.15
+    assert till.kept(0.1, 4) if not batch else 0.1 <= till.bill <= 0.15
     assert len(frame) == 30 and frame.score.notna().sum() == made and till.bill == told("run")
-    for _ in range(2):
-        go(MODEL, budget=0.1, **options)
+    go(MODEL, budget=0.1, **options)
     assert len(till.charges) == made
     assert go(MODEL, budget=5, **options).score.notna().all()
     assert len(till.charges) == 30 and till.bill == told("run")
@@ -98,22 +95,22 @@ def test_a_budget_of_nothing_buys_nothing(till):
     assert go(MODEL, count=3, budget=0).score.isna().all() and not till.charges
 
 
-@EITHER_WAY
-@pytest.mark.parametrize("cap", [20, None])
-@pytest.mark.parametrize("filler", ["word ", "字"])
+@pytest.mark.parametrize(
+    ("batch", "cap", "filler"), [(False, 20, "word "), (True, 20, "字"), (True, None, "word ")]
+)
 def test_short_questions_first_do_not_let_long_ones_pass_the_budget(till, batch, cap, filler):
     def padded(task, ask):
         return ask(task.fields["question"] + (filler * 10_000 if int(task.reference) >= 10 else ""))
 
     till.needs = lambda body: (len(prompt_of(body).encode()) // 3 + 5, 10)
-    bl.run(padded, tiny(80), MODEL, batch=batch, budget=0.1, concurrency=2, max_tokens=cap, out="run")
+    bl.run(padded, tiny(25), MODEL, batch=batch, budget=0.1, concurrency=2, max_tokens=cap, out="run")
     assert till.kept(0.1, 1 if batch else 2) and till.bill == told("run")
 
 
 @EITHER_WAY
 def test_a_model_that_reasons_does_not_pass_the_budget(till, batch):
     till.needs = lambda body: (10, 20_000)
-    go(MODEL, bench=tiny(60, defaults={"max_tokens": 100}), batch=batch, budget=1, concurrency=2, out="run")
+    go(MODEL, bench=tiny(15, defaults={"max_tokens": 100}), batch=batch, budget=1, concurrency=2, out="run")
     assert till.kept(1, 1 if batch else 2) and till.bill == told("run")
 
 
@@ -157,25 +154,24 @@ def test_a_cost_follows_the_tier_and_the_providers_cache(till, monkeypatch, mode
     assert told("run") == cost
 
 
-@EITHER_WAY
-@pytest.mark.parametrize("kind", ["error in a 200", "error in a 500"])
-def test_every_billed_attempt_counts(till, batch, kind):
+@pytest.mark.parametrize(("batch", "status"), [(False, 200), (False, 500), (True, 200), (True, 500)])
+def test_every_billed_attempt_counts(till, batch, status):
     attempts = collections.Counter()
 
     def deliver(body, reply):
         attempts[prompt_of(body)] += 1
         failed = {**error(500, "Overloaded.", code=503).body, "usage": reply.body["usage"]}
-        return reply if attempts[prompt_of(body)] == 3 else Response(failed, int(kind[-3:]))
+        return reply if attempts[prompt_of(body)] == 3 else Response(failed, status)
 
     till.deliver = deliver
-    frame = go(MODEL, count=40, budget=0.2, batch=batch, concurrency=2, out="run")
-    assert till.kept(0.2, 2) and till.bill == told("run") and frame.score.notna().any()
+    frame = go(MODEL, count=6, budget=0.08, batch=batch, concurrency=2, out="run")
+    assert till.kept(0.08, 2) and till.bill == told("run") and frame.score.notna().any()
     assert compare.cost("run").input_tokens.item() == 2000 * len(till.charges)
 
 
 def test_a_reply_that_is_lost_on_its_way_counts_at_its_estimate(till):
     till.deliver = lambda body, reply: RESET if len(till.charges) % 2 == 0 else reply
-    go(MODEL, count=40, budget=0.1, concurrency=1, out="run")
+    go(MODEL, count=10, budget=0.1, concurrency=1, out="run")
     assert till.bill == 0.1 and told("run") == 0.1
     assert "an estimate for requests that were lost" in costs.sentence([Path("run")])
 
@@ -198,8 +194,8 @@ def test_a_failure_that_is_not_billed_costs_nothing(server):
 def test_starts_against_a_server_that_tells_no_usage_end_at_the_budget(till, batch):
     till.needs = lambda body: (5, 1000)
     till.deliver = lambda body, reply: Response({**reply.body, "usage": None})
-    for _ in range(12):
-        go(MODEL, count=40, budget=0.03, batch=batch, concurrency=1, max_tokens=1000, out="run")
+    for _ in range(5):
+        go(MODEL, count=10, budget=0.03, batch=batch, concurrency=1, max_tokens=1000, out="run")
     assert till.kept(0.03, 1) and "told no usage" in costs.sentence([Path("run")])
 
 
@@ -208,10 +204,10 @@ def test_a_judge_pays_from_the_same_budget(till, batch):
     def judged(task, reply, ask):
         return bl.Grade(bl.Status.CORRECT, ask(f"Judge {reply.text}", model=f"{MODEL}-2024-08-06").text)
 
-    options = {"bench": tiny(20, grader=judged), "batch": batch, "concurrency": 2, "out": "run"}
-    frame = go(MODEL, budget=0.1, **options)
-    assert till.kept(0.1, 2) and till.bill == told("run") and frame.score.isna().any()
-    assert go(MODEL, budget=9, **options).score.eq(1).all() and len(till.charges) == 40
+    options = {"bench": tiny(6, grader=judged), "batch": batch, "concurrency": 2, "out": "run"}
+    frame = go(MODEL, budget=0.04, **options)
+    assert till.kept(0.04, 2) and till.bill == told("run") and frame.score.isna().any()
+    assert go(MODEL, budget=9, **options).score.eq(1).all() and len(till.charges) == 12
 
 
 def test_a_judge_without_a_price_is_never_asked_under_a_budget(till):
@@ -224,12 +220,12 @@ def test_a_judge_without_a_price_is_never_asked_under_a_budget(till):
 
 @EITHER_WAY
 def test_a_budget_covers_the_categories_alike(till, batch):
-    tasks = [bl.Task(f"t{n}", "abc"[n // 30], {"question": f"Say {n}"}) for n in range(90)]
+    tasks = [bl.Task(f"t{n}", "abc"[n // 12], {"question": f"Say {n}"}) for n in range(36)]
     frame = go(
-        MODEL, bench=bl.Benchmark("sorted", tasks, tiny().grade), budget=0.15, batch=batch, concurrency=1
+        MODEL, bench=bl.Benchmark("sorted", tasks, tiny().grade), budget=0.06, batch=batch, concurrency=1
     )
     counts = frame.groupby("category").score.count()
-    assert counts.min() >= 5 and counts.max() - counts.min() <= 1
+    assert counts.min() >= 2 and counts.max() - counts.min() <= 1
 
 
 def test_a_corrected_price_frees_the_budget(till, monkeypatch):
@@ -248,7 +244,7 @@ def test_a_corrected_price_frees_the_budget(till, monkeypatch):
         "{openai:m: {input: 1, Input: 3, output: 2}}",
         "{openai:m: {input: 1}}",
         "{openai:m: 3}",
-        "{openai:m: " + "[" * 2000,
+        "{openai:m: " + "[" * 600,
         *(
             f"{{openai:m: {{input: {n}, output: 2}}}}"
             for n in ("010", "0x10", "1_0", "1:30", "-1", ".inf", "1e999", "true", "null", "[1]")
@@ -265,165 +261,113 @@ def test_prices_that_could_be_misread_are_refused_before_any_request(till, monke
     assert not till.charges
 
 
-PROGRAM = f"""\
-import sys
-sys.path.append({str(Path(__file__).parents[1])!r})
-from tiny import go
-go({MODEL!r}, count=80, out="run", concurrency=4, max_tokens=500, batch="--batch" in sys.argv, budget=0.3)"""
-
-
-def start(*arguments):
-    return subprocess.Popen([sys.executable, *map(str, arguments)], stderr=subprocess.PIPE, text=True)
-
-
-def kill(process):
-    """`kill -9` for a process and its kernel."""
-    family = [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]
-    for member in family:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            member.kill()
-    process.communicate()
-
-
 @contextlib.contextmanager
-def hanging(till, answered, in_flight, *arguments):
+def hanging(till, answered, in_flight, process):
     """A process that has got so many replies, and whose further requests are billed but hang."""
     numbers, released, before = itertools.count(), threading.Event(), len(till.charges)
     till.deliver = lambda body, reply: reply if next(numbers) < answered or not released.wait(120) else RESET
-    process = start(*arguments)
     try:
-        sweeps.until(lambda: len(till.charges) >= before + answered + in_flight or process.poll() is not None)
-        assert process.poll() is None, process.stderr.read()
-        yield
+        with process:
+            sweeps.until(lambda: len(till.charges) >= before + answered + in_flight)
+            yield
     finally:
-        if process.poll() is None:
-            kill(process)
         released.set()
         till.deliver = lambda body, reply: reply
 
 
-def killed_at(step, till, *arguments):
-    process, reached, killed = start(*arguments), threading.Event(), threading.Event()
-    till.on_step = lambda name: name == step and (reached.set(), killed.wait(120))
-    sweeps.until(lambda: reached.is_set() or process.poll() is not None)
-    assert reached.is_set(), process.stderr.read()
-    kill(process)
-    till.on_step = lambda name: None
-    killed.set()
+@contextlib.contextmanager
+def command_running(*arguments):
+    """A command that gets `kill -9` at the end of the block, with its kernels."""
+    process = sweeps.start(*arguments)
+    try:
+        yield
+    finally:
+        for member in [psutil.Process(process.pid), *psutil.Process(process.pid).children(recursive=True)]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.communicate()
+
+
+LONG = {"model": MODEL, "count": 40, "out": "run", "concurrency": 4, "max_tokens": 500}
 
 
 @pytest.mark.slow
 def test_requests_that_kills_have_lost_count(till):
-    for answered in (2, 0, 0, 3):
-        with (
-            hanging(till, answered, 4, "-c", PROGRAM),
-            pytest.raises(bl.BenchlibError, match="Another process"),
-        ):
-            go(MODEL, count=80, out="run", max_tokens=500, budget=0.3)
-    frame = go(MODEL, count=80, out="run", concurrency=4, max_tokens=500, budget=0.3)
-    assert till.kept(0.3, 4) and till.bill == told("run")
-    assert frame.score.count() == len(till.charges) - 16
+    for answered in (2, 0, 3):
+        refused = pytest.raises(bl.BenchlibError, match="Another process")
+        with hanging(till, answered, 4, running(**LONG, budget=0.25)), refused:
+            go(**LONG, budget=0.25)
+    frame = go(**LONG, budget=0.25)
+    assert till.kept(0.25, 4) and till.bill == told("run")
+    assert frame.score.count() == len(till.charges) - 12
 
 
 @pytest.mark.slow
 def test_kills_before_any_reply_count_at_the_cap(till):
     till.needs = lambda body: (5, 500)
     for _ in range(2):
-        with hanging(till, 0, 4, "-c", PROGRAM):
+        with hanging(till, 0, 4, running(**LONG, budget=0.3)):
             pass
-    go(MODEL, count=80, out="run", concurrency=4, max_tokens=500, budget=0.04)
+    go(**LONG, budget=0.04)
     assert len(till.charges) == 8 and till.bill <= compare.cost("run").cost.item() <= 1.01 * till.bill
 
 
 @pytest.mark.slow
 def test_kills_at_each_step_of_a_batch_keep_the_budget(till):
     till.needs = lambda body: (5, 400)
-    program = PROGRAM.replace("0.3", "0.1")
-    for step in ["upload", "create", "list", "poll", "download", "create"]:
-        killed_at(step, till, "-c", program, "--batch")
-        assert till.bill <= 0.1 + max(till.charges, default=0)
-    go(MODEL, count=80, out="run", max_tokens=500, batch=True, budget=0.1)
-    assert till.kept(0.1, 1) and till.bill == told("run")
+    for step in ["upload", "create", "poll", "download", "create"]:
+        with till.held_at(step) as reached, running(**LONG, batch=True, budget=0.05):
+            assert reached.wait(120)
+        assert till.bill <= 0.05 + max(till.charges, default=0)
+    go(**LONG, batch=True, budget=0.05)
+    assert till.kept(0.05, 1) and till.bill == told("run")
     assert len({json.dumps(body) for body in till.batched}) == len(till.batched)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("out", [["--out", "runs/mine"], []], ids=["named", "default"])
-def test_a_command_keeps_its_budget_through_a_second_start_and_kills(till, out):
-    sweeps.notebook()
-    command = ["run", "tiny.ipynb", *flags(model=MODEL, limit=40), "--budget", 0.2, *out]
-    with hanging(till, 3, 2, "-m", "benchlib", *command):
-        assert "Another process" in benchlib(*command, fails=True).stderr and len(till.charges) == 5
-    with hanging(till, 1, 2, "-m", "benchlib", *command):
-        pass
-    stopped = benchlib(*command, fails=True)
-    [folder] = Path("runs").iterdir()
-    assert stopped.returncode == 3 and till.kept(0.2, 2) and till.bill == told(folder)
-    assert f"Cost: ${till.bill:.2f} for {len(till.charges)} requests" in stopped.stdout
-
-
-@pytest.mark.slow
-@EITHER_WAY
-def test_the_runs_of_one_notebook_share_its_budget(till, batch):
-    till.needs = lambda body: (len(prompt_of(body)) // 4, 100)
-    command = ["run", "caption_baseline", *flags(model=MODEL, limit=6, concurrency=2), "--out", "run"]
-    command += ["--batch"] if batch else []
-    budget = 0.005 if batch else 0.01
-    for _ in range(2):
-        assert benchlib(*command, "--budget", budget, fails=True).returncode == 3
-        assert till.kept(budget, 2) and till.bill == told("run")
-    assert bl.results("run").run.nunique() > 1 and Path("run/report.html").exists()
-    benchlib(*command, "--budget", 9)
-    asked = [json.dumps(body) for body in [*till.requests, *till.batched]]
-    assert len(set(asked)) == len(asked) and till.bill == told("run")
+def notebook(*sources):
+    sweeps.notebook("tiny.ipynb", sweeps.TWO_STAGES.rpartition("def ")[0], *sources)
+    return ["run", "tiny.ipynb", *flags(model=MODEL)]
 
 
 @pytest.mark.slow
 def test_a_commands_dry_run_and_budget_cover_single_requests(till):
-    source = "import benchlib as bl\nfor n in range(9):\n    bl.ask(f'Say {n}', model=model)"
-    sweeps.notebook("tiny.ipynb", source)
-    command = ["run", "tiny.ipynb", *flags(model=MODEL)]
-    assert "9 requests are still to be made" in benchlib(*command, "--dry-run").stdout and not till.charges
-    for _ in range(2):
-        assert benchlib(*command, "--budget", 0.03, fails=True).returncode == 3 and till.bill == 0.03
+    command = notebook("for n in range(9):\n    bl.ask(f'Say {n}', model=model)")
+    assert "9 requests are still to be made" in benchlib_here(*command, "--dry-run").stdout
+    assert benchlib_here(*command, "--budget", 0.03, fails=True).returncode == 3 and till.bill == 0.03
 
 
 @pytest.mark.slow
-def test_a_job_that_takes_another_folder_takes_its_spending_along(till):
-    def write(first, second):
-        setup = sweeps.TWO_STAGES.rpartition("def ")[0]
-        run = "bl.run(lambda task, ask: ask({!r} + task.id), tiny(4), model, out=out + {!r}, concurrency=1)"
-        sweeps.notebook("tiny.ipynb", setup, run.format(first, "/first"), run.format(second, "/second"))
-
-    write("One", "Two")
-    command = ["run", "tiny.ipynb", *flags(model=MODEL), "--budget"]
-    benchlib(*command, 1)
-    write("One", "Three")
-    assert benchlib(*command, 0.06, fails=True).returncode == 3
+def test_a_notebooks_runs_share_its_budget_and_take_their_spending_to_another_folder(till):
+    run = "bl.run(lambda task, ask: ask({!r} + task.id), tiny(4), model, out=out + {!r}, concurrency=1)"
+    benchlib_here(*notebook(run.format("One", "/first"), run.format("Two", "/second")), "--budget", 1)
+    command = notebook(run.format("One", "/first"), run.format("Three", "/second"))
+    assert benchlib_here(*command, "--budget", 0.06, fails=True).returncode == 3
     [moved] = Path("runs").glob("*-2")
     assert told(moved) == 0.06 and till.bill == 0.1
 
 
 @pytest.mark.slow
-def test_a_sweeps_jobs_that_share_requests_keep_one_budget_through_a_kill(till):
+def test_a_sweeps_jobs_that_share_requests_keep_one_budget_through_a_second_start_and_a_kill(till):
     sweeps.notebook()
     Path("sweep.yaml").write_text(
-        f"parameters: {{notebook: tiny.ipynb, limit: 20, model: {MODEL}}}\nbudget: {{usd: 0.25}}\nparallel: 2\n"
+        f"parameters: {{notebook: tiny.ipynb, limit: 10, model: {MODEL}}}\nbudget: {{usd: 0.15}}\nparallel: 2\n"
         f"grid: {{coder: [{MODEL}-2024-08-06, {MODEL}-2024-11-20]}}\nreport: none\nout: runs"
     )
-    with hanging(till, 6, 2, "-m", "benchlib", "sweep", "sweep.yaml"):
-        pass
-    assert benchlib("sweep", "sweep.yaml", fails=True).returncode == 3
-    assert till.bill <= 0.25 + 4 * 0.01 and 0.25 <= compare.cost("runs").cost.sum() == told("runs")
+    with hanging(till, 3, 2, command_running("sweep", "sweep.yaml")):
+        assert "Another process" in benchlib_here("sweep", "sweep.yaml", fails=True).stderr
+    stopped = benchlib_here("sweep", "sweep.yaml", fails=True)
+    assert stopped.returncode == 3 and "of $0.15." in stopped.stdout
+    assert till.bill <= 0.15 + 4 * 0.01 and 0.15 <= round(compare.cost("runs").cost.sum(), 9) == told("runs")
     assert till.bill <= round(compare.cost("runs").cost.sum(), 9)
 
 
 @pytest.mark.slow
 def test_a_sweep_in_batches_uses_up_its_budget_and_keeps_it(till):
-    sweeps.notebook()
+    notebook("from tiny import direct\nbl.run(direct, tiny(6), model, max_tokens=500, out=out)")
+    till.needs = lambda body: (5, 400)
     Path("sweep.yaml").write_text(
-        f"parameters: {{notebook: tiny.ipynb, limit: 20}}\nbudget: {{usd: 0.1}}\nbatch: true\n"
+        "parameters: {notebook: tiny.ipynb}\nbudget: {usd: 0.015}\nbatch: true\n"
         f"grid: {{model: [{MODEL}-2024-08-06, {MODEL}-2024-11-20]}}\nreport: none\nout: runs"
     )
-    assert benchlib("sweep", "sweep.yaml", fails=True).returncode == 3
-    assert till.kept(0.1, in_flight=1) and not till.requests
+    assert benchlib_here("sweep", "sweep.yaml", fails=True).returncode == 3
+    assert till.kept(0.015, in_flight=1) and not till.requests

@@ -130,9 +130,10 @@ NO_ANSWERS = {
 }
 
 
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("whose", ["ours", "the user's"])
-@pytest.mark.parametrize("kind", NO_ANSWERS)
+@pytest.mark.parametrize(
+    ("kind", "whose", "stream"),
+    [*((kind, "ours", False) for kind in NO_ANSWERS), ("full", "yours", True), ("overflow", "yours", True)],
+)
 def test_what_the_server_has_made_of_a_reply_is_not_measured(kind, whose, stream, server):
     response, told = NO_ANSWERS[kind]
     server.answer = for_first_task(response)
@@ -175,7 +176,7 @@ def test_ollama_gets_one_message_that_it_may_not_shorten(server):
 
 def test_ollama_takes_the_options_of_chat_completions(server):
     server.answer = lambda body: from_ollama("0")
-    go(f"ollama:m@{server.url}", stop="END", response_format={"type": "json_object"}, reasoning_effort="none")
+    go(f"ollama:m@{server.url}", stop=["END"], format="json", reasoning_effort="none")
     [body] = server.requests
     assert (body["options"]["stop"], body["format"], body["think"]) == (["END"], "json", False)
 

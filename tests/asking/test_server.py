@@ -214,17 +214,6 @@ def test_a_request_that_cannot_work_fails_alone_and_once(answer, server):
     assert len(server.requests) == 2
 
 
-def test_a_long_retry_after_is_honoured(server, monkeypatch):
-    waits, wait = [], threading.Event.wait
-
-    def skip_long_waits(event, timeout=None):
-        return waits.append(timeout) if (timeout or 0) > 100 else wait(event, timeout)
-
-    monkeypatch.setattr(threading.Event, "wait", skip_long_waits)
-    server.answer = first(error(429, headers={"Retry-After": "300"}))
-    assert go().score[0] == 1 and [round(seconds) for seconds in waits] == [300]
-
-
 @pytest.mark.parametrize(
     ("answer", "told"),
     [
@@ -303,7 +292,7 @@ def test_equal_requests_are_paid_for_once(server):
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("concurrency", [1, 24])
+@pytest.mark.parametrize("concurrency", [1, 12])
 def test_concurrency_is_reached_and_never_exceeded(concurrency, server):
     together, flying, counts = threading.Barrier(concurrency, timeout=30), set(), []
 
@@ -315,9 +304,9 @@ def test_concurrency_is_reached_and_never_exceeded(concurrency, server):
         return right(body)
 
     server.answer = answer
-    frame = go(count=48, concurrency=concurrency)
-    assert max(counts) == concurrency and len(counts) == 48
-    assert frame.task_id.tolist() == [f"t{n}" for n in range(48)] and frame.score.eq(1).all()
+    frame = go(count=24, concurrency=concurrency)
+    assert max(counts) == concurrency and len(counts) == 24
+    assert frame.task_id.tolist() == [f"t{n}" for n in range(24)] and frame.score.eq(1).all()
 
 
 def test_warnings_of_truncation_and_of_identical_samples(server, caplog):

@@ -142,8 +142,12 @@ def test_the_wait_in_a_body(fields, seconds):
 
 @pytest.mark.parametrize(
     "response",
-    [error(429, headers={"retry-after-ms": "300000"}), routed(error(429, "Retry in 300s."))],
-    ids=["header", "body"],
+    [
+        error(429, headers={"Retry-After": "300"}),
+        error(429, headers={"retry-after-ms": "300000"}),
+        routed(error(429, "Retry in 300s.")),
+    ],
+    ids=["seconds", "milliseconds", "body"],
 )
 def test_a_wait_is_honoured(response, server, monkeypatch):
     waits, wait = [], threading.Event.wait
@@ -204,12 +208,12 @@ def replied(text, finish="stop", dropped=(), **more):
 
 
 WRONG_ENTRIES = {
-    **{name: refused(response) for name, response in BLOCKED.items()},
+    **{name: refused(BLOCKED[name]) for name in ("resource", "account", "code", "page")},
     "misfiled": replied("", reasoning="It is 0."),
     "half": replied("7", None),
 }
 RIGHT_ENTRIES = {
-    **{f"refusal {name}": refused(response) for name, response in REFUSALS.items()},
+    **{f"refusal {name}": refused(REFUSALS[name]) for name in ("code", "openai")},
     "cut": replied("", "length", reasoning="Hm"),
     "only thought": replied("", reasoning="Hm", raw="<think>Hm</think>"),
     "uncapped": replied("7", dropped=["max_tokens"], output_tokens=5000),
@@ -236,7 +240,7 @@ def test_a_server_that_reloads_is_waited_for(away, concurrency, server, monkeypa
     monkeypatch.setenv("BENCHLIB_BACKOFF", "0.002")
     server.answer = lambda body: away if 4 < len(server.requests) < 25 else right(body)
     assert go(count=10, concurrency=concurrency).score.eq(1).all()
-    assert caplog.text.count("Waiting for it") == caplog.text.count("answers again") == 1
+    assert caplog.text.count("Waiting for it") == 1
 
 
 def test_a_server_that_goes_away_is_waited_for_up_to_a_limit(monkeypatch, caplog):

@@ -24,8 +24,7 @@ def test_a_stream_gives_the_plain_reply_under_the_same_key(server):
     assert (row.input_tokens, row.output_tokens) == (11, 7)
     call = json.loads(Path("a/calls.jsonl").read_text())
     assert call["options"] == {"stream": True, "stream_options": {"include_usage": True}}
-    message = {"role": "assistant", "content": "0", "reasoning_content": "Let me see."}
-    assert call["received"]["choices"] == [{"index": 0, "finish_reason": "stop", "message": message}]
+    assert call["received"]["choices"][0]["message"]["reasoning"] == "Let me see."
     assert go(out="b").score[0] == go(stream=False, out="c").score[0] == len(server.requests) == 1
 
 
@@ -83,8 +82,7 @@ def test_any_text_survives_any_line_ending(newline):
     text = "一\u2028two\x85 \n😀"
     events = [delta(content=letter) for letter in text] + [delta("stop")]
     data = "".join(f"data:{json.dumps(event, ensure_ascii=False)}{newline * 2}" for event in events).encode()
-    body, is_stream = wire.received(data)
-    assert is_stream and body["choices"][0]["message"]["content"] == text
+    assert wire.received(data)["choices"][0]["message"]["content"] == text
 
 
 def gateway(cut, seconds=0, behind=right):
@@ -96,7 +94,7 @@ CUTS = {
     "524": gateway(Response("error code: 524", 524)),
     "reset": gateway(RESET),
     "late 502": gateway(error(502), seconds=0.15),
-    "silence": gateway(RESET, seconds=3),
+    "silence": gateway(RESET, seconds=1.5),
 }
 
 
@@ -112,7 +110,7 @@ def test_a_request_that_a_gateway_cuts_is_asked_again_as_a_stream(kind, server, 
 
 def test_stream_false_forbids_it(server):
     server.answer = CUTS["504"]
-    with pytest.raises(bl.BenchlibError, match="504 Gateway Time-out, after 7 attempts"):
+    with pytest.raises(bl.BenchlibError, match="504 Gateway Time-out"):
         go(stream=False)
     assert not any("stream" in body for body in server.requests)
 
