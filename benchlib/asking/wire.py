@@ -279,9 +279,9 @@ def reply_in(response: Json) -> Reply:
         message = (choice.get("message") or {}) if finish in ("refusal", "length") else choice["message"]
         text, refusal = _text(message), message.get("refusal")
         error = response.get("error") or choice.get("error")
-        if error or finish == "error" or not (finish or refusal or text.strip()):
+        if error or finish == "error" or not (text.strip() or finish or refusal):
             raise Failure(OK, response | {"error": error or "the reply broke off"}, cut=bool(error))
-        usage, served = given(response.get("usage") or {}), response.get("model")
+        usage, served = given(response.get("usage") or {}), str(response.get("model") or "")
         read_in, written = usage.get("prompt_tokens"), usage.get("completion_tokens")
         thought = usage.get("completion_tokens_details", usage).get("reasoning_tokens")
         # Gemini and xAI bill thinking as output, but count it only in the total.
@@ -294,7 +294,7 @@ def reply_in(response: Json) -> Reply:
             input_tokens=read_in,
             output_tokens=written,
             reasoning_tokens=thought,
-            served=f"{served} ({response['provider']})" if response.get("provider") else served,
+            served=f"{served} ({response['provider']})" if response.get("provider") else served or None,
         )
     except (TypeError, LookupError, AttributeError):
         raise Failure(OK, response) from None

@@ -190,6 +190,7 @@ def test_replies_without_an_answer(answer, status, cached, server):
         Response('{"choices": [{"mess'),
         Response(""),
         Response({"choices": []}),
+        completion({"no": "text"}),
         completion("The ans", "error"),
         completion(None, None),
     ],
