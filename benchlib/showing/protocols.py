@@ -42,10 +42,13 @@ def regrade(boards: list[Board], ask_judge: bool = False) -> tuple[pd.DataFrame,
 
 
 def _gap(rows: pd.DataFrame) -> dict[str, float]:
-    kit, upstream = stats.per_task(rows, column="score_kit"), stats.per_task(rows, column="score_upstream")
-    gap, low, high = pairs.interval(kit.score - upstream.score, kit.cluster, kit.stratum)
-    mean, _, _ = stats.interval(kit.score, kit.cluster, kit.stratum)
-    return {"kit": mean, "upstream": round(mean - gap, 10), "difference": gap, "low": low, "high": high}
+    by_task = rows.groupby("task_id", sort=False)
+    kit, upstream, tasks = by_task.score_kit.mean(), by_task.score_upstream.mean(), by_task.head(1)
+    strata = tasks.category.where(tasks.average == "categories")
+    gap, low, high = pairs.interval(kit - upstream, tasks.cluster, strata)
+    weights = stats.weights(len(tasks), strata)
+    means = {"kit": weights @ kit, "upstream": weights @ upstream} if len(rows) else {}
+    return means | {"difference": gap, "low": low, "high": high}
 
 
 def under_both(board: Board, ask_judge: bool) -> Iterator[tuple[object, pd.DataFrame]]:

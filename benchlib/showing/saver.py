@@ -78,8 +78,9 @@ def _remove_listed(journal: Path) -> None:
 def _pictures(figure: Any) -> dict[str, bytes]:
     import matplotlib  # slow to load, and tables have no need of it
 
-    figure.draw_without_rendering()
-    box, forms = figure.get_tightbbox().padded(0.05), {}  # measured once for all three
+    if figure.get_layout_engine():
+        figure.draw_without_rendering()
+    box, forms = figure.get_tightbbox().padded(0.1), {}  # measured once for all three
     with matplotlib.rc_context(SETTINGS):
         for form, metadata in METADATA.items():
             buffer = io.BytesIO()

@@ -188,7 +188,7 @@ def test_charts_fit_a_column_with_whole_names_and_intervals():
         "one": bl.plot.scores(two.head(2)),
     }
     for key, ax in drawn.items():
-        assert 72 * (ax.figure.get_tightbbox().width + 0.1) <= 345, key  # points, with the saver's margin
+        assert 72 * (ax.figure.get_tightbbox().width + 0.2) <= 345, key  # points, with the saver's margin
     assert [bar["label"].replace("\n", "") for bar in charts.bars(drawn["leaderboard"])] == list(table.model)
     left, right = drawn["differences"].get_xlim()
     assert left < gaps.low.min() and gaps.high.max() < right
