@@ -35,9 +35,8 @@ def table(frame: pd.DataFrame) -> pd.DataFrame:
     `name` tells runs and settings apart. Within a `task_set`, an id names one task.
     """
     frame = stats.scorable(frame).reset_index(drop=True)
-    rows = (
-        frame[PLACE].join(frame.reindex(columns=TEXTS).astype("str").fillna("")).join(_runs(frame), on="run")
-    )
+    texts = frame.reindex(columns=TEXTS).astype("str").fillna("")
+    rows = frame[PLACE].join(texts).join(_runs(frame), on="run")
     rows = rows.merge(_tasks(frame.run.unique()), how="left").fillna(dict.fromkeys(OF_TASK, ""))
     detail = rows.detail.mask(rows.detail == "The answer is " + rows.key + ".", "")  # the card has the key
     return rows.astype({"question": "category", "further": "category"}).assign(  # so each is searched once
@@ -74,12 +73,8 @@ def _asked(task: frames.StoredTask) -> tuple[Any, ...]:
     choices = task["hidden"].get("choices")
     if isinstance(choices, list) and not all(str(choice) in question for choice in choices):
         question += "".join(map("\n({}) {}".format, string.ascii_uppercase, choices))
-    return (
-        question,
-        further,
-        "" if task["reference"] is None else str(task["reference"]),
-        tuple(task["images"]),
-    )
+    key = "" if task["reference"] is None else str(task["reference"])
+    return question, further, key, tuple(task["images"])
 
 
 def _said(reply: str, has_reasoning: bool) -> str:
@@ -120,10 +115,8 @@ def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tup
     texts, sent = {}, []
     for number, call in enumerate(calls, 1):
         parts = [one for turn in [*call.get("history", ()), call] for one in turn["content"]]
-        prompt, reply = (
-            "\n".join(one["text"] for one in parts if "text" in one).strip(),
-            call.get("reply", {}),
-        )
+        prompt = "\n".join(one["text"] for one in parts if "text" in one).strip()
+        reply = call.get("reply", {})
         if call["role"] == "answer":
             sent += [one["image"] for one in parts if "image" in one]
         if prompt != row.question and (row.name, prompt) not in seen:

@@ -72,9 +72,8 @@ class Explorer:
     def open(self, task_id: str) -> None:
         """Go to the task with this id, or with this part of an id. Filters that hide it are cleared."""
         ids = list(self._sides[self.left.value].task_id.unique())
-        found = (
-            [task_id] if task_id in ids else [one for one in ids if task_id.strip().lower() in one.lower()]
-        )
+        holders = [one for one in ids if task_id.strip().lower() in one.lower()]
+        found = [task_id] if task_id in ids else holders
         if len(found) != 1:
             many = f"{len(found):,} ids hold {task_id!r}: {first_few(found)}"
             raise BenchlibError(many if found else f"A has no task {task_id!r}.")
@@ -150,10 +149,8 @@ class Explorer:
         tasks = _outcomes(a).join(_outcomes(b), lsuffix="_a", rsuffix="_b")
         tasks["lead"] = tasks.score_a - tasks.score_b
         tasks = _only(tasks, verdict_a=self.verdict_a, verdict_b=self.verdict_b)
-        a = _only(
-            a, category=self.category, status=self.status
-        )  # so a phrase must be in a reply of that status
-        self._hits = self._search(a, b)
+        a = _only(a, category=self.category, status=self.status)
+        self._hits = self._search(a, b)  # so a phrase must be in a reply of that status
         tasks = tasks[tasks.index.isin(a.task_id.unique())]
         if self.text.value.strip():
             tasks = tasks[tasks.index.isin(self._table.task_id[self._hits.index].unique())]
@@ -196,9 +193,7 @@ class Explorer:
         hits = self._hits[self._hits.index.isin(a.index.union(b.index))]
         found = len(hits) and re.search(cards.pattern(self.text.value), hits.iloc[0])
         picked = {"A: ": self._table.loc[_picked(a, hits)], "B: ": self._table.loc[_picked(b, hits)]}
-        rows = pd.concat(
-            [own.assign(name=side + own.name) for side, own in picked.items()], ignore_index=True
-        )
+        rows = pd.concat(own.assign(name=side + own.name) for side, own in picked.items())
         return _html("task", task, with_b, found, cards.shown(rows), len(a) + len(b) - len(rows))
 
 

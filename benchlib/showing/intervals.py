@@ -152,19 +152,14 @@ def _name(ax: Any, groups: Axis, rows: pd.DataFrame) -> None:
     if figure.axes == [ax] and np.allclose(figure.get_size_inches(), plt.rcParams["figure.figsize"]):
         beside = (ax.get_tightbbox().width - ax.bbox.width) / figure.dpi
         lines = max(*rows.tick.value_counts(), *names.str.count("\n") + 1)
-        figure.set_size_inches(
-            min(3.6, (MAX_WIDTH - beside) / 0.775), 0.3 + len(names) * (0.08 + 0.16 * lines)
-        )
+        width = min(3.6, (MAX_WIDTH - beside) / 0.775)  # the axes take that much of a figure
+        figure.set_size_inches(width, 0.3 + len(names) * (0.08 + 0.16 * lines))
 
 
 def _label(ax: Axes, values: Axis, rows: pd.DataFrame) -> None:
     """Give the axis of the values its unit and its range."""
-    value, sizes, is_x = (
-        values.get_label_text(),
-        rows.get("k", pd.Series(1)).dropna().unique(),
-        values is ax.xaxis,
-    )
-    name = value.capitalize()
+    value, is_x = values.get_label_text(), values is ax.xaxis
+    name, sizes = value.capitalize(), rows.get("k", pd.Series(1)).dropna().unique()
     if value == "score" and any(sizes != 1):
         name = f"pass@{sizes[0]:.0f}" if len(sizes) == 1 else "pass@k"
     label = f"{name} ({tables.UNITS[value]})" + ", with 95% interval" * ("low" in rows)

@@ -31,9 +31,7 @@ def methods(board: Board) -> str:
     if any(frame["sample"]):
         sentences.append("For pass@k we use the unbiased estimate (Chen et al., arXiv 2107.03374).")
     if missing := board.scores.score.isna().sum():
-        sentences.append(
-            f"We left out the {missing:,} of {len(board.scores):,} results that were not measured."
-        )
+        sentences.append(f"Of {len(board.scores):,} results, we left out {missing:,} as not measured.")
     return " ".join([*sentences, *disputes(board), STATISTICS])
 
 

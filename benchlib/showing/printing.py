@@ -74,7 +74,7 @@ def _fields(rows: pd.DataFrame, manifest: frames.Manifest) -> dict[str, Any]:
     fields = {
         **for_each_k[0],
         **_plain(rows[["run", "setting", "round", "protocol"]].head(1))[0],
-        "title": benchmarks.title(manifest["benchmark"], manifest["source"]),
+        "title": manifest["source"].get("title"),
         "pass_at_k": {row["k"]: {name: row[name] for name in ("score", "low", "high")} for row in for_each_k},
         "categories": {row["category"]: row["score"] for row in categories},
         "tags": manifest.get("tags", {}),

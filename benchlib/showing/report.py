@@ -48,12 +48,8 @@ def _listing(folders: list[str], runs: list[Path]) -> Path | None:
     report = Path(*folders, pages.FILE).expanduser()
     if len(folders) != 1 or not report.exists():
         return None
-    records = [path for run in runs for path in run.glob("*.json*")]
-    return (
-        report
-        if records and all(path.stat().st_mtime <= report.stat().st_mtime for path in records)
-        else None
-    )
+    changes = [path.stat().st_mtime for run in runs for path in run.glob("*.json*")]
+    return report if changes and max(changes) <= report.stat().st_mtime else None
 
 
 def _tags(cell: Any) -> list[str]:

@@ -85,10 +85,9 @@ def _is_one_contest(frame: pd.DataFrame) -> bool:
 
 def _against_chance(row: pd.Series, chance: float) -> str:
     low, high = min(row.low, row.get("at_least", 1)), max(row.high, row.get("at_most", 0))
-    verdict = (
-        "is better than" if low > chance else "is worse than" if high < chance else "cannot be told from"
-    )
-    return f"That {verdict} guessing, which scores {chance:.1%}."
+    if low <= chance <= high:
+        return f"That cannot be told from guessing, which scores {chance:.1%}."
+    return f"That is {'better' if low > chance else 'worse'} than guessing, which scores {chance:.1%}."
 
 
 def _each(table: pd.DataFrame) -> list[str]:
@@ -120,9 +119,8 @@ def of_ranking(table: pd.DataFrame) -> str:
 def of_effects(table: pd.DataFrame, called: pd.Series | None = None) -> str:
     """Which differences in a table from `effects` are clear of zero, the largest first. `called` names its rows."""
     table = table.assign(name=names(table, "baseline") if called is None else called)
-    table = table.dropna(subset="difference").sort_values(
-        "difference", key=abs, ascending=False, kind="stable"
-    )
+    table = table.dropna(subset="difference")
+    table = table.sort_values("difference", key=abs, ascending=False, kind="stable")
     if table.empty:
         return "No task was measured on both sides, so nothing can be compared."
     rows = table[["name", "difference", "low", "high"]].to_numpy()

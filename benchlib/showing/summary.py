@@ -65,7 +65,7 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
     folder = command.current().follow(Path(folder, pages.FILE).expanduser()).parent
     frame = frame.copy(deep=False)
     frame.attrs = {}  # pandas would copy the manifests at each step
-    save, runs = saver.saver(folder), frames.find(folder)
+    save, runs = saver.saver(folder), list(map(Path, frame.run.unique()))
     by_category = show.scores(stats.score(as_counted(frame), by="category"))
     parts = [
         pages.part("title", title),
@@ -74,5 +74,5 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
         outside.section(frame).markup,
         pages.part("categories", save("by_category", by_category), len(by_category)),
     ]
-    listed = frame if len(runs) == frame.run.nunique() else frames.results(folder)  # earlier runs, too
+    listed = frame if len(frames.find(folder)) == len(runs) else frames.results(folder)  # earlier runs, too
     return pages.write(folder, title, "\n".join(parts), listed)

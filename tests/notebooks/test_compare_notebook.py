@@ -96,6 +96,7 @@ def test_the_best_is_marked_and_an_earlier_comparison_is_cleared_away():
     radar = Path("radar/charts/radar.svg").read_text()
     assert "Jigsaw" in radar
     assert "Human" not in radar  # people answered other questions
+    assert "*: has gaps" in Path("radar/charts/blink-val-by-category.svg").read_text()
 
 
 def play(name, **parameters):

@@ -47,7 +47,7 @@ def test_ranking(board):
     assert board.title == "reversal (own data)"
     table = compare.leaderboard(board)
     assert table.set_index("entry").score.to_dict() == pytest.approx({"careful": 1, "lazy": 1 / 3})
-    assert list(table.tied_with) == [[], []]
+    assert bl.show.table(bl.show.scores(table)).markup.count(">[]<") == 2  # neither has a tie
     assert list(compare.leaderboard(board, 2).entry) == ["careful"]  # partial scores have no pass@2
 
 
