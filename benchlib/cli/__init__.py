@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
-import dataclasses
 import functools
 import math
 import os
@@ -48,7 +47,7 @@ def cli() -> None:
 @_pairs(help="Set one of its parameters.")
 @click.option("--out", metavar="DIR", help="The run folder. Default: under runs/, named by the parameters.")
 @_dry_run
-@click.option("--budget", "dollars", type=_dollars, metavar="DOLLARS", help="Stop at this cost in all.")
+@click.option("--budget", "usd", type=_dollars, metavar="DOLLARS", help="Stop at this cost in all.")
 @click.option("--batch", is_flag=True, help="Use OpenAI's Batch API: half the price, and up to a day.")
 @click.option("--prices", metavar="FILE", help="Yours, for a million tokens: a YAML file, or YAML in braces.")
 @click.option("--fresh", is_flag=True, help="Ask again, whatever is stored. The earlier run is moved aside.")
@@ -74,7 +73,7 @@ def run_sweep(file: str, scheduler: str | None, dry_run: bool, pairs: Pairs, out
     """Run a grid of notebooks, models and parameters, and compare the runs. The same command resumes it."""
     from benchlib.cli import sweep, sweepfile
 
-    if not sweep.sweep(sweepfile.read(file, pairs, out), scheduler, dry_run):
+    if not sweep.sweep(*sweepfile.read(file, pairs, out), scheduler, dry_run):
         sys.exit(BUDGET_SPENT)
 
 
@@ -135,7 +134,8 @@ def demo(model: str, out: str, seed: int = 0) -> None:
 
     given = {"model": model, "seed": seed, "ids": ["w1", "w2", "w4"]}
     job = jobs.plan(files.shipped("notebooks", "demo.ipynb"), given, out)
-    running.run(dataclasses.replace(job, movable=out == "runs/demo"))
+    job.movable = out == "runs/demo"
+    running.run(job)
 
 
 @cli.command("doctor")

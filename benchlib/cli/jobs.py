@@ -1,7 +1,8 @@
 """A job is a notebook, the values of its parameters and a folder, all checked before anything runs."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -17,44 +18,48 @@ EXECUTED = "notebook.ipynb"  # the notebook with its outputs, in the job's folde
 UNSEEN = ("out", "concurrency")  # the parameters that leave the results as they are
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
+    """All that is needed to run it, also on another machine, and then how it has ended. It holds no key."""
+
     path: Path
-    values: Mapping[str, Any]  # those that were given
-    settings: Mapping[str, Any]  # with the defaults of the others
+    values: dict[str, Any]  # those that were given
+    settings: dict[str, Any]  # with the defaults of the others
     out: Path
     movable: bool  # nobody named the folder, so the job may take another
+    models: list[Model]  # those that its parameters name
+    label: str
+    terms: dict[str, Any] = field(default_factory=dict)  # further fields of its Command, such as `budget`
+    dry_run: bool = False
+    cwd: Path = Path()
+    told: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))  # by its kernel
+    error: str = ""
 
     @property
-    def models(self) -> list[Model]:
-        """The models that its parameters name."""
-        names = [self.settings.get(name) for name in ("model", *folder.SECOND_MODELS)]
-        names += self.settings.get("rivals") or ()
-        return [Model(name) for name in names if name and isinstance(name, str)]
+    def failed(self) -> bool:
+        """What its budget has left may be too little for a notebook's analysis, which is no failure."""
+        return bool(self.error and not self.told["stopped"])
 
 
-def plan(
-    path: Path, given: Mapping[str, Any], out: files.PathLike | None = None, top: Path | None = None
-) -> Job:
+def plan(path: Path, given: Mapping[str, Any], out: str | Path | None = None, top: Path | None = None) -> Job:
     """Check names, types and models. Without `out`, the folder is named by the parameters, in `top` or runs/."""
     known = declared(path)
     if given and not known:
         raise BenchlibError(f"{path} has no cell tagged 'parameters'.")
-    values = parameters.convert(known, given)
+    values, defaults = parameters.convert(known, given), {name: one.default for name, one in known.items()}
     if isinstance(values.get("options"), dict):
         options.check(values["options"])
-    defaults = {name: parameter.default for name, parameter in known.items()}
     settings = defaults | values
+    names = [*map(settings.get, ["model", *folder.SECOND_MODELS]), *(settings.get("rivals") or ())]
+    models = [Model(name) for name in names if name and isinstance(name, str)]
+    for model in models:
+        backends.check_name(model)
     named = None if top else out or settings.get("out")
     where = Path(named).expanduser() if named else Path(top or "runs", _name(path, defaults, values))
-    job = Job(path, values, settings, where, movable=not (named or top) and "out" in known)
-    for model in job.models:
-        backends.check_name(model)
-    if (where / EXECUTED).exists():
-        made_by = read(where / EXECUTED).metadata.get("benchlib", {}).get("notebook", "a notebook")
-        if made_by != path.stem:
-            raise BenchlibError(f"{where} holds a different run, of {made_by}. Choose another `out`.")
-    return job
+    executed = where / EXECUTED
+    if executed.exists() and read(executed).metadata.get("benchlib") != {"notebook": path.stem}:
+        raise BenchlibError(f"{where} holds a different run, of another notebook. Choose another `out`.")
+    return Job(path, values, settings, where, not (named or top) and "out" in known, models, path.stem)
 
 
 def _name(path: Path, defaults: Mapping[str, Any], values: Mapping[str, Any]) -> str:
@@ -68,16 +73,14 @@ def _name(path: Path, defaults: Mapping[str, Any], values: Mapping[str, Any]) ->
     return folder.default_name(path.stem, Model(model).name if isinstance(model, str) else None, changed)
 
 
-def find(name: str, beside: Path = Path()) -> Path:
-    """A notebook by its path or its name: the user's own, here or in `beside`, before a shipped one."""
-    for path in (Path(name).expanduser(), Path(f"{name}.ipynb"), beside / name, beside / f"{name}.ipynb"):
+def find(name: str, beside: Path = Path(), kind: str = "notebook", suffix: str = ".ipynb") -> Path:
+    """A file by its path or its name: the user's own, here or in `beside`, before a shipped one."""
+    top, named = files.shipped("notebooks", "sweeps" if kind == "sweep" else ""), Path(name + suffix)
+    for path in (Path(name).expanduser(), named, beside / name, beside / named, top / named):
         if path.is_file():
             return path
-    top = files.shipped("notebooks")
-    shipped = sorted(str(path.relative_to(top).with_suffix("")) for path in top.rglob("*.ipynb"))
-    if name not in shipped:
-        raise unknown("notebook", name, [one for one in shipped if ".ipynb_checkpoints" not in one])
-    return top / f"{name}.ipynb"
+    shipped = sorted(str(path.relative_to(top).with_suffix("")) for path in top.rglob(f"*{suffix}"))
+    raise unknown(kind, name, shipped)
 
 
 def read(path: Path) -> Any:

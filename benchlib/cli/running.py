@@ -1,9 +1,11 @@
 """`benchlib run`, and what it shares with a sweep: the checks, the threads and the dry run."""
 
 import collections
+import functools
 import itertools
 import os
-from collections.abc import Callable, Iterable, Mapping
+import signal
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
@@ -12,52 +14,50 @@ import click
 
 from benchlib.asking import backends, batches, budget, prices
 from benchlib.asking.request import now
-from benchlib.cli import jobs, kernel
-from benchlib.cli.jobs import Job
-from benchlib.cli.kernel import Order
+from benchlib.cli import kernel
+from benchlib.cli.jobs import EXECUTED, Job
 from benchlib.core import BenchlibError, given
 from benchlib.runs import folder, frames
 from benchlib.showing import costs, printing, summary
 from benchlib.showing.printing import echo
 
-Orders = dict[str, Order]  # by label
 CLEAR = f"\r{'':100}\r"  # a progress bar's line
 
 
 def run(
-    job: Job, dry_run: bool = False, dollars: float | None = None, batch: bool = False, fresh: bool = False
+    job: Job, dry_run: bool = False, usd: float | None = None, batch: bool = False, fresh: bool = False
 ) -> bool:
     """Run the job, and print what it has found. False if the budget has stopped it."""
-    limits = given({"usd": dollars})
-    check([job], limits, batch, dry_run)
-    order = Order(job, {"budget": limits, "batch": batch, "fresh": now() if fresh else ""}, dry_run)
+    limits = given({"usd": usd})
+    prepare([job], dry_run, budget=limits, batch=batch, fresh=now() if fresh else "")
     echo(f"Running {job.path}", err=True)
     if dry_run:
-        forecast(each(lambda _, order: kernel.execute(order), {job.path.stem: order}))
+        each(kernel.execute, [job])
+        forecast([job])
         return True
 
     def show(name: str, text: Any) -> None:
         if name == "progress":
             click.echo(text, nl=False, err=True)
-        elif name == "note" and text not in order.told["note"]:
-            click.echo(CLEAR if order.told["progress"] else "", nl=False, err=True)
+        elif name == "note" and text not in job.told["note"]:
+            click.echo(CLEAR if job.told["progress"] else "", nl=False, err=True)
             echo(text, err=True)
 
-    if fresh and ((job.out / jobs.EXECUTED).exists() or frames.is_run(job.out)):
+    if fresh and ((job.out / EXECUTED).exists() or frames.is_run(job.out)):
         folder.move_aside(job.out)
     with folder.locked(job.out, "command"):
         if limits:
             settled(job.out, limits)
-        each(lambda _, order: kernel.execute(order, show), {"": order})
-    if order.failed:
-        raise BenchlibError(order.error)
-    if order.error and has_scores(order.home):  # too few for the notebook's analysis
-        summary.write(frames.results(order.home), order.home, f"{job.path.stem}, stopped by its budget")
-    printing.job(order.home, order.told["note"])
-    for reason in order.told["stopped"][-1:]:
-        paid = budget.Account(order.home).summary()
-        echo(f"{reason} So far: {paid}. Every reply is kept: change --budget and run again.")
-    return not order.told["stopped"]
+        each(functools.partial(kernel.execute, hear=show), [job])
+    if job.failed:
+        raise BenchlibError(job.error)
+    if job.error and has_scores(job.out):  # too few for the notebook's analysis
+        summary.write(frames.results(job.out), job.out, f"{job.label}, stopped by its budget")
+    printing.job(job.out, job.told["note"])
+    if stopped := job.told["stopped"]:
+        paid = budget.Account(job.out).summary()
+        echo(f"{stopped[-1]} So far: {paid}. Every reply is kept: change --budget and run again.")
+    return not stopped
 
 
 def has_scores(top: Path) -> bool:
@@ -65,21 +65,17 @@ def has_scores(top: Path) -> bool:
     return any(row["score"] is not None for run in runs for row in frames.stored_rows(run))
 
 
-def check(
-    planned: Iterable[Job], limits: Mapping[str, float], batch: bool, dry_run: bool, keys: bool = True
-) -> None:
-    """Find what would stop the jobs later. A price can be asked for before there is a key."""
-    models, known = [model for job in planned for model in job.models], prices.given()
-    if "usd" in limits and not dry_run:
-        budget.check_prices([model.name for model in models], known)
-    for model in models if batch else ():
+def prepare(jobs: list[Job], dry_run: bool, needs_keys: bool = True, **terms: Any) -> None:
+    """Give the jobs their terms, and find what would stop them later. A dry run needs no key."""
+    models, known = [model for job in jobs for model in job.models], prices.given()
+    for job in jobs:
+        job.terms, job.dry_run = terms, dry_run
+    for model in models if terms["batch"] else ():
         batches.check(model)
-    try:
-        backends.check_keys(models if keys else ())
-    except BenchlibError as error:
-        if not dry_run:
-            raise
-        echo(f"For the real run, {error}")
+    if "usd" in terms["budget"] and not dry_run:
+        budget.check_prices(map(str, models), known)
+    if needs_keys and not dry_run:
+        backends.check_keys(models)
 
 
 def settled(top: Path, limits: Mapping[str, float]) -> budget.Account:
@@ -90,30 +86,31 @@ def settled(top: Path, limits: Mapping[str, float]) -> budget.Account:
     return account
 
 
-def each(work: Callable[[str, Order], Order], orders: Orders, parallel: int = 1) -> Orders:
+def each(work: Callable[[Job], None], jobs: list[Job], parallel: int = 1) -> None:
     """The executor's `map`. After Ctrl-C the kernels keep their replies in flight; a second one ends at once."""
     kernel.stop.clear()
-    with ThreadPoolExecutor(parallel) as pool:
-        futures = {label: pool.submit(work, label, order) for label, order in orders.items()}
-        try:
-            return {label: future.result() for label, future in futures.items()}
-        except KeyboardInterrupt:
-            kernel.stop.set()
-            try:
-                wait([future for future in futures.values() if not future.cancel()])
-            except KeyboardInterrupt:
-                os._exit(130)  # a kernel ends with its parent
-            raise
+    pool = ThreadPoolExecutor(parallel)
+    try:
+        for future in [pool.submit(work, job) for job in jobs]:
+            while wait([future], 0.2).not_done:  # an endless wait can miss a signal that another thread gets
+                pass
+            future.result()
+    except KeyboardInterrupt:
+        kernel.stop.set()
+        signal.signal(signal.SIGINT, lambda *_: os._exit(130))  # a kernel ends with its parent
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
-def forecast(orders: Orders) -> None:
+def forecast(jobs: list[Job]) -> None:
     """Print what a dry run has found."""
     estimates, uncounted, stored = {}, {}, dict[str, float]()
-    for label, order in orders.items():
-        if order.error:
-            raise BenchlibError(f"{label}: {order.error} Nothing was requested.")
-        estimates[label] = list(itertools.chain(*order.told["estimates"]))
-        stored |= collections.ChainMap(*order.told["stored"])
-        if causes := order.told["uncounted"]:
-            uncounted[label] = causes[0]
+    for job in jobs:
+        if job.error:
+            raise BenchlibError(f"{job.label}: {job.error} Nothing was requested.")
+        estimates[job.label] = list(itertools.chain(*job.told["estimates"]))
+        stored |= collections.ChainMap(*job.told["stored"])
+        if causes := job.told["uncounted"]:
+            uncounted[job.label] = causes[0]
     echo("\n".join([*costs.forecast(estimates, uncounted, stored), "Nothing was sent."]))

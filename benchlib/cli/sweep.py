@@ -6,14 +6,15 @@ Jobs share replies through the cache and its locks, and money through the accoun
 import contextlib
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from benchlib.asking import prices
 from benchlib.asking.budget import Account
 from benchlib.cli import kernel, running
-from benchlib.cli.kernel import Order
-from benchlib.cli.sweepfile import Sweep
+from benchlib.cli.jobs import Job
+from benchlib.cli.sweepfile import Entries
 from benchlib.core import BenchlibError
 from benchlib.files import machine
 from benchlib.runs import folder, frames
@@ -21,31 +22,26 @@ from benchlib.showing import pages, printing
 from benchlib.showing.printing import echo
 
 
-def sweep(plan: Sweep, scheduler: str | None, dry_run: bool) -> bool:
+def sweep(plan: Entries, jobs: list[Job], report: Job | None, scheduler: str | None, dry_run: bool) -> bool:
     """False if the budget has stopped it. Raises BenchlibError if a job failed, once the others have ended."""
+    out, budget, notes = plan.out, plan.budget, set[str]()
     os.environ[prices.VARIABLE] = json.dumps(plan.prices, ensure_ascii=False)
-    running.check(plan.jobs.values(), plan.budget, plan.batch, dry_run, keys=not scheduler)
-    terms, notes = {"sweep": str(plan.out), "budget": plan.budget, "batch": plan.batch}, set[str]()
-    execute: Callable[..., Order] = kernel.execute
-    parallel = 256 if scheduler else 8 if plan.batch else max(2, min(4, machine.CORES))  # batches mostly wait
+    running.prepare(jobs, dry_run, needs_keys=not scheduler, sweep=str(out), budget=budget, batch=plan.batch)
+    execute: Callable[..., None] = kernel.execute
+    parallel = plan.parallel or (256 if scheduler else 8 if plan.batch else max(2, min(4, machine.CORES)))
 
-    def work(label: str, order: Order) -> Order:
+    def work(job: Job) -> None:
         """Prints how the job ends. A note that several jobs make is printed for the first."""
 
         def hear(name: str, text: Any) -> None:
-            if name == "note" and not dry_run and text not in notes:
+            if name == "note" and text not in notes:
                 notes.add(text)
-                echo(f"{'note':8} {label}: {text}")
+                echo(f"note     {job.label}: {text}")
 
-        order = execute(order, hear)
-        if not (dry_run or kernel.stop.is_set()):
-            state = "failed" if order.failed else "stopped" if order.told["stopped"] else "done"
-            echo(f"{state:8} {label}{f': {order.error}' if order.failed else printing.gaps(order.home)}")
-        return order
-
-    def play(labels: Iterable[str]) -> running.Orders:
-        orders = {label: Order(plan.jobs[label], terms, dry_run) for label in labels}
-        return running.each(work, orders, plan.parallel or parallel)
+        execute(job, hear)
+        if not kernel.stop.is_set():
+            state = "failed" if job.failed else "stopped" if job.told["stopped"] else "done"
+            echo(f"{state:8} {job.label}{f': {job.error}' if job.failed else printing.gaps(job.out)}")
 
     with contextlib.ExitStack() as stack:
         if scheduler:
@@ -53,36 +49,35 @@ def sweep(plan: Sweep, scheduler: str | None, dry_run: bool) -> bool:
 
             execute = stack.enter_context(cluster.connect(scheduler))
         if dry_run:
-            running.forecast(play(plan.jobs))
-            echo(f"Spent so far: {Account(plan.out, plan.budget).summary()}.")
+            running.each(execute, jobs, parallel)
+            running.forecast(jobs)
+            echo(f"Spent so far: {Account(out, budget).summary()}.")
             return True
-        stack.enter_context(folder.locked(plan.out, "command"))
-        before, ended = running.settled(plan.out, plan.budget), play(plan.jobs)
-        account = running.settled(plan.out, plan.budget)
-        # What one job's batch had reserved may have stopped another, and be free now.
-        while plan.batch and not account.lack() and account.spent != before.spent:
-            ended |= play(label for label, order in ended.items() if order.told["stopped"])
-            before, account = account, running.settled(plan.out, plan.budget)
+        stack.enter_context(folder.locked(out, "command"))
+        waiting, account = jobs, running.settled(out, budget)
+        while waiting:
+            running.each(work, waiting, parallel)
+            before, account = account, running.settled(out, budget)
+            # What one job's batch had reserved may have stopped another, and be free now.
+            has_room = plan.batch and not account.lack() and account.spent != before.spent
+            waiting = [job for job in jobs if has_room and job.told["stopped"]]
         echo(f"This sweep has spent {account.summary()}.")
-        return _conclude(plan, ended)
-
-
-def _conclude(plan: Sweep, ended: running.Orders) -> bool:
-    problems = []
-    if failed := [f"{label}: {order.error}" for label, order in ended.items() if order.failed]:
-        problems.append(f"{len(failed)} of {len(ended)} jobs failed. {failed[0]}")
-    if plan.report and running.has_scores(plan.out):
-        stored = {run.relative_to(plan.out).parts[0] for run in frames.find(plan.out)}
-        if others := sorted(stored - {job.out.name for job in plan.jobs.values()}):
-            echo(f"The report also covers runs in {plan.out} that are not in this grid: {', '.join(others)}.")
-        made = running.each(lambda _, order: kernel.execute(order), {"": Order(plan.report, {})})[""]
-        if made.error:
-            problems.append(f"The report failed: {made.error}")
-        else:
-            echo(f"Report: {made.home / pages.FILE}")
-    if stopped := [reason for order in ended.values() for reason in order.told["stopped"][-1:]]:
-        unfinished = f"{len(stopped)} of {len(ended)} jobs are unfinished"
+        if report and running.has_scores(out):
+            _report(report, out, jobs)
+    if stopped := [job.told["stopped"][-1] for job in jobs if job.told["stopped"]]:
+        unfinished = f"{len(stopped)} of {len(jobs)} jobs are unfinished"
         echo(f"{stopped[0]} {unfinished}. Every reply is kept: change `budget` and run again.")
-    if problems:
-        raise BenchlibError(" ".join(problems))
+    if failed := [job for job in jobs if job.failed]:
+        raise BenchlibError(f"{len(failed)} of {len(jobs)} jobs failed. {failed[0].label}: {failed[0].error}")
+    if report and report.error:
+        raise BenchlibError(f"The report failed: {report.error}")
     return not stopped
+
+
+def _report(report: Job, out: Path, jobs: list[Job]) -> None:
+    stored = {out / run.relative_to(out).parts[0] for run in frames.find(out)}
+    for other in sorted(stored - {job.out for job in jobs}):
+        echo(f"The report also covers {other}, which is not in this grid.")
+    running.each(kernel.execute, [report])
+    if not report.error:
+        echo(f"Report: {report.out / pages.FILE}")

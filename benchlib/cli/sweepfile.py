@@ -2,22 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pydantic
 
-from benchlib import files
 from benchlib.asking import prices
 from benchlib.asking.budget import UNITS
 from benchlib.cli import jobs
 from benchlib.cli.jobs import Job
-from benchlib.core import BenchlibError, unknown
+from benchlib.core import BenchlibError
 from benchlib.files import readers, yamltext
 from benchlib.runs import frames, parameters
 
 MAX_JOBS = 10_000
+MAX_LABEL = 150  # characters; a job with a long system prompt is called after its folder
 UNSET = ("null", "~")
 Pairs = Sequence[tuple[str, str]]
 
@@ -25,7 +25,7 @@ Pairs = Sequence[tuple[str, str]]
 class Entries(pydantic.BaseModel):
     """What a sweep file may hold."""
 
-    out: str = ""
+    out: Path
     parameters: dict = {}
     grid: dict = {}
     parallel: pydantic.PositiveInt | None = None
@@ -35,75 +35,56 @@ class Entries(pydantic.BaseModel):
     report: str = "compare"
 
 
-class Sweep(NamedTuple):
-    out: Path
-    jobs: dict[str, Job]  # by label
-    parallel: int | None
-    budget: dict[str, float]
-    prices: prices.Prices
-    batch: bool
-    report: Job | None
-
-
-def read(name: str, pairs: Pairs = (), out: str | None = None) -> Sweep:
-    """`pairs` and `out` come from the command line, and replace what the file says."""
-    path = _find(name)
-    entries = _entries(path)
-    where = Path(out or entries.out or f"runs/{path.stem}").expanduser()
-    if frames.is_run(where):
-        raise BenchlibError(f"{where} holds a single run. Choose another `out` for the sweep.")
-    limits = yamltext.mapping(entries.budget, "budget", UNITS)
-    budget = {str(unit): yamltext.amount(value, unit) for unit, value in limits.items()}
-    if entries.batch and "tokens" in budget:
-        raise BenchlibError(f"{path}: batches cannot keep a budget of tokens. Use `usd` or `requests`.")
-    known_prices = {**prices.given(), **prices.checked(entries.prices)}
-
-    combinations = list(_combinations(entries, path))
-    for name in dict(pairs):  # each replaces the name wherever it is set, or else everywhere
-        values = [yamltext.text(text, f"-p {name}") for other, text in pairs if other == name]
-        is_new = not any(name in one for one in combinations)
-        combinations = [
-            one | {name: value} if is_new or name in one else one for one in combinations for value in values
-        ]
-    planned: dict[Path, Job] = {}  # equal combinations are one job
-    for given in combinations:
-        notebook, known = _notebook(given["notebook"], path)
-        typed = {str(name): _value(name, value, known) for name, value in given.items() if name != "notebook"}
-        job = jobs.plan(notebook, typed, top=where)
-        if not planned.setdefault(job.out, job).path.samefile(notebook):
-            raise BenchlibError(f"{path}: two notebooks are called {notebook.name}. Rename one.")
-
-    report = None
-    if entries.report.lower() not in (*UNSET, "none", "false", "no"):
-        notebook, known = _notebook(entries.report, path)
-        given = {"runs": [str(where)] if "runs" in known and known["runs"].takes(list) else str(where)}
-        given |= {"prices": known_prices} if known_prices and "prices" in known else {}
-        report = jobs.plan(notebook, given, where / "compare")
-    return Sweep(
-        where, _labelled(planned.values()), entries.parallel, budget, known_prices, entries.batch, report
-    )
-
-
-def _find(name: str) -> Path:
-    path = Path(name).expanduser()
-    if path.is_file() or path.suffix:
-        return path
-    shipped = {file.stem: file for file in files.shipped("notebooks", "sweeps").glob("*.yaml")}
-    if name not in shipped:
-        raise unknown("sweep", name, sorted(shipped))
-    return shipped[name]
-
-
-def _entries(path: Path) -> Entries:
+def read(name: str, pairs: Pairs = (), out: str | None = None) -> tuple[Entries, list[Job], Job | None]:
+    """The entries, the jobs and that of the report. `pairs` and `out` replace what the file says."""
+    path = jobs.find(name, kind="sweep", suffix=".yaml")
     top = yamltext.mapping(yamltext.read(readers.read_text(path), path), str(path), Entries.model_fields)
+    stated = {name: value for name, value in top.items() if name == "report" or value not in UNSET}
     try:
-        return Entries(
-            **{name: value for name, value in top.items() if name == "report" or value not in UNSET}
-        )
+        entries = Entries.model_validate({"out": f"runs/{path.stem}"} | stated)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         [name] = [name for name in top if name == first["loc"][0]]  # which knows its line
         raise yamltext.error(name, f"{name}: {first['msg']}.") from None
+    entries.out = Path(out or entries.out).expanduser()
+    if frames.is_run(entries.out):
+        raise BenchlibError(f"{entries.out} holds a single run. Choose another `out` for the sweep.")
+    limits = yamltext.mapping(entries.budget, "budget", UNITS)
+    entries.budget = {str(unit): yamltext.amount(value, unit) for unit, value in limits.items()}
+    if entries.batch and "tokens" in limits:
+        raise BenchlibError(f"{path}: batches cannot keep a budget of tokens. Use `usd` or `requests`.")
+    entries.prices = {**prices.given(), **prices.checked(entries.prices)}
+    return entries, _jobs(entries, path, pairs), _report(entries, path)
+
+
+def _jobs(entries: Entries, path: Path, pairs: Pairs) -> list[Job]:
+    """Each is labelled by its notebook, and by the parameters that not all of them share."""
+    rows = list(_combinations(entries, path))
+    for name in dict(pairs):  # each replaces the name wherever it is set, or else everywhere
+        values = [yamltext.text(text, f"-p {name}") for other, text in pairs if other == name]
+        is_new = not any(name in row for row in rows)
+        rows = [row | {name: value} if is_new or name in row else row for row in rows for value in values]
+    shared = [name for name, value in rows[0].items() if all(row.get(name) == value for row in rows)]
+    planned: dict[Path, Job] = {}  # equal combinations are one job
+    for row in rows:
+        notebook, known = _notebook(row["notebook"], path)
+        typed = {str(name): _value(name, value, known) for name, value in row.items() if name != "notebook"}
+        job = jobs.plan(notebook, typed, top=entries.out)
+        if not planned.setdefault(job.out, job).path.samefile(notebook):
+            raise BenchlibError(f"{path}: two notebooks are called {notebook.name}. Rename one.")
+        label = job.label + "".join(f" {name}={value}" for name, value in typed.items() if name not in shared)
+        job.label = label if len(label) <= MAX_LABEL else job.out.name
+    return list(planned.values())
+
+
+def _report(entries: Entries, path: Path) -> Job | None:
+    if entries.report.lower() in (*UNSET, "none", "false", "no"):
+        return None
+    (notebook, known), runs = _notebook(entries.report, path), str(entries.out)
+    given: dict[str, Any] = {"runs": [runs] if "runs" in known and known["runs"].takes(list) else runs}
+    if entries.prices and "prices" in known:
+        given["prices"] = entries.prices
+    return jobs.plan(notebook, given, entries.out / "compare")
 
 
 def _notebook(name: Any, sweep: Path) -> tuple[Path, dict[str, parameters.Parameter]]:
@@ -145,17 +126,3 @@ def _value(name: str, value: Any, known: dict[str, parameters.Parameter]) -> Any
         return parameters.convert(known, {name: yamltext.plain(value, typed=not is_text)})[name]
     except BenchlibError as error:
         raise yamltext.error(value if isinstance(value, str) else name, error) from None
-
-
-def _labelled(planned: Collection[Job]) -> dict[str, Job]:
-    """The jobs by their notebook and by the parameters that not all of them share."""
-    first, *_ = planned
-    shared = [
-        name for name, value in first.values.items() if all(job.values.get(name) == value for job in planned)
-    ]
-    found = {}
-    for job in planned:
-        own = [f"{name}={value!s:.80}" for name, value in job.values.items() if name not in shared]
-        label = " ".join([job.path.stem, *own])
-        found[job.out.name if label in found else label] = job
-    return found

@@ -77,9 +77,8 @@ class Command:
 
     def account(self, run: Path, own: float | None) -> Account:
         """The account that a run pays from: its sweep's, its job's or its own."""
-        return (
-            Account() if self.scratch else Account(Path(self.sweep or self.out or run), self.budget, run, own)
-        )
+        top = Path(self.sweep or self.out or run)
+        return Account() if self.scratch else Account(top, self.budget, run, own)
 
 
 def _created(run: Path) -> str | None:

@@ -123,10 +123,7 @@ class Folder(Records):
         files.write(path / TASKS, (files.encode(task_record(task)) for task in tasks))
 
         # Replies can be very long, so they stay on disk. The rows here hold hashes in their place.
-        self.rows: dict[Key, Row] = {}
-        self._offsets: dict[Key, int] = {}
-        for offset, row in files.journal(path / GRADES):
-            self._index(row, offset)
+        self.rows = {row_key(row): _light(row) for row in frames.stored_rows(path)}
         self._was_finished = old.get("complete") and all(map(self.answered, self.rows))
         self._changed: set[Key] = set()  # the samples that have seen something new
         self._replies: dict[str, list[int]] = collections.defaultdict(list)  # the offsets of each key's
@@ -134,9 +131,7 @@ class Folder(Records):
         self._verdicts: dict[str, str] = {}  # the endpoint of each request to a judge, by key
         self._read = 0  # how much of the journal of calls is indexed
         self.dollars = 0.0  # what this run is known to have paid
-        self.is_open = (
-            True  # a thread that outlives an interrupt may still add its reply, but no grade or note
-        )
+        self.is_open = True  # a thread that outlives an interrupt may add its reply, but no grade or note
         self.failed = frozenset(call["key"] for call in frames.stored_calls(path) if "error" in call)
         self._catch_up()
 
@@ -208,11 +203,8 @@ class Folder(Records):
                 self._changed.add(row_key(row)[:3])
         with _lock:
             if self.is_open:
-                self._index(row, files.append(self.path / GRADES, row))
-
-    def _index(self, row: Row, offset: int) -> None:
-        key = row_key(row)
-        self.rows[key], self._offsets[key] = _light(row), offset
+                files.append(self.path / GRADES, row)
+                self.rows[row_key(row)] = _light(row)
 
     def add_image(self, data: bytes, name: str | None = None) -> str:
         """Store an image once, and return its name."""
@@ -239,12 +231,11 @@ class Folder(Records):
 
     def finish(self, tasks: Sequence[Task]) -> None:
         """Leave each row once, in the order of the tasks, and mark the run as complete."""
-        position = {task.id: number for number, task in enumerate(tasks)}
-        keys = sorted(self.rows, key=lambda key: (position[key[0]], key))
-        files.write(
-            self.path / GRADES, files.lines_at(self.path / GRADES, [self._offsets[key] for key in keys])
-        )
-        self.save(self.manifest | {"complete": True, "rows": len(keys)})
+        position, journal = {task.id: number for number, task in enumerate(tasks)}, self.path / GRADES
+        offsets = {(position[row["task_id"]], row_key(row)): offset for offset, row in files.journal(journal)}
+        in_order = [offsets[key] for key in sorted(offsets)]
+        files.write(journal, files.lines_at(journal, in_order) if offsets else b"")
+        self.save(self.manifest | {"complete": True, "rows": len(offsets)})
 
     def close(self) -> None:
         with _lock:

@@ -8,6 +8,7 @@ import json
 import math
 import operator
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -112,9 +113,8 @@ def read(run: Path) -> pd.DataFrame:
     rows, texts = _rows_and_texts(run)
     stored = set(map(row_key, rows))
     if not about["complete"] or len(stored) < about.get("rows", 0):
-        keys = itertools.product(
-            tasks_by_id, about["settings"], range(about["samples"]), range(about["rounds"])
-        )
+        samples, rounds = range(about["samples"]), range(about["rounds"])
+        keys = itertools.product(tasks_by_id, about["settings"], samples, rounds)
         rows += [PENDING | dict(zip(PLACE, key, strict=True)) for key in keys if key not in stored]
     for row in rows:
         task = tasks_by_id[row["task_id"]]
@@ -169,10 +169,8 @@ def together(parts: Iterable[pd.DataFrame], manifests: Iterable[Manifest]) -> pd
     options = list(map(_options, manifests))
     labelled = []
     for part, own in zip(parts, options, strict=True):
-        differing = {
-            name: value for name, value in own.items() if any(one.get(name) != value for one in options)
-        }
-        labelled.append(_with_columns(part, differing))
+        differing = [name for name in own if any(one.get(name) != own[name] for one in options)]
+        labelled.append(_with_columns(part, {name: own[name] for name in differing}))
     return pd.concat(labelled, ignore_index=True)
 
 
@@ -238,9 +236,8 @@ def manifest(run: files.PathLike) -> Manifest:
 
 def tasks(run: files.PathLike) -> list[Task]:
     """The tasks as the run stored them, with their images."""
-    return [
-        Task(**task | {"images": [image(run, name) for name in task["images"]]}) for task in stored_tasks(run)
-    ]
+    stored = [Task(**record) for record in stored_tasks(run)]
+    return [replace(task, images=[image(run, str(name)) for name in task.images]) for task in stored]
 
 
 def image(run: files.PathLike, name: str) -> bytes:

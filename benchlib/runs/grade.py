@@ -24,6 +24,8 @@ INHERITED = ["endpoint", "options", "unapplied", "prompts", "rounds", "system", 
 INHERITED += ["method_source"]
 LOADED_WITH = ("split", "title", "columns", "answers", "encoding", "images")
 BENCHMARKS = "benchlib.benchmarks"  # imported by name: nothing else in `runs` knows of a benchmark
+Name = str | None
+Rules = dict[str, Any]
 Matched = Iterator[tuple[Replies, Benchmark]]
 
 
@@ -65,17 +67,16 @@ def grade(
         >>> bl.grade("humaneval-v", "solved", timeout=5).status.tolist()
         ['correct']
     """
-    runs, others = list[Path](), list[Any](path for path in paths if isinstance(path, pd.DataFrame))
-    for path in dict.fromkeys(
-        Path(path).expanduser() for path in paths if not isinstance(path, pd.DataFrame)
-    ):
-        if not path.exists():
-            raise BenchlibError(f"{path} does not exist.")
-        inside = frames.find(path, required=benchmark is None)
-        runs += inside
-        others += [] if inside else [path]
+    named = [Path(path).expanduser() for path in paths if not isinstance(path, pd.DataFrame)]
+    if absent := [path for path in named if not path.exists()]:
+        raise BenchlibError(f"{absent[0]} does not exist.")
+    runs = frames.find(*named, required=benchmark is None)
+    others: list[Any] = [path for path in paths if isinstance(path, pd.DataFrame)]
+    others += dict.fromkeys(path for path in named if not frames.find(path, required=False))
     if isinstance(benchmark, Benchmark):
-        found = list(_for_benchmark(benchmark, runs, others, given({"data": data, **rules})))
+        if needless := ", ".join(given({"data": data, **rules})):
+            raise BenchlibError(f"A Benchmark brings its own tasks and rules: leave out {needless}.")
+        found = list(_for_benchmark(benchmark, runs, others))
     else:
         found = list(_for_name(benchmark, runs, others, data, given(rules)))
     if not found:
@@ -105,24 +106,18 @@ def grade(
     return frame
 
 
-def _for_benchmark(
-    bench: Benchmark, runs: list[Path], tables: list[Any], settings: dict[str, Any]
-) -> Matched:
-    if settings:
-        raise BenchlibError(f"A Benchmark brings its own tasks and rules: leave out {', '.join(settings)}.")
+def _for_benchmark(bench: Benchmark, runs: list[Path], tables: list[Any]) -> Matched:
     found = [_read_run(run, bench.name) for run in runs]
     for replies in found:
         _check_questions(replies, bench)
         _take_tasks(replies, bench)
-    for replies in import_module(f"{BENCHMARKS}.outside.plain").read_all(tables):
+    for replies in import_module(f"{BENCHMARKS}.outside.plain").read_all(tables) if tables else ():
         found.append(replace(replies, tasks=bench.tasks, source=bench.source))
     for replies in found:
         yield replies, match(replies, lambda tasks: replace(bench, tasks=tasks))
 
 
-def _for_name(
-    name: str | None, runs: list[Path], others: list[Any], data: Any, rules: dict[str, Any]
-) -> Matched:
+def _for_name(name: str | None, runs: list[Path], others: list[Any], data: Any, rules: Rules) -> Matched:
     """A run keeps its tasks and rules, unless others are given, and those of its notes that are not about them."""
     benchmarks = import_module(BENCHMARKS)
     for run in runs:
@@ -198,14 +193,10 @@ def _check_questions(replies: Replies, bench: Benchmark) -> None:
         task = tasks.get(asked.id, asked)
         same_text = all(task.fields.get(name, text) == text for name, text in asked.fields.items())
         if not same_text or (asked.images and list(task.images) != asked.images):
-            raise BenchlibError(
-                f"{replies.origin} answers other questions: the text or images of {task.id} differ. Run them again."
-            )
+            raise BenchlibError(f"{replies.origin} answers other questions: {task.id} has changed.")
 
 
-def _labelled(
-    replies: Replies, bench: Benchmark, model: str | None, title: str | None, tags: object
-) -> Benchmark:
+def _labelled(replies: Replies, bench: Benchmark, model: Name, title: Name, tags: object) -> Benchmark:
     """Give the replies the user's name and tags, and return the benchmark under the user's title."""
     replies.model, source = model or replies.model, dict(bench.source)
     if checked := checked_tags(tags, bench, (name for row in replies.rows for name in row.setting)):

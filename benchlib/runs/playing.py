@@ -29,6 +29,7 @@ from benchlib.runs.frames import Manifest, Row
 
 Setting = Mapping[str, Any]  # a value for each varied argument of the experiment
 Sample = tuple[Task, Setting, int]  # the last is its number
+LINGERING = 30  # seconds for which a killed worker's kernel may still hold its folder
 GRACE = 10  # seconds that the replies in flight get after an interrupt
 
 
@@ -55,9 +56,7 @@ class Plan:
         session = Session(Records(), self.concurrency, self.bench.baselines, self.batch or asked.batch)
         session.dry_run, session.no_judge = DryRun() if asked.scratch else None, self.no_judge
         may_change = self.model is not None and session.backend(self.model).may_change
-        with folder.locked(
-            path, "run", patience=30 if asked.sweep else 0
-        ):  # a killed worker's kernel lingers
+        with folder.locked(path, "run", patience=LINGERING if asked.sweep else 0):
             session.records = records = Folder(path, self.manifest, self.bench.tasks, may_change)
             self.session, self.records, self.bar = session, records, bar
             try:
@@ -66,9 +65,7 @@ class Plan:
                 if not waiting:
                     records.finish(self.bench.tasks)
             except DifferentRun as error:
-                if (
-                    session.account and not asked.scratch
-                ):  # it may have paid here, so it takes no other folder
+                if session.account and not asked.scratch:  # it may have paid, so it takes no other folder
                     raise BenchlibError(str(error)) from None
                 records.save(records.old)
                 raise
@@ -105,9 +102,8 @@ class Plan:
         if not waiting:
             return []
         if not session.dry_run:
-            backends.check_ahead(
-                [one for one in self.others if str(one) != str(self.model)], self.bench.baselines
-            )
+            others = [one for one in self.others if str(one) != str(self.model)]
+            backends.check_ahead(others, self.bench.baselines)
         account = session.account = command.current().account(path, self.budget)
         folder.settle_up(path, account)
         while (waiting := self._pass(waiting)) and session.collect_batches():
@@ -178,7 +174,8 @@ class Plan:
         first = self.bench.images_first or task.category in self.bench.images_first_in
         ask = Ask(self.session, task, place, self.model, self.defaults, self.options, first)
         ask_judge = Ask(self.session, task, place, images_first=first, role="grade")
-        answers, reply, grade = _answers(self.experiment, ask, setting), None, None
+        answers, grade = _answers(self.experiment, ask, setting), None
+        reply: Reply | None = None
         for place["round"] in range(self.manifest["rounds"]):
             ask.replies, ask_judge.replies = {}, {}
             previous, reply, carried = reply, None, False
@@ -194,9 +191,7 @@ class Plan:
                 answers.close()
             if grade is None:
                 raise BenchlibError("The experiment yielded no reply.")
-            stored = (
-                [reply] if reply and not carried else []
-            )  # a stored reply has the tokens of its whole round
+            stored = [reply] if reply and not carried else []  # which has the tokens of its whole round
             billed = ask.replies.values() if self.model else stored
             yield {
                 **{name: self._kept(value) for name, value in grade.extra.items()},
@@ -224,22 +219,18 @@ class Plan:
         if self.model is None or self.model.kind == "baseline":
             return
         cut = [row["finish"] for row in rows if row["cut_short"] and row["score"] == 0]
-        last = cut.count("length")
+        last, earlier = cut.count("length"), len(cut) - cut.count("length")
         if last > len(rows) / 10 and not progress.in_kernel():  # reports count these too
             progress.say(f"{last} of {len(rows)} samples hit the token cap and failed. Raise max_tokens.")
-        if len(cut) - last > len(rows) / 10:
-            note(
-                f"{len(cut) - last} of {len(rows)} samples failed after an earlier request hit the token cap."
-            )
+        if earlier > len(rows) / 10:
+            note(f"{earlier} of {len(rows)} samples failed after an earlier request hit the token cap.")
         replies = [
             (row["task_id"], row["setting"], row["reply"])
             for row in rows
             if row["reply"] and not row["round"]
         ]
         if len(replies) > len(set(replies)) == len({reply[:2] for reply in replies}):
-            note(
-                "All samples of each task are identical: the model is not sampling, so pass@k equals pass@1."
-            )
+            note("All samples of each task are identical: the model is not sampling, so pass@k is pass@1.")
 
 
 def label(setting: Setting) -> str:
@@ -260,9 +251,7 @@ def _key(sample: Sample) -> frames.Key:
     return task.id, label(setting), number, 0
 
 
-def _answers(
-    experiment: Callable[..., Any], ask: Ask, setting: Setting
-) -> Generator[Any, Grade | None, None]:
+def _answers(experiment: Callable[..., Any], ask: Ask, setting: Setting) -> Generator[Any, Any, None]:
     """The experiment as a generator that is sent each grade, whether it yields its replies, returns one, or both."""
     result = experiment(ask.task, ask, **setting)
     if not inspect.isgenerator(result):
@@ -285,7 +274,10 @@ def _total(replies: Iterable[Reply], tokens: str) -> int | None:
 @contextlib.contextmanager
 def _interrupt_put_off(stop: threading.Event) -> Iterator[None]:
     """Ctrl-C sets `stop`, and takes effect after the replies in flight or GRACE. A second one does at once."""
-    ended, main = threading.Event(), threading.get_ident()
+    ended, main, usual = threading.Event(), threading.get_ident(), signal.default_int_handler
+    if main != threading.main_thread().ident or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
 
     def wait() -> None:
         stop.set()
@@ -295,20 +287,14 @@ def _interrupt_put_off(stop: threading.Event) -> Iterator[None]:
             signal.pthread_kill(main, signal.SIGINT)
 
     def put_off(*_: object) -> None:
-        if waiter.ident:
-            raise KeyboardInterrupt
-        waiter.start()
+        signal.signal(signal.SIGINT, usual)
+        threading.Thread(target=wait, daemon=True).start()
 
-    waiter, usual = threading.Thread(target=wait, daemon=True), signal.default_int_handler
-    numbers = [signal.SIGINT, signal.SIGTERM] if main == threading.main_thread().ident else []
-    replaced = [number for number in numbers if signal.getsignal(number) is usual]
+    signal.signal(signal.SIGINT, put_off)
     try:
-        for number in replaced:
-            signal.signal(number, put_off)
         yield
     finally:
         ended.set()
-        for number in replaced:
-            signal.signal(number, usual)
-    if waiter.ident:
+        was_interrupted = signal.signal(signal.SIGINT, usual) is usual
+    if was_interrupted:
         raise KeyboardInterrupt

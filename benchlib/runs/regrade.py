@@ -31,7 +31,7 @@ def regrade(jobs: Sequence[Job], ask_judge: bool, is_pure: bool, processes: int)
     sizes = [sum(row.round == 0 for row in replies.rows) for replies, _, _ in jobs]
     with progress.bar(sum(sizes), jobs[0][0].model if len(jobs) == 1 else f"{len(jobs)} runs") as bar:
         if not is_pure or sys.platform != "linux" or min(len(jobs), processes) < 2:
-            return [_play(*job, bar, 1 if is_pure else CONCURRENCY, ask_judge) for job in jobs]
+            return [_play(job, bar, 1 if is_pure else CONCURRENCY, ask_judge) for job in jobs]
         _inherited[:], results = jobs, []
         with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), gc.freeze) as pool:
             for size, frame in zip(sizes, pool.map(_in_fork, range(len(jobs))), strict=True):
@@ -42,22 +42,20 @@ def regrade(jobs: Sequence[Job], ask_judge: bool, is_pure: bool, processes: int)
 
 
 def _in_fork(number: int) -> pd.DataFrame:
-    return _play(*_inherited[number], tqdm(disable=True), concurrency=1, ask_judge=False)
+    return _play(_inherited[number], tqdm(disable=True), concurrency=1, ask_judge=False)
 
 
-def _play(
-    replies: Replies, bench: Benchmark, path: Path, bar: tqdm, concurrency: int, ask_judge: bool
-) -> pd.DataFrame:
+def _play(job: Job, bar: tqdm, concurrency: int, ask_judge: bool) -> pd.DataFrame:
+    replies, bench, path = job
     by_sample: dict[frames.Key, list[Stored]] = {}
     for row in replies.rows:
         by_sample.setdefault((row.task_id, label(row.setting), row.sample), []).append(row)
     tasks = {task.id: task for task in bench}
     samples = [(tasks[row.task_id], row.setting, row.sample) for row, *_ in by_sample.values()]
     graded = [(sample, [row.reply for row in rows]) for sample, rows in by_sample.items()]
+    settings = [row.setting for row in replies.rows]
     manifest = {
-        **run.describe(
-            bench, replies.experiment or bench.name, replies.model, [one for _, one, _ in samples]
-        ),
+        **run.describe(bench, replies.experiment or bench.name, replies.model, settings),
         "samples": 1 + max(row.sample for row in replies.rows),
         "rounds": max(map(len, by_sample.values())),
         **replies.manifest,

@@ -94,8 +94,8 @@ def match(replies: Replies, build: Callable[[list[Task]], Benchmark]) -> Benchma
     if replies.manifest.get("endpoint") is None:  # what benchlib received itself is always the model's word
         rows = [row._replace(reply=row.reply and marked(row.reply, tasks[row.task_id])) for row in rows]
 
-    others = [row for task_id, row in sorted(firsts.items()) if task_id not in tasks]
-    unknown = [row.task_id for row in others if row.task_id not in replies.left_out]
+    others = {task_id: firsts[task_id].labels for task_id in sorted(firsts.keys() - tasks)}
+    unknown = [task_id for task_id in others if task_id not in replies.left_out]
     missing = max(replies.total, len(replies.tasks)) - len(answered)
     if caution := _indices(rows, tasks):
         progress.say(f"{replies.model}: {caution}")
@@ -103,7 +103,7 @@ def match(replies: Replies, build: Callable[[list[Task]], Benchmark]) -> Benchma
     manifest = {**replies.manifest, "missing_tasks": missing, "unknown_tasks": unknown}
     manifest["notes"] = list(dict.fromkeys(filter(None, notes)))
     if replies.theirs:  # the tool's score includes the questions that get no row of results
-        ungraded = [{"task_id": row.task_id, **row.labels} for row in others if "their_score" in row.labels]
+        ungraded = [{"task_id": idx, **labels} for idx, labels in others.items() if "their_score" in labels]
         manifest["theirs"] = {**replies.theirs, "ungraded": ungraded}
     replies.rows, replies.manifest = rows, manifest
     return bench
@@ -141,9 +141,7 @@ def _indices(rows: Sequence[Stored], tasks: Mapping[str, Task]) -> str:
     )
 
 
-def _notes(
-    rows: Sequence[Stored], tasks: Mapping[str, Task], missing: int, unknown: list[str]
-) -> Iterator[str]:
+def _notes(rows: list[Stored], tasks: dict[str, Task], missing: int, unknown: list[str]) -> Iterator[str]:
     keyed = [row for row in rows if row.key and "choices" in tasks[row.task_id].hidden]
     if differing := [row.task_id for row in keyed if tasks[row.task_id].reference not in (None, row.key)]:
         yield f"{len(differing):,} answers in the file differ from the key that is used ({first_few(differing)})."

@@ -107,17 +107,15 @@ def run(
     _add_options(manifest, defaults, {**options, **chosen.options})
     manifest |= {"samples": samples, "rounds": rounds, "endpoint": backend.endpoint, **_method(experiment)}
     since = now() if fresh else asked.fresh or None
-    weights = (
-        backend.weights() if (backend.may_change or chosen.kind == "baseline") and not asked.scratch else None
-    )
+    has_own_weights = backend.may_change or chosen.kind == "baseline"
+    weights = backend.weights() if has_own_weights and not asked.scratch else None
     manifest |= given({"fresh": since, "weights": weights, "tags": checked_tags(tags, bench, vary)})
     if chosen.kind == "baseline":
         manifest["notes"].append(f"{chosen} is a baseline, not a model.")
 
     planned = list(itertools.product(_in_turn(bench.tasks), settings, range(samples)))
-    plan = Plan(
-        experiment, bench, planned, manifest, concurrency, batch, chosen, defaults, options, others, budget
-    )
+    plan = Plan(experiment, bench, planned, manifest, concurrency, batch, chosen, defaults, options)
+    plan.others, plan.budget = others, budget
     paths = asked.folders(Path(out).expanduser()) if out else _default_folders(manifest, backend.reuse)
     for path in map(asked.playground, paths):  # until one holds no different run
         if since and frames.is_run(path) and frames.manifest(path).get("fresh") != since:
@@ -166,9 +164,7 @@ def checked_tags(tags: object, bench: Benchmark, varied: Iterable[str]) -> dict[
     taken = {*frames.COLUMNS, *RESERVED, *varied, *(name for task in bench for name in task.labels)}
     for name, value in tags.items():
         if not isinstance(name, str) or name in taken:
-            raise BenchlibError(
-                f"Cannot call a tag {name!r}: its name must be text, and that of no other column."
-            )
+            raise BenchlibError(f"Cannot call a tag {name!r}: that must be text, and no other column's name.")
         if not (isinstance(value, str | None) or _is_number(value)):
             raise BenchlibError(f"The tag {name} must be one finite number or text, not {value!r}.")
     return dict(tags)

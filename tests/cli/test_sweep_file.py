@@ -18,7 +18,7 @@ def read(text, *pairs, encoding="utf-8"):
 
 
 def jobs(sweep):
-    return list(sweep.jobs.values())
+    return sweep[1]
 
 
 def values(sweep, name):
@@ -44,10 +44,7 @@ def test_a_mapping_holds_parameters_unless_the_parameter_takes_one():
         HEAD + "  variant: [{}, {cot: true, limit: 2}, {cot: false}]\n"
         "  options: {effort: no, top_k: 5, penalty: 1e-2, think: False}\nparameters: {limit: 4}"
     )
-    assert list(sweep.jobs) == [
-        "tiny limit=4",
-        "tiny limit=2 cot=True",
-    ]  # the third is the first
+    assert [job.label for job in jobs(sweep)] == ["tiny limit=4", "tiny limit=2 cot=True"]  # not the third
     assert values(sweep, "options")[0] == {"effort": "no", "top_k": 5, "penalty": 0.01, "think": False}
 
 
@@ -77,7 +74,7 @@ def test_folders_stay_when_the_grid_grows_and_flags_replace_values():
         ("  out: [a, b]", "line 4: the sweep names each job's folder"),
         ("  limit: [1", "not valid YAML"),
         ("  limit: &a [*a]", "it holds itself"),
-        ("  limit: " + "[" * 2000, "line 4: too deep"),
+        ("  limit: " + "[" * 600, "too deep"),
         (
             "  limit: [&a0 [1], " + ", ".join(f"&a{n + 1} [*a{n}, *a{n}]" for n in range(40)) + "]",
             "line 4: beyond the limit of 100,000 values",
@@ -104,10 +101,10 @@ def test_a_mistake_is_told_with_its_line(text, told, monkeypatch):
 
 @pytest.mark.parametrize(("name", "count"), [("humaneval_v", 10), ("blink_ablations", 4)])
 def test_shipped_sweeps_fit_the_notebooks_and_name_no_hosted_model(name, count):
-    sweep = sweepfile.read(name)
-    assert len(sweep.jobs) == count
+    entries, _, report = sweep = sweepfile.read(name)
+    assert len(jobs(sweep)) == count
     assert all(model.kind == "local" for job in jobs(sweep) for model in job.models)
-    assert (sweep.report.path.stem, sweep.report.out) == ("compare", sweep.out / "compare")
+    assert (report.path.stem, report.out) == ("compare", entries.out / "compare")
 
 
 def test_system_prompts_are_an_axis_and_streaming_is_no_other_job():
@@ -116,7 +113,7 @@ def test_system_prompts_are_an_axis_and_streaming_is_no_other_job():
     sweep = read(f'{head}  system: [null, "{long}English", "{long}French"]\n  options: {{stream: true}}')
     assert values(sweep, "system") == [None, f"{long}English", f"{long}French"]
     assert values(sweep, "options") == [{"stream": True}] * 3
-    assert len(sweep.jobs) == 3
+    assert len(jobs(sweep)) == 3
     assert jobs(sweep)[0].out == jobs(read(head))[0].out
     assert values(read(f"{head}parameters:\n  system: |\n    One.\n    Two."), "system") == ["One.\nTwo."]
 
@@ -126,7 +123,7 @@ def test_checkpoints_are_an_axis_and_a_report_that_needs_no_prices():
     example = page.split("```yaml\n")[2].partition("```")[0]
     sweep = read(example + "prices: {openai:mine-1000: {input: 1, output: 2}}")
     assert values(sweep, "tags") == [{"step": 1000}, {"step": 4000}]
-    assert sweep.report.path.stem == "checkpoints"
+    assert sweep[2].path.stem == "checkpoints"
 
 
 def test_a_jobs_folder_has_the_name_that_stored_sweeps_have():
