@@ -138,7 +138,7 @@ def play(name, replaced, **parameters):
         cell.id: cell.source for cell in nbformat.read(LESSONS[name], 4).cells if cell.cell_type == "code"
     }
     assert set(replaced) <= set(cells)
-    names = {"__name__": "__main__"}
+    names = {"__name__": "__main__", "display": print}
     with plt.rc_context():
         for cell, source in (cells | replaced).items():
             # As in a kernel, `inspect` finds a function's source.
@@ -231,7 +231,7 @@ def test_lesson_3_on_the_published_replies(shared, capsys):
     assert (round(board.score.max(), 3), board.left_out.iloc[0]) == (0.606, 2)
     assert (len(names["scores"]), len(names["by_category"])) == (1898, 14)
     assert "A is GPT4o\nB is GPT4Turbo\n" in said
-    assert "Only GPT4o solved 385, and only GPT4Turbo 264: p = 2.32e-06\n" in said
+    assert "Solved only by GPT4o: 385. Only by GPT4Turbo: 264. p = 2.32e-06\n" in said
 
 
 @pytest.mark.slow

@@ -73,8 +73,7 @@ def test_scenes_share_requests_with_the_single_notebooks(server):
     server.answer = answer
     which = {"categories": ["Relative_Depth"], "limit": 4}
     play("caption_baseline", "run", model="openai:m", reader="openai:strong", **which)
-    for no_image in (False, True):
-        play("blink", "run", model="openai:m", no_image=no_image, **which)
+    play("blink", "controls", model="openai:m", no_image=True, **which)
     server.requests.clear()
     diagnose("rungs", benchmark="BLINK", reader="openai:strong", **which)
     calls = bl.calls("run/picture", "run/no_picture", "run/caption_strong")
