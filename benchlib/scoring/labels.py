@@ -42,12 +42,14 @@ def _facts(run: str, task_id: str | None) -> dict[str, Any]:
     about = frames.manifest(run)
     method = about["method"] or {}
     switches = {name: one for name, one in method.get("values", {}).items() if isinstance(one, int | float)}
-    texts = {
+    rest = {
+        "rounds": about["rounds"],
+        **switches,
         "prompt": _first_prompt(run, task_id),
         "method": about.get("method_source") or method.get("source"),
         "endpoint": about["endpoint"],
     }
-    return switches | conditions(about) | {"rounds": about["rounds"]} | texts
+    return conditions(about) | rest | about.get("tags", {})  # a tag may have one of these names
 
 
 def _as_text(by_run: Mapping[str, Mapping[str, Any]]) -> pd.DataFrame:

@@ -13,6 +13,7 @@ import nbformat
 import papermill
 import pytest
 from commands import benchlib_here
+from IPython.display import display
 from nbformat.v4 import new_code_cell
 from other_ways import OTHER_WAYS
 
@@ -138,7 +139,7 @@ def play(name, replaced, **parameters):
         cell.id: cell.source for cell in nbformat.read(LESSONS[name], 4).cells if cell.cell_type == "code"
     }
     assert set(replaced) <= set(cells)
-    names = {"__name__": "__main__", "display": print}
+    names = {"__name__": "__main__", "display": display}
     with plt.rc_context():
         for cell, source in (cells | replaced).items():
             # As in a kernel, `inspect` finds a function's source.

@@ -6,6 +6,7 @@ from unittest import mock
 
 import matplotlib.pyplot as plt
 import nbformat
+from IPython.display import display
 
 import benchlib as bl
 from benchlib import files
@@ -59,7 +60,7 @@ def play(notebook, until=None, edit=("", ""), **parameters):
 
     `edit` replaces some of its code. Charts are not saved, which is slow and which the tests of the commands do.
     """
-    names = {}
+    names = {"display": display}
     with mock.patch("matplotlib.figure.Figure.savefig"), plt.rc_context():
         for cell in cells(notebook):
             exec(cell.source.replace(*edit), names)

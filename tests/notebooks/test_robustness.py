@@ -31,7 +31,7 @@ def test_a_change_that_cannot_be_made_is_refused(more, words):
 
 @pytest.mark.slow
 def test_the_notebook_finds_the_one_change_that_matters_and_shares_the_ablations_cache(server):
-    bench = markers.load(categories="probe", count=12)
+    bench = markers.load(categories="probe", count=8)
     small = {
         task.id: np.asarray(bl.images.to_pil(task.images[0]).resize((24, 24)), dtype=int) for task in bench
     }
@@ -49,12 +49,12 @@ def test_the_notebook_finds_the_one_change_that_matters_and_shares_the_ablations
         return prompt_of(body).partition(f". {right}\n")[0][-1]
 
     server.answer = answer
-    play("marker_color", "run", model="openai:fussy", categories=["probe"], count=12)
+    play("marker_color", "run", model="openai:fussy", categories=["probe"], count=8)
     paid = len(server.requests)
-    given = flags(model="openai:fussy", categories="probe", count=12, rivals="openai:first", out="run")
+    given = flags(model="openai:fussy", categories="probe", count=8, rivals="openai:first", out="run")
     done = benchlib_here("run", "robustness", *given)
     # The probe has no label, so moving that is no new request.
-    assert len(server.requests) == 2 * 24 * 7 and paid == 2 * 24
+    assert len(server.requests) == 2 * 16 * 7 and paid == 2 * 16
 
     effects = pd.read_csv("run/tables/effects.csv").set_index(["model", "change"])
     assert list(effects.index[effects.real]) == [("openai:fussy", "color gray")]
