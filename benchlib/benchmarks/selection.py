@@ -1,7 +1,7 @@
 """Picks tasks by category, id and number."""
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from benchlib import files
 from benchlib.benchmarks import datafiles
@@ -11,17 +11,17 @@ from benchlib.files.readers import fold
 Names = str | Sequence[str] | None  # a list, or one text with commas; None means all
 
 
-def names(given: Names, known: Sequence[str], what: str, key: Callable[[str], str] = fold) -> list[str]:
+def names(given: Names, known: Sequence[str], what: str) -> list[str]:
     """The known names that are meant, in any letter case; all of them if none is given."""
     if isinstance(given, str):
         given = [name.strip() for name in given.split(",") if name.strip()]
     if not given:
         return list(known)
-    spelling, exact = {key(name): name for name in known}, set(known)
+    spelling, exact = {fold(name): name for name in known}, set(known)
     for name in given:
-        if key(name) not in spelling:
+        if fold(name) not in spelling:
             raise unknown(what, name, known)
-    return [name if name in exact else spelling[key(name)] for name in given]
+    return [name if name in exact else spelling[fold(name)] for name in given]
 
 
 def select(

@@ -14,7 +14,7 @@ from PIL import Image
 
 from benchlib.core import BenchlibError, Task
 from benchlib.files.images import to_bytes, to_pil
-from benchlib.files.readers import Record, is_null
+from benchlib.files.readers import is_null
 
 LETTERS = string.ascii_uppercase
 # A choice that carries a letter of its own: "(B) dog", "[b] dog", "B. dog", "B) dog" or "B: dog". Not "B.C. 50".
@@ -185,14 +185,6 @@ def side_by_side(images: Sequence[bytes], gap: int = 10) -> list[bytes]:
         sheet.paste(part, (left, (height - part.height) // 2))
         left += part.width + gap
     return [to_bytes(sheet)]
-
-
-def choices_in_columns(record: Record) -> list[str]:
-    """The choices up to the last that is filled in."""
-    choices = [record.text(letter, default="").strip() for letter in itertools.takewhile(record.has, LETTERS)]
-    while choices and not choices[-1]:
-        choices.pop()
-    return choices
 
 
 def choices_in(text: str) -> list[str]:

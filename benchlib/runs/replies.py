@@ -1,8 +1,7 @@
 """Stored replies, whatever their source: one table of rows, which `match` pairs with a benchmark's tasks."""
 
-import collections
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -58,14 +57,6 @@ class Replies:
     source: Mapping[str, Any] = field(default_factory=dict)
     total: int = 0  # the benchmark's size, if it has more than these tasks
     left_out: Collection[str] = ()  # ids without a task, which a note counts already
-
-
-def numbered(rows: Iterable[Stored]) -> Iterator[Stored]:
-    """A task's first row is its sample 0, its second is sample 1, and so on."""
-    seen: collections.Counter[str] = collections.Counter()
-    for row in rows:
-        yield row._replace(sample=seen[row.task_id])
-        seen[row.task_id] += 1
 
 
 def reports_failure(text: str) -> bool:

@@ -19,7 +19,7 @@ from benchlib.benchmarks.blink.categories import (
 )
 from benchlib.benchmarks.blink.upstream import KEY_FILE, STORED
 from benchlib.benchmarks.outside import plain, presets
-from benchlib.choices.questions import choices_in, choices_in_columns, prompt_for
+from benchlib.choices.questions import choices_in, prompt_for
 from benchlib.core import BenchlibError, Task
 from benchlib.files import tables
 from benchlib.files.readers import fold
@@ -143,7 +143,8 @@ def _with_own_questions(replies: Replies, key_path: files.PathLike | None) -> Re
 def _with_text(task: Task, row: Stored) -> Task:
     """The task with the question and the choices that its row holds."""
     question = row.record.text("question", "prompt", default="")
-    prompt, in_columns = row.record.text("prompt", default=question), choices_in_columns(row.record)
+    prompt = row.record.text("prompt", default=question)
+    in_columns = [text for letter in "ABCD" if (text := row.record.text(letter, default="").strip())]
     choices = in_columns or choices_in(prompt)
     fields = {"question": question, "prompt": prompt_for(question, choices) if in_columns else prompt}
     return replace(task, fields=fields, hidden={"choices": choices}) if len(choices) > 1 else task

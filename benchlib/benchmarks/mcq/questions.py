@@ -12,7 +12,7 @@ from typing import Any
 
 from benchlib.benchmarks import datafiles
 from benchlib.benchmarks.mcq import rotations
-from benchlib.benchmarks.mcq.columns import HIDDEN, Row
+from benchlib.benchmarks.mcq.columns import FILE_NAME, HIDDEN, Row
 from benchlib.benchmarks.mcq.pictures import Pictures
 from benchlib.choices.questions import LETTERED, LETTERS, choices_in, index_of, label, prompt_for
 from benchlib.core import BenchlibError, Task, unknown
@@ -34,8 +34,11 @@ def drafted(rows: Iterable[Row], pictures: Pictures | None = None) -> datafiles.
         number, answer, texts = next(numbers), row.answer(), [row.question(), *_choices(row)]
         (question, *choices), images = pictures.in_row(row, texts) if pictures else (texts, [])
         if not any(choices) and (not row.roles.get("choices") or index_of(answer) is not None):
-            question, choices = _in_question(row, question)
-        while choices and not choices[-1] and (index_of(answer) != len(choices) - 1 or answer in choices):
+            question, listed = _in_question(row, question)
+            choices = listed or choices
+        while (
+            any(choices) and not choices[-1] and (index_of(answer) != len(choices) - 1 or answer in choices)
+        ):
             choices.pop()  # empty cells pad the row
         return row.draft(
             number,
@@ -129,8 +132,8 @@ def _choices(row: Row) -> list[Any]:
 
 
 def _after(letter: str, text: str) -> str:
-    """`dog` for `(B) dog` or `b. dog`, if B is the letter. Else nothing."""
-    found = LETTERED.fullmatch(text)
+    """`dog` for `(B) dog` or `b. dog`, if B is the letter. Else nothing, as for the file `b.png`."""
+    found = None if FILE_NAME.match(text, 1) else LETTERED.fullmatch(text)
     return found["text"].strip() if found and (found["bracketed"] or found["bare"]).upper() == letter else ""
 
 
@@ -143,8 +146,8 @@ def _in_one_cell(row: Row, name: str) -> list[Any]:
             parts = text.strip().split("\n" if "\n" in text.strip() else "|")
             return listed if not before and len(listed) > len(parts) else parts
         case dict(lettered) if None not in map(index_of, lettered):  # {"A": "cat", "B": "dog"}
-            by_place = {index_of(letter): text for letter, text in lettered.items()}
-            return [by_place.get(place) for place in range(len(LETTERS))]
+            by_place = {index_of(letter) or 0: text for letter, text in lettered.items()}
+            return [by_place.get(place) for place in range(max(by_place) + 1)]
     raise row.error(f'{name!r} must be a list such as ["one", "two"]')
 
 

@@ -240,6 +240,13 @@ def test_pictures_pasted_into_a_workbook_and_a_merged_cell():
     assert [task.images for task in bl.load("mcq", "set.xlsx")] == [[RED], [BLUE], [BLUE]]
 
 
+def test_choices_that_are_files_named_after_their_letters():
+    Path("A.png").write_bytes(RED)
+    Path("B.png").write_bytes(BLUE)
+    [task] = bl.load("mcq", table("set.csv", [own_row(A="A.png", B="B.png")]))
+    assert message(task)[:4] == ["Which?\n(A) ", RED, "\n(B) ", BLUE]
+
+
 def test_a_column_of_base64():
     assert bl.load("mcq", table("set.csv", [own_row(image_base64=encoded(RED))]))[0].images == [RED]
 
