@@ -21,7 +21,7 @@ STATISTICS = (
 
 def methods(board: Board) -> str:
     """One paragraph on how a board's scores came about: models, data, sampling, prompts, grading and statistics."""
-    frame, manifests = board.frame, board.manifests.values()
+    frame, scores, manifests = board.frame, board.scores.score, board.manifests.values()
     models = sorted(frame.model[frame.reply.notna()].unique())
     versions = _joined(about["versions"]["benchlib"] for about in manifests)
     who = f"{counted(len(models), 'model')} ({_joined(models)})" if models else "no model that replied"
@@ -30,8 +30,8 @@ def methods(board: Board) -> str:
     sentences.append(f"A score is the mean over {units}, after the last round.")
     if any(frame["sample"]):
         sentences.append("For pass@k we use the unbiased estimate (Chen et al., arXiv 2107.03374).")
-    if missing := board.scores.score.isna().sum():
-        sentences.append(f"Of {len(board.scores):,} results, we left out {missing:,} as not measured.")
+    if missing := scores.isna().sum():
+        sentences.append(f"Of {len(scores):,} results, {missing:,} were not measured, and are left out.")
     return " ".join([*sentences, *disputes(board), STATISTICS])
 
 

@@ -40,6 +40,8 @@ def scores(
     columns += [name for name in ("unanswered", "not_measured") if table[name].any()]
     echo(f"{show.scores(table[columns]).to_string(index=False, na_rep='n/a')}\n")
     notes = [note for note in summary.notes(frame) if not note.endswith(tuple(told)) and note not in finding]
+    if any(about.get("missing_tasks") for about in frame.attrs.get("manifests", {}).values()):
+        notes = [note for note in notes if "This is " not in note]  # another note counts the same tasks
     echo("\n".join([*notes, *summary.facts(frame, paid), *outside.lines(frame)]))
 
 

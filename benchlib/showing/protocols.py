@@ -68,7 +68,7 @@ def under_both(board: Board, ask_judge: bool) -> Iterator[tuple[object, pd.DataF
 
 def _reread(run: str, rows: pd.DataFrame, about: frames.Manifest, protocol: str) -> pd.DataFrame:
     """The verdicts of `bl.grade`, without reading the run's images or writing a folder."""
-    tasks = [Task(**record | {"images": ()}) for record in frames.stored_tasks(run)]
+    tasks = [Task(**{**record, "images": ()}) for record in frames.stored_tasks(run)]
     rules = about["rules"] | {"protocol": protocol}
     bench = without_failures(benchmarks.module(about["benchmark"]).build(tasks, about["source"], **rules))
     by_id, grades = {task.id: task for task in bench}, []
