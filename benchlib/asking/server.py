@@ -87,8 +87,10 @@ class Server(Backend):
         entry["received"] = response
         if "streamed" not in response:
             entry["options"].pop("stream", None)
-        if fault := FULL if tries.is_guess and reply.finish == "length" else _fault(reply, request, entry):
-            raise NoReply(f"{self.model}: {fault}", alone=reply.finish == "length")
+        is_cut = reply.finish == "length"
+        fault = FULL if is_cut and tries.is_guess else _fault(reply, request, entry)
+        if fault:
+            raise NoReply(f"{self.model}: {fault}", alone=is_cut)
         entry["notes"] = list(self._notes(request, entry, reply))
         return reply
 
@@ -164,7 +166,7 @@ class Server(Backend):
             return False
         tries.is_guess = False
         match failure.sizes:
-            case {"most": most} if most < cap:
+            case {"most": most} if 0 < most < cap:
                 self.max_cap = tries.cap = most
             case {"context": context, "total": total} if total > context + 1:
                 tries.cap = cap - (total - context)
