@@ -256,7 +256,7 @@ def test_prices_that_could_be_misread_are_refused_before_any_request(till, monke
     Path("prices.yaml").write_text(text)
     for value in (text, "prices.yaml"):
         monkeypatch.setenv(prices.VARIABLE, value)
-        with pytest.raises(bl.BenchlibError, match=r"line 1|The price of openai:m"):
+        with pytest.raises(bl.BenchlibError, match=r"line 1|The price of openai:m|too deep"):
             go()
     assert not till.charges
 
