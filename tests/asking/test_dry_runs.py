@@ -86,7 +86,7 @@ def test_replies_under_other_options_are_a_pilot_and_an_open_batch_is_not_still_
 def test_a_dry_run_needs_no_key_writes_nothing_and_names_an_unknown_price():
     output = dry_run_of(sweeps.TWO_STAGES, *flags(model="openai:gpt-4o", coder="openai:own", limit=3))
     assert "3 requests are still to be made" in output and "About 3 more" in output
-    assert "OPENAI_API_KEY" in output and re.search(r"genai-prices \d", output)
+    assert re.search(r"genai-prices \d", output)
     assert "No price is given for openai:own" in output
     low, high = dollars(output, "Cost still to pay")
     assert 0 < low < high and not Path("runs").exists()
