@@ -37,7 +37,7 @@ def of_notebook(notebook: Any, folder: Path, title: str, read: str | Sequence[st
     if frame is not None and own:
         parts.append(pages.part("facts", summary.facts(frame, own)))
     if listing:
-        name = files.portable(listing)
+        name = os.path.join(files.portable(listing.parent), listing.name)
         is_near = "…" not in name + files.portable(folder)  # or a link would tell of this machine
         parts.append(pages.part("elsewhere", name, is_near and os.path.relpath(listing, folder)))
     return pages.write(folder, title, "\n".join(parts), frame)

@@ -118,4 +118,4 @@ def test_a_lone_run_with_hidden_answers_has_no_rank():
     assert pd.isna(study["rank"].item())
     assert "Too little was measured" in compare.of_study(study)
     assert compare.regrade(boards)[0].empty
-    assert "3 of 3 results that were not measured" in compare.methods(boards[0])
+    assert "3 were not measured" in compare.methods(boards[0])
