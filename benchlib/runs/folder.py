@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import io
 import itertools
 import threading
 import time
@@ -124,6 +125,7 @@ class Folder(Records):
 
         # Replies can be very long, so they stay on disk. The rows here hold hashes in their place.
         self.rows = {row_key(row): _light(row) for row in frames.stored_rows(path)}
+        self._grades: io.FileIO | None = None
         self._was_finished = old.get("complete") and all(map(self.answered, self.rows))
         self._changed: set[Key] = set()  # the samples that have seen something new
         self._replies: dict[str, list[int]] = collections.defaultdict(list)  # the offsets of each key's
@@ -203,8 +205,17 @@ class Folder(Records):
                 self._changed.add(row_key(row)[:3])
         with _lock:
             if self.is_open:
-                files.append(self.path / GRADES, row)
+                self._append(row)
                 self.rows[row_key(row)] = _light(row)
+
+    def _append(self, row: Row) -> None:
+        """The journal stays open, since opening it takes half as long as grading a choice."""
+        line = files.encode(row)
+        with contextlib.suppress(OSError):
+            if self._grades and self._grades.write(line) == len(line):
+                return
+        files.append(self.path / GRADES, row)  # which ends a torn line, and words a failure
+        self._grades = self._grades or io.FileIO(self.path / GRADES, "a")
 
     def add_image(self, data: bytes, name: str | None = None) -> str:
         """Store an image once, and return its name."""
@@ -240,6 +251,8 @@ class Folder(Records):
     def close(self) -> None:
         with _lock:
             self.is_open = False
+            if self._grades:
+                self._grades.close()
 
 
 def _check_same(path: Path, old: Manifest, new: Manifest, may_change: bool) -> None:
