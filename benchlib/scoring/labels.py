@@ -65,8 +65,8 @@ def _readable(runs: Sequence[str]) -> pd.DataFrame:
 def _first_prompt(run: str, task_id: str | None) -> str:
     calls = (call for call in frames.stored_calls(run) if call["task_id"] == task_id)
     answers = [call for call in calls if call["role"] == "answer"]
-    first = min(answers, key=operator.itemgetter("setting", "sample", "round"), default={"content": []})
-    return "\n".join(part.get("text", "<image>") for part in first["content"])
+    answers.sort(key=operator.itemgetter("setting", "sample", "round"))
+    return "\n".join(part.get("text", "<image>") for call in answers[:1] for part in call["content"])
 
 
 def told_apart(names: pd.Series) -> pd.Series:

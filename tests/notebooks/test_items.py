@@ -124,7 +124,7 @@ def test_bad_parameters_are_told(parameters, words):
 
 def test_runs_without_a_score_are_refused():
     store("m", lambda n: "A", questions(3, key=dict.fromkeys(range(3))))
-    with pytest.raises(bl.BenchlibError, match="Every run of .* is left out for measuring under 90%"):
+    with pytest.raises(bl.BenchlibError, match=r"Every run of .* is left out for measuring under 90%"):
         play("items")
 
 
