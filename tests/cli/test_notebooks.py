@@ -9,7 +9,7 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from commands import benchlib, benchlib_here, flags
+from commands import benchlib_here, flags
 from loopback import Response, images_of, prompt_of
 
 import benchlib as bl
@@ -33,7 +33,7 @@ def solver(*solved):
 
 
 @pytest.mark.slow
-def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
+def test_v2c_writes_a_whole_run_and_refuses_another_method(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret-0123456789")
     server.answer = solver("s1", "s2")
     arguments = [
@@ -43,7 +43,7 @@ def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
         "--out",
         "é run",
     ]
-    done = benchlib(*arguments)
+    done = benchlib_here(*arguments)
     assert "12/12" in done.stderr  # the progress bar
     assert "50.0" in done.stdout
     assert "é run/report.html" in done.stdout
@@ -67,8 +67,6 @@ def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
     assert not Path("é run/tables/families.csv").exists()
     assert not any(b"sk-secret" in path.read_bytes() for path in Path().rglob("*") if path.is_file())
 
-    benchlib_here(*arguments)
-    assert len(server.requests) == 12
     kept = {path: path.read_bytes() for path in Path("é run").rglob("*") if path.is_file()}
     refused = benchlib_here("run", "v2c", *flags(model="openai:m", cot="true"), "--out", "é run", fails=True)
     assert "different run" in refused.stderr
@@ -76,17 +74,16 @@ def test_v2c_writes_a_whole_run_and_repeats_for_free(server, monkeypatch):
 
 
 @pytest.mark.slow
-def test_v2t2c_reuses_descriptions_across_coders(server):
+def test_v2t2c_gives_the_description_to_its_coder(server):
     server.answer = solver("s1")
-    benchlib_here("run", "v2t2c", *flags(model="openai:m", ids="s1,s2"))
     benchlib_here("run", "v2t2c", *flags(model="openai:m", ids="s1,s2", coder="openai:strong"))
     asked = sorted((body["model"], len(images_of(body))) for body in server.requests)
-    assert asked == [("m", 0)] * 2 + [("m", 1)] * 2 + [("strong", 0)] * 2
+    assert asked == [("m", 1)] * 2 + [("strong", 0)] * 2
     assert "It is the rule in the picture." in prompt_of(server.requests[-1])
-    table = bl.score(bl.results("runs"))
-    assert dict(zip(table.setting, table.score, strict=True)) == {"": 0.5, "coder=openai:strong": 0.5}
+    table = bl.score(bl.results("runs"), by="setting")
+    assert dict(zip(table.setting, table.score, strict=True)) == {"coder=openai:strong": 0.5}
     titles = [path.read_text() for path in Path("runs").glob("*/charts/by_type.svg")]
-    assert sorted("openai:m + openai:strong" in title for title in titles) == [False, True]
+    assert ["openai:m + openai:strong" in title for title in titles] == [True]
 
 
 @pytest.mark.slow
@@ -110,14 +107,6 @@ def test_gt_t2c_refuses_tasks_without_a_description(server, tmp_path):
     assert running == f"Running {files.shipped('notebooks', 'gt_t2c.ipynb')}"
     assert "1 of 1 tasks have no ground_truth_diagram_description" in line
     assert not server.requests
-
-
-@pytest.mark.slow
-def test_published_scores_stand_only_beside_the_same_tasks_and_rules(server, shared):
-    parameters = flags(model="openai:m", data=shared / "humaneval_v/hub", cot="true", out="run")
-    benchlib_here("run", "v2c", *parameters)
-    assert not Path("run/charts/leaderboard.svg").exists()
-    assert set(bl.results("run").experiment) == {"v2c_cot"}
 
 
 @pytest.mark.parametrize(

@@ -218,9 +218,9 @@ def test_the_releases_runs_open_whole(release):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
-def test_compare_covers_the_releases_runs(release, requests, play):
-    shutil.copytree(release / "folders", "runs")
+def test_compare_covers_the_releases_runs(requests, play):
+    for release in RELEASES:
+        shutil.copytree(release / "folders", Path("runs", release.name))
     namespace = play(jobs.plan(jobs.find("compare"), {}, "compared"))
     opened = {Path(run) for board in namespace["boards"] for run in board.frame.run}
     assert opened == {path.parent for path in Path("runs").rglob("manifest.json")}
