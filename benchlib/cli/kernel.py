@@ -165,6 +165,7 @@ def _kernel(job: Job, scratch: str, variables: Mapping[str, str]) -> type:
 def _up_to_last_request(cells: list[Any]) -> list[Any]:
     """The cells without the charts at the end. All of them, if any later cell might call a function that asks."""
     asking = [cell for cell in cells if cell.cell_type == "code" and ASKS.search(cell.source)]
-    if not asking or any("def " in cell.source or "lambda" in cell.source for cell in asking):
+    statements = [one for cell in asking for one in re.split(r"\n(?=\S)", cell.source) if ASKS.search(one)]
+    if not asking or any(one.startswith(("def ", "class ")) or "= lambda" in one for one in statements):
         return cells
     return cells[: cells.index(asking[-1]) + 1]
