@@ -87,7 +87,7 @@ def _estimate(tasks: pd.DataFrame, k: int) -> dict[str, Any]:
 
 def _lacking(tasks: pd.DataFrame, measured: pd.DataFrame) -> str:
     words = f"{len(tasks) - len(measured):,} of {len(tasks):,} tasks"
-    absent = tasks.category[~tasks.category.isin(measured.category)].astype(str).unique().tolist()
+    absent = tasks.category[~tasks.category.isin(measured.category.unique())].astype(str).unique().tolist()
     if absent:
         words += f" and {len(absent)} of {tasks.category.nunique()} categories ({first_few(absent, 14)})"
     return words
