@@ -39,6 +39,8 @@ QUOTED = (
     r'|(?<![\w"\\])[rbf]?"(?:[^"\\\n]|\\.){0,400}"(?!\w)'
     r"|(?<![\w'])[rbf]?'[^'\n]{0,200}'(?!\w)"
 )
+# `<think>` counts wherever it stands, and the other marks only outside code and quotes.
+THINK_MARK, THINK_END = re.compile("(?P<closes></think>)|(?P<opens><think>)"), re.compile("</think>")
 REASONING_MARK = re.compile(f"(?P<closes>{CLOSES})|(?P<opens>{OPENS})|{QUOTED}")
 CLOSING_MARK = re.compile(CLOSES)
 TOKEN_MARK = re.compile(f"(?P<token>{TOKEN}|{NEXT_TURN})|{QUOTED}")
@@ -59,41 +61,36 @@ DELIBERATES = re.compile(
 )
 
 # Marks around the answer.
-ANSWER_TAG = re.compile(r"(?i)<(?P<closes>/)?(?:(?:final[_ -]?)?answer|solution|conclusion|choice)>")
-WRAPPER = re.compile(f"{ANSWER_TAG.pattern}|{QUOTED}")
+ANSWER_TAG = r"(?i)(?:(?P<closes></)|(?P<opens><))(?:(?:final[_ -]?)?answer|solution|conclusion|choice)>"
+WRAPPER = re.compile(f"{ANSWER_TAG}|{QUOTED}")
 OBJECT_START = re.compile(r'(?m)^ ?\{(?=\s{0,20}")')
 MAX_OBJECTS = 10
-ANSWER_KEYS = (
-    "final_answer",
-    "answer",
-    "correct_answer",
-    "selected_option",
-    "choice",
-    "option",
-    "prediction",
-)
-CODE_KEYS = ("code", "python_code", "solution", "python", "program", "final_answer", "answer")
+# Keys are compared in lower case, without spaces and underscores.
+ANSWER_KEYS = ("finalanswer", "answer", "correctanswer", "selectedoption", "choice", "option", "prediction")
+CODE_KEYS = ("code", "pythoncode", "solution", "python", "program", "finalanswer", "answer")
 
 
 def split(text: str) -> tuple[str, str]:
     """What a reply says, and what it thought on the way. Splitting what it says changes nothing more."""
     if not any(sign in text for sign in SIGNS):
         return text, ""
-    thoughts = []
+    thoughts = ""
     for _ in range(MAX_PASSES):  # taking a mark out can uncover another
         said, thought = split_reasoning(text)
         said = _without_tokens(said)
-        thoughts.append(thought)
+        thoughts += f"{thought}\n"
         if said == text:
-            return said, "\n".join(thoughts).strip()
+            return said, thoughts.strip()
         text = said
-    return "", "\n".join([*thoughts, text]).strip()
+    return "", (thoughts + text).strip()
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
     """As `split`, but a tokenizer's marks stay."""
-    said, thought = _split_at_think(text)
-    said, further_thought = _split_at_other_marks(said)
+    if not MAY_HAVE_MARK.search(text):
+        return text, ""
+    said, thought = _split_at(text, THINK_MARK, THINK_END)
+    said, further_thought = _split_at(said, REASONING_MARK, CLOSING_MARK)
     return said, (thought + further_thought).strip()
 
 
@@ -118,88 +115,49 @@ def unwrap(text: str, keys: Sequence[str] = ANSWER_KEYS) -> str:
 
 def wrapped(text: str) -> str:
     """What the last `<answer>`, `<final_answer>` or `<solution>` holds, closed or not. "" if there is none."""
-    if not ANSWER_TAG.search(text):
-        return ""
-    inner = ""
-    start = None
-    for mark in WRAPPER.finditer(text):
-        if not mark[0].startswith("<") or mark["root"]:  # quoted
-            continue
-        if not mark["closes"]:
+    inner, start = "", None
+    for mark in WRAPPER.finditer(text) if re.search(ANSWER_TAG, text) else []:
+        if mark["opens"]:
             start = mark.end()
-        elif start is not None:
-            inner = text[start : mark.start()]
-            start = None
-    if start is not None and text[start:].strip():
-        return text[start:]
-    return inner
+        elif mark["closes"] and start:
+            inner, start = text[start : mark.start()], None
+    return text[start:] if start and text[start:].strip() else inner
 
 
 def json_value(text: str, keys: Sequence[str]) -> str:
     """The text or number under the first of `keys` in the last JSON object that has one. "" if there is none."""
     decoder = json.JSONDecoder(strict=False)  # models break lines inside strings
-    starts = [found.end() - 1 for found in OBJECT_START.finditer(text)]
-    for start in reversed(starts[-MAX_OBJECTS:]):
+    for found in reversed(list(OBJECT_START.finditer(text))[-MAX_OBJECTS:]):
         try:
-            fields, _ = decoder.raw_decode(text, start)
+            fields, _ = decoder.raw_decode(text, found.end() - 1)
         except (ValueError, RecursionError):
             continue
-        by_name = {_squeezed(name): value for name, value in fields.items()}
+        by_name = {re.sub("[_ ]", "", name.lower()): value for name, value in fields.items()}
         for key in keys:
-            value = by_name.get(_squeezed(key))
-            if isinstance(value, str | int | float):
+            if isinstance(value := by_name.get(key), str | int | float):
                 return str(value)
     return ""
 
 
-def _squeezed(key: str) -> str:
-    """One spelling for "final_answer", "Final Answer" and "finalAnswer"."""
-    return key.lower().replace("_", "").replace(" ", "")
-
-
-def _split_at_think(text: str) -> tuple[str, str]:
-    """`<think>` counts wherever it stands. What is left goes into later requests, so into their cache keys."""
-    said: list[str] = []
-    thought: list[str] = []
-    thinking = False
-    for piece in re.split("(</?think>)", text):
-        if piece == "<think>":
-            thinking = True
-        elif piece == "</think>":
-            if not thinking:  # the chat template opened the section
-                thought += said
-                said = []
-            thinking = False
-        elif thinking:
-            thought.append(piece)
-        else:
-            said.append(piece)
-    return "".join(said), "".join(thought)
-
-
-def _split_at_other_marks(text: str) -> tuple[str, str]:
-    """The other marks count outside code and quotes. One that is never closed must start a line."""
-    if not MAY_HAVE_MARK.search(text):
-        return text, ""
-    said: list[str] = []
-    thought: list[str] = []
-    last_closing = max((found.start() for found in CLOSING_MARK.finditer(text)), default=-1)
+def _split_at(text: str, marks: re.Pattern[str], ends: re.Pattern[str]) -> tuple[str, str]:
+    """What lies outside and inside these marks. The first goes into later requests, so into their cache keys."""
+    said = thought = ""
+    last_end = max((end.start() for end in ends.finditer(text)), default=-1)
     position = 0
-    while mark := REASONING_MARK.search(text, position):
-        said.append(text[position : mark.start()])
+    while mark := marks.search(text, position):
+        said += text[position : mark.start()]
         position = mark.end()
-        closing = CLOSING_MARK.search(text, position) if mark["opens"] and position <= last_closing else None
         if mark["closes"]:  # the chat template opened the section
             thought += said
-            said = []
-        elif closing:
-            thought.append(text[position : closing.start()])
-            position = closing.end()
-        elif mark["opens"] and _starts_line(text, mark.start()):
-            return "".join(said), "".join(thought) + text[position:]
+            said = ""
+        elif mark["opens"] and position <= last_end and (end := ends.search(text, position)):
+            thought += text[position : end.start()]
+            position = end.end()
+        elif mark[0] == "<think>" or (mark["opens"] and _starts_line(text, mark.start())):  # never closed
+            return said, thought + text[position:]
         else:
-            said.append(mark[0])
-    return "".join(said) + text[position:], "".join(thought)
+            said += mark[0]
+    return said + text[position:], thought
 
 
 def _starts_line(text: str, position: int) -> bool:

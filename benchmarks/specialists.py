@@ -19,8 +19,9 @@ import seaborn as sns
 import benchlib as bl
 from benchlib.benchmarks import blink
 from benchlib.benchmarks.blink import markers, specialists
+from benchlib.benchmarks.blink.categories import PIECES
 from benchlib.benchmarks.blink.markers import scenes
-from benchlib.benchmarks.blink.specialists import BASELINES, PIECES
+from benchlib.benchmarks.blink.specialists import BASELINES
 from benchlib.choices.questions import question
 from benchlib.core import Ask
 from benchlib.files import images

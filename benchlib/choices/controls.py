@@ -1,6 +1,7 @@
 """Controls for a multiple-choice score: what guessing gets, and whether a model just favours a letter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -19,28 +20,19 @@ def guess(task: Task, prompt: str, images: Sequence[bytes]) -> str:
     return label(number % len(task.hidden["choices"]))
 
 
-def named_groups(frame: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """The rows behind each score, named by their model and by whatever else sets them apart."""
-    keys = stats.keys(frame)
-    telling = [key for key in keys if key == "model" or frame[key].nunique() > 1]
-    groups = []
-    for _, rows in frame.groupby(keys, sort=False, dropna=False):
-        values = [str(rows[key].iloc[0]) for key in telling]
-        name = " · ".join(value for value in values if value)
-        groups.append((name, rows))
-    return groups
+def named_groups(frame: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    """The rows behind each score, named by their model, what else sets them apart, and what they lack."""
+    telling = [key for key in stats.keys(frame) if key == "model" or frame[key].nunique(dropna=False) > 1]
+    for values, rows in frame.groupby(telling, sort=False, dropna=False):
+        name = " · ".join(filter(None, map(str, values)))
+        measured, total = rows.category[rows.score.notna()].nunique(), rows.category.nunique()
+        yield f"{name} (only {measured} of {total} categories)" if 0 < measured < total else name, rows
 
 
-def mean(rows: pd.DataFrame, values: pd.Series, average: str) -> float:
-    """The mean over "tasks" or "categories" of a value for each row."""
-    by_task = values.groupby([rows.category, rows.task_id]).mean()
-    return float(by_task.mean() if average == "tasks" else by_task.groupby(level=0).mean().mean())
-
-
-def coverage(rows: pd.DataFrame) -> str:
-    """` (only 6 of 14 categories)` to put behind a score that lacks some categories, and else nothing."""
-    measured, total = rows.category[rows.score.notna()].nunique(), rows.category.nunique()
-    return f" (only {measured} of {total} categories)" if 0 < measured < total else ""
+def percent(rows: pd.DataFrame, values: Any, average: str) -> Any:
+    """The mean over "tasks" or "categories" of a column with a value for each row, or of several."""
+    by_task = 100 * values.groupby([rows.category, rows.task_id]).mean()
+    return (by_task if average == "tasks" else by_task.groupby(level=0).mean()).mean()
 
 
 def shortcuts(frame: pd.DataFrame) -> pd.DataFrame:
@@ -62,15 +54,17 @@ def shortcuts(frame: pd.DataFrame) -> pd.DataFrame:
     """
     table = []
     for name, rows in named_groups(frame):
-        row: dict[str, object] = {"model": name + coverage(rows)}
+        row: dict[str, object] = {"model": name}
         measured = rows.dropna(subset="score")
         if len(measured):
-            average = rows.average.iloc[0] if "average" in rows else "categories"
-            always = {key: mean(measured, measured.answer == key, average) for key in set(measured.answer)}
-            row["score (%)"] = 100 * mean(measured, measured.score, average)
-            row["chance (%)"] = 100 * mean(measured, measured.chance, average)
-            row["majority letter"] = max(sorted(always), key=lambda letter: always[letter])
-            row["its score (%)"] = 100 * max(always.values())
+            average = rows.average.iloc[0]
+            always = percent(measured, pd.get_dummies(measured.answer), average)
+            row |= {
+                "score (%)": percent(measured, measured.score, average),
+                "chance (%)": percent(measured, measured.chance, average),
+                "majority letter": always.idxmax(),
+                "its score (%)": always.max(),
+            }
         shares = rows.extracted.value_counts(normalize=True)
         if len(shares):
             row |= {"most given letter": shares.idxmax(), "its share (%)": 100 * shares.max()}
@@ -88,14 +82,12 @@ def consistency(plain: pd.DataFrame, rotated: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame([counts])
 
 
-def one_letter_remarks(frame: pd.DataFrame) -> list[str]:
+def one_letter_remarks(frame: pd.DataFrame) -> Iterator[str]:
     """A warning for each model that nearly always gives the same letter."""
-    lines = []
     for name, rows in named_groups(frame):
-        counts = rows.extracted.value_counts()
-        if counts.sum() >= MIN_ANSWERS and (share := counts.max() / counts.sum()) >= ONE_LETTER:
-            lines.append(
-                f"{name} gives {counts.index[0]} in {share:.0%} of its answers: "
+        shares = rows.extracted.value_counts(normalize=True)
+        if rows.extracted.count() >= MIN_ANSWERS and shares.max() >= ONE_LETTER:
+            yield (
+                f"{name} gives {shares.idxmax()} in {shares.max():.0%} of its answers: "
                 "its score says more about that letter than about the images."
             )
-    return lines

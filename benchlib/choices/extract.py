@@ -10,11 +10,22 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from benchlib import marks
-from benchlib.choices import mentions, prose
-from benchlib.choices.mentions import CJK, VERB, Choice, Mention, mention_at, mentions_in, plain, starts_list
-from benchlib.choices.questions import LETTERS
+from benchlib.choices import prose
+from benchlib.choices.mentions import (
+    CJK,
+    OPERATOR,
+    VERB,
+    Choice,
+    Choices,
+    Mention,
+    before,
+    mention_at,
+    mentions_in,
+    plain,
+    starts_list,
+)
+from benchlib.choices.questions import LETTERS, index_of
 
-ONLY_A_LETTER = re.compile(r"(\()?(?P<letter>[A-Z])(?(1)\))\.?")  # "B", "(B)" or "B."
 STANDS_ALONE = re.compile(r"$|[\n.,:!]| [-(]")  # what follows the B in "B", "B, since" or "B - it fits"
 CORRECTS = re.compile(
     r"(?i)(?:^|[.!?] |\n)(?:but |oh,? |no,? )?"
@@ -69,13 +80,14 @@ OTHER_ANSWER = re.compile(  # what stands before a cue for an answer that is not
 )
 SUPPOSES = re.compile(r"(?i)\b(?:if(?! I\b)|otherwise|unless|had(?! to))\b|如果|假如|假设|否则|若")
 TAKES_BACK = re.compile(r" (?:is|seems) (?:not|wrong|incorrect)| ?(?:不正确|不对|错误)| ?吗?\?")
-FORMULA = re.compile(mentions.OPERATOR)  # "3 + 4" is not the choice "3"
+FORMULA = re.compile(OPERATOR)  # "3 + 4" is not the choice "3"
 FORMULA_IN_BOX = re.compile(r" ?[-/] ?\d|'(?!s)| is \d")
-SECOND_BOX = re.compile(r"boxed: .{1,20}(?:or|and|或|和) $")
+OTHER_BOX = re.compile(r"(?:not|不是) \Z|boxed: .{1,20}(?:or|and|或|和) $")  # what stands before it
 NO_VERDICT = re.compile(
     r"(?i)(?:I )?(?:\([A-Z]\)"  # a letter that is not among the choices
     r"|none|neither|either|both|unknown|\(?not applicable|do(?:n't| not) know|can(?:not|'t)|无法|不确定)"
 )
+NONE = Choice(None, "none")
 
 
 class Statement(NamedTuple):
@@ -84,7 +96,7 @@ class Statement(NamedTuple):
     choice: Choice
     start: int
     end: int
-    firm: bool
+    firm: bool = True
 
 
 def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
@@ -107,46 +119,42 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
         >>> extract("I cannot tell.", ["left", "right"])
         Choice(place=None, rule='declined', words='I cannot tell.')
     """
-    if len(text.strip()) > 1 and text.strip() in choices:  # before "C#" loses its mark
-        return Choice(choices.index(text.strip()), "leading", text.strip()[:200])
-    alone = ONLY_A_LETTER.fullmatch(text.strip())
-    if (
-        alone and alone["letter"] in LETTERS[: len(choices)]
-    ):  # compiling the choices' pattern is most of the work
-        return Choice(LETTERS.index(alone["letter"]), "leading", alone[0].removesuffix("."))
-    found = _read(text, tuple(plain(choice).removesuffix(".") for choice in choices), cut)
-    return found._replace(words=found.words[:200]) if found else Choice(None, "none")
+    said = text.strip()
+    if len(said) > 1 and said in choices:  # before "C#" loses its mark
+        return Choice(choices.index(said), "leading", said[:200])
+    letter = said.removesuffix(".")
+    if index_of(letter) in range(
+        len(choices)
+    ):  # this spares most of the work: compiling the choices' pattern
+        return Choice(index_of(letter), "leading", letter)
+    place, rule, words = _read(text, tuple(plain(one).removesuffix(".") for one in choices), cut) or NONE
+    return Choice(place, rule, words[:200])
 
 
 @functools.lru_cache(maxsize=4096)  # models repeat their replies
-def _read(reply: str, choices: tuple[str, ...], cut: bool) -> Choice | None:
+def _read(reply: str, choices: Choices, cut: bool) -> Choice | None:
     """The part that the reply marks as its answer is read first, and then the whole."""
-    marked = marks.unwrap(reply)
-    parts = [plain(reply)] if marked == reply else [plain(marked), plain(reply)]
+    parts = dict.fromkeys([plain(marks.unwrap(reply)), plain(reply)])
     for text in parts:
         verdict = _last_statement(text, choices) or _leading(text, choices) or _called_correct(text, choices)
         if verdict and cut and _is_draft(text, verdict):
             return Choice(None, "draft", verdict.choice.words)
         if verdict:
             return _corrected(text[verdict.end :], choices) or verdict.choice
-    if cut:
-        return None
-    readings = [_trailing(text, choices) or prose.read(text, choices) for text in parts]
-    return readings[0] or readings[-1]
+    for text in parts:
+        if not cut and (choice := _trailing(text, choices) or prose.read(text, choices)):
+            return choice
+    return None
 
 
 def _is_draft(text: str, verdict: Statement) -> bool:
     """Where the chat template opened the reasoning and the cap cut it, only the wording tells."""
-    if marks.deliberates(text):
-        return True
-    sentences_before = SENTENCE_END.split(text[: verdict.start])
-    if HEDGES.search(sentences_before[-1] + verdict.choice.words):
-        return True
-    opens_reply = len(sentences_before) == 1 and not prose.CONCLUDES.search(sentences_before[0])
-    return not opens_reply and bool(GOES_ON.search(text[verdict.end :]))
+    *earlier, sentence = SENTENCE_END.split(text[: verdict.start])
+    goes_on = (earlier or prose.CONCLUDES.search(sentence)) and GOES_ON.search(text[verdict.end :])
+    return bool(marks.deliberates(text) or HEDGES.search(sentence + verdict.choice.words) or goes_on)
 
 
-def _corrected(after_verdict: str, choices: tuple[str, ...]) -> Choice | None:
+def _corrected(after_verdict: str, choices: Choices) -> Choice | None:
     """What the reply concludes after words such as "Actually"."""
     correction = CORRECTS.search(after_verdict)
     if correction is None:
@@ -156,50 +164,45 @@ def _corrected(after_verdict: str, choices: tuple[str, ...]) -> Choice | None:
     return choice._replace(rule="corrected") if choice else None
 
 
-def _leading(text: str, choices: tuple[str, ...]) -> Statement | None:
+def _leading(text: str, choices: Choices) -> Statement | None:
     """A reply that opens with a choice on its own, and does not go on through the others."""
-    lines = text.split("\n")
     first = mention_at(text, 0, choices)
     if first is None:
         return None
+    line, *next_lines = text.split("\n")
+    after = text[first.end :]
     if starts_list(text, first, choices):
-        return Statement(Choice(None, "several", lines[0]), 0, first.end, firm=True)
-    if re.match(rf" \({LETTERS[first.place]}\) [a-z]", text[first.end : first.end + 6]):
+        return Statement(Choice(None, "several", line), 0, first.end)
+    if re.match(rf" \({LETTERS[first.place]}\) [a-z]", after):
         return None  # the subject of a sentence: "The second image (A) shows"
-    if STANDS_ALONE.match(text[first.end : first.end + 2]):
-        next_lines = lines[1:2]
-    elif _has_label(lines[0], first, choices):
-        next_lines = lines[1:]
-    else:
+    if STANDS_ALONE.match(after):
+        next_lines = next_lines[:1]
+    elif not _has_label(line, first, choices):
         return None
-    openings = [mention_at(line, 0, choices) for line in next_lines]
-    goes_on_with_b = any(other and (other.place, other.form) == (1, first.form) for other in openings)
-    if first.place == 0 and goes_on_with_b:  # it lists them in turn
-        return None
-    return Statement(Choice(first.place, "leading", text[: first.end]), 0, first.end, firm=True)
+    openings = filter(None, (mention_at(line, 0, choices) for line in next_lines))
+    if first.place == 0 and any(other.place == 1 and other.form == first.form for other in openings):
+        return None  # it lists them in turn
+    return Statement(Choice(first.place, "leading", text[: first.end]), 0, first.end)
 
 
-def _has_label(line: str, first: Mention, choices: tuple[str, ...]) -> bool:
+def _has_label(line: str, first: Mention, choices: Choices) -> bool:
     """Whether what follows "(B)" on this line may be that choice's text, in words that the caller lacks."""
-    if first.form != "marked" or VERB.match(line, first.end):
-        return False
-    goes_on_as_sentence = line[first.end : first.end + 2].islower()
-    if choices[first.place] and goes_on_as_sentence:
-        return False
-    return all(other.place == first.place for other in mentions_in(line, choices) if other.form == "marked")
+    goes_on = VERB.match(line, first.end) or (choices[first.place] and line[first.end :][:2].islower())
+    places = {other.place for other in mentions_in(line, choices) if other.form == "marked"}
+    return first.form == "marked" and not goes_on and places <= {first.place}
 
 
-def _called_correct(text: str, choices: tuple[str, ...]) -> Statement | None:
+def _called_correct(text: str, choices: Choices) -> Statement | None:
     """The one choice that "is the correct answer", unless the reply goes on to weigh and pick another."""
     places, statement = set(), None
     for cue in IS_CORRECT.finditer(text):
-        sentence = SENTENCE_END.split(text[max(0, cue.start() - 120) : cue.start()])[-1]
+        sentence = SENTENCE_END.split(before(text, cue.start(), 120))[-1]
         named = mentions_in(sentence, choices)
         if named and not (SUPPOSES.search(sentence) or prose.denies(sentence + cue[0])):
             places |= {mention.place for mention in named}
-            if not sentence[named[-1].end :].strip(" )"):
-                choice = Choice(named[-1].place, "stated", sentence[named[-1].start :] + cue[0])
-                statement = Statement(choice, cue.start(), cue.end(), firm=True)
+            start, end, place, _ = named[-1]
+            if not sentence[end:].strip(" )"):
+                statement = Statement(Choice(place, "stated", sentence[start:] + cue[0]), *cue.span())
     if statement is None or len(places) > 1:
         return None
     rest = text[statement.end :]
@@ -208,7 +211,7 @@ def _called_correct(text: str, choices: tuple[str, ...]) -> Statement | None:
     return None if was_weighed or prose.conclusion(rest, choices) else statement
 
 
-def _trailing(text: str, choices: tuple[str, ...]) -> Choice | None:
+def _trailing(text: str, choices: Choices) -> Choice | None:
     """A reply that ends with a letter on its own, which is not the last item of a list."""
     *earlier, ending = prose.SENTENCE.split(text)
     last = mention_at(ending, 0, choices)
@@ -224,7 +227,7 @@ def _trailing(text: str, choices: tuple[str, ...]) -> Choice | None:
 # Stated verdicts: a cue, such as "the answer is", and then a choice
 
 
-def _last_statement(text: str, choices: tuple[str, ...]) -> Statement | None:
+def _last_statement(text: str, choices: Choices) -> Statement | None:
     """The last firm statement, or else the last loose one."""
     loose = None
     for cue in reversed(list(STATES.finditer(text))):
@@ -235,45 +238,38 @@ def _last_statement(text: str, choices: tuple[str, ...]) -> Statement | None:
     return loose
 
 
-def _after_cue(text: str, cue: re.Match[str], choices: tuple[str, ...]) -> Statement | None:
+def _after_cue(text: str, cue: re.Match[str], choices: Choices) -> Statement | None:
     """The verdict that follows words such as "the answer is", or None if they announce none here."""
-    onward = text[cue.end() : cue.end() + 300]
-    rest_of_line = onward[:60].partition("\n")[0]
+    start, end = cue.span()
+    words, onward = cue[0], text[end : end + 300]
+    line = onward[:60].partition("\n")[0]
     mention = mention_at(onward, 0, choices)
-    declines = mention is None and NO_VERDICT.match(onward)
-    if mention is None and not declines and cue["firm"] and ")" in rest_of_line:
-        mention = _later_letter(rest_of_line, choices)
-    if mention is None and not declines:
+    declines = not mention and NO_VERDICT.match(onward)
+    if not mention and not declines and cue["firm"]:
+        mention = _later_letter(line, choices)
+    if not (mention or declines) or _is_denied(before(text, start, 40), words):
         return None
-
-    before = text[max(0, cue.start() - 80) : cue.start()]
-    if _is_denied(before[-40:], cue[0]):
-        return None
-    sentence_so_far = SENTENCE_END.split(before)[-1]
-    firm = bool(cue["firm"]) and not SUPPOSES.search(sentence_so_far)
+    firm = bool(cue["firm"]) and not SUPPOSES.search(SENTENCE_END.split(before(text, start, 80))[-1])
     if mention is None:
-        return Statement(Choice(None, "declined", cue[0] + rest_of_line), cue.start(), cue.end(), firm)
-    if TAKES_BACK.match(onward, mention.end) or _starts_formula(cue[0], onward, mention):
+        return Statement(Choice(None, "declined", words + line), start, end, firm)
+    if TAKES_BACK.match(onward, mention.end) or _starts_formula(words, onward, mention):
         return None
 
-    end = cue.end() + mention.end
-    choice = Choice(mention.place, "stated", text[cue.start() : end])
-    if starts_list(onward, mention, choices) or _enumerates(cue[0], onward, mention, choices):
-        choice = Choice(None, "several", cue[0] + rest_of_line)
+    choice = Choice(mention.place, "stated", words + onward[: mention.end])
+    if starts_list(onward, mention, choices) or _enumerates(words, onward, mention, choices):
+        choice = Choice(None, "several", words + line)
     elif mention.form == "bare" and VERB.match(onward, mention.end):  # "Answer: A is far, so B is closer"
         choice = prose.conclusion(onward.partition("\n")[0], choices) or choice
-    return Statement(choice, cue.start(), end, firm)
+    return Statement(choice, start, end + mention.end, firm)
 
 
-def _is_denied(before: str, cue: str) -> bool:
+def _is_denied(earlier: str, cue: str) -> bool:
     """Whether the cue is one such as "I do not think the answer is" or "the second best answer is"."""
     if cue.startswith("boxed"):
-        return before.endswith(("not ", "不是 ")) or bool(SECOND_BOX.search(before))
-    if OTHER_ANSWER.search(before):
-        return True
-    if not cue[0].isascii() or cue.startswith(("is:\n", "be:\n")):  # what stands before is the question
-        return prose.denies(cue)
-    return prose.denies(CLAUSE_END.split(before)[-1] + cue)
+        return bool(OTHER_BOX.search(earlier))
+    follows_question = not cue[0].isascii() or cue.startswith(("is:\n", "be:\n"))
+    clause = "" if follows_question else CLAUSE_END.split(earlier)[-1]
+    return bool(OTHER_ANSWER.search(earlier)) or prose.denies(clause + cue)
 
 
 def _starts_formula(cue: str, onward: str, mention: Mention) -> bool:
@@ -283,24 +279,22 @@ def _starts_formula(cue: str, onward: str, mention: Mention) -> bool:
     return is_boxed_letter and bool(FORMULA_IN_BOX.match(onward, mention.end))
 
 
-def _later_letter(line: str, choices: tuple[str, ...]) -> Mention | None:
+def _later_letter(line: str, choices: Choices) -> Mention | None:
     """The letter in brackets that follows an answer in words: "the answer is nine (option B)"."""
-    found = mentions_in(line, choices)
-    if not found or found[0].form != "marked":
+    found = mentions_in(line, choices) if ")" in line else []
+    if not found:
         return None
-    words = line[: found[0].start]
-    in_brackets = ")" in line[found[0].start : found[0].end]
-    if not in_brackets or CLAUSE_END.search(words) or prose.denies(words) or prose.CONTRAST.search(words):
-        return None
-    return found[0]
+    start, end, _, form = found[0]
+    words = line[:start]
+    is_apart = CLAUSE_END.search(words) or prose.denies(words) or prose.CONTRAST.search(words)
+    return found[0] if form == "marked" and ")" in line[start:end] and not is_apart else None
 
 
-def _enumerates(cue: str, onward: str, first: Mention, choices: tuple[str, ...]) -> bool:
+def _enumerates(cue: str, onward: str, first: Mention, choices: Choices) -> bool:
     """Whether the next line goes on with a later choice, as in a list."""
     next_line = onward.partition("\n")[2]
     second = mention_at(next_line, 0, choices)
-    if second is None or first.form != "marked" or second.form != "marked":
+    if second is None or not first.form == second.form == "marked" or second.place <= first.place:
         return False
-    if "\n" in cue and second.place > first.place and not VERB.match(next_line, second.end):
-        return True
-    return (first.place, second.place) == (0, 1) and ("\n" in cue or not VERB.match(next_line, second.end))
+    has_own_line, is_b, is_no_sentence = "\n" in cue, second.place == 1, not VERB.match(next_line, second.end)
+    return has_own_line + is_b + is_no_sentence >= 2

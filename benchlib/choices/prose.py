@@ -4,7 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from benchlib.choices.mentions import PRONOUN, Choice, Mention, mention_at, mentions_in
+from benchlib.choices.mentions import PRONOUN, Choice, Choices, Mention, before, mention_at, mentions_in
 from benchlib.choices.questions import LETTERS
 
 # Where a text is cut.
@@ -91,53 +91,47 @@ class Claim(NamedTuple):
     settles: bool = False  # with a word such as "best" or "correct"
 
 
-def read(text: str, choices: tuple[str, ...]) -> Choice | None:
+def read(text: str, choices: Choices) -> Choice | None:
     """The choice of the first rule whose sentences all speak for one and the same choice."""
     text = NONE_OF.sub("options", THE_OTHERS.sub("", text))
     claims = [_claim(sentence, choices) for sentence in SENTENCE.split(text)]
     declining = [number for number, claim in enumerate(claims) if DECLINES.search(claim.sentence)]
-    speaking = [claim for claim in claims if claim.places]
     # "I cannot tell" withdraws what was said before it, except for a letter or the opening sentence.
-    since_declining = claims[declining[-1] :] if declining else claims
-    standing = [claim for claim in since_declining if claim.places]
+    standing = claims[max(declining, default=0) :]
     first, last = claims[0], claims[-1]
-    concluding = _concluding(since_declining, choices)
+    concluding = _concluding([claim.sentence for claim in standing], choices)
     if last.marked and last.settles and concluding and not concluding[-1].marked:
         concluding = []  # that was a step on the way
 
+    announces = ANNOUNCES.search(last.sentence[-20:]) and not mention_at(last.sentence, 0, choices)
     rules = {
         "conclusion": concluding[-1:],
-        "letter": [claim for claim in speaking if claim.marked],
+        "letter": [claim for claim in claims if claim.marked],
         "best": [claim for claim in standing if claim.marked and claim.settles],
         "opening": [first] if first.prefers else [],
         "preferred": [claim for claim in standing if claim.prefers],
-        "closing": [last] if last.prefers or _announces(last.sentence, choices) else [],
-        "only": speaking if first.places or not declining else [],
+        "closing": [last] if last.prefers or announces else [],
+        "only": claims if first.places or not declining else [],
     }
     for rule, selected in rules.items():
         if choice := _agreed(rule, selected):
             return choice
     if declining:
-        return Choice(None, "declined", claims[declining[-1]].sentence)
-    if choice := _agreed("named", _not_rejected(text, choices)):
-        return choice
-    if standing:
-        return Choice(None, "several")
-    return None
+        return Choice(None, "declined", standing[0].sentence)
+    several = Choice(None, "several") if any(claim.places for claim in claims) else None
+    return _agreed("named", _not_rejected(text, choices)) or several
 
 
 def _agreed(rule: str, claims: list[Claim]) -> Choice | None:
-    places = {place for claim in claims for place in claim.places}
-    return Choice(places.pop(), rule, claims[0].sentence) if len(places) == 1 else None
+    votes = [Choice(place, rule, claim.sentence) for claim in claims for place in claim.places]
+    return votes[0] if len({vote.place for vote in votes}) == 1 else None
 
 
-def conclusion(text: str, choices: tuple[str, ...]) -> Choice | None:
+def conclusion(text: str, choices: Choices) -> Choice | None:
     """The choice of the last sentence that concludes for one, as in "so B is closer" or "it is B"."""
-    claims = [_claim(sentence, choices) for sentence in SENTENCE.split(text)]
-    for claim in reversed(_concluding(claims, choices)):
-        decides = claim.prefers or claim.settles or IT_IS.search(claim.sentence)
-        if decides and len(claim.places) == 1:
-            return Choice(min(claim.places), "conclusion", claim.sentence)
+    for claim in reversed(_concluding(SENTENCE.split(text), choices)):
+        if len(claim.places) == 1 and (claim.prefers or claim.settles or IT_IS.search(claim.sentence)):
+            return _agreed("conclusion", [claim])
     return None
 
 
@@ -146,83 +140,65 @@ def denies(clause: str) -> bool:
     return bool(DENIES.search(DESCRIBES.sub("", clause)))
 
 
-def _concluding(claims: list[Claim], choices: tuple[str, ...]) -> list[Claim]:
+def _concluding(sentences: list[str], choices: Choices) -> list[Claim]:
     """What the sentences speak for from a word such as "therefore" on."""
-    words = [CONCLUDES.search(claim.sentence) or IT_IS.search(claim.sentence) for claim in claims]
+    words = [CONCLUDES.search(sentence) or IT_IS.search(sentence) for sentence in sentences]
     concluding = [_claim(word.string[word.start() :].lstrip(",; "), choices) for word in words if word]
     return [claim for claim in concluding if claim.places]
 
 
-def _announces(sentence: str, choices: tuple[str, ...]) -> bool:
-    is_list_item = mention_at(sentence, 0, choices) is not None
-    return not is_list_item and bool(ANNOUNCES.search(sentence[-20:]))
-
-
-def _not_rejected(text: str, choices: tuple[str, ...]) -> list[Claim]:
+def _not_rejected(text: str, choices: Choices) -> list[Claim]:
     """The letters in brackets, if the words right beside them deny none of them."""
     claims = []
-    for mention in mentions_in(text, choices):
-        if mention.form != "marked":
-            continue
-        before = text[max(0, mention.start - 30) : mention.start]
-        after = text[mention.end : mention.end + 60]
-        if denies(BREAK.split(before)[-1]) or denies(BREAK.split(after)[0]) or CONTRAST.search(before):
-            return []
-        claims.append(Claim(text[mention.start : mention.end], {mention.place}))
+    for start, end, place, form in mentions_in(text, choices):
+        if form == "marked":
+            earlier, later = before(text, start, 30), text[end : end + 60]
+            if denies(BREAK.split(earlier)[-1]) or denies(BREAK.split(later)[0]) or CONTRAST.search(earlier):
+                return []
+            claims.append(Claim(text[start:end], {place}))
     return claims
 
 
-def _places_by_name(choices: tuple[str, ...]) -> dict[int, int]:
-    """Where choices such as "Box B" are listed: {1: 0, 0: 1} for the choices "Box B" and "Box A"."""
-    places = {}
-    for place, choice in enumerate(choices):
-        name = re.search(rf"\b(?!{PRONOUN})[{LETTERS[: len(choices)]}]\b", choice)
-        if name:
-            places[LETTERS.index(name[0])] = place
-    return places
-
-
 @functools.lru_cache(maxsize=1024)  # half of the sentences in BLINK's replies are repeats
-def _claim(sentence: str, choices: tuple[str, ...]) -> Claim:
+def _claim(sentence: str, choices: Choices) -> Claim:
     """What a sentence speaks for. Where its clauses name different choices in words, the main clause decides."""
     whole = _by_clauses(sentence, choices)
     if whole.marked or not whole.places:
         return whole
     main = _by_clauses(SUBORDINATE.sub(" ", sentence).strip(), choices)
-    return (
-        main._replace(sentence=sentence) if len(main.places) == 1 and main.places != whole.places else whole
-    )
+    decides = len(main.places) == 1 and main.places != whole.places
+    return main._replace(sentence=sentence) if decides else whole
 
 
-def _by_clauses(sentence: str, choices: tuple[str, ...]) -> Claim:
+def _by_clauses(sentence: str, choices: Choices) -> Claim:
     """A sentence speaks for the choices of a clause that names one and denies nothing: the first that prefers."""
-    named = _places_by_name(choices)
+    # In prose, a bare B is the point or box that is called B, under whichever letter it is listed.
+    name = re.compile(rf"\b(?!{PRONOUN})[{LETTERS[: len(choices)]}]\b")
+    called = {
+        LETTERS.index(found[0]): place for place, found in enumerate(map(name.search, choices)) if found
+    }
     claims = []
     for whole_clause in CLAUSE.split(ASIDE.sub("", sentence)):
-        clause = CONTRAST.split(whole_clause, maxsplit=1)[0]
+        clause = CONTRAST.split(whole_clause)[0]
         mentions = mentions_in(clause, choices)
-        if all(choices) and not named:  # no choice is called by a letter
+        if all(choices) and not called:
             mentions = [mention for mention in mentions if not _is_label(mention, clause)]
         if mentions and not denies(_without(clause, mentions)):
-            marked = [mention for mention in mentions if mention.form == "marked"]
-            places = {_meant(mention, named) for mention in marked or mentions}
+            marked = {place for *_, place, form in mentions if form == "marked"}
+            meant = {called.get(place, place) if form == "bare" else place for *_, place, form in mentions}
             prefers, settles = bool(PREFERS.search(clause)), bool(SETTLES.search(clause))
-            claims.append(Claim(sentence, places, bool(marked), prefers, settles))
-    preferring = [claim for claim in claims if claim.prefers]
-    return (preferring or claims or [Claim(sentence, set())])[0]
+            claims.append(Claim(sentence, marked or meant, bool(marked), prefers, settles))
+    return max(claims, key=lambda claim: claim.prefers, default=Claim(sentence, set()))
 
 
 def _is_label(mention: Mention, clause: str) -> bool:
-    return mention.form == "bare" and bool(LABEL.search(clause[max(0, mention.start - 20) : mention.start]))
+    return mention.form == "bare" and bool(LABEL.search(before(clause, mention.start, 20)))
 
 
 def _without(clause: str, mentions: list[Mention]) -> str:
     """The clause without its mentions, since a choice such as "not the same" denies nothing."""
-    starts = [0, *(mention.end for mention in mentions)]
-    ends = [*(mention.start for mention in mentions), len(clause)]
-    return " ".join(clause[start:end] for start, end in zip(starts, ends, strict=True))
-
-
-def _meant(mention: Mention, named: dict[int, int]) -> int:
-    """In prose, a bare B is the point or box that is called B, under whichever letter it is listed."""
-    return named.get(mention.place, mention.place) if mention.form == "bare" else mention.place
+    pieces, position = [], 0
+    for mention in mentions:
+        pieces.append(clause[position : mention.start])
+        position = mention.end
+    return " ".join([*pieces, clause[position:]])

@@ -6,7 +6,7 @@ The task's `reference` is the right letter, such as `(B)`, and `hidden["choices"
 import itertools
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,7 +33,7 @@ def label(index: int) -> str:
 
 def index_of(text: object) -> int | None:
     """1 for `(B)`, `B` or `b`; None for anything that is not just a choice's letter."""
-    found = re.fullmatch(rf"\(?([{LETTERS}])\)?", str(text).strip().upper())
+    found = re.fullmatch(r"\(?([A-Z])\)?", str(text).strip().upper())
     return LETTERS.index(found[1]) if found else None
 
 
@@ -65,19 +65,20 @@ def plain_choices(choices: Sequence[Any], place: str) -> list[str]:
 
 
 def _without_letters(choices: list[str], place: str) -> list[str]:
-    """Unless every choice has one, only a letter in brackets counts: "A. Lincoln" may be a name."""
-    matches = [LETTERED.fullmatch(choice) for choice in choices]
-    if not all(matches):
-        matches = [found if found and found["bracketed"] else None for found in matches]
-    lettered = {index: found for index, found in enumerate(matches) if found}
+    """Unless every choice has one, only a letter in brackets counts: "A. Lincoln" may be a name.
+
+    A letter out of its place stays, as in "(A) and (B)", which speaks of other choices.
+    """
+    lettered = {index: found for index, choice in enumerate(choices) if (found := LETTERED.fullmatch(choice))}
+    if len(lettered) < len(choices):
+        lettered = {index: found for index, found in lettered.items() if found["bracketed"]}
     places = [index_of(found["bracketed"] or found["bare"]) for found in lettered.values()]
     if places == list(lettered):
-        texts = {index: found["text"].strip() or LETTERS[index] for index, found in lettered.items()}
-        return [texts.get(index, choice) for index, choice in enumerate(choices)]
-    are_early_letters = all(place in range(len(choices) + 2) for place in places)  # not "S. aureus"
-    if len(set(places)) == len(choices) and are_early_letters:
+        for index, found in lettered.items():
+            choices[index] = found["text"].strip() or LETTERS[index]
+    elif len(set(places) & set(range(len(choices) + 2))) == len(choices):  # early letters, not "S. aureus"
         raise BenchlibError(f"{place}: the choices carry letters, which must run from A in order.")
-    return choices  # such as "(A) and (B)", which speaks of other choices
+    return choices
 
 
 def question(
@@ -86,7 +87,9 @@ def question(
     question: str,
     choices: Sequence[str],
     answer_index: int | None,
-    images: Sequence[bytes],
+    images: list[bytes],
+    prompt: str = "",
+    hidden: Mapping[str, Any] = {},
     **task_fields: Any,
 ) -> Task:
     """Make a multiple-choice task.
@@ -98,7 +101,9 @@ def question(
         choices: The texts of 2 to 26 choices. Their own letters, and empty ones at the end, are left out.
         answer_index: The right choice, counted from 0. None if the answer is hidden.
         images: The contents of its image files.
-        **task_fields: Task's other fields. `fields` and `hidden` add to those that are made here.
+        prompt: What is sent, in place of the usual prompt.
+        hidden: What the task hides besides its choices.
+        **task_fields: Task's other fields.
 
     Returns:
         A Task whose `fields["prompt"]` holds the question, the lettered choices and how to answer.
@@ -117,19 +122,9 @@ def question(
     choices = plain_choices(choices, id)
     if not 2 <= len(choices) <= len(LETTERS):
         raise BenchlibError(f"{id}: a question needs 2 to {len(LETTERS)} choices, not {len(choices)}.")
-    if answer_index is not None and not 0 <= answer_index < len(choices):
-        raise BenchlibError(f"{id}: the answer is not one of its {len(choices)} choices.")
-    more_fields = task_fields.pop("fields", {})
-    more_hidden = task_fields.pop("hidden", {})
-    return Task(
-        id,
-        category,
-        fields={"prompt": prompt_for(question, choices), "question": question, **more_fields},
-        images=list(images),
-        reference=None if answer_index is None else label(answer_index),
-        hidden={"choices": choices, **more_hidden},
-        **task_fields,
-    )
+    fields = {"prompt": prompt or prompt_for(question, choices), "question": question}
+    reference = None if answer_index is None else label(answer_index)
+    return Task(id, category, fields, images, reference, hidden={"choices": choices, **hidden}, **task_fields)
 
 
 def rotated(task: Task) -> Task:
@@ -139,13 +134,12 @@ def rotated(task: Task) -> Task:
     choices = task.hidden["choices"]
     moved = [choices[-1], *choices[:-1]]
     prompt = task.fields["prompt"]
-    for index in reversed(range(len(choices))):
+    for letter, old, new in reversed(list(zip(LETTERS, choices, moved, strict=False))):
         # Everything up to the last place where this letter stands before this choice.
-        letter = rf"(?:{re.escape(label(index))}|\n{LETTERS[index]}\.)"
-        found = re.match(rf"(?is)(.*{letter}\s*){re.escape(choices[index])}", prompt)
+        found = re.match(rf"(?is)(.*(?:\({letter}\)|\n{letter}\.)\s*){re.escape(old)}", prompt)
         if not found:
             raise BenchlibError(f"{task.id}: cannot rotate choices that its prompt does not list.")
-        prompt = found[1] + moved[index] + prompt[found.end() :]
+        prompt = found[1] + new + prompt[found.end() :]
     answer = index_of(task.reference)
     return replace(
         task,
@@ -177,13 +171,10 @@ def side_by_side(images: Sequence[bytes], gap: int = 10) -> list[bytes]:
     if len(images) < 2:
         return list(images)
     parts = [to_pil(image) for image in images]
-    width = sum(part.width for part in parts) + gap * (len(parts) - 1)
-    height = max(part.height for part in parts)
-    sheet = Image.new("RGB", (width, height))
-    left = 0
-    for part in parts:
-        sheet.paste(part, (left, (height - part.height) // 2))
-        left += part.width + gap
+    *lefts, right = itertools.accumulate([part.width + gap for part in parts], initial=0)
+    sheet = Image.new("RGB", (right - gap, max(part.height for part in parts)))
+    for part, left in zip(parts, lefts, strict=True):
+        sheet.paste(part, (left, (sheet.height - part.height) // 2))
     return [to_bytes(sheet)]
 
 

@@ -37,16 +37,12 @@ def grade(task: Task, reply: Reply, ask: Ask | None, judge: ModelLike | None = N
 
 def read(reply: Reply, choices: Sequence[str]) -> Choice:
     """The choice that the rules find in a reply."""
-    text = reply.text
-    if reply.raw != reply.text:
-        text, _ = marks.split(_with_tokens(reply).replace("<|begin_of_box|>", r"\boxed "))
+    text, _ = marks.split(_with_tokens(reply).replace("<|begin_of_box|>", r"\boxed "))
     return extract(text, choices, cut=reply.finish == "length")
 
 
 def _with_tokens(reply: Reply) -> str:
     """The reply's text with the tokenizer's marks that it came with, since one of them marks the answer."""
-    if reply.raw == reply.text:
-        return reply.text
     received, _ = marks.split_reasoning(reply.raw)
     is_same_reply = marks.split(received)[0] == reply.text  # a method may have replaced the text
     return received if is_same_reply else reply.text
@@ -70,36 +66,27 @@ def _ask_judge(task: Task, reply: Reply, ask: Ask, judge: ModelLike) -> Choice:
     choices = task.hidden["choices"]
     question = task.fields.get("question") or f"(not stored; its kind is {task.category})"
     prompt = JUDGE.format(question=question, choices=listing(choices), reply=_with_tokens(reply))
-    no_choice = "Z"
-    if len(choices) == len(LETTERS):  # Z is taken
-        no_choice = "NONE"
-        start, _, end = prompt.rpartition("(Z)")
-        prompt = f"{start}(NONE){end}"
     answer = ask(prompt, model=judge, temperature=0)
     said = answer.text.strip()[:200]
     letter = _judges_letter(answer, len(choices))
-    if letter == no_choice:
+    if letter == "Z" and len(choices) < len(LETTERS):
         return Choice(None, "judge", said)
-    place = index_of(letter) if letter else None
-    if place is None or place >= len(choices):
+    if letter == "Z" or index_of(letter) not in range(len(choices)):  # among 26, Z may be a choice or none
         raise NotMeasured(f"The judge gave no verdict: {said!r}")
-    return Choice(place, "judge", said)
+    return Choice(index_of(letter), "judge", said)
 
 
 def _judges_letter(answer: Reply, count: int) -> str:
-    """The letter that the judge states, or else the only one that it writes. "" if there is none."""
-    choice = read(answer, [""] * count)
-    if choice.place is not None and choice.rule in STATED:
-        return LETTERS[choice.place]
-    said = marks.unwrap(answer.text).strip()
-    if choice.rule == "declined" and "(Z)" in choice.words:
+    """The letter that the judge states, or else the only one that it writes. Anything else is no letter."""
+    place, rule, words = read(answer, [""] * count)
+    if place is not None and rule in STATED:
+        return LETTERS[place]
+    if rule == "declined" and "(Z)" in words:
         return "Z"
+    said = marks.unwrap(answer.text).strip()
     if answer.finish == "length" and not BLANK.fullmatch(said):  # a draft
         return ""
-    letters = set(BRACKETED.findall(said))
-    if not letters:  # it may have left out the brackets
-        return said.strip("*.() ").upper()
-    return letters.pop() if len(letters) == 1 else ""
+    return "".join(set(BRACKETED.findall(said))) or said.strip("*.() ").upper()
 
 
 def verdict(task: Task, reply: Reply, choice: Choice, by_letter: bool = False) -> Grade:
@@ -125,12 +112,6 @@ def _twins(task: Task) -> list[str]:
 
 def columns(task: Task, choice: Choice) -> dict[str, Any]:
     """What a multiple-choice grade adds to the results."""
-    extra = {
-        "answer": task.reference,
-        "chance": 1 / len(task.hidden["choices"]),
-        "rule": choice.rule,
-        "words": choice.words,
-    }
-    if task.hidden.get("rotated"):
-        extra["rotated"] = True
-    return extra
+    chance = 1 / len(task.hidden["choices"])
+    rotated = {"rotated": True} if task.hidden.get("rotated") else {}
+    return {"answer": task.reference, "chance": chance, "rule": choice.rule, "words": choice.words, **rotated}

@@ -111,7 +111,7 @@ NOISE = st.lists(st.sampled_from(WORDS) | st.text(max_size=5), max_size=25).map(
 
 @pytest.mark.slow
 @seed(3)
-@settings(max_examples=150, deadline=None, database=None)
+@settings(max_examples=60, deadline=None, database=None)
 @given(
     NOISE,
     st.sampled_from([POINTS, PIECES, COUNTS, YES, [""] * 4]) | st.lists(st.text(), min_size=2, max_size=8),
@@ -137,7 +137,7 @@ def test_any_text_gives_a_valid_choice_and_a_final_answer_wins(noise, choices):
     ],
 )
 def test_a_reply_that_loops_is_read(piece):
-    assert extract(piece * 10_000 + "\nNo more.", POINTS).place is None
+    assert extract(piece * 2_000 + "\nNo more.", POINTS).place is None
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ What is not particular to BLINK is in `benchlib.choices`. The parts of it that n
 """
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -88,13 +88,10 @@ def load(
     texts = templates.kit("blink")
     if prompts not in ("kit", "upstream"):
         texts = templates.override(texts, templates.read(prompts), prompts)
-    choose = functools.partial(selection.select, categories=categories, ids=ids, limit=limit)
-    if count is None and seed is None:
-        tasks, source = read_tasks(data, split.lower(), categories, choose, images)
-    elif data == "starter":
-        tasks, source = _generated(split.lower(), categories, choose, count, seed)
-    else:
+    if data != "starter" and (count or seed):
         raise BenchlibError("count and seed choose generated questions, so they need data='starter'.")
+    choose = functools.partial(selection.select, categories=categories, ids=ids, limit=limit)
+    tasks, source = read_tasks(data, split.lower(), categories, choose, images, count, seed or 0)
     source |= {"categories": categories, "limit": limit, "prompts": str(prompts)}
     return build(tasks, source, texts, protocol, judge, rotate)
 
@@ -108,19 +105,13 @@ def published() -> pd.DataFrame:
 
 def _comparable(rows: pd.DataFrame, manifest: Mapping[str, Any], k: int) -> pd.DataFrame | None:
     """For whole categories of `val`, with the published key: the mean of their published scores."""
-    sizes, source = rows.groupby("category").task_id.nunique(), manifest["source"]
-    is_whole = all(size == CATEGORIES[name][0] for name, size in sizes.to_dict().items())
+    sizes, source = rows.groupby("category").task_id.nunique().to_dict(), manifest["source"]
+    is_whole = source.get("split") == "val" and all(sizes[name] == CATEGORIES[name][0] for name in sizes)
     same_key = REFLECTANCE not in sizes or source.get("reflectance_key") == PUBLISHED_REFLECTANCE_KEY
-    if (
-        k > 1
-        or source.get("split") != "val"
-        or manifest["rules"].get("rotate")
-        or not (is_whole and same_key)
-    ):
+    if k > 1 or manifest["rules"].get("rotate") or not (is_whole and same_key):
         return None
-    names = ["overall"] if len(sizes) == len(CATEGORIES) else sizes.index
-    table = published()
-    table = table[(table.split == "val") & table.category.isin(names)]
+    table = published().query("split == 'val'")
+    table = table[table.category.isin(["overall"] if len(sizes) == len(CATEGORIES) else sizes)]
     return table.groupby("model", sort=False).score.mean().reset_index()
 
 
@@ -153,27 +144,32 @@ def read_tasks(
     categories: selection.Names = None,
     choose: datafiles.Choose = list,
     images: files.PathLike | None = None,
-) -> tuple[list[Task], dict[str, Any]]:
+    count: int | None = None,
+    seed: int = 0,
+) -> tuple[Sequence[Task], dict[str, Any]]:
     """The questions that `choose` takes from at least these categories, and where they came from."""
     if split not in SIZES:
         raise core.unknown("split", split, SIZES)
     if data == "starter":
-        return _generated(split, categories, choose)
-    if data == "hub":
-        names = dict.fromkeys(selection.names(categories, list(CATEGORIES), "category"))
-        places = [hub.download(REPOSITORY, REVISION, [f"{name}/{split}*"]) / name for name in names]
-    else:
-        places = _places(hub.local_path(data), categories)
-    folders: dict[Record, Path] = {}  # where each record's images are
-    for place in places:
-        records = _records(place, split)
+        from benchlib.benchmarks.blink.markers import scenes  # heavy, and only these questions need it
+
+        if split != "val":
+            raise BenchlibError("The starter questions have no test split: give data='hub' or a path.")
+        count = None if count is None else datafiles.check_whole("count", count, 1, MAX_COUNT)
+        seed = datafiles.check_whole("seed", seed, least=0)
+        which = {"count": count, "seed": seed} if count or seed else {}
+        return choose(scenes.generate(categories, count, seed)), {"data": data, "official": False, **which}
+    place_of: dict[Record, Path] = {}
+    for place in _places(data, split, categories):
+        rows = tables.rows(place) if datafiles.is_json(place) else datafiles.hub_records(place, split) or []
+        # Only an official id names a split, so a user's own are in both.
+        records = {row: place for row in rows if split_of(_id(row)) in (split, None)}
         if not records:
             expected = f"CATEGORY/{split}-*.parquet as on the Hub, save_to_disk folders, or a tasks.jsonl"
             raise BenchlibError(f"{place}: holds no {split} question. Expected {expected}.")
-        folders |= dict.fromkeys(records, place if place.is_dir() else place.parent)
-    has_official_ids = all(split_of(idx) for idx in map(_id, folders) if idx)
-    official = has_official_ids and not any(map(datafiles.is_json, places))
-    read = datafiles.Rows(folders, lambda record: _task(record, folders[record], images), official)
+        place_of |= records
+    official = not datafiles.is_json(place) and all(split_of(idx) for idx in map(_id, place_of) if idx)
+    read = datafiles.Rows(place_of, lambda record: _task(record, place_of[record], images), official)
     tasks = read.finished(choose(read.tasks), datafiles.with_sound_images)
     return tasks, read.source(data, REVISION) | describe(read.tasks, data)
 
@@ -190,56 +186,46 @@ def describe(tasks: Sequence[Task], data: files.PathLike) -> dict[str, Any]:
     }
 
 
-def _places(path: Path, categories: selection.Names) -> list[Path]:
-    """A folder's tasks.jsonl, or its folders of these categories, or else the path itself."""
-    if (path / "tasks.jsonl").is_file():
-        return [path / "tasks.jsonl"]
-    inside = [folder for folder in sorted(path.glob("*/")) if fold(folder.name) in SPELLING]
-    if not inside:
+def _places(data: files.PathLike, split: str, categories: selection.Names) -> list[Path]:
+    """The folders of these categories, or a folder's tasks.jsonl, or else the path itself."""
+    if data == "hub":
+        names = dict.fromkeys(selection.names(categories, list(CATEGORIES), "category"))
+        return [hub.download(REPOSITORY, REVISION, [f"{name}/{split}*"]) / name for name in names]
+    path = hub.local_path(data)
+    if (own := path / "tasks.jsonl").is_file():
+        return [own]
+    folders = {name: one for one in sorted(path.glob("*/")) if (name := SPELLING.get(fold(one.name)))}
+    if not folders:
         return [path]
-    folders = {SPELLING[fold(folder.name)]: folder for folder in inside}
     wanted = selection.names(categories, list(folders), f"category in {path}:")
-    return [folder for name, folder in folders.items() if name in wanted]
-
-
-def _records(place: Path, split: str) -> list[Record]:
-    """The records of the split. Only an official id names one, so a user's own are in both."""
-    records = tables.rows(place) if datafiles.is_json(place) else datafiles.hub_records(place, split) or []
-    return [record for record in records if split_of(_id(record)) in (split, None)]
+    return [folders[name] for name in folders if name in wanted]
 
 
 def _id(record: Record) -> str:
     return record.text("idx", "id", default="").strip()
 
 
-def _task(record: Record, folder: Path, images: files.PathLike | None) -> Task:
+def _task(record: Record, place: Path, images: files.PathLike | None) -> Task:
     idx = record.text("idx", "id").strip()
     # In some of the Hub's categories, sub_task names a part of the category, so the id decides.
     category = category_of(idx) or record.text("sub_task", "category", default="Uncategorized")
     category = SPELLING.get(fold(category), category.strip())
-    given = datafiles.image_values(record, "image", "images")
-    pictures = [in_cell(value, folder, images) for value in given]
-    if not pictures:
-        raise record.error("'image_1' is missing")
-    prompt = record.text("prompt", default="")
-    text = record.text("question", default=prompt or None)
-    choices = _choices(record)
-    fields = {"prompt": prompt} if prompt else {}
-    return question(idx, category, text, choices, _key(record, choices), pictures, fields=fields)
-
-
-def _choices(record: Record) -> list[str]:
+    folder = place if place.is_dir() else place.parent
+    cells = datafiles.image_values(record, "image", "images") or [None]
+    pictures = [in_cell(cell, folder, images) for cell in cells]
     given = record.get("choices", "options")
     if isinstance(given, dict):  # {"A": "cat", "B": "dog"}
         by_place = {index_of(letter): text for letter, text in given.items()}
-        given = None if None in by_place else [by_place.get(place) for place in range(len(LETTERS))]
-    choices = questions.plain_choices(given, record.place) if isinstance(given, list) else []
-    if not 2 <= len(choices) <= len(LETTERS):
-        raise record.error(f"'choices' must be a list of 2 to {len(LETTERS)} texts")
-    return choices
+        given = None if None in by_place else list(map(by_place.get, range(len(LETTERS))))
+    if not isinstance(given, list):
+        raise record.error("'choices' must be a list of texts")
+    choices = questions.plain_choices(given, record.place)
+    prompt = record.text("prompt", default="")
+    text = record.text("question", default=prompt or None)
+    return question(idx, category, text, choices, key_of(record, choices), pictures, prompt)
 
 
-def _key(record: Record, choices: Sequence[str]) -> int | None:
+def key_of(record: Record, choices: Sequence[str]) -> int | None:
     """Which choice is right, or None if the answer is hidden. It is given by its letter, its text or both."""
     answer = record.text(*ANSWER_FIELDS, default="").strip()
     if answer.lower() == "hidden":
@@ -255,34 +241,9 @@ def _key(record: Record, choices: Sequence[str]) -> int | None:
 
 
 def _spellings(place: int, choice: str) -> list[str]:
-    letter = LETTERS[place]
-    marks = (letter, label(place), f"{letter}.", f"{letter})", f"{letter}:")
-    return [fold(text) for text in (choice, *marks, *(f"{mark} {choice}" for mark in marks)) if text]
-
-
-def _generated(
-    split: str,
-    categories: selection.Names,
-    choose: datafiles.Choose,
-    count: int | None = None,
-    seed: int | None = None,
-) -> tuple[list[Task], dict[str, Any]]:
-    """The questions that `choose` takes, and their source. The marker probe is there only if it is named."""
-    from benchlib.benchmarks.blink.markers import scenes  # heavy, and only these questions need it
-
-    if split != "val":
-        raise BenchlibError("The starter questions have no test split: give data='hub' or a path.")
-    count = None if count is None else datafiles.check_whole("count", count, 1, MAX_COUNT)
-    seed = 0 if seed is None else datafiles.check_whole("seed", seed, least=0)
-    kinds = scenes.MARKED + scenes.UNMARKED
-    if categories:
-        known = sorted({category for category, _ in scenes.KINDS})
-        wanted = selection.names(categories, known, "category")
-        kinds = [kind for kind in scenes.KINDS.values() if kind.category in wanted]
-    source: dict[str, Any] = {"data": "starter", "official": False}
-    if count or seed:
-        source |= {"count": count, "seed": seed}
-    return list(choose(scenes.generate(kinds, count, seed))), source
+    marks = [form.format(LETTERS[place]) for form in ("{}", "({})", "{}.", "{})", "{}:")]
+    texts = [choice, choice.removeprefix("About the "), *marks, *(f"{mark} {choice}" for mark in marks)]
+    return [fold(text) for text in texts if text]
 
 
 # The rules, and the notes that a score needs
@@ -302,13 +263,9 @@ def build(
     """
     datafiles.check_protocol(protocol)
     judging = Model.of(judge) if judge else None
-    notes = _data_notes(tasks, source)
+    notes = [*datafiles.notes(source), *_notes(tasks, source)]
     if protocol == "upstream":
-        if judging is None and any(STORED not in task.labels for task in tasks):
-            notes.append(
-                "The authors gave GPT-3.5 what their rule leaves. With no judge, the kit's rules read it."
-            )
-        notes += prediction_notes(tasks)
+        notes += _upstream_notes(tasks, judge)
     return Benchmark(
         "blink",
         [rotated(task) for task in tasks] if rotate else tasks,
@@ -330,69 +287,59 @@ def _grade(
 ) -> Grade:
     """With `rotate`, the reply is to the rotated question, whichever form of the task is given."""
     task = rotated(task) if rotate else task
-    if protocol == "kit":
-        return verdicts.grade(task, reply, ask, judge)
-    if STORED in task.labels:
-        return _by_prediction(task, reply, task.labels[STORED])
-    if choice := _authors_rule(reply.raw, len(task.hidden["choices"])):
-        return verdicts.verdict(task, reply, choice, by_letter=True)
-    if judge:
-        return verdicts.grade_unread(task, reply, Choice(None, "none"), ask, judge)
-    return verdicts.grade(task, reply, ask)
+    if protocol == "upstream":
+        labels = list(map(label, range(len(task.hidden["choices"]))))
+        if (stored := task.labels.get(STORED)) is not None:
+            return _by_prediction(task, reply, stored, labels)
+        if choice := _authors_rule(reply.raw, labels):
+            return verdicts.verdict(task, reply, choice, by_letter=True)
+        if judge:
+            return verdicts.grade_unread(task, reply, Choice(None, "none"), ask, judge)
+    return verdicts.grade(task, reply, ask, judge)
 
 
-def _by_prediction(task: Task, reply: Reply, stored: str) -> Grade:
+def _by_prediction(task: Task, reply: Reply, stored: str, labels: list[str]) -> Grade:
     """The authors count a stored prediction only if it is exactly the key."""
-    labels = [label(place) for place in range(len(task.hidden["choices"]))]
-    choice = Choice(labels.index(stored) if stored in labels else None, "stored", stored)
+    choice = Choice(index_of(stored) if stored in labels else None, "stored", stored)
     if stored in (*labels, NO_CHOICE, "") or task.reference is None:
         return verdicts.verdict(task, reply, choice, by_letter=True)
     detail = f"The stored prediction {stored[:80]!r} is not exactly {task.reference}."
     return Grade(Status.WRONG, detail=detail, extra=verdicts.columns(task, choice))
 
 
-def _authors_rule(text: str, count: int) -> Choice | None:
+def _authors_rule(text: str, labels: list[str]) -> Choice | None:
     """A bare letter, or the only `(B)` that stands as a word in the last paragraph or else in the whole."""
-    if text in list(LETTERS[:count]):
-        return Choice(LETTERS.index(text), "upstream", text)
-    for words in (text.split("\n\n")[-1].split(), text.split()):
-        places = [place for place in range(count) if label(place) in words]
-        if len(places) == 1:
-            return Choice(places[0], "upstream", label(places[0]))
+    if f"({text})" in labels:
+        return Choice(index_of(text), "upstream", text)
+    for part in (text.split("\n\n")[-1], text):
+        if len(named := set(labels) & set(part.split())) == 1:
+            return Choice(index_of(*named), "upstream", *named)
     return None
 
 
-def _data_notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> list[str]:
+def _notes(tasks: Sequence[Task], source: Mapping[str, Any]) -> Iterator[str]:
     """How these questions differ from those behind the published scores."""
-    notes = datafiles.notes(source)
-    categories = {task.category for task in tasks}
     full_size = SIZES.get(source.get("split") or "val")  # None for a mix of both splits
     if source["official"] and full_size and len(tasks) != full_size:
-        notes.append(
-            f"This is {len(tasks):,} tasks in {len(categories)} of the {len(CATEGORIES)} categories, "
+        yield (
+            f"This is {len(tasks):,} tasks in {len({task.category for task in tasks})} of the 14 categories, "
             f"and published overall scores are over all {full_size:,}."
         )
     if hidden := sum(task.reference is None for task in tasks):
-        notes.append(
+        yield (
             f"{hidden:,} of {len(tasks):,} answers are hidden, and get no score. "
             "For that of the test split, submit `benchlib export RUN --format evalai`."
         )
-    key = source.get("reflectance_key")
-    if key and REFLECTANCE in categories:
-        published = "is that of the published scores, which the authors corrected on 2025-09-03"
-        other = "is not that of the published scores: compare them without that category"
-        notes.append(f"The {REFLECTANCE} key {published if key == PUBLISHED_REFLECTANCE_KEY else other}.")
-    return notes
 
 
-def prediction_notes(tasks: Sequence[Task]) -> list[str]:
-    """The note for stored predictions that the authors' scoring cannot count, since they are not just `(B)`."""
-    stored = [task.labels[STORED] for task in tasks if task.labels.get(STORED)]
-    exact = {NO_CHOICE, *map(label, range(len(LETTERS)))}
-    loose = [text for text in stored if text not in exact and not reports_failure(text)]
-    if len(loose) <= len(stored) / 4:
-        return []
-    return [
-        f"{len(loose)} of {len(stored)} stored predictions, such as {loose[0][:40]!r}, are not exactly a letter "
-        "in brackets, so the authors' rule counts them as wrong. protocol=kit reads bare letters and prose."
-    ]
+def _upstream_notes(tasks: Sequence[Task], judge: ModelLike | None) -> Iterator[str]:
+    """Where the authors' protocol is not followed, or cannot count what is stored."""
+    stored = [task.labels[STORED] for task in tasks if STORED in task.labels]
+    if not judge and len(stored) < len(tasks):
+        yield "The authors gave GPT-3.5 what their rule leaves. With no judge, the kit's rules read it."
+    loose = [text for text in stored if not verdicts.BLANK.fullmatch(text) and not reports_failure(text)]
+    if len(loose) > len(stored) / 4:
+        yield (
+            f"{len(loose)} of {len(stored)} stored predictions are not exactly a letter in brackets, "
+            "so the authors' rule counts them as wrong. protocol=kit reads bare letters and prose."
+        )

@@ -1,21 +1,21 @@
 """What belongs beside a BLINK score: its other averages, the answer key that it rests on, and the baselines."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import pandas as pd
 
 from benchlib import files
-from benchlib.benchmarks.blink.categories import PUBLISHED_REFLECTANCE_KEY, REFLECTANCE, REFLECTANCE_SIZE
-from benchlib.benchmarks.blink.specialists import BASELINES, SHORTCUTS, SPECIALISTS
-from benchlib.choices import controls
-from benchlib.choices.controls import coverage, named_groups
-from benchlib.core import Benchmark, NotMeasured, Task, unknown
+from benchlib.benchmarks.blink import specialists
+from benchlib.benchmarks.blink.categories import PUBLISHED_REFLECTANCE_KEY, REFLECTANCE
+from benchlib.choices.controls import named_groups, one_letter_remarks, percent
+from benchlib.core import Benchmark, NotMeasured, Task
 from benchlib.scoring import stats
 
 KINDS = {
-    **{f"baseline:{name}": "specialist, not a model" for name in SPECIALISTS},
-    **{f"baseline:{name}": "shortcut, not a model" for name in [*SHORTCUTS, "random"]},
+    **{f"baseline:{name}": "shortcut, not a model" for name in [*specialists.SHORTCUTS, "random"]},
+    **{f"baseline:{name}": "specialist, not a model" for name in specialists.SPECIALISTS},
 }
+ROW = ["model", "category", "task_id", "cluster", "score"]
 COLUMNS = ["category", "model", "kind", *stats.SCORE_COLUMNS]
 
 
@@ -27,8 +27,7 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
 
     Returns:
         A table like `bl.score`'s, whose column `mean` names the average: macro, micro, and, if
-        Relative_Reflectance is one of several categories, macro without it. The name of a mean that lacks some,
-        since they were not measured, says so.
+        Relative_Reflectance is one of several categories, macro without it.
 
     Example:
         >>> import benchlib as bl
@@ -37,18 +36,11 @@ def averages(frame: pd.DataFrame) -> pd.DataFrame:
         >>> list(blink.averages(frame)["mean"])
         ['macro: mean over categories', 'micro: mean over tasks']
     """
-
-    def score(rows: pd.DataFrame, name: str, average: str) -> pd.DataFrame:
-        named = pd.concat([group.assign(mean=name + coverage(group)) for _, group in named_groups(rows)])
-        return stats.score(named, by=[*stats.keys(frame), "mean"], average=average)
-
-    tables = [
-        score(frame, "macro: mean over categories", "categories"),
-        score(frame, "micro: mean over tasks", "tasks"),
-    ]
+    means = [("macro: mean over categories", frame, "categories"), ("micro: mean over tasks", frame, "tasks")]
     rest = frame[frame.category != REFLECTANCE]
     if 0 < len(rest) < len(frame):
-        tables.append(score(rest, f"macro without {REFLECTANCE}", "categories"))
+        means.append((f"macro without {REFLECTANCE}", rest, "categories"))
+    tables = [stats.score(rows.assign(mean=name), "mean", average=average) for name, rows, average in means]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -59,8 +51,8 @@ def remarks(frame: pd.DataFrame) -> list[str]:
         frame: BLINK results, from `bl.run` or `bl.results`.
 
     Returns:
-        Those that apply of: the categories that a score lacks, the micro scores, models that nearly always
-        give one letter, and a warning if the Relative_Reflectance key is not the published one.
+        Those that apply of: the micro scores, models that nearly always give one letter, and a warning if
+        the Relative_Reflectance key is not the published one. A score that lacks categories is marked.
 
     Example:
         >>> import benchlib as bl
@@ -70,13 +62,9 @@ def remarks(frame: pd.DataFrame) -> list[str]:
         '... gives (A) in 100% of its answers: its score says more about that letter than about the images.'
     """
     lines = []
-    for name, rows in named_groups(frame):
-        if coverage(rows):
-            lacking = ", ".join(sorted(set(rows.category) - set(rows.category[rows.score.notna()])))
-            lines.append(f"{name} is not comparable with a mean of all categories. Not measured: {lacking}.")
     if frame.category.nunique() > 1 and (micro := _listed(frame, "tasks")):
         lines.append(f"Scores are means over categories (macro). Over tasks (micro): {micro}.")
-    lines += controls.one_letter_remarks(frame)
+    lines += one_letter_remarks(frame)
     if warning := _key_warning(frame):
         rest = _listed(frame[frame.category != REFLECTANCE], "categories")
         lines.append(f"{warning} Without that category: {rest}." if rest else warning)
@@ -85,27 +73,23 @@ def remarks(frame: pd.DataFrame) -> list[str]:
 
 def _listed(frame: pd.DataFrame, average: str) -> str:
     """Each name with its score."""
-    scores = []
-    for name, rows in named_groups(frame):
-        if rows.score.notna().any():
-            scores.append(f"{name} {100 * controls.mean(rows, rows.score, average):.1f}{coverage(rows)}")
-    return ", ".join(scores)
+    groups = [(name, rows) for name, rows in named_groups(frame) if rows.score.count()]
+    return ", ".join(f"{name} {percent(rows, rows.score, average):.1f}" for name, rows in groups)
 
 
-def _key_warning(frame: pd.DataFrame) -> str | None:
+def _key_warning(frame: pd.DataFrame) -> str:
     rows = frame.reindex(columns=["task_id", "answer", "rotated"]).dropna(subset="answer")
     rows = rows[rows.task_id.str.startswith(f"val_{REFLECTANCE}_") & rows.rotated.isna()]
-    if differing := (rows.groupby("task_id").answer.nunique() > 1).sum():
+    keys = rows.groupby("task_id").answer
+    if differing := sum(keys.nunique() > 1):
         return f"These scores rest on different {REFLECTANCE} keys: {differing} answers differ."
-    key = dict(zip(rows.task_id, rows.answer, strict=True))
-    if not key or files.digest(key) == PUBLISHED_REFLECTANCE_KEY:
-        return None
-    differs = "differs" if len(key) == REFLECTANCE_SIZE else "may differ"  # a part of a key has no known hash
-    return f"This {REFLECTANCE} key {differs} from the one behind the published scores."
+    if rows.empty or files.digest(keys.first().to_dict()) == PUBLISHED_REFLECTANCE_KEY:
+        return ""
+    return f"This {REFLECTANCE} key is not the one behind the published scores, or only a part of it."
 
 
 def baseline_scores(
-    frame: pd.DataFrame, bench: Benchmark, names: Iterable[str] = tuple(SHORTCUTS)
+    frame: pd.DataFrame, bench: Benchmark, names: Iterable[str] = specialists.SHORTCUTS
 ) -> pd.DataFrame:
     """Score the model and the baselines in each category where a baseline applies.
 
@@ -131,30 +115,24 @@ def baseline_scores(
     """
     measured = frame.dropna(subset="score")
     asked = set(measured.task_id)
-    tasks = [task for task in bench if task.id in asked]
-    answers = [row for name in names for row in _answers(name, tasks)]
-    if not answers:
+    answers = [_answer(name, task) for name in names for task in bench if task.id in asked]
+    baselines = pd.DataFrame(filter(None, answers), columns=ROW)
+    if baselines.empty:
         return pd.DataFrame(columns=COLUMNS)
-    baselines = pd.DataFrame(answers)
     runs = pd.concat(rows.assign(model=name) for name, rows in named_groups(measured))
-    runs = runs[runs.category.isin(baselines.category)][baselines.columns]
-    both = pd.concat([runs, baselines[~baselines.model.isin(runs.model)]], ignore_index=True)
-    measured_by = both.groupby(["category", "task_id"]).model.transform("nunique")
-    by_all = both[measured_by == both.groupby("category").model.transform("nunique")]
-    table = stats.score(by_all.sort_values("category", kind="stable"), by="category")
+    both = pd.concat([runs[ROW], baselines[~baselines.model.isin(runs.model)]], ignore_index=True)
+    both = both[both.category.isin(baselines.category)].sort_values("category", kind="stable")
+    measured_by = both.groupby("task_id").model.transform("nunique")
+    by_all = measured_by == both.groupby("category").model.transform("nunique")
+    table = stats.score(both[by_all], by="category")
     return table.assign(kind=[KINDS.get(name.split(" ")[0], "model") for name in table.model])[COLUMNS]
 
 
-def _answers(name: str, tasks: Sequence[Task]) -> list[dict[str, object]]:
-    """A row of results for each task that the baseline can answer."""
-    if name not in BASELINES:
-        raise unknown("baseline", name, BASELINES)
-    rows: list[dict[str, object]] = []
-    for task in tasks:
-        try:
-            reply = BASELINES[name](task, task.fields["prompt"], task.images)
-        except NotMeasured:
-            continue
-        question = {"category": task.category, "task_id": task.id, "cluster": task.cluster or task.id}
-        rows.append({"model": f"baseline:{name}", **question, "score": float(reply.text == task.reference)})
-    return rows
+def _answer(name: str, task: Task) -> tuple | None:
+    """A baseline's `ROW` for a task, if it can answer."""
+    try:
+        reply = specialists.named(name)(task, task.fields["prompt"], task.images)
+    except NotMeasured:
+        return None
+    score = float(reply.text == task.reference)
+    return f"baseline:{name}", task.category, task.id, task.cluster or task.id, score

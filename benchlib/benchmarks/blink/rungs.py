@@ -25,7 +25,7 @@ def load(data: files.PathLike, **options: Any) -> Ladder:
             return "", f"baseline:{name} needs the model {specialist.weights}, which cannot be loaded."
         try:
             values = specialist.measure(task, task.images)
-            is_right = specialist.choose(values, task.fields["prompt"]).text == task.reference
+            is_right = specialist.choose(task, values, task.fields["prompt"]).text == task.reference
         except NotMeasured:
             return "", f"baseline:{name} cannot measure them."
         verdict = (

@@ -16,7 +16,8 @@ import numpy as np
 from PIL import Image
 
 from benchlib.asking.weights import pipeline
-from benchlib.benchmarks.blink import wording
+from benchlib.benchmarks.blink.categories import CATEGORIES
+from benchlib.benchmarks.blink.wording import MATCHING
 from benchlib.core import BenchlibError, NotMeasured, Reply, Task, unknown
 from benchlib.files import images
 from benchlib.files.readers import fold
@@ -62,7 +63,7 @@ def seam_mismatch(task: Task, pictures: Pictures) -> list[float]:
         if min(top, left) < 1:
             raise NotMeasured("A piece is as large as the puzzle.")
         seams = [puzzle[top - 1, left:] - piece[0], puzzle[top:, left - 1] - piece[:, 0]]
-        mismatches.append(float(np.abs(np.concatenate(seams)).mean()))
+        mismatches.append(float(abs(np.vstack(seams)).mean()))
     return mismatches
 
 
@@ -93,11 +94,10 @@ def patch_mismatch(task: Task, pictures: Pictures, radius: int = RADIUS) -> list
 
     def patch(picture: Image.Image, x: int, y: int) -> np.ndarray:
         steps = np.arange(-radius, radius + 1)
-        rows, columns = np.clip(y + steps, 0, picture.height - 1), np.clip(x + steps, 0, picture.width - 1)
-        return rgb2lab(np.asarray(picture)[np.ix_(rows, columns)])
+        return rgb2lab(np.take(picture, y + steps, 0, mode="clip").take(x + steps, 1, mode="clip"))
 
     (reference, *candidates), (first, second) = located(task, pictures)
-    return [float(np.abs(patch(second, *at) - patch(first, *reference)).mean()) for at in candidates]
+    return [float(abs(patch(second, *at) - patch(first, *reference)).mean()) for at in candidates]
 
 
 def lowness(task: Task, pictures: Pictures) -> list[float]:
@@ -124,15 +124,12 @@ def located(task: Task, pictures: Pictures) -> tuple[list[tuple[int, int]], Pict
     """The x and y of REF, if any, and of A, B and so on; and the pictures, without markers that had to be found."""
     from benchlib.benchmarks.blink.markers import finding  # it loads SciPy too
 
-    given = task.hidden.get("points")
-    if given and [picture.size for picture in pictures] != [images.to_pil(data).size for data in task.images]:
+    points = task.hidden.get("points")
+    if not points:
+        points, pictures = finding.unmarked(task, pictures)
+    elif [picture.size for picture in pictures] != [images.to_pil(data).size for data in task.images]:
         raise NotMeasured("The images were resized, so the points are no longer where the task has them.")
-    found = (given, pictures) if given else finding.unmarked(task, pictures)
-    if found is None:
-        raise NotMeasured("The markers were not found for sure.")
-    points, clean = found
-    at = {point["label"]: (point["x"], point["y"]) for point in points}
-    return [at[label] for label in ("REF", *"ABCD") if label in at], clean
+    return [(point["x"], point["y"]) for point in points], pictures
 
 
 @dataclass(frozen=True)
@@ -143,7 +140,6 @@ class Specialist:
     best: Callable[[list[float]], float]
     categories: Sequence[str]
     pictures: int  # how many images a question has
-    choices: Sequence[str]
     source: str | Network  # what it measures with
 
     @property
@@ -152,44 +148,39 @@ class Specialist:
         return self.source.name if isinstance(self.source, Network) else None
 
     def __call__(self, task: Task, prompt: str, sent: Sequence[bytes]) -> Reply:
-        return self.choose(self.measure(task, sent), prompt)
+        return self.choose(task, self.measure(task, sent), prompt)
 
-    def choose(self, values: list[float], prompt: str) -> Reply:
-        letters = {
-            fold(text): letter for letter, text in LISTED_CHOICE.findall(prompt)
-        }  # they may be rotated
-        choices = self.choices[: len(values)]
-        if not all(fold(choice) in letters for choice in choices):
-            raise NotMeasured(f"This baseline needs the choices {' and '.join(map(repr, choices))}.")
-        best = [choice for choice, value in zip(choices, values, strict=True) if value == self.best(values)]
-        text = letters[fold(best[0])] if len(best) == 1 else "Cannot tell: two choices measure the same."
+    def choose(self, task: Task, values: list[float], prompt: str) -> Reply:
+        """The letter under which the prompt lists the best choice. They may be rotated."""
+        letters = {fold(text): letter for letter, text in LISTED_CHOICE.findall(prompt)}
+        _, choices = CATEGORIES[task.category]
+        measured = {letters.get(fold(text)): value for text, value in zip(choices, values, strict=False)}
+        if None in measured:
+            raise NotMeasured(f"This baseline needs the choices {choices}.")
+        best = [letter for letter in measured if measured[letter] == self.best(values)]
+        text = best[0] if len(best) == 1 else "Cannot tell: two choices measure the same."
         return Reply(text, served=self.weights or str(self.source))
 
     def measure(self, task: Task, sent: Sequence[bytes]) -> list[float]:
         """A number for each choice."""
-        if task.category not in self.categories:
-            raise NotMeasured(f"This baseline does only {' and '.join(self.categories)}.")
-        if len(sent) != self.pictures:
-            raise NotMeasured(f"This baseline needs {self.pictures} separate image(s), and got {len(sent)}.")
-        return self.method(task, [images.to_pil(data) for data in sent])
+        if task.category not in self.categories or len(sent) != self.pictures:
+            kinds = " and ".join(self.categories)
+            raise NotMeasured(f"This baseline does only {kinds}, with {self.pictures} separate image(s).")
+        return self.method(task, list(map(images.to_pil, sent)))
 
 
-PIECES = ("the second image", "the third image")
-_, CLOSER = wording.DEPTH
-_, DARKER = wording.REFLECTANCE
-_, MATCHES = wording.CORRESPONDENCE
 SPECIALISTS = {
-    "edges": Specialist(seam_mismatch, min, ["Jigsaw"], 3, PIECES, "seam pixels"),
-    "dinov2": Specialist(likeness, max, ["Visual_Similarity", "Art_Style"], 3, PIECES, FEATURES),
-    "depth": Specialist(nearness, max, ["Relative_Depth"], 1, CLOSER, DEPTH),
-    "patches": Specialist(patch_mismatch, min, wording.MATCHING, 2, MATCHES, "patch pixels"),
+    "edges": Specialist(seam_mismatch, min, ["Jigsaw"], 3, "seam pixels"),
+    "dinov2": Specialist(likeness, max, ["Visual_Similarity", "Art_Style"], 3, FEATURES),
+    "depth": Specialist(nearness, max, ["Relative_Depth"], 1, DEPTH),
+    "patches": Specialist(patch_mismatch, min, MATCHING, 2, "patch pixels"),
 }
 SHORTCUTS = {
-    "lower": Specialist(lowness, max, ["Relative_Depth"], 1, CLOSER, "marker positions"),
-    "darker": Specialist(darkness, max, ["Relative_Reflectance"], 1, DARKER, "pixels at the markers"),
-    "unmoved": Specialist(movement, min, wording.MATCHING, 2, MATCHES, "marker positions"),
+    "lower": Specialist(lowness, max, ["Relative_Depth"], 1, "marker positions"),
+    "darker": Specialist(darkness, max, ["Relative_Reflectance"], 1, "pixels at the markers"),
+    "unmoved": Specialist(movement, min, MATCHING, 2, "marker positions"),
 }
-BASELINES = {**SPECIALISTS, **SHORTCUTS}
+BASELINES = SPECIALISTS | SHORTCUTS
 
 # For each specialist: its method, what each number belongs to, and which way the numbers run. None names a choice.
 REPORTS = {
@@ -217,6 +208,13 @@ REPORTS = {
         "A smaller difference means that the two patches look more alike.",
     ),
 }
+
+
+def named(name: str) -> Specialist:
+    """The specialist or shortcut that follows `baseline:`."""
+    if name not in BASELINES:
+        raise unknown("baseline", name, BASELINES)
+    return BASELINES[name]
 
 
 def for_task(task: Task) -> str | None:
@@ -251,9 +249,7 @@ def available(name: str) -> bool:
         >>> specialists.available("edges")
         True
     """
-    if name not in BASELINES:
-        raise unknown("specialist", name, BASELINES)
-    source = BASELINES[name].source
+    source = named(name).source
     if isinstance(source, Network):
         try:
             source.load()

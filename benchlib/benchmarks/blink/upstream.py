@@ -3,23 +3,16 @@
 import json
 import re
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
 from benchlib import files
 from benchlib.asking.progress import say
-from benchlib.benchmarks.blink.categories import (
-    CATEGORIES,
-    SIZES,
-    is_test_question,
-    official_id,
-    split_of,
-)
+from benchlib.benchmarks.blink.categories import CATEGORIES, TEST_IDS, official_id, split_of
 from benchlib.choices.questions import index_of, label
 from benchlib.choices.verdicts import HIDDEN
-from benchlib.core import BenchlibError, Status
+from benchlib.core import BenchlibError
 from benchlib.files import readers
 from benchlib.files.readers import fold
 from benchlib.runs import frames
@@ -32,6 +25,7 @@ KEY_URL = f"https://raw.githubusercontent.com/zeyofu/BLINK_Benchmark/{COMMIT}/ev
 # A file of replies in the archive. Its two partial folders have a `*` in their names, and do not match.
 ARCHIVED_REPLIES = re.compile(r"[^/]+/eval/saved_outputs/(?P<model>\w[\w.-]*)/(?P<task>[\w -]+)\.json")
 KEY_FILE = "val_answers.json"
+FIELDS = ["idx", "answer", "full_prediction", "prediction"]  # of a row in their files
 
 
 # Reading their files
@@ -47,9 +41,7 @@ def read_key(path: Path) -> dict[str, str]:
         if (place := index_of(answer)) is not None:
             key[official_id(idx)] = label(place)
         elif fold(answer or "") not in ("hidden", ""):
-            raise BenchlibError(
-                f"{path}, {idx}: the answer must be a letter such as (B), not {answer!r:.40}."
-            )
+            raise BenchlibError(f"{path}, {idx}: the answer must be a letter, not {answer!r:.40}.")
     return key
 
 
@@ -95,13 +87,18 @@ def find_key_file(origin: Path, lacking: str) -> Path:
 
 
 def _last_round(run: Path) -> pd.DataFrame:
-    """The last round, with the letter as the authors write it (`prediction`) and the failed requests (`lost`)."""
+    """The last round, with the authors' `FIELDS`, and whether the request failed (`lost`)."""
     if frames.manifest(run)["rules"].get("rotate"):
         raise BenchlibError(f"{run} has rotated choices, so its letters are not the benchmark's.")
     frame = frames.read(run)
     frame = frame[frame["round"] == frame["round"].max()]
-    lost = (frame.status == Status.NOT_MEASURED) & (frame.detail != HIDDEN)
-    return frame.assign(prediction=frame.extracted.fillna(NO_CHOICE), lost=lost)
+    return frame.assign(
+        idx=frame.task_id,
+        answer=frame.task_id.map({task.id: task.reference or "hidden" for task in frames.tasks(run)}),
+        full_prediction=frame.reply,
+        prediction=frame.extracted.fillna(NO_CHOICE),
+        lost=frame.score.isna() & (frame.detail != HIDDEN),
+    )
 
 
 def export(run: Path, out: Path) -> list[Path]:
@@ -111,67 +108,42 @@ def export(run: Path, out: Path) -> list[Path]:
     frame = _last_round(run)
     if frame.lost.all():
         raise BenchlibError(f"{run} has no measured sample to export.")
-    if frame.lost.any():
-        say(f"{frame.lost.sum()} samples were not measured, and are left out of the export.")
-    key = {task.id: task.reference or "hidden" for task in frames.tasks(run)}
-    several_samples = frame["sample"].max() > 0
+    if lost := frame.lost.sum():
+        say(f"{lost} samples were not measured, and are left out of the export.")
     written = []
-    frame = frame.assign(stem=frame.category.map(files.distinct_slug))
-    groups = frame[~frame.lost].groupby(["model", "setting", "sample", "stem"], sort=False)
-    for (model, setting, sample, stem), rows in groups:
-        name = f"{model} {setting} sample {sample}" if several_samples else f"{model} {setting}"
-        content = files.encode(_entries_by_split(rows, key), indent=2)
-        # The authors' files have both spellings of a task's name, and their `evaluate.py` opens the one with spaces.
-        spaced = str(stem).replace("_", " ") if stem in CATEGORIES else stem
-        for spelling in dict.fromkeys([stem, spaced]):
-            path = out / files.distinct_slug(name) / f"{spelling}.json"
-            files.write(path, content)
-            written.append(path)
+    groups = frame[~frame.lost].groupby(["model", "setting", "sample", "category"], sort=False)
+    for (model, setting, sample, category), rows in groups:
+        name = f"{model} {setting} sample {sample}" if frame["sample"].any() else f"{model} {setting}"
+        is_test = rows.idx.map(split_of) == "test"
+        splits = {"val": rows[~is_test], "test": rows[is_test]}
+        content = {split: part[FIELDS].to_dict("records") for split, part in splits.items()}
+        stems = [files.distinct_slug(category)]
+        if category in CATEGORIES:  # the authors' files have both spellings, and their script opens this one
+            stems.append(category.replace("_", " "))
+        for stem in dict.fromkeys(stems):
+            written.append(out / files.distinct_slug(name) / f"{stem}.json")
+            files.write(written[-1], files.encode(content, indent=2))
     return written
 
 
-def _entries_by_split(rows: pd.DataFrame, key: Mapping[str, str]) -> dict[str, list[dict[str, str]]]:
-    """What one of the authors' files holds."""
-    content: dict[str, list[dict[str, str]]] = {"val": [], "test": []}
-    for idx, reply, prediction in zip(rows.task_id, rows.reply, rows.prediction, strict=True):
-        split = "test" if split_of(idx) == "test" else "val"
-        entry = {"idx": idx, "answer": key[idx], "full_prediction": reply, "prediction": prediction}
-        content[split].append(entry)
-    return content
-
-
 def export_evalai(run: Path, out: Path) -> list[Path]:
-    """Write one object of test ids and letters, with `(Z)` for a reply that settles on none."""
+    """Write one object of test ids and letters. Rows that EvalAI would not take, or score wrongly, are refused."""
     frame = _last_round(run)
-    frame = frame[frame.task_id.str.startswith("test_")]
-    _check_submission(run, frame)
-    missing = SIZES["test"] - len(frame)
-    if missing > 0:
-        say(
-            f"Not ready to submit: {missing:,} of the {SIZES['test']:,} test questions are "
-            "missing. Run all of them, or merge this file with the other parts."
-        )
-    unanswered = frame.extracted.isna().sum()
-    if unanswered:
-        say(f"{unanswered} replies settle on no choice, and are written as (Z).")
-    path = out if out.suffix.lower() == ".json" else out / f"{files.distinct_slug(frame.model.iloc[0])}.json"
-    predictions = dict(zip(frame.task_id, frame.prediction, strict=True))
-    files.write(path, files.encode(predictions, indent=2))
-    return [path]
-
-
-def _check_submission(run: Path, frame: pd.DataFrame) -> None:
-    """Refuse rows that EvalAI would not take, or would score wrongly."""
+    frame = frame[frame.idx.str.startswith("test_")]
     if frame.empty:
         raise BenchlibError(f"{run} has no test question. EvalAI takes a run with split=test.")
-    strange = [idx for idx in frame.task_id if not is_test_question(idx)]
-    if strange:
-        raise BenchlibError(f"{run}: {min(strange)} is not one of BLINK's test questions.")
-    if frame.task_id.duplicated().any():
-        raise BenchlibError(f"{run} has several samples or settings, and EvalAI takes one answer a question.")
-    if frame.lost.any():
-        first = frame[frame.lost].iloc[0]
-        raise BenchlibError(
-            f"{run}: {frame.lost.sum()} questions were not measured, and would count as wrong. "
-            f"Run it again to retry them. {first.task_id}: {first.detail}"
-        )
+    faults = {
+        "are not among BLINK's test questions": ~frame.idx.isin(TEST_IDS),
+        "have several samples or settings, and EvalAI takes one answer": frame.idx.duplicated(),
+        "were not measured, and would count as wrong. Run it again to retry them": frame.lost,
+    }
+    for fault, rows in faults.items():
+        if rows.any():
+            raise BenchlibError(
+                f"{run}: {rows.sum()} questions {fault}. The first is {frame.idx[rows].iloc[0]}."
+            )
+    if missing := len(TEST_IDS) - len(frame):
+        say(f"Not ready to submit: {missing:,} of the {len(TEST_IDS):,} test questions are missing.")
+    path = out if out.suffix.lower() == ".json" else out / f"{files.distinct_slug(frame.model.iloc[0])}.json"
+    files.write(path, files.encode(frame.set_index("idx").prediction.to_dict(), indent=2))
+    return [path]

@@ -22,6 +22,13 @@ BY_CATEGORY = {
     "Relative_Reflectance": REFLECTANCE,
     "Visual_Correspondence": CORRESPONDENCE,
 }
+SHORT_NAMES = {
+    "depth": "Relative_Depth",
+    "reflectance": "Relative_Reflectance",
+    "correspondence": "Visual_Correspondence",
+    "probe": PROBE,
+    "marker_probe": PROBE,
+}
 MATCHING = ["Visual_Correspondence", "Semantic_Correspondence", "Functional_Correspondence"]
 LABELS = {  # for each of BLINK's tasks with labelled points, the labels in each image
     "Relative_Depth": [["A", "B"]],

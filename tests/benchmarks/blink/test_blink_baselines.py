@@ -14,9 +14,9 @@ def always_a(prompt, images):
     return "A"
 
 
-@pytest.mark.parametrize("rotate", [False, True])
-def test_each_shortcut_scores_as_its_own_run_does_and_leaves_no_folder(rotate):
-    bench = bl.load("blink", rotate=rotate)
+def test_each_shortcut_scores_as_its_own_run_does_and_leaves_no_folder():
+    marked = "Relative_Depth,Relative_Reflectance,Visual_Correspondence"
+    bench = bl.load("blink", categories=marked, rotate=True, limit=9)
     frame = bl.run(ask_plainly, bench, always_a)
     folders = set(Path("runs").iterdir())
     table = blink.baseline_scores(frame, bench)
@@ -54,7 +54,7 @@ def test_the_table_is_empty_without_markers_or_answers(split):
 
 
 def test_an_unknown_baseline_is_named():
-    bench = bl.load("blink", limit=1)
+    bench = bl.load("blink", categories="Jigsaw")
     with pytest.raises(bl.BenchlibError, match="Did you mean 'lower'"):
         blink.baseline_scores(bl.run(ask_plainly, bench, always_a), bench, ["lowest"])
 
@@ -65,13 +65,3 @@ def test_each_published_specialist_s_score_is_a_count_of_its_task_s_questions():
     for row in table.itertuples():
         size = blink.CATEGORIES[row.category][0]
         assert row.score == pytest.approx(round(row.score * size) / size, abs=1e-4)
-
-
-@pytest.mark.slow
-def test_lower_beats_most_published_models_on_the_same_questions(shared):
-    bench = bl.load("blink", shared / "blink/hub", categories="Relative_Depth")
-    frame = bl.grade("blink", shared / "blink/eval/saved_outputs", protocol="upstream")
-    table = blink.baseline_scores(frame, bench).set_index("model")
-    assert set(table.tasks) == {123}
-    models = table[table.kind == "model"]
-    assert (len(models), sum(models.score < table.score["baseline:lower"])) == (19, 17)

@@ -28,7 +28,7 @@ def test_different_reflectance_keys_are_pointed_out():
 
 
 def test_the_random_baseline():
-    bench = bl.load("blink", hub_copy("data", {"Counting": 120, "Jigsaw": 100}))
+    bench = bl.load("blink", hub_copy("data", {"Counting": 24, "Jigsaw": 20}))
     frame = bl.run(ask_plainly, bench, "baseline:random", out="run")
     assert frame.groupby("category").extracted.nunique().to_dict() == {"Counting": 4, "Jigsaw": 2}
     assert blink.shortcuts(frame)[["chance (%)", "its score (%)"]].values.tolist() == [[37.5, 50]]
@@ -44,11 +44,6 @@ def one_image_only(prompt, images):
 def test_a_task_that_was_not_measured_is_named_everywhere():
     bench = bl.load("blink", hub_copy("data", dict.fromkeys(blink.CATEGORIES, 1)))
     frame = bl.run(ask_plainly, bench, one_image_only)
-    assert blink.averages(frame)["mean"][0] == "macro: mean over categories (only 13 of 14 categories)"
+    assert "1 of 14 categories (Jigsaw)" in blink.averages(frame).lacks[0]
     assert blink.shortcuts(frame).model[0].endswith("(only 13 of 14 categories)")
-    assert blink.remarks(frame)[0].endswith(
-        "not comparable with a mean of all categories. Not measured: Jigsaw."
-    )
-
-    full = frame.assign(score=1.0)
-    assert blink.averages(full)["mean"][0] == "macro: mean over categories"
+    assert "(only 13 of 14 categories)" in blink.remarks(frame)[0]

@@ -147,7 +147,7 @@ def test_the_published_replies_are_downloaded_once(monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_published_table_comes_out(shared):
+def test_the_published_table_comes_out_and_the_lower_marker_beats_most_of_it(shared):
     frame = bl.grade("blink", shared / "blink/eval/saved_outputs", protocol="upstream")
     ours = pd.concat([bl.score(frame, by="category"), bl.score(frame).assign(category="overall")])
     ours = ours.pivot(index="model", columns="category", values="score")
@@ -161,3 +161,10 @@ def test_the_published_table_comes_out(shared):
     manifests = frame.attrs["manifests"].values()
     assert len({manifest["answer_key"] for manifest in manifests}) == 1
     assert {m["source"]["reflectance_key"] for m in manifests} == {blink.PUBLISHED_REFLECTANCE_KEY}
+
+    bench = bl.load("blink", shared / "blink/hub", categories="Relative_Depth")
+    table = blink.baseline_scores(frame, bench, ["lower"]).set_index("model")
+    assert set(table.tasks) == {123}  # the photos whose markers are found
+    assert table.score["baseline:lower"] == pytest.approx(83 / 123)
+    models = table[table.kind == "model"]
+    assert (len(models), sum(models.score < table.score["baseline:lower"])) == (19, 17)

@@ -8,9 +8,10 @@ import matplotlib.pyplot as plt
 import nbformat
 import pandas as pd
 import pytest
-from blink_files import BLUE, RED, hub_copy
-from commands import benchlib, flags
+from blink_files import BLUE, hub_copy
+from commands import benchlib_here, flags
 from loopback import images_of, prompt_of
+from PIL import Image
 
 import benchlib as bl
 from benchlib import files
@@ -21,13 +22,17 @@ from benchlib.benchmarks import blink
 def test_the_blink_notebook_with_its_controls(server):
     server.answer = lambda body: "(A) <script>"
     data = hub_copy("data", {"Jigsaw": 6, "Counting": 4})
+    [file] = data.glob("Jigsaw/*.parquet")
+    pictures = [BLUE, *(bl.images.to_bytes(Image.new("RGB", (2, 2), color)) for color in ("red", "blue"))]
+    cells = {f"image_{number}": [{"bytes": picture}] * 6 for number, picture in enumerate(pictures, 1)}
+    pd.read_parquet(file).assign(**cells).to_parquet(file)
     parameters = flags(model="openai:m", data=data, no_image="true", rotate="true")
-    assert "gives (A) in 100%" in benchlib("run", "blink", *parameters, "--out", "run").stdout
+    assert "gives (A) in 100%" in benchlib_here("run", "blink", *parameters, "--out", "run").stdout
     assert len(server.requests) == 30
     first = next(body for body in server.requests if prompt_of(body).startswith("Jigsaw 1?"))
     assert prompt_of(first) == "Jigsaw 1? {x}\n(A) the second image\n(B) the third image\n"
     assert first["messages"][0]["content"][0]["type"] == "text"
-    assert [base64.b64decode(url.partition(",")[2]) for url in images_of(first)] == [RED, BLUE]
+    assert [base64.b64decode(url.partition(",")[2]) for url in images_of(first)] == pictures
     assert sum(not images_of(body) for body in server.requests) == 10
     table = bl.score(bl.results("run"))
     assert dict(zip(table.experiment, table.score, strict=True)) == {
@@ -37,21 +42,11 @@ def test_the_blink_notebook_with_its_controls(server):
     }
     assert pd.read_csv("run/tables/rotation.csv").values.tolist() == [[10, 0, 10]]
     assert list(pd.read_csv("run/tables/shortcuts.csv").model) == ["openai:m", "baseline:random"]
+    assert list(pd.read_csv("run/tables/baselines.csv").model) == ["openai:m", "baseline:edges"]
+    assert "edges (n=6)" in Path("run/charts/baselines.svg").read_text()
     assert not any("published" in chart.read_text() for chart in Path("run/charts").glob("*.svg"))
     assert "GPT-4o" in Path("run/report.html").read_text()
     assert "micro: mean over tasks" in Path("run/report.html").read_text()
-
-
-@pytest.mark.slow
-def test_the_baselines_stand_beside_the_score_and_cost_no_request(server):
-    server.answer = lambda body: "(A)"
-    benchlib("run", "blink", *flags(model="openai:m"), "--out", "run")
-    assert len(server.requests) == len(bl.load("blink"))
-    table = pd.read_csv("run/tables/baselines.csv")
-    shortcuts = table.model[table.kind == "shortcut, not a model"]
-    assert list(shortcuts) == ["baseline:lower", "baseline:darker", "baseline:unmoved"]
-    drawn = Path("run/charts/baselines.svg").read_text()
-    assert "patches (n=8)" in drawn and "published" not in drawn
 
 
 @pytest.mark.slow
@@ -60,9 +55,9 @@ def test_the_test_split_becomes_a_submission(server):
     parameters = flags(
         model="openai:m", data=hub_copy("data", {"Jigsaw": 2}, "test"), split="test", join="true"
     )
-    assert "hidden" in benchlib("run", "blink", *parameters, "--out", "run").stdout
+    assert "hidden" in benchlib_here("run", "blink", *parameters, "--out", "run").stdout
     assert [len(images_of(body)) for body in server.requests] == [1, 1]
-    done = benchlib("export", "run", "--format", "evalai", "--out", "s.json")
+    done = benchlib_here("export", "run", "--format", "evalai", "--out", "s.json")
     assert "1,904 of the 1,906 test questions are missing" in done.stderr
     assert json.loads(Path("s.json").read_text()) == {"test_Jigsaw_1": "(B)", "test_Jigsaw_2": "(Z)"}
 
@@ -74,7 +69,7 @@ def test_captions_are_question_blind_and_the_reader_sees_no_image(server):
 
     server.answer = answer
     data = hub_copy("data", {"Jigsaw": 3}, answers=["(B)"])
-    benchlib(
+    benchlib_here(
         "run", "caption_baseline", *flags(model="openai:m", reader="openai:text", data=data), "--out", "run"
     )
     asked = [(body["model"], "Jigsaw" in prompt_of(body), len(images_of(body))) for body in server.requests]

@@ -158,7 +158,7 @@ def test_a_rotated_run_keeps_its_score_when_graded_again():
         benchmarks.replies("blink").EXPORTS["upstream"](Path("run"), Path("out"))
 
 
-def test_loading_a_folder_imports_no_sandbox_runner_markers_or_scenes():
+def test_loading_a_folder_imports_nothing_heavy():
     hub_copy("data", {"Jigsaw": 2})
     script = "import sys, benchlib as bl; bl.load('blink', 'data', limit=1); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
@@ -166,7 +166,7 @@ def test_loading_a_folder_imports_no_sandbox_runner_markers_or_scenes():
     assert "benchlib.benchmarks.blink" in imported
     assert not imported & {
         "benchlib.grading.sandbox",
-        "benchlib.runner",
         "benchlib.benchmarks.blink.markers",
-        "benchlib.benchmarks.blink.markers.scenes",
+        "torch",
+        "skimage",
     }

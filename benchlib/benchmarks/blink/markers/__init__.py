@@ -1,12 +1,12 @@
 """Questions about marked points, with the markers kept apart from the images so that they can be varied."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from PIL import Image, ImageColor
+from PIL import Image
 
 from benchlib import files
 from benchlib.benchmarks import blink, datafiles, hub, selection
@@ -15,18 +15,12 @@ from benchlib.benchmarks.blink.markers import drawing, finding, points, scenes
 from benchlib.benchmarks.blink.markers.drawing import draw, point
 from benchlib.benchmarks.blink.markers.finding import find
 from benchlib.benchmarks.blink.wording import PROBE
-from benchlib.core import BenchlibError, Benchmark, ModelLike, Task, unknown
+from benchlib.core import BenchlibError, Benchmark, ModelLike, NotMeasured, Task, unknown
 from benchlib.files.images import to_bytes, to_pil
 from benchlib.files.readers import fold
 
 __all__ = ["draw", "find", "load", "published", "redraw", "released", "styles", "wording"]
-COLOR = "|".join(ImageColor.colormap)
-NAMES_A_COLOR = (
-    rf"(?i)\b(({COLOR}) (circle|ring|dot|mark|point|square|cross)\w*|(circled|marked) in ({COLOR}))\b"
-)
-SHORT_NAMES = {**points.CATEGORIES, "probe": PROBE, fold(PROBE): PROBE}
 DETAILS = ["low", "high", "auto"]  # how finely a server looks at an image
-RANGES = {"radius": (1, drawing.MAX_SIZE), "quality": (1, 100), "scale": (0.01, 4)}
 Found = tuple[list[Task], dict[str, Any], list[str]]  # the tasks, their source, and notes on it
 
 
@@ -69,21 +63,24 @@ def load(
         >>> [point["label"] for point in markers.load(limit=1)[0].hidden["points"]]
         ['A', 'B']
     """
-    datafiles.check_whole("count", count, least=1)
-    datafiles.check_whole("seed", seed, least=0)
-    datafiles.check_whole("side", side, least=64)
+    for name, value, least in [("count", count, 1), ("seed", seed, 0), ("side", side, 64)]:
+        datafiles.check_whole(name, value, least)
     datafiles.check_limit(limit)
-    if isinstance(categories, str):
-        categories = [name for name in categories.split(",") if name.strip()]
-    names = [SHORT_NAMES.get(fold(name), name) for name in categories or []]
+    given = categories.split(",") if isinstance(categories, str) else categories or []
+    names = [wording.SHORT_NAMES.get(fold(name), name) for name in given if name.strip()]
     real = [name for name in names if name != PROBE]
     if data == "starter" or (names and not real):
         tasks, source, notes = _generated(names, limit, count, seed)
     else:
         if data != "hub" and (path := points.locate(hub.local_path(data))):
-            tasks, source, notes = _own(data, points.read(path, encoding, images), real, limit)
+            rows = points.read(path, encoding, images)
+            tasks, notes = selection.select(rows.tasks, real, limit=limit), []
+            source = {"data": str(data), "official": False}
+            if rows.faults:
+                source["faulty_rows"] = rows.faults
         else:
-            tasks, source, notes = _painted_out(data, real, limit, fold(shape), images)
+            labelled = selection.names(real or "Relative_Depth", list(wording.LABELS), "category with points")
+            tasks, source, notes = _painted_out(blink.load(data, labelled, limit=limit, images=images), shape)
         if PROBE in names:
             tasks += _generated([PROBE], limit, count, seed)[0]
             source |= {"count": count, "seed": seed}
@@ -92,49 +89,34 @@ def load(
     return replace(bench, notes=[*bench.notes, *notes])
 
 
-def _generated(categories: Sequence[str], limit: int | None, count: int, seed: int) -> Found:
+def _generated(categories: list[str], limit: int | None, count: int, seed: int) -> Found:
     """Each round has one scene of each kind, and every third the photos. So any `limit` has balanced answers."""
-    wanted = selection.names(
-        categories or list(wording.BY_CATEGORY), [*wording.BY_CATEGORY, PROBE], "category"
-    )
+    known = [*wording.BY_CATEGORY, PROBE]
+    wanted = selection.names(categories or known[:-1], known, "category")
     kinds = [kind for kind in scenes.MARKED + scenes.PROBES if kind.category in wanted]
     order = []
     for number in range(count):
         order += [(kind, number) for kind in kinds if kind.origin != "photo"]
         order += [(kind, number // 3) for kind in kinds if kind.origin == "photo" and number % 3 == 2]
     tasks = [kind.task(number, seed) for kind, number in order[:limit]]
-    notes = [scenes.CREDIT] if any(kind.origin == "photo" for kind, _ in order[:limit]) else []
+    notes = [scenes.CREDIT] if any("_photo_" in task.id for task in tasks) else []
     return tasks, {"data": "starter", "official": False, "count": count, "seed": seed}, notes
 
 
-def _own(data: files.PathLike, rows: datafiles.Rows, categories: Sequence[str], limit: int | None) -> Found:
-    """A user's questions, with a note if one names the marker's colour."""
-    tasks = selection.select(rows.tasks, categories, limit=limit)
-    named = re.search(NAMES_A_COLOR, "\n".join(task.fields["prompt"] for task in tasks))
-    notes = [f"A question says {named[0]!r}, which is untrue under any other colour."] if named else []
-    left_out = {"faulty_rows": rows.faults} if rows.faults else {}
-    return tasks, {"data": str(data), "official": False, **left_out}, notes
-
-
-def _painted_out(
-    data: files.PathLike, names: Sequence[str], limit: int | None, shape: str, images: files.PathLike | None
-) -> Found:
+def _painted_out(bench: Benchmark, shape: str) -> Found:
     """BLINK's questions about points, except those whose markers were not found for sure."""
-    names = selection.names(
-        names or ["Relative_Depth"], list(wording.LABELS), "category with labelled points"
-    )
-    bench = blink.load(data, names, limit=limit, images=images)
     tasks, unsure = [], []
     for task in bench:
-        if found := finding.unmarked(task, list(map(to_pil, task.images))):
-            marked, clean = found
-            fields = {name: wording.for_any_marker(text, shape) for name, text in task.fields.items()}
-            hidden = {**task.hidden, "points": marked}
-            tasks.append(replace(task, fields=fields, images=list(map(to_bytes, clean)), hidden=hidden))
-        else:
+        try:
+            marked, clean = finding.unmarked(task, list(map(to_pil, task.images)))
+        except NotMeasured:
             unsure.append(task.id)
+            continue
+        fields = {name: wording.for_any_marker(text, fold(shape)) for name, text in task.fields.items()}
+        hidden = {**task.hidden, "points": marked}
+        tasks.append(replace(task, fields=fields, images=list(map(to_bytes, clean)), hidden=hidden))
     if not tasks:
-        raise BenchlibError(f"{data}: BLINK's markers were found in none of {len(bench)} images.")
+        raise BenchlibError(f"{bench}. BLINK's markers were found in none of them.")
     note = (
         "This is an approximation: BLINK's unmarked images were not released, so its markers are painted out "
         f"and drawn anew. {len(unsure)} of {len(bench)} images are left out, as their markers were not found."
@@ -149,13 +131,13 @@ def _shrunk(task: Task, side: int) -> Task:
     pictures, marked = [], []
     for number, data in enumerate(task.images):
         image = to_pil(data)
-        width, height = image.size
+        size = image.size
         image.thumbnail((side, side), Image.Resampling.LANCZOS)
-        pictures.append(to_bytes(image) if max(width, height) > side else data)
+        pictures.append(to_bytes(image) if max(size) > side else data)
         for at in task.hidden["points"]:
-            if at["image"] == number:  # the middle of its pixel is scaled
-                x, y = (at["x"] + 0.5) * image.width / width, (at["y"] + 0.5) * image.height / height
-                marked.append(point(at["label"], x - 0.5, y - 0.5, number))
+            if at["image"] == number:
+                middle = np.add((at["x"], at["y"]), 0.5) * image.size / size  # of its pixel
+                marked.append(point(at["label"], *(middle - 0.5), number))
     return replace(task, images=pictures, hidden={**task.hidden, "points": marked})
 
 
@@ -165,21 +147,18 @@ def released(bench: Benchmark, images: files.PathLike | None = None) -> Benchmar
     if not bench.source.get("redrawn"):
         raise BenchlibError(f"The control needs BLINK's own photos, and {data} has no markers to paint out.")
     category_of = {task.id: task.category for task in bench if task.category != PROBE}
-    original = blink.load(data, sorted(set(category_of.values())), ids=list(category_of), images=images)
+    original = blink.load(data, list(category_of.values()), list(category_of), images=images)
     return replace(bench, tasks=original.tasks)
 
 
 def redraw(task: Task) -> list[bytes]:
     """A released task's images, with their markers painted out and drawn again in red, at the size that they had."""
     pictures = list(map(to_pil, task.images))
-    found = finding.of_question(task, pictures)
-    if found is None:
-        raise BenchlibError(f"{task.id}: its markers were not found for sure.")
     redrawn = []
-    for picture, markers in zip(pictures, found, strict=True):
+    for picture, markers in zip(pictures, finding.of_question(task, pictures), strict=True):
         marked = [point(marker.label, marker.x, marker.y) for marker in markers]
         clean = replace(task, images=[to_bytes(drawing.erase(picture, markers))], hidden={"points": marked})
-        redrawn += draw(clean, radius=round(sum(marker.radius for marker in markers) / len(markers)))
+        redrawn += draw(clean, radius=round(np.mean([marker.radius for marker in markers])))
     return redrawn
 
 
@@ -221,15 +200,12 @@ def styles(
         raise BenchlibError(f"Give different colours and different radii, not {colors} and {radii}.")
     shapes = selection.names(shapes, drawing.SHAPES, "shape")
     labels = selection.names(labels, drawing.SIDES, "place for the label")
-    drawing.check_range("line width", width, 1, drawing.MAX_SIZE)
-    varied: dict[str, Sequence[Any]] = {"color": colors, "radius": radii, "shape": shapes, "label": labels}
-    varied |= {"quality": qualities, "scale": scales}
     base = Style(colors[0], radii[0], shapes[0], labels[0])
+    varied: list[Sequence] = [colors, radii, shapes, labels, qualities, scales]
     found = {"none": base}
-    for name, values in varied.items():
+    for (name, usual), values in zip(vars(base).items(), varied, strict=True):
         for value in values:
-            if name in RANGES:
-                drawing.check_range(name, value, *RANGES[name])
-            if value != getattr(base, name):
+            drawing.check_ranges({name: value, "line width": width})
+            if value != usual:
                 found[f"{name} {value}"] = replace(base, **{name: value})
     return found

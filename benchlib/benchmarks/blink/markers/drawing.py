@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from numbers import Real
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,13 @@ SHAPES = ["ring", "dot", "square", "cross"]
 SIDES = ["above", "below", "right", "left"]  # where a label can stand
 TAG = 15  # the height of a label's tag
 GAP = 17  # from a point to its tag, as in BLINK; a larger marker pushes the tag further out
-MAX_SIZE = 100  # radius or line width
+RANGES = {
+    "radius": (1, 100),
+    "line width": (1, 100),
+    "opacity": (0, 1),
+    "quality": (1, 100),
+    "scale": (0.01, 4),
+}
 HALF_LINE = 2.2  # from the middle of a small ring's line to where its brightness is the photo's again
 SMEAR, BLEED = 3.2, 4  # how much further JPEG has spread a ring's red, and a tag's lack of colour
 
@@ -45,9 +51,13 @@ class Box(NamedTuple):
     def height(self) -> int:
         return self.bottom - self.top
 
+    def grown(self, margin: int) -> "Box":
+        """The box with a margin round it, as far as the picture's top and left."""
+        return Box(*np.add(self, [-margin, -margin, margin, margin]).clip(0))
+
     def of(self, pixels: NDArray, margin: int = 0) -> NDArray:
         """A view of the pixels in the box and a margin round it, as far as the picture goes."""
-        left, top, right, bottom = np.add(self, [-margin, -margin, margin, margin]).clip(0)
+        left, top, right, bottom = self.grown(margin)
         return pixels[top:bottom, left:right]
 
 
@@ -63,7 +73,7 @@ class Marker(NamedTuple):
 
 def point(label: str, x: float, y: float, image: int = 0) -> Point:
     """The point at the nearest whole pixel."""
-    return {"label": label, "image": image, "x": round(float(x)), "y": round(float(y))}
+    return {"label": label, "image": image, "x": round(x), "y": round(y)}
 
 
 def rgb(color: str) -> tuple[int, ...]:
@@ -76,9 +86,12 @@ def rgb(color: str) -> tuple[int, ...]:
     return ImageColor.getrgb(name)
 
 
-def check_range(what: str, value: float, least: float, most: float) -> None:
-    if not isinstance(value, Real) or not least <= value <= most:
-        raise BenchlibError(f"The {what} must be from {least} to {most}, not {value!r}.")
+def check_ranges(settings: dict[str, Any]) -> None:
+    """Refuse a setting that lies outside its range, if it has one."""
+    for name, (least, most) in RANGES.items():
+        value = settings.get(name, least)
+        if not isinstance(value, Real) or not least <= value <= most:
+            raise BenchlibError(f"The {name} must be from {least} to {most}, not {value!r}.")
 
 
 def draw(
@@ -108,9 +121,7 @@ def draw(
         >>> from benchlib import markers
         >>> [png] = markers.draw(markers.load(limit=1)[0], "blue", radius=12, opacity=0.5)
     """
-    check_range("radius", radius, 1, MAX_SIZE)
-    check_range("line width", width, 1, MAX_SIZE)
-    check_range("opacity", opacity, 0, 1)
+    check_ranges({"radius": radius, "line width": width, "opacity": opacity})
     reach = math.ceil(radius + width / 2)  # from a point to the outer edge of its marker
     covered = np.clip(width / 2 + 0.5 - _distance_from_line(fold(shape), radius, reach), 0, 1)
     mask = Image.fromarray((255 * opacity * covered).round().astype(np.uint8))
@@ -132,15 +143,20 @@ def tag(text: str) -> Image.Image:
     return image
 
 
+def offsets(reach: int) -> NDArray:
+    """How far down and across each pixel of a square lies from its middle."""
+    return abs(np.mgrid[-reach : reach + 1, -reach : reach + 1])
+
+
 def _distance_from_line(shape: str, radius: float, reach: int) -> NDArray:
     """For each pixel of a square round the point."""
     if shape not in SHAPES:
         raise unknown("shape", shape, SHAPES)
-    y, x = np.abs(np.mgrid[-reach : reach + 1, -reach : reach + 1])
+    y, x = offsets(reach)
     return {
-        "ring": np.abs(np.hypot(x, y) - radius),
+        "ring": abs(np.hypot(x, y) - radius),
         "dot": np.hypot(x, y) - radius,
-        "square": np.abs(np.maximum(x, y) - radius),
+        "square": abs(np.maximum(x, y) - radius),
         "cross": np.maximum(np.minimum(x, y), np.maximum(x, y) - radius),
     }[shape]
 
@@ -149,24 +165,30 @@ def _add_labels(image: Image.Image, points: Sequence[Point], gap: int, side: str
     """Each tag goes where it covers the least of the markers and of other tags: on this side, if it can."""
     if side not in SIDES:
         raise unknown("place for the label", side, SIDES)
-    taken = np.zeros((image.height, image.width), dtype=int)
+    taken = np.zeros(image.size[::-1])
     for at in points:
         Box(at["x"], at["y"], at["x"] + 1, at["y"] + 1).of(taken, margin=gap - 1)[:] += 1
     for at in points:
         if at["label"]:
             label = tag(at["label"])
-            places = _places(image, at["x"], at["y"], label.width, gap)
-            best = min([places[SIDES.index(side)], *places], key=lambda box: box.of(taken).sum())
+            steps = _steps(label.width, gap)
+            corners = np.add((at["x"], at["y"]), [steps[side], *steps.values()])
+            inside = np.minimum(corners, np.subtract(image.size, label.size)).clip(0)
+            boxes = [Box(*corner, *(corner + label.size)) for corner in inside]
+            best = min(boxes, key=lambda box: box.of(taken).sum())
             best.of(taken)[:] += 1
             image.paste(label, best)
 
 
-def _places(image: Image.Image, x: int, y: int, width: int, gap: int) -> list[Box]:
-    """A tag's box on each side of a point, pushed into the picture where it would stick out."""
-    above, below = (x - width // 2 + 1, y - gap - TAG + 1), (x - width // 2 + 1, y + gap)
-    to_the_right, to_the_left = (x + gap, y - TAG // 2), (x - gap - width + 1, y - TAG // 2)
-    corners = np.minimum([above, below, to_the_right, to_the_left], (image.width - width, image.height - TAG))
-    return [Box(left, top, left + width, top + TAG) for left, top in corners.clip(0).tolist()]
+def _steps(width: int, gap: int) -> dict[str, tuple[int, int]]:
+    """From a point to the top left of its tag, on each side."""
+    across, down = 1 - width // 2, -(TAG // 2)
+    return {
+        "above": (across, 1 - gap - TAG),
+        "below": (across, gap),
+        "right": (gap, down),
+        "left": (1 - gap - width, down),
+    }
 
 
 def erase(image: Image.Image, markers: Sequence[Marker]) -> Image.Image:
@@ -180,21 +202,20 @@ def erase(image: Image.Image, markers: Sequence[Marker]) -> Image.Image:
     for _, x, y, radius, box in markers:
         beyond_line = np.hypot(columns - x, rows - y) - radius
         half_line = max(HALF_LINE, 0.25 * radius)
-        covered |= np.abs(beyond_line) < half_line
+        covered |= abs(beyond_line) < half_line
         box.of(covered)[:] = True
         tinted |= beyond_line < half_line + SMEAR
         box.of(tinted, margin=BLEED)[:] = True
         reach = max(x + 1 - box.left, y + 1 - box.top, box.right - x, box.bottom - y)  # just past the tag
         Box(x, y, x + 1, y + 1).of(nearby, margin=reach)[:] = True
-    luma, blue, red = (np.asarray(band) for band in image.convert("YCbCr").split())
-    filled = Image.merge("YCbCr", [_fill(luma, covered), _fill(blue, tinted), _fill(red, tinted)])
+    filled = Image.merge("YCbCr", list(map(_fill, image.convert("YCbCr").split(), [covered, tinted, tinted])))
     return Image.composite(filled.convert("RGB"), image, Image.fromarray(tinted & nearby))
 
 
-def _fill(band: NDArray, hole: NDArray) -> Image.Image:
+def _fill(band: Image.Image, hole: NDArray) -> Image.Image:
     """Each pixel of the hole becomes a mean of the known pixels, in which the nearest weigh most."""
     reach = max(24, int(ndimage.distance_transform_cdt(hole).max()))
-    total = ndimage.gaussian_filter(np.where(hole, 0.0, band.astype(float)), reach / 16, radius=reach)
-    weight = ndimage.gaussian_filter(np.where(hole, 0.0, 1.0), reach / 16, radius=reach)
+    known = 1.0 - hole
+    total, weight = ndimage.gaussian_filter([known * band, known], reach / 16, radius=reach, axes=(1, 2))
     mean = total / np.maximum(weight, 1e-300)
     return Image.fromarray(np.where(hole, mean, band).round().astype(np.uint8))

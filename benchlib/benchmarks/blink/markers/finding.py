@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
-from benchlib.benchmarks.blink.markers.drawing import TAG, Box, Marker, Point, erase, point
+from benchlib.benchmarks.blink.markers.drawing import TAG, Box, Marker, Point, erase, offsets, point
 from benchlib.benchmarks.blink.wording import LABELS
-from benchlib.core import Task
+from benchlib.core import NotMeasured, Task
 from benchlib.files import images
 
 VIVID, SMEARED = 240, 175  # the red chroma of a ring as it was drawn, and after JPEG
+CORNERS = np.ones((3, 3))  # pixels that touch at a corner belong to one patch
 
 
 def find(image_bytes: bytes) -> dict[str, tuple[int, int]]:
@@ -40,28 +41,33 @@ def find(image_bytes: bytes) -> dict[str, tuple[int, int]]:
     return dict(sorted(found.items()))
 
 
-def of_question(task: Task, pictures: Sequence[Image.Image]) -> list[list[Marker]] | None:
-    """The markers in each of a question's pictures; None unless all that it speaks of are sure, and no other."""
+def of_question(task: Task, pictures: Sequence[Image.Image]) -> list[list[Marker]]:
+    """The markers in each of a question's pictures: all that it speaks of, and no other. Or else NotMeasured."""
     wanted = [names[: len(task.hidden.get("choices", names))] for names in LABELS.get(task.category, [])]
     is_depth = task.category == "Relative_Depth"
     found = [(is_depth and stamps(picture)) or of_any_size(picture) for picture in pictures]
-    return found if [[marker.label for marker in markers] for markers in found] == wanted else None
+    if [[marker.label for marker in markers] for markers in found] != wanted:
+        raise NotMeasured("The markers were not found for sure.")
+    return found
 
 
-def unmarked(task: Task, pictures: Sequence[Image.Image]) -> tuple[list[Point], list[Image.Image]] | None:
-    """A question's points, and its pictures with the markers painted out; None unless those are sure."""
+def unmarked(task: Task, pictures: Sequence[Image.Image]) -> tuple[list[Point], list[Image.Image]]:
+    """A question's points, and its pictures with the markers painted out."""
     found = of_question(task, pictures)
-    if found is None:
-        return None
     points = [point(at.label, at.x, at.y, number) for number, markers in enumerate(found) for at in markers]
     return points, list(map(erase, pictures, found))
+
+
+def _bands(image: Image.Image) -> NDArray:
+    """Its brightness, blue chroma and red chroma."""
+    return np.array(image.convert("YCbCr").split(), dtype=np.float32)
 
 
 def _unlike_red(image: Image.Image, full: int) -> NDArray:
     """For each pixel, from 0 to 1, how unlike pure red it is. From the chroma `full` up, it is red enough."""
     # JPEG keeps brightness sharp and smears colour, so brightness places the ring. Pure red has 76.
-    luma, _, red = np.moveaxis(np.asarray(image.convert("YCbCr"), dtype=np.float32), 2, 0)
-    return np.maximum(np.abs(luma - 76) / 50, (full - red) / 40).clip(0, 1)
+    luma, _, red = _bands(image)
+    return np.maximum(abs(luma - 76) / 50, (full - red) / 40).clip(0, 1)
 
 
 # BLINK's depth photos all have one stamp. Ring, tag and letter must fit, as far as they lie inside the picture.
@@ -69,7 +75,7 @@ def _unlike_red(image: Image.Image, full: int) -> NDArray:
 MAX_MISFIT = 0.3  # the share of a ring, tag or letter that may look otherwise
 ABOVE, BELOW, NEAR_TOP = -31, 16, 24  # from a ring to its tag's top, which is below only near the top edge
 SAME_PLACE = 3  # tags that are at most this many pixels apart are one tag
-RING = np.abs(np.hypot(*np.mgrid[-6:7, -6:7]) - 4.95) < 1.25  # which pixels of a square the ring covers
+RING = abs(np.hypot(*offsets(6)) - 4.95) < 1.25  # which pixels of a square the ring covers
 
 
 def _letter(width: int, *strokes: list[int]) -> NDArray:
@@ -90,7 +96,7 @@ def stamps(image: Image.Image) -> list[Marker]:
     """The markers A and B, or none unless each is there exactly once."""
     x, y, top, of_ring = _stamped_rings(image)
     left = np.clip(x - 6, -1, image.width - 12)  # at the sides, a tag is pushed inwards
-    luma = np.asarray(image.convert("YCbCr"), dtype=np.float32)[..., 0]
+    luma, _, _ = _bands(image)
     found = []
     for label, letter in LETTERS.items():
         of_tag, of_letter = _misfit(luma, left, top, ~letter), _misfit(255 - luma, left, top, letter)
@@ -101,7 +107,7 @@ def stamps(image: Image.Image) -> list[Marker]:
         box = Box(left[best], top[best], left[best] + letter.shape[1], top[best] + TAG)
         centre = min(int(x[best]), image.width - 1), min(int(y[best]), image.height - 1)
         found.append(Marker(label, *centre, radius=5.1, box=box))
-    is_one_tag = np.abs(np.subtract(found[0].box[:2], found[1].box[:2])).max() <= SAME_PLACE
+    is_one_tag = np.ptp([marker.box[:2] for marker in found], axis=0).max() <= SAME_PLACE
     return [] if is_one_tag else found
 
 
@@ -165,7 +171,7 @@ def _with_usual_offset(claims: list[Marker]) -> list[Marker]:
 
 
 def _without_rivals(claims: list[Marker]) -> list[Marker]:
-    return [one for one in claims if not any(_rivals(one, other) for other in claims if other != one)]
+    return [one for one in claims if sum(_rivals(one, other) for other in claims) == 1]
 
 
 def _rivals(one: Marker, other: Marker) -> bool:
@@ -178,26 +184,20 @@ def _same_ring(one: Marker, other: Marker) -> bool:
 
 def _rings_near(label: str, word: Box, red: NDArray) -> list[Marker]:
     """The rings that could be this word's, in a picture of how red each pixel is."""
-    reach = math.ceil((MAX_GAP + 2.5 * MAX_RADIUS) * word.height)
-    middle = (word.left + word.right) // 2
-    near = Box(max(0, middle - reach), max(0, word.top - reach), middle + reach, word.bottom + reach)
+    near = word.grown(math.ceil((MAX_GAP + 2.5 * MAX_RADIUS) * word.height))
     spots = np.argwhere(near.of(red) >= MIN_RED)[:, ::-1] + near[:2]
     if len(spots) == 0:
         return []
     # Only the part that has any red is searched, with room for what lies round a ring.
     smallest = max(2.5, MIN_RADIUS * word.height)
-    largest = min(MAX_RADIUS * word.height, max(np.ptp(spots, axis=0).max(), 2 * smallest))
-    room = math.ceil(0.4 * largest) + 3
-    part = Box(*(spots.min(axis=0) - room).clip(0), *(spots.max(axis=0) + room))
+    largest = min(MAX_RADIUS * word.height, max(*np.ptp(spots, axis=0), 2 * smallest))
+    part = Box(*spots.min(0), *spots.max(0)).grown(math.ceil(0.4 * largest) + 3)
     radii = smallest * STEP ** np.arange(math.log(largest / smallest, STEP))
     fits = np.array([_fit(part.of(red), radius) for radius in radii])
     best_fit, best_radius = fits.max(axis=0), radii[fits.argmax(axis=0)]
-    down, across = np.indices(best_fit.shape)
-    rings = []
-    while best_fit.max() > 0:
-        y, x = np.unravel_index(best_fit.argmax(), best_fit.shape)
-        rings.append(Marker(label, int(part.left + x), int(part.top + y), float(best_radius[y, x]), word))
-        best_fit[np.hypot(across - x, down - y) <= 0.7 * best_radius[y, x]] = 0
+    patches, count = ndimage.label(best_fit, CORNERS)
+    peaks = ndimage.maximum_position(best_fit, patches, range(1, count + 1))
+    rings = [Marker(label, int(part.left + x), int(part.top + y), best_radius[y, x], word) for y, x in peaks]
     return list(filter(_is_beside_its_label, rings))
 
 
@@ -223,7 +223,7 @@ def _fit(red: NDArray, radius: float) -> NDArray:
 def _mean_between(values: NDArray, inner: float, outer: float) -> NDArray:
     """For each pixel, the mean of those that are between two distances from it."""
     reach = math.ceil(outer)
-    distance = np.hypot(*np.mgrid[-reach : reach + 1, -reach : reach + 1])
+    distance = np.hypot(*offsets(reach))
     band = ((inner <= distance) & (distance <= outer)).astype(np.float32)
     return scipy.signal.fftconvolve(np.pad(values, reach, mode="symmetric"), band / band.sum(), mode="valid")
 
@@ -238,15 +238,16 @@ MIN_LIKENESS = 0.7  # the correlation with a font's letter
 
 def _words(brightness: NDArray) -> list[Box]:
     """The boxes round bright letters on black. Those that stand close together on one line are one word."""
-    patches, _ = ndimage.label(brightness > INK, structure=np.ones((3, 3)))
+    patches, _ = ndimage.label(brightness > INK, CORNERS)
     boxes = [Box(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(patches)]
     words: list[Box] = []
-    for box in sorted((box for box in boxes if _is_letter(box, brightness)), key=lambda box: box.left):
-        in_line = [word for word in words if abs(word.top - box.top) + abs(word.bottom - box.bottom) <= 1]
-        before = next((word for word in in_line if box.left - word.right <= 0.4 * box.height), None)
-        if before:
-            words.remove(before)
-            box = Box(before.left, min(before.top, box.top), box.right, max(before.bottom, box.bottom))
+    for box in sorted(box for box in boxes if _is_letter(box, brightness)):
+        for word in words:
+            is_in_line = abs(word.top - box.top) + abs(word.bottom - box.bottom) <= 1
+            if is_in_line and box.left - word.right <= 0.4 * box.height:
+                words.remove(word)
+                box = Box(word.left, min(word.top, box.top), box.right, max(word.bottom, box.bottom))
+                break
         words.append(box)
     return words
 
@@ -280,9 +281,8 @@ def _reading(pixels: NDArray) -> str:
     height, width = pixels.shape
     texts = ["REF"] if width > 1.5 * height else string.ascii_uppercase + string.digits
     shape = _shape(Image.fromarray(pixels))
-    likeness = {text: (_shapes_of(text) @ shape).max() for text in texts}
-    best = max(likeness, key=lambda text: likeness[text])
-    return best if likeness[best] >= MIN_LIKENESS else ""
+    likeness, best = max((max(_shapes_of(text) @ shape), text) for text in texts)
+    return best if likeness >= MIN_LIKENESS else ""
 
 
 def _shape(word: Image.Image) -> NDArray:

@@ -6,17 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from benchlib import files
-from benchlib.benchmarks import datafiles
+from benchlib.benchmarks import blink, datafiles
 from benchlib.benchmarks.blink import wording
-from benchlib.benchmarks.blink.markers.drawing import Point, point
+from benchlib.benchmarks.blink.categories import SPELLING
+from benchlib.benchmarks.blink.markers.drawing import point
 from benchlib.choices.questions import question
-from benchlib.core import BenchlibError, Task, unknown
+from benchlib.core import BenchlibError, Task
 from benchlib.files import images, tables
 from benchlib.files.readers import Record, fold
 
-SHORT_NAMES = dict(zip(["depth", "reflectance", "correspondence"], wording.BY_CATEGORY, strict=True))
-CATEGORIES = SHORT_NAMES | {fold(name): name for name in wording.BY_CATEGORY}  # by every folded spelling
 USED_COLUMN = re.compile(r"(ref|[a-d])_[xy]|image_\d+")
+NUMBER = re.compile(r"\d*[.,]?\d+([eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"[1-9]\d*[.,]\d{3}")
 
 
 def locate(path: Path) -> Path | None:
@@ -24,13 +25,14 @@ def locate(path: Path) -> Path | None:
     if not path.is_dir():
         return None if path.suffix.lower() == ".parquet" else path
     found = [file for file in sorted(path.glob("[!.~]*")) if file.suffix.lower() in tables.SUFFIXES]
-    named = [file for file in found if file.stem.lower() == "points"]
-    if not named and any(any(path.glob(part)) for part in ("**/*.parquet", "**/*.arrow", "tasks.jsonl")):
+    if named := [file for file in found if file.stem.lower() == "points"]:
+        found = named
+    elif any(any(path.glob(part)) for part in ("**/*.parquet", "**/*.arrow", "tasks.jsonl")):
         return None
-    if len(named or found) != 1:
-        held = " and ".join(file.name for file in named or found) or "no table"
+    if len(found) != 1:
+        held = " and ".join(file.name for file in found) or "no table"
         raise BenchlibError(f"{path}: holds {held}. Give one points file, or a copy of BLINK, as data.")
-    return (named or found)[0]
+    return found[0]
 
 
 def read(path: Path, encoding: str | None, folder: files.PathLike | None) -> datafiles.Rows:
@@ -74,22 +76,19 @@ def _check_no_number_is_split(records: Sequence[Record]) -> None:
 
 def _task(record: Record, default_id: str, folder: Path, other_folder: files.PathLike | None) -> Task:
     given = record.text("category", "task", default="correspondence" if record.get("image_2") else "depth")
-    if fold(given) not in CATEGORIES:
-        raise BenchlibError(f"{record.place}: {unknown('category', given, SHORT_NAMES)}")
-    category = CATEGORIES[fold(given)]
+    category = wording.SHORT_NAMES.get(fold(given)) or SPELLING.get(fold(given), given)
+    if category not in wording.BY_CATEGORY:
+        raise record.error(f"the category must be depth, reflectance or correspondence, not {given!r}")
     text, choices = wording.BY_CATEGORY[category]
     cells = [record.get("image", "image_1")]
-    image_of = {"A": 0, "B": 0}  # for each label, the image that its point lies in
+    image_of = {"a": 0, "b": 0}  # for each point, the image that it lies in
     if category in wording.MATCHING:
         cells.append(record.get("image_2"))
-        count = (
-            4 if record.get("d_x", "d_y") is not None else 3 if record.get("c_x", "c_y") is not None else 2
-        )
-        choices = choices[:count]
-        image_of = {"REF": 0} | dict.fromkeys("ABCD"[:count], 1)
+        image_of = {"ref": 0, "a": 1, "b": 1}
+        image_of |= {name: 1 for name in "cd" if record.get(f"{name}_x", f"{name}_y", "d_x") is not None}
+        choices = choices[: len(image_of) - 1]
     for name in filter(USED_COLUMN.fullmatch, record.values):
-        is_used = record.get(name) in cells if name.startswith("image") else name[:-2].upper() in image_of
-        if record.get(name) and not is_used:
+        if record.get(name) and record.get(name) not in cells and name[:-2] not in image_of:
             raise record.error(f"{name!r} has no place in a {category} question")
 
     pictures = [images.in_cell(cell, folder, other_folder) for cell in cells]
@@ -97,50 +96,27 @@ def _task(record: Record, default_id: str, folder: Path, other_folder: files.Pat
         sizes = [images.to_pil(picture).size for picture in pictures]
     except BenchlibError as error:
         raise BenchlibError(f"{record.place}: {error}") from error
-    points = [_point(record, label, image, sizes[image]) for label, image in image_of.items()]
+    points = []
+    for name, image in image_of.items():
+        width, height = sizes[image]
+        x, y = _coordinate(record, f"{name}_x", width), _coordinate(record, f"{name}_y", height)
+        if max(x, y) <= 1 and (x % 1 or y % 1):
+            raise record.error(f"the point {name} looks like fractions of the image. Give pixels")
+        points.append(point(name.upper(), x, y, image))
     if len({(at["image"], at["x"], at["y"]) for at in points}) < len(points):
         raise record.error("two points are on the same pixel")
-    task_id, text = (
-        record.text("id", "idx", default=default_id).strip(),
-        record.text("question", default=text),
-    )
-    more = {"cluster": images.file_name(pictures[0]), "hidden": {"points": points}}
-    return question(task_id, category, text.strip(), choices, _answer(record, choices), pictures, **more)
-
-
-def _point(record: Record, label: str, image: int, size: tuple[int, int]) -> Point:
-    x, y = (
-        _coordinate(record, f"{label.lower()}_x", size[0]),
-        _coordinate(record, f"{label.lower()}_y", size[1]),
-    )
-    if max(x, y) <= 1 and (x % 1 or y % 1):
-        raise record.error(f"the point {label} looks like fractions of the image. Give pixels")
-    return point(label, x, y, image)
+    task_id = record.text("id", "idx", default=default_id).strip()
+    text, key = record.text("question", default=text).strip(), blink.key_of(record, choices)
+    cluster = images.file_name(pictures[0])
+    return question(task_id, category, text, choices, key, pictures, "", {"points": points}, cluster=cluster)
 
 
 def _coordinate(record: Record, name: str, extent: int) -> float:
     """A number of pixels, with a decimal point or comma, along a side of the image that is `extent` long."""
     text = record.text(name).strip()
-    if not re.fullmatch(r"-?\d*[.,]?\d+([eE][-+]?\d+)?", text):
-        raise record.error(f"{name} must be a number of pixels, not {text[:40]!r}")
-    number = float(text.replace(",", "."))
-    if re.fullmatch(r"[1-9]\d*[.,]\d{3}", text) and 1000 * number <= extent:
-        whole = round(1000 * number)
-        raise datafiles.Ambiguous(
-            f"{record.place}: {name} is {text}, which may mean {whole}. Write whole pixels."
-        )
-    if not 0 <= number <= extent:
-        raise record.error(f"{name} is {text}, outside the image, whose side has {extent} pixels")
+    if not NUMBER.fullmatch(text) or (number := float(text.replace(",", "."))) > extent:
+        raise record.error(f"{name} must be a number of pixels from 0 to {extent}, not {text[:40]!r}")
+    if THOUSANDS.fullmatch(text) and 1000 * number <= extent:
+        cause = f"{name} is {text}, which may mean {1000 * number:.0f}. Write whole pixels."
+        raise datafiles.Ambiguous(f"{record.place}: {cause}")
     return min(number, extent - 1)
-
-
-def _answer(record: Record, choices: Sequence[str]) -> int:
-    """The index of the choice that the row names by its letter, its text or both."""
-    given = record.text("answer")
-    lettered = list(zip("ABCD", choices, strict=False))
-    for index, (letter, choice) in enumerate(lettered):
-        spellings = [letter, f"({letter})", choice, f"({letter}) {choice}", choice.removeprefix("About the ")]
-        if fold(given) in map(fold, spellings):
-            return index
-    listed = ", ".join(f"{letter} ({choice})" for letter, choice in lettered)
-    raise record.error(f"'answer' must be one of {listed}, not {given[:40]!r}")

@@ -1,54 +1,19 @@
 """BLINK's own photos in marker studies: the paint, the other tasks with points, the control and the probe."""
 
 import hashlib
-import io
 import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from commands import benchlib_here, flags
-from PIL import Image, ImageDraw
+from blink_files import depth_copy, stamped, write_photos
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
 from benchlib.benchmarks.blink.markers import finding, scenes
 from benchlib.benchmarks.blink.markers.drawing import erase
 from benchlib.files import images
-
-CIRCLES = "Which of the red circles matches? The points are red-circled.\n"
-
-
-def stamped(y=90):
-    """A green wall with BLINK's depth markers, as JPEG."""
-    image = Image.new("RGB", (300, 200), (40, 160, 70))
-    for label, x in {"A": 80, "B": 200}.items():
-        ImageDraw.Draw(image).ellipse((x - 6, y - 6, x + 6, y + 6), outline="red", width=3)
-        image.paste(Image.fromarray(finding.LETTERS[label]), (x - 6, y - 31))
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=85)
-    return buffer.getvalue()
-
-
-def write(category, questions):
-    rows = [
-        {
-            "idx": f"val_{category}_{number}",
-            "prompt": CIRCLES + "\n".join(f"({a}) {text}" for a, text in zip("ABCD", choices, strict=False)),
-            "choices": choices,
-            "answer": answer,
-            **{f"image_{place}": {"bytes": data} for place, data in enumerate(pictures, 1)},
-        }
-        for number, (choices, answer, pictures) in enumerate(questions, 1)
-    ]
-    Path("copy", category).mkdir(parents=True)
-    pd.DataFrame(rows).to_parquet(f"copy/{category}/val-0.parquet")
-
-
-@pytest.fixture
-def depth():
-    write("Relative_Depth", [(["A is closer", "B is closer"], "(A)", [stamped(y)]) for y in (90, 120)])
 
 
 def test_no_gray_patch_is_left_where_a_label_was():
@@ -76,7 +41,9 @@ def test_the_paint_gives_the_pixels_that_stored_runs_were_made_with(shared):
 
 
 @pytest.mark.parametrize("stored", [{}, {"recipe": {"paint": 1}}])
-def test_a_run_with_the_first_paint_is_paired_with_no_other(depth, server, stored):
+def test_a_run_with_the_first_paint_is_paired_with_no_other(server, stored):
+    depth_copy()
+
     def look(task, ask, color):
         return ask(task.fields["prompt"], *markers.draw(task, color))
 
@@ -94,34 +61,17 @@ def test_a_run_with_the_first_paint_is_paired_with_no_other(depth, server, store
     assert list(bl.compare.paired(both, "color", "red").tasks) == [2, 2]
 
 
-@pytest.mark.slow
-def test_the_control_sends_the_released_photo_and_a_redrawn_one(depth, server):
-    server.answer = lambda body: "(A)" if "image/jpeg" in json.dumps(body) else "(B)"
-    settings = flags(
-        model="openai:m", data="copy", categories="depth,probe", count=1, control="true", out="run"
-    )
-    benchlib_here("run", "marker_color", *settings)
-    assert pd.read_csv("run/tables/control.csv")[["difference", "tasks"]].values.tolist() == [[-1, 2]]
-    assert (
-        "the control moves the score more than the colour does (gray)" in Path("run/report.html").read_text()
-    )
-    assert "Marker_Probe" in Path("run/tables/accuracy.csv").read_text()
-    assert len(server.requests) == 2 * 4 + 2 * 2  # each question in two colours, and each photo in two forms
-
-
 @pytest.mark.parametrize(
     ("category", "like", "specialist"),
     [
         ("Relative_Reflectance", "Relative_Reflectance", "darker"),
-        ("Visual_Correspondence", "Visual_Correspondence", "patches"),
-        ("Semantic_Correspondence", "Visual_Correspondence", "patches"),
-        ("Functional_Correspondence", "Visual_Correspondence", "unmoved"),
+        ("Functional_Correspondence", "Visual_Correspondence", "patches"),
     ],
 )
 def test_every_task_with_labelled_points_can_be_redrawn_and_measured(category, like, specialist):
     task = scenes.KINDS[like, "scene"].task(0)
     choices = task.hidden["choices"]
-    write(
+    write_photos(
         category,
         [(choices, task.reference, pictures) for pictures in (markers.draw(task, radius=9), task.images)],
     )

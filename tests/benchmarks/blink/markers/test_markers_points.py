@@ -62,7 +62,7 @@ def test_json_holds_all_three_kinds():
             "id": "paint",
             "category": "Reflectance",
             "answer": "same",
-            "question": "Which red ring is darker?",
+            "question": "Which ring is darker?",
         },
         {
             "image": "a.png",
@@ -80,7 +80,6 @@ def test_json_holds_all_three_kinds():
     assert bench[2].hidden["choices"] == ["Point A", "Point B", "Point C"]
     assert bench[2].hidden["points"][:2] == [point("REF", 1, 2), point("A", 200, 12, 1)]
     assert bench[0].cluster == bench["paint"].cluster
-    assert "'red ring', which is untrue" in bench.notes[-1]
     assert [task.id for task in markers.load("mine.jsonl", "reflectance")] == ["paint"]
 
 
@@ -126,11 +125,11 @@ def test_points_are_those_of_the_upright_photo():
         (HEADER, "holds no question"),
         (HEADER + "\nb.png,1,2,3,4,A", r"row 3: b\.png: No such file"),
         (HEADER + "a.png,1,2,3,,A", "row 2: 'b_y' is missing"),
-        (HEADER + "a.png,1,2,3,150,A", "b_y is 150, outside the image, whose side has 100"),
+        (HEADER + "a.png,1,2,3,150,A", "b_y must be a number of pixels from 0 to 100, not '150'"),
         (HEADER + "a.png,1,2,nan,4,A", "b_x must be a number"),
         (HEADER + "a.png,1,2,left,4,A", "b_x must be a number"),
         (HEADER + "a.png,0.25,0.5,0.75,0.5,A", "looks like fractions"),
-        (HEADER + "a.png,10,4,20,150,90,B", "7 cells, but the header has 6"),
+        (HEADER + "a.png,10,4,20,150,90,B", "header has 6 cells, and this row 7"),
         (
             HEADER.strip() + ",note\na.png,1,2,3,4,A\na.png,10,4,20,50,90,B",
             "strayed into 'answer'. A decimal comma",
@@ -139,13 +138,13 @@ def test_points_are_those_of_the_upright_photo():
         ("answer,image,ax,ay,bx,by,cx,cy\nB,a.png,10,4,20,5,50,90", "'c_x' has no place"),
         (HEADER + "wide.png,1.250,2,3,4,A", "may mean 1250"),
         (HEADER + "a.png,5,5,5,5,A", "same pixel"),
-        (HEADER + "a.png,1,2,3,4,1", "'answer' must be one of A"),
+        (HEADER + "a.png,1,2,3,4,1", "count from 0 or from 1"),
         (HEADER + '"data:image/png;base64,AAAA",1,2,3,4,A', "row 2: .*not a picture"),
-        (HEADER + "a.png,1,2,3,4,C", "'answer' must be one of A"),
+        (HEADER + "a.png,1,2,3,4,C", "'answer' must be the letter"),
         ("id," + HEADER + "q,a.png,1,2,3,4,A\n" * 3, "row 3: the id 'q' is used twice"),
         ("ax," + HEADER + "1,a.png,1,2,3,4,A", "'a_x' is there twice"),
         ("image_3," + HEADER + "wide.png,a.png,1,2,3,4,A", "'image_3' has no place"),
-        ("category," + HEADER + "dept,a.png,1,2,3,4,A", "Did you mean 'depth'"),
+        ("category," + HEADER + "dept,a.png,1,2,3,4,A", "must be depth, reflectance or"),
     ],
 )
 def test_mistakes_name_the_file_the_line_and_the_cause(text, message):

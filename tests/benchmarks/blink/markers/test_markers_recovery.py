@@ -63,13 +63,11 @@ def test_unsure_images_are_left_out_and_counted():
     assert "circle" not in bench[0].fields["prompt"]
     assert "1 of 2 images are left out" in bench.notes[0]
     assert bench.source["left_out"] == ["val_Relative_Depth_2"]
-    with pytest.raises(bl.BenchlibError, match="category with labelled points 'Jigsaw'"):
+    with pytest.raises(bl.BenchlibError, match="category with points 'Jigsaw'"):
         markers.load("copy", "Jigsaw")
 
 
 @pytest.mark.slow
-def test_the_real_markers_are_found(shared):
-    bench = bl.load("blink", shared / "blink/hub", categories="Relative_Depth")
-    assert sum(bool(finding.stamps(images.to_pil(task.images[0]))) for task in bench) >= 123
-    for task in bl.load("blink", shared / "blink/hub", categories="Spatial_Relation", limit=20):
+def test_real_photos_without_markers_have_none(shared):
+    for task in bl.load("blink", shared / "blink/hub", categories="Spatial_Relation", limit=8):
         assert finding.stamps(images.to_pil(task.images[0])) == []

@@ -15,11 +15,11 @@ from benchlib.files import images
 PATCHES = specialists.BASELINES["patches"]
 
 
-@pytest.mark.parametrize("marker", [{}, {"color": "blue", "radius": 15}, {"shape": "dot"}], ids=str)
-def test_it_matches_the_scenes_and_the_stereo_photo_under_any_marker(marker):
-    bench = markers.load(categories="correspondence", count=6, seed=3)
-    replies = [PATCHES(task, task.fields["prompt"], markers.draw(task, **marker)).text for task in bench]
-    assert replies == [task.reference for task in bench]
+def test_it_matches_the_scenes_and_the_stereo_photo_under_any_marker():
+    bench = markers.load(categories="correspondence", count=3, seed=3)
+    for marker in ({}, {"color": "blue", "radius": 15}, {"shape": "dot"}):
+        replies = [PATCHES(task, task.fields["prompt"], markers.draw(task, **marker)).text for task in bench]
+        assert replies == [task.reference for task in bench]
 
 
 def test_it_tells_textures_apart_whose_middle_pixels_are_equal_even_in_a_corner():

@@ -21,12 +21,12 @@ def test_the_smaller_difference_belongs_to_the_right_piece():
 
 @pytest.mark.parametrize("name", specialists.SPECIALISTS)
 def test_no_text_holds_a_choice_or_its_letter(name):
-    one = specialists.SPECIALISTS[name]
+    _, choices = specialists.CATEGORIES[specialists.SPECIALISTS[name].categories[0]]
     method, subjects, direction = specialists.REPORTS[name]
     text = "\n".join([method, *subjects, direction])
-    assert len(subjects) == len(one.choices)
+    assert len(subjects) == len(choices)
     assert not re.search(r"\([A-H]\)", text)
-    assert not [choice for choice in one.choices if choice.lower() in text.lower()]
+    assert not [choice for choice in choices if choice.lower() in text.lower()]
 
 
 @pytest.mark.parametrize(

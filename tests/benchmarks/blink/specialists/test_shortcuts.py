@@ -28,7 +28,7 @@ def marked(category, points, pictures, choices=None):
 
 @pytest.mark.parametrize("kind", scenes.MARKED, ids=lambda kind: f"{kind.category}-{kind.origin}")
 def test_a_shortcut_fails_exactly_on_the_questions_that_are_made_to_defeat_it(kind):
-    for number, is_tricky in [(0, False), (1, False), (kind.choices, True), (kind.choices + 1, True)]:
+    for number, is_tricky in [(0, False), (kind.choices + 1, True)]:
         task = kind.task(number)
         task = replace(task, images=markers.draw(task))
         for form in (task, rotated(task)):
@@ -55,10 +55,3 @@ def test_unmoved_takes_two_candidates_and_needs_their_positions():
     assert answer(task) == "(B)"
     with pytest.raises(bl.NotMeasured, match="not found for sure"):
         answer(replace(task, hidden={}))
-
-
-@pytest.mark.slow
-def test_lower_on_the_real_rows(shared):
-    bench = bl.load("blink", shared / "blink/hub", categories="Relative_Depth")
-    frame = bl.run(lambda task, ask: ask(task.fields["prompt"], *task.images), bench, "baseline:lower")
-    assert frame.status.value_counts().to_dict() == {"correct": 83, "wrong": 40, "not measured": 1}

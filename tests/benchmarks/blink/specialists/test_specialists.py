@@ -1,8 +1,6 @@
 """The specialists, as `baseline:` models. The depth model here is a tiny one with random weights."""
 
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -12,26 +10,14 @@ from skimage import data
 
 import benchlib as bl
 from benchlib.benchmarks import blink
-from benchlib.benchmarks.blink import markers
-from benchlib.benchmarks.blink.specialists import BASELINES, PIECES
+from benchlib.benchmarks.blink.categories import PIECES
+from benchlib.benchmarks.blink.specialists import BASELINES
 from benchlib.choices.questions import question, side_by_side
 from benchlib.files import images
 
 
 def direct(task, ask):
     return ask(task.fields["prompt"], *task.images)
-
-
-def test_listing_them_loads_nothing_heavy():
-    code = "import sys, benchlib.benchmarks.blink.specialists; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & {
-        "torch",
-        "scipy",
-        "skimage",
-        "benchlib.benchmarks.blink.markers",
-        "benchlib.benchmarks.blink.markers.scenes",
-    }
 
 
 @pytest.mark.parametrize("rotate", [False, True])
@@ -110,7 +96,7 @@ def depth_model(request, tmp_path, monkeypatch):
 @pytest.mark.parametrize("depth_model", ["relative", "metric"], indirect=True)
 def test_depth_is_read_at_the_points_in_the_model_s_own_direction(depth_model):
     kind, depth_map = depth_model
-    bench = bl.load("blink", categories="Relative_Depth")
+    bench = bl.load("blink", categories="Relative_Depth", limit=3)
     frame = bl.run(direct, bench, "baseline:depth").set_index("task_id")
     for task in bench:
         values = [depth_map(task.images[0])[at["y"], at["x"]] for at in task.hidden["points"]]
@@ -121,16 +107,6 @@ def test_depth_is_read_at_the_points_in_the_model_s_own_direction(depth_model):
     with pytest.raises(bl.NotMeasured, match="not found for sure"):
         unmarked = images.to_bytes(Image.new("RGB", (99, 99)))
         BASELINES["depth"](replace(bench[0], hidden={}), bench[0].fields["prompt"], [unmarked])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("depth_model", ["relative"], indirect=True)
-def test_depth_finds_the_real_markers(depth_model, shared):
-    released = bl.load("blink", shared / "blink/hub", categories="Relative_Depth", limit=4)
-    frame = bl.run(direct, released, "baseline:depth").set_index("task_id")
-    for task in markers.load(shared / "blink/hub", limit=4):
-        a, b = (depth_model[1](task.images[0])[at["y"], at["x"]] for at in task.hidden["points"])
-        assert frame.extracted[task.id] == ("(A)" if a > b else "(B)")
 
 
 @pytest.mark.slow

@@ -8,17 +8,18 @@ the kind's usual shortcut, such as "lower is nearer", gives the wrong answer.
 import functools
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from benchlib.benchmarks import selection
 from benchlib.benchmarks.blink.markers.drawing import draw
 from benchlib.benchmarks.blink.markers.scenes import photos, questions
 from benchlib.benchmarks.blink.wording import PROBE
 from benchlib.choices.questions import question
 from benchlib.core import BenchlibError, Task
-from benchlib.files import images
+from benchlib.files.images import to_bytes
 
 CREDIT = (
     "The stereo photos are from the Middlebury 2014 data set (Scharstein et al.), by way of scikit-image."
@@ -39,17 +40,16 @@ class Kind:
         """The question, with its points in `hidden["points"]` and not yet drawn."""
         return self.task_and_facts(number, seed)[0]
 
-    def task_and_facts(self, number: int, seed: int = 0) -> tuple[Task, str]:
+    def task_and_facts(self, number: int, seed: int) -> tuple[Task, str]:
         """The question as `task` gives it, and the facts that decide it."""
         seed_part = f"_seed{seed}" if seed else ""
         task_id = f"starter_{self.category}_{self.origin}{seed_part}_{number + 1}"
         rng = np.random.default_rng(zlib.crc32(task_id.encode()))
         round_of_letters, answer = divmod(number, self.choices)
-        draft = self.make(rng, answer, round_of_letters % 2 == 1)
-        pictures = [images.to_bytes(image) for image in draft.images]
-        fields = {"prompt": draft.prompt} if draft.prompt else {}
-        task = question(task_id, self.category, draft.text, draft.choices, answer, pictures, fields=fields)
-        return replace(task, hidden={**task.hidden, "points": draft.points}), draft.facts
+        text, choices, pictures, facts, points, prompt = self.make(rng, answer, round_of_letters % 2 == 1)
+        images = list(map(to_bytes, pictures))
+        task = question(task_id, self.category, text, choices, answer, images, prompt, {"points": points})
+        return task, "\n".join(facts)
 
 
 MARKED = [
@@ -70,21 +70,24 @@ KINDS = {(kind.category, kind.origin): kind for kind in MARKED + UNMARKED + PROB
 ID = re.compile(r"starter_(?P<category>\w+?)_(?P<origin>[a-z]+)(_seed(?P<seed>\d+))?_(?P<number>\d+)")
 
 
-def generate(kinds: Sequence[Kind], count: int | None = None, seed: int = 0) -> list[Task]:
-    """`count` questions of each kind, or as many as the starter set has, with their markers drawn in."""
-    return [_made(kind, number, seed)[0] for kind in kinds for number in range(count or kind.starter)]
+def generate(categories: selection.Names, count: int | None, seed: int) -> list[Task]:
+    """`count` questions of each kind, or the starter set, with markers. The probe is there only if it is named."""
+    kinds = MARKED + UNMARKED
+    if categories:
+        wanted = selection.names(categories, sorted({category for category, _ in KINDS}), "category")
+        kinds = [kind for kind in KINDS.values() if kind.category in wanted]
+    return [_drawn(kind, number, seed)[0] for kind in kinds for number in range(count or kind.starter)]
 
 
 def facts_of(task_id: str) -> str:
     """The facts that decide a generated question, as text. They are no part of the task, so no run stores them."""
     named = ID.fullmatch(task_id)
-    if not named or (named["category"], named["origin"]) not in KINDS:
+    if not named or not (kind := KINDS.get(named.group("category", "origin"))):
         raise BenchlibError(f"{task_id} is not the id of a generated question.")
-    kind = KINDS[named["category"], named["origin"]]
-    return _made(kind, int(named["number"]) - 1, int(named["seed"] or 0))[1]
+    return _drawn(kind, int(named["number"]) - 1, int(named["seed"] or 0))[1]
 
 
 @functools.cache
-def _made(kind: Kind, number: int, seed: int) -> tuple[Task, str]:
+def _drawn(kind: Kind, number: int, seed: int) -> tuple[Task, str]:
     task, facts = kind.task_and_facts(number, seed)
     return replace(task, images=draw(task)) if task.hidden["points"] else task, facts

@@ -12,25 +12,23 @@ from PIL import Image
 from scipy import ndimage
 from skimage import data
 
-from benchlib.benchmarks.blink import wording
-from benchlib.benchmarks.blink.markers.drawing import point
 from benchlib.benchmarks.blink.markers.scenes import questions
-from benchlib.benchmarks.blink.markers.scenes.questions import NEARER, Draft, labelled, spread
-from benchlib.benchmarks.blink.markers.scenes.world import HEIGHT, WIDTH
+from benchlib.benchmarks.blink.markers.scenes.questions import NEARER, Draft, spread
+from benchlib.benchmarks.blink.markers.scenes.world import SIZE, Pixels
 
 OFFSET = 31.086  # between the two principal points: depth is proportional to 1 / (disparity + OFFSET)
 FOCAL, CENTRE, BASELINE = 994.978, (311.193, 254.877), 0.193001  # the left camera's, in pixels and metres
 PHOTOS = ["astronaut", "coffee", "chelsea", "rocket"]  # all public domain or CC0
-HOLE = (1, 1)  # the row and column of a jigsaw's missing tile, in a grid of three by three
-OUTSIDE = [(0, 2), (1, 2), (2, 0), (2, 1), (2, 2)]  # the tiles that the puzzle does not show
+HOLE = (1, 1)  # the column and row of a jigsaw's missing tile, in a grid of three by three
+OUTSIDE = [(2, 0), (2, 1), (0, 2), (1, 2), (2, 2)]  # the tiles that the puzzle does not show
 
 
 @functools.cache
-def stereo() -> tuple[NDArray, NDArray, NDArray, NDArray]:
-    """The left view, the right view, the disparity, and the (x, y) of the left view's usable pixels.
+def stereo() -> tuple[Image.Image, Image.Image, NDArray, Pixels]:
+    """The left view, the right view, the disparity, and the left view's usable pixels.
 
-    What is at `left[y, x]` is at `right[y, x - disparity[y, x]]`. A usable pixel is seen in both views,
-    and is away from edges in depth and from missing values (inf).
+    What is at (x, y) on the left is at (x - disparity[x, y], y) on the right. A usable pixel is seen in both
+    views, and is away from edges in depth and from missing values (inf).
     """
     left, right, disparity = data.stereo_motorcycle()
     known = np.where(np.isfinite(disparity), disparity, -99)
@@ -39,74 +37,57 @@ def stereo() -> tuple[NDArray, NDArray, NDArray, NDArray]:
     # A pixel is hidden in the right view if one further to its right lands on it or to its left.
     leftmost = np.minimum.accumulate(right_x[:, ::-1], axis=1)[:, ::-1]
     usable = smooth & (known > 0) & (right_x >= 0) & (right_x <= leftmost)
-    return left, right, disparity, np.argwhere(usable)[:, ::-1]
+    return Image.fromarray(left), Image.fromarray(right), disparity.T, np.argwhere(usable)[:, ::-1]
 
 
-def _in_space(x: NDArray, y: NDArray) -> NDArray:
-    """A row for each of these pixels of the left view: its metres to the right of, below and before the camera."""
-    disparity = stereo()[2]
-    depth = FOCAL * BASELINE / (disparity[y, x] + OFFSET)
-    return np.column_stack([(x - CENTRE[0]) * depth / FOCAL, (y - CENTRE[1]) * depth / FOCAL, depth])
-
-
-def _window(rng: Generator, view: NDArray) -> tuple[int, int]:
-    """The left and top of a random crop."""
-    height, width = view.shape[:2]
-    return int(rng.integers(width - WIDTH + 1)), int(rng.integers(height - HEIGHT + 1))
-
-
-def _crop(view: NDArray, left: int, top: int) -> Image.Image:
-    return Image.fromarray(view[top : top + HEIGHT, left : left + WIDTH])
+def _crop(photo: Image.Image, corner: NDArray, size: NDArray = SIZE) -> Image.Image:
+    return photo.crop((*corner, *(corner + size)))
 
 
 def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Which point is closer?"""
     view, _, disparity, usable = stereo()
-    near, far = answer, 1 - answer
     while True:
-        left, top = _window(rng, view)
-        x, y = usable[rng.integers(len(usable), size=2)].T
-        nearness = disparity[y, x] + OFFSET
-        clear = nearness[near] > NEARER * nearness[far] and spread(x - left, y - top)
-        if clear and (y[near] < y[far]) == tricky:
-            told = questions.depth_facts(_in_space(x, y)[:, 2])
-            return Draft(*wording.DEPTH, [_crop(view, left, top)], labelled(x - left, y - top), told)
+        corner = rng.integers(view.size - SIZE + 1)
+        pixels = rng.choice(usable, 2)
+        nearness = disparity[*pixels.T] + OFFSET
+        is_clear = nearness[answer] > NEARER * nearness[1 - answer] and spread(pixels - corner)
+        if is_clear and questions.is_higher(pixels, answer) == tricky:
+            return questions.on_depth(_crop(view, corner), pixels - corner, FOCAL * BASELINE / nearness)
 
 
 def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Which point matches? The views are cropped at different places, or it would be the one in the same row."""
     first, second, disparity, usable = stereo()
     while True:
-        first_left, first_top = _window(rng, first)
-        second_left, second_top = _window(rng, second)
-        x, y = usable[rng.integers(len(usable), size=4)].T
-        ref_x, ref_y = x[answer] - first_left, y[answer] - first_top
-        second_x, second_y = (x - disparity[y, x]).round() - second_left, y - second_top
-        clear = spread(np.array([ref_x]), np.array([ref_y])) and spread(second_x, second_y)
-        moved_least = np.hypot(second_x - ref_x, second_y - ref_y).argmin()
-        if clear and (moved_least != answer) == tricky:
-            views = [_crop(first, first_left, first_top), _crop(second, second_left, second_top)]
-            points = [point("REF", ref_x, ref_y), *labelled(second_x, second_y, image=1)]
-            told = questions.position_facts(_in_space(x, y), answer)
-            return Draft(*wording.CORRESPONDENCE, views, points, told)
+        first_corner, second_corner = rng.integers(first.size - SIZE + 1, size=(2, 2))
+        pixels = rng.choice(usable, 4)
+        shifts = disparity[*pixels.T, None]
+        reference = pixels[[answer]] - first_corner
+        candidates = (pixels - shifts * (1, 0)).round() - second_corner
+        is_clear = spread(reference) and spread(candidates)
+        if is_clear and (questions.moved_least(reference, candidates) != answer) == tricky:
+            views = [_crop(first, first_corner), _crop(second, second_corner)]
+            metres = FOCAL * BASELINE / (shifts + OFFSET)
+            places = np.hstack([(pixels - CENTRE) * metres / FOCAL, metres])  # right, down and forward
+            return questions.on_correspondence(views, reference, candidates, places, answer)
 
 
 def jigsaw(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Four tiles of a grid of nine, the last blacked out. The wrong piece is one of the other five."""
-    photo = getattr(data, rng.choice(PHOTOS))()
-    height, width = (np.array(photo.shape[:2]) * rng.uniform(0.27, 0.33)).astype(int)  # of a tile
-    top = rng.integers(photo.shape[0] - 3 * height + 1)
-    left = rng.integers(photo.shape[1] - 3 * width + 1)
-    puzzle = photo[top : top + 2 * height, left : left + 2 * width].copy()
-    puzzle[height:, width:] = 0
-    places = [OUTSIDE[rng.integers(len(OUTSIDE))]]
+    photo = Image.fromarray(getattr(data, rng.choice(PHOTOS))())
+    tile = np.multiply(photo.size, rng.uniform(0.27, 0.33)).astype(int)
+    origin = rng.integers((photo.size - 3 * tile + 1)[::-1])[::-1]  # the top is drawn before the left
+    puzzle = _crop(photo, origin, 2 * tile)
+    puzzle.paste("black", (*tile, *puzzle.size))
+    places = [rng.choice(OUTSIDE)]
     places.insert(answer, HOLE)
-    corners = [(left + column * width, top + row * height) for row, column in [HOLE, *places]]
-    pieces = [photo[y : y + height, x : x + width] for x, y in corners[1:]]
+    corners = origin + tile * [HOLE, *places]
+    pieces = [_crop(photo, corner, tile) for corner in corners[1:]]
+    names = ["The blacked-out part", "The second image", "The third image"]
     facts = ["All three images were cut from one photo, in whose pixels they are measured."]
-    for name, (x, y) in zip(["blacked-out part", "second image", "third image"], corners, strict=True):
-        facts.append(questions.covers(f"The {name}", (x, y, x + width - 1, y + height - 1)))
-    text = "The lower right part of the first image is blacked out. "
-    text += "Which of the other two images belongs there?"
-    pictures = [Image.fromarray(pixels) for pixels in (puzzle, *pieces)]
-    return Draft(text, ["the second image", "the third image"], pictures, facts="\n".join(facts))
+    facts += map(questions.covers, names, np.hstack([corners, corners + tile - 1]))
+    text = (
+        "The lower right part of the first image is blacked out. Which of the other two images belongs there?"
+    )
+    return Draft(text, ["the second image", "the third image"], [puzzle, *pieces], facts)

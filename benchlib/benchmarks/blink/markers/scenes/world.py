@@ -4,19 +4,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 WIDTH, HEIGHT, FOCAL = 512, 384, 560
+SIZE = np.array([WIDTH, HEIGHT])
 FLOOR, SKY = -1, -2  # what a ray hits when it hits no solid
 AMBIENT = 0.25  # the share of the light that also reaches a shadow
 Array = NDArray[np.float32]  # vectors are its columns
+Pixels = NDArray  # a row with the x and y of each
 Thing = tuple[str, str, Iterable[float]]  # the kind, colour and paint of a solid that has no place yet
 
 
 def column(*values: float) -> Array:
     """One vector."""
     return np.array(values, dtype=np.float32)[:, None]
+
+
+def grid(step: int = 1) -> Pixels:
+    """The picture's pixels, row by row."""
+    return np.mgrid[:HEIGHT:step, :WIDTH:step][::-1].reshape(2, -1).T
 
 
 def unit(vectors: Array) -> Array:
@@ -70,9 +77,9 @@ class Camera:
         right = np.array([np.cos(angle), 0, np.sin(angle)], dtype=np.float32)
         self.axes = np.stack([right, np.cross(right, forward), forward], axis=1)  # right, down, forward
 
-    def rays(self, x: ArrayLike, y: ArrayLike) -> Array:
+    def rays(self, pixels: Pixels) -> Array:
         """The direction in which it looks through each pixel."""
-        across, down = np.ravel(x) - WIDTH / 2, np.ravel(y) - HEIGHT / 2
+        across, down = (pixels - SIZE / 2).T
         return unit(self.axes @ np.array([across, down, np.full(len(down), FOCAL)], dtype=np.float32))
 
     def project(self, position: Array) -> Array:
@@ -88,39 +95,37 @@ class Scene:
     solids: Sequence[Solid]
     sun: Array  # the direction towards it
 
-    def trace(self, camera: Camera, x: ArrayLike, y: ArrayLike) -> tuple[NDArray[np.int8], Array]:
+    def trace(self, camera: Camera, pixels: Pixels) -> tuple[NDArray, Array]:
         """What is seen at each pixel (a solid's number, FLOOR or SKY), and where in space."""
-        rays = camera.rays(x, y)
+        rays = camera.rays(pixels)
         nearest = camera.origin[1] / np.maximum(-rays[1], 1e-3)  # how far the floor is
-        seen = np.where(rays[1] < -1e-3, FLOOR, SKY).astype(np.int8)
+        seen = np.where(rays[1] < -1e-3, FLOOR, SKY)
         for number, solid in enumerate(self.solids):
             distance = solid.distance(camera.origin, rays)
             seen[distance < nearest] = number
             nearest = np.minimum(nearest, distance)
         return seen, camera.origin + nearest * rays
 
-    def shade(self, seen: NDArray[np.int8], position: Array) -> Array:
+    def shade(self, seen: NDArray, position: Array) -> Array:
         """The light that comes from each traced pixel."""
         x, _, z = position
         clarity = 1 / (1 + ((x * x + z * z) / 500) ** 2)  # what is far away fades into the sky
         tiles = np.sign(np.sin(np.pi * x) * np.sin(np.pi * z))
         paint = column(0.52, 0.5, 0.46) + 0.08 * clarity**4 * tiles
         light = np.full(len(seen), self.sun[1, 0])
+        is_lit = True
         for number, solid in enumerate(self.solids):
-            here = np.flatnonzero(seen == number)
+            here = seen == number
             paint[:, here] = solid.paint
             light[here] = (solid.normal(position[:, here]) * self.sun).sum(0).clip(0)
-        for number, solid in enumerate(self.solids):
-            in_its_shadow = np.isfinite(solid.distance(position, self.sun)) & (seen != number)
-            light[in_its_shadow] = 0
-        reflected = paint * (AMBIENT + (1 - AMBIENT) * light)
+            is_lit &= here | np.isinf(solid.distance(position, self.sun))
+        reflected = paint * (AMBIENT + (1 - AMBIENT) * light * is_lit)
         sky = column(0.62, 0.72, 0.85)
         return reflected * clarity + sky * (1 - clarity)
 
     def render(self, camera: Camera) -> Image.Image:
         """The picture that the camera takes."""
-        y, x = np.mgrid[:HEIGHT, :WIDTH]
-        light = self.shade(*self.trace(camera, x, y)).T.reshape(HEIGHT, WIDTH, 3)
+        light = self.shade(*self.trace(camera, grid())).T.reshape(HEIGHT, WIDTH, 3)
         pixels = (255 * light.clip(0, 1) ** (1 / 2.2)).astype(np.uint8, order="C")
         return Image.fromarray(pixels).filter(ImageFilter.SMOOTH)
 
@@ -134,8 +139,7 @@ def arrange(rng: np.random.Generator, things: Sequence[Thing], size: float, tall
             x, z = rng.uniform(-3.2, 3.2, 2)
             half_height = half_width * rng.uniform(1, tall) if kind == "block" else half_width
             centre, half = column(x, half_height, z), column(half_width, half_height, half_width)
-            apart = [(np.abs(centre - other.centre)[[0, 2]].max(), other.half[0, 0]) for other in solids]
-            if all(distance > half_width + its_half + 0.15 for distance, its_half in apart):
+            if all(abs(centre - one.centre)[::2].max() > half_width + one.half[0] + 0.15 for one in solids):
                 solids.append(Solid(kind, color, column(*paint), centre, half))
                 break
     sun = column(rng.choice([-1, 1]) * rng.uniform(0.6, 1.2), 1, rng.uniform(-0.9, -0.3))
