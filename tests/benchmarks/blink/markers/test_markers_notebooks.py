@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from blink_files import depth_copy
 from commands import benchlib_here, flags
 from loopback import images_of, prompt_of
 from PIL import Image
+from released_photos import depth_copy
 
 import benchlib as bl
 from benchlib.files import images

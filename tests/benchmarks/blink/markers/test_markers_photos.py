@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from blink_files import depth_copy, stamped, write_photos
+from released_photos import depth_copy, stamped, write_photos
 
 import benchlib as bl
 from benchlib.benchmarks.blink import markers
