@@ -123,10 +123,9 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
     if len(said) > 1 and said in choices:  # before "C#" loses its mark
         return Choice(choices.index(said), "leading", said[:200])
     letter = said.removesuffix(".")
-    if index_of(letter) in range(
-        len(choices)
-    ):  # this spares most of the work: compiling the choices' pattern
-        return Choice(index_of(letter), "leading", letter)
+    place = index_of(letter)
+    if place in range(len(choices)):  # this spares most of the work: compiling the choices' pattern
+        return Choice(place, "leading", letter)
     place, rule, words = _read(text, tuple(plain(one).removesuffix(".") for one in choices), cut) or NONE
     return Choice(place, rule, words[:200])
 
@@ -296,5 +295,7 @@ def _enumerates(cue: str, onward: str, first: Mention, choices: Choices) -> bool
     second = mention_at(next_line, 0, choices)
     if second is None or not first.form == second.form == "marked" or second.place <= first.place:
         return False
-    has_own_line, is_b, is_no_sentence = "\n" in cue, second.place == 1, not VERB.match(next_line, second.end)
-    return has_own_line + is_b + is_no_sentence >= 2
+    has_own_line, is_sentence = "\n" in cue, VERB.match(next_line, second.end)
+    if second.place == 1:
+        return has_own_line or not is_sentence
+    return has_own_line and not is_sentence

@@ -6,7 +6,7 @@ The task's `reference` is the right letter, such as `(B)`, and `hidden["choices"
 import itertools
 import re
 import string
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -52,7 +52,7 @@ def sampling(samples: int) -> dict[str, Any]:
     return {"temperature": 0 if samples == 1 else 1, "max_tokens": 1024}
 
 
-def plain_choices(choices: Sequence[Any], place: str) -> list[str]:
+def plain_choices(choices: Iterable[Any]) -> list[str]:
     """The choices' texts: without the empty ones that pad a table's row, and without letters of their own."""
     given = list(choices)
     if any(choice != "" for choice in given):  # all are empty where the choices are in the picture
@@ -60,11 +60,11 @@ def plain_choices(choices: Sequence[Any], place: str) -> list[str]:
             given.pop()
     for number, choice in enumerate(given, 1):
         if is_null(choice) or isinstance(choice, list | dict):
-            raise BenchlibError(f"{place}: choice {number} must be text, not {choice!r:.40}.")
-    return _without_letters([str(choice) for choice in given], place)
+            raise BenchlibError(f"choice {number} must be text, not {choice!r:.40}.")
+    return _without_letters(list(map(str, given)))
 
 
-def _without_letters(choices: list[str], place: str) -> list[str]:
+def _without_letters(choices: list[str]) -> list[str]:
     """Unless every choice has one, only a letter in brackets counts: "A. Lincoln" may be a name.
 
     A letter out of its place stays, as in "(A) and (B)", which speaks of other choices.
@@ -77,7 +77,7 @@ def _without_letters(choices: list[str], place: str) -> list[str]:
         for index, found in lettered.items():
             choices[index] = found["text"].strip() or LETTERS[index]
     elif len(set(places) & set(range(len(choices) + 2))) == len(choices):  # early letters, not "S. aureus"
-        raise BenchlibError(f"{place}: the choices carry letters, which must run from A in order.")
+        raise BenchlibError("the choices carry letters, which must run from A in order.")
     return choices
 
 
@@ -85,7 +85,7 @@ def question(
     id: str,
     category: str,
     question: str,
-    choices: Sequence[str],
+    choices: Iterable[str],
     answer_index: int | None,
     images: list[bytes],
     prompt: str = "",
@@ -119,7 +119,7 @@ def question(
         >>> task.reference
         '(B)'
     """
-    choices = plain_choices(choices, id)
+    choices = plain_choices(choices)
     if not 2 <= len(choices) <= len(LETTERS):
         raise BenchlibError(f"{id}: a question needs 2 to {len(LETTERS)} choices, not {len(choices)}.")
     fields = {"prompt": prompt or prompt_for(question, choices), "question": question}

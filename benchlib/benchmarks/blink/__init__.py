@@ -219,7 +219,7 @@ def _task(record: Record, place: Path, images: files.PathLike | None) -> Task:
         given = None if None in by_place else list(map(by_place.get, range(len(LETTERS))))
     if not isinstance(given, list):
         raise record.error("'choices' must be a list of texts")
-    choices = questions.plain_choices(given, record.place)
+    choices = questions.plain_choices(given)
     prompt = record.text("prompt", default="")
     text = record.text("question", default=prompt or None)
     return question(idx, category, text, choices, key_of(record, choices), pictures, prompt)
@@ -231,12 +231,12 @@ def key_of(record: Record, choices: Sequence[str]) -> int | None:
     if answer.lower() == "hidden":
         return None
     if answer.replace(".", "").isdigit():
-        raise datafiles.Ambiguous(f"{record.place}: {answer} could count from 0 or from 1. Give a letter.")
+        raise datafiles.Ambiguous(f"{answer} could count from 0 or from 1. Give a letter.")
     named = [place for place, choice in enumerate(choices) if fold(answer) in _spellings(place, choice)]
     if not named:
         raise record.error(f"'answer' must be the letter of one of its choices, or 'hidden', not {answer!r}")
     if len({choices[place] for place in named}) > 1:
-        raise datafiles.Ambiguous(f"{record.place}: {answer!r} names two choices. Give a letter in brackets.")
+        raise datafiles.Ambiguous(f"{answer!r} names two choices. Give a letter in brackets.")
     return named[0]
 
 

@@ -196,8 +196,8 @@ def styles(
         raise unknown("detail", detail, DETAILS)
     if not (colors and radii and shapes and labels):
         raise BenchlibError("Give at least one colour, radius, shape and place for the label.")
-    if len(set(map(drawing.rgb, colors))) < len(colors) or len(set(radii)) < len(radii):
-        raise BenchlibError(f"Give different colours and different radii, not {colors} and {radii}.")
+    if len(set(map(drawing.rgb, colors))) < len(colors):
+        raise BenchlibError(f"Give different colours, not {colors}.")
     shapes = selection.names(shapes, drawing.SHAPES, "shape")
     labels = selection.names(labels, drawing.SIDES, "place for the label")
     base = Style(colors[0], radii[0], shapes[0], labels[0])

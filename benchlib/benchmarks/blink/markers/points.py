@@ -43,7 +43,7 @@ def read(path: Path, encoding: str | None, folder: files.PathLike | None) -> dat
     if path.suffix.lower() == ".csv":
         _check_no_number_is_split(records)
     ids = {record: f"question_{number}" for number, record in enumerate(records, 1)}
-    return datafiles.Rows(records, lambda record: _task(record, ids[record], path.parent, folder))
+    return datafiles.Rows(ids, lambda record: _task(record, ids[record], path.parent, folder))
 
 
 def _renamed(record: Record) -> Record:
@@ -92,10 +92,7 @@ def _task(record: Record, default_id: str, folder: Path, other_folder: files.Pat
             raise record.error(f"{name!r} has no place in a {category} question")
 
     pictures = [images.in_cell(cell, folder, other_folder) for cell in cells]
-    try:
-        sizes = [images.to_pil(picture).size for picture in pictures]
-    except BenchlibError as error:
-        raise BenchlibError(f"{record.place}: {error}") from error
+    sizes = [images.to_pil(picture).size for picture in pictures]
     points = []
     for name, image in image_of.items():
         width, height = sizes[image]
@@ -117,6 +114,7 @@ def _coordinate(record: Record, name: str, extent: int) -> float:
     if not NUMBER.fullmatch(text) or (number := float(text.replace(",", "."))) > extent:
         raise record.error(f"{name} must be a number of pixels from 0 to {extent}, not {text[:40]!r}")
     if THOUSANDS.fullmatch(text) and 1000 * number <= extent:
-        cause = f"{name} is {text}, which may mean {1000 * number:.0f}. Write whole pixels."
-        raise datafiles.Ambiguous(f"{record.place}: {cause}")
+        raise datafiles.Ambiguous(
+            f"{name} is {text}, which may mean {1000 * number:.0f}. Write whole pixels."
+        )
     return min(number, extent - 1)

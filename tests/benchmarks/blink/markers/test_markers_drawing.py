@@ -62,7 +62,6 @@ def test_labels_stay_in_the_picture_and_off_the_markers():
         ({"colors": []}, "at least one colour"),
         ({"radii": [5, "9"]}, "radius must be from 1"),
         ({"radii": [5, 0]}, "radius must be from 1"),
-        ({"radii": [5, 5]}, "different radii"),
         ({"width": -1}, "line width"),
         ({"shapes": ["star"]}, "Unknown shape"),
         ({"detail": "hihg"}, "Did you mean 'high'"),

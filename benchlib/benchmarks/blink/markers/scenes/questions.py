@@ -7,7 +7,7 @@ The order in which random numbers are drawn decides the pictures, and so must st
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +39,9 @@ class Draft(NamedTuple):
     """A question whose points are not yet marked."""
 
     text: str
-    choices: Sequence[str]
+    choices: Iterable[str]
     images: Sequence[Image.Image]
-    facts: Sequence[str]  # what a perfect eye would report. They leave the last step to the reader.
+    facts: Iterable[str]  # what a perfect eye would report. They leave the last step to the reader.
     points: Sequence[Point] = ()
     prompt: str = ""  # in place of the usual way to list the choices
 
@@ -71,7 +71,7 @@ def moved_least(reference: Pixels, candidates: Pixels) -> int:
 def on_depth(view: Image.Image, pixels: Pixels, metres: NDArray) -> Draft:
     """The question about two points at these distances."""
     facts = map("Point {} is {:.1f} metres from the camera.".format, "AB", metres)
-    return Draft(*wording.DEPTH, [view], list(facts), _labelled(pixels))
+    return Draft(*wording.DEPTH, [view], facts, _labelled(pixels))
 
 
 def on_correspondence(
@@ -127,7 +127,7 @@ def reflectance(rng: Generator, answer: int, tricky: bool) -> Draft:
             if _darker(*levels[seen]) == answer and (by_pixels != answer) == tricky:
                 fact = "The paint under point {} reflects {:.0%} of the light that falls on it."
                 facts = map(fact.format, "AB", [scene.solids[solid].paint.mean() for solid in seen])
-                return Draft(*wording.REFLECTANCE, [scene.render(camera)], list(facts), _labelled(pixels))
+                return Draft(*wording.REFLECTANCE, [scene.render(camera)], facts, _labelled(pixels))
 
 
 def _darker(at_a: float, at_b: float) -> int:
