@@ -10,20 +10,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from benchlib import marks
-from benchlib.choices import prose
-from benchlib.choices.mentions import (
-    CJK,
-    OPERATOR,
-    VERB,
-    Choice,
-    Choices,
-    Mention,
-    before,
-    mention_at,
-    mentions_in,
-    plain,
-    starts_list,
-)
+from benchlib.choices import mentions, prose
+from benchlib.choices.mentions import CJK, VERB, Choice, Choices, Mention, before, mention_at, mentions_in
 from benchlib.choices.questions import LETTERS, index_of
 
 STANDS_ALONE = re.compile(r"$|[\n.,:!]| [-(]")  # what follows the B in "B", "B, since" or "B - it fits"
@@ -80,14 +68,13 @@ OTHER_ANSWER = re.compile(  # what stands before a cue for an answer that is not
 )
 SUPPOSES = re.compile(r"(?i)\b(?:if(?! I\b)|otherwise|unless|had(?! to))\b|如果|假如|假设|否则|若")
 TAKES_BACK = re.compile(r" (?:is|seems) (?:not|wrong|incorrect)| ?(?:不正确|不对|错误)| ?吗?\?")
-FORMULA = re.compile(OPERATOR)  # "3 + 4" is not the choice "3"
+FORMULA = re.compile(mentions.OPERATOR)  # "3 + 4" is not the choice "3"
 FORMULA_IN_BOX = re.compile(r" ?[-/] ?\d|'(?!s)| is \d")
 OTHER_BOX = re.compile(r"(?:not|不是) \Z|boxed: .{1,20}(?:or|and|或|和) $")  # what stands before it
 NO_VERDICT = re.compile(
     r"(?i)(?:I )?(?:\([A-Z]\)"  # a letter that is not among the choices
     r"|none|neither|either|both|unknown|\(?not applicable|do(?:n't| not) know|can(?:not|'t)|无法|不确定)"
 )
-NONE = Choice(None, "none")
 
 
 class Statement(NamedTuple):
@@ -126,14 +113,15 @@ def extract(text: str, choices: Sequence[str], cut: bool = False) -> Choice:
     place = index_of(letter)
     if place in range(len(choices)):  # this spares most of the work: compiling the choices' pattern
         return Choice(place, "leading", letter)
-    place, rule, words = _read(text, tuple(plain(one).removesuffix(".") for one in choices), cut) or NONE
+    plain_choices = tuple(mentions.plain(choice).removesuffix(".") for choice in choices)
+    place, rule, words = _read(text, plain_choices, cut) or Choice(None, "none")
     return Choice(place, rule, words[:200])
 
 
 @functools.lru_cache(maxsize=4096)  # models repeat their replies
 def _read(reply: str, choices: Choices, cut: bool) -> Choice | None:
     """The part that the reply marks as its answer is read first, and then the whole."""
-    parts = dict.fromkeys([plain(marks.unwrap(reply)), plain(reply)])
+    parts = dict.fromkeys(map(mentions.plain, [marks.unwrap(reply), reply]))
     for text in parts:
         verdict = _last_statement(text, choices) or _leading(text, choices) or _called_correct(text, choices)
         if verdict and cut and _is_draft(text, verdict):
@@ -170,7 +158,7 @@ def _leading(text: str, choices: Choices) -> Statement | None:
         return None
     line, *next_lines = text.split("\n")
     after = text[first.end :]
-    if starts_list(text, first, choices):
+    if mentions.starts_list(text, first, choices):
         return Statement(Choice(None, "several", line), 0, first.end)
     if re.match(rf" \({LETTERS[first.place]}\) [a-z]", after):
         return None  # the subject of a sentence: "The second image (A) shows"
@@ -255,7 +243,7 @@ def _after_cue(text: str, cue: re.Match[str], choices: Choices) -> Statement | N
         return None
 
     choice = Choice(mention.place, "stated", words + onward[: mention.end])
-    if starts_list(onward, mention, choices) or _enumerates(words, onward, mention, choices):
+    if mentions.starts_list(onward, mention, choices) or _enumerates(words, onward, mention, choices):
         choice = Choice(None, "several", words + line)
     elif mention.form == "bare" and VERB.match(onward, mention.end):  # "Answer: A is far, so B is closer"
         choice = prose.conclusion(onward.partition("\n")[0], choices) or choice

@@ -44,23 +44,10 @@ def plain(text: str) -> str:
 
 
 NUMBERS = [
-    *(
-        "zero|(?<=there are )no",
-        "one",
-        "two",
-        "three",
-        "four",
-        "five",
-        "six",
-        "seven",
-        "eight",
-        "nine",
-        "ten",
-    ),
-    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"),
-    "twenty",
+    *("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven"),
+    *("twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"),
 ]
-NUMBER_WORDS = {str(number): word for number, word in enumerate(NUMBERS)}
+NUMBER_WORDS = {str(number): word for number, word in enumerate(NUMBERS)} | {"0": "zero|(?<=there are )no"}
 ORDINALS = {"first": 1, "second": 2, "third": 3, "fourth": 4}
 
 # Pieces of the pattern for a mention.

@@ -139,9 +139,8 @@ def export_evalai(run: Path, out: Path) -> list[Path]:
     }
     for fault, rows in faults.items():
         if rows.any():
-            raise BenchlibError(
-                f"{run}: {rows.sum()} questions {fault}. The first is {frame.idx[rows].iloc[0]}."
-            )
+            first = frame.idx[rows].iloc[0]
+            raise BenchlibError(f"{run}: {rows.sum()} questions {fault}. The first is {first}.")
     if missing := len(TEST_IDS) - len(frame):
         say(f"Not ready to submit: {missing:,} of the {len(TEST_IDS):,} test questions are missing.")
     path = out if out.suffix.lower() == ".json" else out / f"{files.distinct_slug(frame.model.iloc[0])}.json"

@@ -185,9 +185,8 @@ def _same_ring(one: Marker, other: Marker) -> bool:
 def _rings_near(label: str, word: Box, red: NDArray) -> list[Marker]:
     """The rings that could be this word's, in a picture of how red each pixel is."""
     middle = (word.left + word.right) // 2
-    near = word._replace(left=middle, right=middle).grown(
-        math.ceil((MAX_GAP + 2.5 * MAX_RADIUS) * word.height)
-    )
+    reach = math.ceil((MAX_GAP + 2.5 * MAX_RADIUS) * word.height)
+    near = Box(middle, word.top, middle, word.bottom).grown(reach)
     spots = np.argwhere(near.of(red) >= MIN_RED)[:, ::-1] + near[:2]
     if len(spots) == 0:
         return []

@@ -114,7 +114,5 @@ def _coordinate(record: Record, name: str, extent: int) -> float:
     if not NUMBER.fullmatch(text) or (number := float(text.replace(",", "."))) > extent:
         raise record.error(f"{name} must be a number of pixels from 0 to {extent}, not {text[:40]!r}")
     if THOUSANDS.fullmatch(text) and 1000 * number <= extent:
-        raise datafiles.Ambiguous(
-            f"{name} is {text}, which may mean {1000 * number:.0f}. Write whole pixels."
-        )
+        raise datafiles.Ambiguous(f"{name} is {text}, which may mean {1000 * number:.0f}. Give whole pixels.")
     return min(number, extent - 1)

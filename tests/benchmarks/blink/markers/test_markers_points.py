@@ -129,7 +129,7 @@ def test_points_are_those_of_the_upright_photo():
         (HEADER + "a.png,1,2,nan,4,A", "b_x must be a number"),
         (HEADER + "a.png,1,2,left,4,A", "b_x must be a number"),
         (HEADER + "a.png,0.25,0.5,0.75,0.5,A", "looks like fractions"),
-        (HEADER + "a.png,10,4,20,150,90,B", "header has 6 cells, and this row 7"),
+        (HEADER + "a.png,10,4,20,150,90,B", "7 cells, but the header has 6"),
         (
             HEADER.strip() + ",note\na.png,1,2,3,4,A\na.png,10,4,20,50,90,B",
             "strayed into 'answer'. A decimal comma",

@@ -254,6 +254,8 @@ SIDE = 384  # of the picture, in pixels
 REACH = 56  # from the middle of a thing to its edge
 JITTER = 12  # how far a thing may stand from the middle of its quarter
 INK, FILL = "#1f2933", "#cfe3f5"
+# The choices are written `A. star`, since very small models cannot pick from BLINK's `(A) star`.
+PROMPT = "Question: {}\nChoices:\nA. {}\nB. {}\nC. {}\nD. {}\nAnswer with the letter."
 TURN = np.linspace(0, 2 * np.pi, 60, endpoint=False)
 HEART = 13 * np.cos(TURN) - 5 * np.cos(2 * TURN) - 2 * np.cos(3 * TURN) - np.cos(4 * TURN)  # its height
 OUTLINES = {  # the x and the y of the corners, from -1 to 1
@@ -280,8 +282,5 @@ def probe(noun: str, rng: Generator, answer: int, tricky: bool) -> Draft:
             pen.polygon((middle + REACH * np.transpose(OUTLINES[name])).ravel().tolist(), FILL, INK, width=4)
     text, marked = f"Which {noun} is marked?", choices[answer]
     fact = f"The picture shows the {noun}s {', '.join(shown)}. The marked {noun} is the {marked}."
-    # The choices are written `A. star`, since very small models cannot pick from BLINK's `(A) star`.
-    prompt = "Question: {}\nChoices:\nA. {}\nB. {}\nC. {}\nD. {}\nAnswer with the letter.".format(
-        text, *choices
-    )
+    prompt = PROMPT.format(text, *choices)
     return Draft(text, choices, [image], [fact], [point("", *middles[marked])], prompt)
