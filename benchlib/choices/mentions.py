@@ -186,10 +186,8 @@ def _pattern(choices: Choices) -> re.Pattern[str]:
 def _wording(choice: str) -> str:
     """A pattern for the ways in which a choice's text is written."""
     text = choice.lower().removeprefix("the ")
-    words, digits = (
-        list(map(re.escape, text.split())),
-        text.strip().removesuffix(".0"),
-    )  # tables turn 2 into 2.0
+    words = list(map(re.escape, text.split()))
+    digits = text.strip().removesuffix(".0")  # tables turn 2 into 2.0
     match words:
         case []:
             return NEVER

@@ -94,7 +94,7 @@ def patch_mismatch(task: Task, pictures: Pictures, radius: int = RADIUS) -> list
 
     def patch(picture: Image.Image, x: int, y: int) -> np.ndarray:
         steps = np.arange(-radius, radius + 1)
-        return rgb2lab(np.take(picture, y + steps, 0, mode="clip").take(x + steps, 1, mode="clip"))
+        return rgb2lab(np.asarray(picture).take(y + steps, 0, mode="clip").take(x + steps, 1, mode="clip"))
 
     (reference, *candidates), (first, second) = located(task, pictures)
     return [float(abs(patch(second, *at) - patch(first, *reference)).mean()) for at in candidates]
@@ -154,8 +154,8 @@ class Specialist:
         """The letter under which the prompt lists the best choice. They may be rotated."""
         letters = {fold(text): letter for letter, text in LISTED_CHOICE.findall(prompt)}
         _, choices = CATEGORIES[task.category]
-        measured = {letters.get(fold(text)): value for text, value in zip(choices, values, strict=False)}
-        if None in measured:
+        measured = {letters.get(fold(text), ""): value for text, value in zip(choices, values, strict=False)}
+        if "" in measured:
             raise NotMeasured(f"This baseline needs the choices {choices}.")
         best = [letter for letter in measured if measured[letter] == self.best(values)]
         text = best[0] if len(best) == 1 else "Cannot tell: two choices measure the same."

@@ -43,22 +43,22 @@ def test_the_blink_notebook_with_its_controls(server):
     assert pd.read_csv("run/tables/rotation.csv").values.tolist() == [[10, 0, 10]]
     assert list(pd.read_csv("run/tables/shortcuts.csv").model) == ["openai:m", "baseline:random"]
     assert list(pd.read_csv("run/tables/baselines.csv").model) == ["openai:m", "baseline:edges"]
-    assert "edges (n=6)" in Path("run/charts/baselines.svg").read_text()
+    assert "baseline:edges" in Path("run/charts/baselines.svg").read_text()
     assert not any("published" in chart.read_text() for chart in Path("run/charts").glob("*.svg"))
     assert "GPT-4o" in Path("run/report.html").read_text()
     assert "micro: mean over tasks" in Path("run/report.html").read_text()
 
 
 @pytest.mark.slow
-def test_the_test_split_becomes_a_submission(server):
+def test_the_test_split_becomes_a_submission(server, caplog):
     server.answer = lambda body: "B" if "Jigsaw 1?" in prompt_of(body) else "Hm."
     parameters = flags(
         model="openai:m", data=hub_copy("data", {"Jigsaw": 2}, "test"), split="test", join="true"
     )
     assert "hidden" in benchlib_here("run", "blink", *parameters, "--out", "run").stdout
     assert [len(images_of(body)) for body in server.requests] == [1, 1]
-    done = benchlib_here("export", "run", "--format", "evalai", "--out", "s.json")
-    assert "1,904 of the 1,906 test questions are missing" in done.stderr
+    benchlib_here("export", "run", "--format", "evalai", "--out", "s.json")
+    assert "1,904 of the 1,906 test questions are missing" in caplog.text
     assert json.loads(Path("s.json").read_text()) == {"test_Jigsaw_1": "(B)", "test_Jigsaw_2": "(Z)"}
 
 

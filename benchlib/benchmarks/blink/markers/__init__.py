@@ -136,8 +136,8 @@ def _shrunk(task: Task, side: int) -> Task:
         pictures.append(to_bytes(image) if max(size) > side else data)
         for at in task.hidden["points"]:
             if at["image"] == number:
-                middle = np.add((at["x"], at["y"]), 0.5) * image.size / size  # of its pixel
-                marked.append(point(at["label"], *(middle - 0.5), number))
+                x, y = np.add((at["x"], at["y"]), 0.5) * image.size / size - 0.5  # its middle is scaled
+                marked.append(point(at["label"], x, y, number))
     return replace(task, images=pictures, hidden={**task.hidden, "points": marked})
 
 

@@ -90,7 +90,7 @@ def check_ranges(settings: dict[str, Any]) -> None:
     """Refuse a setting that lies outside its range, if it has one."""
     for name, (least, most) in RANGES.items():
         value = settings.get(name, least)
-        if not isinstance(value, Real) or not least <= value <= most:
+        if not isinstance(value, Real) or not least <= float(value) <= most:
             raise BenchlibError(f"The {name} must be from {least} to {most}, not {value!r}.")
 
 
@@ -208,11 +208,12 @@ def erase(image: Image.Image, markers: Sequence[Marker]) -> Image.Image:
         box.of(tinted, margin=BLEED)[:] = True
         reach = max(x + 1 - box.left, y + 1 - box.top, box.right - x, box.bottom - y)  # just past the tag
         Box(x, y, x + 1, y + 1).of(nearby, margin=reach)[:] = True
-    filled = Image.merge("YCbCr", list(map(_fill, image.convert("YCbCr").split(), [covered, tinted, tinted])))
+    luma, blue, red = np.array(image.convert("YCbCr").split())
+    filled = Image.merge("YCbCr", [_fill(luma, covered), _fill(blue, tinted), _fill(red, tinted)])
     return Image.composite(filled.convert("RGB"), image, Image.fromarray(tinted & nearby))
 
 
-def _fill(band: Image.Image, hole: NDArray) -> Image.Image:
+def _fill(band: NDArray, hole: NDArray) -> Image.Image:
     """Each pixel of the hole becomes a mean of the known pixels, in which the nearest weigh most."""
     reach = max(24, int(ndimage.distance_transform_cdt(hole).max()))
     known = 1.0 - hole

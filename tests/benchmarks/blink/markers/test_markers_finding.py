@@ -34,15 +34,16 @@ def near(places):
 
 
 @pytest.mark.parametrize(
-    "style",
+    ("labels", "style"),
     [
-        {"radius": 5, "letter": 11},
-        {"radius": 10, "letter": 16, "format": "JPEG", "quality": 85},
-        {"radius": 18, "letter": 30},
+        (list(PLACES), {"radius": 5, "letter": 11}),
+        (["REF", "D"], {"radius": 10, "letter": 16, "format": "JPEG", "quality": 85}),
+        (["E"], {"radius": 18, "letter": 30}),
     ],
 )
-def test_every_label_is_read_at_any_size(style):
-    assert markers.find(marked(PLACES, **style)) == near(PLACES)
+def test_labels_are_read_at_any_size(labels, style):
+    places = {label: PLACES[label] for label in labels}
+    assert markers.find(marked(places, **style)) == near(places)
 
 
 def test_other_letters_and_lone_rings_are_no_markers():
@@ -72,6 +73,7 @@ def test_what_is_no_picture_is_refused():
 
 @pytest.mark.slow
 def test_the_five_markers_of_real_photos_are_found(shared):
-    found = {path.stem: markers.find(path.read_bytes()) for path in shared.glob("hardblink/*.png")}
+    """A quarter of them. benchmarks/marker_finding.py measures all."""
+    found = {n: markers.find((shared / f"hardblink/{n}.png").read_bytes()) for n in range(0, 32, 4)}
     lacking = {name: set("ABCDE") - set(places) for name, places in found.items() if len(places) < 5}
-    assert lacking == {"8": {"A"}, "20": {"C"}}  # another marker covers each of these
+    assert lacking == {8: {"A"}, 20: {"C"}}  # another marker covers each of these

@@ -82,7 +82,7 @@ def generate(categories: selection.Names, count: int | None, seed: int) -> list[
 def facts_of(task_id: str) -> str:
     """The facts that decide a generated question, as text. They are no part of the task, so no run stores them."""
     named = ID.fullmatch(task_id)
-    if not named or not (kind := KINDS.get(named.group("category", "origin"))):
+    if not named or not (kind := KINDS.get((named["category"], named["origin"]))):
         raise BenchlibError(f"{task_id} is not the id of a generated question.")
     return _drawn(kind, int(named["number"]) - 1, int(named["seed"] or 0))[1]
 

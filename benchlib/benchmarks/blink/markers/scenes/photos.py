@@ -48,7 +48,7 @@ def depth(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Which point is closer?"""
     view, _, disparity, usable = stereo()
     while True:
-        corner = rng.integers(view.size - SIZE + 1)
+        corner = rng.integers(np.subtract(view.size, SIZE) + 1)
         pixels = rng.choice(usable, 2)
         nearness = disparity[*pixels.T] + OFFSET
         is_clear = nearness[answer] > NEARER * nearness[1 - answer] and spread(pixels - corner)
@@ -60,7 +60,7 @@ def correspondence(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Which point matches? The views are cropped at different places, or it would be the one in the same row."""
     first, second, disparity, usable = stereo()
     while True:
-        first_corner, second_corner = rng.integers(first.size - SIZE + 1, size=(2, 2))
+        first_corner, second_corner = rng.integers(np.subtract(first.size, SIZE) + 1, size=(2, 2))
         pixels = rng.choice(usable, 4)
         shifts = disparity[*pixels.T, None]
         reference = pixels[[answer]] - first_corner
@@ -77,17 +77,18 @@ def jigsaw(rng: Generator, answer: int, tricky: bool) -> Draft:
     """Four tiles of a grid of nine, the last blacked out. The wrong piece is one of the other five."""
     photo = Image.fromarray(getattr(data, rng.choice(PHOTOS))())
     tile = np.multiply(photo.size, rng.uniform(0.27, 0.33)).astype(int)
-    origin = rng.integers((photo.size - 3 * tile + 1)[::-1])[::-1]  # the top is drawn before the left
+    across, down = np.subtract(photo.size, 3 * tile) + 1
+    top, left = rng.integers(down), rng.integers(across)
+    origin = np.array([left, top])
     puzzle = _crop(photo, origin, 2 * tile)
     puzzle.paste("black", (*tile, *puzzle.size))
-    places = [rng.choice(OUTSIDE)]
+    places = [OUTSIDE[rng.integers(len(OUTSIDE))]]
     places.insert(answer, HOLE)
     corners = origin + tile * [HOLE, *places]
     pieces = [_crop(photo, corner, tile) for corner in corners[1:]]
     names = ["The blacked-out part", "The second image", "The third image"]
     facts = ["All three images were cut from one photo, in whose pixels they are measured."]
     facts += map(questions.covers, names, np.hstack([corners, corners + tile - 1]))
-    text = (
-        "The lower right part of the first image is blacked out. Which of the other two images belongs there?"
-    )
+    text = "The lower right part of the first image is blacked out. "
+    text += "Which of the other two images belongs there?"
     return Draft(text, ["the second image", "the third image"], [puzzle, *pieces], facts)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial.distance import pdist
 
@@ -258,7 +258,7 @@ INK, FILL = "#1f2933", "#cfe3f5"
 PROMPT = "Question: {}\nChoices:\nA. {}\nB. {}\nC. {}\nD. {}\nAnswer with the letter."
 TURN = np.linspace(0, 2 * np.pi, 60, endpoint=False)
 HEART = 13 * np.cos(TURN) - 5 * np.cos(2 * TURN) - 2 * np.cos(3 * TURN) - np.cos(4 * TURN)  # its height
-OUTLINES = {  # the x and the y of the corners, from -1 to 1
+OUTLINES: dict[str, ArrayLike] = {  # the x and the y of the corners, from -1 to 1
     "triangle": ([0, 0.95, -0.95], [-1, 0.7, 0.7]),
     "diamond": ([0, 0.7, 0, -0.7], [-1, 0, 1, 0]),
     "arrow": ([-1, 0.2, 0.2, 1, 0.2, 0.2, -1], [-0.3, -0.3, -0.75, 0, 0.75, 0.3, 0.3]),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 WIDTH, HEIGHT, FOCAL = 512, 384, 560
-SIZE = np.array([WIDTH, HEIGHT])
+SIZE: NDArray = np.array([WIDTH, HEIGHT])
 FLOOR, SKY = -1, -2  # what a ray hits when it hits no solid
 AMBIENT = 0.25  # the share of the light that also reaches a shadow
 Array = NDArray[np.float32]  # vectors are its columns
