@@ -146,7 +146,7 @@ def read_tasks(
     images: files.PathLike | None = None,
     count: int | None = None,
     seed: int = 0,
-) -> tuple[Sequence[Task], dict[str, Any]]:
+) -> tuple[list[Task], dict[str, Any]]:
     """The questions that `choose` takes from at least these categories, and where they came from."""
     if split not in SIZES:
         raise core.unknown("split", split, SIZES)
@@ -158,7 +158,8 @@ def read_tasks(
         count = None if count is None else datafiles.check_whole("count", count, 1, MAX_COUNT)
         seed = datafiles.check_whole("seed", seed, least=0)
         which = {"count": count, "seed": seed} if count or seed else {}
-        return choose(scenes.generate(categories, count, seed)), {"data": data, "official": False, **which}
+        tasks = list(choose(scenes.generate(categories, count, seed)))
+        return tasks, {"data": data, "official": False, **which}
     place_of: dict[Record, Path] = {}
     for place in _places(data, split, categories):
         rows = tables.rows(place) if datafiles.is_json(place) else datafiles.hub_records(place, split) or []
