@@ -102,12 +102,11 @@ def grade(words: tuple[str, ...], out: str | None, as_json: bool, **options: Any
     options["ask_judge"] = has_name or bool(options["judge"])
     frame = grade_replies(name or None, *paths, out=out, processes=machine.CORES, **options)
     titles = {benchmarks.title(one["benchmark"], one["source"]) for one in frame.attrs["manifests"].values()}
+    notes = () if as_json else printing.scores(frame)
     if as_json:
         printing.as_json(frame)
-    else:
-        printing.scores(frame)
     if out:
-        report = summary.write(frame, out, f"{', '.join(sorted(titles))}: graded replies")
+        report = summary.write(frame, out, f"{', '.join(sorted(titles))}: graded replies", notes)
         click.echo(f"Report: {report}", err=as_json)  # stdout holds nothing but the JSON
 
 

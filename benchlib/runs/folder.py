@@ -243,10 +243,11 @@ class Folder(Records):
     def finish(self, tasks: Sequence[Task]) -> None:
         """Leave each row once, in the order of the tasks, and mark the run as complete."""
         position, journal = {task.id: number for number, task in enumerate(tasks)}, self.path / GRADES
-        offsets = {(position[row["task_id"]], row_key(row)): offset for offset, row in files.journal(journal)}
-        in_order = [offsets[key] for key in sorted(offsets)]
-        files.write(journal, files.lines_at(journal, in_order) if offsets else b"")
-        self.save(self.manifest | {"complete": True, "rows": len(offsets)})
+        keys = sorted(self.rows, key=lambda key: (position[key[0]], key))
+        if self.old or keys != list(self.rows):
+            offsets = {row_key(row): offset for offset, row in files.journal(journal)}
+            files.write(journal, files.lines_at(journal, [offsets[key] for key in keys]) if keys else b"")
+        self.save(self.manifest | {"complete": True, "rows": len(keys)})
 
     def close(self) -> None:
         with _lock:

@@ -26,8 +26,11 @@ def echo(text: str, err: bool = False) -> None:
 
 def scores(
     frame: pd.DataFrame, finding: str = "", told: Collection[str] = (), paid: Sequence[Path] = ()
-) -> None:
-    """Print the finding, the scores, each note that is not `told` already, and the cost of the runs `paid`."""
+) -> list[str]:
+    """Print the finding, the scores, each note that is not `told` already, and the cost of the runs `paid`.
+
+    Returns all the notes, which a report then need not work out again.
+    """
     rows = summary.as_counted(frame)
     rows.attrs = {}  # pandas would copy the manifests at each step
     echo(f"{finding or sentences.of_scores(rows)}\n")
@@ -39,10 +42,12 @@ def scores(
     columns = [*keys[1:], "k", "score", "low", "high", "tasks", "samples"]  # without the benchmark
     columns += [name for name in ("unanswered", "not_measured") if table[name].any()]
     echo(f"{show.scores(table[columns]).to_string(index=False, na_rep='n/a')}\n")
-    notes = [note for note in summary.notes(frame) if not note.endswith(tuple(told)) and note not in finding]
+    found = summary.notes(frame)
+    notes = [note for note in found if not note.endswith(tuple(told)) and note not in finding]
     if any(about.get("missing_tasks") for about in frame.attrs.get("manifests", {}).values()):
         notes = [note for note in notes if "This is " not in note]  # another note counts the same tasks
     echo("\n".join([*notes, *summary.facts(frame, paid), *outside.lines(frame)]))
+    return found
 
 
 def job(folder: Path, told: Collection[str] = ()) -> None:

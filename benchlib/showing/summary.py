@@ -52,15 +52,16 @@ def facts(frame: pd.DataFrame, paid: Sequence[Path] = ()) -> list[str]:
     return [*lines, costs.sentence(paid)] if paid else lines
 
 
-def first_screen(frame: pd.DataFrame) -> str:
+def first_screen(frame: pd.DataFrame, known_notes: Sequence[str] = ()) -> str:
     """The finding, the cautions and a chart. That is HTML, which is quick and follows the reader's theme."""
     final = stats.last_round(as_counted(frame))
     table = stats.score(final)
     bars = table.assign(label=sentences.names(table)).sort_values(["benchmark", "score"], ascending=False)
-    return pages.part("overview", sentences.of_scores(final), notes(frame), bars.to_dict("records"))
+    cautions = known_notes or notes(frame)
+    return pages.part("overview", sentences.of_scores(final), cautions, bars.to_dict("records"))
 
 
-def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
+def write(frame: pd.DataFrame, folder: files.PathLike, title: str, known_notes: Sequence[str] = ()) -> Path:
     """Write the tables and the report of some results into the folder that stores them. Returns the report."""
     folder = command.current().follow(Path(folder, pages.FILE).expanduser()).parent
     frame = frame.copy(deep=False)
@@ -69,7 +70,7 @@ def write(frame: pd.DataFrame, folder: files.PathLike, title: str) -> Path:
     by_category = show.scores(stats.score(as_counted(frame), by="category"))
     parts = [
         pages.part("title", title),
-        first_screen(frame),
+        first_screen(frame, known_notes),
         pages.part("scores", save("scores", show.scores(headline(frame))), facts(frame, runs)),
         outside.section(frame).markup,
         pages.part("categories", save("by_category", by_category), len(by_category)),
