@@ -1,6 +1,7 @@
 """What a command asks of the runs in the kernel that it starts. It travels in one environment variable."""
 
 import functools
+import itertools
 import json
 import os
 import sys
@@ -39,7 +40,8 @@ class Command:
             yield self.follow(out)
         else:
             self.played += (run,)
-            for home in folder.numbered(Path(self.homes[0])):
+            homes = folder.numbered(Path(self.homes[0]))
+            for home in itertools.dropwhile(lambda one: one != Path(self.out), homes):  # never back
                 is_own = all(_created(home / one) == _created(self.out / one) for one in earlier)
                 if (is_own if earlier else (home / run).exists()) or not any(home.rglob(frames.MANIFEST)):
                     self._move_to(home, earlier)
