@@ -32,7 +32,7 @@ IGNORED = {
     r"anthropic:": "reasoning_effort seed presence_penalty frequency_penalty logit_bias logprobs top_logprobs "
     "response_format service_tier prediction",
     r".*[:/]gemini-(3\.[5-9]|[4-9]|\d\d)": "temperature top_p top_k",
-    r"ollama:": "logit_bias logprobs top_logprobs repetition_penalty response_format",
+    r"ollama:": "logit_bias logprobs top_logprobs repetition_penalty",
 }
 
 

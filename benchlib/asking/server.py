@@ -14,6 +14,7 @@ from benchlib.asking.batches import Batches
 from benchlib.asking.request import Backend, Entry, NoReply, Request, cap_in, reply_of, without
 from benchlib.asking.server_errors import NO_ANSWER, OK, Failure
 from benchlib.core import BenchlibError, Model, Reply
+from benchlib.files import cache
 
 ANTHROPIC_IMAGE_LIMITS = (3_750_000, 8000)  # 5 MB once in base64
 MAX_PAUSE, MAX_WAIT = 60, 3600  # seconds: of our own, and that a server may ask for
@@ -161,18 +162,21 @@ class Server(Backend):
 
     def _shorten(self, failure: Failure, request: Request, entry: Entry, tries: Tries) -> bool:
         """Lower a cap of ours to what the server states, or else to a guess. A user's cap never moves."""
-        cap = cap_in(entry)
+        cap, sizes = cap_in(entry), failure.sizes
+        fits_no_prompt = "most" in sizes or cap >= sizes.get("context", sys.maxsize)
+        if fits_no_prompt and "max_tokens" in request.required:
+            raise BenchlibError(f"{self.model} refuses your max_tokens ({failure}).")
         if request.fixed_cap or not cap:
             return False
         tries.is_guess = False
-        match failure.sizes:
+        match sizes:
             case {"most": most} if 0 < most < cap:
                 self.max_cap = tries.cap = most
             case {"context": context, "total": total} if total > context + 1:
                 tries.cap = cap - (total - context)
             case {"context": context, "prompt": prompt} if prompt + cap > context + 1:
                 tries.cap = context - prompt
-            case sizes:  # also one token too many, at which vLLM may stop counting
+            case _:  # also one token too many, at which vLLM may stop counting
                 guess = sizes.get("context", 0) - round(request.input_tokens.high)
                 tries.cap, tries.is_guess = (guess if cap / 8 < guess < cap else cap // 2), True
         return tries.cap >= MIN_CAP
@@ -224,8 +228,14 @@ class Server(Backend):
         reply, received = reply_of(entry), entry.get("received")
         if reply.finish == "refusal" and received and "choices" not in received:
             return Failure(400, received).row.do == "refusal"  # the error is stored without its status
-        # A server that gives no finish reasons has a note on each reply.
-        return bool(reply.finish or entry.get("notes")) and not _fault(reply, request, entry)
+        if not reply.finish and not entry.get("notes") and self._has_given_finishes:
+            return False  # the first release also kept replies that broke off
+        return not _fault(reply, request, entry)
+
+    @functools.cached_property
+    def _has_given_finishes(self) -> bool:
+        entries = cache.replies_of(self.model.name)
+        return any(entry["reply"]["finish"] for entry in entries if entry["endpoint"] == self.endpoint)
 
     def check_key(self) -> None:
         key, variable = self.address.key, self.address.key_env

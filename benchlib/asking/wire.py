@@ -81,6 +81,13 @@ def _ollama_body(model: str, request: Request, options: Options) -> Json:
     fields = {name: sampling.pop(name) for name in OF_OLLAMA if name in sampling}
     if effort := sampling.pop("reasoning_effort", None):
         fields["think"] = effort != "none" and effort
+    match sampling.pop("response_format", None):
+        case {"json_schema": {"schema": schema}}:
+            fields["format"] = schema
+        case {"type": "json_object"}:
+            fields["format"] = "json"
+    if isinstance(sampling.get("stop"), str):
+        sampling["stop"] = [sampling["stop"]]
     unset = {"stream": False, "truncate": False, "shift": False}
     return {**unset, **fields, "options": sampling, "model": model, "messages": messages}
 

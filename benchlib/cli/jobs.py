@@ -54,6 +54,8 @@ def plan(path: Path, given: Mapping[str, Any], out: str | Path | None = None, to
     models = [Model(name) for name in names if name and isinstance(name, str)]
     for model in models:
         backends.check_name(model)
+    if out and values.get("out") and Path(out) != Path(values["out"]):
+        raise BenchlibError("--out and the parameter out name different folders.")
     named = None if top else out or settings.get("out")
     where = Path(named).expanduser() if named else Path(top or "runs", _name(path, defaults, values))
     executed = where / EXECUTED

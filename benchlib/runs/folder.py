@@ -127,6 +127,7 @@ class Folder(Records):
         self.rows = {row_key(row): _light(row) for row in frames.stored_rows(path)}
         self._grades: io.FileIO | None = None
         self._was_finished = old.get("complete") and all(map(self.answered, self.rows))
+        self._is_same_version = old.get("versions", {}).get("benchlib") == __version__
         self._changed: set[Key] = set()  # the samples that have seen something new
         self._replies: dict[str, list[int]] = collections.defaultdict(list)  # the offsets of each key's
         self._uses: set[Key] = set()  # each reusable reply's key, with each row that used it
@@ -141,6 +142,12 @@ class Folder(Records):
         """The row that is stored for this place, if it has a reply. Else an empty one."""
         row = self.rows.get(key, {})
         return {} if row.get("reply") is None else row
+
+    def has_verdict(self, row: Row) -> bool:
+        """Whether this version of benchlib has scored the row's very reply before. An older one may have erred."""
+        old = self.answered(row_key(row))
+        is_same_reply = old and old["reply"] == _light(row)["reply"]
+        return bool(is_same_reply) and old["score"] is not None and self._is_same_version
 
     def check(self, variants: Sequence[Request]) -> None:
         """A stored row counts only for the very requests that made it."""

@@ -30,6 +30,7 @@ from benchlib.runs.frames import Manifest, Row
 Setting = Mapping[str, Any]  # a value for each varied argument of the experiment
 Sample = tuple[Task, Setting, int]  # the last is its number
 LINGERING = 30  # seconds for which a killed worker's kernel may still hold its folder
+FIRST = 5  # so many samples that begin a run in the same trouble are no accident
 GRACE = 10  # seconds that the replies in flight get after an interrupt
 
 
@@ -49,6 +50,7 @@ class Plan:
     others: Sequence[Model] = ()  # the further models that it is known to ask
     budget: float | None = None
     no_judge: str = ""  # why no judge is asked
+    statuses: list[str] = field(default_factory=list)  # of the samples that have been paid for
 
     def play(self, path: Path, bar: tqdm) -> None:
         """What has finished is on disk, however this ends."""
@@ -83,11 +85,9 @@ class Plan:
         waiting = self._pass(stored)
         waiting += self._pass(others) if others and self._may_be_cached() else others
         if self.model and (days := sorted(self.session.reused.values())):
-            replies, span = (
-                counted(len(days), "stored reply", "stored replies"),
-                dict.fromkeys([days[0], days[-1]]),
-            )
-            progress.say(f"Reusing {replies}, from {' to '.join(span)}. To ask again: fresh=True or --fresh.")
+            replies = counted(len(days), "stored reply", "stored replies")
+            span = " to ".join(sorted({days[0], days[-1]}))
+            progress.say(f"Reusing {replies}, from {span}. To ask again: fresh=True or --fresh.")
         return waiting
 
     def _may_be_cached(self) -> bool:
@@ -159,7 +159,10 @@ class Plan:
             for row in self._rounds(sample):
                 if session.errors:  # the experiment may have caught the error and made up a reply
                     return
+                if row["score"] is None and records.has_verdict(row):
+                    break  # a grader that fails on a second try does not erase what it has measured
                 records.add_row(row)
+                self._watch(row)
         except Exception as error:
             if not session.dry_run or _key(sample)[:3] not in session.dry_run.guessed:
                 raise
@@ -207,6 +210,18 @@ class Plan:
                 "carried": carried,
                 "calls": [*ask.replies, *ask_judge.replies],
             }
+
+        if self.manifest["rounds"] == 1 and self.model and getattr(answers, "gi_yieldfrom", None):
+            self.records.note("The experiment yields rounds, but `rounds` is 1: only the first is graded.")
+
+    def _watch(self, row: Row) -> None:
+        """Say at once if a paid run begins with nothing but one kind of trouble."""
+        if self.session.account and row["round"] == 0 and row["reply"] is not None:
+            self.statuses.append(status := row["status"])
+            is_trouble = status not in (Status.CORRECT, Status.WRONG, Status.JUDGED)
+            if is_trouble and self.statuses == [status] * FIRST and len(self.samples) > FIRST:
+                advice = "Raise max_tokens" if row["cut_short"] else "Read the replies, and check the prompt"
+                progress.say(f"The first {FIRST} samples all ended as '{status}'. {advice}.")
 
     def _kept(self, value: Any) -> Any:
         return self.records.add_image(value) if isinstance(value, bytes) else value

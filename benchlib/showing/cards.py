@@ -114,7 +114,10 @@ def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tup
     calls = [call for key in row.calls if (call := frames.stored_call(row.run, key))]
     texts, sent = {}, []
     for number, call in enumerate(calls, 1):
-        parts = [one for turn in [*call.get("history", ()), call] for one in turn["content"]]
+        parts = call["content"]
+        if "history" in call:
+            turns = [*call["history"], {"role": "user", "content": parts}]
+            parts = [one for turn in turns for one in [{"text": f"[{turn['role']}]"}, *turn["content"]]]
         prompt = "\n".join(one["text"] for one in parts if "text" in one).strip()
         reply = call.get("reply", {})
         if call["role"] == "answer":

@@ -93,6 +93,8 @@ def _fields(rows: pd.DataFrame, manifest: frames.Manifest) -> dict[str, Any]:
     if outside.has_verdicts(rows):
         fields["their_score"] = outside.their_score(rows)
         fields["walk"] = _plain(outside.walk(rows).drop(columns=["run", "model"]))
+    if manifest["average"] == "categories":
+        fields["micro"] = _plain(stats.score(rows, average="tasks"))[0]["score"]
     if "parsed" in rows:
         fields["parse_success_rate"] = round(100 * rows.parsed.astype(float).mean(), 1)
     return fields

@@ -37,7 +37,7 @@ def test_a_follow_up_carries_the_conversation_without_its_reasoning(server):
         ("assistant", "0", 0),
     ]
     card = bl.show.samples(frame).markup
-    assert "Be &lt;brief&gt;." in card
+    assert "[assistant]" in card and "Be &lt;brief&gt;." in card
     assert frames.manifest("new")["system"] == "Be <brief>."
     assert bl.grade(tiny(1, [picture()]), "new").attrs["manifests"]["new"]["system"] == "Be <brief>."
 

@@ -176,7 +176,7 @@ def test_ollama_gets_one_message_that_it_may_not_shorten(server):
 
 def test_ollama_takes_the_options_of_chat_completions(server):
     server.answer = lambda body: from_ollama("0")
-    go(f"ollama:m@{server.url}", stop=["END"], format="json", reasoning_effort="none")
+    go(f"ollama:m@{server.url}", stop="END", response_format={"type": "json_object"}, reasoning_effort="none")
     [body] = server.requests
     assert (body["options"]["stop"], body["format"], body["think"]) == (["END"], "json", False)
 

@@ -355,3 +355,14 @@ def test_a_baseline_sees_its_task_and_is_labelled(tmp_path):
     frame = bl.run(lambda task, ask: ask("The same"), bench, "baseline:reference", out="run")
     assert frame.score.eq(1).all() and not list(tmp_path.glob("cache/v1/replies"))
     assert "not a model" in frames.manifest("run")["notes"][0]
+
+
+def test_a_long_retry_after_is_honoured(server, monkeypatch):
+    waits, wait = [], threading.Event.wait
+
+    def skip_long_waits(event, timeout=None):
+        return waits.append(timeout) if (timeout or 0) > 100 else wait(event, timeout)
+
+    monkeypatch.setattr(threading.Event, "wait", skip_long_waits)
+    server.answer = first(error(429, headers={"Retry-After": "300"}))
+    assert go().score[0] == 1 and [round(seconds) for seconds in waits] == [300]

@@ -144,7 +144,9 @@ def test_a_users_cap_never_moves(server):
     server.answer = with_context("sum", 4096)
     with pytest.raises(bl.BenchlibError, match="A smaller max_tokens may fit"):
         go(bench=bench(1), max_tokens=4000)
-    assert caps_sent(server) == [4000]
+    with pytest.raises(bl.BenchlibError, match="refuses your max_tokens"):
+        go(bench=bench(1), max_tokens=5000)
+    assert caps_sent(server) == [4000, 5000]
 
 
 def test_an_error_that_says_the_output_limit_was_reached(server):

@@ -1,5 +1,6 @@
 """Trouble is told when it shows."""
 
+import threading
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,21 @@ def test_a_cache_that_cannot_be_written_is_found_before_any_request(server):
     with pytest.raises(bl.BenchlibError, match="BENCHLIB_CACHE"):
         go(count=3)
     assert not server.requests
+
+
+def test_first_samples_that_all_fail_alike_are_told_of_before_the_end(server, caplog):
+    told_in_time = threading.Event()
+
+    def answer(body):
+        if "first 5 samples all ended as 'truncated'. Raise max_tokens" in caplog.text:
+            told_in_time.set()
+        return completion("", "length")
+
+    server.answer = answer
+    go(count=30, max_tokens=5, concurrency=1)
+    assert told_in_time.is_set() and caplog.text.count("The first 5") == 1
+
+
+def test_wrong_answers_are_no_trouble(server, caplog):
+    go(count=10)
+    assert not caplog.text

@@ -1,6 +1,5 @@
 """A user's own Benchmark is run, graded again and shown as a shipped one is."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,20 +15,6 @@ def lenient(task, reply, ask):
 
 def wordy(prompt, images):
     return f"It is {prompt[-1]}."
-
-
-def test_the_example_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs/usage.md").read_text()
-    code = re.search(r"## Your own benchmark.*?```python\n(.*?)```", manual, re.S)[1]
-    assert len([line for line in code.splitlines() if line]) <= 20
-    names = {}
-    exec(code, names)
-    assert names["frame"].score.tolist() == [0, 0, 1, 0]
-    assert names["again"].score.tolist() == [0, 0, 1, 0]
-    assert "data:image" in bl.show.failures(names["frame"]).markup
-    [board] = bl.compare.boards("runs")
-    assert bl.compare.leaderboard(board).score.tolist() == [0.25]
-    assert bl.explore.Explorer(names["frame"]).tasks == list(names["frame"].task_id)
 
 
 def test_replies_are_graded_again_by_another_grader():

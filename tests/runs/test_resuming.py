@@ -1,5 +1,6 @@
 """A stored row counts only for the very requests that made it, and no reply is paid for twice."""
 
+import json
 import signal
 import threading
 import time
@@ -140,3 +141,12 @@ def test_a_linked_run_folder_is_read_once(server):
     for name, target in {"a": "elsewhere/run", "b": "elsewhere", "loop": "runs", "up": "."}.items():
         Path("runs", name).symlink_to(Path(target).resolve())
     assert bl.results("runs").run.tolist() == ["runs/a"]
+
+
+def test_a_verdict_of_an_older_version_gives_way_to_not_measured(server):
+    unable = tiny(1, grader=lambda task, reply, ask: bl.Grade(bl.Status.NOT_MEASURED))
+    go(out="run")
+    assert go(bench=unable, out="run").score[0] == 0
+    manifest = Path("run/manifest.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"versions": {"benchlib": "0.1.0"}}))
+    assert go(bench=unable, out="run").status[0] == "not measured"

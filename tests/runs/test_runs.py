@@ -242,3 +242,12 @@ def test_a_report_lists_long_reasoning_without_holding_it_all_as_strings(server,
     tracemalloc.stop()
     assert [row.reply for [row] in tasks] == [str(number) for number in range(60)]
     assert peak < 60 * len(thought) / 2
+
+
+def test_rounds_that_are_yielded_and_not_asked_for_are_noted(server):
+    def twice(task, ask):
+        yield ask("First.")
+        yield ask("Second.")
+
+    frame = bl.run(twice, tiny(1), "openai:m")
+    assert "only the first is graded" in frames.manifest(frame.run[0])["notes"][-1]
