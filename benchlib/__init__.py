@@ -18,9 +18,8 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'benchlib' has no attribute {name!r}")
-    return getattr(
-        __import__(f"benchlib.{_HOMES[name]}", fromlist=[name]), name
-    )  # as `from HOME import NAME`
+    home = __import__(f"benchlib.{_HOMES[name]}", fromlist=[name])  # as `from HOME import NAME`
+    return getattr(home, name)
 
 
 def __dir__() -> list[str]:

@@ -171,12 +171,10 @@ def _fields(body: Any) -> dict[str, Any]:
 
 def _message(fields: dict[str, Any]) -> str:
     match fields:
-        case {"metadata": {"raw": raw}} if (
-            raw
-        ):  # OpenRouter wraps the provider's error in one that says nothing
+        # OpenRouter wraps the provider's error in one that says nothing.
+        case {"metadata": {"raw": raw}} if raw:
             return f"{fields.get('message')}: {raw}"
-        case {
-            "detail": [{"loc": place, "msg": told}, *_]
-        }:  # FastAPI quotes the request too, which is no complaint
+        # FastAPI quotes the request too, which is no complaint.
+        case {"detail": [{"loc": place, "msg": told}, *_]}:
             return f"{place} {told}"
     return str(fields.get("message") or fields.get("detail") or "no explanation")

@@ -31,13 +31,8 @@ from benchlib.showing import report
 
 FAILED = "failed.ipynb"  # the notebook up to the cell that raised, in the job's folder
 MAX_TMPDIR = 70  # bytes; the path of a socket below it must stay within about 100
-EXPECTED = (
-    "BenchlibError",
-    "DifferentRun",
-    "NotMeasured",
-    "NoReply",
-    "KeyboardInterrupt",
-)  # told in one line
+# These errors are told in one line.
+EXPECTED = ("BenchlibError", "DifferentRun", "NotMeasured", "NoReply", "KeyboardInterrupt")
 ASKS = re.compile(r"\b(run|bl\.grade|bl\.ask)\(")  # the functions that can make a request
 PAPERMILL = {"kernel_name": "python3", "language": "python", "start_timeout": 300}
 PAPERMILL |= {"progress_bar": False, "request_save_on_cell_execute": False}
@@ -144,18 +139,11 @@ def _kernel(job: Job, scratch: str, variables: Mapping[str, str]) -> type:
 
         def __init__(self, **settings: Any) -> None:
             super().__init__(**settings, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-            self.transport, self.ip, self.connection_file = (
-                "ipc",
-                f"{scratch}/kernel",
-                f"{scratch}/kernel.json",
-            )
+            self.transport, self.ip = "ipc", f"{scratch}/kernel"
+            self.connection_file = f"{scratch}/kernel.json"
 
         async def start_kernel(self, **settings: Any) -> None:  # type: ignore[override]
-            settings |= {
-                "env": environment,
-                "cwd": job.cwd,
-                "stderr": subprocess.DEVNULL,
-            }  # it is in the notebook
+            settings.update(env=environment, cwd=job.cwd, stderr=subprocess.DEVNULL)  # the notebook has it
             await super().start_kernel(**settings)
             OwnKernel.pid = getattr(self.provisioner, "pid", None)
 

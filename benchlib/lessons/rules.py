@@ -41,9 +41,9 @@ class Rule:
         if all(same(self.output(given), self.output(inputs[0])) for given in inputs):
             return ["all inputs have the same result, so one copied answer passes"]
         grade = coding.grade(Reply(f"```python\n{self.code}```"), "solution", self.tests(inputs), 2)
-        return (
-            [] if grade.score == 1 else [f"the grader says of your solution: {grade.status}. {grade.detail}"]
-        )
+        if grade.score != 1:
+            return [f"the grader says of your solution: {grade.status}. {grade.detail}"]
+        return []
 
     def weaknesses(self, near_misses: Mapping[str, Function], inputs: Sequence[Any]) -> list[str]:
         """What lets a wrong rule or a copied answer through the tests, or makes the diagram unfair."""

@@ -63,10 +63,8 @@ def declared(source: str) -> dict[str, Parameter]:
     parameters = {}
     for node in ast.parse(python).body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            name, default = (
-                ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target),
-                None,
-            )
+            name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
+            default = None
             with contextlib.suppress(ValueError):  # an expression that would have to be run
                 default = ast.literal_eval(node.value)
             parameters[name] = Parameter(name, _kinds(node, default), default)
@@ -79,11 +77,8 @@ def _kinds(node: ast.stmt, default: Any) -> tuple[Any, ...]:
         holder = types.SimpleNamespace(__annotations__={"kind": ast.unparse(node.annotation)})
         with contextlib.suppress(NameError, TypeError, AttributeError):
             kind = typing.get_type_hints(holder, NAMES)["kind"]
-            return (
-                typing.get_args(kind)
-                if typing.get_origin(kind) in (typing.Union, types.UnionType)
-                else (kind,)
-            )
+            is_union = typing.get_origin(kind) in (typing.Union, types.UnionType)
+            return typing.get_args(kind) if is_union else (kind,)
     elif isinstance(default, list) and default:
         return (types.GenericAlias(list, type(default[0])),)
     elif isinstance(default, (list, *WORDS)):

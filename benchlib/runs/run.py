@@ -27,18 +27,8 @@ from benchlib.runs.playing import Plan, Setting, label, plain
 ARGUMENTS = ("samples", "rounds", "vary", "concurrency", "out", "name", "tags", "batch", "budget", "fresh")
 MAX_RESULTS = 2_000_000
 # The columns that reading and scoring add.
-RESERVED = (
-    "cost",
-    "reply_length",
-    "k",
-    "low",
-    "high",
-    "tasks",
-    "samples",
-    "not_measured",
-    "left_out",
-    "lacks",
-)
+RESERVED = ["cost", "reply_length", "k", "low", "high", "tasks", "samples", "not_measured", "left_out"]
+RESERVED += ["lacks", "at_least", "at_most"]
 
 
 def run(

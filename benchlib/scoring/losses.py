@@ -78,9 +78,8 @@ def _conditions(rows: pd.DataFrame) -> dict[str, Any]:
 def _rung(rows: pd.DataFrame, name: str) -> pd.DataFrame:
     tasks, ends = stats.per_task(rows), rows.reindex(columns=["status", "cut_short"])
     # A reply that gave a wrong answer before the cap ended it would have been wrong without the cap.
-    was_cut = (ends.status == Status.TRUNCATED) | (
-        (ends.status != Status.WRONG) & ends.cut_short.isin([True])
-    )
+    may_have_passed = (ends.status != Status.WRONG) & ends.cut_short.isin([True])
+    was_cut = (ends.status == Status.TRUNCATED) | may_have_passed
     is_greedy = _conditions(rows).get("temperature") == 0  # such samples repeat one another
     samples = tasks.samples.clip(upper=1) if is_greedy else tasks.samples
     lost = ((1 - rows.score) * was_cut).groupby(rows.task_id).mean()

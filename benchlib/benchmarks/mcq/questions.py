@@ -36,9 +36,8 @@ def drafted(rows: Iterable[Row], pictures: Pictures | None = None) -> datafiles.
         if not any(choices) and (not row.roles.get("choices") or index_of(answer) is not None):
             question, listed = _in_question(row, question)
             choices = listed or choices
-        while (
-            any(choices) and not choices[-1] and (index_of(answer) != len(choices) - 1 or answer in choices)
-        ):
+        key = None if answer in choices else index_of(answer)
+        while any(choices) and not choices[-1] and key != len(choices) - 1:
             choices.pop()  # empty cells pad the row
         return row.draft(
             number,

@@ -17,14 +17,7 @@ from benchlib.runs.replies import FAILED
 
 COLUMNS = ["run", "model", "split", "cause", "replies", "change", "score", "task_ids"]
 OURS = ("split", "answer", "extracted", "finish", "reply", "words", "detail")
-THEIRS = (
-    "their_score",
-    "their_answer",
-    "their_group",
-    "their_failed_rotation",
-    "their_extracted",
-    "their_log",
-)
+THEIRS = [f"their_{name}" for name in ("score", "answer", "group", "failed_rotation", "extracted", "log")]
 AVERAGES = {None: "the mean over questions", "pair": "the share of pairs with both right"}
 
 
@@ -94,9 +87,8 @@ def _parts(frame: pd.DataFrame, by_split: bool = True) -> Iterator[Part]:
         theirs, model = manifest.get("theirs", {}), rows.model.iloc[0]
         if not theirs and not has_verdicts(rows):
             continue
-        if (
-            theirs.get("ungraded") and rows.task_id.nunique() == manifest["tasks"]
-        ):  # the user has not picked some
+        is_whole = rows.task_id.nunique() == manifest.get("tasks")  # the user has not picked some
+        if theirs.get("ungraded") and is_whole:
             rows = pd.concat([rows, pd.DataFrame(theirs["ungraded"])], ignore_index=True)
         rows = rows.reindex(columns=list({*rows, *OURS, *THEIRS})).reset_index(drop=True)
         splits = rows.split.astype(object).where(rows.split.notna() & by_split, "")
