@@ -22,8 +22,8 @@ from .runs.frames import calls as calls
 from .runs.frames import results as results
 from .runs.grade import grade as grade
 from .runs.parameters import check_parameters as check_parameters
+from .runs.run import ask as ask
 from .runs.run import run as run
-from .runs.single import ask as ask
 from .scoring import stats as stats
 from .scoring.stats import pass_at_k as pass_at_k
 from .scoring.stats import score as score

@@ -71,9 +71,9 @@ def run(notebook: str, pairs: Pairs, out: str | None, prices: str | None, **how:
 @click.option("--out", metavar="DIR", help="The sweep's folder, instead of the file's `out`.")
 def run_sweep(file: str, scheduler: str | None, dry_run: bool, pairs: Pairs, out: str | None) -> None:
     """Run a grid of notebooks, models and parameters, and compare the runs. The same command resumes it."""
-    from benchlib.cli import sweep, sweepfile
+    from benchlib.cli import sweep
 
-    if not sweep.sweep(*sweepfile.read(file, pairs, out), scheduler, dry_run):
+    if not sweep.sweep(*sweep.read(file, pairs, out), scheduler, dry_run):
         sys.exit(BUDGET_SPENT)
 
 
@@ -95,7 +95,7 @@ def grade(words: tuple[str, ...], out: str | None, as_json: bool, **options: Any
     from benchlib import benchmarks
     from benchlib.files import machine
     from benchlib.runs.grade import grade as grade_replies
-    from benchlib.showing import printing, summary
+    from benchlib.showing import printing, report
 
     has_name = words[0].lower() in benchmarks.NAMES or (len(words) > 1 and not os.path.exists(words[0]))
     name, *paths = words if has_name else ("", *words)
@@ -106,8 +106,8 @@ def grade(words: tuple[str, ...], out: str | None, as_json: bool, **options: Any
     if as_json:
         printing.as_json(frame)
     if out:
-        report = summary.write(frame, out, f"{', '.join(sorted(titles))}: graded replies", notes)
-        click.echo(f"Report: {report}", err=as_json)  # stdout holds nothing but the JSON
+        path = report.of_results(frame, out, f"{', '.join(sorted(titles))}: graded replies", notes)
+        click.echo(f"Report: {path}", err=as_json)  # stdout holds nothing but the JSON
 
 
 @cli.command()

@@ -18,7 +18,7 @@ from benchlib.cli import kernel
 from benchlib.cli.jobs import EXECUTED, Job
 from benchlib.core import BenchlibError, given
 from benchlib.runs import folder, frames
-from benchlib.showing import costs, printing, summary
+from benchlib.showing import costs, printing, report
 from benchlib.showing.printing import echo
 
 CLEAR = f"\r{'':100}\r"  # a progress bar's line
@@ -52,7 +52,7 @@ def run(
     if job.failed:
         raise BenchlibError(job.error)
     if job.error and has_scores(job.out):  # too few for the notebook's analysis
-        summary.write(frames.results(job.out), job.out, f"{job.label}, stopped by its budget")
+        report.of_results(frames.results(job.out), job.out, f"{job.label}, stopped by its budget")
     printing.job(job.out, job.told["note"])
     if stopped := job.told["stopped"]:
         paid = budget.Account(job.out).summary()

@@ -1,4 +1,4 @@
-"""`bl.run`: plans an experiment over tasks, settings and samples, and finds its folder."""
+"""`bl.run` plans an experiment over tasks, settings and samples, and `bl.ask` makes a single request."""
 
 import collections
 import contextlib
@@ -16,8 +16,22 @@ import pandas as pd
 from benchlib import files
 from benchlib.asking import backends, progress
 from benchlib.asking import options as request_options
-from benchlib.asking.request import now
-from benchlib.core import BenchlibError, Benchmark, Model, ModelLike, Task, first_few, given
+from benchlib.asking.ask import Ask
+from benchlib.asking.budget import Account
+from benchlib.asking.dry_run import DryRun
+from benchlib.asking.request import Deferred, now
+from benchlib.asking.session import Records, Session
+from benchlib.core import (
+    BenchlibError,
+    Benchmark,
+    Model,
+    ModelLike,
+    NotMeasured,
+    Reply,
+    Task,
+    first_few,
+    given,
+)
 from benchlib.errors import DifferentRun
 from benchlib.files import machine
 from benchlib.runs import command, folder, frames
@@ -222,3 +236,33 @@ def _default_folders(manifest: Manifest, reuse: str) -> Iterator[Path]:
     chosen = {"settings": [manifest.get(name) for name in (*folder.SETTINGS, "samples", "tags")]}
     name = folder.default_name(manifest["experiment"], manifest["model"], chosen)
     return (path for path in folder.numbered(Path("runs", name)) if not (reuse == "run" and path.exists()))
+
+
+def ask(*parts: Any, model: ModelLike, **options: Any) -> Reply:
+    """Make one request outside a run. The same call again is answered from the cache.
+
+    Args:
+        *parts: Text, and images as bytes, paths or PIL images.
+        model: A name such as "openai:NAME", or a Model.
+        **options: As for a method's `ask`, such as `system`, `after` and `temperature`.
+
+    Returns:
+        The reply. If none can be had, NotMeasured is raised.
+
+    Example:
+        >>> import benchlib as bl
+        >>> bl.ask("Hello", model=bl.Model("echo", function=lambda prompt, images: prompt)).text
+        'Hello'
+    """
+    asked, session = command.current(), Session(Records())
+    session.account = asked.account(Path(asked.out, "bl.ask"), None) if asked.budget else Account()
+    session.dry_run = DryRun() if asked.scratch else None
+    try:
+        reply = Ask(session, model=Model.of(model))(*parts, **options)
+    except Deferred:
+        reason = session.account.stopped or "This request is in an open batch."
+        progress.relay(stopped=reason)
+        raise NotMeasured(reason) from None
+    if session.dry_run:
+        progress.relay(estimates=list(session.dry_run.estimates()), stored=session.dry_run.stored)
+    return reply

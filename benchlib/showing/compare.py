@@ -5,10 +5,9 @@ import pandas as pd
 from benchlib import benchmarks, files
 from benchlib.runs import frames
 from benchlib.scoring import ranking
-from benchlib.scoring.boards import Board, board
+from benchlib.scoring.boards import Board, board, pool
 from benchlib.scoring.losses import blame, can_split, losses
 from benchlib.scoring.pairs import effects, every_pair, holm, paired, ranges, swaps
-from benchlib.scoring.pooling import pool
 from benchlib.scoring.ranking import edits, head_to_head, leaderboard, study
 from benchlib.scoring.spending import cost
 from benchlib.showing import sentences

@@ -5,11 +5,11 @@ from pathlib import Path
 from benchlib import benchmarks, files
 from benchlib.core import BenchlibError
 from benchlib.runs import frames
-from benchlib.showing import saver, show, summary
+from benchlib.showing import report, saver, show
 
 TABLES = {  # each format's usual file name, and its text
     "csv": ("results.csv", saver.csv),
-    "latex": ("scores.tex", lambda frame: saver.latex(show.scores(summary.headline(frame)))),
+    "latex": ("scores.tex", lambda frame: saver.latex(show.scores(report.headline(frame)))),
 }
 
 

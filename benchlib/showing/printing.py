@@ -13,7 +13,7 @@ from benchlib import benchmarks
 from benchlib.benchmarks import outside
 from benchlib.runs import frames
 from benchlib.scoring import stats
-from benchlib.showing import pages, sentences, show, summary
+from benchlib.showing import report, sentences, show
 
 FINDING = "finding.txt"
 CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")  # all but the newline
@@ -31,10 +31,10 @@ def scores(
 
     Returns all the notes, which a report then need not work out again.
     """
-    rows = summary.as_counted(frame)
+    rows = report.as_counted(frame)
     rows.attrs = {}  # pandas would copy the manifests at each step
     echo(f"{finding or sentences.of_scores(rows)}\n")
-    table = summary.headline(rows)
+    table = report.headline(rows)
     keys = list(table.columns[: table.columns.get_loc("k")])
     unanswered = rows.status.isin(sentences.UNANSWERED) & stats.scorable(rows).score.notna()
     counts = rows.assign(unanswered=unanswered).groupby(keys, dropna=False).unanswered.sum()
@@ -42,11 +42,11 @@ def scores(
     columns = [*keys[1:], "k", "score", "low", "high", "tasks", "samples"]  # without the benchmark
     columns += [name for name in ("unanswered", "not_measured") if table[name].any()]
     echo(f"{show.scores(table[columns]).to_string(index=False, na_rep='n/a')}\n")
-    found = summary.notes(frame)
+    found = report.notes(frame)
     notes = [note for note in found if not note.endswith(tuple(told)) and note not in finding]
     if any(about.get("missing_tasks") for about in frame.attrs.get("manifests", {}).values()):
         notes = [note for note in notes if "This is " not in note]  # another note counts the same tasks
-    echo("\n".join([*notes, *summary.facts(frame, paid), *outside.lines(frame)]))
+    echo("\n".join([*notes, *report.facts(frame, paid), *outside.lines(frame)]))
     return found
 
 
@@ -57,8 +57,8 @@ def job(folder: Path, told: Collection[str] = ()) -> None:
         scores(frames.results(*runs), finding, told, runs)
     elif finding:
         echo(f"{finding}\n")
-    if (folder / pages.FILE).exists():
-        echo(f"Report: {folder / pages.FILE}")
+    if (folder / report.FILE).exists():
+        echo(f"Report: {folder / report.FILE}")
 
 
 def gaps(folder: Path) -> str:
@@ -75,8 +75,8 @@ def as_json(frame: pd.DataFrame) -> None:
 
 
 def _fields(rows: pd.DataFrame, manifest: frames.Manifest) -> dict[str, Any]:
-    for_each_k = _plain(summary.headline(rows))
-    categories = _plain(stats.score(summary.as_counted(rows), by="category"))
+    for_each_k = _plain(report.headline(rows))
+    categories = _plain(stats.score(report.as_counted(rows), by="category"))
     rows.attrs["manifests"] = {rows.run.iloc[0]: manifest}
     fields = {
         **for_each_k[0],

@@ -8,8 +8,7 @@ from benchlib import benchmarks
 from benchlib.asking import progress
 from benchlib.core import BenchlibError, Reply, Task
 from benchlib.runs import frames, replies
-from benchlib.runs.grade import grade
-from benchlib.runs.regrade import without_failures
+from benchlib.runs.grade import grade, without_failures
 from benchlib.scoring import pairs, stats
 from benchlib.scoring.boards import Board
 

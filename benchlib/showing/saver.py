@@ -12,7 +12,7 @@ from benchlib import files
 from benchlib.files.markup import Html, part
 from benchlib.runs import command
 from benchlib.showing import tables
-from benchlib.showing.latex import latex, paragraph
+from benchlib.showing.tables import latex, paragraph
 
 MAX_ROWS = 200  # shown of a table; its files have all
 # TrueType, since publishers refuse Type 3 fonts. With a fixed salt and no date, a chart gives the same files again.

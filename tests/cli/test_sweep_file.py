@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from sweeps import notebook
 
-from benchlib.cli import sweepfile
+from benchlib.cli.sweep import read as read_sweep
 from benchlib.core import BenchlibError
 
 HEAD = "report: none\ngrid:\n  notebook: tiny.ipynb\n"
@@ -14,7 +14,7 @@ HEAD = "report: none\ngrid:\n  notebook: tiny.ipynb\n"
 def read(text, *pairs, encoding="utf-8"):
     notebook()
     Path("s.yaml").write_text(text, encoding)
-    return sweepfile.read("s.yaml", pairs)
+    return read_sweep("s.yaml", pairs)
 
 
 def jobs(sweep):
@@ -101,7 +101,7 @@ def test_a_mistake_is_told_with_its_line(text, told, monkeypatch):
 
 @pytest.mark.parametrize(("name", "count"), [("humaneval_v", 10), ("blink_ablations", 4)])
 def test_shipped_sweeps_fit_the_notebooks_and_name_no_hosted_model(name, count):
-    entries, _, report = sweep = sweepfile.read(name)
+    entries, _, report = sweep = read_sweep(name)
     assert len(jobs(sweep)) == count
     assert all(model.kind == "local" for job in jobs(sweep) for model in job.models)
     assert (report.path.stem, report.out) == ("compare", entries.out / "compare")

@@ -13,7 +13,7 @@ import pytest
 
 import benchlib as bl
 from benchlib import compare
-from benchlib.showing import latex, saver
+from benchlib.showing import saver, tables
 
 needs_tex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 CHARACTERS = "".join(map(chr, range(33, 127))) + "éÑßø·–—…−×±→‘’“”中"
@@ -59,9 +59,9 @@ def awkward_tables():
 @pytest.mark.slow
 def test_no_table_overflows_the_page():
     awkward = list(awkward_tables())
-    texts = [latex.latex(table) for table in awkward]
-    texts += [latex.latex(table, bold=table.notna()) for table in awkward[-8:]]
-    texts.append(latex.paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
+    texts = [tables.latex(table) for table in awkward]
+    texts += [tables.latex(table, bold=table.notna()) for table in awkward[-8:]]
+    texts.append(tables.paragraph(" and ".join("model_" * count + "7b" for count in range(40))))
     for size in ("10pt", "11pt", "12pt"):
         assert re.findall("Overfull.*", compiled("\n\n".join(texts), size)) == []
 
@@ -112,7 +112,7 @@ def test_the_tables_of_a_paper_fit_their_floats():
 @needs_tex
 @pytest.mark.slow
 def test_a_long_table_goes_on_over_pages():
-    text = latex.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]}))
+    text = tables.latex(pd.DataFrame({"task": [f"t{n}" for n in range(300)]}))
     assert "longtable" in text
     log = compiled(text)
     assert "Overfull" not in log and int(re.search(r"(\d+) pages", log)[1]) > 5
@@ -121,14 +121,14 @@ def test_a_long_table_goes_on_over_pages():
 def test_a_table_in_parts_keeps_every_value_beside_its_name():
     table = pd.DataFrame([[1000 * row + n for n in range(100, 130)] for row in range(1, 91)])
     table.insert(0, "model", [f"m{row}" for row in range(1, 91)])
-    text = latex.latex(table)
+    text = tables.latex(table)
     rows = re.findall(r"^m(\d+) & (.*) \\\\$", text, re.MULTILINE)
     found = [(int(row), int(value)) for row, values in rows for value in values.split(" & ")]
     assert sorted(found) == [(row, 1000 * row + n) for row in range(1, 91) for n in range(100, 130)]
 
 
 def test_what_is_cut_is_said():
-    assert "{[}cut{]}" in latex.latex(pd.DataFrame({"reply": ["word " * 50]}))
+    assert "{[}cut{]}" in tables.latex(pd.DataFrame({"reply": ["word " * 50]}))
 
 
 def test_bold_values():
@@ -141,7 +141,7 @@ def test_bold_values():
         "| b | **2.0** | **3.0** |",
         "| c |  | 1.0 |",
     ]
-    assert r"b & \textbf{2.0} & \textbf{3.0} \\" in latex.latex(table, best)
+    assert r"b & \textbf{2.0} & \textbf{3.0} \\" in tables.latex(table, best)
 
 
 @pytest.mark.parametrize("layout", [None, "constrained"])

@@ -9,7 +9,7 @@ from reported import HOSTILE, SECOND, by_color
 
 import benchlib as bl
 from benchlib.files.markup import part
-from benchlib.showing import pages, summary
+from benchlib.showing import report
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +30,7 @@ def go_to(tab, task_id):
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
 def test_the_first_screen_answers_and_all_of_it_is_legible(frame, visit, theme):
-    tab = visit(summary.write(frame, "runs", HOSTILE), color_scheme=theme)
+    tab = visit(report.of_results(frame, "runs", HOSTILE), color_scheme=theme)
     assert tab.title() == tab.inner_text("h1") == HOSTILE
     assert tab.inner_text(".finding").startswith("first scores 83.3%")
     chart = tab.locator(".chart").bounding_box()
@@ -44,12 +44,12 @@ def test_the_first_screen_answers_and_all_of_it_is_legible(frame, visit, theme):
     assert tab.locator("body").evaluate_all(LOWEST_CONTRAST)[0] >= 4.5
     assert (tab.evaluate("getComputedStyle(document.body).color") == "rgb(28, 28, 28)") == (theme == "light")
     samples = [part("code", text) for text in (CODE, "<a b='c'>&amp;", r"\a{b}%c")]
-    code = pages.write(Path("code"), "Code", "".join(samples))
+    code = report.write_pages(Path("code"), "Code", "".join(samples))
     assert visit(code, color_scheme=theme).locator("body").evaluate_all(LOWEST_CONTRAST)[0] >= 4.5
 
 
 def test_filters_combine_on_one_sample(frame, visit):
-    tab = visit(summary.write(frame, "runs", "Both"))
+    tab = visit(report.of_results(frame, "runs", "Both"))
     tab.get_by_label("Status").select_option("wrong")
     assert ids(tab) == ["q2", "q3", HOSTILE]
     tab.get_by_label("Run", exact=True).select_option(label="first · look")
@@ -71,7 +71,7 @@ def test_filters_combine_on_one_sample(frame, visit):
 
 
 def test_a_failed_task_is_found_by_its_id(frame, visit):
-    path = summary.write(frame, "runs", "Both")
+    path = report.of_results(frame, "runs", "Both")
     tab = visit(path)
     go_to(tab, "q9")
     assert tab.inner_text("output") == "No task here has this id."
@@ -92,7 +92,7 @@ def test_a_failed_task_is_found_by_its_id(frame, visit):
 
 
 def test_the_report_and_the_explorer_find_the_same_tasks(frame, visit):
-    tab, explorer = visit(summary.write(frame, "runs", "Both")), bl.explore.Explorer(frame)
+    tab, explorer = visit(report.of_results(frame, "runs", "Both")), bl.explore.Explorer(frame)
     phrases = {"on Q2. the  answer": ["q2"], "red? (a) indeed": ["q1", "q3"], '"50%" #{{': [HOSTILE]}
     for phrase, found in (phrases | {"q.": [], "answer is (b). i am": [], "correct": []}).items():
         tab.get_by_label("Search").fill(phrase)
@@ -101,7 +101,7 @@ def test_the_report_and_the_explorer_find_the_same_tasks(frame, visit):
 
 
 def test_settings_act_as_runs(visit):
-    tab = visit(summary.write(by_color(), "colors", "Colours"))
+    tab = visit(report.of_results(by_color(), "colors", "Colours"))
     tab.get_by_label("Status").select_option("no answer")
     for color, found in {"red": [], "blue": ["q1", "q2"]}.items():
         tab.get_by_label("Run", exact=True).select_option(label=f"m · marked · color={color}")
@@ -111,7 +111,7 @@ def test_settings_act_as_runs(visit):
 
 
 def test_it_reads_without_scripts(frame, visit):
-    tab = visit(summary.write(frame, "runs", "Both"), java_script_enabled=False)
+    tab = visit(report.of_results(frame, "runs", "Both"), java_script_enabled=False)
     assert len(ids(tab)) == 4 and not tab.locator(".filters").is_visible()
     tab.click("#q3 > summary")
     assert "I am first on q3." in tab.inner_text("#q3")
@@ -120,8 +120,8 @@ def test_it_reads_without_scripts(frame, visit):
 
 
 def test_a_task_on_a_further_page_is_found_from_the_first(frame, visit, monkeypatch):
-    monkeypatch.setattr(pages, "MAX_PAGE", 1)
-    path = summary.write(frame, "runs", "Paged")
+    monkeypatch.setattr(report, "MAX_PAGE", 1)
+    path = report.of_results(frame, "runs", "Paged")
     tab = visit(path)
     tab.get_by_label("Status").select_option("failed")
     tab.get_by_label("Run", exact=True).select_option(label="first · look")

@@ -15,7 +15,7 @@ from reported import KEYS, ask_both
 import benchlib as bl
 from benchlib import files
 from benchlib.files import markup
-from benchlib.showing import pages, report, summary
+from benchlib.showing import report
 
 ALL_A = dict.fromkeys(KEYS, "A")
 
@@ -37,7 +37,7 @@ def cell(source, *tags, shows=None):
 
 
 def test_each_picture_is_stored_once(frame):
-    page = summary.write(frame, "runs", "Both").read_text()
+    page = report.of_results(frame, "runs", "Both").read_text()
     pictures = re.findall(r"data:image/[^\"]+", page)
     assert len(pictures) == len(set(pictures)) == 3
 
@@ -52,7 +52,7 @@ def test_every_sample_and_round_is_listed_with_its_prompts():
         return f"<think>Musing.</think>Reply to {prompt} {'x' * 7000} middle {'x' * 7000}"
 
     frame = bl.run(insist, bl.load("humaneval-v", ids=["s1"]), model, samples=8, rounds=2, out="run")
-    [task] = listed(summary.write(frame, "run", "Rounds")).values()
+    [task] = listed(report.of_results(frame, "run", "Rounds")).values()
     assert task.count('class="sample failed"') == 16
     assert (
         task.count(" middle ") >= 16
@@ -102,7 +102,7 @@ def test_the_finding_comes_first_and_a_runs_parameter_brings_its_tasks(frame):
 
 def test_further_pages_hold_every_task_and_stale_ones_go(frame, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(pages, "MAX_PAGE", 1)
+        patch.setattr(report, "MAX_PAGE", 1)
         main = report_of_runs("Paged")
     further = {path.name: list(listed(path)) for path in Path("runs").glob("report-tasks-*.html")}
     assert sorted(map(len, further.values())) == [1, 1, 1, 1] and not listed(main)
@@ -118,7 +118,7 @@ def test_further_pages_hold_every_task_and_stale_ones_go(frame, monkeypatch):
 
 def test_tasks_that_the_runs_own_report_lists_are_linked_to_until_a_run_changes(frame, tmp_path_factory):
     notebook = nbformat.v4.new_notebook(cells=[cell("main()", "finding", shows="Answer")])
-    theirs = summary.write(frame[frame.model == "first"], "runs", "Graded")
+    theirs = report.of_results(frame[frame.model == "first"], "runs", "Graded")
     assert "second" in listed(theirs)["q1"]  # it lists every run of its folder
     ours = report.of_notebook(notebook, Path("out"), "mine", ["runs"])
     assert 'href="../runs/report.html"' in ours.read_text() and not listed(ours)
@@ -162,7 +162,7 @@ def test_a_misreading_is_on_its_card_and_can_be_found_but_is_not_in_the_detail()
     frame = bl.run(lambda task, ask: ask(task.id), bench, lambda prompt, images: code, out="run")
     misread = [task.id for task in bench[1:]]
     assert not frame.detail.str.contains(bench[0].id).any()
-    tasks = listed(summary.write(frame, "run", "Twins"))
+    tasks = listed(report.of_results(frame, "run", "Twins"))
     assert [task for task in tasks if f"data-text>Misread as {bench[0].id}." in tasks[task]] == misread
     explorer = bl.explore.Explorer(frame)
     explorer.text.value = "misread"
@@ -181,7 +181,9 @@ def test_a_task_as_text_does_not_hold_its_solution():
 @pytest.mark.slow
 def test_real_tasks_are_listed_with_small_pictures(shared):
     bench = bl.load("blink", shared / "blink/hub", limit=12)
-    page = summary.write(bl.run(lambda task, ask: "(A)", bench, "baseline:random", out="run"), "run", "Real")
+    page = report.of_results(
+        bl.run(lambda task, ask: "(A)", bench, "baseline:random", out="run"), "run", "Real"
+    )
     tasks = listed(page)
     assert len(tasks) == 12 and page.stat().st_size < 12 * 60_000
     assert all("<img " in task and "(B) " in task and "Key: <b>(" in task for task in tasks.values())

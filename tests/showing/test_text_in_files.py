@@ -8,14 +8,14 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchlib.showing import latex, saver, tables
+from benchlib.showing import saver, tables
 
 
 def test_text_stays_text_in_tables():
     table = pd.DataFrame({"=a": ["=cmd()", "<b>|\\input{x}_50%"], "n": [-1.5, 2]})
     assert saver.csv(table).splitlines()[:2] == ["'=a,n", "'=cmd(),-1.5"]
     assert r"\<b\>\|\\input" in saver.markdown(table)
-    assert r"\textbackslash{}input\{x\}\_50\%" in latex.latex(table)
+    assert r"\textbackslash{}input\{x\}\_50\%" in tables.latex(table)
 
 
 def test_a_column_has_one_number_of_decimals():
@@ -36,9 +36,9 @@ def test_latex_tables_compile_whatever_they_hold():
     ]
     table = pd.DataFrame({"a_b": [*texts, "".join(map(chr, range(32, 127)))]})
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    Path("t.tex").write_text(start + latex.latex(table) + r"\end{document}", encoding="ascii")
+    Path("t.tex").write_text(start + tables.latex(table) + r"\end{document}", encoding="ascii")
     done = subprocess.run(
         ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "t"], capture_output=True
     )
     assert done.returncode == 0, done.stdout[-800:]
-    assert r"\'{e} \~{n} (U+4E2D)" in latex.latex(table)
+    assert r"\'{e} \~{n} (U+4E2D)" in tables.latex(table)

@@ -9,7 +9,7 @@ from PIL import Image
 
 import benchlib as bl
 from benchlib.files import images
-from benchlib.grading import programs, tools
+from benchlib.grading import programs
 
 CORNER = Image.new("RGB", (100, 60), "white")
 CORNER.paste("red", (0, 40, 30, 60))  # at the bottom left
@@ -115,7 +115,9 @@ def test_names_map_to_a_closed_detectors_classes(tmp_path):
     labels = dict(enumerate(["N/A", "person", "dog", "hot dog", "bus"]))
     Path("config.json").write_text(json.dumps({"id2label": labels}))
     meant = {"People": "person", "hot_dogs": "hot dog", "small dog on a bus": "dog", "buses": "bus"}
-    assert {name: tools._classes(str(tmp_path), name) for name in meant} == {n: {c} for n, c in meant.items()}
+    assert {name: programs._classes(str(tmp_path), name) for name in meant} == {
+        n: {c} for n, c in meant.items()
+    }
     result, asked = run("return p.find('bar'), p.exists('bar')", lambda prompt: "yes", detector=tmp_path)
     assert (result.answer, len(asked)) == ("[], True", 1)
 
@@ -130,7 +132,7 @@ def test_the_real_detector_finds_a_cat_where_it_is(monkeypatch):
     body = "part = p.crop(400, 250, 900, 600)\n(cat,) = part.find('cats')\n"
     body += "return cat.horizontal_center > 550, cat.vertical_center > 350, part.exists('bus')"
     assert run(body, picture=picture, detector="facebook/detr-resnet-50")[0].answer == "True, True, False"
-    monkeypatch.setattr(tools.weights, "pipeline", None)  # the second time, it is all in the cache
+    monkeypatch.setattr(programs.weights, "pipeline", None)  # the second time, it is all in the cache
     assert run(body, picture=picture, detector="facebook/detr-resnet-50")[0].answer == "True, True, False"
 
 
