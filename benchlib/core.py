@@ -106,9 +106,7 @@ class Reply:
     def __post_init__(self) -> None:
         received = self.text or ""
         said, thought = marks.split(received)
-        object.__setattr__(self, "raw", self.raw or received)
-        object.__setattr__(self, "text", said)
-        object.__setattr__(self, "reasoning", self.reasoning or thought)
+        vars(self).update(raw=self.raw or received, text=said, reasoning=self.reasoning or thought)
 
     @property
     def failure(self) -> Status:
@@ -141,9 +139,10 @@ class Grade:
     extra: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.status, str) or self.status not in list(Status):
-            raise unknown("status of a Grade", self.status, map(str, Status))
-        status, score = Status(self.status), self.score
+        try:
+            status, score = Status(self.status), self.score
+        except ValueError:
+            raise unknown("status of a Grade", self.status, map(str, Status)) from None
         if status == Status.NOT_MEASURED:
             if score is not None:
                 raise BenchlibError(f"A Grade that is not measured has no score, yet it was given {score!r}.")

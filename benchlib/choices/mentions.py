@@ -16,7 +16,7 @@ CJK = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 PUNCTUATION = str.maketrans(
     {"。": ". ", "！": "! ", "？": "? ", "，": ", ", "、": ", ", "【": "[", "】": "]", "’": "'"}
 )
-LISTING_COMMA = re.compile(r"(?<=[A-Z)）])、(?=[(（A-Z])")
+LISTING_COMMA = re.compile(r"、(?<=[A-Z)）]、)(?=[(（A-Z])")
 
 REWRITES = {  # in this order
     r"\\(?:boxed|fbox)\b|<\|begin_of_box\|>": " boxed: ",
@@ -27,9 +27,9 @@ REWRITES = {  # in this order
     r"|[*_`$#{}\"“”「」]": "",  # Markdown, braces and quotes
     r"(?i)<(?:final ?)?answer>": "\nAnswer: ",
     r"(?i)</(?:final ?)?answer>": "\n",
-    r"(?i)\bN(?: ?/ ?|\.)A\b": "not applicable",
-    f"(?<=[{CJK}])(?=[A-Za-z0-9(])|(?<=[A-Za-z0-9)])(?=[{CJK}])": " ",  # where the script changes
+    r"[Nn](?<!\w.)(?: ?/ ?|\.)[Aa]\b": "not applicable",
 }
+SCRIPT_CHANGES = re.compile(f"(?<=[{CJK}])(?=[A-Za-z0-9(])|(?<=[A-Za-z0-9)])(?=[{CJK}])")
 BULLET = re.compile(r"^[-•>] ")
 
 
@@ -39,6 +39,8 @@ def plain(text: str) -> str:
     text = unicodedata.normalize("NFKC", LISTING_COMMA.sub("/", text).translate(PUNCTUATION))
     for pattern, replacement in REWRITES.items():
         text = re.sub(pattern, replacement, text)
+    if not text.isascii():
+        text = SCRIPT_CHANGES.sub(" ", text)
     lines = [BULLET.sub("", " ".join(line.split())) for line in text.splitlines()]
     return "\n".join(filter(None, lines))
 

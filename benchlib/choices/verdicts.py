@@ -43,6 +43,8 @@ def read(reply: Reply, choices: Sequence[str]) -> Choice:
 
 def _with_tokens(reply: Reply) -> str:
     """The reply's text with the tokenizer's marks that it came with, since one of them marks the answer."""
+    if reply.raw == reply.text:
+        return reply.text
     received, _ = marks.split_reasoning(reply.raw)
     is_same_reply = marks.split(received)[0] == reply.text  # a method may have replaced the text
     return received if is_same_reply else reply.text

@@ -36,6 +36,8 @@ EXPECTED = ("BenchlibError", "DifferentRun", "NotMeasured", "NoReply", "Keyboard
 ASKS = re.compile(r"\b(run|bl\.grade|bl\.ask)\(")  # the functions that can make a request
 PAPERMILL = {"kernel_name": "python3", "language": "python", "start_timeout": 300}
 PAPERMILL |= {"progress_bar": False, "request_save_on_cell_execute": False}
+# Results are many small dicts, which Python would otherwise search for cycles again and again.
+PAPERMILL["extra_arguments"] = ["--IPKernelApp.exec_lines=import gc; gc.set_threshold(50_000)"]
 Hear = Callable[[str, Any], None]  # is given each thing that a kernel relays, with its name
 
 stop = threading.Event()  # the user has interrupted the command

@@ -208,9 +208,12 @@ def journal(path: Path, offset: int = 0) -> Iterator[tuple[int, Any]]:
     with path.open("rb") as file:
         file.seek(offset)
         for line in file:
-            with contextlib.suppress(ValueError):
-                if isinstance(record := decode(line), dict):
-                    yield offset, record
+            try:
+                record = decode(line)
+            except ValueError:
+                record = None
+            if isinstance(record, dict):
+                yield offset, record
             offset += len(line)
 
 

@@ -118,7 +118,8 @@ def read(run: Path) -> pd.DataFrame:
         rows += [PENDING | dict(zip(PLACE, key, strict=True)) for key in keys if key not in stored]
     for row in rows:
         task = tasks_by_id[row["task_id"]]
-        row |= task["labels"] | row  # a label never replaces a result
+        for name, value in task["labels"].items():
+            row.setdefault(name, value)  # a label never replaces a result
         row.update(
             about["settings"][row["setting"]],
             category=task["category"],

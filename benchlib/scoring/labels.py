@@ -166,9 +166,9 @@ def _versions(run: str) -> Iterable[dict[str, Any]]:
     about = frames.manifest(run)
     for task in frames.stored_tasks(run):
         # Replies can be imported without their tasks, whose content is then unknown.
-        is_whole = task["images"] or about["endpoint"]
-        content = [sorted(task["fields"].items()), task["images"], sorted(task["hidden"].items())]
-        digest = files.digest(content) if is_whole else None
+        digest = None
+        if task["images"] or about["endpoint"]:
+            digest = files.digest([task["fields"], task["images"], task["hidden"]])
         yield {"run": run, "task_id": task["id"], "key": str(task["reference"]), "content": digest}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtr, ndtri, stdtrit
+import scipy  # which loads `special` only when that is used
 
 from benchlib.core import BenchlibError, unknown
 from benchlib.scoring import labels, stats
@@ -56,10 +56,10 @@ def interval(
     size = 1 / np.sum(shares**2)
     usual = np.mean((parts / shares)[parts != 0] ** 2) if parts.any() else 1.0
     level = 1 - LEVEL / 2 / tests
-    quantile = ndtri(level)
+    quantile = scipy.special.ndtri(level)
     if cautious:
         usual = max(usual, 0.5**2)
-        quantile = stdtrit(max(size - 1, 1), level)
+        quantile = scipy.special.stdtrit(max(size - 1, 1), level)
     centre = mean * size / (size + 2)
     squares = size**2 * np.sum((parts - shares * mean) ** 2) + (size * mean**2 - (size + 2) * centre**2)
     half = quantile * math.sqrt(squares + 2 * usual) / (size + 2)
@@ -70,14 +70,16 @@ def difference(gaps: Any, clusters: Any, strata: Any = None, tests: int = 1, dra
     """The `interval` of the tasks' score differences, with its test."""
     gaps = np.asarray(gaps, dtype=float).round(12)
     wins, losses = np.sum(gaps > 0), np.sum(gaps < 0)
-    cluster, weight = stats.codes(clusters), stats.weights(len(gaps), strata)
-    mean, low, high = interval(gaps, cluster, strata, tests=tests)
+    cluster, stratum = stats.codes(clusters), stats.codes(strata, len(gaps))
+    weight = stats.weights(len(gaps), stratum)
+    mean, low, high = interval(gaps, cluster, stratum, tests=tests)
     independent = len(set(cluster[gaps != 0])) == wins + losses
     pass_or_fail = np.isin(gaps, (-1, 0, 1)).all()
     if not len(gaps):
         test, p = "no shared task", math.nan
     elif independent and pass_or_fail and weight.max() <= 2.000001 * weight.min():
-        one_tail = bdtr(min(wins, losses), wins + losses, 0.5)  # a fair coin splits them this unevenly
+        # How often a fair coin splits them this unevenly.
+        one_tail = scipy.special.bdtr(min(wins, losses), wins + losses, 0.5)
         test, p = "exact McNemar", min(1.0, 2 * one_tail)
     else:
         parts = np.bincount(cluster, weight * gaps).round(15)

@@ -65,7 +65,7 @@ def score(
 
 
 def _estimate(tasks: pd.DataFrame, k: int) -> dict[str, Any]:
-    measured = tasks[tasks.score.notna()]
+    measured = tasks.dropna(subset="score") if tasks.score.hasnans else tasks
     if measured.empty and tasks.samples.any():
         warnings.warn(f"pass@{k} is undefined with {tasks.samples.max()} samples a task.", stacklevel=4)
     mean, low, high = interval(measured.score, measured.cluster, measured.stratum)
