@@ -243,7 +243,7 @@ def test_cookbook_figure(cook):
 def test_cookbook_tables(cook):
     cook(10)
     lines = Path("paper/tables/by-category.md").read_text().splitlines()
-    assert lines[2:] == ["| Depth | 80 |  |", "| Jigsaw | **80** | 20 |"]
+    assert lines[2:] == ["| Depth | 80.0 |  |", "| Jigsaw | **80.0** | 20.0 |"]
     samples = pd.read_csv("paper/tables/samples.csv")
     assert (len(samples), samples.score.isna().sum()) == (40, 1)
 
