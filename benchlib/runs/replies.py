@@ -138,7 +138,7 @@ def _notes(rows: list[Stored], tasks: dict[str, Task], missing: int, unknown: li
         yield f"{len(differing):,} answers in the file differ from the key that is used ({first_few(differing)})."
     if failed := sum(row.reply.finish == FAILED for row in rows if row.reply):
         yield (
-            f"{failed} of {len(rows)} stored replies are null, or report a failed request. "
+            f"{failed:,} of {len(rows):,} stored replies are null, or report a failed request. "
             "They are not measured under protocol=kit, and count as wrong under upstream."
         )
     if missing:

@@ -105,7 +105,8 @@ def of_ranking(table: pd.DataFrame) -> str:
     if len(ranked) < 2:
         return " ".join(_each(table) + _without_score(table))
     (first, second), leaders = ranked.head(2).itertuples(), list(ranked.entry[ranked["rank"] == 1])
-    highest = f"the highest of {len(ranked)} scores, {_score(first)}."
+    scores = "scores" if len(ranked) == table.score.count() else "ranked scores"
+    highest = f"the highest of {len(ranked)} {scores}, {_score(first)}."
     if len(leaders) > 1:
         text = f"{first_few(leaders)} share {highest}"
     else:

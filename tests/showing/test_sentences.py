@@ -82,7 +82,7 @@ def test_a_partial_score_is_ranked_only_where_its_range_cannot_change_its_place(
         a=solving(4), best=[None, *solving(18, of=19)], c=solving(5), d=solving(6), few=[1, 1, *[None] * 18]
     )
     text = sentences.of_scores(frame)
-    assert text.startswith("best has the highest of 4 scores, from 90.0 to 95.0%: 1 of 20 samples")
+    assert text.startswith("best has the highest of 4 ranked scores, from 90.0 to 95.0%: 1 of 20 samples")
     assert "Next is d with 30.0%." in text
     assert text.endswith("What was not measured could change the place of few (from 10.0 to 100.0%).")
 
