@@ -166,7 +166,10 @@ def _of_split(name: str, split: losses.Split) -> str:
     found = [f"{text}.", _verdict(split, guessed)]
     if split.margin:
         found.append(f"Samples that were not measured could move a part by {100 * split.margin:.3g} points.")
-    if len(blind):
+    cut = split.blind.reindex(columns=VERDICT).status.eq(Status.TRUNCATED).mean()
+    if cut >= MIN_SHARE:
+        found.append(f"With no picture, the token cap cut off {cut:.0%} of its replies.")
+    elif len(blind):
         gain = pairs.contrast(tasks, blind)
         added = points(gain["difference"], gain["low"], gain["high"])
         found.append(f"With no picture it scores {points(*guessed)}, to which the picture adds {added}.")

@@ -139,6 +139,11 @@ PLANTED = {
     ),
     "picture cut off": (planted([0] * 40, [1] * 40, cut=["v2c"]), CAP, "100 (91 to 100) to the token cap"),
     "some cut off": (planted([0] * 40, right(36, 40), cut=["gt_t2c"]), SEE, "10 (4 to 23) to the token cap"),
+    "guesses cut off": (
+        planted(right(10, 40), right(40, 40), right(0, 40), cut=["no_picture"]),
+        SEE,
+        "With no picture, the token cap cut off 100% of its replies.",
+    ),
     "picture is better": (planted(right(80, 100), right(40, 100)), "picture does better", "loses −40 ("),
     "nothing measured": (planted([None] * 4, [1] * 4), "has no score", "m has"),
 }
