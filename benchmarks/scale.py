@@ -10,6 +10,7 @@ import contextlib
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -36,11 +37,11 @@ def write_tasks() -> None:
         row
         | {
             "qid": f"t{n}",
-            "diagram": str(STARTER / row["diagram"]),
             "function_signature": f"# task {n}\n{row['function_signature']}",
         }
         for n, row in zip(range(253), itertools.cycle(ROWS))
     ]
+    shutil.copytree(STARTER / "images", "images", dirs_exist_ok=True)
     Path("tasks.jsonl").write_bytes(b"".join(map(files.encode, tasks)))
 
 

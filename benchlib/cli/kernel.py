@@ -31,8 +31,6 @@ from benchlib.showing import report
 
 FAILED = "failed.ipynb"  # the notebook up to the cell that raised, in the job's folder
 MAX_TMPDIR = 70  # bytes; the path of a socket below it must stay within about 100
-# These errors are told in one line.
-EXPECTED = ("BenchlibError", "DifferentRun", "NotMeasured", "NoReply", "KeyboardInterrupt")
 ASKS = re.compile(r"\b(run|bl\.grade|bl\.ask)\(")  # the functions that can make a request
 PAPERMILL = {"kernel_name": "python3", "language": "python", "start_timeout": 300}
 PAPERMILL |= {"progress_bar": False, "request_save_on_cell_execute": False}
@@ -99,7 +97,10 @@ def _keep(job: Job, scratch: str, error: Any) -> None:
     """Store the notebook and its report without the paths of this machine, so that they can be handed on."""
     if error and not isinstance(error, papermill.PapermillExecutionError):
         raise BenchlibError(f"The notebook's kernel ended ({error}). Run again to resume.")
-    if error and error.ename in EXPECTED:
+    # Every kind of BenchlibError shows one line in place of its traceback.
+    if error and (
+        error.traceback == [f"{error.ename}: {error.evalue}"] or error.ename == "KeyboardInterrupt"
+    ):
         raise BenchlibError(error.evalue.replace(scratch, "") or "Interrupted.")
     cause, home = error and f"Cell {error.exec_count} raised {error.ename}: {error.evalue}", job.cwd / job.out
     if not job.dry_run:

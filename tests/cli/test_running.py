@@ -128,3 +128,13 @@ def test_a_server_at_another_address_is_no_reason_to_pay_again(server, monkeypat
     with pytest.raises(bl.BenchlibError, match="BENCHLIB_MOVED") as refusal:
         exec(TWO_STAGES, dict(VALUES))
     assert not isinstance(refusal.value, DifferentRun)  # which would take the next folder
+
+
+@pytest.mark.slow
+def test_any_kind_of_users_mistake_in_a_cell_is_one_line():
+    Path("set").mkdir()
+    Path("set/q.csv").write_text("question,image,A,B,answer\nWhich?,../private.png,x,y,A\n")
+    values = ["-p", "model", "baseline:random", "-p", "data", "set/q.csv", "--out", "run"]
+    told = benchlib_here("run", "mcq", *values, fails=True).stderr.splitlines()[-1]
+    assert told.startswith("Error: set/q.csv, row 2: the image") and "images=" in told
+    assert not Path("run/failed.ipynb").exists()

@@ -57,10 +57,12 @@ def test_refine_stops_when_solved_and_flags_pasted_cases_and_twins_shows_what_it
     assert (list(flagged.task_id), list(flagged["round"])) == ([pasted.id] * 2, [1, 2])
     assert pd.read_csv("run/tables/fixed.csv")["was wrong"].tolist() == [0, 1, 0, 0, 0, 0]
     report = Path("run/report.html").read_text()
+    assert "Against resample, in points: refine +33" in report
     assert "reveals the tests" in report and "generated twin tasks (seed 7)" in report
     assert sum(f"Misread as {solved.id}" in card for card in report.split('<details class="task"')[1:]) == 2
 
     run_notebook("twins", runs="run", out="read")
+    assert "in refine solves 33% of the twins" in Path("read/report.html").read_text()
     assert "0.333,0.333,0.0" in Path("read/tables/families.csv").read_text()
     assert Path("read/report.html").read_text().count("It wrote correct code for this other picture") == 2
 
