@@ -1,6 +1,6 @@
 """The marks that models put into their text: around their reasoning, around their answer, and at its end.
 
-docs/choices.md lists them. The work is linear in the length of the text.
+docs/choices.md gives the rules. The work is linear in the length of the text.
 """
 
 import json
