@@ -146,7 +146,7 @@ class Explorer:
     def _filter(self, change: Any = None) -> None:
         """List the tasks that pass the filters. With another A or B, the open task stays open."""
         a, b = self._a_and_b()
-        tasks = _outcomes(a).join(_outcomes(b), lsuffix="_a", rsuffix="_b")
+        tasks = _outcomes(a).add_suffix("_a").join(_outcomes(b).add_suffix("_b"))
         tasks["lead"] = tasks.score_a - tasks.score_b
         tasks = _only(tasks, verdict_a=self.verdict_a, verdict_b=self.verdict_b)
         a = _only(a, category=self.category, status=self.status)
