@@ -88,7 +88,7 @@ def test_the_best_is_marked_and_an_earlier_comparison_is_cleared_away():
     assert table.Counting.tolist() == ["**75.0**", "**75.0**", "25.0", "100.0"]  # from 1 task of 4
     assert table.Jigsaw.str.startswith("**").tolist() == [False, False, False, True]
     assert table["not measured"].tolist() == ["0", "0", "0", "7"]
-    assert "share the highest of 3 scores" in Path("out/finding.txt").read_text()
+    assert "share the highest of 3 ranked scores" in Path("out/finding.txt").read_text()
     assert pd.read_csv("out/tables/leaderboard-pass-at-1.csv")["tied ranks"][0] == "1 to 4"
     assert not Path("out/earlier.txt").exists()
 
