@@ -67,8 +67,9 @@ class Task:
 class Turn(NamedTuple):
     """One message of a conversation."""
 
-    role: str  # "system", "user" or "assistant"
+    role: str  # "system", "user", "assistant" or "tool"
     parts: tuple[Any, ...]  # text and images
+    fields: Mapping[str, Any] = {}  # the tools that it calls, or the call that it answers
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Reply:
     Args:
         text: The answer, which is what gets graded.
         reasoning: What the model thought before it answered.
-        finish: "stop", "length" (the token cap), "refusal", or the server's own word.
+        finish: "stop", "length" (the token cap), "refusal", "turn limit", or the server's own word.
         input_tokens: The size of the request, if known.
         output_tokens: The size of the reply, if known.
         served: The model that really answered.
@@ -259,6 +260,8 @@ class Ask(Protocol):
         after: Reply | None = None,
         examples: Sequence[tuple[Any, str | Reply]] = (),
         defaults: Mapping[str, Any] | None = None,
+        tools: Sequence[Callable[..., Any]] = (),
+        max_turns: int = 8,
         **options: Any,
     ) -> Reply:
         """Send text and images as one message, and wait for the reply.
@@ -270,6 +273,8 @@ class Ask(Protocol):
             after: An earlier reply. The message goes on from its conversation.
             examples: Worked examples, sent as earlier turns: pairs of a message's parts and its answer.
             defaults: Request options that give way to the user's, as the benchmark's do.
+            tools: Annotated functions that return text or an image, for a server's model to call.
+            max_turns: The most requests that this may take. A model that still calls tools has no answer.
             **options: Request options. They override the user's, and a server may refuse them.
 
         Returns:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchlib.asking import options as request_options
+from benchlib.asking import progress
 from benchlib.asking.request import Options, Request, reply_of
 from benchlib.asking.session import Session
+from benchlib.asking.tools import Tool, Toolbox
 from benchlib.core import BenchlibError, Model, ModelLike, NotMeasured, Reply, Task, Turn, given
 from benchlib.files import images
 
@@ -41,13 +43,17 @@ class Ask:
         after: Reply | None = None,
         examples: Examples = (),
         defaults: Options | None = None,
+        tools: Sequence[Tool] = (),
+        max_turns: int = 8,
         **options: Any,
     ) -> Reply:
         try:
             chosen = Model.of(model) if model else self.model
             if chosen is None:
                 raise BenchlibError("This request names no model.")
-            request_options.check_names(options, ("model", "after", "examples", "defaults"))
+            request_options.check_names(
+                options, ("model", "after", "examples", "defaults", "tools", "max_turns")
+            )
             of_method = given({**options, "system": system})
             merged, required = request_options.merge(
                 {**self.defaults, **(defaults or {})}, {**self.options, **chosen.options}, of_method
@@ -58,7 +64,16 @@ class Ask:
                 turns = [turn for turn in turns if turn.role != "system"]
                 if prompt:
                     turns.insert(0, Turn("system", (prompt,)))
-            return self._reply(chosen, turns, merged, required, "max_tokens" in {*of_method, *required})
+            fixed_cap = "max_tokens" in {*of_method, *required}
+            if not tools:
+                return self._reply(chosen, turns, merged, required, fixed_cap)[0]
+            if not self.session.backend(chosen).takes_tools:
+                raise BenchlibError(f"{chosen} cannot call tools. Only a model behind a server can.")
+            toolbox = Toolbox(tools, self.session.records.note)
+            merged, required = merged | {"tools": toolbox.offered}, required | {"tools"}
+            return toolbox.converse(
+                turns, lambda so_far: self._reply(chosen, so_far, merged, required, fixed_cap), max_turns
+            )
         except BenchlibError as error:
             if not isinstance(error, NotMeasured):
                 self.session.fail(error)  # the run ends, even if the method catches it
@@ -88,8 +103,8 @@ class Ask:
 
     def _reply(
         self, model: Model, turns: list[Turn], options: Options, required: frozenset[str], fixed_cap: bool
-    ) -> Reply:
-        """The model's next turn in a conversation: one request."""
+    ) -> tuple[Reply, Options]:
+        """The model's next turn in a conversation, and the fields in which that calls tools: one request."""
         backend, is_judge = self.session.backend(model), self.role == "grade"
         if "seed" in options and not is_judge:
             options = {**options, "seed": options["seed"] + self.place["sample"]}
@@ -114,9 +129,11 @@ class Ask:
             request = replace(request, draw=self._draws[request.key] - 1)
         call = self.session.answer(backend, request)
         reply = self.replies[call["key"]] = reply_of(call)
-        return replace(reply, history=tuple(turns))
+        if self.session.dry_run and "tools" in options and not call["cached"]:
+            progress.relay(uncounted="Each turn in which a model calls a tool takes a further request.")
+        return replace(reply, history=tuple(turns)), call.get("called", {})
 
 
 def _prepared(turn: Turn, limits: tuple[int, int] | None) -> Turn:
     parts = [part if isinstance(part, str) else images.prepare(part, limits) for part in turn.parts]
-    return Turn(turn.role, tuple(parts))
+    return turn._replace(parts=tuple(parts))

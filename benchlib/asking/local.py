@@ -266,7 +266,7 @@ def write(processor: Any, job: Job) -> str:
         job.note(f"has a chat template that never reads {name}, so that changes nothing.")
     turns = [  # the template puts its own gap before an earlier reply
         Turn(role, (GAP.sub("", parts[0]),) if role == "assistant" else parts)
-        for role, parts in request.turns
+        for role, parts, _ in request.turns
     ]
     if prompt := _whole(processor, turns, settings):
         return prompt
@@ -288,7 +288,7 @@ def _whole(processor: Any, turns: Sequence[Turn], settings: Options) -> str:
         return _render(processor, turns, settings, plain=False)
     labelled = [
         Turn(role, tuple(f"(text {number})" if isinstance(part, str) else part for part in parts))
-        for number, (role, parts) in enumerate(turns)
+        for number, (role, parts, _) in enumerate(turns)
     ]
     labels = texts_of(*labelled)
     for plain in (False, True):

@@ -23,7 +23,7 @@ LOOKALIKES = (
 )
 RESERVED = {
     **dict.fromkeys(["n", "messages", "model"], "each sample is one plain request"),
-    **dict.fromkeys(["tools", "tool_choice", "functions"], "benchlib cannot answer a call of a tool"),
+    **dict.fromkeys(["tools", "tool_choice", "functions"], "give functions to ask(..., tools=[...])"),
     **dict.fromkeys(["extra_headers", "extra_query"], "name a key's variable, as in NAME@ADDRESS#MY_KEY"),
     "max_completion_tokens": "set max_tokens, which is sent under the name that the server wants",
     "extra_body": "give its fields as options",

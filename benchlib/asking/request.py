@@ -79,7 +79,9 @@ class Request:
     @property
     def input_tokens(self) -> tokens.Range:
         sizes = [picture.size for picture in self.pictures]
-        return tokens.guess(self.model, texts_of(*self.turns), sizes, self.options.get("detail"))
+        of_tools = filter(None, [self.options.get("tools"), *(turn.fields for turn in self.turns)])
+        texts = [*texts_of(*self.turns), *map(str, of_tools)]
+        return tokens.guess(self.model, texts, sizes, self.options.get("detail"))
 
     @property
     def sent_options(self) -> Entry:
@@ -101,12 +103,13 @@ class Request:
         """Its name in a run folder. Stored replies are found by it, so what is new counts only where it is used."""
         *history, (_, message) = [
             (role, [part if isinstance(part, str) else [part.original] for part in parts])
-            for role, parts in self.turns
+            for role, parts, _ in self.turns
         ]
         asked = [self.endpoint, self.model, message, without(self.options, "stream"), self.sample]
         if self.endpoint == "baseline":  # it looks at the task too
             asked.append(self.task.id)
-        further = {"history": history, "grown_from": self.grown_from, "draw": self.draw}
+        of_tools = [turn.fields for turn in self.turns if turn.fields]
+        further = {"history": history, "grown_from": self.grown_from, "draw": self.draw, "tools": of_tools}
         return files.digest(asked + [{name: value} for name, value in further.items() if value])
 
     @property
@@ -116,9 +119,16 @@ class Request:
 
     def entry(self) -> Entry:
         """A new record of it, for an attempt to fill in."""
-        *history, last = [{"role": role, "content": list(map(_stored, parts))} for role, parts in self.turns]
+        *history, last = [
+            {"role": role, "content": list(map(_stored, parts)), **fields}
+            for role, parts, fields in self.turns
+        ]
         asked = {"model": self.model, "endpoint": self.endpoint, "content": last["content"], "made": now()}
-        further = {"history": history or None, "grown_from": self.grown_from}
+        further = {
+            "history": history or None,
+            "grown_from": self.grown_from,
+            "result_of": last.get("tool_name"),
+        }
         return asked | given(further) | {"options": {}, "dropped": [], "notes": [], "reusable": False}
 
     def call(self, entry: Entry, cached: bool = False) -> Entry:
@@ -133,6 +143,7 @@ class Backend:
     reuse = "cache"  # where an earlier reply may come from; else "run" or "never"
     image_limits: tuple[int, int] | None = None  # the most bytes and the longest side
     takes_cap = True  # whether max_tokens reaches the model
+    takes_tools = False
     default_cap = MAX_CAP
     default_temperature: float | None = None  # None where it is not known
     ignored: frozenset[str] = frozenset()  # the options that it takes and does not apply
@@ -182,7 +193,8 @@ def add_reply(entry: Entry, reply: Reply) -> None:
     if reply.reasoning_tokens is not None:
         entry["reasoning_tokens"] = reply.reasoning_tokens
     # An empty reply is kept only if something explains it. Otherwise the next run asks again.
-    entry["reusable"] = bool(reply.text.strip() or reply.reasoning or reply.finish in ("length", "refusal"))
+    is_explained = reply.reasoning or reply.finish in ("length", "refusal", "tool_calls")
+    entry["reusable"] = bool(reply.text.strip() or is_explained)
     received = json.dumps(entry.get("received"))
     for text in (reply.raw, reply.reasoning):
         if len(text) > MAX_COPY:

@@ -44,6 +44,7 @@ class Tries:
 
 
 class Server(Backend):
+    takes_tools = True
     # What the server has shown of itself, so that later requests are not refused first.
     cap_name = "max_tokens"
     max_cap = sys.maxsize
@@ -88,6 +89,8 @@ class Server(Backend):
         entry["received"] = response
         if "streamed" not in response:
             entry["options"].pop("stream", None)
+        if reply.finish == "tool_calls" and "tools" in request.options:
+            entry["called"] = wire.called(response)
         is_cut = reply.finish == "length"
         fault = FULL if is_cut and tries.is_guess else _fault(reply, request, entry)
         if fault:
@@ -273,7 +276,7 @@ class Server(Backend):
 def _fault(reply: Reply, request: Request, entry: Entry) -> str:
     """Why a response is not the model's answer, or "" if it is."""
     if reply.finish == "tool_calls":
-        return "It answered with a call of a tool, which benchlib cannot serve."
+        return "" if entry.get("called") else "It called a tool, but was offered none or names none."
     if reply.finish != "length":
         is_misfiled = reply.reasoning.strip() and not reply.raw.strip() and reply.finish != "refusal"
         return MISFILED if is_misfiled else ""

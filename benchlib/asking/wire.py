@@ -37,7 +37,7 @@ FINISHES = {
     "function_call": "tool_calls",
 }
 OF_IMAGES = ("detail", "image_format")  # options that are no fields of the body
-OF_OLLAMA = ("stream", "think", "format", "keep_alive")  # it takes all others under `options`
+OF_OLLAMA = ("stream", "think", "format", "keep_alive", "tools")  # it takes all others under `options`
 NUMBER = re.compile(r"\d+(\.\d+)?")
 
 
@@ -49,7 +49,8 @@ def body(model: str, request: Request, options: Options) -> Json:
 def _message(turn: Turn, options: Options) -> Json:
     """Plain text where there is no picture, since text-only servers take nothing else."""
     content = [_part(part, options) for part in turn.parts] if has_picture(turn) else "\n".join(turn.parts)
-    return {"role": turn.role, "content": content}
+    fields = without(turn.fields, "tool_name")  # which is for Ollama
+    return {"role": turn.role, "content": content or (None if "tool_calls" in fields else ""), **fields}
 
 
 def _part(part: str | Picture, options: Options) -> Json:
@@ -73,6 +74,7 @@ def _ollama_body(model: str, request: Request, options: Options) -> Json:
             "role": turn.role,
             "content": as_text(turn, "[img]"),
             "images": [_encoded(part, options)[1] for part in turn.parts if isinstance(part, Picture)],
+            **turn.fields,
         }
         for turn in request.turns
     ]
@@ -268,13 +270,36 @@ def _joined(chunks: Iterable[Json]) -> Json:
                 message["content"] += _text(delta)
                 message["reasoning"] += _reasoning(delta)
                 message["refusal"] += delta.get("refusal") or ""
-                message["tool_calls"] += delta.get("tool_calls") or []
+                for piece in delta.get("tool_calls") or []:
+                    _add_call(message["tool_calls"], piece)
                 choice |= {name: part[name] for name in ("finish_reason", "error") if part.get(name)}
     except (TypeError, AttributeError):
         fields["error"] = "a chunk of the stream cannot be read"
     if "message" in fields or not ("done" in fields or choice["finish_reason"]):
         fields.setdefault("error", "the stream broke off")
     return fields | {"object": "chat.completion", "choices": [choice]}
+
+
+def _add_call(calls: list[Json], piece: Json) -> None:
+    """A piece of a stream begins a call if it names a function. Any other goes on with a call's arguments."""
+    function = piece.get("function") or {}
+    begun = [call["function"] for call in calls if call.get("index") == piece.get("index")]
+    if function.get("name") or not begun:
+        calls.append(piece | {"function": function})
+    else:
+        begun[-1]["arguments"] = (begun[-1].get("arguments") or "") + (function.get("arguments") or "")
+
+
+def called(response: Json) -> Json:
+    """The fields of a message that calls tools. They go back as they came, since some hold signed reasoning."""
+    message, calls = response["choices"][0]["message"], list[Json]()
+    for call in message.get("tool_calls") or []:
+        match call:
+            case {"function": dict()}:
+                identity = {"id": call.get("id") or f"call{len(calls):05}", "type": "function"}
+                calls.append(without(call, "index") | identity)
+    reasoning = given({name: message.get(name) for name in ("reasoning_content", "reasoning_details")})
+    return {"tool_calls": calls, **reasoning} if calls else {}
 
 
 def reply_in(response: Json) -> Reply:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import json
 import re
 import string
 from collections.abc import Iterable, Sequence
@@ -116,7 +117,7 @@ def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tup
     for number, call in enumerate(calls, 1):
         parts = call["content"]
         if "history" in call:
-            turns = [*call["history"], {"role": "user", "content": parts}]
+            turns = [*call["history"], {"role": "tool" if "result_of" in call else "user", "content": parts}]
             parts = [one for turn in turns for one in [{"text": f"[{turn['role']}]"}, *turn["content"]]]
         prompt = "\n".join(one["text"] for one in parts if "text" in one).strip()
         reply = call.get("reply", {})
@@ -127,6 +128,8 @@ def _requests(row: Any, seen: set[tuple[str, str]]) -> tuple[dict[str, str], tup
             seen.add((row.name, prompt))
         if reply.get("text", "").strip() != row.reply.strip():
             texts[f"Reasoning {number}"], texts[f"Reply {number}"] = reply.get("reasoning"), reply.get("text")
+        if called := [one["function"] for one in call.get("called", {}).get("tool_calls", ())]:
+            texts[f"Tools called in reply {number}"] = "\n".join(map(json.dumps, called))
     return texts, tuple(dict.fromkeys(sent)) if any(call["role"] == "answer" for call in calls) else None
 
 
