@@ -27,6 +27,7 @@ dependencies:
   - pygments
   - pylint=3.3.4
   - pyyaml
+  - rapidfuzz
   - requests
   - scikit-image
   - scipy

@@ -22,7 +22,7 @@ from benchlib.core import Benchmark, given, unknown
 if TYPE_CHECKING:  # pandas is slow to import
     import pandas as pd
 
-NAMES = ["humaneval-v", "blink", "blinkcode", "mcq"]
+NAMES = ["humaneval-v", "blink", "blinkcode", "mcq", "vqa"]
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,10 @@ def load(name: str, data: files.PathLike = "starter", **options: Any) -> Benchma
     """Load a benchmark: its tasks, its prompts and its grader.
 
     Args:
-        name: "humaneval-v", "blink", "blinkcode", or "mcq" for any multiple-choice set.
+        name: "humaneval-v", "blink", "blinkcode", "mcq" for any multiple-choice set, or "vqa" for short answers.
         data: "starter" (tasks that come with benchlib), "hub" (the real ones, downloaded once), or the
-            path of a file or folder. HumanEval-V also has "twins", which are generated. "mcq" takes a
-            data set's id in place of "hub".
+            path of a file or folder. HumanEval-V also has "twins", which are generated. "mcq" and "vqa"
+            take a data set's id in place of "hub".
         **options: An option that is None keeps its default. Every benchmark takes these:
 
             - `categories`, `ids`: only these, as a list or as one text with commas.

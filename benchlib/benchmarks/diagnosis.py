@@ -37,9 +37,21 @@ class Ladder:
         """One of the templates, filled in. The `description` is the text that stands in for the picture."""
         return self.templates[name].format(task=self.direct(task), description=description, **task.fields)
 
+    def parts(self, task: Task, images: Sequence[Any] | None = None, further: str = "") -> Sequence[Any]:
+        """The task's message, perhaps with other images, or a further line."""
+        return self.message(self.direct(task) + (further and f"\n{further}"), images or task.images)
+
     def with_facts(self) -> Benchmark:
         """The benchmark with only the tasks that have facts."""
         return replace(self.bench, tasks=[task for task in self.bench if task.id in self.facts])
+
+
+def pictured(benchmark: str, data: files.PathLike = "starter", **options: Any) -> Ladder:
+    """Any benchmark's tasks that are asked with a picture, and how. No facts are looked for."""
+    ladder = import_module(f"{benchmarks.module(benchmark).__name__}.rungs").load(data, **given(options))
+    if not any(task.reference or "tests" in task.hidden for task in ladder.bench):
+        raise BenchlibError("These questions' answers are hidden, so nothing could be scored.")
+    return ladder
 
 
 def load(
@@ -47,23 +59,19 @@ def load(
 ) -> Ladder:
     """Load tasks as `bl.load` does, and find their facts. Under a `limit`, tasks with facts come first."""
     skipped = selection.names(skip, ["no_picture", "caption", "own_words"], "rung to skip") if skip else []
-    rungs, options = import_module(f"{benchmarks.module(benchmark).__name__}.rungs"), given(options)
-    ladder: Ladder = rungs.load(data, **options)
-    if not any(task.reference or "tests" in task.hidden for task in ladder.bench):
-        raise BenchlibError("These questions' answers are hidden, so no rung could be scored.")
-    found: dict[str, Fact] = {}
+    ladder, found = pictured(benchmark, data, **options), dict[str, Fact]()
 
     def has_facts(task: Task) -> bool:
         if task.id not in found:  # a specialist takes seconds
             found[task.id] = ladder.find(task)
         return bool(found[task.id][0].strip())
 
-    if "limit" in options and not all(map(has_facts, ladder.bench)):
-        ladder = rungs.load(data, **options | {"limit": None})
+    if options.get("limit") and not all(map(has_facts, ladder.bench)):
+        ladder = pictured(benchmark, data, **options | {"limit": None})
         every = selection.in_turn(ladder.bench.tasks)
         first = itertools.islice(filter(has_facts, every), options["limit"])
         ids = list(dict.fromkeys(task.id for task in [*first, *every]))
-        ladder = rungs.load(data, **options | {"ids": ids[: options["limit"]]})
+        ladder = pictured(benchmark, data, **options | {"ids": ids[: options["limit"]]})
 
     ladder.facts = {task.id: found[task.id][0] for task in ladder.bench if has_facts(task)}
     ladder.notes += _notes(ladder.bench, found)

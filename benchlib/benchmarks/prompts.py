@@ -21,6 +21,11 @@ def kit(benchmark: str) -> dict[str, str]:
     return readers.read_mapping(files.shipped("data", benchmark, "prompts.toml"))
 
 
+def of_set(benchmark: str, source: files.PathLike) -> dict[str, str]:
+    """For a set without authors' prompts: benchlib's own, with those in a user's file in their place."""
+    return kit(benchmark) if source == "kit" else override(kit(benchmark), read(source), source)
+
+
 def read(source: files.PathLike) -> dict[str, str]:
     """The templates in a TOML, YAML or JSON file, or the string constants of a Python file."""
     path = Path(source).expanduser()

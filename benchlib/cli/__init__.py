@@ -81,9 +81,12 @@ def run_sweep(file: str, scheduler: str | None, dry_run: bool, pairs: Pairs, out
 @click.argument("words", nargs=-1, required=True, metavar="[BENCHMARK] PATH...")
 @click.option("--data", metavar="SOURCE", help="starter, hub or a path. Default: the replies' own tasks.")
 @click.option("--protocol", type=click.Choice(["kit", "upstream"]), help="Default: a run's own, or kit.")
+@click.option(
+    "--metric", metavar="NAME", help="For vqa: exact, relaxed, anls, vqa or judge. Default: the set's own."
+)
 @click.option("--judge", metavar="MODEL", help="A model for what rules cannot grade.")
 @click.option("--model", metavar="NAME", help="The model's name. Default: from the file's name or folder.")
-@click.option("--title", metavar="NAME", help="For mcq: the set's name. Default: from the file's name.")
+@click.option("--title", metavar="NAME", help="For mcq and vqa: the set's name. Default: the file's.")
 @click.option("--tags", type=_tags, metavar="JSON", help='Further columns, such as {"step": 4000}.')
 @click.option("--out", metavar="DIR", help="Keep the grades as a run folder with a report.")
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")

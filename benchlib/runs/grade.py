@@ -53,15 +53,15 @@ def grade(
         benchmark: The name of a shipped benchmark, or a Benchmark, whose tasks and grader are then used.
             With None, each run is graded by its own benchmark.
         *paths: Run folders, folders that hold some, or tables of ids and replies, as files or DataFrames.
-            A name also takes the authors' prediction files, and "mcq" and "blink" those of other tools.
+            A name also takes the authors' prediction files, and "mcq", "vqa" and "blink" those of other tools.
         data: With a name: the tasks to grade against. By default those that the replies are to.
         out: Keeps the results as a run folder, or as one for each source.
         model: The model's name in the results, in place of the one that the file's name gives.
-        title: The same for the name of an "mcq" set.
+        title: The same for the name of an "mcq" or "vqa" set.
         tags: Labels such as `{"step": 4000}`, each of which becomes a column. They add to a run's own.
         ask_judge: Whether a judge may be asked. If not, only its stored verdicts count.
         processes: On Linux, grade so many multiple-choice sources without a judge at once.
-        **rules: With a name: rules such as `protocol` and `judge`. By default a run's own.
+        **rules: With a name: rules such as `protocol`, `metric` and `judge`. By default a run's own.
 
     Returns:
         The results. `frame.attrs["manifests"]` maps each value of the column `run` to its manifest.

@@ -65,10 +65,10 @@ def reports_failure(text: str) -> bool:
 
 
 def marked(reply: Reply, task: Task) -> Reply:
-    """An imported reply, whose `finish` is FAILED if it reports a failure, and is none of the task's choices."""
+    """An imported reply, whose `finish` is FAILED if it reports a failure, and is no choice or answer of the task."""
     if reports_failure(reply.raw):
-        choices = [choice.casefold().strip(" .") for choice in task.hidden.get("choices", ())]
-        if reply.raw.casefold().strip(" .\n") not in choices:
+        choices = task.hidden.get("choices") or task.hidden.get("answers", ())
+        if reply.raw.casefold().strip(" .\n") not in [choice.casefold().strip(" .") for choice in choices]:
             return replace(reply, finish=FAILED)
     return replace(reply, finish=None) if reply.finish == FAILED and reply.raw else reply
 

@@ -16,8 +16,8 @@ from benchlib.runs import frames
 from benchlib.scoring import labels, pairs, stats
 
 # The names of each rung's experiments. The first is for a benchmark of the user's own.
-NO_PICTURE = ("no_picture", "blink_no_image", "mcq_no_image")
-PICTURE = ("picture", "v2c", "v2c_cot", "blink", "direct", "blinkcode", "mcq")
+NO_PICTURE = ("no_picture", "blink_no_image", "mcq_no_image", "vqa_no_image")
+PICTURE = ("picture", "v2c", "v2c_cot", "blink", "direct", "blinkcode", "mcq", "vqa")
 FACTS = ("facts", "gt_t2c")
 FOR_IMAGES = ("detail", "image_format")  # options that mean nothing without a picture
 NO_TASKS = pd.DataFrame(columns=["cluster", "picture", "facts"], dtype=float)

@@ -15,7 +15,7 @@ from benchlib import core, files
 from benchlib.benchmarks import About, datafiles, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.mcq import pictures, questions, rotations, sets
-from benchlib.benchmarks.mcq.columns import Given, stated
+from benchlib.benchmarks.mcq.columns import OPEN_QUESTIONS, Given
 from benchlib.benchmarks.mcq.pictures import interleave
 from benchlib.benchmarks.mcq.rotations import all_right
 from benchlib.choices import verdicts
@@ -86,33 +86,17 @@ def load(
         >>> task.hidden["choices"], task.reference, task.labels
         (['2', 'None'], '(A)', {'level': 'easy'})
     """
-    texts = templates.kit("mcq")
-    if prompts != "kit":
-        texts = templates.override(texts, templates.read(prompts), prompts)
-    given, split = stated(columns or {}), sets.split_name(split or "") or None
-    found = sets.find(data, split, given, encoding)
-    album = pictures.Pictures(found.folder, images)
-    rows = questions.drafted(found.rows(given, encoding), album)
-    pictures.check(found.sample, rows.tasks)
-    drafts = found.of_split(rows.tasks, split)
-    questions.add_pictured_choices(drafts, found.sample)
+    texts = templates.of_set("mcq", prompts)
+    sample, album, rows, drafts, source = sets.read(
+        "mcq", questions.drafted, data, split, columns, encoding, images
+    )
+    questions.add_pictured_choices(drafts, sample)
     tasks, about = questions.keyed(rows, drafts, answers, to_ask=True)
     if not tasks:
-        raise found.sample.error("none of its questions is multiple choice with one answer")
+        raise sample.error(f"none of its questions is multiple choice with one answer. {OPEN_QUESTIONS}")
     tasks = album.attached(_select(tasks, categories, ids, limit), rows)
-    source = {
-        "data": str(data),
-        "title": title or found.title,
-        "split": found.split or split,
-        "revision": found.revision,
-        "columns": given,
-        "encoding": encoding,
-        "categories": categories,
-        "limit": limit,
-        "prompts": str(prompts),
-        **about,
-        **({"images": str(images)} if images else {}),
-    }
+    source |= {"title": title or source["title"], "categories": categories, "limit": limit}
+    source |= {"prompts": str(prompts), **about}
     return build(tasks, source, texts, protocol, judge, rotate)
 
 
@@ -168,7 +152,7 @@ def _notes(tasks: Sequence[Task], source: Mapping[str, Any], rotated: bool) -> I
     if others := source.get("not_multiple_choice"):
         yield (
             f"Left out: {core.counted(others, 'question')} of the set, for not being multiple choice with one "
-            "answer. A published score may include them."
+            f"answer. A published score may include them. {OPEN_QUESTIONS}."
         )
     if source.get("answers", "").startswith("from"):
         yield f"The answers are read as the choices' numbers, counted {source['answers']}."

@@ -27,7 +27,7 @@ USUAL = {
     "question": ["question", "question_text", "prompt", "query", "problem"],
     "hint": ["hint"],
     "choices": ["choices", "options"],
-    "answer": [*ANSWERS, "ground_truth", "gt", "gold", "label"],
+    "answer": [*ANSWERS, "ground_truth", "gt", "gold", "label", "answers"],
     "image": [*IMAGES, "image_path", "image_paths", "image_file", "img", "picture"],
     "category": ["category", "subject", "sub_task", "field"],
     "split": ["split"],
@@ -41,12 +41,13 @@ NUMBERED_IMAGE = re.compile(r"(?:image|img|picture)(?:_path)?_?(\d+)")
 FILE_NAME = re.compile(r"\.(png|jpe?g|webp|gif|bmp|tiff?|avif)$", re.IGNORECASE)
 ANSWER_LIKE = re.compile(r"answer|correct|truth|^(solution|target|key|ans)$")
 HIDDEN = ("", "?", "hidden", "-1")  # as an answer
+OPEN_QUESTIONS = "For questions with short answers, use vqa"
 MMMU_ID = re.compile(r"(?:dev|validation|test)_(?P<subject>.+)_\d+")
 # The columns that results, and the tables made from them, have of their own.
 TAKEN = {
     *frames.COLUMNS,
     *stats.SCORE_COLUMNS,
-    *("answer", "chance", "rule", "words", "rotated", "copy_of", "their_score"),
+    *("answer", "chance", "rule", "words", "rotated", "copy_of", "their_score", "metric"),
     *("one_sided", "parsed", "rendering", "entry", "lacks", "coder", "reader"),
 }
 QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""")
@@ -147,6 +148,8 @@ class Row(Record):
         return self.error(
             f'no column holds the {role}. Name it, as in columns={{"{role}": "{guess}"}}, or give null there if '
             f"the table has none. Its columns are {first_few(list(self.values), 20)}"
+            + f". {OPEN_QUESTIONS}"
+            * (role == "choices")
         )
 
 

@@ -148,4 +148,4 @@ def interleave(text: str, images: Sequence[bytes]) -> list[str | bytes]:
             parts += [text[start : found.end() if keeps_its_name else found.start()], waiting.pop(number)]
             start = found.end()
     parts.append(text[start:])
-    return [part for part in parts if part.strip()]
+    return [part for part in parts if not isinstance(part, str) or part.strip()]

@@ -31,7 +31,7 @@ def drafted(rows: Iterable[Row], pictures: Pictures | None = None) -> datafiles.
     numbers = itertools.count(1)
 
     def draft(row: Row) -> Task:
-        number, answer, texts = next(numbers), row.answer(), [row.question(), *_choices(row)]
+        number, answer, texts = next(numbers), row.answer(), [row.question(), *choices_of(row)]
         (question, *choices), images = pictures.in_row(row, texts) if pictures else (texts, [])
         if not any(choices) and (not row.roles.get("choices") or index_of(answer) is not None):
             question, listed = _in_question(row, question)
@@ -114,7 +114,7 @@ def _with_copies(drafts: list[Task]) -> list[Task]:
 # The choices: in columns, in one cell, in the question, or only in the picture
 
 
-def _choices(row: Row) -> list[Any]:
+def choices_of(row: Row) -> list[Any]:
     """The choices in the row's columns, with "" for an empty one. A choice that is an image stays as it is."""
     names, choices = row.roles.get("choices", []), list[Any]()
     for value in _in_one_cell(row, names[0]) if len(names) == 1 else map(row.get, names):

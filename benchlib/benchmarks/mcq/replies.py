@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,10 @@ from typing import Any
 from benchlib import files
 from benchlib.asking.progress import say
 from benchlib.benchmarks.mcq import load, questions, sets
-from benchlib.benchmarks.mcq.columns import MMMU_ID, Row
+from benchlib.benchmarks.mcq.columns import MMMU_ID, OPEN_QUESTIONS, Row
 from benchlib.benchmarks.outside import plain, presets
 from benchlib.choices.questions import LETTERS, index_of
-from benchlib.core import BenchlibError, counted, first_few
+from benchlib.core import BenchlibError, Benchmark, counted, first_few
 from benchlib.files.readers import Record
 from benchlib.runs.replies import Replies
 
@@ -21,26 +21,30 @@ EXPORTS: dict[str, Any] = {}
 
 
 def read(sources: Sequence[plain.Source], data: files.PathLike | None, protocol: str) -> Iterator[Replies]:
+    return paired(sources, lambda replies: with_data(replies, data, load) if data else _with_own(replies))
+
+
+def paired(sources: Sequence[plain.Source], with_tasks: Callable[[Replies], Replies]) -> Iterator[Replies]:
     """The replies of each model to each set. Of a folder, those in VLMEvalKit's and lmms-eval's files."""
     for source in sources:
         folder, found = plain.as_folder(source), []
         for replies in plain.in_folder(folder) if folder else plain.read(source):
             try:
                 if not folder or replies.theirs.get("tool") in presets.TOOLS:
-                    found.append(_with_data(replies, data) if data else _with_own(replies))
+                    found.append(with_tasks(replies))
             except plain.NoReplies as error:
                 if not folder:
                     raise
                 say(f"Passed over: {error}")
         if not found:
             raise BenchlibError(
-                f"{source}: holds no run, and no multiple-choice results of VLMEvalKit or lmms-eval. "
+                f"{source}: holds no run, and no results of this kind from VLMEvalKit or lmms-eval. "
                 "To grade a table of your own, name its file."
             )
         yield from found
 
 
-def _with_data(replies: Replies, data: files.PathLike) -> Replies:
+def with_data(replies: Replies, data: files.PathLike, load: Callable[..., Benchmark]) -> Replies:
     """The questions of `data`, with their pictures as far as those can be read."""
     rows, split = replies.rows, None
     # MMMU's ids name their splits, and VLMEvalKit keeps them as `id`.
@@ -93,7 +97,7 @@ def _with_own(replies: Replies) -> Replies:
     if len(tasks) <= len(rows) / 10:  # a few answers of any set look like letters
         raise plain.NoReplies(
             f"{replies.origin}: only {len(tasks):,} of its {len(rows):,} questions are multiple choice "
-            "with their choices or answers. Give the questions that it answers as --data."
+            f"with their choices or answers. Give the questions that it answers as --data. {OPEN_QUESTIONS}."
         )
     blank = {"choices": [""] * len(letters)}  # a reply that names no letter is then not measured
     tasks = [replace(task, hidden=blank) if task.id in unlisted else task for task in tasks]

@@ -9,8 +9,8 @@ from benchlib.benchmarks.mcq import interleave
 from benchlib.core import BenchlibError, Task, counted
 
 
-def load(data: files.PathLike, **options: Any) -> Ladder:
-    bench = benchmarks.load("mcq", data, **options)
+def load(data: files.PathLike, name: str = "mcq", **options: Any) -> Ladder:
+    bench = benchmarks.load(name, data, **options)
     pictured = [task for task in bench if task.images]
     if not pictured:
         raise BenchlibError("None of these questions has an image, so there is no seeing to diagnose.")
@@ -19,7 +19,7 @@ def load(data: files.PathLike, **options: Any) -> Ladder:
         replace(bench, tasks=pictured),
         lambda task: bench.prompts["question"].format(**task.fields),
         _column,
-        {"picture": "mcq", "no_picture": "mcq_no_image"},
+        {"picture": name, "no_picture": f"{name}_no_image"},
         folders={"picture": "in_place"},
         message=interleave,
         notes=[f"Left out: {counted(others, 'question')} without an image."] if others else [],

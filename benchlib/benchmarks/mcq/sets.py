@@ -3,20 +3,23 @@
 import glob
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from benchlib import files
-from benchlib.benchmarks import hub
-from benchlib.benchmarks.mcq import columns
+from benchlib.benchmarks import datafiles, hub
+from benchlib.benchmarks.mcq import columns, pictures
 from benchlib.benchmarks.mcq.columns import Roles, Row
+from benchlib.benchmarks.mcq.pictures import Pictures
 from benchlib.core import BenchlibError, Task, first_few, unknown
 from benchlib.files import tables
 from benchlib.files.readers import Record, fold
 from benchlib.runs import frames
 
 SPLITS = ("validation", "testmini", "test", "dev", "train")  # in the order of preference
+STARTERS = {"mcq": "Shapes", "vqa": "Bar charts"}  # the titles of the sets that come with benchlib
 ALL = "all"  # as a split, or as a config
 HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:/(?P<config>[^@]+))?(?:@(?P<revision>\S+))?")
 CONFIGS_ARE_SUBJECTS = ("mmmu/mmmu", "blink-benchmark/blink")
@@ -66,11 +69,39 @@ def split_name(text: str) -> str:
     return "validation" if fold(text) in ("val", "valid") else text.strip().lower()
 
 
-def find(data: files.PathLike, split: str | None, given: Roles, encoding: str | None) -> Set:
+def read(
+    benchmark: str,
+    drafted: Callable[[Iterator[Row], Pictures], datafiles.Rows],
+    data: files.PathLike,
+    split: str | None,
+    named: columns.Given | None,
+    encoding: str | None,
+    images: files.PathLike | None,
+) -> tuple[Row, Pictures, datafiles.Rows, list[Task], dict[str, Any]]:
+    """A set's sample, its pictures, a draft of every row, those of the split, and what a run's `source` says."""
+    given, split = columns.stated(named or {}), split_name(split or "") or None
+    starter = files.shipped("data", benchmark, "starter", "questions.csv")
+    is_starter = data == "starter"
+    found = (
+        Set(starter.parent, [starter], STARTERS[benchmark])
+        if is_starter
+        else _find(data, split, given, encoding)
+    )
+    album = Pictures(found.folder, images)
+    rows = drafted(found.rows(given, encoding), album)
+    pictures.check(found.sample, rows.tasks)
+    source: dict[str, Any] = {
+        "data": str(data),
+        "title": found.title,
+        "split": found.split or split,
+        "revision": found.revision,
+    }
+    source |= {"columns": given, "encoding": encoding, **({"images": str(images)} if images else {})}
+    return found.sample, album, rows, found.of_split(rows.tasks, split), source
+
+
+def _find(data: files.PathLike, split: str | None, given: Roles, encoding: str | None) -> Set:
     """The set that `data` names. Without `split`, a file whole, and else the first of SPLITS that has answers."""
-    if data == "starter":
-        path = files.shipped("data", "mcq", "starter", "questions.csv")
-        return Set(path.parent, [path], "Shapes")
     path = Path(data).expanduser()
     if path.is_file():
         return Set(path.parent, [path], _title(path.absolute()))

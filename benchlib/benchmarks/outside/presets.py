@@ -25,7 +25,7 @@ TOOLS = (VLMEVALKIT, LMMS_EVAL)
 # VLMEvalKit's MODEL_SET is followed by one of these in the names of its files of scores and of verdicts.
 SCORES = "_acc.csv"
 JUDGED = re.compile(
-    r"(?i)(_(openai|(exact|extract)_matching|(chat)?gpt[^_]*|qwen[^_]*|deepseek[^_]*))?_result$"
+    r"(?i)(_(openai|(exact|extract)_matching|(chat)?gpt[^_]*|qwen[^_]*|deepseek[^_]*))?_results?$"
 )
 # A set's name is one word, and then words for its split, language or version, as in MMBench_DEV_EN_V11.
 MODEL_AND_SET = re.compile(

@@ -1,0 +1,103 @@
+"""How a short answer is scored against its keys, and how it is read out of a longer reply. See docs/vqa.md."""
+
+import re
+from collections.abc import Sequence
+
+from rapidfuzz.distance import Levenshtein
+
+from benchlib import marks
+
+WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
+DIGITS = {word: str(number) for number, word in enumerate(WORDS)}
+# For VQA accuracy. Taking the apostrophe out of "don't" makes the same texts equal as putting one into "dont".
+PUNCTUATION = re.compile(r'[;/\[\]"{}()=+\\_><@`,?!-]')
+CONTRACTION = re.compile(
+    r"(?<=\wn)'(?=t\b)|'(?=(?:ve|ll|re|d|clock|am|all)\b)|(?:(?<=hat)|(?<=ere)|(?<=\bwho))'(?=s\b)"
+)
+
+STATED = re.compile(r"(?i)\\boxed\{(?:\\text\{)?([^{}]+)\}|\banswer\b[* ]{0,4}(?:is\b:?|:)[*\s]{0,9}(.+)")
+SENTENCE_END = re.compile(r"(?<=[\w%)*][a-z\d%)*][.!?]) +(?=[A-Z])|\n")
+HEDGE = re.compile(r"(?i)\b(?:not|cannot|never|or|than|between|over|under|above|below|unless|if)\b|n['’]t\b")
+NUMBER = re.compile(r"(?<![\w.,:/-])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?![\w/-]|[.,:]\d)")
+MAX_READ = 2000  # characters at the end of a reply
+
+
+def plain(text: str) -> str:
+    return " ".join(text.lower().split())
+
+
+def exact(answer: str, keys: Sequence[str]) -> float:
+    return float(plain(answer) in map(plain, keys))
+
+
+def relaxed(answer: str, keys: Sequence[str]) -> float:
+    """ChartQA's: a number within 5% of a key that is not zero, or else the same text."""
+
+    def matches(key: str) -> bool:
+        given, wanted = _number(answer), _number(key)
+        if given is None or not wanted:
+            return answer.lower() == key.lower()
+        return abs(given - wanted) / abs(wanted) <= 0.05
+
+    return float(any(map(matches, keys)))
+
+
+def _number(text: str) -> float | None:
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        return None
+
+
+def anls(answer: str, keys: Sequence[str]) -> float:
+    """DocVQA's: the share of the longer text that needs no edit, for the best key. Under a half is nothing."""
+    best = max(
+        1 - Levenshtein.distance(plain(answer), plain(key)) / max(len(answer), len(key)) for key in keys
+    )
+    return best if best >= 0.5 else 0.0
+
+
+def vqa(answer: str, keys: Sequence[str]) -> float:
+    """TextVQA's: full marks if three people agree, as a mean over leaving out each person in turn."""
+    agrees = [_cleaned(key) == _cleaned(answer) for key in keys]
+    return round(sum(min(1, (sum(agrees) - own) / 3) for own in agrees) / len(keys), 12)
+
+
+def _cleaned(text: str) -> str:
+    """A sign goes where it ever stands beside a space, or if a number has a comma. Else it parts two words."""
+    text = plain(text)
+    has_comma = re.search(r"\d,\d", text)
+    parted = PUNCTUATION.sub(
+        lambda sign: "" if has_comma or f"{sign[0]} " in text or f" {sign[0]}" in text else " ", text
+    )
+    words = CONTRACTION.sub("", re.sub(r"\.(?!\d)", "", parted)).split()
+    return " ".join(
+        "0" if word == "none" else DIGITS.get(word, word) for word in words if word not in ("a", "an", "the")
+    )
+
+
+def readings(reply: str, question: str, is_cut: bool) -> list[str]:
+    """The reply, and then its answer with ever less around it. The key has no say, so luck cannot find it."""
+    text = marks.unwrap(reply).strip()
+    stated = ["".join(groups) for groups in STATED.findall(text[-MAX_READ:])]
+    if is_cut and not stated:
+        return [text]
+    sentence = SENTENCE_END.split(stated[-1])[0] if stated else SENTENCE_END.split(text[-MAX_READ:])[-1]
+    found = [text, sentence]
+    if verdict := re.match(r"(?i)\W{0,9}(yes|no)\**(?:[,.!:;]|$)", sentence if stated else text):
+        found.append(verdict[1])
+    elif not HEDGE.search(sentence):
+        found += re.findall(r"^.*\b(?:is|are|was|were):? (.+)", sentence)
+        bold = re.findall(r"\*\*(.+?)\*\*", sentence)
+        found += bold if len(bold) == 1 else []
+        numbers = _numbers(found[-1], question) or _numbers(sentence, question)
+        found += numbers if len(numbers) == 1 else []
+    return [text, *filter(None, (one.strip(' \t\r*`"“”').removesuffix(".").strip('*`"“”') for one in found))]
+
+
+def _numbers(text: str, question: str) -> list[str]:
+    """The numbers in a text that the question does not give."""
+    digits = re.sub(r"[a-z]+", lambda word: DIGITS.get(word[0], word[0]), text.lower().replace("−", "-"))
+    return sorted(
+        {one.replace(",", "") for one in set(NUMBER.findall(digits)) - set(NUMBER.findall(question))}
+    )
