@@ -29,7 +29,9 @@ from .scoring.stats import pass_at_k as pass_at_k
 from .scoring.stats import score as score
 from .showing import compare as compare
 from .showing import explore as explore
+from .showing import labelling as labelling
 from .showing import plot as plot
+from .showing import quiz as quiz
 from .showing import show as show
 from .showing.saver import saver as saver
 

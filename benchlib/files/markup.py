@@ -5,6 +5,7 @@ Every value is escaped, unless it is an `Html` or comes from one of the filters 
 
 import base64
 import contextlib
+import hashlib
 import io
 from dataclasses import dataclass
 from typing import Any
@@ -48,6 +49,12 @@ def render(template: str, /, **values: Any) -> str:
 def part(macro: str, *arguments: Any, template: str = "parts.html") -> str:
     """One macro of a template on its own."""
     return str(getattr(_environment.get_template(template).module, macro)(*arguments))
+
+
+def script(template: str) -> tuple[Html, str]:
+    """A page's script, and the hash by which the page's policy allows it."""
+    text = render(template)
+    return Html(text), base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 def shorten(value: Any, limit: int = MAX_TEXT) -> str:

@@ -152,18 +152,23 @@ def paired(
         raise unknown(between, baseline, map(repr, tasks[between].unique().tolist()))
     if "run" in tasks and "data" in tasks and "data" not in [between, *by]:
         tasks["data"] = tasks["data"].replace(labels.same_data(tasks))
-    if "setting" in tasks and between != "setting":  # `color=red, radius=5` without `color` is `radius=5`
-        argument = rf"(^|, ){re.escape(between)}=.*?(?=, \w+=|$)"
-        tasks["setting"] = tasks.setting.str.replace(argument, "", regex=True).str.strip(", ")
-
-    keys = [name for name in stats.keys(tasks, by) if name not in (between, "run")]
-    can_mix = "run" in tasks and between != "run"
-    if can_mix and tasks.groupby([*keys, between], dropna=False).run.nunique(dropna=False).max() > 1:
-        keys.append("run")  # a side would mix runs
+    tasks, keys = apart(tasks, between, by)
     sides = list(_sides(tasks, between, baseline, keys, by))
     tests = len(sides) if together else 1
     found = [place | {"baseline": baseline} | contrast(ours, theirs, tests) for place, ours, theirs in sides]
     return _corrected(found, [*keys, between])
+
+
+def apart(tasks: pd.DataFrame, between: str, by: Columns = None) -> tuple[pd.DataFrame, list[str]]:
+    """The tasks, and the columns that keep them apart when the values of `between` are taken together."""
+    if "setting" in tasks and between != "setting":  # `color=red, radius=5` without `color` is `radius=5`
+        argument = rf"(^|, ){re.escape(between)}=.*?(?=, \w+=|$)"
+        tasks = tasks.assign(setting=tasks.setting.str.replace(argument, "", regex=True).str.strip(", "))
+    keys = [name for name in stats.keys(tasks, by) if name not in (between, "run")]
+    can_mix = "run" in tasks and between != "run"
+    if can_mix and tasks.groupby([*keys, between], dropna=False).run.nunique(dropna=False).max() > 1:
+        keys.append("run")  # a side would mix runs
+    return tasks, keys
 
 
 def _sides(

@@ -10,6 +10,7 @@ from benchlib.scoring.losses import blame, can_split, losses
 from benchlib.scoring.pairs import effects, every_pair, holm, paired, ranges, swaps
 from benchlib.scoring.ranking import edits, head_to_head, leaderboard, study
 from benchlib.scoring.spending import cost
+from benchlib.scoring.thresholds import thresholds
 from benchlib.showing import sentences
 from benchlib.showing.methods import disputes, methods
 from benchlib.showing.plot import plot_differences, plot_leaderboard, plot_losses
@@ -22,7 +23,7 @@ def boards(*folders: files.PathLike) -> list[Board]:
 
     Returns:
         A board for each benchmark, with official, starter and own data apart, and one for each set and split
-        of `mcq`, in the order of their titles.
+        of `mcq` or `vqa`, in the order of their titles.
 
     Example:
         >>> boards(files.shipped("data", "runs", "256m"))

@@ -3,10 +3,8 @@
 A report is `report.html` and, if its tasks are too large for one file, further pages beside it.
 """
 
-import base64
 import collections
 import functools
-import hashlib
 import itertools
 import os
 import re
@@ -93,9 +91,7 @@ def _write(path: Path, title: str, body: str, urls: Mapping[str, str]) -> Path:
     repeated = {name: urls[name] for name, count in uses.items() if count > 1}
     tags = {name: f'<img src="{urls[name]}"' for name in uses.keys() - repeated}
     body = cards.PICTURE.sub(lambda found: tags.get(found[1], found[0]), body)
-    script = markup.render("report/report.js")
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = part("page", title, Html(body), repeated, Html(script), digest)
+    page = part("page", title, Html(body), repeated, *markup.script("report/report.js"))
     files.write(path, page.encode(errors="replace"))
     return path
 
