@@ -1,6 +1,7 @@
 """`ask`: makes a request of a method's text, images and options."""
 
 import collections
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,6 +15,7 @@ from benchlib.core import BenchlibError, Model, ModelLike, NotMeasured, Reply, T
 from benchlib.files import images
 
 Examples = Sequence[tuple[Any, str | Reply]]
+ARGUMENTS = ("model", "after", "examples", "defaults", "tools", "max_turns")
 NO_TASK = Task("", "", {})
 NO_PLACE = {"task_id": "", "setting": "", "sample": 0, "round": 0}
 
@@ -51,9 +53,7 @@ class Ask:
             chosen = Model.of(model) if model else self.model
             if chosen is None:
                 raise BenchlibError("This request names no model.")
-            request_options.check_names(
-                options, ("model", "after", "examples", "defaults", "tools", "max_turns")
-            )
+            request_options.check_names(options, ARGUMENTS)
             of_method = given({**options, "system": system})
             merged, required = request_options.merge(
                 {**self.defaults, **(defaults or {})}, {**self.options, **chosen.options}, of_method
@@ -64,16 +64,14 @@ class Ask:
                 turns = [turn for turn in turns if turn.role != "system"]
                 if prompt:
                     turns.insert(0, Turn("system", (prompt,)))
-            fixed_cap = "max_tokens" in {*of_method, *required}
+            reply = functools.partial(self._reply, chosen, fixed_cap="max_tokens" in {*of_method, *required})
             if not tools:
-                return self._reply(chosen, turns, merged, required, fixed_cap)[0]
+                return reply(turns, merged, required)[0]
             if not self.session.backend(chosen).takes_tools:
                 raise BenchlibError(f"{chosen} cannot call tools. Only a model behind a server can.")
             toolbox = Toolbox(tools, self.session.records.note)
             merged, required = merged | {"tools": toolbox.offered}, required | {"tools"}
-            return toolbox.converse(
-                turns, lambda so_far: self._reply(chosen, so_far, merged, required, fixed_cap), max_turns
-            )
+            return toolbox.converse(turns, lambda so_far: reply(so_far, merged, required), max_turns)
         except BenchlibError as error:
             if not isinstance(error, NotMeasured):
                 self.session.fail(error)  # the run ends, even if the method catches it

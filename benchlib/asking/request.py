@@ -119,16 +119,10 @@ class Request:
 
     def entry(self) -> Entry:
         """A new record of it, for an attempt to fill in."""
-        *history, last = [
-            {"role": role, "content": list(map(_stored, parts)), **fields}
-            for role, parts, fields in self.turns
-        ]
+        *history, last = map(_stored_turn, self.turns)
         asked = {"model": self.model, "endpoint": self.endpoint, "content": last["content"], "made": now()}
-        further = {
-            "history": history or None,
-            "grown_from": self.grown_from,
-            "result_of": last.get("tool_name"),
-        }
+        asked |= given({"result_of": last.get("tool_name")})
+        further = {"history": history or None, "grown_from": self.grown_from}
         return asked | given(further) | {"options": {}, "dropped": [], "notes": [], "reusable": False}
 
     def call(self, entry: Entry, cached: bool = False) -> Entry:
@@ -230,6 +224,10 @@ def without(options: Options, *names: str) -> Entry:
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+def _stored_turn(turn: Turn) -> Entry:
+    return {"role": turn.role, "content": list(map(_stored, turn.parts)), **turn.fields}
 
 
 def _stored(part: str | Picture) -> Entry:

@@ -27,9 +27,7 @@ class Toolbox:
             raise BenchlibError("Each of the tools needs a name of its own: write it with `def`.")
         self.offered = list(map(_described, functions))
 
-    def converse(
-        self, turns: list[Turn], ask: Callable[[list[Turn]], tuple[Reply, Any]], max_turns: int
-    ) -> Reply:
+    def converse(self, turns: list[Turn], ask: Callable[..., tuple[Reply, Any]], max_turns: int) -> Reply:
         """Ask, and answer the model's calls, until it replies without one. `ask` gives a reply and its calls."""
         if not isinstance(max_turns, int) or max_turns < 1:
             raise BenchlibError(f"max_turns must be a whole number from 1 up, not {max_turns!r}.")
@@ -61,9 +59,7 @@ class Toolbox:
         except BenchlibError:
             raise
         except Exception as error:
-            self.note(
-                f"Some calls of a tool ended in a {type(error).__name__}, which went back to the model."
-            )
+            self.note(f"Some calls of tools raised {type(error).__name__}, which went back to the model.")
             return f"Error: {without_keys(error)}"[:MAX_ERROR]
 
 
@@ -75,9 +71,5 @@ def _described(function: Tool) -> dict[str, Any]:
         parameters = {}
     if parameters.get("type") != "object":
         raise BenchlibError(f"The tool {function.__name__} must take named arguments of types that JSON has.")
-    about = {
-        "name": function.__name__,
-        "description": inspect.getdoc(function) or "",
-        "parameters": parameters,
-    }
-    return {"type": "function", "function": about}
+    about = {"name": function.__name__, "description": inspect.getdoc(function) or ""}
+    return {"type": "function", "function": about | {"parameters": parameters}}

@@ -22,7 +22,7 @@ def kit(benchmark: str) -> dict[str, str]:
 
 
 def of_set(benchmark: str, source: files.PathLike) -> dict[str, str]:
-    """For a set without authors' prompts: benchlib's own, with those in a user's file in their place."""
+    """benchlib's own templates, with those in a user's file in their place."""
     return kit(benchmark) if source == "kit" else override(kit(benchmark), read(source), source)
 
 

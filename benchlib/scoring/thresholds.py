@@ -35,12 +35,9 @@ def thresholds(frame: pd.DataFrame, column: str, chance: float, rises: bool | No
         >>> thresholds(frame.assign(model="m", score=frame["size"] > 4), "size", chance=0).threshold.round()[0]
         np.float64(6.0)
     """
-    tasks, keys = pairs.apart(
-        stats.per_task(frame, stats.keys(frame, [*frame.filter(["run"]), column])), column
-    )
-    tasks = tasks.dropna(subset=column).assign(
-        level=lambda rows: pd.to_numeric(rows[column], errors="coerce")
-    )
+    groups = stats.keys(frame, [*frame.filter(["run"]), column])
+    tasks, keys = pairs.apart(stats.per_task(frame, groups).dropna(subset=column), column)
+    tasks = tasks.assign(level=pd.to_numeric(tasks[column], errors="coerce"))
     if not tasks.level.between(0, math.inf, "left").all() or tasks.level[tasks.level > 0].nunique() < 2:
         raise BenchlibError(f"{column} must hold numbers from 0 up, and at least two that are above 0.")
     if not 0 <= chance < 1:
@@ -49,9 +46,8 @@ def thresholds(frame: pd.DataFrame, column: str, chance: float, rises: bool | No
     for names, own in stats.grouped(tasks, keys):
         measured = own.dropna(subset="score")
         fitted = _fit(measured, chance, rises) if measured.level[measured.level > 0].nunique() > 1 else {}
-        rows.append(
-            names | fitted | {"tasks": measured.index.nunique(), "not_measured": own.not_measured.sum()}
-        )
+        counts = {"tasks": measured.index.nunique(), "not_measured": own.not_measured.sum()}
+        rows.append(names | fitted | counts)
     return pd.DataFrame(rows, columns=[*keys, *FOUND])
 
 
@@ -92,18 +88,11 @@ def _means(tasks: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     two more clusters, so that a score of 0 or 100% is not taken as exact.
     """
     tasks = tasks.reset_index(drop=True)
-    weight = (
-        tasks.groupby("level")
-        .stratum.transform(lambda strata: stats.weights(len(strata), strata))
-        .astype(float)
-    )
+    strata = tasks.groupby("level").stratum
+    weight = strata.transform(lambda own: stats.weights(len(own), own)).astype(float)
     means = (weight * tasks.score).groupby(tasks.level).sum()
     errors = weight * (tasks.score - tasks.level.map(means))
-    parts = (
-        errors.groupby([tasks.cluster, tasks.level], sort=False)
-        .sum()
-        .unstack(fill_value=0)[means.index]
-        .to_numpy()
-    )
+    by_cluster = errors.groupby([tasks.cluster, tasks.level], sort=False).sum()
+    parts = by_cluster.unstack(fill_value=0)[means.index].to_numpy()
     covariance = parts.T @ parts + np.diag(2 / (tasks.groupby("level").cluster.nunique() + 2) ** 2)
     return means.index.to_numpy(float), means.to_numpy(), np.linalg.cholesky(np.linalg.inv(covariance))

@@ -20,10 +20,7 @@ def add(row: Any, kind: str, by: str, source: str, note: str = "") -> None:
     """Label a row of the results, in place of the label that `by` gave it before. `source` is "person" or "model"."""
     row = row._asdict() if isinstance(row, tuple) else row  # type: ignore[attr-defined]
     path = Path(row["run"], FILE)
-    new = {name: str(row[name]) for name in frames.PLACE} | {
-        "by": by,
-        "reply_id": _identity(row["reply"]),
-    }
+    new = {name: str(row[name]) for name in frames.PLACE} | {"by": by, "reply_id": _identity(row["reply"])}
     with files.lock(path.with_name(f".{FILE}.lock")):
         stored = _stored(path)
         others = stored[stored[list(new)].ne(new).any(axis="columns")]
@@ -45,17 +42,13 @@ def read(frame: pd.DataFrame) -> pd.DataFrame:
     """
     path = Path(frame.run.iloc[0], FILE)
     stored = _stored(path).apply(lambda column: column.str.strip()).query("kind != ''")
-    stored = stored.replace({"sample": "", "round": ""}, "0").assign(
-        source=stored.source.str.lower().replace("", "person")
-    )
-    stored["kind"] = stored.kind.str.lower()
+    stored = stored.assign(kind=stored.kind.str.lower(), source=stored.source.str.lower())
+    stored = stored.replace({"sample": {"": "0"}, "round": {"": "0"}, "source": {"": "person"}})
     places = frame[frames.PLACE].astype(str).assign(row=range(len(frame)), actual=frame.reply.map(_identity))
     labels = stored.merge(places)
     labels = labels[(labels.reply_id == labels.actual) | (labels.reply_id == "")]
     if lost := len(stored) - len(labels):
-        progress.say(
-            f"{path}: left out {counted(lost, 'label')} whose sample is not here, or has another reply."
-        )
+        progress.say(f"{path}: left out {counted(lost, 'label')} for other samples or replies.")
     labels = labels.drop_duplicates(["row", "by"], keep="last")
     own = {name: labels[name].to_numpy() for name in ("kind", "note", "by", "source")}
     return frame.iloc[labels.row].reset_index(drop=True).assign(**own)

@@ -48,9 +48,7 @@ def _asked(bench: Benchmark) -> tuple[list[Task], str]:
 def write(bench: Benchmark, path: files.PathLike, title: str) -> Path:
     """Write one page with the questions, their pictures and choices. It holds no key, and no task's id."""
     if len(bench) > MAX_QUESTIONS:
-        raise BenchlibError(
-            f"A quiz takes at most {MAX_QUESTIONS} questions, not {len(bench):,}. Set `limit`."
-        )
+        raise BenchlibError(f"A quiz takes at most {MAX_QUESTIONS} questions. Set `limit`.")
     bench.require("question")
     (tasks, quiz), questions = _asked(bench), []
     for task in tasks:
@@ -81,9 +79,7 @@ def read(bench: Benchmark, folder: files.PathLike) -> tuple[pd.DataFrame, list[s
         if (sheet.quiz, len(sheet.answers)) == (quiz, len(tasks)):
             sheets[name] = sheet
         else:
-            notes.append(
-                f"{name} is left out: it answers another quiz. Use the parameters that made that one."
-            )
+            notes.append(f"{name} is left out: it answers another quiz, made with other parameters.")
     rows, counted = list[Any](), dict[str, str]()
     for name, sheet in sorted(sheets.items(), key=lambda one: (one[1].answers.count(None), one[1].started)):
         if (first := counted.setdefault(readers.fold(sheet.name), name)) != name:
@@ -91,9 +87,7 @@ def read(bench: Benchmark, folder: files.PathLike) -> tuple[pd.DataFrame, list[s
             continue
         given = [(task, answer) for task, answer in zip(tasks, sheet.answers, strict=True) if answer]
         if len(given) < len(tasks):
-            notes.append(
-                f"{name} is partial: {len(given)} of {len(tasks)} are answered, and only those count."
-            )
+            notes.append(f"{name} is partial: {len(given)} of {len(tasks)} are answered. Those count.")
         for task, answer in given:
             about = sheet.name.strip(), task.id, task.category, task.cluster or task.id
             rows.append((*about, answer.reply, answer.seconds, bench.grade(task, answer.reply).score))

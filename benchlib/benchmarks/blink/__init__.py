@@ -85,9 +85,7 @@ def load(
         >>> bl.load("blink", categories="Jigsaw")[0].hidden["choices"]
         ['the second image', 'the third image']
     """
-    texts = templates.kit("blink")
-    if prompts not in ("kit", "upstream"):
-        texts = templates.override(texts, templates.read(prompts), prompts)
+    texts = templates.of_set("blink", "kit" if prompts == "upstream" else prompts)
     if data != "starter" and (count or seed):
         raise BenchlibError("count and seed choose generated questions, so they need data='starter'.")
     choose = functools.partial(selection.select, categories=categories, ids=ids, limit=limit)

@@ -17,6 +17,7 @@ from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.mcq import pictures, questions, rotations, sets
 from benchlib.benchmarks.mcq.columns import OPEN_QUESTIONS, Given
 from benchlib.benchmarks.mcq.pictures import interleave
+from benchlib.benchmarks.mcq.questions import drafted
 from benchlib.benchmarks.mcq.rotations import all_right
 from benchlib.choices import verdicts
 from benchlib.choices.controls import consistency, guess, one_letter_remarks, shortcuts
@@ -87,9 +88,7 @@ def load(
         (['2', 'None'], '(A)', {'level': 'easy'})
     """
     texts = templates.of_set("mcq", prompts)
-    sample, album, rows, drafts, source = sets.read(
-        "mcq", questions.drafted, data, split, columns, encoding, images
-    )
+    sample, album, rows, drafts, source = sets.read("mcq", drafted, data, split, columns, encoding, images)
     questions.add_pictured_choices(drafts, sample)
     tasks, about = questions.keyed(rows, drafts, answers, to_ask=True)
     if not tasks:

@@ -80,28 +80,21 @@ def read(
 ) -> tuple[Row, Pictures, datafiles.Rows, list[Task], dict[str, Any]]:
     """A set's sample, its pictures, a draft of every row, those of the split, and what a run's `source` says."""
     given, split = columns.stated(named or {}), split_name(split or "") or None
-    starter = files.shipped("data", benchmark, "starter", "questions.csv")
-    is_starter = data == "starter"
-    found = (
-        Set(starter.parent, [starter], STARTERS[benchmark])
-        if is_starter
-        else _find(data, split, given, encoding)
-    )
+    found = _find(benchmark, data, split, given, encoding)
     album = Pictures(found.folder, images)
     rows = drafted(found.rows(given, encoding), album)
     pictures.check(found.sample, rows.tasks)
-    source: dict[str, Any] = {
-        "data": str(data),
-        "title": found.title,
-        "split": found.split or split,
-        "revision": found.revision,
-    }
-    source |= {"columns": given, "encoding": encoding, **({"images": str(images)} if images else {})}
+    source: dict[str, Any] = {"data": str(data), "title": found.title, "split": found.split or split}
+    source |= {"revision": found.revision, "columns": given, "encoding": encoding}
+    source |= {"images": str(images)} if images else {}
     return found.sample, album, rows, found.of_split(rows.tasks, split), source
 
 
-def _find(data: files.PathLike, split: str | None, given: Roles, encoding: str | None) -> Set:
+def _find(benchmark: str, data: files.PathLike, split: str | None, given: Roles, encoding: str | None) -> Set:
     """The set that `data` names. Without `split`, a file whole, and else the first of SPLITS that has answers."""
+    if data == "starter":
+        path = files.shipped("data", benchmark, "starter", "questions.csv")
+        return Set(path.parent, [path], STARTERS[benchmark])
     path = Path(data).expanduser()
     if path.is_file():
         return Set(path.parent, [path], _title(path.absolute()))

@@ -9,32 +9,21 @@ from typing import Any
 
 import pandas as pd
 
-from benchlib import files
+from benchlib import core, files
 from benchlib.benchmarks import About, datafiles, selection
 from benchlib.benchmarks import prompts as templates
 from benchlib.benchmarks.mcq import STARTER_NOTE, published, questions, sets  # noqa: F401
 from benchlib.benchmarks.mcq.columns import Given, Row
 from benchlib.benchmarks.mcq.pictures import Pictures
 from benchlib.benchmarks.vqa import metrics
-from benchlib.choices.questions import sampling
-from benchlib.core import (
-    Ask,
-    BenchlibError,
-    Benchmark,
-    Grade,
-    Model,
-    ModelLike,
-    NotMeasured,
-    Reply,
-    Status,
-    Task,
-    counted,
-    unknown,
-)
+from benchlib.choices.questions import index_of, sampling
+from benchlib.core import Ask, BenchlibError, Benchmark, Grade, Model, ModelLike, Reply, Status, Task
 
+Source = dict[str, Any]
 RUNS_NO_CODE = True
 RULES = ("protocol", "metric", "judge")
-METRICS = ["exact", "relaxed", "anls", "vqa", "judge"]
+METRICS = {"exact": metrics.exact, "relaxed": metrics.relaxed, "anls": metrics.anls, "vqa": metrics.vqa}
+METRICS["judge"] = metrics.exact  # the judge is asked only where that fails
 # The sets whose own metric is known, by their titles.
 OWN = {
     "relaxed": r"chart.?qa(?!.?pro)",
@@ -57,13 +46,8 @@ Write only YES or NO."""
 def remarks(frame: pd.DataFrame) -> list[str]:
     """A warning where the rules may have missed answers."""
     missed = frame.get("holds_key", pd.Series()).isin([True]).sum()
-    return (
-        [
-            f"{counted(missed, 'reply', 'replies')} scored 0 with a key among other words. A judge can read those."
-        ]
-        if missed
-        else []
-    )
+    told = f"{core.counted(missed, 'reply', 'replies')} scored 0 with a key among other words. Try a judge."
+    return [told] if missed else []
 
 
 ABOUT = About(title="vqa", remarks=remarks, any_set=True)
@@ -102,17 +86,11 @@ def load(
     if not tasks:
         raise sample.error("all its questions have choices, so use mcq")
     tasks = album.attached(selection.select(tasks, categories, ids, limit), rows)
-    tasks = [
-        replace(task, cluster=task.cluster or files.digest(task.images[0])[:12]) if task.images else task
-        for task in tasks
-    ]
-    source |= {
-        "title": title or source["title"],
-        "categories": categories,
-        "limit": limit,
-        "prompts": str(prompts),
-    }
-    return build(tasks, source, texts, protocol, metric, judge)
+    for place, task in enumerate(tasks):
+        if task.images and not task.cluster:  # questions about one picture are not independent
+            tasks[place] = replace(task, cluster=files.digest(task.images[0])[:12])
+    source |= {"title": title or source["title"], "categories": categories, "limit": limit}
+    return build(tasks, source | {"prompts": str(prompts)}, texts, protocol, metric, judge)
 
 
 def drafted(rows: Iterable[Row], pictures: Pictures | None = None) -> datafiles.Rows:
@@ -121,9 +99,11 @@ def drafted(rows: Iterable[Row], pictures: Pictures | None = None) -> datafiles.
 
     def draft(row: Row) -> Task:
         [question], images = pictures.in_row(row, [row.question()]) if pictures else ([row.question()], [])
-        return row.draft(
-            next(numbers), question, images, answers=_keys(row), has_choices=any(questions.choices_of(row))
-        )
+        keys = _keys(row)
+        names_a_choice = index_of("".join(keys)) is not None and questions.listed_in(question)[1]
+        has_choices = names_a_choice or any(questions.choices_of(row))
+        task = row.draft(next(numbers), question, images, answers=keys, has_choices=has_choices)
+        return replace(task, reference=" | ".join(dict.fromkeys(keys)) or None)
 
     return datafiles.Rows(rows, draft)
 
@@ -139,21 +119,15 @@ def _keys(row: Row) -> list[str]:
     return [] if set(keys) <= {"?", "hidden"} else keys
 
 
-def short(
-    rows: datafiles.Rows, drafts: Sequence[Task], source: Mapping[str, Any]
-) -> tuple[list[Task], dict[str, Any]]:
+def short(rows: datafiles.Rows, drafts: list[Task], source: Source) -> tuple[list[Task], Source]:
     """The tasks of the drafts that have no choices, and the set's source with what they show of it."""
-    keyed = [(draft, draft.hidden["answers"]) for draft in drafts if not draft.hidden["has_choices"]]
-    tasks = [
-        replace(draft, reference=" | ".join(dict.fromkeys(keys)) or None, hidden={"answers": keys})
-        for draft, keys in keyed
-    ]
+    kept = [draft for draft in drafts if not draft.hidden["has_choices"]]
+    tasks = [replace(draft, hidden={"answers": draft.hidden["answers"]}) for draft in kept]
     own = [name for name, pattern in OWN.items() if re.search(pattern, source["title"].lower())]
-    about = {"metric": own[0] if len(own) == 1 else None, "with_choices": len(drafts) - len(tasks)}
-    title = source["title"] + " (open questions)" * bool(
-        about["with_choices"]
-    )  # so that it gets a board of its own
-    return tasks, {**source, **about, "title": title, "faulty_rows": rows.faults}
+    source = source | {"metric": own[0] if len(own) == 1 else None, "faulty_rows": rows.faults}
+    if others := len(drafts) - len(tasks):  # another title gives it a board of its own
+        source |= {"title": f"{source['title']} (open questions)", "with_choices": others}
+    return tasks, source
 
 
 def build(
@@ -168,7 +142,7 @@ def build(
     datafiles.check_protocol(protocol)
     metric = (metric or ("judge" if judge else source.get("metric") or "exact")).lower()
     if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
+        raise core.unknown("metric", metric, METRICS)
     if metric == "judge" and not judge:
         raise BenchlibError("The metric judge needs a model: name one as `judge`.")
     if metric == "vqa" and 0 < max(len(task.hidden["answers"]) for task in tasks) < 4:
@@ -177,7 +151,7 @@ def build(
     return Benchmark(
         "vqa",
         tasks,
-        functools.partial(_grade, protocol=protocol, metric=metric, judge=judge),
+        functools.partial(_grade, protocol == "kit", metric, judge),
         prompts,
         source={"official": False, **source},
         rules={"protocol": protocol, "metric": metric, "judge": judges[0].address if judges else None},
@@ -191,48 +165,33 @@ def _notes(tasks: Sequence[Task], source: Mapping[str, Any], metric: str) -> Ite
     yield f"The metric is {metric}. This set's own is {source.get('metric') or 'not known'}."
     yield from [STARTER_NOTE] if source["data"] == "starter" else datafiles.notes(source)
     if others := source.get("with_choices"):
-        yield f"Left out: {counted(others, 'question')} with choices, which mcq takes."
+        yield f"Left out: {core.counted(others, 'question')} with choices, which mcq takes."
     if hidden := sum(task.reference is None for task in tasks):
         yield f"{hidden:,} of {len(tasks):,} questions have a hidden or empty answer, and get no score."
 
 
-def _grade(
-    task: Task, reply: Reply, ask: Ask | None, protocol: str, metric: str, judge: ModelLike | None
-) -> Grade:
+def _grade(reads: bool, metric: str, judge: Any, task: Task, reply: Reply, ask: Ask | None) -> Grade:
     """The reading that scores best counts, so `kit` never takes away what the plain rule gives."""
     keys, is_cut, extra = task.hidden["answers"], reply.finish == "length", dict[str, Any](metric=metric)
-    found = (
-        metrics.readings(reply.text, task.fields["question"], is_cut) if protocol == "kit" else [reply.raw]
-    )
+    found = metrics.readings(reply.text, task.fields["question"], is_cut) if reads else [reply.raw]
     if task.reference is None:
         return Grade(Status.NOT_MEASURED, found[-1], "The answer key is hidden.", extra=extra)
     if not found[0].strip() or reply.finish == "refusal":
         return Grade(reply.failure, None, "The reply holds no answer.", extra=extra)
-    scores = {one: getattr(metrics, metric, metrics.exact)(one, keys) for one in reversed(found)}
-    answer, score = max(scores.items(), key=lambda pair: pair[1])
+    answer = max(reversed(found), key=lambda reading: METRICS[metric](reading, keys))
+    score = METRICS[metric](answer, keys)
     if metric == "judge" and not (score or is_cut):
         score = _judged(task, reply, ask, judge)
-    elif (
-        not score
-        and metric != "vqa"
-        and set(map(metrics.plain, keys)) & set(re.findall(r"\w+(?:\.\d+)?", reply.text.lower()))
-    ):
+    elif not score and metrics.holds(reply.text, keys):
         extra["holds_key"] = True
-    status = {1.0: Status.CORRECT, 0.0: Status.TRUNCATED if is_cut else Status.WRONG}.get(
-        score, Status.JUDGED
-    )
-    return Grade(status, answer, "" if score == 1 else f"The answer is {task.reference}.", score, extra)
+    statuses = {1.0: Status.CORRECT, 0.0: Status.TRUNCATED if is_cut else Status.WRONG}
+    detail = "" if score == 1 else f"The answer is {task.reference}."
+    return Grade(statuses.get(score, Status.JUDGED), answer, detail, score, extra)
 
 
-def _judged(task: Task, reply: Reply, ask: Ask | None, judge: ModelLike | None) -> float:
-    if ask is None:
-        raise NotMeasured("The judge can be asked only within bl.run or bl.grade.")
-    said = ask(
-        JUDGE.format(question=task.fields["question"], keys=task.reference, reply=reply.text),
-        model=judge,
-        temperature=0,
-    )
-    verdict = re.match(r"\W*(yes|no)\b", said.text.lower())
-    if not verdict:
-        raise NotMeasured(f"The judge gave no verdict: {said.text[:200]!r}")
-    return float(verdict[1] == "yes")
+def _judged(task: Task, reply: Reply, ask: Ask | None, judge: ModelLike) -> float:
+    prompt = JUDGE.format(question=task.fields["question"], keys=task.reference, reply=reply.text)
+    said = ask(prompt, model=judge, temperature=0).text if ask else ""
+    if verdict := re.match(r"\W*(yes|no)\b", said.lower()):
+        return float(verdict[1] == "yes")
+    raise core.NotMeasured(f"The judge gave no verdict: {said[:200]!r}")

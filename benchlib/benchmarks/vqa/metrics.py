@@ -1,5 +1,6 @@
 """How a short answer is scored against its keys, and how it is read out of a longer reply. See docs/vqa.md."""
 
+import functools
 import re
 from collections.abc import Sequence
 
@@ -10,10 +11,9 @@ from benchlib import marks
 WORDS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 DIGITS = {word: str(number) for number, word in enumerate(WORDS)}
 # For VQA accuracy. Taking the apostrophe out of "don't" makes the same texts equal as putting one into "dont".
+VQA_WORDS = DIGITS | {"none": "0"}
 PUNCTUATION = re.compile(r'[;/\[\]"{}()=+\\_><@`,?!-]')
-CONTRACTION = re.compile(
-    r"(?<=\wn)'(?=t\b)|'(?=(?:ve|ll|re|d|clock|am|all)\b)|(?:(?<=hat)|(?<=ere)|(?<=\bwho))'(?=s\b)"
-)
+CONTRACTION = re.compile(r"'(?=(?:t|ve|ll|re|d|clock|am|all)\b)|(?:(?<=hat)|(?<=ere)|(?<=\bwho))'(?=s\b)")
 
 STATED = re.compile(r"(?i)\\boxed\{(?:\\text\{)?([^{}]+)\}|\banswer\b[* ]{0,4}(?:is\b:?|:)[*\s]{0,9}(.+)")
 SENTENCE_END = re.compile(r"(?<=[\w%)*][a-z\d%)*][.!?]) +(?=[A-Z])|\n")
@@ -51,10 +51,8 @@ def _number(text: str) -> float | None:
 
 def anls(answer: str, keys: Sequence[str]) -> float:
     """DocVQA's: the share of the longer text that needs no edit, for the best key. Under a half is nothing."""
-    best = max(
-        1 - Levenshtein.distance(plain(answer), plain(key)) / max(len(answer), len(key)) for key in keys
-    )
-    return best if best >= 0.5 else 0.0
+    edits = [Levenshtein.distance(plain(answer), plain(key)) / max(len(answer), len(key)) for key in keys]
+    return 1 - min(edits) if min(edits) <= 0.5 else 0.0
 
 
 def vqa(answer: str, keys: Sequence[str]) -> float:
@@ -63,17 +61,20 @@ def vqa(answer: str, keys: Sequence[str]) -> float:
     return round(sum(min(1, (sum(agrees) - own) / 3) for own in agrees) / len(keys), 12)
 
 
+@functools.lru_cache(64)
 def _cleaned(text: str) -> str:
     """A sign goes where it ever stands beside a space, or if a number has a comma. Else it parts two words."""
     text = plain(text)
     has_comma = re.search(r"\d,\d", text)
-    parted = PUNCTUATION.sub(
-        lambda sign: "" if has_comma or f"{sign[0]} " in text or f" {sign[0]}" in text else " ", text
-    )
+    signs = {sign for sign in set(text) if has_comma or f"{sign} " in text or f" {sign}" in text}
+    parted = PUNCTUATION.sub(lambda found: "" if found[0] in signs else " ", text)
     words = CONTRACTION.sub("", re.sub(r"\.(?!\d)", "", parted)).split()
-    return " ".join(
-        "0" if word == "none" else DIGITS.get(word, word) for word in words if word not in ("a", "an", "the")
-    )
+    return " ".join(VQA_WORDS.get(word, word) for word in words if word not in ("a", "an", "the"))
+
+
+def holds(reply: str, keys: Sequence[str]) -> bool:
+    """Whether a key stands among other words."""
+    return any(re.search(rf"(?<![\w.]){re.escape(plain(key))}(?!\.?\w)", plain(reply)) for key in keys)
 
 
 def readings(reply: str, question: str, is_cut: bool) -> list[str]:
@@ -95,9 +96,10 @@ def readings(reply: str, question: str, is_cut: bool) -> list[str]:
     return [text, *filter(None, (one.strip(' \t\r*`"“”').removesuffix(".").strip('*`"“”') for one in found))]
 
 
-def _numbers(text: str, question: str) -> list[str]:
-    """The numbers in a text that the question does not give."""
-    digits = re.sub(r"[a-z]+", lambda word: DIGITS.get(word[0], word[0]), text.lower().replace("−", "-"))
-    return sorted(
-        {one.replace(",", "") for one in set(NUMBER.findall(digits)) - set(NUMBER.findall(question))}
-    )
+def _numbers(text: str, question: str) -> set[str]:
+    """The numbers in a text, as digits or else as words. Of several, those that the question does not give."""
+    text = text.lower().replace("−", "-")
+    found = set(NUMBER.findall(text) or filter(None, map(DIGITS.get, re.findall(r"[\w-]+", text))))
+    if len(found) > 1:
+        found -= set(NUMBER.findall(question))
+    return {number.replace(",", "") for number in found}

@@ -9,6 +9,7 @@ from benchlib.benchmarks import vqa
 from benchlib.benchmarks.mcq.columns import Row
 from benchlib.benchmarks.mcq.replies import paired, with_data
 from benchlib.benchmarks.outside import plain
+from benchlib.core import given
 from benchlib.files.readers import Record
 from benchlib.runs.replies import Replies, Stored
 
@@ -18,10 +19,7 @@ EXPORTS: dict[str, Any] = {}
 def read(sources: Sequence[plain.Source], data: files.PathLike | None, protocol: str) -> Iterator[Replies]:
     """Another tool's verdicts are left out: the walk from its score to ours knows no part marks."""
     for replies in paired(sources, lambda one: with_data(one, data, vqa.load) if data else _with_own(one)):
-        rows = [
-            row._replace(labels={"split": row.labels["split"]} if "split" in row.labels else {})
-            for row in replies.rows
-        ]
+        rows = [row._replace(labels=given({"split": row.labels.get("split")})) for row in replies.rows]
         yield replace(replies, rows=rows, theirs={})
 
 
@@ -30,9 +28,7 @@ def _with_own(replies: Replies) -> Replies:
     rows = vqa.drafted(map(_question, stored.values()))
     tasks, source = vqa.short(rows, rows.tasks, {"data": replies.title, "title": replies.title})
     if not any(task.reference for task in tasks):
-        raise plain.NoReplies(
-            f"{replies.origin}: holds no question with a short answer. Give those as --data."
-        )
+        raise plain.NoReplies(f"{replies.origin}: holds no short answers as keys. Give them as --data.")
     return replace(replies, tasks=tasks, source=source, left_out=stored)
 
 

@@ -67,6 +67,8 @@ def test_the_official_rules(metric, reply, key, score):
         ("There are three bars.", "3", 1),
         ("In 2019 it sold 1,200 cars.", "1200", 1),
         ("In 2019 it sold 1,200 cars.", "2019", 0),
+        ("2019 is higher.", "2019", 1),
+        ("The larger one has 42 seats.", "42", 1),
         ("About 15%", "15", 1),
         ("It fell to −4.", "4", 0),
         ("A is 10 and B is 32.\n\n**Final answer:** 42\n\nHope that helps!", "42", 1),
@@ -156,6 +158,11 @@ def test_mcq_and_vqa_share_out_a_mixed_set():
     assert bl.grade("vqa", "replies.csv", data="mixed.csv").score.tolist() == [1]
     with pytest.raises(bl.BenchlibError, match="use vqa"):
         bl.load("mcq", files.shipped("data", "vqa", "starter"))
+
+
+def test_a_question_that_lists_its_choices_is_no_short_answer():
+    with pytest.raises(bl.BenchlibError, match="no short answers"):
+        graded("B. no", "B", "Red? Options: A: yes, B: no")
 
 
 def test_the_real_replies_get_their_official_scores(shared):
