@@ -95,3 +95,20 @@ def test_evaluate_while_training():
     assert 0 < failing["score"] < 1
     table = bl.score(bl.results("runs/training"), by="step").set_index("step")
     assert table.not_measured.to_dict() == {0: 0, 100: 0, 200: 3}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("page", "found"),
+    [
+        ("vqa.md", "The metric is relaxed"),
+        ("remedies.md", "vote 5.0"),
+        ("failures.md", "Commonest by openai:LABELLER (model): format"),
+        ("people.md", "class/quiz.html"),
+    ],
+)
+def test_each_studys_example(page, found, server):
+    server.answer = lambda body: "Kind: format" if body["model"] == "LABELLER" else "(A)"
+    Path("answers").mkdir()
+    [script] = blocks(page, "sh")
+    assert found in played(re.sub(r" +#.*", "", script).replace("limit 100", "limit 4"))[-1]

@@ -66,7 +66,7 @@ class Toolbox:
 def _described(function: Tool) -> dict[str, Any]:
     """A function as the chat-completions protocol offers it."""
     try:
-        parameters = pydantic.TypeAdapter(function).json_schema()
+        parameters = pydantic.TypeAdapter(function).json_schema()  # type: ignore[arg-type]
     except pydantic.PydanticUserError:
         parameters = {}
     if parameters.get("type") != "object":

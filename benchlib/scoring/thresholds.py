@@ -13,6 +13,7 @@ from benchlib.scoring import pairs, stats
 STEEPNESS = np.geomspace(3, 100, 14)  # of the curves that are tried, in logits over the range of the levels
 MIN_RISE = 0.15  # of the way from chance to 100%. With a lower ceiling, no drop can be placed.
 MIN_GAIN = 12  # in chi-square, of a curve over a flat line. Luck gives that in under 1 of 200 runs.
+QUANTILE = 0.985  # above 0.975, since the weights are estimates too. Simulated intervals then hold 95%.
 FOUND = ["threshold", "low", "high", "ceiling", "slope", "tasks", "not_measured"]
 
 
@@ -68,7 +69,7 @@ def _fit(tasks: pd.DataFrame, chance: float, rises: bool | None) -> dict[str, An
     misfits[:, (slopes > 0) != rises] = np.inf
 
     excess = misfits.min(1) - misfits.min()
-    fits = excess <= scipy.special.stdtrit(max(tasks.cluster.nunique() - 3, 1), 0.98) ** 2
+    fits = excess <= scipy.special.stdtrit(max(tasks.cluster.nunique() - 3, 1), QUANTILE) ** 2
     low, high = middles[fits][[0, -1]]
     ends = {"low": math.exp(low) if low >= first else 0, "high": math.exp(high) if high <= last else math.inf}
     if low < first or high > last:

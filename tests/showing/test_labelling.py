@@ -106,15 +106,15 @@ def test_real_failures_are_labelled_in_jupyterlab_and_kept_over_a_restart(browse
         command(page, "notebook:run-all-cells")
         for number, kind in enumerate(["code", "topology", "code", "dynamic pattern"]):
             expect(
-                page.locator(".widget-label", has_text=f"no label. me has labelled {number}.")
+                page.locator(".widget-label", has_text=f"no label. Labels by me: {number}.")
             ).to_be_attached()
             page.get_by_label("Note", exact=True).fill(f"note {number}")
             page.get_by_role("button", name=kind, exact=True).click()
-        expect(page.locator(".widget-label", has_text="me has labelled 4.")).to_be_attached()
+        expect(page.locator(".widget-label", has_text="Labels by me: 4.")).to_be_attached()
         page.evaluate("async () => { await jupyterapp.shell.currentWidget.sessionContext.restartKernel() }")
         command(page, "notebook:run-all-cells")
         expect(page.locator(".finding", has_text="Commonest by me (person): code, in 50%")).to_be_attached()
-        expect(page.locator(".widget-label", has_text="of 4: code. me has labelled 4.")).to_be_attached()
+        expect(page.locator(".widget-label", has_text="of 4: code. Labels by me: 4.")).to_be_attached()
         expect(page.get_by_label("Note", exact=True)).to_have_value("note 0")
         page.close()
     assert set(labelling.read(frame).task_id) == set(frame.task_id[frame.score == 0])

@@ -47,7 +47,7 @@ MMMU_ID = re.compile(r"(?:dev|validation|test)_(?P<subject>.+)_\d+")
 TAKEN = {
     *frames.COLUMNS,
     *stats.SCORE_COLUMNS,
-    *("answer", "chance", "rule", "words", "rotated", "copy_of", "their_score", "metric"),
+    *("answer", "chance", "rule", "words", "rotated", "copy_of", "their_score"),
     *("one_sided", "parsed", "rendering", "entry", "lacks", "coder", "reader"),
 }
 QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\"""")

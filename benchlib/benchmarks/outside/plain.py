@@ -21,7 +21,7 @@ FRAME = Path("DataFrame")  # the origin of replies that came from no file
 MAX_EXCEL_CELL = 32_767  # characters; a longer reply is cut there
 CUT = ("length", "max_tokens", "max_output_tokens")  # how servers say that a reply hit the token cap
 # For each role, the columns that are taken for it. The first that the table has counts.
-IDS = ("task_id", "idx", "index", "id", "question_id", "qid", "pid", "uid")
+IDS = ("task_id", "idx", "index", "id", "question_id", "questionid", "qid", "pid", "uid")
 REPLIES = (
     *("full_prediction", "reply", "response", "predictions", "prediction", "output", "completion"),
     *("model_response", "model_output", "model_answer", "pred"),

@@ -133,6 +133,7 @@ def _sample(line: Record, cap: int | None) -> Record:
             raise line.error("the task was scored by likelihoods, so its log holds no reply to read")
     key = line.get("target")  # some tasks have a number or a text there
     key = next(filter(letter, [key, metrics.get("answer", "gt_content", "gt")]), key)
+    key = key if letter(key) else known.get("answers") or key  # TextVQA's are not its target
     reading = _innermost(metrics.get("pred_parsed", "parsed_pred", "pred_answer", "pred"))
     stated = [metrics.get("is_correct", "correct", "score", "acc", "accuracy", "hit")]
     stated += [value for name, value in line.values.items() if VERDICT.search(name)]

@@ -100,6 +100,7 @@ def drafted(rows: Iterable[Row], pictures: Pictures | None = None) -> datafiles.
     def draft(row: Row) -> Task:
         [question], images = pictures.in_row(row, [row.question()]) if pictures else ([row.question()], [])
         keys = _keys(row)
+        row.roles.setdefault("id", ["questionid"] if row.has("questionid") else [])  # DocVQA's
         names_a_choice = index_of("".join(keys)) is not None and questions.listed_in(question)[1]
         has_choices = names_a_choice or any(questions.choices_of(row))
         task = row.draft(next(numbers), question, images, answers=keys, has_choices=has_choices)
@@ -162,7 +163,8 @@ def build(
 
 
 def _notes(tasks: Sequence[Task], source: Mapping[str, Any], metric: str) -> Iterator[str]:
-    yield f"The metric is {metric}. This set's own is {source.get('metric') or 'not known'}."
+    own = "the same" if source.get("metric") == metric else source.get("metric") or "not known"
+    yield f"The metric is {metric}. This set's own is {own}."
     yield from [STARTER_NOTE] if source["data"] == "starter" else datafiles.notes(source)
     if others := source.get("with_choices"):
         yield f"Left out: {core.counted(others, 'question')} with choices, which mcq takes."

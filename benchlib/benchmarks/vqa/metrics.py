@@ -13,7 +13,7 @@ DIGITS = {word: str(number) for number, word in enumerate(WORDS)}
 # For VQA accuracy. Taking the apostrophe out of "don't" makes the same texts equal as putting one into "dont".
 VQA_WORDS = DIGITS | {"none": "0"}
 PUNCTUATION = re.compile(r'[;/\[\]"{}()=+\\_><@`,?!-]')
-CONTRACTION = re.compile(r"'(?=(?:t|ve|ll|re|d|clock|am|all)\b)|(?:(?<=hat)|(?<=ere)|(?<=\bwho))'(?=s\b)")
+CONTRACTION = re.compile(r"(?<=\wn)'(?=t\b)|'(?=(ve|ll|re|d|clock|am|all)\b)|(?<=hat|ere|who)'(?=s\b)")
 
 STATED = re.compile(r"(?i)\\boxed\{(?:\\text\{)?([^{}]+)\}|\banswer\b[* ]{0,4}(?:is\b:?|:)[*\s]{0,9}(.+)")
 SENTENCE_END = re.compile(r"(?<=[\w%)*][a-z\d%)*][.!?]) +(?=[A-Z])|\n")

@@ -28,7 +28,7 @@ def _with_own(replies: Replies) -> Replies:
     rows = vqa.drafted(map(_question, stored.values()))
     tasks, source = vqa.short(rows, rows.tasks, {"data": replies.title, "title": replies.title})
     if not any(task.reference for task in tasks):
-        raise plain.NoReplies(f"{replies.origin}: holds no short answers as keys. Give them as --data.")
+        raise plain.NoReplies(f"{replies.origin}: has no short answers in a column `answer`. Give --data.")
     return replace(replies, tasks=tasks, source=source, left_out=stored)
 
 

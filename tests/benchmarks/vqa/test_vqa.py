@@ -165,6 +165,19 @@ def test_a_question_that_lists_its_choices_is_no_short_answer():
         graded("B. no", "B", "Red? Options: A: yes, B: no")
 
 
+def test_docvqas_ids_and_a_log_of_lmms_eval():
+    Path("doc.json").write_text('[{"questionId": 57, "question": "Who?", "answers": ["Al", "Alan"]}]')
+    assert bl.grade("vqa", pd.DataFrame([{"questionId": 57, "reply": "alan"}]), data="doc.json").score[0] == 1
+    line = {
+        "doc_id": 0,
+        "doc": {"question": "What?", "answers": ten(2)},
+        "target": "answer",
+        "resps": [["Cat"]],
+    }
+    Path("1_samples_textvqa_val.jsonl").write_text(json.dumps(line))
+    assert bl.grade("vqa", "1_samples_textvqa_val.jsonl").score.tolist() == [0.6]
+
+
 def test_the_real_replies_get_their_official_scores(shared):
     def scores(name):
         frame = bl.grade("vqa", shared / "open_replies" / name, protocol="upstream")
