@@ -13,7 +13,7 @@ from benchlib.scoring import pairs, stats
 STEEPNESS = np.geomspace(3, 100, 14)  # of the curves that are tried, in logits over the range of the levels
 MIN_RISE = 0.15  # of the way from chance to 100%. With a lower ceiling, no drop can be placed.
 MIN_GAIN = 12  # in chi-square, of a curve over a flat line. Luck gives that in under 1 of 200 runs.
-QUANTILE = 0.985  # above 0.975, since the weights are estimates too. Simulated intervals then hold 95%.
+QUANTILE = 0.985  # above 0.975, since the weights are estimates too: benchmarks/thresholds.py checks it
 FOUND = ["threshold", "low", "high", "ceiling", "slope", "tasks", "not_measured"]
 
 

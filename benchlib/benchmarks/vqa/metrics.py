@@ -81,10 +81,11 @@ def readings(reply: str, question: str, is_cut: bool) -> list[str]:
     """The reply, and then its answer with ever less around it. The key has no say, so luck cannot find it."""
     text = marks.unwrap(reply).strip()
     stated = ["".join(groups) for groups in STATED.findall(text[-MAX_READ:])]
+    found = [text] if stated else [text, text.partition("\n\n")[0]]  # an answer before its explanation
     if is_cut and not stated:
-        return [text]
+        return found
     sentence = SENTENCE_END.split(stated[-1])[0] if stated else SENTENCE_END.split(text[-MAX_READ:])[-1]
-    found = [text, sentence]
+    found.append(sentence)
     if verdict := re.match(r"(?i)\W{0,9}(yes|no)\**(?:[,.!:;]|$)", sentence if stated else text):
         found.append(verdict[1])
     elif not HEDGE.search(sentence):

@@ -69,6 +69,8 @@ def test_the_official_rules(metric, reply, key, score):
         ("In 2019 it sold 1,200 cars.", "2019", 0),
         ("2019 is higher.", "2019", 1),
         ("The larger one has 42 seats.", "42", 1),
+        ("11.\n\nThe red bar is the second of 4.", "11", 1),
+        ("11\n\nWait, the answer is 12.", "11", 0),
         ("About 15%", "15", 1),
         ("It fell to −4.", "4", 0),
         ("A is 10 and B is 32.\n\n**Final answer:** 42\n\nHope that helps!", "42", 1),
@@ -94,6 +96,7 @@ def test_the_kit_reads_the_answer_out_and_gains_nothing_by_luck(reply, key, scor
     [
         ("The first bar is 5", "length", "truncated"),
         ("Answer: 5\nThat is because", "length", "correct"),
+        ("5\n\nThat is because", "length", "correct"),
         ("5", "refusal", "refused"),
         (" ", None, "no answer"),
         ("Failed to obtain answer via API.", None, "not measured"),
